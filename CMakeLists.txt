@@ -1,0 +1,25 @@
+cmake_minimum_required(VERSION 3.24)
+project(Doppio VERSION 0.1.0 LANGUAGES CXX)
+
+option(CPU_ONLY "Do not look for CUDA" OFF)
+option(USE_IMGCODECS "Read BMP, TIFF, WebP and PNM through OpenCV (slows every start)" OFF)
+option(USE_HDF5 "Read and write HDF5 files" ON)
+option(BUILD_TESTING "Build the tests" OFF)
+option(WARNINGS_AS_ERRORS "Fail on any compiler warning" OFF)
+option(CMAKE_UNITY_BUILD "Compile several sources at once, parsing shared headers once" ON)
+set(CUDA_DIR "" CACHE PATH "The CUDA toolkit, if it is not found by itself")
+set(CUDNN_DIR "" CACHE PATH "cuDNN 9, if it is not with the toolkit")
+set(CUDA_ARCH "" CACHE STRING "GPU architectures to compile for, such as 86;90")
+set(SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+include(cmake/Compiler.cmake)
+include(cmake/Dependencies.cmake)
+include(cmake/Cuda.cmake)
+include(cmake/Room.cmake)
+
+add_subdirectory(src)
+
+if(BUILD_TESTING)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,98 @@
+add_library(caffe_proto STATIC ${PROJECT_SOURCE_DIR}/proto/caffe.proto)
+protobuf_generate(TARGET caffe_proto APPEND_PATH)
+target_include_directories(caffe_proto SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(caffe_proto PUBLIC protobuf::libprotobuf)
+target_compile_options(caffe_proto PRIVATE -w -O0)  # descriptors and accessors only
+
+add_room(core PUBLIC glog::glog)
+add_room(ops USES core)
+add_room(backend/cpu USES ops PUBLIC hwy::hwy PRIVATE deps::dnnl OpenMP::OpenMP_CXX)
+add_room(format USES core PRIVATE caffe_proto ZLIB::ZLIB)
+add_room(data USES format PUBLIC deps::opencv_core deps::opencv_imgproc
+         PRIVATE deps::lmdb JPEG::JPEG PNG::PNG Threads::Threads)
+add_room(layers USES ops data)
+add_room(net USES layers)
+add_room(solver USES net)
+add_room(profile USES solver PRIVATE nlohmann_json::nlohmann_json)
+add_room(check USES solver)
+add_room(predict USES net)
+add_room(convert USES predict PRIVATE deps::onnx deps::onnx_proto protobuf::libprotobuf)
+add_room(demo USES data)
+add_room(runtime USES profile backend_cpu PRIVATE ${CMAKE_DL_LIBS})
+add_room(cli USES runtime check convert demo PRIVATE gflags)
+
+target_compile_definitions(caffe_cli PRIVATE CAFFE_VERSION="${PROJECT_VERSION}")
+
+target_compile_definitions(caffe_runtime PRIVATE CAFFE_NO_GPU_MODULE="${NO_CUDA_REASON}")
+
+set(stamp ${CMAKE_CURRENT_BINARY_DIR}/stamp/build_stamp.hpp)
+add_custom_target(stamp BYPRODUCTS ${stamp} VERBATIM COMMAND ${CMAKE_COMMAND}
+  -DSOURCE=${PROJECT_SOURCE_DIR} -DOUTPUT=${stamp} -DVERSION=${PROJECT_VERSION}
+  "-DCOMPILER=${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}"
+  "-DOPTIMIZATION=$<CONFIG>$<$<BOOL:${SANITIZE}>: with sanitizers>"
+  "-DOPTIONS=CUDA=${HAVE_CUDA} USE_HDF5=${USE_HDF5} USE_IMGCODECS=${USE_IMGCODECS} CXXFLAGS=${CMAKE_CXX_FLAGS}"
+  -P ${PROJECT_SOURCE_DIR}/cmake/Stamp.cmake)
+add_dependencies(caffe_runtime stamp)
+set_source_files_properties(runtime/build_facts.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
+                            INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR}/stamp)
+
+# The table must see only the declaration of `create`, which each layer's file instantiates.
+set_source_files_properties(layers/registry.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
+set_source_files_properties(data/resample.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+
+target_compile_definitions(caffe_convert PRIVATE ONNX_ML=1 ONNX_NAMESPACE=onnx)
+
+if(USE_HDF5)
+  target_compile_definitions(caffe_format PRIVATE CAFFE_USE_HDF5)
+  target_link_libraries(caffe_format PRIVATE deps::hdf5_hl deps::hdf5)
+endif()
+
+if(USE_IMGCODECS)
+  target_compile_definitions(caffe_data PRIVATE CAFFE_USE_IMGCODECS)
+  target_link_libraries(caffe_data PRIVATE deps::opencv_imgcodecs)
+endif()
+
+# Highway includes each kernel's file again for every instruction set, so they cannot be merged.
+get_target_property(sources caffe_backend_cpu SOURCES)
+foreach(source ${sources})
+  file(STRINGS ${source} repeated REGEX foreach_target.h)
+  if(repeated)
+    set_source_files_properties(${source} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+  endif()
+endforeach()
+set_target_properties(caffe_proto PROPERTIES UNITY_BUILD OFF)
+# Kernels keep vectors in arrays, which those of run-time length (SVE, RISC-V) do not allow.
+# The other omissions only save build time.
+target_compile_definitions(caffe_backend_cpu PUBLIC
+  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)")
+target_compile_options(caffe_backend_cpu PRIVATE $<$<CONFIG:Release>:-O3> -fno-math-errno
+                                                 -fno-trapping-math)
+
+# The room holds the host code. With the kernels, it makes the module that programs load.
+if(HAVE_CUDA)
+  add_room(backend/cuda USES ops PUBLIC cuda_headers ${CMAKE_DL_LIBS})
+  file(GLOB kernels CONFIGURE_DEPENDS backend/cuda/*.cu)
+  add_library(caffe_cuda MODULE ${kernels})
+  target_link_libraries(caffe_cuda PRIVATE "$<LINK_LIBRARY:WHOLE_ARCHIVE,caffe_backend_cuda>" cuda_libraries)
+  target_compile_options(caffe_cuda PRIVATE $<$<BOOL:${WARNINGS_AS_ERRORS}>:-Werror=all-warnings>)
+  target_link_options(caffe_cuda PRIVATE LINKER:--no-undefined)
+  set_target_properties(caffe_cuda PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+  # So that a program which uses only the descriptors need not link the kernels.
+  set_source_files_properties(backend/cuda/descriptors.cpp backend/cuda/resources.cpp
+                              PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+endif()
+
+# Programs go where Caffe's scripts look for them, and caffe-jacinto's call them NAME.bin.
+set(tools ${PROJECT_BINARY_DIR}/tools)
+file(MAKE_DIRECTORY ${tools})
+add_executable(caffe cli/main.cpp)
+target_link_libraries(caffe PRIVATE caffe_cli)
+set_target_properties(caffe PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${tools} UNITY_BUILD OFF
+                                       BUILD_RPATH "$ORIGIN/../lib")
+file(CREATE_LINK caffe ${tools}/caffe.bin SYMBOLIC)
+foreach(tool convert_imageset convert_image_labels compute_image_mean extract_features
+             upgrade_net_proto_text upgrade_net_proto_binary upgrade_solver_proto_text)
+  file(CREATE_LINK caffe ${tools}/${tool} SYMBOLIC)
+  file(CREATE_LINK caffe ${tools}/${tool}.bin SYMBOLIC)
+endforeach()
