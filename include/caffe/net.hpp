@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "caffe/array.hpp"
+#include "caffe/net_variant.hpp"
+#include "caffe/options.hpp"
+
+namespace caffe {
+
+struct NetOptions {
+  NetVariant variant;
+  RunOptions run;
+  /// Blobs to read after a pass, besides inputs and outputs. The memory of others is reused.
+  std::vector<std::string> keep;
+  /// For fillers, Dropout and data layers.
+  std::uint64_t seed = 0;
+};
+
+/// The net of a prototxt file.
+///
+///     caffe::Net net("deploy.prototxt");
+///     net.load_weights("trained.caffemodel");
+///     net.set_input("data", image);
+///     net.forward();
+///     const caffe::Array probabilities = net.blob("prob");
+///
+/// Gradients exist in the TRAIN phase, or with `force_backward`. Bad input throws Error.
+class Net {
+ public:
+  explicit Net(const std::string& path, const NetOptions& options = {});
+  Net(Net&&) noexcept;
+  Net& operator=(Net&&) noexcept;
+  ~Net();
+
+  /// Layers that the file has no weights for are an error in the TEST phase, else a warning.
+  void load_weights(const std::string& path);
+  void save_weights(const std::string& path) const;
+
+  /// The tops of Input layers.
+  std::vector<std::string> inputs() const;
+  /// The blobs that no layer reads, sorted by name.
+  std::vector<std::string> outputs() const;
+  /// The layers that have parameters, in order.
+  std::vector<std::string> layers_with_parameters() const;
+
+  /// The net adapts to the array's shape.
+  void set_input(const std::string& name, const Array& array);
+  /// Gives the MemoryData layer its samples, a whole number of batches, which it copies.
+  void set_input_arrays(const Array& data, const Array& labels);
+  /// Returns the loss. Data layers move on by one batch.
+  double forward();
+  /// Where layers work in place, a name stands for the last of their results.
+  Array blob(const std::string& name) const;
+
+  /// Sets the gradient of an output, in a net with `force_backward`. Call it after `forward`.
+  void set_gradient(const std::string& output, const Array& array);
+  /// Adds to the parameters' gradients. Each call needs a `forward` of its own.
+  void backward();
+  /// For the name of an input, it is the input's, even if layers then work on it in place.
+  Array gradient(const std::string& name) const;
+
+  std::vector<Array> parameters(const std::string& layer) const;
+  void set_parameter(const std::string& layer, std::size_t index, const Array& array);
+  /// Zeros for a parameter that does not learn.
+  std::vector<Array> parameter_gradients(const std::string& layer) const;
+  void clear_parameter_gradients();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace caffe

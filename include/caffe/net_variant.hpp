@@ -1,0 +1,18 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace caffe {
+
+enum class NetPhase { kTrain, kTest };
+
+/// Selects among the nets that one prototxt describes through `include` and `exclude` rules.
+struct NetVariant {
+  NetPhase phase = NetPhase::kTest;
+  std::optional<int> level;         ///< absent: the file's, or 0
+  std::vector<std::string> stages;  ///< in addition to the file's
+};
+
+}  // namespace caffe

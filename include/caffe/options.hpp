@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace caffe {
+
+/// The arithmetic of convolutions and matrix products on a GPU. Weights, activations and
+/// everything else are float32 in all three.
+enum class Precision { kFp32, kTf32, kBf16 };
+
+struct GpuOptions {
+  /// Absent: bf16 for a net with NVCaffe's FLOAT16 settings, and tf32 for any other.
+  std::optional<Precision> precision;
+  /// Use only algorithms that repeat bit for bit, and choose them without timing.
+  bool deterministic = false;
+  /// The limit on the one workspace that all convolutions share.
+  std::size_t workspace_bytes = std::size_t{1} << 30;
+};
+
+/// How nets run. There is no global mode: each Net and Solver has its own.
+struct RunOptions {
+  /// 0: one for each core that the process may use.
+  int threads = 0;
+  /// Fuse layers, choose layouts and reuse memory. Without, a net runs exactly as written, and
+  /// every blob can be read.
+  bool optimize = true;
+  /// The number of the GPU to run on. Absent: the CPU, unless a solver says `solver_mode: GPU`.
+  std::optional<int> gpu;
+  GpuOptions on_gpu;
+  /// The memory in which each data layer may keep decoded images.
+  std::size_t cache_bytes = std::size_t{512} << 20;
+  /// Tuned kernels to do without, by the names that `caffe time` shows.
+  std::vector<std::string> avoided_kernels;
+};
+
+}  // namespace caffe

@@ -1,0 +1,52 @@
+#include "core/device.hpp"
+
+#include <glog/logging.h>
+
+#include "core/error.hpp"
+
+namespace caffe {
+
+bool Device::has_kernel(std::type_index op) const { return kernels_.contains(op); }
+
+void Device::avoid_kernels(const std::string& family) {
+  std::vector<std::string> names;
+  for (auto& [known, avoided] : avoided_) {
+    if (known.empty()) continue;
+    if (known == family) {
+      avoided = true;
+      return;
+    }
+    names.push_back(known);
+  }
+  fail("there are no kernels called ", quote(family), " on ", name(), "; there are ",
+       join(names, ", "));
+}
+
+OwnedTensor::OwnedTensor(Device& device, const Shape& of, Element kind)
+    : Tensor{{of, Layout::kPlanar, kind}}, buffer_(device.allocate(bytes())) {
+  address = buffer_.get();
+  device.zero(address, bytes());
+}
+
+Array read(Device& device, const Tensor& tensor) {
+  CHECK(tensor && tensor.element == Element::kFloat32);
+  std::vector<float> stored(tensor.count());
+  device.download(tensor.address, stored.data(), tensor.bytes());
+  if (tensor.layout == Layout::kPlanar) return {tensor.shape, std::move(stored)};
+
+  const AxisView planar = TensorType{tensor.shape}.around(1);
+  std::vector<float> values(stored.size());
+  const float* next = stored.data();
+  for (Index position = 0; position < planar.positions(); ++position) {
+    float* first = &values[planar.offset(position, 0)];
+    for (Index c = 0; c < planar.size; ++c) first[c * planar.inner] = *next++;
+  }
+  return {tensor.shape, std::move(values)};
+}
+
+void write(Device& device, const std::vector<float>& values, const Tensor& tensor) {
+  CHECK(tensor && tensor.layout == Layout::kPlanar && std::ssize(values) == tensor.count());
+  device.upload(values.data(), tensor.address, tensor.bytes());
+}
+
+}  // namespace caffe

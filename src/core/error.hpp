@@ -1,0 +1,58 @@
+// Raising errors, and saying where in the user's files they belong.
+#pragma once
+
+#include <string>
+
+#include "caffe/error.hpp"
+#include "core/text.hpp"
+
+namespace caffe {
+
+template <class... Parts>
+[[noreturn]] void fail(const Parts&... parts) {
+  throw Error(concat(parts...));
+}
+
+/// Fails with "cannot <action> <path>: <the system's reason for `code`>".
+[[noreturn]] void fail_system(std::string_view action, const std::string& path, int code);
+
+/// An error that already says where it happened.
+class PlacedError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// A position in a net or solver file. Prints as `net.prototxt:12: layer "conv1"`.
+struct Place {
+  std::string file;
+  int line = 0;  ///< from 1; 0 for the file as a whole
+  std::string layer;
+
+  template <class... Parts>
+  [[noreturn]] void fail(const Parts&... parts) const {
+    throw PlacedError(concat(*this, ": ", parts...));
+  }
+
+  template <class... Parts>
+  void warn(const Parts&... parts) const {
+    log_warning(concat(parts...));
+  }
+
+  /// Runs `work`, and puts this place on any error that has none.
+  template <class Work>
+  decltype(auto) blame(const Work& work) const {
+    try {
+      return work();
+    } catch (const PlacedError&) {
+      throw;
+    } catch (const Error& error) {
+      fail(error.what());
+    }
+  }
+
+  void log_warning(const std::string& message) const;
+};
+
+std::ostream& operator<<(std::ostream& out, const Place& place);
+
+}  // namespace caffe

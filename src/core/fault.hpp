@@ -1,0 +1,34 @@
+// Bad values found by kernels. Nothing waits for the device, so a kernel leaves a record: the
+// record blocks further updates, and the host reports it the next time it looks.
+#pragma once
+
+#include "core/portable.hpp"
+
+namespace caffe {
+
+struct Fault {
+  enum class Kind { kNone, kLabelOutOfRange, kLossNotFinite };
+
+  Kind kind = Kind::kNone;
+  int layer = 0;
+  Index pass = 0;
+  Index item = 0;  ///< position in the batch
+  Index classes = 0;
+  float value = 0;
+
+  CAFFE_PORTABLE bool raised() const { return kind != Kind::kNone; }
+};
+
+/// Where one layer's kernel reports. Only the first fault is kept. For one thread at a time.
+struct FaultSite {
+  Fault* record;
+  int layer;
+  Index pass;
+
+  CAFFE_PORTABLE void raise(Fault::Kind kind, float value, Index item = 0,
+                            Index classes = 0) const {
+    if (!record->raised()) *record = {kind, layer, pass, item, classes, value};
+  }
+};
+
+}  // namespace caffe

@@ -1,0 +1,43 @@
+// The base of code that compiles for the host and for a GPU alike. Keep it C++17.
+#pragma once
+
+#include <cstdint>
+
+#ifdef __CUDACC__
+#define CAFFE_PORTABLE __host__ __device__
+#else
+#define CAFFE_PORTABLE
+#endif
+
+namespace caffe {
+
+using Index = std::int64_t;
+
+template <class T>
+CAFFE_PORTABLE constexpr T least(T a, T b) {
+  return b < a ? b : a;
+}
+
+template <class T>
+CAFFE_PORTABLE constexpr T greatest(T a, T b) {
+  return a < b ? b : a;
+}
+
+/// For a >= 0 and b > 0.
+CAFFE_PORTABLE constexpr Index divide_up(Index a, Index b) { return (a + b - 1) / b; }
+CAFFE_PORTABLE constexpr Index round_up(Index a, Index b) { return divide_up(a, b) * b; }
+
+/// A count that several threads may raise. Integer sums do not depend on the order of arrival.
+struct Tally {
+  unsigned long long value;
+
+  CAFFE_PORTABLE void add(Index amount) {
+#ifdef __CUDA_ARCH__
+    atomicAdd(&value, static_cast<unsigned long long>(amount));
+#else
+    __atomic_fetch_add(&value, amount, __ATOMIC_RELAXED);
+#endif
+  }
+};
+
+}  // namespace caffe

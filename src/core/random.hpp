@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "core/portable.hpp"
+
+namespace caffe {
+
+/// A sequence of random numbers that is indexed, not advanced: draw `i` is a hash of the key and
+/// `i`. Any thread can compute any draw, and resuming a run needs only its counters.
+class Random {
+ public:
+  Random() = default;
+  CAFFE_PORTABLE explicit Random(std::uint64_t seed) : key_(mix(seed)) {}
+
+  /// An unrelated sequence, for one purpose or for one pass, epoch or sample.
+  Random derive(std::string_view purpose) const;
+  CAFFE_PORTABLE Random derive(Index counter) const { return Random(~bits(counter)); }
+
+  CAFFE_PORTABLE std::uint64_t bits(Index i) const {
+    return mix(key_ + static_cast<std::uint64_t>(i + 1) * 0x9e3779b97f4a7c15U);
+  }
+
+  /// Uniform in [0, 1).
+  CAFFE_PORTABLE float uniform(Index i) const {
+    return static_cast<float>(static_cast<std::int32_t>(bits(i) >> 40)) * 0x1p-24F;
+  }
+
+  /// Uniform in [0, bound).
+  CAFFE_PORTABLE Index below(Index i, Index bound) const {
+    return static_cast<Index>(bits(i) % static_cast<std::uint64_t>(bound));
+  }
+
+  /// Standard normal, by Box and Muller's method.
+  CAFFE_PORTABLE float normal(Index i) const {
+    return sqrtf(-2 * logf(1 - uniform(2 * i))) * cosf(6.2831853F * uniform(2 * i + 1));
+  }
+
+  /// 0 to count - 1, shuffled.
+  std::vector<Index> permutation(Index count) const;
+
+ private:
+  // The SplitMix64 finalizer.
+  CAFFE_PORTABLE static std::uint64_t mix(std::uint64_t z) {
+    z = (z ^ (z >> 30)) * 0xbf58476d1ce4e5b9U;
+    z = (z ^ (z >> 27)) * 0x94d049bb133111ebU;
+    return z ^ (z >> 31);
+  }
+
+  std::uint64_t key_ = 0;
+};
+
+/// A seed from the system, for a run that names none.
+std::uint64_t draw_seed();
+
+}  // namespace caffe

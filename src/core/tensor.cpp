@@ -1,0 +1,27 @@
+#include "core/tensor.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace caffe {
+
+Index TensorType::stride(int axis) const {
+  const Index planar = shape.count(axis + 1, shape.rank());
+  if (layout == Layout::kPlanar || axis == 0) return planar;
+  return axis == 1 ? 1 : planar * shape[1];
+}
+
+AxisView TensorType::around(int axis) const {
+  const Index inner = stride(axis);
+  return {count() / (shape[axis] * inner), shape[axis], inner};
+}
+
+bool all_finite(const Array& array) {
+  return std::ranges::all_of(array.values, [](float value) { return std::isfinite(value); });
+}
+
+bool layouts_coincide(const Shape& shape) {
+  return shape.rank() != 4 || shape[1] == 1 || shape.count(2, 4) == 1;
+}
+
+}  // namespace caffe

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "caffe/array.hpp"
+#include "core/layout.hpp"
+
+namespace caffe {
+
+enum class Element { kFloat32, kFloat64, kInt32 };
+
+/// Everything about a tensor but its address.
+struct TensorType {
+  Shape shape;
+  Layout layout = Layout::kPlanar;
+  Element element = Element::kFloat32;
+
+  Index count() const { return shape.count(); }
+  std::size_t bytes() const { return count() * (element == Element::kFloat64 ? 8 : 4); }
+
+  /// The distance in elements between neighbours along `axis`.
+  Index stride(int axis) const;
+  AxisView around(int axis) const;
+  ImageView images() const { return {shape[0], shape[1], shape[2], shape[3], layout}; }
+};
+
+/// A view of device memory. Without an address it stands for a shape alone.
+struct Tensor : TensorType {
+  void* address = nullptr;
+
+  explicit operator bool() const { return address != nullptr; }
+
+  template <class T = float>
+  T* data() const {
+    return static_cast<T*>(address);
+  }
+};
+
+bool all_finite(const Array& array);
+
+/// Whether the two layouts store this shape identically.
+bool layouts_coincide(const Shape& shape);
+
+}  // namespace caffe

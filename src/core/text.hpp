@@ -1,0 +1,46 @@
+// Building the text of messages.
+#pragma once
+
+#include <sstream>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace caffe {
+
+template <class... Parts>
+std::string concat(const Parts&... parts) {
+  std::ostringstream out;
+  (out << ... << parts);
+  return out.str();
+}
+
+template <class Range>
+std::string join(const Range& items, std::string_view separator) {
+  std::ostringstream out;
+  std::string_view before;
+  for (const auto& item : items) {
+    out << before << item;
+    before = separator;
+  }
+  return out.str();
+}
+
+/// A user's text in double quotes, with control characters escaped and excessive length cut.
+std::string quote(std::string_view text);
+
+/// The first `limit` names, quoted, and how many more there are.
+std::string quote_some(const std::vector<std::string>& names, std::size_t limit);
+
+/// A clause to append to a message about `word`, naming the nearest of `choices`.
+std::string did_you_mean(std::string_view word, const std::vector<std::string>& choices);
+
+/// The pieces between separators, without the empty ones.
+std::vector<std::string> split(const std::string& text, char separator);
+
+std::string lower_case(std::string text);
+
+/// "1.5 GB", "320 MB", "12 kB".
+std::string format_bytes(std::size_t bytes);
+
+}  // namespace caffe

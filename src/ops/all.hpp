@@ -1,0 +1,49 @@
+// Every back end installs a kernel for each operation in this list.
+#pragma once
+
+#include "ops/batch_norm.hpp"
+#include "ops/channel.hpp"
+#include "ops/convolution.hpp"
+#include "ops/copy.hpp"
+#include "ops/detection.hpp"
+#include "ops/elementwise.hpp"
+#include "ops/fill.hpp"
+#include "ops/function.hpp"
+#include "ops/interpolate.hpp"
+#include "ops/labels.hpp"
+#include "ops/losses.hpp"
+#include "ops/lstm.hpp"
+#include "ops/matrix.hpp"
+#include "ops/metrics.hpp"
+#include "ops/normalize.hpp"
+#include "ops/pooling.hpp"
+#include "ops/rows.hpp"
+#include "ops/softmax.hpp"
+#include "ops/unfold.hpp"
+#include "ops/update.hpp"
+
+namespace caffe::ops {
+
+// clang-format off
+using AllOps = OpList<
+    ChannelMoments, NormalizingFactors, UpdateStatistics, UpdateStatisticsWeight,
+    NormalizedGradientSums, BatchNormParameterGradients, BatchNormBackward,
+    ChannelAffine, ChannelSum, LeakByChannel, SlopeGradient,
+    MakePriors, DecodeBoxes, SuppressBoxes, ListDetections,
+    ApplyFunction, FunctionBackward, Interpolate, LstmStep, LstmStepBackward,
+    LocalResponse, LocalResponseBackward, UnitLength, UnitLengthBackward,
+    GatherRows, AddToRows, ListNonZero, SumAlong, Unfold, Fold,
+    Convolve, ConvolveTransposed, ConvolutionWeightGradient,
+    StridedCopy, ConvertPixels<std::uint8_t>, ConvertPixels<float>,
+    Relu, ReluBackward, Tanh, TanhBackward, Dropout, WeightedSum, Multiply, Maximum, SelectWinner,
+    FillConstant, FillUniform, FillGaussian, FillUnitRows, FillBilinear, FillLabels,
+    CheckLabels,
+    MatrixProduct,
+    TopK, Accuracy, CountConfusion, ScoreConfusion,
+    MaxPool, MaxPoolBackward, AveragePool, AveragePoolBackward, StochasticPool, PoolingMask,
+    Softmax, SoftmaxBackward,
+    SoftmaxLoss, DistanceLoss, SigmoidLoss, ClassLoss, ContrastiveLoss, ScaleByRatio,
+    AccumulateLoss, MoveLoss, SquaredGradientNorm, CopyUnlessFault, UpdateWeights, StretchNorms, SetLocalRates>;
+// clang-format on
+
+}  // namespace caffe::ops

@@ -1,0 +1,149 @@
+// Batch normalization, around ChannelAffine, which does the normalizing itself.
+//
+// With r = 1 / sqrt(variance + eps), x^ = (x - mean) r, and g the gradient behind the activation:
+//   dbeta = sum g,   dgamma = sum g x^,   dx = gamma r (g - mean(g) - x^ mean(g x^)).
+// The activation's mask is recomputed from x, so the backward pass never needs y.
+#pragma once
+
+#include "core/fault.hpp"
+#include "ops/channel.hpp"
+
+namespace caffe::ops {
+
+/// Mean and biased variance in one pass. Values are taken relative to the channel's first, so
+/// that the sum of squares does not swamp the variance.
+struct ChannelMoments : ChannelReduction<SumPair> {
+  const float* x;
+  float* mean;
+  float* variance;
+
+  CAFFE_PORTABLE float pivot(Index c) const { return x[view.offset(0, c)]; }
+  CAFFE_PORTABLE SumPair term(Index c, Index position) const {
+    const double difference = x[view.offset(position, c)] - pivot(c);
+    return {difference, difference * difference};
+  }
+  CAFFE_PORTABLE void finish(Index c, const SumPair& total) const {
+    const auto count = static_cast<double>(length());
+    const double offset = total.first / count;
+    mean[c] = static_cast<float>(pivot(c) + offset);
+    variance[c] = static_cast<float>(greatest(total.second / count - offset * offset, 0.0));
+  }
+};
+
+/// Turns statistics into the coefficients of an Affine.
+struct NormalizingFactors : Elementwise {
+  const float* mean;
+  const float* variance;
+  const float* weight;  ///< optional divisor of both, for statistics kept as sums
+  const float* gamma;   ///< optional
+  float eps;
+  float* center;
+  float* inverse_deviation;
+  float* scale;
+
+  CAFFE_PORTABLE void operator()(Index c) const {
+    float factor = 1;
+    if (weight != nullptr) factor = *weight == 0 ? 0 : 1 / *weight;
+    center[c] = mean[c] * factor;
+    inverse_deviation[c] = 1 / sqrtf(variance[c] * factor + eps);
+    scale[c] = gamma != nullptr ? gamma[c] * inverse_deviation[c] : inverse_deviation[c];
+  }
+};
+
+/// Running statistics are decayed sums with their total weight (BVLC Caffe), or true averages
+/// whose weight is 0 until the first batch and 1 from then on (the forks).
+struct RunningStatistics {
+  bool as_sums;
+  float decay;
+  float* mean;
+  float* variance;
+  float* weight;
+  const Fault* fault;
+};
+
+struct UpdateStatistics : Elementwise {
+  RunningStatistics running;
+  const float* mean;
+  const float* variance;
+  float unbias;
+
+  CAFFE_PORTABLE void operator()(Index c) const {
+    if (running.fault->raised()) return;
+    const float kept = running.as_sums || *running.weight != 0 ? running.decay : 0;
+    const float added = running.as_sums ? 1 : 1 - kept;
+    running.mean[c] = kept * running.mean[c] + added * mean[c];
+    running.variance[c] = kept * running.variance[c] + added * unbias * variance[c];
+  }
+};
+
+struct UpdateStatisticsWeight {
+  RunningStatistics running;
+
+  CAFFE_PORTABLE static Index size() { return 1; }
+  CAFFE_PORTABLE void operator()(Index /*only*/) const {
+    if (running.fault->raised()) return;
+    *running.weight = running.as_sums ? running.decay * *running.weight + 1 : 1;
+  }
+};
+
+/// What both halves of the backward pass read.
+struct NormalizedGradient {
+  const float* x;
+  const float* dy;
+  Affine affine;  ///< as in the forward pass
+  float slope;
+  const float* inverse_deviation;
+
+  CAFFE_PORTABLE float at(Index i, Index c) const {
+    return affine(x[i], c) > 0 ? dy[i] : dy[i] * slope;
+  }
+};
+
+struct NormalizedGradientSums : ChannelReduction<SumPair> {
+  NormalizedGradient gradient;
+  float* dbeta;
+  float* dgamma;
+
+  CAFFE_PORTABLE SumPair term(Index c, Index position) const {
+    const Index i = view.offset(position, c);
+    const double g = gradient.at(i, c);
+    return {g, g * (gradient.x[i] - gradient.affine.center[c])};
+  }
+  CAFFE_PORTABLE void finish(Index c, const SumPair& total) const {
+    dbeta[c] = static_cast<float>(total.first);
+    dgamma[c] = static_cast<float>(total.second * gradient.inverse_deviation[c]);
+  }
+};
+
+/// Adds this batch's sums to whichever parameter gradients are wanted.
+struct BatchNormParameterGradients : Elementwise {
+  const float* dbeta;
+  const float* dgamma;
+  float* beta_gradient;
+  float* gamma_gradient;
+
+  CAFFE_PORTABLE void operator()(Index c) const {
+    if (beta_gradient != nullptr) beta_gradient[c] += dbeta[c];
+    if (gamma_gradient != nullptr) gamma_gradient[c] += dgamma[c];
+  }
+};
+
+/// dx may be dy.
+struct BatchNormBackward {
+  AxisView view;
+  NormalizedGradient gradient;
+  const float* dbeta;
+  const float* dgamma;
+  float share;  ///< each value's weight in the statistics: 1 / positions, or 0 if they are fixed
+  float* dx;
+
+  CAFFE_PORTABLE Index size() const { return view.count(); }
+  CAFFE_PORTABLE void operator()(Index i) const {
+    const Index c = view.along(i);
+    const Affine& affine = gradient.affine;
+    const float normalized = (gradient.x[i] - affine.center[c]) * gradient.inverse_deviation[c];
+    dx[i] = affine.scale[c] * (gradient.at(i, c) - share * (dbeta[c] + normalized * dgamma[c]));
+  }
+};
+
+}  // namespace caffe::ops

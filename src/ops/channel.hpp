@@ -1,0 +1,89 @@
+// One coefficient for each index of an axis, and the sums that are its gradient.
+#pragma once
+
+#include "ops/elementwise.hpp"
+
+namespace caffe::ops {
+
+/// z = (x - center) * scale + shift for each channel; any of the three may be absent.
+/// Subtracting first keeps the precision of a channel whose mean dwarfs its spread.
+struct Affine {
+  const float* center = nullptr;
+  const float* scale = nullptr;
+  const float* shift = nullptr;
+
+  CAFFE_PORTABLE float operator()(float x, Index c) const {
+    if (center != nullptr) x -= center[c];
+    if (scale != nullptr) x *= scale[c];
+    return shift != nullptr ? x + shift[c] : x;
+  }
+};
+
+/// y = rectify(affine(x), slope) + residual. A slope of 1 is no activation. y may be x.
+struct ChannelAffine {
+  AxisView view;
+  const float* x;
+  Affine affine;
+  float* y;
+  float slope = 1;
+  const float* residual = nullptr;
+
+  CAFFE_PORTABLE Index size() const { return view.count(); }
+  CAFFE_PORTABLE void operator()(Index i) const {
+    const float value = rectify(affine(x[i], view.along(i)), slope);
+    y[i] = residual != nullptr ? value + residual[i] : value;
+  }
+};
+
+/// The shape of a reduction over everything but one axis.
+template <class T>
+struct ChannelReduction : Reduction<T> {
+  AxisView view;
+
+  CAFFE_PORTABLE ChannelReduction(AxisView over) : view(over) {}
+  CAFFE_PORTABLE Index segments() const { return view.size; }
+  CAFFE_PORTABLE Index length() const { return view.positions(); }
+};
+
+/// sums[c] += the sum of a, or of a * b, over channel c.
+struct ChannelSum : ChannelReduction<double> {
+  const float* a;
+  const float* b;
+  float* sums;
+
+  CAFFE_PORTABLE double term(Index c, Index position) const {
+    const Index i = view.offset(position, c);
+    return b != nullptr ? a[i] * b[i] : a[i];
+  }
+  CAFFE_PORTABLE void finish(Index c, double total) const { sums[c] += static_cast<float>(total); }
+};
+
+/// y = value where `sign` is positive, and else that times its channel's slope.
+struct LeakByChannel {
+  AxisView view;
+  const float* sign;
+  const float* value;
+  const float* slopes;
+  float* y;
+
+  CAFFE_PORTABLE Index size() const { return view.count(); }
+  CAFFE_PORTABLE void operator()(Index i) const {
+    y[i] = value[i] * (sign[i] > 0 ? 1 : slopes[view.along(i)]);
+  }
+};
+
+struct SlopeGradient : ChannelReduction<double> {
+  const float* x;
+  const float* dy;
+  float* gradient;
+
+  CAFFE_PORTABLE double term(Index c, Index position) const {
+    const Index i = view.offset(position, c);
+    return dy[i] * least(x[i], 0.0F);
+  }
+  CAFFE_PORTABLE void finish(Index c, double total) const {
+    gradient[c] += static_cast<float>(total);
+  }
+};
+
+}  // namespace caffe::ops

@@ -1,0 +1,129 @@
+// 2-D grouped cross-correlation and its two adjoints. A deconvolution is the same three
+// operations with x and y exchanged. Weights are (outputs, inputs / groups, rows, columns).
+#pragma once
+
+#include <array>
+
+#include "ops/window.hpp"
+
+namespace caffe::ops {
+
+struct ConvolutionGeometry {
+  Index images, inputs, outputs, groups;
+  Window rows, columns;
+  Layout layout;
+  bool own_kernels = false;  ///< `engine: CAFFE`: on a GPU, do without cuDNN
+
+  /// For remembering what has been worked out about a shape.
+  using Key = std::array<Index, 15>;
+  Key key() const {
+    const Window& r = rows;
+    const Window& c = columns;
+    return {images,  inputs,   outputs,  groups, static_cast<Index>(layout),  //
+            r.input, r.kernel, r.stride, r.pad,  r.dilation,                  //
+            c.input, c.kernel, c.stride, c.pad,  c.dilation};
+  }
+
+  CAFFE_PORTABLE Index group_inputs() const { return inputs / groups; }
+  CAFFE_PORTABLE Index group_outputs() const { return outputs / groups; }
+  CAFFE_PORTABLE Index taps() const { return rows.kernel * columns.kernel; }
+  CAFFE_PORTABLE ImageView x() const { return {images, inputs, rows.input, columns.input, layout}; }
+  CAFFE_PORTABLE ImageView y() const {
+    return {images, outputs, rows.output, columns.output, layout};
+  }
+  CAFFE_PORTABLE ImageView weights() const {
+    return {outputs, group_inputs(), rows.kernel, columns.kernel, Layout::kPlanar};
+  }
+};
+
+struct Convolve {
+  ConvolutionGeometry geometry;
+  const float* x;
+  const float* weights;
+  const float* bias;  ///< optional, for each channel of y
+  float* y;
+
+  CAFFE_PORTABLE Index size() const { return geometry.y().count(); }
+  CAFFE_PORTABLE void operator()(Index i) const {
+    const ConvolutionGeometry& g = geometry;
+    const Pixel out = g.y().pixel(i);
+    const Index depth = g.group_inputs();
+    const Index first = out.channel / g.group_outputs() * depth;
+    float sum = bias != nullptr ? bias[out.channel] : 0;
+    for (Index ky = 0; ky < g.rows.kernel; ++ky) {
+      for (Index kx = 0; kx < g.columns.kernel; ++kx) {
+        const Index row = g.rows.source(out.row, ky);
+        const Index column = g.columns.source(out.column, kx);
+        if (!g.rows.inside(row) || !g.columns.inside(column)) continue;
+        for (Index c = 0; c < depth; ++c) {
+          sum += x[g.x().offset(out.image, first + c, row, column)] *
+                 weights[g.weights().offset(out.channel, c, ky, kx)];
+        }
+      }
+    }
+    y[i] = sum;
+  }
+};
+
+struct ConvolveTransposed {
+  ConvolutionGeometry geometry;
+  const float* y;
+  const float* weights;
+  const float* bias;  ///< optional, for each channel of x
+  float* x;
+
+  CAFFE_PORTABLE Index size() const { return geometry.x().count(); }
+  CAFFE_PORTABLE void operator()(Index i) const {
+    const ConvolutionGeometry& g = geometry;
+    const Pixel in = g.x().pixel(i);
+    const Index depth = g.group_outputs();
+    const Index first = in.channel / g.group_inputs() * depth;
+    const Index within_group = in.channel % g.group_inputs();
+    float sum = bias != nullptr ? bias[in.channel] : 0;
+    for (Index ky = 0; ky < g.rows.kernel; ++ky) {
+      for (Index kx = 0; kx < g.columns.kernel; ++kx) {
+        const Index row = g.rows.reader(in.row, ky);
+        const Index column = g.columns.reader(in.column, kx);
+        if (row < 0 || column < 0) continue;
+        for (Index k = first; k < first + depth; ++k) {
+          sum += y[g.y().offset(in.image, k, row, column)] *
+                 weights[g.weights().offset(k, within_group, ky, kx)];
+        }
+      }
+    }
+    x[i] = sum;
+  }
+};
+
+/// A segment is a weight, and a term is one output row of one image.
+struct ConvolutionWeightGradient : Reduction<double> {
+  ConvolutionGeometry geometry;
+  const float* x;
+  const float* dy;
+  float* gradient;
+
+  CAFFE_PORTABLE Index segments() const { return geometry.weights().count(); }
+  CAFFE_PORTABLE Index length() const { return geometry.images * geometry.rows.output; }
+  CAFFE_PORTABLE double term(Index weight, Index line) const {
+    const ConvolutionGeometry& g = geometry;
+    const auto [output, within_group, ky, kx] = g.weights().pixel(weight);
+    const Index input = output / g.group_outputs() * g.group_inputs() + within_group;
+    const Index image = line / g.rows.output;
+    const Index out_row = line % g.rows.output;
+    const Index row = g.rows.source(out_row, ky);
+    if (!g.rows.inside(row)) return 0;
+    float sum = 0;
+    for (Index out_column = 0; out_column < g.columns.output; ++out_column) {
+      const Index column = g.columns.source(out_column, kx);
+      if (!g.columns.inside(column)) continue;
+      sum += x[g.x().offset(image, input, row, column)] *
+             dy[g.y().offset(image, output, out_row, out_column)];
+    }
+    return sum;
+  }
+  CAFFE_PORTABLE void finish(Index weight, double total) const {
+    gradient[weight] += static_cast<float>(total);
+  }
+};
+
+}  // namespace caffe::ops

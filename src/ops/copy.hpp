@@ -1,0 +1,55 @@
+// Moving values without arithmetic on them, and bringing pixels in.
+#pragma once
+
+#include "ops/op.hpp"
+
+namespace caffe::ops {
+
+/// Copies a box between arrays with any strides: joins, crops and transposes.
+struct StridedCopy {
+  static constexpr int kMaxAxes = 8;
+  struct Axis {
+    Index size, from_stride, to_stride;
+  };
+
+  int rank;
+  Axis axes[kMaxAxes];  ///< outermost first
+  const float* from;
+  float* to;
+
+  CAFFE_PORTABLE Index size() const {
+    Index count = 1;
+    for (int a = 0; a < rank; ++a) count *= axes[a].size;
+    return count;
+  }
+  CAFFE_PORTABLE void operator()(Index i) const {
+    Index source = 0;
+    Index target = 0;
+    for (int a = rank - 1; a >= 0; i /= axes[a--].size) {
+      source += i % axes[a].size * axes[a].from_stride;
+      target += i % axes[a].size * axes[a].to_stride;
+    }
+    to[target] = from[source];
+  }
+};
+
+/// y = (pixel - mean[channel]) * scale, from interleaved pixels into either layout.
+template <class Sample>
+struct ConvertPixels {
+  AxisView view;  ///< of y, around its channels
+  const Sample* pixels;
+  const float* mean;  ///< optional
+  float scale;
+  float* y;
+
+  CAFFE_PORTABLE Index size() const { return view.positions(); }
+  CAFFE_PORTABLE void operator()(Index position) const {
+    float* out = y + view.offset(position, 0);
+    for (Index c = 0; c < view.size; ++c) {
+      const auto value = static_cast<float>(pixels[position * view.size + c]);
+      out[c * view.inner] = (mean != nullptr ? value - mean[c] : value) * scale;
+    }
+  }
+};
+
+}  // namespace caffe::ops

@@ -1,0 +1,117 @@
+// Operations on corresponding elements. An output may be one of the inputs.
+#pragma once
+
+#include "core/random.hpp"
+#include "ops/op.hpp"
+
+namespace caffe::ops {
+
+struct Elementwise {
+  Index count;
+  CAFFE_PORTABLE Index size() const { return count; }
+};
+
+/// Written so that a NaN passes through, to be noticed at the loss.
+CAFFE_PORTABLE inline float rectify(float x, float slope) { return x * (x > 0 ? 1 : slope); }
+
+struct Relu : Elementwise {
+  const float* x;
+  float slope;
+  float* y;
+  CAFFE_PORTABLE void operator()(Index i) const { y[i] = rectify(x[i], slope); }
+};
+
+struct ReluBackward : Elementwise {
+  const float* sign;  ///< positive where x was
+  const float* dy;
+  float slope;
+  float* dx;
+  CAFFE_PORTABLE void operator()(Index i) const { dx[i] = dy[i] * (sign[i] > 0 ? 1 : slope); }
+};
+
+struct Tanh : Elementwise {
+  const float* x;
+  float* y;
+  CAFFE_PORTABLE void operator()(Index i) const { y[i] = tanhf(x[i]); }
+};
+
+struct TanhBackward : Elementwise {
+  const float* y;
+  const float* dy;
+  float* dx;
+  CAFFE_PORTABLE void operator()(Index i) const { dx[i] = dy[i] * (1 - y[i] * y[i]); }
+};
+
+/// Also its own backward pass: the same `random` gives the same mask, so none is stored. Draws are
+/// numbered in planar order, so that the mask does not depend on the layout.
+struct Dropout {
+  AxisView planar;  ///< around the channels if x is channels-last, else (count, 1, 1)
+  const float* x;
+  float ratio;
+  Random random;
+  float* y;
+
+  CAFFE_PORTABLE Index size() const { return planar.positions(); }
+  CAFFE_PORTABLE void operator()(Index position) const {
+    const Index first_draw = planar.offset(position, 0);
+    for (Index c = 0, i = position * planar.size; c < planar.size; ++c, ++i) {
+      y[i] = x[i] * (random.uniform(first_draw + c * planar.inner) < ratio ? 0 : 1 / (1 - ratio));
+    }
+  }
+};
+
+/// y = alpha a + beta b, or alpha a if there is no b.
+struct WeightedSum : Elementwise {
+  float alpha;
+  const float* a;
+  float beta;
+  const float* b;
+  float* y;
+  CAFFE_PORTABLE void operator()(Index i) const {
+    y[i] = b != nullptr ? alpha * a[i] + beta * b[i] : alpha * a[i];
+  }
+};
+
+/// y = sign x numerator / denominator, with both of those on the device.
+struct ScaleByRatio : Elementwise {
+  const float* x;
+  const float* numerator;
+  const float* denominator;
+  float* y;
+  float sign = 1;
+  CAFFE_PORTABLE void operator()(Index i) const {
+    y[i] = x[i] * (sign * *numerator / *denominator);
+  }
+};
+
+struct Multiply : Elementwise {
+  const float* a;
+  const float* b;
+  float* y;
+  CAFFE_PORTABLE void operator()(Index i) const { y[i] = a[i] * b[i]; }
+};
+
+/// Enters input number `index` (from 1) against the best so far. As in Caffe, input 1 wins a tie
+/// with input 0, and later inputs lose theirs.
+struct Maximum : Elementwise {
+  const float* best;
+  const float* challenger;
+  std::int32_t index;
+  float* y;
+  std::int32_t* winner;
+  CAFFE_PORTABLE void operator()(Index i) const {
+    const bool wins = index == 1 ? !(best[i] > challenger[i]) : challenger[i] > best[i];
+    y[i] = wins ? challenger[i] : best[i];
+    if (wins || index == 1) winner[i] = wins ? index : 0;
+  }
+};
+
+struct SelectWinner : Elementwise {
+  const std::int32_t* winner;
+  std::int32_t index;
+  const float* dy;
+  float* dx;
+  CAFFE_PORTABLE void operator()(Index i) const { dx[i] = winner[i] == index ? dy[i] : 0; }
+};
+
+}  // namespace caffe::ops

@@ -1,0 +1,54 @@
+// Class labels, which Caffe carries as floats.
+#pragma once
+
+#include "core/fault.hpp"
+#include "ops/op.hpp"
+
+namespace caffe::ops {
+
+struct Labels {
+  const float* values;
+  Index classes;
+  bool has_ignored = false;
+  float ignored = 0;
+
+  CAFFE_PORTABLE bool is_ignored(Index i) const {
+    return has_ignored && truncf(values[i]) == ignored;
+  }
+  /// The class at position i; -1 if it is ignored or out of range, so it is always safe to use.
+  CAFFE_PORTABLE Index at(Index i) const {
+    const bool in_range = values[i] > -1 && values[i] < static_cast<float>(classes);
+    return in_range && !is_ignored(i) ? static_cast<Index>(values[i]) : -1;
+  }
+};
+
+/// Combines to the lowest position that any term offers.
+struct FirstPosition {
+  static constexpr Index kNone = INT64_MAX;
+  Index position = kNone;
+
+  CAFFE_PORTABLE FirstPosition& operator+=(const FirstPosition& other) {
+    position = least(position, other.position);
+    return *this;
+  }
+};
+
+/// Raises a fault for the first label that is neither a class nor ignored.
+struct CheckLabels : Reduction<FirstPosition> {
+  Labels labels;
+  Index count, per_item;
+  FaultSite fault;
+
+  CAFFE_PORTABLE static Index segments() { return 1; }
+  CAFFE_PORTABLE Index length() const { return count; }
+  CAFFE_PORTABLE FirstPosition term(Index /*segment*/, Index i) const {
+    return labels.at(i) < 0 && !labels.is_ignored(i) ? FirstPosition{i} : FirstPosition{};
+  }
+  CAFFE_PORTABLE void finish(Index /*segment*/, const FirstPosition& first) const {
+    if (first.position == FirstPosition::kNone) return;
+    fault.raise(Fault::Kind::kLabelOutOfRange, labels.values[first.position],
+                first.position / per_item, labels.classes);
+  }
+};
+
+}  // namespace caffe::ops

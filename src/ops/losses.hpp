@@ -1,0 +1,146 @@
+// Losses. Each also leaves its errors: the gradient, but for the factor loss weight / normalizer.
+#pragma once
+
+#include <cfloat>
+
+#include "ops/function.hpp"
+#include "ops/labels.hpp"
+#include "ops/softmax.hpp"
+
+namespace caffe::ops {
+
+/// A term is a loss, with 1 if it counts and 0 if it is ignored.
+struct LossSum : Reduction<SumPair> {
+  Index terms;
+  Index fixed_normalizer;  ///< 0: the number of terms that count
+  float* errors;
+  float* loss;
+  float* normalizer;
+
+  CAFFE_PORTABLE static Index segments() { return 1; }
+  CAFFE_PORTABLE Index length() const { return terms; }
+  CAFFE_PORTABLE void finish(Index /*segment*/, const SumPair& total) const {
+    const double divisor =
+        fixed_normalizer > 0 ? static_cast<double>(fixed_normalizer) : greatest(total.second, 1.0);
+    *loss = static_cast<float>(total.first / divisor);
+    *normalizer = static_cast<float>(divisor);
+  }
+};
+
+/// -w[label] ln p[label], where p is the softmax of the scores. With a matrix of gains, that is
+/// summed over all classes, weighted by the label's row.
+struct SoftmaxLoss : LossSum {
+  AxisView view;
+  const float* scores;
+  Labels labels;
+  const float* class_weights = nullptr;
+  const float* gains = nullptr;
+
+  CAFFE_PORTABLE SumPair term(Index /*segment*/, Index position) const {
+    const Index label = labels.at(position);
+    float* error = errors + view.offset(position, 0);
+    if (label < 0) {
+      for (Index c = 0; c < view.size; ++c) error[c * view.inner] = 0;
+      return {};
+    }
+    Softmax{view, scores, errors}(position);
+    if (gains != nullptr) return {weigh_by_gains(error, gains + label * view.size), 1};
+    const float weight = class_weights != nullptr ? class_weights[label] : 1;
+    const float probability = error[label * view.inner];
+    error[label * view.inner] = probability - 1;
+    for (Index c = 0; weight != 1 && c < view.size; ++c) error[c * view.inner] *= weight;
+    return {-weight * logf(greatest(probability, FLT_MIN)), 1};
+  }
+
+  CAFFE_PORTABLE float weigh_by_gains(float* probabilities, const float* gain) const {
+    float all_gains = 0;
+    float sum = 0;
+    for (Index c = 0; c < view.size; ++c) all_gains += gain[c];
+    for (Index c = 0; c < view.size; ++c) {
+      const float p = probabilities[c * view.inner];
+      sum -= gain[c] * logf(greatest(p, 1e-20F));
+      probabilities[c * view.inner] = p * all_gains - gain[c];
+    }
+    return sum;
+  }
+};
+
+/// Of d = w (a - b), for each element: d^2 / 2, |d|, or the first within 1 and the second beyond.
+struct DistanceLoss : LossSum {
+  enum class Kind { kSquared, kAbsolute, kSmooth };
+
+  Kind kind;
+  const float* a;
+  const float* b;
+  const float* weights;  ///< optional
+
+  CAFFE_PORTABLE SumPair term(Index /*segment*/, Index i) const {
+    const float weight = weights != nullptr ? weights[i] : 1;
+    const float d = weight * (a[i] - b[i]);
+    const bool squared = kind == Kind::kSquared || (kind == Kind::kSmooth && fabsf(d) < 1);
+    errors[i] = weight * (squared ? d : sign_of(d));
+    return {squared ? d * d / 2 : fabsf(d) - (kind == Kind::kSmooth ? 0.5F : 0), 1};
+  }
+};
+
+struct SigmoidLoss : LossSum {
+  const float* scores;
+  Labels targets;  ///< from 0 to 1
+
+  CAFFE_PORTABLE SumPair term(Index /*segment*/, Index i) const {
+    const bool ignored = targets.is_ignored(i);
+    errors[i] = ignored ? 0 : logistic(scores[i]) - targets.values[i];
+    return ignored ? SumPair{}
+                   : SumPair{softplus(scores[i]) - double{targets.values[i]} * scores[i], 1};
+  }
+};
+
+/// For each score of each sample: a hinge, plain or squared, or -ln of the label's probability.
+struct ClassLoss : LossSum {
+  enum class Kind { kHinge, kSquaredHinge, kLikelihood };
+
+  Kind kind;
+  const float* scores;
+  Labels labels;
+
+  CAFFE_PORTABLE SumPair term(Index /*segment*/, Index i) const {
+    const bool is_label = labels.at(i / labels.classes) == i % labels.classes;
+    if (kind == Kind::kLikelihood) {
+      const float probability = greatest(scores[i], 1e-20F);
+      errors[i] = is_label ? -1 / probability : 0;
+      return {is_label ? -logf(probability) : 0, 1};
+    }
+    const float side = is_label ? 1 : -1;
+    const float margin = greatest(1 - side * scores[i], 0.0F);
+    errors[i] = -side * (kind == Kind::kHinge ? sign_of(margin) : 2 * margin);
+    return {kind == Kind::kHinge ? margin : margin * margin, 1};
+  }
+};
+
+/// For each pair of rows: half their squared distance if they are alike, else half its squared
+/// shortfall.
+struct ContrastiveLoss : LossSum {
+  Index width;
+  const float* a;
+  const float* b;
+  const float* alike;
+  float margin;
+  bool legacy;  ///< the shortfall is that of the squared distance, and is not squared again
+
+  CAFFE_PORTABLE SumPair term(Index /*segment*/, Index pair) const {
+    float squared = 0;
+    for (Index i = pair * width; i < (pair + 1) * width; ++i)
+      squared += (a[i] - b[i]) * (a[i] - b[i]);
+    float value = squared;
+    float factor = 1;
+    if (truncf(alike[pair]) == 0) {
+      const float shortfall = greatest(margin - (legacy ? squared : sqrtf(squared)), 0.0F);
+      value = legacy ? shortfall : shortfall * shortfall;
+      factor = legacy ? -sign_of(shortfall) : -shortfall / (sqrtf(squared) + 1e-4F);
+    }
+    for (Index i = pair * width; i < (pair + 1) * width; ++i) errors[i] = factor * (a[i] - b[i]);
+    return {value / 2, 1};
+  }
+};
+
+}  // namespace caffe::ops

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "ops/op.hpp"
+
+namespace caffe::ops {
+
+/// A dense row-major matrix, or the transpose of one.
+struct Matrix {
+  const float* values;
+  bool transposed;
+};
+
+/// c (rows x columns) = a (rows x depth) b (depth x columns), or c plus that.
+struct MatrixProduct {
+  Index rows, columns, depth;
+  Matrix a, b;
+  float* c;
+  bool accumulate;
+
+  CAFFE_PORTABLE Index size() const { return rows * columns; }
+  CAFFE_PORTABLE void operator()(Index i) const {
+    const Index row = i / columns;
+    const Index column = i % columns;
+    float sum = 0;
+    for (Index k = 0; k < depth; ++k) {
+      sum += a.values[a.transposed ? k * rows + row : row * depth + k] *
+             b.values[b.transposed ? column * depth + k : k * columns + column];
+    }
+    c[i] = accumulate ? c[i] + sum : sum;
+  }
+};
+
+}  // namespace caffe::ops

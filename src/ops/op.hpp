@@ -1,0 +1,39 @@
+// An operation is a struct of arguments that is also its own portable kernel. There are two forms.
+//
+// A map has `size()` and `operator()(i)`; its calls are independent of each other.
+//
+// A reduction derives from Reduction<Total> and has `segments()`, `length()`, `term(segment, i)`
+// and `finish(segment, total)`. Terms are combined by `+=`, from `Total{}`, in a grouping that the
+// device chooses.
+//
+// Pointers address device memory. A gradient with respect to a parameter is added to; every other
+// output is overwritten. This folder stays C++17, so that it also compiles as CUDA.
+#pragma once
+
+#include <cmath>
+
+#include "core/layout.hpp"
+#include "core/portable.hpp"
+
+namespace caffe::ops {
+
+template <class T>
+struct Reduction {
+  using Total = T;
+};
+
+/// Two sums gathered in one pass.
+struct SumPair {
+  double first = 0, second = 0;
+
+  CAFFE_PORTABLE SumPair& operator+=(const SumPair& other) {
+    first += other.first;
+    second += other.second;
+    return *this;
+  }
+};
+
+template <class... Ops>
+struct OpList {};
+
+}  // namespace caffe::ops

@@ -1,0 +1,182 @@
+// Pooling. The backward passes gather, so that no two threads write one element.
+#pragma once
+
+#include "ops/elementwise.hpp"
+#include "ops/window.hpp"
+
+namespace caffe::ops {
+
+struct Range {
+  Index begin, end;
+};
+
+/// The real cells under window `out`. Rounding the output size up can leave the last one empty.
+CAFFE_PORTABLE inline Range cells(const Window& w, Index out) {
+  const Index start = w.source(out, 0);
+  return {greatest<Index>(start, 0), least(start + w.kernel, w.input)};
+}
+
+/// The windows that cover cell `in`.
+CAFFE_PORTABLE inline Range windows_over(const Window& w, Index in) {
+  const Index shifted = in + w.pad;
+  return {shifted < w.kernel ? 0 : (shifted - w.kernel) / w.stride + 1,
+          least(shifted / w.stride + 1, w.output)};
+}
+
+struct PoolingGeometry {
+  Index images, channels;
+  Window rows, columns;
+  Layout layout;
+
+  CAFFE_PORTABLE ImageView x() const {
+    return {images, channels, rows.input, columns.input, layout};
+  }
+  CAFFE_PORTABLE ImageView y() const {
+    return {images, channels, rows.output, columns.output, layout};
+  }
+  /// An average counts the padding, but not overhang beyond it.
+  CAFFE_PORTABLE float average_weight(Index row, Index column) const {
+    return 1 / static_cast<float>(padded_length(rows, row) * padded_length(columns, column));
+  }
+  CAFFE_PORTABLE static Index padded_length(const Window& w, Index out) {
+    return greatest<Index>(1, least(w.kernel, w.input + w.pad - w.source(out, 0)));
+  }
+};
+
+/// The first maximum in row order wins. An empty window gives 0, and its winner is -1.
+struct MaxPool {
+  PoolingGeometry geometry;
+  const float* x;
+  float* y;
+  std::int32_t* winner;  ///< row * width + column
+
+  CAFFE_PORTABLE Index size() const { return geometry.y().count(); }
+  CAFFE_PORTABLE void operator()(Index i) const {
+    const Pixel out = geometry.y().pixel(i);
+    const Range rows = cells(geometry.rows, out.row);
+    const Range columns = cells(geometry.columns, out.column);
+    float best = 0;
+    Index where = -1;
+    for (Index row = rows.begin; row < rows.end; ++row) {
+      for (Index column = columns.begin; column < columns.end; ++column) {
+        const float value = x[geometry.x().offset(out.image, out.channel, row, column)];
+        if (where >= 0 && !(value > best)) continue;
+        best = value;
+        where = row * geometry.columns.input + column;
+      }
+    }
+    y[i] = best;
+    winner[i] = static_cast<std::int32_t>(where);
+  }
+};
+
+struct AveragePool {
+  PoolingGeometry geometry;
+  const float* x;
+  float* y;
+
+  CAFFE_PORTABLE Index size() const { return geometry.y().count(); }
+  CAFFE_PORTABLE void operator()(Index i) const {
+    const Pixel out = geometry.y().pixel(i);
+    const Range rows = cells(geometry.rows, out.row);
+    const Range columns = cells(geometry.columns, out.column);
+    float sum = 0;
+    for (Index row = rows.begin; row < rows.end; ++row) {
+      for (Index column = columns.begin; column < columns.end; ++column) {
+        sum += x[geometry.x().offset(out.image, out.channel, row, column)];
+      }
+    }
+    y[i] = sum * geometry.average_weight(out.row, out.column);
+  }
+};
+
+/// In training, one cell of each window, drawn with a chance in proportion to its value. In
+/// testing, what that gives on average.
+struct StochasticPool {
+  PoolingGeometry geometry;
+  const float* x;
+  float* y;
+  std::int32_t* winner;
+  bool training;
+  Random random;
+
+  CAFFE_PORTABLE Index size() const { return geometry.y().count(); }
+  CAFFE_PORTABLE void operator()(Index i) const {
+    const Pixel out = geometry.y().pixel(i);
+    const Range rows = cells(geometry.rows, out.row);
+    const Range columns = cells(geometry.columns, out.column);
+    const Random draws = random.derive(out.image * geometry.channels + out.channel)
+                             .derive(out.row)
+                             .derive(out.column);
+    float sum = 0;
+    float squares = 0;
+    float picked = 0;
+    Index where = -1;
+    for (Index row = rows.begin; row < rows.end; ++row) {
+      for (Index column = columns.begin; column < columns.end; ++column) {
+        const Index cell = row * geometry.columns.input + column;
+        const float value = x[geometry.x().offset(out.image, out.channel, row, column)];
+        sum += value;
+        squares += value * value;
+        if (where >= 0 && draws.uniform(cell) * sum >= value) continue;  // a reservoir of one
+        picked = value;
+        where = cell;
+      }
+    }
+    const float expected = sum > 0 ? squares / sum : 0;
+    y[i] = training ? picked : expected;
+    winner[i] = static_cast<std::int32_t>(where);
+  }
+};
+
+/// Sums `part(offset in y, row, column)` over the windows that cover `in`.
+template <class Part>
+CAFFE_PORTABLE float gather_windows(const PoolingGeometry& geometry, const Pixel& in, Part part) {
+  const Range rows = windows_over(geometry.rows, in.row);
+  const Range columns = windows_over(geometry.columns, in.column);
+  float sum = 0;
+  for (Index row = rows.begin; row < rows.end; ++row) {
+    for (Index column = columns.begin; column < columns.end; ++column) {
+      sum += part(geometry.y().offset(in.image, in.channel, row, column), row, column);
+    }
+  }
+  return sum;
+}
+
+struct MaxPoolBackward {
+  PoolingGeometry geometry;
+  const float* dy;
+  const std::int32_t* winner;
+  float* dx;
+
+  CAFFE_PORTABLE Index size() const { return geometry.x().count(); }
+  CAFFE_PORTABLE void operator()(Index i) const {
+    const Pixel in = geometry.x().pixel(i);
+    const Index self = in.row * geometry.columns.input + in.column;
+    dx[i] = gather_windows(geometry, in, [&](Index out, Index /*row*/, Index /*column*/) {
+      return winner[out] == self ? dy[out] : 0;
+    });
+  }
+};
+
+struct AveragePoolBackward {
+  PoolingGeometry geometry;
+  const float* dy;
+  float* dx;
+
+  CAFFE_PORTABLE Index size() const { return geometry.x().count(); }
+  CAFFE_PORTABLE void operator()(Index i) const {
+    dx[i] =
+        gather_windows(geometry, geometry.x().pixel(i), [&](Index out, Index row, Index column) {
+          return dy[out] * geometry.average_weight(row, column);
+        });
+  }
+};
+
+struct PoolingMask : Elementwise {
+  const std::int32_t* winner;
+  float* mask;
+  CAFFE_PORTABLE void operator()(Index i) const { mask[i] = static_cast<float>(winner[i]); }
+};
+
+}  // namespace caffe::ops

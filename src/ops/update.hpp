@@ -1,0 +1,205 @@
+// From losses to new weights.
+#pragma once
+
+#include "core/fault.hpp"
+#include "ops/elementwise.hpp"
+
+namespace caffe::ops {
+
+/// The shape of a reduction of a whole array.
+struct WholeSum : Reduction<double> {
+  Index count;
+
+  CAFFE_PORTABLE WholeSum(Index of) : count(of) {}
+  CAFFE_PORTABLE static Index segments() { return 1; }
+  CAFFE_PORTABLE Index length() const { return count; }
+};
+
+/// loss += weight * sum(x); a fault if that is not finite.
+struct AccumulateLoss : WholeSum {
+  const float* x;
+  float weight;
+  double* loss;
+  FaultSite fault;
+
+  CAFFE_PORTABLE double term(Index /*segment*/, Index i) const { return x[i]; }
+  CAFFE_PORTABLE void finish(Index /*segment*/, double total) const {
+    *loss += weight * total;
+    if (!std::isfinite(total)) fault.raise(Fault::Kind::kLossNotFinite, static_cast<float>(total));
+  }
+};
+
+/// *to = *loss * factor, and the loss starts again from 0.
+struct MoveLoss {
+  double* loss;
+  double factor;
+  double* to;
+
+  CAFFE_PORTABLE static Index size() { return 1; }
+  CAFFE_PORTABLE void operator()(Index /*only*/) const {
+    *to = *loss * factor;
+    *loss = 0;
+  }
+};
+
+struct CopyUnlessFault : Elementwise {
+  const float* from;
+  float* to;
+  const Fault* fault;
+
+  CAFFE_PORTABLE void operator()(Index i) const {
+    if (!fault->raised()) to[i] = from[i];
+  }
+};
+
+/// A piece of one parameter.
+struct ParameterStretch {
+  static constexpr Index kLongest = 2048;
+
+  Index count;
+  float lr_mult, decay_mult;
+  float* weights;
+  float* gradient;
+  float* history;
+  float* second_history;  ///< AdaDelta and Adam
+  Index leads;  ///< if it is the first of a parameter with a rate of its own, that one's stretches;
+                ///< else 0
+};
+
+/// All that a net learns, cut into stretches of bounded length so that one kernel can cover it.
+struct ParameterTable {
+  ParameterStretch* stretches;
+  Index count;
+
+  CAFFE_PORTABLE Index cells() const { return count * ParameterStretch::kLongest; }
+  /// Calls `visit(stretch, i)`, unless the cell lies beyond the end of a short stretch.
+  template <class Visit>
+  CAFFE_PORTABLE void at(Index cell, const Visit& visit) const {
+    const ParameterStretch& stretch = stretches[cell / ParameterStretch::kLongest];
+    const Index i = cell % ParameterStretch::kLongest;
+    if (i < stretch.count) visit(stretch, i);
+  }
+};
+
+struct SquaredGradientNorm : WholeSum {
+  ParameterTable parameters;
+  double* sum;
+
+  CAFFE_PORTABLE double term(Index /*segment*/, Index cell) const {
+    double gradient = 0;
+    parameters.at(cell, [&](const ParameterStretch& p, Index i) { gradient = p.gradient[i]; });
+    return gradient * gradient;
+  }
+  CAFFE_PORTABLE void finish(Index /*segment*/, double total) const { *sum = total; }
+};
+
+/// The settings that all parameters share.
+struct UpdateRule {
+  enum class Type { kSgd, kNesterov, kAdaGrad, kRmsProp, kAdaDelta, kAdam };
+
+  Type type;
+  float momentum;
+  float square_decay;  ///< RMSProp's rms_decay, Adam's momentum2
+  float delta;
+  bool l1;
+  float clip;            ///< the limit on the norm of all gradients together
+  float gradient_scale;  ///< 1 / iter_size
+};
+
+/// Clipping, decay, the update, and clearing the gradient, for a whole net in one pass.
+struct UpdateWeights {
+  ParameterTable parameters;
+  UpdateRule rule;
+  float base_rate, base_decay;
+  const double* squared_norm;  ///< absent: no clipping
+  const Fault* fault;
+
+  CAFFE_PORTABLE Index size() const { return parameters.cells(); }
+  CAFFE_PORTABLE void operator()(Index cell) const {
+    if (fault->raised()) return;
+    parameters.at(cell, [&](const ParameterStretch& p, Index i) { apply(p, i, gradient_scale()); });
+  }
+
+  CAFFE_PORTABLE float gradient_scale() const {
+    const bool clipped = squared_norm != nullptr && *squared_norm > double{rule.clip} * rule.clip;
+    return rule.gradient_scale *
+           (clipped ? static_cast<float>(rule.clip / sqrt(*squared_norm)) : 1);
+  }
+
+  CAFFE_PORTABLE void apply(const ParameterStretch& p, Index i, float scale) const {
+    const float w = p.weights[i];
+    const float sign = (w > 0 ? 1.0F : 0.0F) - (w < 0 ? 1.0F : 0.0F);
+    const float decay = base_decay * p.decay_mult * (rule.l1 ? sign : w);
+    p.weights[i] = w - step(p, i, p.gradient[i] * scale + decay);
+    p.gradient[i] = 0;
+  }
+
+  CAFFE_PORTABLE static float blend(float& average, float value, float kept) {
+    return average = kept * average + (1 - kept) * value;
+  }
+
+  CAFFE_PORTABLE float step(const ParameterStretch& p, Index i, float g) const {
+    const float mu = rule.momentum;
+    const float rate = base_rate * p.lr_mult;
+    float& h = p.history[i];
+    switch (rule.type) {
+      case UpdateRule::Type::kSgd:
+        return h = mu * h + rate * g;
+      case UpdateRule::Type::kNesterov:
+        h = mu * h + rate * g;
+        return mu * h + rate * g;
+      case UpdateRule::Type::kAdaGrad:
+        h += g * g;
+        return rate * g / (sqrtf(h) + rule.delta);
+      case UpdateRule::Type::kRmsProp:
+        return rate * g / (sqrtf(blend(h, g * g, rule.square_decay)) + rule.delta);
+      case UpdateRule::Type::kAdaDelta: {
+        const float e =
+            g * sqrtf((p.second_history[i] + rule.delta) / (blend(h, g * g, mu) + rule.delta));
+        blend(p.second_history[i], e * e, mu);
+        return rate * e;
+      }
+      case UpdateRule::Type::kAdam:  // the bias correction is part of `rate`
+        return rate * blend(h, g, mu) /
+               (sqrtf(blend(p.second_history[i], g * g, rule.square_decay)) + rule.delta);
+    }
+    return 0;
+  }
+};
+
+/// For each stretch, the sums of its squared weights and of its squared gradients.
+struct StretchNorms : Reduction<SumPair> {
+  ParameterTable parameters;
+  SumPair* sums;
+
+  CAFFE_PORTABLE Index segments() const { return parameters.count; }
+  CAFFE_PORTABLE static Index length() { return ParameterStretch::kLongest; }
+  CAFFE_PORTABLE SumPair term(Index stretch, Index i) const {
+    const ParameterStretch& p = parameters.stretches[stretch];
+    if (i >= p.count) return {};
+    return {double{p.weights[i]} * p.weights[i], double{p.gradient[i]} * p.gradient[i]};
+  }
+  CAFFE_PORTABLE void finish(Index stretch, SumPair total) const { sums[stretch] = total; }
+};
+
+/// LARC: a parameter's lr_mult becomes eta |w| / (|g| + decay |w|), for the update that follows.
+struct SetLocalRates {
+  UpdateWeights update;
+  const SumPair* sums;
+  float eta, decay;
+  bool clips;  ///< the ratio is then a limit on the rate, not a factor
+
+  CAFFE_PORTABLE Index size() const { return update.parameters.count; }
+  CAFFE_PORTABLE void operator()(Index first) const {
+    ParameterStretch* stretches = update.parameters.stretches + first;
+    SumPair squares;
+    for (Index i = 0; i < stretches->leads; ++i) squares += sums[first + i];
+    const double weights = sqrt(squares.first);
+    const double gradient = sqrt(squares.second) * update.gradient_scale();
+    double ratio = weights > 0 && gradient > 0 ? eta * weights / (gradient + decay * weights) : 1;
+    if (clips) ratio = ratio < update.base_rate ? ratio / update.base_rate : 1;
+    for (Index i = 0; i < stretches->leads; ++i) stretches[i].lr_mult = static_cast<float>(ratio);
+  }
+};
+
+}  // namespace caffe::ops
