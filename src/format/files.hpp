@@ -1,0 +1,31 @@
+// The one reader and the one writer of whole files.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace caffe {
+
+std::string read_file(const std::string& path);
+
+/// As UTF-8 without a byte order mark, whether it was saved that way or as UTF-16.
+std::string read_text_file(const std::string& path);
+
+/// Writes under a temporary name, syncs and renames: `path` is whole or untouched, even if the
+/// disk fills or the power fails.
+void write_file(const std::string& path, std::string_view bytes);
+
+/// CRC-32.
+std::uint32_t checksum(std::string_view bytes);
+
+/// Creates a folder, with its parents, if need be, and checks that it can be written to.
+void prepare_folder(const std::string& folder);
+
+/// Checks, before any long work, that `path` can then be written.
+void prepare_file(const std::string& path);
+
+/// The folder that holds `path`: "." for a bare name.
+std::string folder_of(const std::string& path);
+
+}  // namespace caffe

@@ -1,0 +1,150 @@
+#include "format/hdf5.hpp"
+
+#include <algorithm>
+#include <array>
+#include <fstream>
+
+#include "core/error.hpp"
+#include "core/host_memory.hpp"
+#include "format/files.hpp"
+
+#ifdef CAFFE_USE_HDF5
+#include <hdf5.h>
+#include <hdf5_hl.h>
+
+namespace caffe {
+namespace {
+
+struct DatasetInfo {
+  Shape shape;
+  H5T_class_t kind;
+  std::size_t element_bytes;
+};
+
+DatasetInfo dataset_info(hid_t file, const std::string& path, const std::string& name,
+                         const std::vector<std::string>& names) {
+  int rank = 0;
+  std::array<hsize_t, H5S_MAX_RANK> sizes{};
+  DatasetInfo info{};
+  if (H5LTget_dataset_ndims(file, name.c_str(), &rank) < 0 ||
+      H5LTget_dataset_info(file, name.c_str(), sizes.data(), &info.kind, &info.element_bytes) < 0) {
+    fail(path, " has no dataset ", quote(name), did_you_mean(name, names));
+  }
+  info.shape = Place{path}.blame(
+      [&] { return Shape(std::vector<Index>(sizes.begin(), sizes.begin() + rank)); });
+  return info;
+}
+
+herr_t note_dataset(hid_t file, const char* name, const H5L_info_t* /*link*/, void* names) {
+  if (int rank = 0; H5LTget_dataset_ndims(file, name, &rank) >= 0)
+    static_cast<std::vector<std::string>*>(names)->emplace_back(name);
+  return 0;
+}
+
+void check_read(herr_t status, const std::string& path, const std::string& name) {
+  if (status < 0)
+    fail(path, ": the dataset ", quote(name),
+         " is damaged, or needs a filter that this HDF5 library lacks");
+}
+
+}  // namespace
+
+// The library would print a stack of its own with each error.
+void require_hdf5() { H5Eset_auto(H5E_DEFAULT, nullptr, nullptr); }
+
+Hdf5Reader::Hdf5Reader(std::string path) : path_(std::move(path)) {
+  require_hdf5();
+  if (!std::ifstream(path_)) fail_system("read", path_, errno);
+  file_ = H5Fopen(path_.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT);
+  if (file_ < 0)
+    fail(path_, " is incomplete (cut short), is being written, or is not an HDF5 file");
+  H5Lvisit(file_, H5_INDEX_NAME, H5_ITER_INC, note_dataset, &names_);
+}
+
+Hdf5Reader::~Hdf5Reader() { H5Fclose(file_); }
+
+Shape Hdf5Reader::shape(const std::string& name) const {
+  const DatasetInfo info = dataset_info(file_, path_, name, names_);
+  if (info.kind != H5T_FLOAT && info.kind != H5T_INTEGER)
+    fail(path_, ": the dataset ", quote(name), " does not hold numbers");
+  return info.shape;
+}
+
+Array Hdf5Reader::array(const std::string& name) const {
+  Array array{shape(name)};
+  if (array.shape.count() * sizeof(float) > spare_host_memory()) {
+    fail(path_, ": the dataset ", quote(name), " takes ",
+         format_bytes(array.shape.count() * sizeof(float)), ", and ",
+         format_bytes(spare_host_memory()), " are free; split it over several files");
+  }
+  array.values.resize(array.shape.count());
+  check_read(H5LTread_dataset_float(file_, name.c_str(), array.values.data()), path_, name);
+  return array;
+}
+
+Index Hdf5Reader::integer(const std::string& name) const {
+  if (shape(name).count() != 1) fail(path_, ": the dataset ", quote(name), " is not one number");
+  int value = 0;
+  check_read(H5LTread_dataset_int(file_, name.c_str(), &value), path_, name);
+  return value;
+}
+
+std::string Hdf5Reader::text(const std::string& name) const {
+  const DatasetInfo info = dataset_info(file_, path_, name, names_);
+  if (info.kind != H5T_STRING || info.shape.count() != 1)
+    fail(path_, ": the dataset ", quote(name), " is not a text");
+  std::vector<char> characters(info.element_bytes + 1);
+  check_read(H5LTread_dataset_string(file_, name.c_str(), characters.data()), path_, name);
+  return characters.data();
+}
+
+// Built in memory, so that it reaches the disk as every other file does.
+void write_hdf5(const std::string& path, const std::vector<std::string>& names,
+                const std::vector<Array>& arrays) {
+  require_hdf5();
+  const hid_t in_memory = H5Pcreate(H5P_FILE_ACCESS);
+  H5Pset_fapl_core(in_memory, std::size_t{1} << 20, false);
+  const hid_t file =
+      H5Fcreate((path + " (in memory)").c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, in_memory);
+  H5Pclose(in_memory);
+  bool whole = file >= 0;
+  for (std::size_t i = 0; whole && i < names.size(); ++i) {
+    const auto& [shape, values] = arrays[i];
+    const std::vector<hsize_t> sizes(shape.sizes().begin(), shape.sizes().end());
+    whole = H5LTmake_dataset_float(file, names[i].c_str(), shape.rank(), sizes.data(),
+                                   values.data()) >= 0;
+  }
+  whole = whole && H5Fflush(file, H5F_SCOPE_GLOBAL) >= 0;
+  std::string bytes(std::max<ssize_t>(H5Fget_file_image(file, nullptr, 0), 0), '\0');
+  whole = whole && H5Fget_file_image(file, bytes.data(), bytes.size()) > 0;
+  H5Fclose(file);
+  if (!whole) fail("cannot write ", path, ": the HDF5 library could not build it in memory");
+  write_file(path, bytes);
+}
+
+}  // namespace caffe
+
+#else
+
+namespace caffe {
+
+void require_hdf5() {
+  fail("this build cannot use HDF5 files; install libhdf5-dev, and build with USE_HDF5=1");
+}
+
+Hdf5Reader::Hdf5Reader(std::string path) : path_(std::move(path)) {
+  Place{path_}.blame(require_hdf5);
+}
+Hdf5Reader::~Hdf5Reader() = default;
+Shape Hdf5Reader::shape(const std::string& /*name*/) const { return {}; }
+Array Hdf5Reader::array(const std::string& /*name*/) const { return {}; }
+Index Hdf5Reader::integer(const std::string& /*name*/) const { return 0; }
+std::string Hdf5Reader::text(const std::string& /*name*/) const { return {}; }
+void write_hdf5(const std::string& /*path*/, const std::vector<std::string>& /*names*/,
+                const std::vector<Array>& /*arrays*/) {
+  require_hdf5();
+}
+
+}  // namespace caffe
+
+#endif

@@ -1,0 +1,28 @@
+// Bringing nets in Caffe's older syntaxes up to date. For this room only.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+
+#include "core/error.hpp"
+
+namespace google::protobuf {
+class Message;
+}
+
+namespace caffe {
+
+/// The field of its net that a layer was written as: "layer", "layers" or "input".
+struct WrittenAs {
+  std::string field;
+  int index;
+};
+using LayerOrigins = std::map<const google::protobuf::Message*, WrittenAs>;
+
+/// Turns V0 and V1 `layers`, and net-level `input`, into `layer` blocks, in a NetParameter or in
+/// the nets inside a SolverParameter.
+LayerOrigins upgrade_nets(google::protobuf::Message& file,
+                          const std::function<Place(const WrittenAs&)>& locate);
+
+}  // namespace caffe

@@ -1,0 +1,117 @@
+#include "format/net_description.hpp"
+
+#include <algorithm>
+
+namespace caffe {
+namespace {
+
+NetPhase read_phase(const Settings& settings) {
+  return settings.text("phase") == "TRAIN" ? NetPhase::kTrain : NetPhase::kTest;
+}
+
+bool matches(const Settings& rule, const NetVariant& variant) {
+  const auto present = [&](const std::string& stage) {
+    return std::ranges::find(variant.stages, stage) != variant.stages.end();
+  };
+  const int level = variant.level.value_or(0);
+  return (!rule.has("phase") || read_phase(rule) == variant.phase) &&
+         (!rule.has("min_level") || level >= rule.integer("min_level")) &&
+         (!rule.has("max_level") || level <= rule.integer("max_level")) &&
+         std::ranges::all_of(rule.texts("stage"), present) &&
+         std::ranges::none_of(rule.texts("not_stage"), present);
+}
+
+bool belongs(const Settings& layer, const NetVariant& variant) {
+  const std::vector<Settings> includes = layer.blocks("include");
+  const std::vector<Settings> excludes = layer.blocks("exclude");
+  layer.skip("include");
+  layer.skip("exclude");
+  if (!includes.empty() && !excludes.empty()) {
+    layer.place("exclude").fail("a layer may have include rules or exclude rules, but not both");
+  }
+  const auto match = [&](const Settings& rule) { return matches(rule, variant); };
+  return includes.empty() ? std::ranges::none_of(excludes, match)
+                          : std::ranges::any_of(includes, match);
+}
+
+// NVCaffe sets four types for the net, with a prefix, and again for any layer.
+void read_precision(const Settings& block, const std::string& prefix, NetDescription& net) {
+  for (const char* name : {"forward_type", "backward_type", "forward_math", "backward_math"}) {
+    const std::string field = prefix + name;
+    const std::string type = block.text(field);
+    if (type == "FLOAT16") {
+      if (!net.half_precision) net.half_precision = block.place(field);
+    } else if (type != "FLOAT") {
+      block.place(field).warn(field, " ", type, " has no effect here");
+    }
+  }
+}
+
+}  // namespace
+
+LayerSpec::LayerSpec(Settings layer, NetPhase net_phase)
+    : settings(std::move(layer)),
+      name(settings.text("name")),
+      type(settings.text("type")),
+      bottoms(settings.texts("bottom")),
+      tops(settings.texts("top")),
+      phase(settings.has("phase") ? read_phase(settings) : net_phase) {}
+
+LayerSpec LayerSpec::make(std::string name, std::string type, const std::string& blocks,
+                          const Place& origin) {
+  LayerSpec spec(Settings::parse(blocks, "LayerParameter", {origin.file, origin.line, name}),
+                 NetPhase::kTest);
+  spec.name = std::move(name);
+  spec.type = std::move(type);
+  return spec;
+}
+
+LayerSpec LayerSpec::input(std::string name, std::vector<std::string> tops,
+                           const std::vector<Shape>& shapes, const Place& origin) {
+  std::string blocks;
+  for (const Shape& shape : shapes)
+    blocks += concat("shape { dim: [", join(shape.sizes(), ","), "] }");
+  LayerSpec spec = make(std::move(name), "Input", concat("input_param {", blocks, "}"), origin);
+  spec.tops = std::move(tops);
+  return spec;
+}
+
+Settings read_net(const std::string& path) { return Settings::read(path, "NetParameter"); }
+
+NetDescription describe_net(const Settings& net, NetVariant variant) {
+  const Settings state = net.block("state");
+  if (!variant.level) variant.level = state.integer("level");
+  std::ranges::move(state.texts("stage"), std::back_inserter(variant.stages));
+  net.skip("state");
+
+  NetDescription description{net.text("name"), net.place(), net.flag("force_backward")};
+  read_precision(net, "default_", description);
+  for (const Settings& layer : net.blocks("layer")) {
+    if (!belongs(layer, variant)) continue;
+    description.layers.emplace_back(layer, variant.phase);
+    read_precision(layer, "", description);
+  }
+  if (description.layers.empty()) {
+    net.place().fail("the net has no layers in the ",
+                     variant.phase == NetPhase::kTrain ? "TRAIN" : "TEST", " phase");
+  }
+  net.skip("layer");  // each is checked once it has been built
+  net.warn_unread();
+  return description;
+}
+
+void merge_state(const Settings& state, NetVariant& variant) {
+  if (state.has("phase")) variant.phase = read_phase(state);
+  if (state.has("level")) variant.level = state.integer("level");
+  std::ranges::move(state.texts("stage"), std::back_inserter(variant.stages));
+}
+
+std::vector<Shape> read_shapes(const Settings& settings, std::string_view field) {
+  std::vector<Shape> shapes;
+  for (const Settings& shape : settings.blocks(field)) {
+    shapes.push_back(shape.place().blame([&] { return Shape(shape.integers("dim")); }));
+  }
+  return shapes;
+}
+
+}  // namespace caffe

@@ -1,0 +1,45 @@
+// A net file reduced to the layers of one variant, in today's syntax.
+#pragma once
+
+#include "caffe/array.hpp"
+#include "caffe/net_variant.hpp"
+#include "format/settings.hpp"
+
+namespace caffe {
+
+struct LayerSpec {
+  explicit LayerSpec(Settings layer, NetPhase net_phase);
+
+  /// A layer that the program adds to a net. `blocks` is prototxt; errors point at `origin`.
+  static LayerSpec make(std::string name, std::string type, const std::string& blocks,
+                        const Place& origin);
+  static LayerSpec input(std::string name, std::vector<std::string> tops,
+                         const std::vector<Shape>& shapes, const Place& origin);
+
+  const Place& place() const { return settings.place(); }
+
+  Settings settings;
+  std::string name, type;
+  std::vector<std::string> bottoms, tops;
+  NetPhase phase;
+};
+
+struct NetDescription {
+  std::string name;
+  Place place;
+  bool force_backward = false;
+  std::vector<LayerSpec> layers;
+  std::optional<Place> half_precision;  ///< where the file first asks for FLOAT16
+};
+
+Settings read_net(const std::string& path);
+
+NetDescription describe_net(const Settings& net, NetVariant variant);
+
+/// Applies a NetState block: its phase and level win, and its stages are added.
+void merge_state(const Settings& state, NetVariant& variant);
+
+/// The BlobShape blocks of a repeated field.
+std::vector<Shape> read_shapes(const Settings& settings, std::string_view field);
+
+}  // namespace caffe

@@ -1,0 +1,202 @@
+#include "format/prototxt.hpp"
+
+#include <glog/logging.h>
+#include <google/protobuf/io/tokenizer.h>
+#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
+
+#include <optional>
+
+#include "core/error.hpp"
+#include "format/schema.hpp"
+
+namespace caffe {
+namespace {
+
+namespace pb = google::protobuf;
+
+using Position = std::pair<int, int>;  // line and column, from 0
+
+struct FirstComplaint : pb::io::ErrorCollector {
+  void AddError(int line, int column, const std::string& text) override {
+    if (!message.empty()) return;
+    position = {line, column};
+    message = text;
+  }
+
+  Position position;
+  std::string message;
+};
+
+// What surrounds a position in a file that does not parse.
+struct Surroundings {
+  struct Opening {
+    std::string name;
+    int line;
+  };
+
+  std::vector<Opening> blocks;  ///< open there, outermost first
+  std::string layer;
+  std::string field;  ///< the last one named before it
+  int field_line = 0;
+  bool unclosed = false;  ///< whether the file ends inside a block
+};
+
+Surroundings survey(const std::string& text, Position target) {
+  pb::io::ArrayInputStream stream(text.data(), static_cast<int>(text.size()));
+  FirstComplaint ignored;
+  pb::io::Tokenizer tokens(&stream, &ignored);
+  tokens.set_comment_style(pb::io::Tokenizer::SH_COMMENT_STYLE);
+
+  Surroundings here;
+  std::optional<Surroundings> found;
+  std::string word;
+  std::size_t layer_depth = 0;  // of the innermost open layer, or 0
+  bool in_target_layer = false;
+  while (tokens.Next()) {
+    const pb::io::Tokenizer::Token& token = tokens.current();
+    if (!found && Position(token.line, token.column) >= target) {
+      found = here;
+      in_target_layer = layer_depth > 0;
+    }
+    if (token.type == pb::io::Tokenizer::TYPE_IDENTIFIER) {
+      word = token.text;
+    } else if (token.text == ":") {
+      here.field = word;
+      here.field_line = token.line + 1;
+    } else if (token.text == "{") {
+      here.blocks.push_back({word, token.line + 1});
+      if (word == "layer" || word == "layers") layer_depth = here.blocks.size();
+    } else if (token.text == "}" && !here.blocks.empty()) {
+      if (here.blocks.size() == layer_depth) {
+        layer_depth = 0;
+        here.layer.clear();
+        in_target_layer = false;
+      }
+      here.blocks.pop_back();
+    } else if (token.type == pb::io::Tokenizer::TYPE_STRING && here.field == "name" &&
+               layer_depth > 0 && here.blocks.size() == layer_depth) {
+      here.layer.clear();
+      pb::io::Tokenizer::ParseStringAppend(token.text, &here.layer);
+      if (in_target_layer && found->layer.empty()) found->layer = here.layer;  // named later
+    }
+  }
+  Surroundings result = found.value_or(here);
+  result.unclosed = !here.blocks.empty();
+  return result;
+}
+
+const pb::Descriptor* innermost(const pb::Descriptor* type, const Surroundings& around) {
+  for (const auto& block : around.blocks) {
+    const pb::FieldDescriptor* field = type->FindFieldByName(block.name);
+    if (field == nullptr || field->message_type() == nullptr) break;
+    type = field->message_type();
+  }
+  return type;
+}
+
+// The text in the first quotes that follow `lead`, if the message has `lead`.
+std::optional<std::string> quoted_after(const std::string& message, std::string_view lead) {
+  const std::size_t found = message.find(lead);
+  if (found == std::string::npos) return std::nullopt;
+  const std::size_t start = message.find('"', found) + 1;
+  return message.substr(start, message.find('"', start) - start);
+}
+
+// The column, from 1, of a word processor's quotation mark on a line; 0 if there is none.
+std::size_t typographic_quote(std::string_view text, int line) {
+  for (int i = 0; i < line; ++i) text.remove_prefix(text.find('\n') + 1);
+  text = text.substr(0, text.find_first_of("#\n"));
+  std::size_t first = std::string_view::npos;
+  for (const char* mark : {"\u201c", "\u201d", "\u2018", "\u2019", "\u201e"}) {
+    first = std::min(first, text.find(mark));
+  }
+  return first + 1;
+}
+
+[[noreturn]] void explain(const FirstComplaint& complaint, const std::string& text,
+                          const pb::Descriptor* root, const std::string& file) {
+  const Surroundings around = survey(text, complaint.position);
+  Place place{file, complaint.position.first + 1, around.layer};
+  if (const std::size_t column = typographic_quote(text, complaint.position.first)) {
+    place.fail("column ", column, " has a typographic quote; use the plain \" character");
+  }
+  if (around.unclosed && !around.blocks.empty() && complaint.message.find("String") != 0) {
+    place.line = around.blocks.back().line;
+    place.fail("the ", around.blocks.back().name, " block that opens here is not closed: a \"}\" ",
+               "is missing by line ", complaint.position.first + 1);
+  }
+  const pb::Descriptor* type = innermost(root, around);
+  std::vector<std::string> valid;
+  if (const auto name = quoted_after(complaint.message, "has no field named")) {
+    for (int i = 0; i < type->field_count(); ++i) valid.emplace_back(type->field(i)->name());
+    const std::string owner = around.blocks.empty() ? type->name() : around.blocks.back().name;
+    place.fail("unknown field ", quote(*name), " in ", owner, did_you_mean(*name, valid));
+  }
+  const pb::FieldDescriptor* field = type->FindFieldByName(around.field);
+  const auto value = quoted_after(complaint.message, "Unknown enumeration value");
+  if (value && field != nullptr && field->enum_type() != nullptr) {
+    const pb::EnumDescriptor& values = *field->enum_type();
+    for (int i = 0; i < values.value_count(); ++i) valid.emplace_back(values.value(i)->name());
+    // The parser has moved on to the next token, which may be on the next line.
+    place.line = around.field_line;
+    place.fail("unknown ", around.field, " ", quote(*value), did_you_mean(*value, valid));
+  }
+  const bool about_value = around.field_line == place.line && field != nullptr;
+  place.fail(about_value ? around.field + ": " : "", complaint.message);
+}
+
+// Before parsing, in which an empty block of two bytes takes hundreds.
+void check_limits(const std::string& text, const std::string& file) {
+  constexpr int kDeepest = 32;
+  constexpr int kMostLayers = 100'000;
+  constexpr int kMostBlocks = 1'000'000;
+  pb::io::ArrayInputStream stream(text.data(), static_cast<int>(text.size()));
+  FirstComplaint ignored;
+  pb::io::Tokenizer tokens(&stream, &ignored);
+  tokens.set_comment_style(pb::io::Tokenizer::SH_COMMENT_STYLE);
+  int depth = 0;
+  int layers = 0;
+  int blocks = 0;
+  int layer_depth = -1;  // where the blocks that open now are layers
+  while (tokens.Next() && ignored.message.empty()) {
+    const pb::io::Tokenizer::Token& token = tokens.current();
+    if (token.type == pb::io::Tokenizer::TYPE_IDENTIFIER &&
+        (layer_depth < 0 || depth <= layer_depth))
+      layer_depth = token.text == "layer" || token.text == "layers" ? depth : -1;
+    if (token.text == "}" || token.text == ">") --depth;
+    if (token.text != "{" && token.text != "<") continue;
+    const Place place{file, token.line + 1};
+    if (depth == layer_depth && ++layers > kMostLayers)
+      place.fail("the net has more than ", kMostLayers, " layers, which is the limit");
+    if (++depth > kDeepest)
+      place.fail("blocks are nested more than ", kDeepest,
+                 " deep, which is the limit; a \"}\" may be missing");
+    if (++blocks > kMostBlocks)
+      place.fail("the file has more than ", kMostBlocks, " blocks, which is the limit");
+  }
+}
+
+}  // namespace
+
+Prototxt parse_prototxt(const std::string& text, std::string_view message,
+                        const std::string& file) {
+  const pb::Descriptor* type = schema().FindMessageTypeByName(std::string(message));
+  CHECK(type != nullptr) << message;
+  check_limits(text, file);
+  Prototxt result{std::unique_ptr<pb::Message>(
+                      pb::MessageFactory::generated_factory()->GetPrototype(type)->New()),
+                  std::make_unique<pb::TextFormat::ParseInfoTree>()};
+  FirstComplaint complaint;
+  pb::TextFormat::Parser parser;
+  parser.RecordErrorsTo(&complaint);
+  parser.WriteLocationsTo(result.lines.get());
+  if (!parser.ParseFromString(text, result.message.get())) explain(complaint, text, type, file);
+  result.origins = upgrade_nets(*result.message, [&](const WrittenAs& origin) {
+    const pb::FieldDescriptor* field = type->FindFieldByName(origin.field);
+    return Place{file,
+                 field != nullptr ? result.lines->GetLocation(field, origin.index).line + 1 : 0};
+  });
+  return result;
+}
+
+}  // namespace caffe

@@ -1,0 +1,23 @@
+// Parsing prototxt, with errors that a person can act on. For this room only: use Settings.
+#pragma once
+
+#include <google/protobuf/text_format.h>
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "format/legacy.hpp"
+
+namespace caffe {
+
+struct Prototxt {
+  std::unique_ptr<google::protobuf::Message> message;
+  std::unique_ptr<google::protobuf::TextFormat::ParseInfoTree> lines;
+  LayerOrigins origins;
+};
+
+/// Nets come back in today's syntax.
+Prototxt parse_prototxt(const std::string& text, std::string_view message, const std::string& file);
+
+}  // namespace caffe

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/error.hpp"
+#include "core/portable.hpp"
+
+namespace caffe {
+
+/// One block of a prototxt file, read by field name; names and defaults are caffe.proto's.
+///
+/// Going through this, and not through generated classes, gives every error its line, reveals the
+/// fields that nothing reads, and keeps Protocol Buffers' headers out of the other rooms.
+class Settings {
+ public:
+  /// Parses a file as the named message: "NetParameter" or "SolverParameter".
+  static Settings read(const std::string& path, std::string_view message);
+
+  /// Parses text made by the program. Anything wrong in it is reported at `origin`.
+  static Settings parse(const std::string& text, std::string_view message, const Place& origin);
+
+  /// Whether the file sets the field.
+  bool has(std::string_view field) const;
+
+  bool flag(std::string_view field) const;
+  Index integer(std::string_view field) const;
+  float number(std::string_view field) const;
+  /// A string, or the name of an enum value.
+  std::string text(std::string_view field) const;
+  /// A block that the file leaves out is full of defaults.
+  Settings block(std::string_view field) const;
+
+  std::vector<bool> flags(std::string_view field) const;
+  std::vector<Index> integers(std::string_view field) const;
+  std::vector<float> numbers(std::string_view field) const;
+  std::vector<std::string> texts(std::string_view field) const;
+  std::vector<Settings> blocks(std::string_view field) const;
+
+  /// An integer that must be at least `minimum`.
+  Index at_least(std::string_view field, Index minimum) const;
+  /// A string that must not be empty.
+  std::string required_text(std::string_view field) const;
+  /// The position of a string among `choices`, which must hold it.
+  std::size_t choice(std::string_view field, const std::vector<std::string>& choices) const;
+
+  /// Where the block opens, or where one of its fields stands.
+  const Place& place() const;
+  Place place(std::string_view field, int index = 0) const;
+
+  /// Takes a field, with all that is inside it, as dealt with.
+  void skip(std::string_view field) const;
+  /// Warns, once for each kind, of fields that are set to no purpose, because nothing read them.
+  void warn_unread() const;
+
+  /// The fields that the file sets and that something has read.
+  std::vector<std::string> used_fields() const;
+  /// A field as one line of prototxt.
+  std::string print(std::string_view field) const;
+
+  struct Block;
+
+ private:
+  explicit Settings(std::shared_ptr<const Block> block) : block_(std::move(block)) {}
+  Settings child(std::string_view field, int index) const;
+
+  std::shared_ptr<const Block> block_;
+};
+
+/// Any text as a string of prototxt, with its quotes.
+std::string prototxt_string(const std::string& text);
+
+}  // namespace caffe

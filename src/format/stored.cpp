@@ -1,0 +1,254 @@
+#include "format/stored.hpp"
+
+#include <google/protobuf/io/coded_stream.h>
+#include <google/protobuf/wire_format_lite.h>
+
+#include <limits>
+
+#include "caffe.pb.h"
+#include "core/error.hpp"
+#include "format/files.hpp"
+#include "format/hdf5_snapshots.hpp"
+#include "format/packed.hpp"
+#include "format/schema.hpp"
+
+namespace caffe {
+namespace {
+
+constexpr std::size_t kLargestMessage = std::numeric_limits<int>::max();
+
+std::vector<float> payload(const BlobProto& blob) {
+  if (blob.double_data_size() > 0) return {blob.double_data().begin(), blob.double_data().end()};
+  if (blob.data_size() > 0 || !blob.has_raw_data()) return {blob.data().begin(), blob.data().end()};
+  if (blob.has_raw_data_type()) {
+    if (blob.raw_data_type() == DOUBLE) return unpack<double>(blob.raw_data());
+    if (blob.raw_data_type() == FLOAT) return unpack<float>(blob.raw_data());
+    if (blob.raw_data_type() == FLOAT16) return unpack<Half>(blob.raw_data());
+  }
+  fail("raw_data needs a raw_data_type of DOUBLE, FLOAT or FLOAT16");
+}
+
+Array to_array(const BlobProto& blob) {
+  const bool legacy =
+      blob.has_num() || blob.has_channels() || blob.has_height() || blob.has_width();
+  const auto& sizes = blob.shape().dim();
+  Array array{legacy ? Shape{blob.num(), blob.channels(), blob.height(), blob.width()}
+                     : Shape(std::vector<Index>(sizes.begin(), sizes.end())),
+              payload(blob)};
+  if (std::ssize(array.values) != array.shape.count()) {
+    fail("a blob of shape ", array.shape, " holds ", array.values.size(), " values");
+  }
+  return array;
+}
+
+std::vector<Array> to_arrays(const google::protobuf::RepeatedPtrField<BlobProto>& blobs) {
+  std::vector<Array> arrays;
+  for (const BlobProto& blob : blobs) arrays.push_back(to_array(blob));
+  return arrays;
+}
+
+void to_blob(const Array& array, BlobProto& blob) {
+  blob.mutable_shape()->mutable_dim()->Add(array.shape.sizes().begin(), array.shape.sizes().end());
+  blob.mutable_data()->Add(array.values.begin(), array.values.end());
+}
+
+// Names the usual things that turn up in place of a binary file.
+std::string read_binary(const std::string& path) {
+  std::string bytes = read_file(path);
+  if (bytes.empty()) fail(path, " is empty (0 bytes)");
+  if (bytes.starts_with("version https://git-lfs")) {
+    fail(path, " is a Git LFS pointer, not the file itself; fetch it with `git lfs pull`");
+  }
+  return bytes;
+}
+
+void parse(const std::string& bytes, google::protobuf::Message& message, const std::string& path,
+           std::string_view kind) {
+  if (!message.ParseFromString(bytes)) {
+    fail(path, " is incomplete (cut short), or is not a ", kind);
+  }
+}
+
+std::uint32_t write_message(const std::string& path, const google::protobuf::Message& message) {
+  if (message.ByteSizeLong() > kLargestMessage) {
+    fail("cannot write ", path, ": the format holds at most 2 GB");
+  }
+  const std::string bytes = message.SerializeAsString();
+  write_file(path, bytes);
+  return checksum(bytes);
+}
+
+// Field 1 is an integer in a solver state, and a string in a caffemodel.
+bool starts_like_state(const std::string& bytes) { return bytes[0] == '\x08'; }
+
+LayerWeights to_weights(const StoredNet::Layer& layer) {
+  LayerWeights weights{layer.name(),
+                       layer.type(),
+                       {layer.bottom().begin(), layer.bottom().end()},
+                       {layer.top().begin(), layer.top().end()},
+                       to_arrays(layer.blobs()),
+                       layer.has_forward_type()};
+  for (const BlobProto& blob : layer.blobs()) weights.nvcaffe_order |= blob.has_raw_data();
+  return weights;
+}
+
+// The generated parser would copy the pixels, so it is given only what lies around them.
+std::optional<std::string_view> parse_all_but_data(std::string_view value, Datum& datum) {
+  using Wire = google::protobuf::internal::WireFormatLite;
+  if (value.size() > kLargestMessage) fail("the record is larger than the limit of 2 GB");
+  google::protobuf::io::CodedInputStream in(reinterpret_cast<const std::uint8_t*>(value.data()),
+                                            static_cast<int>(value.size()));
+  std::string rest;
+  std::string_view data;
+  for (std::size_t start = 0; start < value.size(); start = in.CurrentPosition()) {
+    const std::uint32_t tag = in.ReadTag();
+    if (tag == Wire::MakeTag(Datum::kDataFieldNumber, Wire::WIRETYPE_LENGTH_DELIMITED)) {
+      int size = 0;
+      if (!in.ReadVarintSizeAsInt(&size) || !in.Skip(size)) return std::nullopt;
+      data = value.substr(in.CurrentPosition() - size, size);
+    } else {
+      if (!Wire::SkipField(&in, tag)) return std::nullopt;
+      rest += value.substr(start, in.CurrentPosition() - start);
+    }
+  }
+  return datum.ParseFromString(rest) ? std::optional(data) : std::nullopt;
+}
+
+}  // namespace
+
+const google::protobuf::FileDescriptor& schema() { return *BlobProto::descriptor()->file(); }
+
+Caffemodel read_caffemodel(const std::string& path) {
+  StoredNet net;
+  {
+    const std::string bytes = read_binary(path);
+    if (is_hdf5(bytes)) return read_hdf5_weights(path);
+    if (starts_like_state(bytes)) {
+      fail(path, " is a solver state, not weights; give the .caffemodel, or resume with -snapshot");
+    }
+    parse(bytes, net, path, "caffemodel");
+  }
+  Caffemodel model{net.name()};
+  for (const StoredNet::Layer& layer : net.layer()) {
+    Place{path, 0, layer.name()}.blame([&] { model.layers.push_back(to_weights(layer)); });
+  }
+  for (const StoredNet::V1Layer& layer : net.layers()) {
+    const std::string& name = layer.has_layer() ? layer.layer().name() : layer.name();
+    const auto& blobs = layer.has_layer() ? layer.layer().blobs() : layer.blobs();
+    Place{path, 0, name}.blame(
+        [&] { model.layers.push_back({.name = name, .blobs = to_arrays(blobs)}); });
+  }
+  return model;
+}
+
+std::uint32_t write_caffemodel(const std::string& path, const Caffemodel& model) {
+  StoredNet net;
+  net.set_name(model.name);
+  for (const LayerWeights& weights : model.layers) {
+    StoredNet::Layer& layer = *net.add_layer();
+    layer.set_name(weights.name);
+    layer.set_type(weights.type);
+    for (const std::string& bottom : weights.bottoms) layer.add_bottom(bottom);
+    for (const std::string& top : weights.tops) layer.add_top(top);
+    for (const Array& array : weights.blobs) to_blob(array, *layer.add_blobs());
+    if (weights.nvcaffe_order) layer.set_forward_type(FLOAT);
+  }
+  return write_message(path, net);
+}
+
+Checkpoint read_solverstate(const std::string& path) {
+  const std::string bytes = read_binary(path);
+  if (is_hdf5(bytes)) return read_hdf5_state(path);
+  if (StoredNet net; !starts_like_state(bytes) && net.ParseFromString(bytes)) {
+    fail(path, " holds weights, not a solver state; start from it with -weights");
+  }
+  SolverState state;
+  parse(bytes, state, path, "solver state");
+  // Every Caffe writes this field after the history.
+  if (!state.has_current_step()) fail(path, " is incomplete (cut short), or is not a solver state");
+  if (state.iter() < 0 || state.current_step() < 0) fail(path, " has a negative iteration");
+  Checkpoint checkpoint{state.iter(), state.current_step(), state.learned_net(),
+                        Place{path}.blame([&] { return to_arrays(state.history()); })};
+  if (state.has_random_seed()) checkpoint.seed = state.random_seed();
+  if (state.has_weights_checksum()) checkpoint.weights_checksum = state.weights_checksum();
+  for (const SolverState::Sibling& sibling : state.earlier())
+    checkpoint.earlier.push_back({sibling.iter(), sibling.weights_checksum()});
+  return checkpoint;
+}
+
+void write_solverstate(const std::string& path, const Checkpoint& checkpoint) {
+  SolverState state;
+  state.set_iter(static_cast<int>(checkpoint.iteration));
+  state.set_learned_net(checkpoint.weights_path);
+  for (const Array& array : checkpoint.history) to_blob(array, *state.add_history());
+  state.set_current_step(static_cast<int>(checkpoint.schedule_step));
+  if (checkpoint.seed) state.set_random_seed(*checkpoint.seed);
+  if (checkpoint.weights_checksum) state.set_weights_checksum(*checkpoint.weights_checksum);
+  for (const auto& [iteration, weights_checksum] : checkpoint.earlier) {
+    SolverState::Sibling& sibling = *state.add_earlier();
+    sibling.set_iter(static_cast<int>(iteration));
+    sibling.set_weights_checksum(weights_checksum);
+  }
+  write_message(path, state);
+}
+
+Array read_binaryproto(const std::string& path) {
+  BlobProto blob;
+  parse(read_binary(path), blob, path, "binaryproto");
+  return Place{path}.blame([&] { return to_array(blob); });
+}
+
+Array read_mean_image(const std::string& path) {
+  Array mean = read_binaryproto(path);
+  if (mean.shape.rank() == 3) mean.shape = {1, mean.shape[0], mean.shape[1], mean.shape[2]};
+  if (mean.shape.rank() != 4 || mean.shape[0] != 1 || mean.values.empty()) {
+    fail(path, " has shape ", mean.shape, "; a mean image is 1 x channels x height x width");
+  }
+  return mean;
+}
+
+void write_mean_image(const std::string& path, const Array& mean) {
+  BlobProto blob;
+  blob.set_num(1);
+  blob.set_channels(static_cast<int>(mean.shape[1]));
+  blob.set_height(static_cast<int>(mean.shape[2]));
+  blob.set_width(static_cast<int>(mean.shape[3]));
+  blob.mutable_data()->Add(mean.values.begin(), mean.values.end());
+  write_message(path, blob);
+}
+
+RecordView parse_record(std::string_view value) {
+  Datum datum;
+  const std::optional<std::string_view> bytes = parse_all_but_data(value, datum);
+  if (!bytes) fail("the record is not a Datum");
+  RecordView record{datum.channels(),
+                    datum.height(),
+                    datum.width(),
+                    datum.has_label() ? std::optional(datum.label()) : std::nullopt,
+                    datum.encoded(),
+                    *bytes,
+                    {datum.float_data().begin(), datum.float_data().end()}};
+  if (record.encoded) return record;
+  const Shape shape{record.channels, record.height, record.width};
+  const Index held = record.bytes.empty() ? std::ssize(record.floats) : std::ssize(record.bytes);
+  if (held == 0 || held != shape.count())
+    fail("a Datum of shape ", shape, " holds ", held, " values");
+  return record;
+}
+
+std::string serialize_record(Record record) {
+  Datum datum;
+  if (!record.encoded) {
+    datum.set_channels(record.channels);
+    datum.set_height(record.height);
+    datum.set_width(record.width);
+  }
+  if (record.floats.empty()) datum.set_data(std::move(record.bytes));
+  datum.mutable_float_data()->Add(record.floats.begin(), record.floats.end());
+  if (record.label) datum.set_label(*record.label);
+  datum.set_encoded(record.encoded);
+  if (datum.ByteSizeLong() > kLargestMessage) fail("the record is larger than the limit of 2 GB");
+  return datum.SerializeAsString();
+}
+
+}  // namespace caffe
