@@ -1,0 +1,190 @@
+// Convolution and deconvolution with one channel to a group, such as bilinear upsampling.
+//
+// Channels-last, each lane of a vector is a group of its own. Tables list just the taps that reach
+// each target row and each run of columns, so padding and the holes of a strided transpose are
+// never visited, and both directions are one gather. A few pixels of a run go through the channels
+// together: they share each load of weights, and memory is read in order.
+#include <algorithm>
+
+#include "backend/cpu/finisher.hpp"
+#include "backend/cpu/kernels.hpp"
+#include "backend/cpu/lookahead.hpp"
+#include "backend/cpu/tap_runs.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backend/cpu/depthwise.cpp"
+#include <hwy/foreach_target.h>
+
+#include "backend/cpu/vector-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace caffe::cpu::HWY_NAMESPACE {
+namespace {
+
+constexpr int kBlock = 4;
+
+bool is_depthwise(const ops::ConvolutionGeometry& g) {
+  return g.layout == Layout::kChannelsLast && g.groups == g.inputs && g.groups == g.outputs;
+}
+
+// Calls `visit(block size, first pixel)` for blocks of 4, 2 and 1 that cover a run.
+template <int kPixels = kBlock, class Visit>
+HWY_INLINE void for_blocks(Index first, Index count, const Visit& visit) {
+  for (; first + kPixels <= count; first += kPixels)
+    visit(std::integral_constant<int, kPixels>(), first);
+  if constexpr (kPixels > 1) for_blocks<kPixels / 2>(first, count, visit);
+}
+
+// Calls `use(link, i, source vector)` for each tap and pixel, the link by its position among
+// kAcross. Where the taps slide over each other's sources, each of those is loaded once, not three
+// times.
+template <int kPixels, int kAcross, class Use>
+HWY_INLINE void for_taps(const float* x, Index step, const Use& use) {
+#pragma GCC unroll 8
+  for (int j = 0; j < kPixels + kAcross - 1; ++j) {
+    const Vector value = load(x + j * step);
+#pragma GCC unroll 3
+    for (int k = 0; k < kAcross; ++k) {
+      if (j - k >= 0 && j - k < kPixels) use(k, j - k, value);
+    }
+  }
+}
+
+template <int kPixels, int kAcross>
+HWY_NOINLINE void gather(const TapRun run, const float* source, const float* weights, float* target,
+                         Index channels) {
+  for (Index c = 0; c < channels; c += kLanes) {
+    Vector sums[kPixels];
+    for (Vector& sum : sums) sum = splat(0);
+    for (const Link* link = run.links.data(); link != std::to_address(run.links.end());
+         link += kAcross) {
+      Vector taps[kAcross];
+      for (int k = 0; k < kAcross; ++k) taps[k] = load(weights + link[k].weight + c);
+      for_taps<kPixels, kAcross>(
+          source + link->source + c, run.source_step,
+          [&](int k, int i, Vector x) { sums[i] = hn::MulAdd(x, taps[k], sums[i]); });
+    }
+#pragma GCC unroll 8
+    for (int i = 0; i < kPixels; ++i)
+      store(sums[i], target + i * run.target_step + c, channels - c);
+  }
+}
+
+template <class Op>
+bool filter_depthwise(const Op& op, Workers& workers) {
+  const Filter filter(op);
+  const ops::ConvolutionGeometry& g = filter.geometry;
+  if (!is_depthwise(g)) return false;
+  const ImageView from = filter.source_view();
+  const ImageView to = filter.target_view();
+  const Index channels = g.groups;
+  const Index tap_stride = round_up(channels, kLanes);
+  float* weights = workers.scratch().take(g.taps() * tap_stride);
+  for (Index tap = 0; tap < g.taps(); ++tap) {
+    for (Index c = 0; c < channels; ++c)
+      weights[tap * tap_stride + c] = filter.weights[c * g.taps() + tap];
+  }
+  const TapRuns runs(workers.scratch(), g, filter.transposed, tap_stride, workers.threads());
+  const Finisher finish(filter, workers.scratch());
+
+  workers.for_each(to.images * to.rows, [&](Index line, int thread) {
+    const float* source = filter.source + from.offset(line / to.rows, 0, 0, 0);
+    float* target = filter.target + line * to.columns * channels;
+    Lookahead ahead(stream_of(filter.source, from, g.rows.extent()), stream_of(filter.target, to),
+                    line, to.images * to.rows, divide_up(to.columns, kBlock));
+    runs.for_row(line % to.rows, thread, [&](const TapRun& run) {
+      for_blocks(0, run.count, [&](auto pixels, Index first) {
+        ahead.step();
+        (run.slides ? gather<pixels, 3>
+                    : gather<pixels, 1>)(run, source + first * run.source_step, weights,
+                                         target + run.target + first * run.target_step, channels);
+      });
+    });
+    finish(target, to.columns);
+  });
+  return true;
+}
+
+template <int kPixels, int kAcross>
+HWY_NOINLINE void correlate(const TapRun run, const float* source, const float* dy, float* sums,
+                            Index channels) {
+  for (Index c = 0; c < channels; c += kLanes) {
+    Vector gradients[kPixels];
+#pragma GCC unroll 8
+    for (int i = 0; i < kPixels; ++i) gradients[i] = load(dy + i * run.target_step + c);
+    for (const Link* link = run.links.data(); link != std::to_address(run.links.end());
+         link += kAcross) {
+      Vector taps[kAcross];
+      for (int k = 0; k < kAcross; ++k) taps[k] = load(sums + link[k].weight + c);
+      for_taps<kPixels, kAcross>(
+          source + link->source + c, run.source_step,
+          [&](int k, int i, Vector x) { taps[k] = hn::MulAdd(x, gradients[i], taps[k]); });
+      for (int k = 0; k < kAcross; ++k) store(taps[k], sums + link[k].weight + c);
+    }
+  }
+}
+
+bool depthwise_gradient(const ops::ConvolutionWeightGradient& op, Workers& workers) {
+  const ops::ConvolutionGeometry& g = op.geometry;
+  if (!is_depthwise(g)) return false;
+  const Index channels = g.groups;
+  const Index tap_stride = round_up(channels, kLanes);
+  const Index floats = g.taps() * tap_stride;
+  const Index lines = g.images * g.rows.output;
+  const Index shares = workers.shares(lines);
+  const Slabs sums(workers.scratch(), shares, floats);
+  const Slabs line_sums(workers.scratch(), shares,
+                        floats);  // or rounding errors would grow with the batch
+  const TapRuns runs(workers.scratch(), g, false, tap_stride, static_cast<int>(shares));
+
+  workers.for_shares(lines, [&](Index share, Index line, bool first_of_share) {
+    const float* x = op.x + g.x().offset(line / g.rows.output, 0, 0, 0);
+    const float* dy = op.dy + line * g.columns.output * channels;
+    float* sum = (first_of_share ? sums : line_sums)[share];
+    std::fill_n(sum, floats, 0.0F);
+    Lookahead ahead(stream_of(op.x, g.x(), g.rows.extent()), stream_of(op.dy, g.y()), line, lines,
+                    divide_up(g.columns.output, kBlock));
+    runs.for_row(line % g.rows.output, static_cast<int>(share), [&](const TapRun& run) {
+      for_blocks(0, run.count, [&](auto pixels, Index first) {
+        ahead.step();
+        (run.slides ? correlate<pixels, 3>
+                    : correlate<pixels, 1>)(run, x + first * run.source_step,
+                                            dy + run.target + first * run.target_step, sum,
+                                            channels);
+      });
+    });
+    float* total = sums[share];
+    for (Index i = 0; !first_of_share && i < floats; i += kLanes)
+      store(hn::Add(load(total + i), load(sum + i)), total + i);
+  });
+
+  sums.add_to_first(shares, 0, floats);
+  for (Index c = 0; c < channels; ++c) {
+    for (Index tap = 0; tap < g.taps(); ++tap)
+      op.gradient[c * g.taps() + tap] += sums[0][tap * tap_stride + c];
+  }
+  return true;
+}
+
+void offer_depthwise(Device* device, Workers* workers) {
+  offer(*device, *workers, filter_depthwise<ops::Convolve>);
+  offer(*device, *workers, filter_depthwise<ConvolveWithEpilogue>);
+  offer(*device, *workers, filter_depthwise<ops::ConvolveTransposed>);
+  offer(*device, *workers, depthwise_gradient);
+}
+
+}  // namespace
+}  // namespace caffe::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace caffe::cpu {
+
+HWY_EXPORT(offer_depthwise);
+
+void install_depthwise(Device& device, Workers& workers) {
+  HWY_DYNAMIC_DISPATCH(offer_depthwise)(&device, &workers);
+}
+
+}  // namespace caffe::cpu
+#endif

@@ -1,0 +1,304 @@
+// Channels-last convolution, for the shapes on which oneDNN is slower.
+//
+// A task copies a band of the source, with its zero border, into cache. Every (pixel, tap) pair is
+// then a sum of two offsets, which is what PanelProduct takes. The transpose of a convolution with
+// stride s is s x s such filters, one for each phase of the target, each with its share of the
+// taps.
+#include <algorithm>
+#include <cstring>
+#include <optional>
+#include <utility>
+
+#include "backend/cpu/finisher.hpp"
+#include "backend/cpu/kernels.hpp"
+#include "backend/cpu/panel_product.hpp"
+
+namespace caffe::cpu {
+namespace {
+
+constexpr Index kWideGroup = 32;
+constexpr Index kBandPixels = 192;
+constexpr Index kCrowdedRow = 64;
+
+// With wide groups oneDNN is as fast on AVX-512, but for dilated weight gradients. On narrower
+// vectors it keeps up only when it applies a 1x1 filter.
+bool suits(const ops::ConvolutionGeometry& g, bool weight_gradient) {
+  if (g.layout != Layout::kChannelsLast) return false;
+  if (least(g.group_inputs(), g.group_outputs()) < kWideGroup) return true;
+  if (panel_kernel().lanes < 16) return weight_gradient || g.taps() > 1;
+  return weight_gradient && (g.rows.dilation > 1 || g.columns.dilation > 1);
+}
+
+// One axis: step j of a phase writes target j * phases + phase, and through each of the phase's
+// taps reads source j * source_step + offset.
+struct Sweep {
+  Sweep(const ops::Window& w, bool backwards)
+      : window(w),
+        transposed(backwards),
+        phases(backwards ? w.stride : 1),
+        source_step(backwards ? 1 : w.stride),
+        targets(backwards ? w.input : w.output),
+        lowest(backwards ? -divide_up(greatest<Index>(w.extent() - 1 - w.pad, 0), w.stride)
+                         : -w.pad),
+        highest(backwards ? divide_up(w.pad, w.stride) : w.extent() - 1 - w.pad) {}
+
+  Index steps(Index phase = 0) const { return divide_up(targets - phase, phases); }
+  /// The source cells that so many steps can touch.
+  Index span(Index count) const { return (count - 1) * source_step + highest - lowest + 1; }
+
+  bool stays_within(Index sources) const { return lowest == 0 && span(steps()) <= sources; }
+
+  /// Counted from the start of the span. Empty if the tap belongs to another phase.
+  std::optional<Index> offset(Index phase, Index tap) const {
+    if (!transposed) return tap * window.dilation;
+    const Index shifted = phase + window.pad - tap * window.dilation;
+    if (shifted % phases != 0) return std::nullopt;
+    return shifted / phases - lowest;
+  }
+
+  ops::Window window;
+  bool transposed;
+  Index phases, source_step, targets, lowest, highest;
+};
+
+// The source, cut into bands of rows.
+struct Bands {
+  Bands(const ops::ConvolutionGeometry& g, bool transposed)
+      : view(transposed ? g.y() : g.x()),
+        rows(g.rows, transposed),
+        columns(g.columns, transposed),
+        in_place(rows.stays_within(view.rows) && columns.stays_within(view.columns)),
+        line((in_place ? view.columns : columns.span(columns.steps())) * view.channels),
+        height(divide_up(rows.steps(), divide_up(rows.steps() * columns.steps(), kBandPixels))),
+        per_image(divide_up(rows.steps(), height)) {}
+
+  Index count() const { return view.images * per_image; }
+  Index floats() const { return in_place ? 0 : rows.span(height) * line; }
+  Index image(Index band) const { return band / per_image; }
+  Index first_step(Index band) const { return band % per_image * height; }
+  Index steps(Index band, Index phase = 0) const {
+    return least(height, rows.steps(phase) - first_step(band));
+  }
+
+  /// The band where it lies if it needs no border, or else a copy in `room`.
+  const float* fetch(const float* source, Index band, float* room) const {
+    const Index top = first_step(band) * rows.source_step + rows.lowest;
+    if (in_place) return source + view.offset(image(band), 0, top, 0);
+    float* padded = room;
+    const Index left = least(line, -columns.lowest * view.channels);
+    const Index middle = least(line - left, view.columns * view.channels);
+    for (Index row = top; row < top + rows.span(steps(band)); ++row, padded += line) {
+      if (row < 0 || row >= view.rows) {
+        std::fill_n(padded, line, 0.0F);
+        continue;
+      }
+      std::fill_n(padded, left, 0.0F);
+      std::copy_n(source + view.offset(image(band), 0, row, 0), middle, padded + left);
+      std::fill_n(padded + left + middle, line - left - middle, 0.0F);
+    }
+    return room;
+  }
+
+  /// Where each pixel's window starts, in a band that is `width` steps wide.
+  const Index* pixel_offsets(Scratch& scratch, Index width) const {
+    return scratch.tabulate(height * width, [&](Index i) {
+      return i / width * rows.source_step * line + i % width * columns.source_step * view.channels;
+    });
+  }
+
+  ImageView view;
+  Sweep rows, columns;
+  bool in_place;
+  Index line, height, per_image;
+};
+
+// The depth of one phase's product: its taps, times the source channels of a group.
+struct Taps {
+  Taps(Scratch& scratch, const Bands& bands, Index row_phase, Index column_phase, Index channels) {
+    const Index width = bands.columns.window.kernel;
+    const Index all = bands.rows.window.kernel * width;
+    numbers = scratch.take<Index>(all);
+    offsets = scratch.take<Index>(all * channels);
+    for (Index tap = 0; tap < all; ++tap) {
+      const auto row = bands.rows.offset(row_phase, tap / width);
+      const auto column = bands.columns.offset(column_phase, tap % width);
+      if (!row || !column) continue;
+      numbers[depth / channels] = tap;
+      for (Index c = 0; c < channels; ++c) {
+        offsets[depth++] = *row * bands.line + *column * bands.view.channels + c;
+      }
+    }
+  }
+
+  Index depth = 0;
+  Index* numbers;  ///< of the taps, within the whole kernel
+  Index* offsets;  ///< for each depth
+};
+
+// Everything about one phase that is the same for all bands.
+struct Phase {
+  Index row, column, width;
+  Taps taps;
+  PackedMatrices weights;
+  const Index* sources;
+  const Index* targets;
+};
+
+Phase prepare_phase(const Filter& filter, const Bands& bands, Index row, Index column,
+                    const PanelKernel& kernel, Workers& workers) {
+  Scratch& scratch = workers.scratch();
+  const Index sources = filter.group_sources();
+  const Index targets = filter.group_targets();
+  const Taps taps(scratch, bands, row, column, sources);
+  const PackedMatrices packed(scratch, kernel, filter.geometry.groups, taps.depth, targets);
+  for (Index group = 0; group < filter.geometry.groups; ++group) {
+    for (Index k = 0; k < taps.depth; ++k) {
+      const float* weights = filter.group_weights(group) + k % sources * filter.source_stride() +
+                             taps.numbers[k / sources];
+      for (Index first = 0; first < targets; first += kernel.panel_width) {
+        float* panel_row = packed.at(group, k, first);
+        for (Index j = first; j < least(targets, first + kernel.panel_width); ++j) {
+          panel_row[j - first] = weights[j * filter.target_stride()];
+        }
+      }
+    }
+  }
+  const Index width = bands.columns.steps(column);
+  const ImageView target = filter.target_view();
+  const Index* target_offsets = scratch.tabulate(bands.height * width, [&](Index i) {
+    return target.offset(0, 0, i / width * bands.rows.phases + row,
+                         i % width * bands.columns.phases + column);
+  });
+  return {row, column, width, taps, packed, bands.pixel_offsets(scratch, width), target_offsets};
+}
+
+template <class Op>
+bool apply_filter(const Op& op, Workers& workers) {
+  const Filter filter(op);
+  if (!suits(filter.geometry, false)) return false;
+  const PanelKernel kernel = panel_kernel();
+  const Bands bands(filter.geometry, filter.transposed);
+  const Index phase_count = bands.rows.phases * bands.columns.phases;
+  const Phase* phases = workers.scratch().tabulate(phase_count, [&](Index i) {
+    return prepare_phase(filter, bands, i / bands.columns.phases, i % bands.columns.phases, kernel,
+                         workers);
+  });
+  const Slabs padded(workers.scratch(), workers.threads(), bands.floats());
+  const Index sources = filter.group_sources();
+  const Index targets = filter.group_targets();
+
+  const Finisher finish(filter, workers.scratch());
+  const ImageView view = filter.target_view();
+  const Lookahead::Stream sources_ahead = stream_of(filter.source, bands.view, bands.rows.highest);
+  const Lookahead::Stream targets_ahead = stream_of(filter.target, view);
+  const Index steps =
+      phase_count * kernel.tiles(bands.height * phases[0].width, targets, filter.geometry.groups);
+
+  workers.for_each(bands.count(), [&](Index band, int thread) {
+    const float* source = bands.fetch(filter.source, band, padded[thread]);
+    const Index first_row = bands.first_step(band) * bands.rows.phases;
+    float* target = filter.target + view.offset(bands.image(band), 0, first_row, 0);
+    Lookahead ahead(sources_ahead, targets_ahead, band, bands.count(), steps);
+    for (const Phase& phase : std::span(phases, phase_count)) {
+      kernel.multiply({.rows = bands.steps(band, phase.row) * phase.width,
+                       .columns = targets,
+                       .depth = phase.taps.depth,
+                       .a = source,
+                       .a_rows = phase.sources,
+                       .a_depths = phase.taps.offsets,
+                       .b = phase.weights[0],
+                       .c = target,
+                       .c_rows = phase.targets,
+                       .groups = {filter.geometry.groups, sources, phase.weights.stride(), targets},
+                       .ahead = &ahead});
+    }
+    finish(target, least(bands.height * bands.rows.phases, view.rows - first_row) * view.columns);
+  });
+  return true;
+}
+
+// From [share][tap][input][output] to [output][input][tap], by squares that are a cache line wide.
+void add_transposed(const Slabs& sums, Index shares, const ops::ConvolutionGeometry& g,
+                    float* gradient, Workers& workers) {
+  const Index depth = g.taps() * g.group_inputs();
+  workers.for_ranges(depth, kLineFloats, [&](Index begin, Index end) {
+    for (Index first = 0; first < g.outputs; first += kLineFloats) {
+      float square[kLineFloats][kLineFloats] = {};
+      const Index width = least(kLineFloats, g.outputs - first);
+      for (Index k = begin; k < end; ++k) {
+        const Index cell = (k % g.taps() * g.group_inputs() + k / g.taps()) * g.outputs + first;
+        for (Index share = 0; share < shares; ++share) {
+          for (Index j = 0; j < width; ++j) square[k - begin][j] += sums[share][cell + j];
+        }
+      }
+      for (Index j = 0; j < width; ++j) {
+        for (Index k = begin; k < end; ++k)
+          gradient[(first + j) * depth + k] += square[k - begin][j];
+      }
+    }
+  });
+}
+
+// To a 1x1 filter, a batch of small images is as good as one tall one, whose bands are all full.
+ops::ConvolutionGeometry stacked(ops::ConvolutionGeometry g) {
+  if (g.taps() > 1 || g.rows.stride > 1 || g.rows.pad > 0) return g;
+  g.rows.input = g.rows.output *= std::exchange(g.images, 1);
+  return g;
+}
+
+bool weight_gradient(const ops::ConvolutionWeightGradient& op, Workers& workers) {
+  const ops::ConvolutionGeometry g = stacked(op.geometry);
+  if (!suits(g, true)) return false;
+  Scratch& scratch = workers.scratch();
+  const PanelKernel kernel = panel_kernel();
+  const Bands bands(g, false);
+  const Index inputs = g.group_inputs();
+  const Index outputs = g.group_outputs();
+  const Taps taps(scratch, bands, 0, 0, inputs);
+  const Index* pixels = bands.pixel_offsets(scratch, g.columns.output);
+  const Index* sum_rows = multiples(scratch, taps.depth, g.outputs);
+  const Index shares = workers.shares(bands.count());
+  const Slabs padded(scratch, shares, bands.floats());
+  const Slabs sums(scratch, shares, taps.depth * g.outputs);  // [tap][input][all outputs]
+
+  // Rows this far apart crowd into a few sets of the cache, so that a panel of them cannot stay in
+  // it.
+  const bool packs = g.groups == 1 && outputs >= kCrowdedRow && taps.depth >= kWideGroup;
+  const Slabs packed(scratch, packs ? shares : 0,
+                     divide_up(outputs, kernel.panel_width) *
+                         in_odd_lines(bands.height * g.columns.output * kernel.panel_width));
+
+  workers.for_shares(bands.count(), [&](Index share, Index band, bool first) {
+    const Index depth = bands.steps(band) * g.columns.output;
+    const float* dy = op.dy + g.y().offset(bands.image(band), 0, bands.first_step(band), 0);
+    Lookahead ahead(stream_of(op.x, g.x(), bands.rows.highest), stream_of(op.dy, g.y()), band,
+                    bands.count(), kernel.tiles(taps.depth, outputs, g.groups));
+    kernel.multiply({.rows = taps.depth,
+                     .columns = outputs,
+                     .depth = depth,
+                     .a = bands.fetch(op.x, band, padded[share]),
+                     .a_rows = taps.offsets,
+                     .a_depths = pixels,
+                     .b = packs ? kernel.pack(dy, depth, outputs, packed[share])
+                                : kernel.in_place(dy, g.outputs),
+                     .c = sums[share],
+                     .c_rows = sum_rows,
+                     .accumulate = !first,
+                     .groups = {g.groups, inputs, outputs, outputs},
+                     .ahead = &ahead});
+  });
+
+  add_transposed(sums, shares, g, op.gradient, workers);
+  return true;
+}
+
+}  // namespace
+
+void install_direct_convolution(Device& device, Workers& workers) {
+  offer(device, workers, apply_filter<ops::Convolve>);
+  offer(device, workers, apply_filter<ConvolveWithEpilogue>);
+  offer(device, workers, apply_filter<ops::ConvolveTransposed>);
+  offer(device, workers, weight_gradient);
+}
+
+}  // namespace caffe::cpu

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "backend/cpu/workers.hpp"
+
+namespace caffe::cpu {
+
+/// The yardstick's data fits any second-level cache, and no first-level one.
+constexpr Index kGaugeFloats = 49152;
+
+/// GFLOP/s on all threads, over about a millisecond.
+double read_gauge(Gauge gauge, Workers& workers);
+
+}  // namespace caffe::cpu

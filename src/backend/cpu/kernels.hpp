@@ -1,0 +1,32 @@
+// The families of CPU kernels. Each is a file that offers its kernels to the device.
+#pragma once
+
+#include "backend/cpu/workers.hpp"
+#include "core/device.hpp"
+
+namespace caffe::cpu {
+
+void install_portable(Device& device, Workers& workers);
+void install_onednn(Device& device, Workers& workers);
+void install_direct_convolution(Device& device, Workers& workers);
+void install_winograd(Device& device, Workers& workers);
+void install_winograd_weight_gradient(Device& device, Workers& workers);
+void install_depthwise(Device& device, Workers& workers);
+void install_channel_kernels(Device& device, Workers& workers);
+void install_pooling(Device& device, Workers& workers);
+void install_softmax(Device& device, Workers& workers);
+void install_copy(Device& device, Workers& workers);
+void install_update(Device& device, Workers& workers);
+
+std::string onednn_version();
+
+/// Offers `kernel`, which declines a case by returning false. It starts with empty scratch memory.
+template <class Op>
+void offer(Device& device, Workers& workers, bool (*kernel)(const Op&, Workers&)) {
+  device.prefer<Op>([&workers, kernel](const Op& op) {
+    workers.scratch().clear();
+    return kernel(op, workers);
+  });
+}
+
+}  // namespace caffe::cpu

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "core/device.hpp"
+
+namespace caffe::cpu {
+
+/// The widest vector and a cache line, in bytes.
+constexpr std::size_t kLine = 64;
+
+constexpr Index kLineFloats = kLine / sizeof(float);
+
+/// A stride of at least so many floats whose multiples spread over all the sets of a cache.
+constexpr Index in_odd_lines(Index floats) {
+  return (divide_up(floats, kLineFloats) | 1) * kLineFloats;
+}
+
+/// Aligned memory with kLine spare bytes at its end. Kernels rely on that: they load whole vectors
+/// at the end of any array, and mask only their stores.
+Buffer allocate_aligned(std::size_t bytes);
+
+/// Temporary arrays for one kernel call. It grows to the largest need, and then never allocates.
+class Scratch {
+ public:
+  template <class T = float>
+  T* take(Index count) {
+    return static_cast<T*>(take_bytes(count * sizeof(T)));
+  }
+
+  /// An array of `entry(i)` for i in [0, count).
+  template <class Entry>
+  auto* tabulate(Index count, const Entry& entry) {
+    auto* table = take<decltype(entry(count))>(count);
+    for (Index i = 0; i < count; ++i) std::construct_at(table + i, entry(i));
+    return table;
+  }
+
+  std::size_t capacity() const { return capacity_; }
+
+  /// Ends the life of everything taken.
+  void clear();
+
+ private:
+  void* take_bytes(std::size_t bytes);
+
+  Buffer block_;
+  std::size_t capacity_ = 0;
+  std::size_t used_ = 0;
+  std::vector<Buffer> overflow_;
+};
+
+/// Equal arrays, one for each thread or share of work, that have no cache line in common.
+class Slabs {
+ public:
+  Slabs(Scratch& scratch, Index slabs, Index floats)
+      : stride_(round_up(floats, kLineFloats)), first_(scratch.take(slabs * stride_)) {}
+
+  float* operator[](Index slab) const { return first_ + slab * stride_; }
+
+  /// Sums floats [begin, end) of the first `slabs`, in order, into slab 0.
+  void add_to_first(Index slabs, Index begin, Index end) const {
+    for (Index slab = 1; slab < slabs; ++slab) {
+      for (Index i = begin; i < end; ++i) first_[i] += first_[slab * stride_ + i];
+    }
+  }
+
+ private:
+  Index stride_;
+  float* first_;
+};
+
+}  // namespace caffe::cpu

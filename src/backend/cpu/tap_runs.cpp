@@ -1,0 +1,59 @@
+#include "backend/cpu/tap_runs.hpp"
+
+#include <algorithm>
+
+namespace caffe::cpu {
+namespace {
+
+using Links = std::span<const Link>;
+
+const Links* link_axis(Scratch& scratch, const ops::Window& w, bool transposed, Link strides) {
+  const Index targets = transposed ? w.input : w.output;
+  Link* next = scratch.take<Link>(targets * w.kernel);
+  return scratch.tabulate(targets, [&](Index target) {
+    Link* first = next;
+    for (Index tap = 0; tap < w.kernel; ++tap) {
+      const Index source = transposed ? w.reader(target, tap) : w.source(target, tap);
+      if (transposed ? source >= 0 : w.inside(source))
+        *next++ = {source * strides.source, tap * strides.weight};
+    }
+    if (transposed) std::reverse(first, next);  // so that sources ascend
+    return Links(first, next);
+  });
+}
+
+}  // namespace
+
+TapRuns::TapRuns(Scratch& scratch, const ops::ConvolutionGeometry& g, bool transposed,
+                 Index tap_stride, int threads)
+    : joined_stride_(round_up(g.taps(), kLine / sizeof(Link))),
+      joined_(scratch.take<Link>(threads * joined_stride_)) {
+  const ops::Window& w = g.columns;
+  const Index channels = g.groups;
+  const Index sources = transposed ? w.output : w.input;
+  const Index targets = transposed ? w.input : w.output;
+  rows_ = link_axis(scratch, g.rows, transposed, {sources * channels, w.kernel * tap_stride});
+  const Links* links = link_axis(scratch, w, transposed, {channels, tap_stride});
+
+  // In a strided transpose, columns that are a stride apart have the same taps.
+  const Index phases = transposed ? w.stride : 1;
+  const Index source_step = (transposed ? 1 : w.stride) * channels;
+  auto* const runs = scratch.take<TapRun>(targets);
+  Index count = 0;
+  for (Index phase = 0; phase < phases; ++phase) {
+    for (Index column = phase; column < targets; column += phases) {
+      if (column > phase && std::ranges::equal(links[column], links[column - phases], {},
+                                               &Link::weight, &Link::weight)) {
+        ++runs[count - 1].count;
+      } else {
+        std::construct_at(
+            runs + count++,
+            TapRun{column * channels, 1, source_step, phases * channels, links[column],
+                   links[column].size() == 3 && w.stride == 1 && w.dilation == 1});
+      }
+    }
+  }
+  columns_ = {runs, runs + count};
+}
+
+}  // namespace caffe::cpu

@@ -1,0 +1,151 @@
+// 3x3 convolution with stride 1 by Winograd's method: under a quarter of the multiplications.
+//
+// Tiles are transformed to a spectrum, with vectors running along the channels. At each point of
+// the spectrum the convolution is one matrix product, (tiles x sources) by (sources x targets), and
+// the result is transformed back. The transposed pass is the same with the filter turned round.
+#include "backend/cpu/kernels.hpp"
+#include "backend/cpu/winograd/image_spectra.hpp"
+#include "backend/cpu/winograd/schedule.hpp"
+
+namespace caffe::cpu {
+namespace winograd {
+namespace {
+
+class Convolution {
+ public:
+  Convolution(const Filter& filter, const Tiling& tiling, Index rows, Workers& workers)
+      : filter_(filter),
+        tiling_(tiling),
+        workers_(workers),
+        scratch_(workers.scratch()),
+        slices_{filter.geometry.groups, filter.group_sources(), filter.group_targets(),
+                kernel_.width_for(filter.group_targets())},
+        in_(scratch_, tiling, rows, filter.source_view().channels),
+        out_(scratch_, tiling, rows, filter.target_view().channels),
+        finish_(filter, scratch_),
+        to_spectrum_(scratch_, tiling, &LineTransforms::input, filter.source, filter.source_view(),
+                     {margin(filter.geometry.rows), margin(filter.geometry.columns)}, in_,
+                     workers.threads()),
+        from_spectrum_(scratch_, tiling, filter, finish_, out_, workers.threads()),
+        filter_spectra_(scratch_, tiling, slices_.width, workers.threads()),
+        channels_(multiples(scratch_, slices_.sources, 1)) {}
+
+  // The whole filter first; then each block of tiles stays in cache from its first transform to its
+  // last.
+  void by_blocks(const Blocks& blocks) {
+    const Index points = tiling_.points();
+    const PackedMatrices weights(scratch_, kernel_, slices_.groups * points, slices_.sources,
+                                 slices_.targets);
+    workers_.for_each(slices_.count() * slices_.patches(), [&](Index task, int thread) {
+      const Patch p = slices_.patch(slices_[task / slices_.patches()], task % slices_.patches());
+      filter_spectra_.transform(filter_, p, weights.at(p.group, p.first_source, p.first_target),
+                                slices_.groups * weights.stride(), thread);
+    });
+
+    const Slabs ins(scratch_, workers_.threads(), in_.floats);
+    const Slabs outs(scratch_, workers_.threads(), out_.floats);
+    workers_.for_each(blocks.count(), [&](Index number, int thread) {
+      const Blocks::Block block = blocks[number];
+      blocks.for_strips(block, [&](Index strip, Index row) {
+        to_spectrum_(strip, ins[thread] + row * in_.row_stride, thread);
+      });
+      for (Index point = 0; point < points; ++point) {
+        PanelProduct p = product(point, block.tiles, ins[thread], weights[point * slices_.groups],
+                                 outs[thread], slices_.targets);
+        p.groups = {slices_.groups, slices_.sources, weights.stride(), slices_.targets};
+        kernel_.multiply(p);
+      }
+      blocks.for_strips(block, [&](Index strip, Index row) {
+        from_spectrum_(strip, outs[thread] + row * out_.row_stride, thread);
+      });
+    });
+  }
+
+  // All tiles first; then each slice of the filter is used as soon as it is transformed.
+  void by_slices() {
+    const Index points = tiling_.points();
+    float* in = scratch_.take(in_.floats);
+    float* out = scratch_.take(out_.floats);
+    const PackedMatrices weights(scratch_, kernel_, workers_.threads() * points, slices_.sources,
+                                 slices_.width);
+    workers_.for_each(tiling_.strips(), [&](Index strip, int thread) {
+      to_spectrum_(strip, in + tiling_.first_tile(strip) * in_.row_stride, thread);
+    });
+    workers_.for_each(slices_.count(), [&](Index number, int thread) {
+      const Patch slice = slices_[number];
+      for (Index i = 0; i < slices_.patches(); ++i) {
+        const Patch p = slices_.patch(slice, i);
+        filter_spectra_.transform(filter_, p, weights.at(thread * points, p.first_source, 0),
+                                  weights.stride(), thread);
+      }
+      for (Index point = 0; point < points; ++point) {
+        kernel_.multiply(product(point, tiling_.tiles(), in + slice.group * slices_.sources,
+                                 weights[thread * points + point],
+                                 out + slice.group * slices_.targets + slice.first_target,
+                                 slice.targets));
+      }
+    });
+    workers_.for_each(tiling_.strips(), [&](Index strip, int thread) {
+      from_spectrum_(strip, out + tiling_.first_tile(strip) * out_.row_stride, thread);
+    });
+  }
+
+ private:
+  Index margin(const ops::Window& w) const {
+    return filter_.transposed ? 2 * w.dilation - w.pad : w.pad;
+  }
+
+  PanelProduct product(Index point, Index tiles, const float* in, const Panels& weights, float* out,
+                       Index targets) const {
+    return {.rows = tiles,
+            .columns = targets,
+            .depth = slices_.sources,
+            .a = in + point * in_.point_stride,
+            .a_rows = in_.row_offsets,
+            .a_depths = channels_,
+            .b = weights,
+            .c = out + point * out_.point_stride,
+            .c_rows = out_.row_offsets};
+  }
+
+  const Filter& filter_;
+  const Tiling& tiling_;
+  Workers& workers_;
+  Scratch& scratch_;
+  PanelKernel kernel_ = panel_kernel();
+  Slices slices_;
+  Spectrum in_, out_;
+  Finisher finish_;
+  ToSpectrum to_spectrum_;
+  FromSpectrum from_spectrum_;
+  FilterSpectra filter_spectra_;
+  const Index* channels_;
+};
+
+template <class Op>
+bool convolve(const Op& op, Workers& workers) {
+  const Filter filter(op);
+  const ops::ConvolutionGeometry& g = filter.geometry;
+  const std::optional<Tiling> tiling = Tiling::choose(g, filter.target_view());
+  if (!tiling) return false;
+  if (images_are_smaller(g, *tiling, 1)) {
+    Convolution(filter, *tiling, tiling->tiles(), workers).by_slices();
+    return true;
+  }
+  // Small blocks stay in cache. Once the filter does not, large ones share the cost of fetching it.
+  const Blocks blocks(*tiling, g.outputs * g.group_inputs() > Index{64} * 64 ? 48 : 24,
+                      workers.threads());
+  Convolution(filter, *tiling, blocks.most_tiles(), workers).by_blocks(blocks);
+  return true;
+}
+
+}  // namespace
+}  // namespace winograd
+
+void install_winograd(Device& device, Workers& workers) {
+  offer(device, workers, winograd::convolve<ops::Convolve>);
+  offer(device, workers, winograd::convolve<ConvolveWithEpilogue>);
+  offer(device, workers, winograd::convolve<ops::ConvolveTransposed>);
+}
+
+}  // namespace caffe::cpu

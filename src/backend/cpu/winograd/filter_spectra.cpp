@@ -1,0 +1,68 @@
+#include "backend/cpu/winograd/filter_spectra.hpp"
+
+namespace caffe::cpu::winograd {
+
+FilterSpectra::FilterSpectra(Scratch& scratch, const Tiling& tiling, Index pitch, int threads)
+    : down_(line_transforms(tiling.rows.tile)),
+      across_(line_transforms(tiling.columns.tile)),
+      pitch_(pitch),
+      line_(in_odd_lines(Patch::kMostSources * pitch)),
+      slabs_(scratch, threads, (9 + 3 * tiling.rows.side()) * line_) {}
+
+void FilterSpectra::transform(const Filter& filter, const Patch& patch, float* spectrum,
+                              Index point_stride, int thread) const {
+  const Index source_stride = filter.source_stride();
+  const Index target_stride = filter.target_stride();
+  const float* corner = filter.group_weights(patch.group) + patch.first_source * source_stride +
+                        patch.first_target * target_stride;
+  float* taps = tap(thread, filter.transposed ? 8 : 0);
+  const Index tap_step = filter.transposed ? -line_ : line_;
+  for (Index target = 0; target < patch.targets; ++target) {
+    for (Index source = 0; source < patch.sources; ++source) {
+      const float* weights = corner + source * source_stride + target * target_stride;
+      for (Index k = 0; k < 9; ++k) taps[k * tap_step + source * pitch_ + target] = weights[k];
+    }
+  }
+
+  Lines lines{.width = patch.sources * pitch_};
+  for (Index column = 0; column < 3; ++column) {
+    for (Index j = 0; j < 3; ++j) lines.from[j] = tap(thread, 3 * j + column);
+    for (Index i = 0; i < down_.filter.outputs; ++i) lines.to[i] = half(thread, i, column);
+    down_.filter.apply(lines);
+  }
+  const Index side = across_.filter.outputs;
+  for (Index row = 0; row < down_.filter.outputs; ++row) {
+    for (Index j = 0; j < 3; ++j) lines.from[j] = half(thread, row, j);
+    for (Index i = 0; i < side; ++i) lines.to[i] = spectrum + (row * side + i) * point_stride;
+    across_.filter.apply(lines);
+  }
+}
+
+void FilterSpectra::add_gradient(const float* spectrum, Index point_stride, const Patch& patch,
+                                 const ops::ConvolutionWeightGradient& op, int thread) const {
+  Lines lines{.width = patch.sources * pitch_};
+  const Index side = across_.filter_gradient.inputs;
+  for (Index row = 0; row < down_.filter_gradient.inputs; ++row) {
+    for (Index j = 0; j < side; ++j) lines.from[j] = spectrum + (row * side + j) * point_stride;
+    for (Index i = 0; i < 3; ++i) lines.to[i] = half(thread, row, i);
+    across_.filter_gradient.apply(lines);
+  }
+  for (Index column = 0; column < 3; ++column) {
+    for (Index j = 0; j < down_.filter_gradient.inputs; ++j)
+      lines.from[j] = half(thread, j, column);
+    for (Index i = 0; i < 3; ++i) lines.to[i] = tap(thread, 3 * i + column);
+    down_.filter_gradient.apply(lines);
+  }
+
+  const Index inputs = op.geometry.group_inputs();
+  const Index first_output = patch.group * op.geometry.group_outputs() + patch.first_target;
+  const float* taps = tap(thread, 0);
+  for (Index target = 0; target < patch.targets; ++target) {
+    float* gradient = op.gradient + ((first_output + target) * inputs + patch.first_source) * 9;
+    for (Index source = 0; source < patch.sources; ++source) {
+      for (Index k = 0; k < 9; ++k) *gradient++ += taps[k * line_ + source * pitch_ + target];
+    }
+  }
+}
+
+}  // namespace caffe::cpu::winograd

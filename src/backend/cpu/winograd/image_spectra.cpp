@@ -1,0 +1,108 @@
+#include "backend/cpu/winograd/image_spectra.hpp"
+
+#include <algorithm>
+
+#include "backend/cpu/panel_product.hpp"
+
+namespace caffe::cpu::winograd {
+
+Spectrum::Spectrum(Scratch& scratch, const Tiling& tiling, Index rows, Index channels)
+    : row_stride(channels % 128 == 0 ? in_odd_lines(channels)
+                                     : round_up(channels, panel_kernel().lanes)),
+      point_stride(in_odd_lines(rows * row_stride)),
+      floats(tiling.points() * point_stride),
+      row_offsets(multiples(scratch, rows, row_stride)) {}
+
+StripTransform::StripTransform(Scratch& scratch, const Tiling& tiling, const ImageView& view,
+                               const Spectrum& spectrum, int threads)
+    : tiling_(tiling),
+      view_(view),
+      spectrum_(spectrum),
+      pitch_(in_odd_lines((tiling.strip_columns() + 2 * tiling.columns.dilation) * view.channels)),
+      halves_(scratch, threads, (tiling.rows.side() + 1) * pitch_),
+      tile_offsets_(scratch.tabulate(
+          tiling.strip_tiles(), [&](Index i) { return tiling.columns.start(i) * view.channels; })) {
+}
+
+ToSpectrum::ToSpectrum(Scratch& scratch, const Tiling& tiling, LineTransform LineTransforms::*which,
+                       const float* image, const ImageView& view, Margin margin,
+                       const Spectrum& spectrum, int threads)
+    : StripTransform(scratch, tiling, view, spectrum, threads),
+      down_(line_transforms(tiling.rows.tile).*which),
+      across_(line_transforms(tiling.columns.tile).*which),
+      image_(image),
+      margin_(margin),
+      zeros_(scratch.tabulate(pitch_, [](Index /*i*/) { return 0.0F; })) {}
+
+void ToSpectrum::operator()(Index strip, float* first_row, int thread) const {
+  const Strip at = tiling_.strip(strip);
+  const Index channels = view_.channels;
+  const Index step = tiling_.columns.dilation * channels;
+  float* half = halves_[thread];
+
+  // In floats along the strip: the image lies from `begin` to `end`, and zeros around it.
+  const Index span = tile_offsets_[at.tiles - 1] + (across_.inputs - 1) * step + channels;
+  const Index left = (at.column - margin_.left) * channels;
+  const Index begin = std::clamp<Index>(-left, 0, span);
+  const Index end = std::clamp(view_.columns * channels - left, begin, span);
+  Lines down{.width = end - begin};
+  for (int j = 0; j < down_.inputs; ++j) {
+    const Index row = at.row - margin_.top + j * tiling_.rows.dilation;
+    const bool inside = row >= 0 && row < view_.rows && begin < end;
+    down.from[j] = inside ? image_ + view_.offset(at.image, 0, row, 0) + (left + begin) : zeros_;
+  }
+  for (int i = 0; i < down_.outputs; ++i) {
+    down.to[i] = half + i * pitch_ + begin;
+    std::fill(half + i * pitch_, down.to[i], 0.0F);
+    std::fill(half + i * pitch_ + end, half + i * pitch_ + span, 0.0F);
+  }
+  down_.apply(down);
+
+  Lines across{
+      .width = least(spectrum_.row_stride, round_up(channels, kLineFloats)),  // no partial stores
+      .count = at.tiles,
+      .from_offsets = tile_offsets_,
+      .to_offsets = spectrum_.row_offsets};
+  for (int i = 0; i < down_.outputs; ++i) {
+    for (int j = 0; j < across_.inputs; ++j) across.from[j] = half + i * pitch_ + j * step;
+    for (int j = 0; j < across_.outputs; ++j)
+      across.to[j] = first_row + (i * across_.outputs + j) * spectrum_.point_stride;
+    across_.apply(across);
+  }
+}
+
+FromSpectrum::FromSpectrum(Scratch& scratch, const Tiling& tiling, const Filter& filter,
+                           const Finisher& finish, const Spectrum& spectrum, int threads)
+    : StripTransform(scratch, tiling, filter.target_view(), spectrum, threads),
+      down_(line_transforms(tiling.rows.tile).output),
+      across_(line_transforms(tiling.columns.tile).output),
+      image_(filter.target),
+      finish_(finish) {}
+
+void FromSpectrum::operator()(Index strip, const float* first_row, int thread) const {
+  const Strip at = tiling_.strip(strip);
+  const Index step = tiling_.columns.dilation * view_.channels;
+  float* half = halves_[thread];
+  float* discard = half + down_.inputs * pitch_;
+
+  Lines across{.width = view_.channels,
+               .count = at.tiles,
+               .from_offsets = spectrum_.row_offsets,
+               .to_offsets = tile_offsets_};
+  Lines down{.width = at.columns * view_.channels};
+  for (int i = 0; i < down_.inputs; ++i) {
+    for (int j = 0; j < across_.inputs; ++j)
+      across.from[j] = first_row + (i * across_.inputs + j) * spectrum_.point_stride;
+    for (int j = 0; j < across_.outputs; ++j) across.to[j] = half + i * pitch_ + j * step;
+    across_.apply(across);
+    down.from[i] = half + i * pitch_;
+  }
+  for (int i = 0; i < down_.outputs; ++i) {
+    const Index row = at.row + i * tiling_.rows.dilation;
+    down.to[i] = row < view_.rows ? image_ + view_.offset(at.image, 0, row, at.column) : discard;
+  }
+  down_.apply(down);
+  for (int i = 0; i < down_.outputs && down.to[i] != discard; ++i) finish_(down.to[i], at.columns);
+}
+
+}  // namespace caffe::cpu::winograd

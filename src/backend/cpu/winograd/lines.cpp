@@ -1,0 +1,110 @@
+// The matrices are constants and the loops over them unroll, so their zeros and ones cost nothing.
+#include "backend/cpu/winograd/lines.hpp"
+
+#include <algorithm>
+
+#include "backend/cpu/winograd/matrices.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backend/cpu/winograd/lines.cpp"
+#include <hwy/foreach_target.h>
+
+#include "backend/cpu/vector-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace caffe::cpu::HWY_NAMESPACE {
+namespace {
+
+// From the last column, where the interpolation has its ones.
+template <const auto& kMatrix, int kLength>
+HWY_INLINE Vector row_times(int row, const Vector (&values)[kLength]) {
+  Vector sum = splat(0);
+  bool started = false;
+#pragma GCC unroll 8
+  for (int step = 0; step < kLength; ++step) {
+    const int k = kMatrix.at[row][0] == 1 ? step : kLength - 1 - step;
+    const auto factor = static_cast<float>(kMatrix.at[row][k]);
+    if (factor == 0) continue;
+    if (!started) {
+      sum = factor == 1 ? values[k] : hn::Mul(splat(factor), values[k]);
+    } else {
+      sum = factor == 1 ? hn::Add(sum, values[k]) : hn::MulAdd(splat(factor), values[k], sum);
+    }
+    started = true;
+  }
+  return sum;
+}
+
+template <int kPairs>
+HWY_INLINE void butterflies(Vector* values) {
+#pragma GCC unroll 3
+  for (int i = 0; i < 2 * kPairs; i += 2) {
+    const Vector difference = hn::Sub(values[i], values[i + 1]);
+    values[i] = hn::Add(values[i], values[i + 1]);
+    values[i + 1] = difference;
+  }
+}
+
+template <const auto& kMatrix>
+HWY_INLINE void transform_vector(const winograd::Lines& lines, Index from, Index to, Index lanes) {
+  Vector in[kMatrix.kColumns];
+  Vector out[kMatrix.kRows];
+#pragma GCC unroll 8
+  for (int j = 0; j < kMatrix.kColumns; ++j) in[j] = load(lines.from[j] + from);
+  butterflies<kMatrix.kPairsBefore>(in);
+#pragma GCC unroll 8
+  for (int i = 0; i < kMatrix.kRows; ++i) out[i] = row_times<kMatrix>(i, in);
+  butterflies<kMatrix.kPairsAfter>(out);
+#pragma GCC unroll 8
+  for (int i = 0; i < kMatrix.kRows; ++i) store(out[i], lines.to[i] + to, lanes);
+}
+
+template <const auto& kMatrix>
+void transform_lines(const winograd::Lines& given) {
+  const winograd::Lines lines = given;  // vector stores may alias anything but a local
+  for (Index repeat = 0; repeat < lines.count; ++repeat) {
+    Index from = lines.from_offsets[repeat];
+    Index to = lines.to_offsets[repeat];
+    const Index end = to + lines.width;
+    for (; to + kLanes <= end; from += kLanes, to += kLanes) {
+      transform_vector<kMatrix>(lines, as_is(from), as_is(to), kLanes);
+    }
+    if (to < end) transform_vector<kMatrix>(lines, from, to, end - to);
+  }
+}
+
+template <const auto& kMatrix>
+constexpr winograd::LineTransform kLineTransform{kMatrix.kColumns, kMatrix.kRows,
+                                                 transform_lines<kMatrix>};
+
+template <int kTile = winograd::kLargestTile>
+winograd::LineTransforms transforms_for(int tile) {
+  if constexpr (kTile > winograd::kSmallestTile) {
+    if (tile < kTile) return transforms_for<kTile - 1>(tile);
+  }
+  using M = winograd::Matrices<kTile>;
+  return {kLineTransform<M::kInput>, kLineTransform<M::kFilter>, kLineTransform<M::kOutputGradient>,
+          kLineTransform<M::kOutput>, kLineTransform<M::kFilterGradient>};
+}
+
+void choose_transforms(int tile, winograd::LineTransforms* chosen) {
+  *chosen = transforms_for(tile);
+}
+
+}  // namespace
+}  // namespace caffe::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace caffe::cpu {
+
+HWY_EXPORT(choose_transforms);
+
+winograd::LineTransforms winograd::line_transforms(int tile) {
+  LineTransforms chosen{};
+  HWY_DYNAMIC_DISPATCH(choose_transforms)(tile, &chosen);
+  return chosen;
+}
+
+}  // namespace caffe::cpu
+#endif

@@ -1,0 +1,38 @@
+// Winograd's transforms along one axis. Two of them make the transform of a tile, so the axes may
+// have tiles of different sizes.
+#pragma once
+
+#include "core/portable.hpp"
+
+namespace caffe::cpu::winograd {
+
+constexpr int kSmallestTile = 2;
+constexpr int kLargestTile = 6;
+constexpr int kLargestSide = kLargestTile + 2;
+
+/// to[i][x] = the sum over j of M(i, j) from[j][x], for x in [0, width).
+struct Lines {
+  static constexpr Index kNoOffset = 0;
+
+  const float* from[kLargestSide];
+  float* to[kLargestSide];
+  Index width;
+  /// It is done `count` times, at these offsets from either set of addresses.
+  Index count = 1;
+  const Index* from_offsets = &kNoOffset;
+  const Index* to_offsets = &kNoOffset;
+};
+
+struct LineTransform {
+  int inputs, outputs;
+  void (*apply)(const Lines&);
+};
+
+struct LineTransforms {
+  LineTransform input, filter, output_gradient;  ///< into the spectrum
+  LineTransform output, filter_gradient;         ///< and out of it
+};
+
+LineTransforms line_transforms(int tile);
+
+}  // namespace caffe::cpu::winograd

@@ -1,0 +1,69 @@
+// Which of the two spectra is made whole, while the other passes through the cache in pieces.
+#pragma once
+
+#include "backend/cpu/panel_product.hpp"
+#include "backend/cpu/winograd/filter_spectra.hpp"
+#include "backend/cpu/workers.hpp"
+
+namespace caffe::cpu::winograd {
+
+/// Whether the images' spectra are the smaller, as in the last layers of a net at a small batch.
+/// `copies` is how often the other way would hold the filter's.
+inline bool images_are_smaller(const ops::ConvolutionGeometry& g, const Tiling& tiling,
+                               Index copies) {
+  return tiling.tiles() * (g.inputs + g.outputs) <= copies * g.outputs * g.group_inputs();
+}
+
+/// Runs of strips with about `wanted` tiles, but enough runs to keep every thread busy.
+class Blocks {
+ public:
+  struct Block {
+    Index first_strip, end_strip, first_tile, tiles;
+  };
+
+  Blocks(const Tiling& tiling, Index wanted, int threads) : tiling_(tiling) {
+    const Index count = round_up(divide_up(tiling.tiles(), wanted), threads);
+    strips_ = divide_up(tiling.strips(), count);
+  }
+
+  Index count() const { return divide_up(tiling_.strips(), strips_); }
+  Index most_tiles() const { return strips_ * tiling_.strip_tiles(); }
+
+  Block operator[](Index number) const {
+    const Index first = number * strips_;
+    const Index end = least(first + strips_, tiling_.strips());
+    return {first, end, tiling_.first_tile(first),
+            tiling_.first_tile(end) - tiling_.first_tile(first)};
+  }
+
+  /// Calls `visit(strip, row)` for each strip, with the row of its first tile within the block.
+  template <class Visit>
+  void for_strips(const Block& block, const Visit& visit) const {
+    for (Index s = block.first_strip; s < block.end_strip; ++s)
+      visit(s, tiling_.first_tile(s) - block.first_tile);
+  }
+
+ private:
+  const Tiling& tiling_;
+  Index strips_;
+};
+
+/// A filter cut into slices: all sources of one group, by at most `width` of its targets.
+struct Slices {
+  Index groups, sources, targets, width;
+
+  Index count() const { return groups * divide_up(targets, width); }
+  Patch operator[](Index number) const {
+    const Index first = number / groups * width;
+    return {number % groups, 0, sources, first, least(width, targets - first)};
+  }
+
+  Index patches() const { return divide_up(sources, Patch::kMostSources); }
+  Patch patch(Patch slice, Index number) const {
+    slice.first_source = number * Patch::kMostSources;
+    slice.sources = least(Patch::kMostSources, sources - slice.first_source);
+    return slice;
+  }
+};
+
+}  // namespace caffe::cpu::winograd

@@ -1,0 +1,142 @@
+// The weight gradient by Winograd's method. Both images are transformed; at each point of the
+// spectrum, (inputs x tiles) by (tiles x outputs) is summed over all tiles; and that sum is
+// transformed back once.
+#include "backend/cpu/kernels.hpp"
+#include "backend/cpu/winograd/image_spectra.hpp"
+#include "backend/cpu/winograd/schedule.hpp"
+
+namespace caffe::cpu {
+namespace winograd {
+namespace {
+
+constexpr Index kBlockTiles = 48;
+constexpr Index kSliceWidth = 64;
+
+class Correlation {
+ public:
+  Correlation(const ops::ConvolutionWeightGradient& op, const Tiling& tiling, Index rows,
+              Workers& workers)
+      : op_(op),
+        g_(op.geometry),
+        tiling_(tiling),
+        workers_(workers),
+        scratch_(workers.scratch()),
+        x_(scratch_, tiling, rows, g_.inputs),
+        dy_(scratch_, tiling, rows, g_.outputs),
+        from_x_(scratch_, tiling, &LineTransforms::input, op.x, g_.x(),
+                {g_.rows.pad, g_.columns.pad}, x_, workers.threads()),
+        from_dy_(scratch_, tiling, &LineTransforms::output_gradient, op.dy, g_.y(), {0, 0}, dy_,
+                 workers.threads()),
+        channels_(multiples(scratch_, g_.group_inputs(), 1)) {}
+
+  // Each share of the blocks has a sum for the whole filter.
+  void by_blocks(const Blocks& blocks) {
+    const Index shares = workers_.shares(blocks.count());
+    const Spectrum sum(scratch_, tiling_, g_.group_inputs(), g_.outputs);
+    const Slabs xs(scratch_, shares, x_.floats);
+    const Slabs dys(scratch_, shares, dy_.floats);
+    const Slabs sums(scratch_, shares, sum.floats);
+    workers_.for_shares(blocks.count(), [&](Index share, Index number, bool first) {
+      const Blocks::Block block = blocks[number];
+      blocks.for_strips(block, [&](Index strip, Index row) {
+        transform(strip, row, xs[share], dys[share], static_cast<int>(share));
+      });
+      for (Index point = 0; point < tiling_.points(); ++point) {
+        PanelProduct p = product(point, block.tiles, xs[share], dys[share], g_.group_outputs(), sum,
+                                 sums[share]);
+        p.accumulate = !first;
+        p.groups = {g_.groups, g_.group_inputs(), g_.group_outputs(), g_.group_outputs()};
+        kernel_.multiply(p);
+      }
+    });
+
+    workers_.for_ranges(sum.floats, 16384,
+                        [&](Index begin, Index end) { sums.add_to_first(shares, begin, end); });
+    const Slices whole{1, g_.group_inputs(), g_.outputs, g_.outputs};
+    const FilterSpectra spectra(scratch_, tiling_, sum.row_stride, workers_.threads());
+    workers_.for_each(whole.patches(), [&](Index number, int thread) {
+      const Patch p = whole.patch(whole[0], number);
+      spectra.add_gradient(sums[0] + p.first_source * sum.row_stride, sum.point_stride, p, op_,
+                           thread);
+    });
+  }
+
+  // All tiles first; then each slice of the filter is summed and transformed back at once.
+  void by_slices() {
+    float* x = scratch_.take(x_.floats);
+    float* dy = scratch_.take(dy_.floats);
+    workers_.for_each(tiling_.strips(), [&](Index strip, int thread) {
+      transform(strip, tiling_.first_tile(strip), x, dy, thread);
+    });
+
+    const Slices slices{g_.groups, g_.group_inputs(), g_.group_outputs(),
+                        least(g_.group_outputs(), kSliceWidth)};
+    const Spectrum sum(scratch_, tiling_, slices.sources, slices.width);
+    const Slabs sums(scratch_, workers_.threads(), sum.floats);
+    const FilterSpectra spectra(scratch_, tiling_, sum.row_stride, workers_.threads());
+    workers_.for_each(slices.count(), [&](Index number, int thread) {
+      const Patch slice = slices[number];
+      for (Index point = 0; point < tiling_.points(); ++point) {
+        kernel_.multiply(product(point, tiling_.tiles(), x + slice.group * slices.sources,
+                                 dy + slice.group * slices.targets + slice.first_target,
+                                 slice.targets, sum, sums[thread]));
+      }
+      for (Index i = 0; i < slices.patches(); ++i) {
+        const Patch p = slices.patch(slice, i);
+        spectra.add_gradient(sums[thread] + p.first_source * sum.row_stride, sum.point_stride, p,
+                             op_, thread);
+      }
+    });
+  }
+
+ private:
+  void transform(Index strip, Index row, float* x, float* dy, int thread) const {
+    from_x_(strip, x + row * x_.row_stride, thread);
+    from_dy_(strip, dy + row * dy_.row_stride, thread);
+  }
+
+  PanelProduct product(Index point, Index tiles, const float* x, const float* dy, Index outputs,
+                       const Spectrum& layout, float* sum) const {
+    return {.rows = g_.group_inputs(),
+            .columns = outputs,
+            .depth = tiles,
+            .a = x + point * x_.point_stride,
+            .a_rows = channels_,
+            .a_depths = x_.row_offsets,
+            .b = kernel_.in_place(dy + point * dy_.point_stride, dy_.row_stride),
+            .c = sum + point * layout.point_stride,
+            .c_rows = layout.row_offsets};
+  }
+
+  const ops::ConvolutionWeightGradient& op_;
+  const ops::ConvolutionGeometry& g_;
+  const Tiling& tiling_;
+  Workers& workers_;
+  Scratch& scratch_;
+  PanelKernel kernel_ = panel_kernel();
+  Spectrum x_, dy_;
+  ToSpectrum from_x_, from_dy_;
+  const Index* channels_;
+};
+
+bool correlate(const ops::ConvolutionWeightGradient& op, Workers& workers) {
+  const ops::ConvolutionGeometry& g = op.geometry;
+  const std::optional<Tiling> tiling = Tiling::choose(g, g.y());
+  if (!tiling) return false;
+  if (images_are_smaller(g, *tiling, workers.threads())) {
+    Correlation(op, *tiling, tiling->tiles(), workers).by_slices();
+    return true;
+  }
+  const Blocks blocks(*tiling, kBlockTiles, workers.threads());
+  Correlation(op, *tiling, blocks.most_tiles(), workers).by_blocks(blocks);
+  return true;
+}
+
+}  // namespace
+}  // namespace winograd
+
+void install_winograd_weight_gradient(Device& device, Workers& workers) {
+  offer(device, workers, winograd::correlate);
+}
+
+}  // namespace caffe::cpu

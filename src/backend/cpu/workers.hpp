@@ -1,0 +1,53 @@
+#pragma once
+
+#include <functional>
+
+#include "backend/cpu/memory.hpp"
+
+namespace caffe::cpu {
+
+/// The threads and scratch memory of a CPU device. Tasks go to whichever thread is free, so a
+/// result must not depend on the thread: partial sums belong to tasks, and are added in order.
+class Workers {
+ public:
+  explicit Workers(int threads) : threads_(threads) {}
+
+  int threads() const { return threads_; }
+  Scratch& scratch() { return scratch_; }
+  std::size_t scratch_bytes() const { return scratch_.capacity(); }
+
+  /// Calls `task(i, thread)` for i in [0, count), with denormal numbers flushed to zero.
+  template <class Task>
+  void for_each(Index count, const Task& task) const {
+    run(count, std::cref(task));
+  }
+
+  /// Calls `task(begin, end)` on consecutive ranges of at most `grain`.
+  template <class Task>
+  void for_ranges(Index count, Index grain, const Task& task) const {
+    for_each(divide_up(count, grain),
+             [&](Index i, int /*thread*/) { task(i * grain, least(count, (i + 1) * grain)); });
+  }
+
+  /// How many shares to split `count` pieces into when each share needs a large partial sum.
+  Index shares(Index count) const { return least<Index>(count, threads_); }
+
+  /// Calls `task(share, piece, is the share's first)` for each piece in [0, count), in order within
+  /// a share.
+  template <class Task>
+  void for_shares(Index count, const Task& task) const {
+    const Index parts = shares(count);
+    for_each(parts, [&](Index share, int /*thread*/) {
+      const Index first = share * count / parts;
+      for (Index i = first; i < (share + 1) * count / parts; ++i) task(share, i, i == first);
+    });
+  }
+
+ private:
+  void run(Index count, const std::function<void(Index, int)>& task) const;
+
+  int threads_;
+  Scratch scratch_;
+};
+
+}  // namespace caffe::cpu
