@@ -1,0 +1,159 @@
+#include "backend/cuda/cuda_device.hpp"
+
+#include <nvtx3/nvToolsExt.h>
+
+#include <utility>
+
+#include "backend/cuda/convolution.hpp"
+#include "backend/cuda/matrix.hpp"
+#include "backend/cuda/portable.hpp"
+#include "core/error.hpp"
+
+namespace caffe::cuda {
+namespace {
+
+struct Zero {
+  void* memory;
+  std::size_t bytes;
+};
+
+void issue_zero(void* context, const void* on_host, const void* /*on_device*/) {
+  const auto& [memory, bytes] = *static_cast<const Zero*>(on_host);
+  check(cudaMemsetAsync(memory, 0, bytes, static_cast<Context*>(context)->stream()),
+        "clearing memory");
+}
+
+class CudaDevice final : public Device {
+ public:
+  CudaDevice(int id, const GpuOptions& options) : id_(id), options_(options) {
+    if (options.precision == Precision::kBf16 && !has_bf16())
+      fail("bf16 needs compute capability 8, and GPU ", id, " is older");
+    install_portable(*this, queue_);
+    convolutions_.emplace(*this, queue_, options_);
+    name_kernels("cublas");
+    products_.emplace(*this, queue_, options_);
+  }
+  CudaDevice(const CudaDevice&) = delete;
+  CudaDevice& operator=(const CudaDevice&) = delete;
+  ~CudaDevice() override { cudaStreamSynchronize(stream()); }
+
+  std::string name() const override {
+    const std::map<std::string, std::string> about = facts();
+    return concat("GPU ", id_, " (", about.at("GPU"), ", ", about.at("precision"),
+                  options_.deterministic ? ", deterministic)" : ")");
+  }
+
+  std::map<std::string, std::string> facts() const override {
+    int driver = 0;
+    check(cudaDriverGetVersion(&driver), "asking for the driver's version");
+    constexpr std::array kPrecisions = {"fp32", "tf32", "bf16"};
+    return {
+        {"device", "GPU"},
+        {"GPU", properties().name},
+        {"precision", kPrecisions[static_cast<int>(options_.precision.value_or(Precision::kTf32))]},
+        {"deterministic", options_.deterministic ? "yes" : "no"},
+        {"workspace limit", format_bytes(options_.workspace_bytes)},
+        {"CUDA", concat(CUDART_VERSION)},
+        {"CUDA driver", concat(driver)},
+        {"cuDNN", concat(cudnnGetVersion())}};
+  }
+
+  std::size_t workspace_bytes() const override { return queue_.context().total_capacity(); }
+
+  bool asynchronous() const override { return true; }
+
+  bool prefer_half_precision() override {
+    if (!options_.precision && has_bf16()) {
+      submit();
+      options_.precision = Precision::kBf16;
+    }
+    return options_.precision == Precision::kBf16;
+  }
+
+  Buffer allocate(std::size_t bytes) override {
+    if (!released_.empty()) submit();
+    select();
+    // Queued work may still name the memory, so it is freed only once that has been issued.
+    return {allocate_device(bytes).release(),
+            [this](void* memory) { released_.emplace_back(memory); }};
+  }
+
+  void zero(void* memory, std::size_t bytes) override {
+    queue_.push(issue_zero, &queue_.context(), Zero{memory, bytes},
+                {frozen_address(memory), static_cast<Index>(bytes)});
+  }
+
+  void upload(const void* host, void* memory, std::size_t bytes) override {
+    copy(memory, host, bytes, cudaMemcpyHostToDevice);
+  }
+  void download(const void* memory, void* host, std::size_t bytes) override {
+    copy(host, memory, bytes, cudaMemcpyDeviceToHost);
+  }
+  const void* stage(const void* host, std::size_t bytes) override {
+    const Span span = copying("batch to pinned memory");
+    select();
+    return queue_.stage(host, bytes);
+  }
+
+  void submit() override {
+    select();
+    queue_.flush();
+    released_.clear();
+  }
+
+  void mark_time(std::string_view next) override {
+    submit();
+    if (std::exchange(in_range_, !next.empty())) nvtxRangePop();
+    if (in_range_) nvtxRangePushA(std::string(next).c_str());
+    if (marks_used_ == marks_.size()) marks_.push_back(make_event(true));
+    check(cudaEventRecord(marks_[marks_used_++].get(), stream()), "timing the net");
+  }
+
+  std::vector<double> take_intervals() override {
+    std::vector<double> intervals;
+    for (std::size_t i = 1; i < marks_used_; ++i) {
+      intervals.push_back(milliseconds_between(marks_[i - 1], marks_[i]));
+    }
+    marks_used_ = 0;
+    return intervals;
+  }
+
+ private:
+  cudaStream_t stream() { return queue_.context().stream(); }
+
+  cudaDeviceProp properties() const {
+    cudaDeviceProp all{};
+    check(cudaGetDeviceProperties(&all, id_), "asking about the GPU");
+    return all;
+  }
+  bool has_bf16() const { return properties().major >= 8; }
+
+  // The current GPU is a setting of the thread, which another device may have changed.
+  void select() const { check(cudaSetDevice(id_), "selecting the GPU"); }
+
+  void copy(void* to, const void* from, std::size_t bytes, cudaMemcpyKind direction) {
+    submit();
+    const Span span = copying(direction == cudaMemcpyHostToDevice ? "upload" : "download");
+    check(cudaMemcpyAsync(to, from, bytes, direction, stream()), "copying memory");
+    check(cudaStreamSynchronize(stream()), "running the net");
+  }
+
+  int id_;
+  GpuOptions options_;
+  Queue queue_;
+  std::optional<Convolutions> convolutions_;
+  std::optional<MatrixProducts> products_;
+  std::vector<DeviceMemory> released_;
+  std::vector<Event> marks_;
+  std::size_t marks_used_ = 0;
+  bool in_range_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Device> make_device(int id, const GpuOptions& options) {
+  check(cudaSetDevice(id), "selecting the GPU");
+  return std::make_unique<CudaDevice>(id, options);
+}
+
+}  // namespace caffe::cuda

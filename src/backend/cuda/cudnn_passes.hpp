@@ -1,0 +1,42 @@
+// cuDNN's three convolution passes behind one interface: they differ only in names and in the
+// order of their arguments.
+#pragma once
+
+#include <vector>
+
+#include "backend/cuda/descriptors.hpp"
+
+namespace caffe::cuda {
+
+/// Named by what they write: y, x, or the filter.
+enum class CudnnPass { kForward, kBackwardData, kBackwardFilter };
+
+struct Algorithm {
+  int id;
+  float milliseconds;  ///< only from a timed search
+  std::size_t workspace;
+  bool repeatable;
+  cudnnMathType_t math;
+};
+
+struct CudnnCall {
+  cudnnHandle_t handle;
+  CudnnPass pass;
+  const Descriptors& descriptors;
+  void* x = nullptr;
+  void* filter = nullptr;
+  void* y = nullptr;
+  void* workspace = nullptr;
+  std::size_t workspace_bytes = 0;
+};
+
+/// The algorithms that should work, best first by cuDNN's rules of thumb. It runs nothing.
+std::vector<Algorithm> rank_algorithms(const CudnnCall& call);
+/// Those that work within the call's workspace, fastest first. It leaves garbage in the output.
+std::vector<Algorithm> time_algorithms(const CudnnCall& call);
+/// With the descriptors' present kind of math. Nothing if the algorithm does not support that.
+std::optional<std::size_t> workspace_for(const CudnnCall& call, int algorithm);
+/// Overwrites the output.
+void run_algorithm(const CudnnCall& call, int algorithm);
+
+}  // namespace caffe::cuda

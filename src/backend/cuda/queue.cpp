@@ -1,0 +1,99 @@
+#include "backend/cuda/queue.hpp"
+
+#include <nvtx3/nvToolsExt.h>
+
+namespace caffe::cuda {
+namespace {
+
+constexpr std::size_t kFewestToCapture = 8;  // below this, launching a graph saves nothing
+constexpr std::size_t kMostGraphs = 64;
+constexpr Index kArgumentAlignment = 16;
+
+}  // namespace
+
+void Queue::push_bytes(Issue issue, void* owner, const void* op, std::size_t size) {
+  const std::size_t offset = arguments_.size();
+  arguments_.resize(offset + round_up(static_cast<Index>(size), kArgumentAlignment));
+  std::memcpy(&arguments_[offset], op, size);
+  entries_.push_back({issue, owner, offset});
+  signature_.push_back(reinterpret_cast<Index>(issue));
+  signature_.push_back(static_cast<Index>(offset));
+}
+
+const void* Queue::stage(const void* bytes, std::size_t size) {
+  const TransferRing::Slot& slot = batches_.fill(bytes, size);
+  check(cudaMemcpyAsync(slot.device.get(), slot.host.get(), size, cudaMemcpyHostToDevice,
+                        copy_stream_.get()),
+        "sending a batch");
+  check(cudaEventRecord(slot.copied.get(), copy_stream_.get()), "sending a batch");
+  return slot.device.get();
+}
+
+void Queue::issue_all(const std::byte* table) {
+  for (const Entry& entry : entries_)
+    entry.issue(entry.owner, &arguments_[entry.offset], table + entry.offset);
+}
+
+Queue::Executable Queue::capture(const std::byte* table) {
+  using Graph = Owned<cudaGraph_t, cudaGraphDestroy>;
+  // Thread-local, so that other threads of the program may go on using CUDA.
+  check(cudaStreamBeginCapture(context_.stream(), cudaStreamCaptureModeThreadLocal),
+        "capturing a step");
+  cudaGraph_t captured = nullptr;
+  try {
+    issue_all(table);
+  } catch (...) {
+    cudaStreamEndCapture(context_.stream(), &captured);
+    const Graph discarded(captured);
+    throw;
+  }
+  check(cudaStreamEndCapture(context_.stream(), &captured), "capturing a step");
+  const Graph graph(captured);
+  return make<Executable>("preparing a graph", cudaGraphInstantiateWithFlags, graph.get(), 0ULL);
+}
+
+void Queue::run(const std::byte* table) {
+  if (entries_.size() < kFewestToCapture) return issue_all(table);
+  if (generation_ != context_.generation() || graphs_.size() > kMostGraphs) graphs_.clear();
+  generation_ = context_.generation();
+
+  const auto known = graphs_.find(signature_);
+  if (known == graphs_.end()) {
+    issue_all(table);  // searches and allocates, which a capture must not
+    if (generation_ != context_.generation()) graphs_.clear();
+    generation_ = context_.generation();
+    graphs_.emplace(signature_, nullptr);
+    return;
+  }
+  if (!known->second) known->second = capture(table);
+  nvtxRangePushA("step");
+  const cudaError_t status = cudaGraphLaunch(known->second.get(), context_.stream());
+  nvtxRangePop();
+  check(status, "launching a step");
+}
+
+void Queue::flush() {
+  if (entries_.empty()) return;
+  const auto forget = [this] {
+    entries_.clear();
+    arguments_.clear();
+    signature_.clear();
+  };
+  try {
+    void* table = context_.scratch(Context::kArguments, arguments_.capacity());
+    const TransferRing::Slot& slot = tables_.fill(arguments_.data(), arguments_.size());
+    check(cudaMemcpyAsync(table, slot.host.get(), arguments_.size(), cudaMemcpyHostToDevice,
+                          context_.stream()),
+          "sending arguments");
+    tables_.release(context_.stream());
+    batches_.await_copies(context_.stream());
+    run(static_cast<const std::byte*>(table));
+    batches_.release(context_.stream());
+  } catch (...) {
+    forget();  // some of it has run, and must not run again
+    throw;
+  }
+  forget();
+}
+
+}  // namespace caffe::cuda
