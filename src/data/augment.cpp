@@ -1,0 +1,174 @@
+#include "data/augment.hpp"
+
+#include <cmath>
+#include <opencv2/core.hpp>
+#include <opencv2/imgproc.hpp>
+
+#include "data/record_image.hpp"
+#include "data/resample.hpp"
+
+namespace caffe {
+namespace {
+
+// A sample's random draws. Each has a number of its own, so no step shifts another's.
+enum Draw : Index { kWhetherToScale, kScale, kCropRow, kCropColumn, kMirror };
+
+int rounded_side(double length) {
+  return static_cast<int>(std::clamp(std::round(length), 1.0, 1e9));
+}
+
+cv::Size oriented_like(cv::Size size, int short_side, int long_side) {
+  return size.width < size.height ? cv::Size(short_side, long_side)
+                                  : cv::Size(long_side, short_side);
+}
+
+cv::Size fixed_size(cv::Size size, const Geometry& g) {
+  if (g.short_side == 0) return g.width > 0 ? cv::Size(g.width, g.height) : size;
+  const auto [shorter, longer] = std::minmax(size.width, size.height);
+  return oriented_like(size, g.short_side,
+                       rounded_side(std::floor(1.0 * longer * g.short_side / shorter)));
+}
+
+cv::Size bounded_size(cv::Size size, const Geometry& g) {
+  const auto [shorter, longer] = std::minmax(size.width, size.height);
+  const int limit = g.size_max > 0 ? g.size_max : INT_MAX;
+  if (shorter >= g.size_min && longer <= limit) return size;
+  const auto clip = [&](double side) { return std::clamp(rounded_side(side), g.size_min, limit); };
+  const double aspect = 1.0 * longer / shorter;
+  return g.size_min > 0 ? oriented_like(size, clip(shorter), clip(clip(shorter) * aspect))
+                        : oriented_like(size, clip(clip(longer) / aspect), clip(longer));
+}
+
+int interpolation_for(cv::Size from, cv::Size to) {
+  return to.area() > from.area() ? cv::INTER_CUBIC : cv::INTER_AREA;
+}
+
+cv::Mat bordered(const cv::Mat& image, int top, int bottom, int left, int right, int border,
+                 int value = 0) {
+  cv::Mat result;
+  cv::copyMakeBorder(image, result, top, bottom, left, right, border, cv::Scalar::all(value));
+  return result;
+}
+
+cv::Mat window(const cv::Mat& image, const cv::Rect& crop, bool mirror) {
+  cv::Mat result;
+  if (mirror) {
+    cv::flip(image(crop), result, 1);
+  } else {
+    image(crop).copyTo(result);  // the source may be in the cache
+  }
+  return result;
+}
+
+cv::Mat sliced(const cv::Mat& labels, const LabelSlice& slice) {
+  cv::Mat result(slice.size[0], slice.size[1], labels.type());
+  for (int i = 0; i < result.rows; ++i) {
+    for (int j = 0; j < result.cols; ++j) {
+      const uchar* from =
+          labels.ptr(slice.offset[0] + i * slice.stride[0], slice.offset[1] + j * slice.stride[1]);
+      std::copy_n(from, labels.elemSize(), result.ptr(i, j));
+    }
+  }
+  return result;
+}
+
+}  // namespace
+
+void resize(Sample& sample, cv::Size size, int interpolation) {
+  if (size == sample.image.size()) return;
+  check_image_size(size.width, size.height);
+  cv::resize(sample.image, sample.image, size, 0, 0, interpolation);
+  if (!sample.label_map.empty()) {
+    cv::resize(sample.label_map, sample.label_map, size, 0, 0, cv::INTER_NEAREST);
+  }
+}
+
+Augmenter::Augmenter(const Recipe& recipe) : geometry_(recipe.geometry) {
+  if (const auto& mean = recipe.normalization.mean_image) {
+    const auto size = [&](int axis) { return static_cast<int>(mean->shape[axis]); };
+    mean_ = interleave(mean->values.data(), CV_32F, size(1), {size(3), size(2)});
+  }
+}
+
+void Augmenter::pad(Sample& sample) const {
+  const int border =
+      geometry_.padding == Geometry::Padding::kZero ? cv::BORDER_CONSTANT : cv::BORDER_REFLECT_101;
+  const auto add = [&](int top, int bottom, int left, int right) {
+    if (top + bottom + left + right == 0) return;
+    check_image_size(sample.image.cols + left + right, sample.image.rows + top + bottom);
+    sample.image = bordered(sample.image, top, bottom, left, right, border);
+    sample.label_map =
+        bordered(sample.label_map, top, bottom, left, right, cv::BORDER_CONSTANT, kVoidLabel);
+  };
+  if (const auto& slice = geometry_.label_slice) {
+    add(slice->offset[0], slice->offset[0], slice->offset[1], slice->offset[1]);
+  }
+  const int rows = std::max(geometry_.crop - sample.image.rows, 0);
+  const int columns = std::max(geometry_.crop - sample.image.cols, 0);
+  add(rows / 2, rows - rows / 2, columns - columns / 2, columns / 2);  // as caffe-jacinto splits it
+}
+
+cv::Rect Augmenter::choose_crop(cv::Size size, Random random) const {
+  const int crop = geometry_.crop;
+  if (crop == 0) return {{0, 0}, size};
+  if (size.width < crop || size.height < crop) {
+    fail("the image is ", size_text(size), ", smaller than the crop_size of ", crop);
+  }
+  const auto start = [&](Draw draw, int side) {
+    return geometry_.random_crop ? static_cast<int>(random.below(draw, side - crop + 1))
+                                 : (side - crop) / 2;
+  };
+  return {start(kCropColumn, size.width), start(kCropRow, size.height), crop, crop};
+}
+
+StoredSample Augmenter::prepare(const StoredSample& stored) const {
+  const cv::Size fixed = fixed_size(stored.image.size(), geometry_);
+  const cv::Size bounded = bounded_size(fixed, geometry_);
+  if (fixed == stored.image.size() && bounded == fixed) return stored;
+  Sample sample = stored.read();
+  resize(sample, fixed, cv::INTER_LINEAR);
+  resize(sample, bounded, interpolation_for(fixed, bounded));
+  return sample;
+}
+
+Sample Augmenter::vary(const StoredSample& prepared, Random random) const {
+  const Geometry& g = geometry_;
+  cv::Size whole = prepared.image.size();
+  if (random.uniform(kWhetherToScale) < g.scale_chance) {
+    const double factor = g.scale_min + (g.scale_max - g.scale_min) * random.uniform(kScale);
+    whole = {rounded_side(whole.width * factor), rounded_side(whole.height * factor)};
+    check_image_size(whole.width, whole.height);
+  }
+  const bool padded = g.padding != Geometry::Padding::kNone &&
+                      (g.label_slice || std::min(whole.width, whole.height) < g.crop);
+  const cv::Rect part = padded ? cv::Rect({0, 0}, whole) : choose_crop(whole, random);
+  Sample sample{
+      resized_part(prepared.image, whole, part, interpolation_for(prepared.image.size(), whole)),
+      resized_part(prepared.label_map, whole, part, cv::INTER_NEAREST), prepared.label,
+      prepared.is_vector};
+  if (padded) {
+    pad(sample);
+    whole = sample.image.size();
+  }
+
+  const cv::Rect crop = choose_crop(whole, random);
+  const cv::Rect in_sample = crop - part.tl();
+  const bool mirror = g.mirror && !sample.is_vector && random.uniform(kMirror) < 0.5F;
+  sample.image = window(sample.image, in_sample, mirror);
+  if (!mean_.empty()) {
+    if (mean_.size() != whole || mean_.channels() != sample.image.channels()) {
+      fail("the image is ", size_text(whole), " with ", sample.image.channels(),
+           " channels, but the mean_file is ", size_text(mean_.size()), " with ", mean_.channels());
+    }
+    sample.image.convertTo(sample.image, CV_32F);
+    sample.image -= window(mean_, crop, mirror);
+  }
+
+  if (sample.label_map.empty()) return sample;
+  sample.label_map = window(sample.label_map, in_sample, mirror);
+  if (g.classes > 0) sample.label_map.setTo(kVoidLabel, sample.label_map >= g.classes);
+  if (g.label_slice) sample.label_map = sliced(sample.label_map, *g.label_slice);
+  return sample;
+}
+
+}  // namespace caffe

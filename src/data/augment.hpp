@@ -1,0 +1,39 @@
+#pragma once
+
+#include "core/random.hpp"
+#include "data/recipe.hpp"
+#include "data/sample.hpp"
+
+namespace caffe {
+
+/// The label that padding gets.
+constexpr int kVoidLabel = 255;
+
+/// Applies a recipe's geometry to an image and its label map alike, and subtracts its mean image.
+/// Mean values and scale are left to the device, so that pixels can travel as bytes.
+class Augmenter {
+ public:
+  explicit Augmenter(const Recipe& recipe);
+
+  /// The steps that are the same in every epoch.
+  StoredSample prepare(const StoredSample& stored) const;
+  /// The others, which read and resize only what the crop needs. The result depends on the
+  /// arguments alone.
+  Sample vary(const StoredSample& prepared, Random random) const;
+
+  Sample operator()(const Sample& sample, Random random) const {
+    return vary(prepare(sample), random);
+  }
+
+ private:
+  cv::Rect choose_crop(cv::Size size, Random random) const;
+  void pad(Sample& sample) const;
+
+  Geometry geometry_;
+  cv::Mat mean_;
+};
+
+/// Resizes both; the label map by nearest neighbour, which invents no classes.
+void resize(Sample& sample, cv::Size size, int interpolation);
+
+}  // namespace caffe

@@ -1,0 +1,45 @@
+// libpng and libjpeg, called directly: OpenCV's wrappers hide palette indices and cut-off files.
+// Colour is BGR. Use these through image_file.hpp.
+#pragma once
+
+#include <csetjmp>
+#include <opencv2/core/mat.hpp>
+#include <string>
+#include <string_view>
+
+#include "core/error.hpp"
+#include "data/image_file.hpp"
+
+namespace caffe {
+
+/// One or three channels. With `exact`, values keep their depth and palettes are not applied.
+cv::Mat decode_png(std::string_view bytes, bool exact);
+ImageHeader read_png_header(std::string_view bytes);
+std::string encode_png(const cv::Mat& pixels);
+
+/// A part of the image as it is stored, whatever its orientation.
+cv::Mat decode_jpeg(std::string_view bytes, bool grey, const cv::Rect& part);
+ImageHeader read_jpeg_header(std::string_view bytes);
+std::string encode_jpeg(const cv::Mat& pixels);
+
+/// Both libraries report errors by a callback that must not return. This makes that an exception.
+class Escape {
+ public:
+  /// `calls` must hold nothing with a destructor while it is inside the library.
+  template <class Calls>
+  void guard(const Calls& calls) {
+    if (setjmp(target_) != 0) fail(message_);
+    calls();
+  }
+
+  [[noreturn]] void leave(const char* what, const char* why) {
+    message_ = concat(what, ": ", why);
+    std::longjmp(target_, 1);
+  }
+
+ private:
+  std::jmp_buf target_{};
+  std::string message_;
+};
+
+}  // namespace caffe

@@ -1,0 +1,199 @@
+#include "data/convert.hpp"
+
+#include <iomanip>
+#include <numeric>
+#include <opencv2/core.hpp>
+#include <opencv2/imgproc.hpp>
+#include <span>
+
+#include "data/augment.hpp"
+#include "data/database_writer.hpp"
+#include "data/in_order.hpp"
+#include "data/record_image.hpp"
+#include "data/sources.hpp"
+#include "format/files.hpp"
+
+namespace caffe {
+namespace {
+
+constexpr int kLabelIds = 1 << 16;
+
+struct Converted {
+  std::string image, label_map;
+  Shape shape;
+};
+
+Shape shape_of(const cv::Mat& image) { return {image.channels(), image.rows, image.cols}; }
+
+std::string padded(Index number, int digits) {
+  return concat(std::setfill('0'), std::setw(digits), number);
+}
+
+void require_same_shape(const Shape& shape, Shape& first, const Source& source, Index i) {
+  if (first.rank() == 0) first = shape;
+  if (shape != first) {
+    fail(source.describe(i), " has shape ", shape, ", but the images before it have ", first);
+  }
+}
+
+std::optional<ImageFormat> requested_format(const Conversion& how) {
+  const std::string type = lower_case(how.encode_type);
+  if (type.empty()) return std::nullopt;
+  if (type == "png" || type == ".png") return ImageFormat::kPng;
+  if (type == "jpg" || type == ".jpg" || type == "jpeg") return ImageFormat::kJpeg;
+  fail("unknown encode_type ", quote(how.encode_type), did_you_mean(type, {"png", "jpg"}));
+}
+
+// The file itself if it already holds just this image, so that a JPEG loses nothing more.
+Record encoded_record(const cv::Mat& image, const std::string& path,
+                      std::optional<ImageFormat> wanted) {
+  std::string bytes = read_file(path);
+  const std::optional<ImageHeader> header = read_image_header(bytes);
+  const ImageFormat format = wanted.value_or(header ? header->format : ImageFormat::kPng);
+  const bool unchanged = header && header->format == format && header->size == image.size() &&
+                         header->channels == image.channels() && header->orientation == 1;
+  return {.encoded = true, .bytes = unchanged ? std::move(bytes) : encode_image(image, format)};
+}
+
+cv::Mat relabelled(const cv::Mat& labels, const std::vector<std::uint16_t>& table) {
+  cv::Mat_<std::uint16_t> wide(labels.size());
+  labels.convertTo(wide, CV_16U);
+  std::uint16_t highest = 0;
+  for (std::uint16_t& id : std::span(wide[0], wide.total())) {
+    id = table[id];
+    highest = std::max(highest, id);
+  }
+  cv::Mat result;
+  wide.convertTo(result, highest < 256 ? CV_8U : CV_16U);
+  return result;
+}
+
+// Calls `convert(sample, entry)` in parallel, and `store(position, entry, converted)` in order.
+template <class Convert, class Store>
+Index convert_all(const Source& source, const Conversion& how, int interpolation,
+                  const Convert& convert, const Store& store) {
+  std::vector<Index> order(source.size());
+  std::iota(order.begin(), order.end(), 0);
+  if (how.shuffle) order = Random(how.seed).permutation(source.size());
+
+  Index stored = 0;
+  Shape first;
+  in_order(
+      source.size(), how.threads, how.skip_unreadable ? OnError::kSkip : OnError::kStop,
+      [&](Index i) {
+        Sample sample = source.load(order[i]);
+        if (how.width > 0) resize(sample, {how.width, how.height}, interpolation);
+        return convert(sample, order[i]);
+      },
+      [&](Index i, Converted converted) {
+        if (how.check_size) require_same_shape(converted.shape, first, source, order[i]);
+        store(i, order[i], std::move(converted));
+        ++stored;
+        if (how.progress) how.progress(i + 1, source.size());
+      });
+  return stored;
+}
+
+}  // namespace
+
+Relabelling Relabelling::parse(const std::string& text) {
+  std::string plain;  // a Python dictionary, as caffe-jacinto's scripts take, reads the same
+  bool in_comment = false;
+  for (const char c : text) {
+    in_comment = c == '#' || (in_comment && c != '\n');
+    plain += in_comment || std::string_view("{},:").find(c) != std::string_view::npos ? ' ' : c;
+  }
+  const auto id = [](const std::string& word) {
+    const bool digits =
+        word.size() <= 5 && word.find_first_not_of("0123456789") == std::string::npos;
+    if (!digits || std::stoi(word) >= kLabelIds) {
+      fail("the label map has ", quote(word), " where a number from 0 to 65535 belongs");
+    }
+    return std::stoi(word);
+  };
+  Relabelling result;
+  std::istringstream words(plain);
+  for (std::string from, to; words >> from;) {
+    if (!(words >> to)) fail("the label map gives no new number for ", quote(from));
+    if (from == "*") {
+      result.others = id(to);
+    } else if (!result.ids.emplace(id(from), id(to)).second) {
+      fail("the label map has ", from, " twice");
+    }
+  }
+  return result;
+}
+
+Index convert_images(const ImageList& images, const std::string& database, const Conversion& how) {
+  const std::optional<ImageFormat> format = requested_format(how);
+  DatabaseWriter writer({database});
+  if (!how.skip_unreadable) images.require_files();
+  const Index count = convert_all(
+      *open_list(images, how.grey ? Pixels::kGrey : Pixels::kColour), how, cv::INTER_LINEAR,
+      [&](const Sample& sample, Index entry) {
+        Record record = how.encoded || format
+                            ? encoded_record(sample.image, images.path(entry), format)
+                            : raw_record(sample.image);
+        record.label = sample.label;
+        return Converted{serialize_record(std::move(record)), {}, shape_of(sample.image)};
+      },
+      [&](Index position, Index entry, Converted converted) {
+        writer.append(0, padded(position, 8) + "_" + images.entries[entry].name,
+                      std::move(converted.image));
+      });
+  writer.publish();
+  return count;
+}
+
+Index convert_image_labels(const ImageList& images, const ImageList& labels,
+                           const std::string& image_database, const std::string& label_database,
+                           const Relabelling& relabelling, const Conversion& how) {
+  const std::optional<ImageFormat> format = requested_format(how);
+  const SourcePointer source = open_list_pair(images, labels);
+  DatabaseWriter writer({image_database, label_database});
+  if (!how.skip_unreadable) {
+    images.require_files();
+    labels.require_files();
+  }
+  std::vector<std::uint16_t> table(kLabelIds);
+  for (int id = 0; id < kLabelIds; ++id) table[id] = relabelling.others.value_or(id);
+  for (const auto& [from, to] : relabelling.ids) table[from] = to;
+
+  const Index count = convert_all(
+      *source, how, cv::INTER_LANCZOS4,
+      [&](const Sample& sample, Index entry) {
+        const cv::Mat map = relabelled(sample.label_map, table);
+        const bool encoded = how.encoded || format;
+        return Converted{
+            serialize_record(encoded ? encoded_record(sample.image, images.path(entry), format)
+                                     : raw_record(sample.image)),
+            serialize_record(
+                encoded ? Record{.encoded = true, .bytes = encode_image(map, ImageFormat::kPng)}
+                        : raw_record(map)),
+            shape_of(sample.image)};
+      },
+      [&](Index position, Index /*entry*/, Converted converted) {
+        writer.append(0, padded(position, 10), std::move(converted.image));
+        writer.append(1, padded(position, 10), std::move(converted.label_map));
+      });
+  writer.publish();
+  return count;
+}
+
+Array compute_mean_image(const std::string& database, int threads, const Progress& progress) {
+  const SourcePointer source = open_database(database, Pixels::kAsStored);
+  Shape shape;
+  cv::Mat sum;
+  in_order(
+      source->size(), threads, OnError::kStop, [&](Index i) { return source->load(i).image; },
+      [&](Index i, const cv::Mat& image) {
+        require_same_shape(shape_of(image), shape, *source, i);
+        if (sum.empty()) sum = cv::Mat::zeros(image.size(), CV_64FC(image.channels()));
+        cv::accumulate(image, sum);
+        if (progress) progress(i + 1, source->size());
+      });
+  return {{1, shape[0], shape[1], shape[2]},
+          planar_floats(sum / static_cast<double>(source->size()))};
+}
+
+}  // namespace caffe

@@ -1,0 +1,44 @@
+// Making databases from image lists, and mean images from databases.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "caffe/array.hpp"
+#include "core/progress.hpp"
+#include "data/list_file.hpp"
+
+namespace caffe {
+
+struct Conversion {
+  int width = 0, height = 0;  ///< both 0: no resizing
+  bool shuffle = false;       ///< lists of equal length get the same order from the same seed
+  std::uint64_t seed = 1;
+  bool encoded = false;
+  std::string encode_type;  ///< "png" or "jpg"; empty: as the file is
+  bool grey = false;
+  bool check_size = false;
+  bool skip_unreadable = false;
+  int threads = 1;
+  Progress progress;
+};
+
+/// New numbers for the classes of label maps.
+struct Relabelling {
+  /// From pairs such as "7:0, 8:1, *:255", where * stands for all the others.
+  static Relabelling parse(const std::string& text);
+
+  std::map<int, int> ids;
+  std::optional<int> others;  ///< absent: they stay as they are
+};
+
+/// These return the number of records. A database appears whole or not at all.
+Index convert_images(const ImageList& images, const std::string& database, const Conversion& how);
+Index convert_image_labels(const ImageList& images, const ImageList& labels,
+                           const std::string& image_database, const std::string& label_database,
+                           const Relabelling& relabelling, const Conversion& how);
+
+Array compute_mean_image(const std::string& database, int threads, const Progress& progress);
+
+}  // namespace caffe

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <deque>
+
+#include "data/database.hpp"
+#include "format/draft.hpp"
+
+namespace caffe {
+
+/// Builds new databases that belong together, out of sight. Unless they are published, nothing
+/// remains.
+class DatabaseWriter {
+ public:
+  /// Fails if one exists, unless it is what a killed writer of the same set had got to publish.
+  explicit DatabaseWriter(const std::vector<std::string>& paths);
+
+  /// Keys must arrive in ascending order; one beyond LMDB's limit of 511 bytes is cut.
+  void append(std::size_t database, std::string key, std::string value);
+  void publish();
+
+ private:
+  class Part {
+   public:
+    explicit Part(const std::string& target) : path(target), draft(target, Draft::Kind::kFolder) {}
+
+    std::string contents() const { return draft.path() + "/database"; }
+    void begin();
+    void append(std::string key, std::string value);
+    void finish();
+
+    std::string path;
+    Draft draft;
+
+   private:
+    void commit();
+    int try_commit();
+
+    std::unique_ptr<MDB_env, CloseLmdb> environment_;
+    std::vector<std::pair<std::string, std::string>> pending_;
+    std::size_t pending_bytes_ = 0, map_size_ = 0;
+  };
+
+  std::string receipt() const { return parts_.back().draft.path() + "/receipt"; }
+  void withdraw_unfinished_set();
+
+  std::deque<Part> parts_;
+};
+
+}  // namespace caffe

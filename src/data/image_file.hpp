@@ -1,0 +1,56 @@
+// The one reader and writer of image files.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "data/picture.hpp"
+#include "data/pixels.hpp"
+
+namespace caffe {
+
+enum class ImageFormat { kPng, kJpeg };
+
+/// How a file stores its image.
+struct ImageHeader {
+  ImageFormat format;
+  cv::Size size;
+  int channels;         ///< 0 for anything but plain 8-bit grey or colour
+  int orientation = 1;  ///< EXIF's; 1 is upright
+};
+
+/// Empty for a format other than PNG and JPEG.
+std::optional<ImageHeader> read_image_header(std::string_view bytes);
+
+struct Decoded {
+  cv::Mat pixels;
+  bool rotated = false;  ///< by an EXIF orientation
+};
+
+/// Fails on a file that is damaged or cut short; the message does not name it.
+Decoded decode_image(std::string_view bytes, Pixels wanted);
+
+struct Opened {
+  Picture picture;
+  bool rotated = false;
+};
+
+/// The same, but a plain JPEG is decoded only when and where it is read. Its bytes must last until
+/// then; `owner` is kept for that.
+Opened open_image(std::string_view bytes, Pixels wanted,
+                  std::shared_ptr<const void> owner = nullptr);
+
+std::string encode_image(const cv::Mat& pixels, ImageFormat format);
+
+/// Whether the name ends like an image's.
+bool has_image_extension(const std::string& path);
+
+/// Fails for a picture too large to hold. Decoders call it before they allocate.
+void check_image_size(std::size_t width, std::size_t height);
+
+/// "640x480": width first, as people say it.
+std::string size_text(const cv::Size& size);
+
+}  // namespace caffe

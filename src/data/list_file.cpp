@@ -1,0 +1,115 @@
+#include "data/list_file.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <charconv>
+#include <filesystem>
+#include <system_error>
+#include <utility>
+
+#include "core/error.hpp"
+#include "format/files.hpp"
+
+namespace caffe {
+namespace {
+
+constexpr std::string_view kSeparators = " \t,;";
+
+std::string_view trim(std::string_view text, std::string_view blanks = " \t") {
+  text.remove_prefix(std::min(text.find_first_not_of(blanks), text.size()));
+  return text.substr(0, text.find_last_not_of(blanks) + 1);
+}
+
+// A spreadsheet doubles the quotes within quotes.
+std::string unquoted(std::string_view text) {
+  if (text.size() < 2 || text.front() != text.back() || (text[0] != '"' && text[0] != '\''))
+    return std::string(text);
+  std::string plain;
+  for (std::size_t i = 1; i + 1 < text.size(); ++i) {
+    plain += text[i];
+    if (text[i] == text[0] && text[i + 1] == text[0]) ++i;
+  }
+  return plain;
+}
+
+ImageList read_lines(const std::string& file, std::string root) {
+  const std::string whole = read_text_file(file);
+  // Caffe puts the root in front of each name, so one that is no folder may start a file name.
+  std::error_code ignored;
+  if (!root.ends_with('/') && std::filesystem::is_directory(root, ignored)) root += '/';
+  ImageList list{file, std::move(root)};
+  std::string_view rest = whole;
+  for (int line = 1; !rest.empty(); ++line) {
+    const std::size_t end = std::min(rest.find_first_of("\r\n"), rest.size());
+    std::string_view text = trim(rest.substr(0, end));
+    text = text.substr(0, text.find_last_not_of(kSeparators) + 1);  // a spreadsheet's empty cells
+    if (!text.empty()) list.entries.push_back({std::string(text), line});
+    rest.remove_prefix(std::min(end + (rest.substr(end, 2) == "\r\n" ? 2 : 1), rest.size()));
+  }
+  if (list.entries.empty()) fail("the list ", file, " is empty");
+  return list;
+}
+
+void split_off_label(ImageList::Entry& entry, const std::string& file) {
+  const Place place{file, entry.line};
+  const std::string_view text = entry.name;
+  const std::size_t gap = text.find_last_of(kSeparators);
+  if (gap == std::string_view::npos) {
+    place.fail("the label is missing in ", quote(text),
+               "; each line is a path, then a class number");
+  }
+  const std::string label = unquoted(text.substr(gap + 1));
+  const auto [end, error] = std::from_chars(label.data(), label.data() + label.size(), entry.label);
+  const std::string_view rest(end);  // NumPy and pandas write 3 as 3.0
+  if (error != std::errc() || (!rest.empty() && (rest[0] != '.' || rest.find_first_not_of('0', 1) !=
+                                                                       std::string_view::npos))) {
+    place.fail("the label ", quote(label), " in ", quote(text), " is not a whole number");
+  }
+  entry.name = unquoted(trim(text.substr(0, gap), kSeparators));
+}
+
+}  // namespace
+
+ImageList ImageList::read_paths(const std::string& file, std::string root) {
+  ImageList list = read_lines(file, std::move(root));
+  for (Entry& entry : list.entries) entry.name = unquoted(entry.name);
+  return list;
+}
+
+ImageList ImageList::read_labelled(const std::string& file, std::string root, Problems* problems) {
+  ImageList list = read_lines(file, std::move(root));
+  for (Entry& entry : std::exchange(list.entries, {})) {
+    if (tolerate(problems, [&] { split_off_label(entry, file); }))
+      list.entries.push_back(std::move(entry));
+  }
+  if (list.entries.empty()) fail("the list ", file, " has no good line");
+  return list;
+}
+
+std::string ImageList::path(Index i) const {
+  std::string path = root + entries[i].name;
+  if (path.find('\\') != std::string::npos && access(path.c_str(), F_OK) != 0)
+    std::ranges::replace(path, '\\', '/');
+  return path;
+}
+
+std::string ImageList::describe(Index i) const {
+  return concat(path(i), " (", file, ":", entries[i].line, ")");
+}
+
+void ImageList::require_files() const {
+  std::string first;
+  Index missing = 0;
+  for (Index i = 0; i < size(); ++i) {
+    if (access(path(i).c_str(), R_OK) == 0) continue;
+    const int code = errno;
+    if (missing++ == 0) first = concat(describe(i), ": ", std::generic_category().message(code));
+  }
+  if (missing == 1) fail("cannot read ", first);
+  if (missing > 1)
+    fail("cannot read ", first, "; nor ", missing - 1, " more of the ", size(), " files");
+}
+
+}  // namespace caffe

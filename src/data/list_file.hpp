@@ -1,0 +1,40 @@
+// The one reader of list files. It takes them as people save them: any line ending, byte order
+// marks, blank lines, stray spaces, spaces within paths, quotes around paths, backslashes.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/portable.hpp"
+#include "core/problems.hpp"
+
+namespace caffe {
+
+struct ImageList {
+  struct Entry {
+    std::string name;  ///< as written
+    int line;
+    int label = 0;
+  };
+
+  /// One path on each line.
+  static ImageList read_paths(const std::string& file, std::string root);
+  /// A path and then a class number on each line, parted by blanks, a comma or a semicolon.
+  /// Bad lines go to `problems`, if given, and are left out.
+  static ImageList read_labelled(const std::string& file, std::string root,
+                                 Problems* problems = nullptr);
+
+  Index size() const { return std::ssize(entries); }
+  std::string path(Index i) const;
+  /// For messages: "images/a.png (train.txt:12)".
+  std::string describe(Index i) const;
+
+  /// Fails at the first entry that has no file, and says how many more there are.
+  void require_files() const;
+
+  std::string file;
+  std::string root;
+  std::vector<Entry> entries;
+};
+
+}  // namespace caffe

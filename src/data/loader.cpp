@@ -1,0 +1,220 @@
+#include "data/loader.hpp"
+
+#include <algorithm>
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <thread>
+
+#include "data/augment.hpp"
+#include "data/image_file.hpp"
+#include "data/sample_cache.hpp"
+
+namespace caffe {
+namespace {
+
+constexpr Index kBatchesAhead = 2;
+constexpr Index kLargestBatch = 1 << 20;
+
+// Which sample stands at each position of the endless sequence.
+class Order {
+ public:
+  Order(Index size, const Recipe& recipe, Random random)
+      : size_(size),
+        shuffle_(recipe.shuffle),
+        random_(random),
+        start_(recipe.skip_bound > 0 ? random.derive("skip").below(0, recipe.skip_bound) : 0) {}
+
+  Index at(Index position) {
+    const Index epoch = (start_ + position) / size_;
+    const Index within = (start_ + position) % size_;
+    if (!shuffle_) return within;
+    if (epoch != epoch_) permutation_ = random_.derive(epoch).permutation(size_);
+    epoch_ = epoch;
+    return permutation_[within];
+  }
+
+ private:
+  Index size_;
+  bool shuffle_;
+  Random random_;
+  Index start_;
+  Index epoch_ = -1;
+  std::vector<Index> permutation_;
+};
+
+void set_shapes(const Sample& sample, Index count, Batch& batch) {
+  const cv::Mat& image = sample.image;
+  const cv::Mat& map = sample.label_map;
+  batch.images.shape = sample.is_vector ? Shape{count, image.cols, 1, 1}
+                                        : Shape{count, image.channels(), image.rows, image.cols};
+  batch.labels.shape = map.empty() ? Shape{count} : Shape{count, 1, map.rows, map.cols};
+}
+
+template <class Select>
+void pack(const std::vector<Sample>& samples, const Select& select, Batch::Part& part) {
+  part.floats =
+      std::ranges::any_of(samples, [&](const Sample& s) { return select(s).depth() != CV_8U; });
+  part.bytes.resize(part.shape.count() * (part.floats ? sizeof(float) : 1));
+  std::byte* next = part.bytes.data();
+  for (const Sample& sample : samples) {
+    const cv::Mat from = select(sample);
+    cv::Mat to(from.size(), CV_MAKETYPE(part.floats ? CV_32F : CV_8U, from.channels()), next);
+    from.convertTo(to, to.type());
+    next += to.total() * to.elemSize();
+  }
+}
+
+// One batch in the making. Items are claimed one at a time; whoever finishes the last packs it.
+struct Job {
+  Batch batch;
+  std::vector<Sample> samples;
+  std::vector<std::exception_ptr> errors;
+  std::size_t claimed = 0, finished = 0;
+  bool done = false;
+};
+
+}  // namespace
+
+class Loader::Pool {
+ public:
+  Pool(SourcePointer from, const Recipe& recipe, Random random, const LoaderResources& resources)
+      : source(std::move(from)),
+        augment_(recipe),
+        resources_(resources),
+        cache_(resources.cache_bytes),
+        batch_size_(recipe.batch_size),
+        order_(source->size(), recipe, random.derive("order")),
+        random_(random.derive("augment")),
+        thread_count_(least<Index>(resources.threads, batch_size_ * kBatchesAhead)) {
+    if (batch_size_ > kLargestBatch) {
+      fail("batch_size is ", batch_size_, "; the limit is ", kLargestBatch);
+    }
+    set_shapes(make_sample(order_.at(0), 0), batch_size_, current->batch);
+  }
+
+  void advance_to(Index number) {
+    if (current->batch.number == number) return;
+    while (std::ssize(threads_) < thread_count_) {
+      threads_.emplace_back(
+          [this, track = concat("loader ", resources_.name, " ", threads_.size())](
+              const std::stop_token& stop) { work(stop, track); });
+    }
+    std::unique_lock lock(mutex_);
+    if (!queue_.empty() && queue_.front()->batch.number != number) queue_.clear();
+    while (std::ssize(queue_) <= kBatchesAhead) queue_.push_back(plan(number + std::ssize(queue_)));
+    work_waiting_.notify_all();
+    batch_done_.wait(lock, [&] { return queue_.front()->done; });
+    const std::shared_ptr<Job> job = std::move(queue_.front());
+    queue_.pop_front();
+    for (const std::exception_ptr& error : job->errors) {
+      if (error) std::rethrow_exception(error);
+    }
+    current = job;
+  }
+
+  std::string describe(Index number, Index item) {
+    return item < batch_size_ ? source->describe(order_.at(number * batch_size_ + item)) : "";
+  }
+
+  const SourcePointer source;
+  std::shared_ptr<Job> current = std::make_shared<Job>();
+
+ private:
+  std::shared_ptr<Job> plan(Index number) {
+    auto job = std::make_shared<Job>(Job{{number}});
+    for (Index i = 0; i < batch_size_; ++i) {
+      job->batch.samples.push_back(order_.at(number * batch_size_ + i));
+    }
+    job->samples.resize(batch_size_);
+    job->errors.resize(batch_size_);
+    return job;
+  }
+
+  Sample make_sample(Index index, Index position) {
+    const std::optional<StoredSample> cached = cache_.find(index);
+    const StoredSample stored = cached ? *cached : source->open(index);
+    try {
+      return augment_.vary(cached ? stored : cache_.offer(index, augment_.prepare(stored)),
+                           random_.derive(position));
+    } catch (const std::exception& error) {  // OpenCV's too
+      fail(source->describe(index), ": ", error.what());
+    }
+  }
+
+  void assemble(Job& job) const {
+    const cv::Mat& first = job.samples[0].image;
+    for (std::size_t i = 1; i < job.samples.size(); ++i) {
+      const cv::Mat& image = job.samples[i].image;
+      if (image.size() == first.size() && image.channels() == first.channels()) continue;
+      fail("the images of a batch must be alike, but ", source->describe(job.batch.samples[i]),
+           " is ", size_text(image.size()), " with ", image.channels(), " channels and ",
+           source->describe(job.batch.samples[0]), " is ", size_text(first.size()), " with ",
+           first.channels(), "; crop or resize them, or use batch_size 1");
+    }
+    set_shapes(job.samples[0], batch_size_, job.batch);
+    pack(
+        job.samples, [](const Sample& s) { return s.image; }, job.batch.images);
+    const auto truth = [](const Sample& s) {
+      return s.label_map.empty() ? cv::Mat(1, 1, CV_32S, cv::Scalar(s.label)) : s.label_map;
+    };
+    pack(job.samples, truth, job.batch.labels);
+    job.samples.clear();
+  }
+
+  void work(const std::stop_token& stop, const std::string& track) {
+    const auto has_items = [](const auto& job) { return job->claimed < job->errors.size(); };
+    std::unique_lock lock(mutex_);
+    while (work_waiting_.wait(lock, stop, [&] { return std::ranges::any_of(queue_, has_items); }) &&
+           !stop.stop_requested()) {
+      const std::shared_ptr<Job> job = *std::ranges::find_if(queue_, has_items);
+      const std::size_t item = job->claimed++;
+      const auto unlocked = [&](const char* what, const auto& step) {
+        lock.unlock();
+        try {
+          const Span span(resources_.spans, track, what);
+          step();
+        } catch (...) {
+          job->errors[item] = std::current_exception();
+        }
+        lock.lock();
+      };
+      unlocked("read and augment", [&] {
+        const Index position = job->batch.number * batch_size_ + static_cast<Index>(item);
+        job->samples[item] = make_sample(job->batch.samples[item], position);
+      });
+      if (++job->finished < job->errors.size()) continue;
+      if (std::ranges::all_of(job->errors, std::logical_not()))
+        unlocked("pack the batch", [&] { assemble(*job); });
+      job->done = true;
+      batch_done_.notify_one();
+    }
+  }
+
+  const Augmenter augment_;
+  const LoaderResources resources_;
+  SampleCache cache_;
+  const Index batch_size_;
+  Order order_;
+  const Random random_;
+  const Index thread_count_;
+
+  std::mutex mutex_;
+  std::condition_variable_any work_waiting_, batch_done_;
+  std::deque<std::shared_ptr<Job>> queue_;
+  std::vector<std::jthread> threads_;  // last, so that they stop before the rest is destroyed
+};
+
+Loader::Loader(SourcePointer source, const Recipe& recipe, Random random,
+               const LoaderResources& resources)
+    : pool_(std::make_unique<Pool>(std::move(source), recipe, random, resources)) {}
+
+Loader::~Loader() = default;
+
+void Loader::advance_to(Index number) { pool_->advance_to(number); }
+const Batch& Loader::batch() const { return pool_->current->batch; }
+std::string Loader::describe(Index number, Index item) const {
+  return pool_->describe(number, item);
+}
+
+}  // namespace caffe

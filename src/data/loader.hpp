@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+#include "core/random.hpp"
+#include "core/tracer.hpp"
+#include "data/recipe.hpp"
+#include "data/sources.hpp"
+
+namespace caffe {
+
+struct Batch {
+  /// Channels-last values, as bytes unless one of the samples needs floats.
+  struct Part {
+    Shape shape;
+    bool floats = false;
+    std::vector<std::byte> bytes;
+  };
+
+  Index number = -1;
+  Part images, labels;
+  std::vector<Index> samples;  ///< their positions in the source
+};
+
+struct LoaderResources {
+  int threads = 1;
+  std::size_t cache_bytes = 0;
+  SpanSink* spans = nullptr;
+  std::string name;  ///< for its threads' tracks
+};
+
+/// Decodes and augments batches on a pool of threads, ahead of the caller.
+///
+/// The samples form one endless sequence, epoch after epoch. Batch n is a function of n and the
+/// seed, so it depends on neither the threads nor the cache, and any batch can be asked for.
+class Loader {
+ public:
+  /// Reads the first sample, so that the shapes are known and a bad source fails at once.
+  Loader(SourcePointer source, const Recipe& recipe, Random random,
+         const LoaderResources& resources);
+  Loader(const Loader&) = delete;
+  Loader& operator=(const Loader&) = delete;
+  ~Loader();
+
+  /// Waits for batch `number`, and starts on those that follow. If several of its samples are
+  /// bad, the error is the first one's.
+  void advance_to(Index number);
+
+  /// The batch last waited for. Before any, it has only shapes.
+  const Batch& batch() const;
+
+  /// Names an item of any batch, for messages.
+  std::string describe(Index number, Index item) const;
+
+ private:
+  class Pool;
+  std::unique_ptr<Pool> pool_;
+};
+
+}  // namespace caffe

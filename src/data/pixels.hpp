@@ -1,0 +1,13 @@
+#pragma once
+
+namespace caffe {
+
+/// What an image file is read as.
+enum class Pixels {
+  kColour,    ///< 8-bit BGR, turned upright
+  kGrey,      ///< 8-bit, turned upright
+  kAsStored,  ///< whichever of those two the file is
+  kLabels,    ///< class numbers in 8 or 16 bits, never converted; a palette gives its indices
+};
+
+}  // namespace caffe

@@ -1,0 +1,75 @@
+#include "data/record_image.hpp"
+
+#include <opencv2/core.hpp>
+
+#include "core/error.hpp"
+
+namespace caffe {
+namespace {
+
+// Headers for the planes of an array. They do not own it.
+std::vector<cv::Mat> planes_of(const void* planar, int depth, int channels, cv::Size size) {
+  auto* bytes = static_cast<uchar*>(const_cast<void*>(planar));
+  const std::size_t plane_bytes = std::size_t{1} * size.area() * CV_ELEM_SIZE1(depth);
+  std::vector<cv::Mat> planes(channels);
+  for (int c = 0; c < channels; ++c) planes[c] = cv::Mat(size, depth, bytes + c * plane_bytes);
+  return planes;
+}
+
+void check_planes(int channels, cv::Size size) {
+  if (channels > CV_CN_MAX) fail("an image has ", channels, " channels; the limit is ", CV_CN_MAX);
+  check_image_size(size.width, size.height);
+}
+
+void split_into(const cv::Mat& image, void* planar) {
+  cv::split(image, planes_of(planar, image.depth(), image.channels(), image.size()).data());
+}
+
+}  // namespace
+
+cv::Mat interleave(const void* planar, int depth, int channels, cv::Size size) {
+  check_planes(channels, size);
+  cv::Mat image;
+  cv::merge(planes_of(planar, depth, channels, size), image);
+  return image;
+}
+
+std::vector<float> planar_floats(const cv::Mat& image) {
+  cv::Mat floats;
+  image.convertTo(floats, CV_32F);
+  std::vector<float> values(image.total() * image.channels());
+  split_into(floats, values.data());
+  return values;
+}
+
+Picture record_picture(const RecordView& record, Pixels wanted) {
+  if (record.encoded) return open_image(record.bytes, wanted).picture;
+  if (wanted == Pixels::kLabels && record.channels != 1) {
+    fail("the label map has ", record.channels, " channels; it must hold class indices, in 1");
+  }
+  const cv::Size size(record.width, record.height);
+  if (record.bytes.empty()) return interleave(record.floats.data(), CV_32F, record.channels, size);
+  check_planes(record.channels, size);
+  const auto read = [planes = planes_of(record.bytes.data(), CV_8U, record.channels, size)](
+                        const cv::Rect& part) {
+    std::vector<cv::Mat> parts = planes;
+    for (cv::Mat& plane : parts) plane = plane(part);
+    cv::Mat image;
+    cv::merge(parts, image);
+    return image;
+  };
+  return {size, read, Picture::Cost::kCopy};
+}
+
+Record raw_record(const cv::Mat& image) {
+  Record record{image.channels(), image.rows, image.cols};
+  if (image.depth() == CV_8U) {
+    record.bytes.resize(image.total() * image.channels());
+    split_into(image, record.bytes.data());
+  } else {
+    record.floats = planar_floats(image);
+  }
+  return record;
+}
+
+}  // namespace caffe

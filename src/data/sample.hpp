@@ -1,0 +1,46 @@
+#pragma once
+
+#include <string>
+
+#include "core/portable.hpp"
+#include "data/picture.hpp"
+
+namespace caffe {
+
+/// An image with its truth. They stay together from source to batch, so they cannot slip apart.
+struct Sample {
+  cv::Mat image;      ///< interleaved bytes or floats
+  cv::Mat label_map;  ///< one channel; empty if the truth is `label`
+  int label = 0;
+  /// One pixel with more channels than a cv::Mat can have; `image` holds them as a row.
+  bool is_vector = false;
+};
+
+/// A sample whose pixels need not have been read yet.
+struct StoredSample {
+  StoredSample(Picture picture, Picture labels, int number = 0, bool vector = false)
+      : image(std::move(picture)), label_map(std::move(labels)), label(number), is_vector(vector) {}
+  StoredSample(const Sample& s) : StoredSample(s.image, s.label_map, s.label, s.is_vector) {}
+
+  Sample read() const { return {image.read(), label_map.read(), label, is_vector}; }
+
+  Picture image, label_map;
+  int label;
+  bool is_vector;
+};
+
+/// A data set that any thread may read from, in any order.
+class Source {
+ public:
+  virtual ~Source() = default;
+  virtual Index size() const = 0;
+  /// The result lasts as long as the source. Errors name the sample, but for those of reading it
+  /// later.
+  virtual StoredSample open(Index i) const = 0;
+  /// Opens and reads. Errors name the sample.
+  Sample load(Index i) const;
+  /// The files or keys of a sample, for messages.
+  virtual std::string describe(Index i) const = 0;
+};
+
+}  // namespace caffe

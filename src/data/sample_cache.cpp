@@ -1,0 +1,30 @@
+#include "data/sample_cache.hpp"
+
+namespace caffe {
+
+std::optional<StoredSample> SampleCache::find(Index i) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = samples_.find(i);
+  return found != samples_.end() ? std::optional(found->second) : std::nullopt;
+}
+
+StoredSample SampleCache::offer(Index i, const StoredSample& sample) {
+  constexpr std::size_t kOverhead = 1024;
+  if (sample.image.cost() == Picture::Cost::kCopy &&
+      sample.label_map.cost() == Picture::Cost::kCopy)
+    return sample;
+  if (const std::lock_guard lock(mutex_); room_ == 0) return sample;
+
+  const Sample decoded = sample.read();
+  const std::size_t bytes = decoded.image.total() * decoded.image.elemSize() +
+                            decoded.label_map.total() * decoded.label_map.elemSize() + kOverhead;
+  const std::lock_guard lock(mutex_);
+  if (bytes > room_) {
+    room_ = 0;  // from now on, only crops are decoded
+  } else if (samples_.emplace(i, decoded).second) {
+    room_ -= bytes;
+  }
+  return decoded;
+}
+
+}  // namespace caffe

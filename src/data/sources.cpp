@@ -1,0 +1,185 @@
+#include "data/sources.hpp"
+
+#include <glog/logging.h>
+
+#include <atomic>
+
+#include "core/error.hpp"
+#include "data/database.hpp"
+#include "data/in_order.hpp"
+#include "data/record_image.hpp"
+#include "data/sample.hpp"
+#include "format/files.hpp"
+
+namespace caffe {
+namespace {
+
+// Puts the sample's name on errors; the name is built only then.
+template <class Collection, class Work>
+auto naming(const Collection& collection, Index i, const Work& work) {
+  try {
+    return work();
+  } catch (const Error& error) {
+    fail(collection.describe(i), ": ", error.what());
+  }
+}
+
+Opened open_entry(const ImageList& list, Index i, Pixels pixels) {
+  return naming(list, i, [&] {
+    const auto file = std::make_shared<const std::string>(read_file(list.path(i)));
+    return open_image(*file, pixels, file);
+  });
+}
+
+template <class Collection>
+StoredSample pair_up(const Collection& images, const Collection& labels, Index i,
+                     StoredSample sample) {
+  if (sample.image.size() != sample.label_map.size()) {
+    fail("the image ", images.describe(i), " is ", size_text(sample.image.size()),
+         ", but its label map ", labels.describe(i), " is ", size_text(sample.label_map.size()));
+  }
+  return sample;
+}
+
+class ListSource final : public Source {
+ public:
+  ListSource(ImageList images, Pixels pixels) : images_(std::move(images)), pixels_(pixels) {}
+
+  Index size() const override { return images_.size(); }
+  std::string describe(Index i) const override { return images_.describe(i); }
+  StoredSample open(Index i) const override {
+    return {open_entry(images_, i, pixels_).picture, {}, images_.entries[i].label};
+  }
+
+ private:
+  ImageList images_;
+  Pixels pixels_;
+};
+
+class ListPairSource final : public Source {
+ public:
+  ListPairSource(ImageList images, ImageList labels)
+      : images_(std::move(images)), labels_(std::move(labels)) {
+    if (images_.size() != labels_.size()) {
+      fail(images_.file, " lists ", images_.size(), " images, but ", labels_.file, " lists ",
+           labels_.size(), " label maps");
+    }
+  }
+
+  Index size() const override { return images_.size(); }
+  std::string describe(Index i) const override {
+    return images_.describe(i) + " with " + labels_.describe(i);
+  }
+  StoredSample open(Index i) const override {
+    const Opened image = open_entry(images_, i, Pixels::kColour);
+    if (image.rotated && !warned_.exchange(true)) {
+      LOG(WARNING) << images_.describe(i) << " is turned upright by its EXIF rotation; check that "
+                   << "its label map was drawn on the upright image";
+    }
+    return pair_up(images_, labels_, i,
+                   {image.picture, open_entry(labels_, i, Pixels::kLabels).picture});
+  }
+
+ private:
+  ImageList images_, labels_;
+  mutable std::atomic<bool> warned_ = false;
+};
+
+StoredSample read_record(const Database& database, Index i, Pixels pixels) {
+  return naming(database, i, [&] {
+    RecordView record = parse_record(database.value(i));
+    const bool is_vector = record.height == 1 && record.width == 1 && record.channels > CV_CN_MAX;
+    if (is_vector) std::swap(record.channels, record.width);
+    return StoredSample{record_picture(record, pixels), {}, record.label.value_or(0), is_vector};
+  });
+}
+
+class DatabaseSource final : public Source {
+ public:
+  DatabaseSource(const std::string& path, Pixels pixels) : database_(path), pixels_(pixels) {}
+
+  Index size() const override { return database_.size(); }
+  std::string describe(Index i) const override { return database_.describe(i); }
+  StoredSample open(Index i) const override { return read_record(database_, i, pixels_); }
+
+ private:
+  Database database_;
+  Pixels pixels_;
+};
+
+class DatabasePairSource final : public Source {
+ public:
+  DatabasePairSource(const std::string& images, const std::string& labels, Pixels pixels)
+      : images_(images), labels_(labels), pixels_(pixels) {
+    if (images_.size() != labels_.size()) {
+      fail(images, " holds ", images_.size(), " images, but ", labels, " holds ", labels_.size(),
+           " label maps");
+    }
+  }
+
+  Index size() const override { return images_.size(); }
+  std::string describe(Index i) const override {
+    return images_.describe(i) + " with " + labels_.describe(i);
+  }
+  StoredSample open(Index i) const override {
+    return pair_up(
+        images_, labels_, i,
+        {read_record(images_, i, pixels_).image, read_record(labels_, i, Pixels::kLabels).image});
+  }
+
+ private:
+  Database images_, labels_;
+  Pixels pixels_;
+};
+
+class Selection final : public Source {
+ public:
+  Selection(SourcePointer whole, std::vector<Index> kept)
+      : whole_(std::move(whole)), kept_(std::move(kept)) {}
+
+  Index size() const override { return std::ssize(kept_); }
+  std::string describe(Index i) const override { return whole_->describe(kept_[i]); }
+  StoredSample open(Index i) const override { return whole_->open(kept_[i]); }
+
+ private:
+  SourcePointer whole_;
+  std::vector<Index> kept_;
+};
+
+}  // namespace
+
+Sample Source::load(Index i) const {
+  const StoredSample sample = open(i);
+  return naming(*this, i, [&] { return sample.read(); });
+}
+
+SourcePointer open_list(ImageList images, Pixels pixels) {
+  return std::make_shared<ListSource>(std::move(images), pixels);
+}
+
+SourcePointer open_list_pair(ImageList images, ImageList labels) {
+  return std::make_shared<ListPairSource>(std::move(images), std::move(labels));
+}
+
+SourcePointer open_database(const std::string& path, Pixels pixels) {
+  return std::make_shared<DatabaseSource>(path, pixels);
+}
+
+SourcePointer open_database_pair(const std::string& images, const std::string& labels,
+                                 Pixels pixels) {
+  return std::make_shared<DatabasePairSource>(images, labels, pixels);
+}
+
+SourcePointer selection(SourcePointer source, std::vector<Index> kept) {
+  return std::make_shared<Selection>(std::move(source), std::move(kept));
+}
+
+SourcePointer without_unreadable(SourcePointer source, int threads) {
+  std::vector<Index> kept;
+  const auto readable = [&](Index i) { return !source->load(i).image.empty(); };
+  in_order(source->size(), threads, OnError::kSkip, readable,
+           [&](Index i, bool /*readable*/) { kept.push_back(i); });
+  return selection(std::move(source), std::move(kept));
+}
+
+}  // namespace caffe

@@ -1,0 +1,29 @@
+// The places that samples come from.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "data/list_file.hpp"
+#include "data/pixels.hpp"
+
+namespace caffe {
+
+class Source;
+using SourcePointer = std::shared_ptr<const Source>;
+
+/// Images, each with the class number on its line.
+SourcePointer open_list(ImageList images, Pixels pixels);
+/// Colour images and label maps, paired by position.
+SourcePointer open_list_pair(ImageList images, ImageList labels);
+
+SourcePointer open_database(const std::string& path, Pixels pixels);
+SourcePointer open_database_pair(const std::string& images, const std::string& labels,
+                                 Pixels pixels);
+
+/// Just these of its samples.
+SourcePointer selection(SourcePointer source, std::vector<Index> kept);
+/// Reads every sample once, and leaves out those that fail, with a warning and a count.
+SourcePointer without_unreadable(SourcePointer source, int threads);
+
+}  // namespace caffe
