@@ -1,0 +1,25 @@
+#include "layers/activation/function_layer.hpp"
+
+namespace caffe {
+
+/// x, limited to between min and max.
+class ClipLayer final : public FunctionLayer {
+ public:
+  explicit ClipLayer(const LayerSetup& setup)
+      : FunctionLayer(function_of(setup.block("clip_param"))) {}
+
+ private:
+  static ops::Function function_of(const Settings& settings) {
+    if (!settings.has("min") || settings.number("min") > settings.number("max"))
+      settings.place().fail("it needs a min, and a max that is no lower");
+    return {Kind::kClip, settings.number("min"), settings.number("max")};
+  }
+
+  Name express_at(Expression& onnx, const Name& u, const ops::Function& f) const override {
+    return onnx("Clip", {u, onnx.number(f.a), onnx.number(f.b)});
+  }
+};
+
+template LayerPointer create<ClipLayer>(const LayerSetup&);
+
+}  // namespace caffe

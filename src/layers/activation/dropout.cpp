@@ -1,0 +1,47 @@
+#include "layers/implement.hpp"
+#include "ops/elementwise.hpp"
+
+namespace caffe {
+
+/// In training, y = 0 with probability r, else x / (1 - r). In testing, y = x.
+class DropoutLayer final : public ElementwiseLayer {
+ public:
+  explicit DropoutLayer(const LayerSetup& setup) : random_(setup.random) {
+    const Settings settings = setup.block("dropout_param");
+    ratio_ = settings.number("dropout_ratio");
+    if (ratio_ < 0 || ratio_ >= 1) {
+      settings.place("dropout_ratio")
+          .fail("dropout_ratio is ", ratio_, "; it must be at least 0 and below 1");
+    }
+    if (setup.spec.phase == NetPhase::kTest && !settings.flag("sample_weights_test")) ratio_ = 0;
+    if (settings.integer("random_seed") >= 0) random_ = Random(settings.integer("random_seed"));
+  }
+
+  void forward(const Call& call) override { apply(call, call.bottoms[0], call.tops[0]); }
+
+  void backward(const Call& call) override {
+    apply(call, call.top_gradients[0], call.bottom_gradients[0]);
+  }
+
+  bool passes_gradient(std::size_t /*bottom*/) const override { return ratio_ == 0; }
+
+  Names express(Expression& onnx) const override {
+    if (ratio_ != 0) fail("it stays random in the TEST phase, which ONNX cannot repeat");
+    return onnx.bottoms;
+  }
+
+ private:
+  void apply(const Call& call, const Tensor& from, const Tensor& to) const {
+    if (ratio_ == 0 && from.address == to.address) return;
+    const AxisView view = to.layout == Layout::kChannelsLast ? TensorType{to.shape}.around(1)
+                                                             : AxisView{to.count(), 1, 1};
+    call.device.run(ops::Dropout{view, from.data(), ratio_, random_.derive(call.pass), to.data()});
+  }
+
+  float ratio_;
+  Random random_;
+};
+
+template LayerPointer create<DropoutLayer>(const LayerSetup&);
+
+}  // namespace caffe

@@ -1,0 +1,50 @@
+#pragma once
+
+#include "layers/implement.hpp"
+#include "ops/function.hpp"
+
+namespace caffe {
+
+/// The base of the layers that apply an ops::Function to each value.
+class FunctionLayer : public ElementwiseLayer {
+ public:
+  using Kind = ops::Function::Kind;
+
+  explicit FunctionLayer(const ops::Function& function)
+      : ElementwiseLayer(function.kind != Kind::kStep), f_(function) {}
+
+  void forward(const Call& call) override {
+    call.device.run(ops::ApplyFunction{
+        {call.tops[0].count()}, f_, call.bottoms[0].data(), call.tops[0].data()});
+  }
+  void backward(const Call& call) override {
+    const Tensor& dx = call.bottom_gradients[0];
+    call.device.run(ops::FunctionBackward{
+        {dx.count()}, f_, call.bottoms[0].data(), call.top_gradients[0].data(), dx.data()});
+  }
+  BackwardReads backward_reads(const std::vector<bool>& /*learned*/) const override {
+    return {.bottoms = true};
+  }
+
+  Names express(Expression& onnx) const override {
+    return {express_at(onnx, onnx.affine(onnx.bottoms[0], f_.scale, f_.shift), f_)};
+  }
+
+ protected:
+  /// The function of u, which is scale x + shift.
+  virtual Name express_at(Expression& onnx, const Name& u, const ops::Function& f) const = 0;
+
+  /// The natural logarithm of the field `base`, in which -1 stands for e.
+  static float log_of_base(const Settings& settings) {
+    const float base = settings.number("base");
+    if (base != -1 && (base <= 0 || base == 1))
+      settings.place("base").fail("base is ", base,
+                                  "; it must be -1 (for e), or above 0 and not 1");
+    return base == -1 ? 1 : std::log(base);
+  }
+
+ private:
+  ops::Function f_;
+};
+
+}  // namespace caffe

@@ -1,0 +1,52 @@
+#include "layers/implement.hpp"
+#include "ops/elementwise.hpp"
+
+namespace caffe {
+
+/// y = x if x > 0, else negative_slope x.
+class ReluLayer final : public ElementwiseLayer {
+ public:
+  explicit ReluLayer(const LayerSetup& setup)
+      : slope_(setup.block("relu_param").number("negative_slope")) {}
+
+  void forward(const Call& call) override {
+    const Tensor& y = call.tops[0];
+    call.device.run(ops::Relu{{y.count()}, call.bottoms[0].data(), slope_, y.data()});
+  }
+
+  void backward(const Call& call) override {
+    const Tensor& sign = keeps_sign() ? call.tops[0] : call.bottoms[0];
+    call.device.run(ops::ReluBackward{{sign.count()},
+                                      sign.data(),
+                                      call.top_gradients[0].data(),
+                                      slope_,
+                                      call.bottom_gradients[0].data()});
+  }
+
+  BackwardReads backward_reads(const std::vector<bool>& /*learned*/) const override {
+    return {.bottoms = !keeps_sign(), .tops = keeps_sign()};
+  }
+
+  std::optional<Epilogue> as_epilogue(Shapes /*bottoms*/) const override {
+    return Epilogue{Epilogue::Kind::kRelu, slope_};
+  }
+
+  bool is_channel_affine() const override { return true; }
+  ops::ChannelAffine channel_affine(const Call& call) const override {
+    return {call.tops[0].around(1), call.bottoms[0].data(), {}, call.tops[0].data(), slope_};
+  }
+
+  Names express(Expression& onnx) const override {
+    return {slope_ == 0 ? onnx("Relu", onnx.bottoms)
+                        : onnx("LeakyRelu", onnx.bottoms, {{"alpha", slope_}})};
+  }
+
+ private:
+  bool keeps_sign() const { return slope_ >= 0; }
+
+  float slope_;
+};
+
+template LayerPointer create<ReluLayer>(const LayerSetup&);
+
+}  // namespace caffe

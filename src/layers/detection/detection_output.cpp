@@ -1,0 +1,94 @@
+#include "layers/detection/detection_rules.hpp"
+#include "layers/implement.hpp"
+
+namespace caffe {
+
+/// SSD's detections, from box offsets, class probabilities and priors. The top is 1 x 1 x D x 7,
+/// with rows of image, label, score and corners. It is planned with room for the most that there
+/// can be.
+class DetectionOutputLayer final : public Layer {
+ public:
+  explicit DetectionOutputLayer(const LayerSetup& setup)
+      : Layer({.bottoms = {3, 4}, .differentiable = false, .has_spare_rows = true}) {
+    const Settings settings = setup.block("detection_output_param");
+    const Settings nms = settings.block("nms_param");
+    const auto limit = [](const Settings& block, const char* field) -> Index {
+      return block.has(field) && block.integer(field) >= 0 ? block.at_least(field, 1) : INT32_MAX;
+    };
+    rules_ = {
+        settings.at_least("num_classes", 1),
+        settings.integer("background_label_id"),
+        settings.flag("share_location"),
+        !settings.flag("variance_encoded_in_target"),
+        static_cast<ops::DecodeBoxes::Code>(
+            settings.choice("code_type", {"CORNER", "CENTER_SIZE", "CORNER_SIZE"})),
+        settings.has("confidence_threshold") ? settings.number("confidence_threshold") : -INFINITY,
+        nms.number("nms_threshold"),
+        nms.number("eta"),
+        limit(nms, "top_k"),
+        limit(settings, "keep_top_k")};
+    if (!settings.block("save_output_param").text("output_directory").empty()) {
+      settings.place("save_output_param")
+          .warn("save_output_param has no effect here; caffe predict writes the detections");
+    }
+    settings.skip("save_output_param");
+  }
+
+  std::vector<Shape> infer(Shapes bottoms) const override {
+    const ops::Candidates all = candidates(bottoms[0], bottoms[2]);
+    if (bottoms[2].count() % 8 != 0 || all.priors > INT32_MAX ||
+        bottoms[0].count() != all.images * all.priors * all.slots * 4 ||
+        bottoms[1].count() != all.images * all.priors * all.classes) {
+      fail(all.priors, " priors and ", all.classes, " classes need ", all.priors * all.slots * 4,
+           " offsets and ", all.priors * all.classes,
+           " scores for each image, but the bottoms are ", join(bottoms, ", "));
+    }
+    return {{1, 1, all.images * most_kept(all), ops::ListDetections::kWidth}};
+  }
+
+  std::vector<TensorType> saved(Shapes bottoms) const override {
+    return {{bottoms[0]},
+            {.shape = bottoms[1], .element = Element::kInt32},
+            {.shape = {2, bottoms[0][0], rules_.classes}, .element = Element::kInt32}};
+  }
+
+  void forward(const Call& call) override {
+    ops::Candidates all = candidates(call.bottoms[0].shape, call.bottoms[2].shape);
+    all.scores = call.bottoms[1].data();
+    all.boxes = call.saved[0].data<ops::Box>();
+    auto* counts = call.saved[2].data<std::int32_t>();
+    const ops::Survivors survivors{call.saved[1].data<std::int32_t>(), counts,
+                                   counts + all.images * all.classes};
+    call.device.run(ops::DecodeBoxes{all, rules_.code, rules_.with_variance,
+                                     call.bottoms[0].data<ops::Box>(),
+                                     call.bottoms[2].data<ops::Box>()});
+    call.device.run(ops::SuppressBoxes{all, rules_.background, rules_.top_k, rules_.least_score,
+                                       rules_.most_overlap, rules_.eta, survivors});
+    call.device.run(ops::ListDetections{all, survivors, most_kept(all), call.tops[0].data()});
+  }
+
+  void drop_spare_rows(Array& top) const override {
+    constexpr Index kWidth = ops::ListDetections::kWidth;
+    Index rows = 0;
+    while (rows < top.shape[2] && top.values[rows * kWidth] >= 0) ++rows;
+    top.shape = top.shape.with(2, rows);
+    top.values.resize(rows * kWidth);
+  }
+
+  Names express(Expression& onnx) const override { return {express_detections(onnx, rules_)}; }
+
+ private:
+  ops::Candidates candidates(const Shape& offsets, const Shape& priors) const {
+    return {offsets[offsets.axis(0)], priors.count() / 8, rules_.classes,
+            rules_.shared_location ? 1 : rules_.classes};
+  }
+  Index most_kept(const ops::Candidates& all) const {
+    return least(rules_.keep_top_k, all.classes * least(rules_.top_k, all.priors));
+  }
+
+  DetectionRules rules_;
+};
+
+template LayerPointer create<DetectionOutputLayer>(const LayerSetup&);
+
+}  // namespace caffe

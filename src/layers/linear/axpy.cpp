@@ -1,0 +1,59 @@
+#include "layers/implement.hpp"
+
+namespace caffe {
+
+/// y = a x + z, with one a for each channel of each sample: the end of a squeeze-and-excitation
+/// block.
+class AxpyLayer final : public Layer {
+ public:
+  explicit AxpyLayer(const LayerSetup& /*setup*/) : Layer({.bottoms = {3, 3}}) {}
+
+  std::vector<Shape> infer(Shapes bottoms) const override {
+    require_same_shapes(bottoms.subspan(1));
+    require_images(bottoms[1]);
+    const Shape factors = bottoms[1].with(2, 1).with(3, 1);
+    if (bottoms[0] != factors && bottoms[0] != factors.slice(0, 2))
+      fail("its first bottom is ", bottoms[0], ", but must be ", factors.slice(0, 2), " or ",
+           factors);
+    return {bottoms[1]};
+  }
+
+  void forward(const Call& call) override {
+    call.device.run(ops::ChannelAffine{view(call),
+                                       call.bottoms[1].data(),
+                                       {.scale = call.bottoms[0].data()},
+                                       call.tops[0].data(),
+                                       1,
+                                       call.bottoms[2].data()});
+  }
+
+  void backward(const Call& call) override {
+    const float* dy = call.top_gradients[0].data();
+    if (const Tensor& da = call.bottom_gradients[0]) {
+      call.device.zero(da.address, da.bytes());
+      call.device.run(ops::ChannelSum{view(call), dy, call.bottoms[1].data(), da.data()});
+    }
+    if (float* dx = call.bottom_gradients[1].data())
+      call.device.run(ops::ChannelAffine{view(call), dy, {.scale = call.bottoms[0].data()}, dx});
+  }
+
+  BackwardReads backward_reads(const std::vector<bool>& /*learned*/) const override {
+    return {.bottoms = true};
+  }
+  bool passes_gradient(std::size_t bottom) const override { return bottom == 2; }
+
+  Names express(Expression& onnx) const override {
+    return {
+        onnx("Add", {onnx("Mul", {onnx.reshape(onnx.bottoms[0], {0, 0, 1, 1}), onnx.bottoms[1]}),
+                     onnx.bottoms[2]})};
+  }
+
+ private:
+  static AxisView view(const Call& call) {
+    return {1, call.bottoms[0].count(), call.bottoms[1].shape.count(2, 4)};
+  }
+};
+
+template LayerPointer create<AxpyLayer>(const LayerSetup&);
+
+}  // namespace caffe

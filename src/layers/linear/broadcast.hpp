@@ -1,0 +1,74 @@
+#pragma once
+
+#include "layers/implement.hpp"
+
+namespace caffe {
+
+/// How Scale and Bias repeat their operand over x. The operand is a second bottom, or else a
+/// parameter shaped like `num_axes` axes of x; either matches x from `axis` on.
+class Broadcast {
+ public:
+  explicit Broadcast(const Settings& settings)
+      : axis_(settings), axes_(settings.at_least("num_axes", -1)) {}
+
+  Shape operand_shape(Shapes bottoms) const {
+    const Shape& x = bottoms[0];
+    Index axes = bottoms.size() > 1 ? bottoms[1].rank() : axes_;
+    if (axes == 0) return {};
+    const int first = axis_.in(x);
+    if (axes < 0) axes = x.rank() - first;
+    if (first + axes > x.rank())
+      fail("a bottom of shape ", x, " has no ", axes, " axes from axis ", first, " on");
+    Shape operand = x.slice(first, first + static_cast<int>(axes));
+    if (bottoms.size() > 1 && bottoms[1] != operand) {
+      fail("the second bottom is ", bottoms[1], ", but must be ", operand, " to match ", x,
+           " from axis ", first, " on");
+    }
+    return operand;
+  }
+
+  /// Whether the operand is a parameter with one value for each channel.
+  bool per_channel(Shapes bottoms) const {
+    return bottoms.size() == 1 && operand_shape(bottoms).rank() == 1 && axis_.in(bottoms[0]) == 1;
+  }
+
+  LayoutUse layout_use(Shapes bottoms) const {
+    return per_channel(bottoms) ? LayoutUse::kPrefersChannelsLast : LayoutUse::kPlanarOnly;
+  }
+
+  AxisView view(const Tensor& x, const Shape& operand) const {
+    if (operand.rank() == 0) return {x.count(), 1, 1};
+    const Index inner = x.stride(axis_.in(x.shape) + operand.rank() - 1);
+    return {x.count() / (operand.count() * inner), operand.count(), inner};
+  }
+
+  /// The axes of x after those that the operand covers.
+  int trailing_axes(Shapes bottoms) const {
+    const int covered = operand_shape(bottoms).rank();
+    return covered == 0 ? 0 : bottoms[0].rank() - axis_.in(bottoms[0]) - covered;
+  }
+
+  Name express_operand(Expression& onnx) const {
+    const int more = trailing_axes(onnx.shapes);
+    if (onnx.bottoms.size() == 1) return onnx.parameter(0, more);
+    return more == 0 ? onnx.bottoms[1]
+                     : onnx("Unsqueeze", {onnx.bottoms[1], onnx.list(counting(-more, 0))});
+  }
+
+  static const Tensor& operand(Tensors bottoms, Tensors params) {
+    return bottoms.size() > 1 ? bottoms[1] : params[0];
+  }
+
+  /// The address to add the operand's gradient to, or null.
+  static float* operand_gradient(const Call& call) {
+    const Tensor& gradient = operand(call.bottom_gradients, call.param_gradients);
+    if (gradient && call.bottoms.size() > 1) call.device.zero(gradient.address, gradient.bytes());
+    return gradient.data();
+  }
+
+ private:
+  AxisSetting axis_;
+  Index axes_;
+};
+
+}  // namespace caffe

@@ -1,0 +1,110 @@
+#include <algorithm>
+
+#include "layers/implement.hpp"
+#include "ops/elementwise.hpp"
+
+namespace caffe {
+
+/// The product, weighted sum or maximum of bottoms of one shape.
+class EltwiseLayer final : public Layer {
+ public:
+  explicit EltwiseLayer(const LayerSetup& setup)
+      : Layer({.bottoms = {2, Arity::kAny},
+               // A product's backward pass reads the top gradient again for each bottom.
+               .in_place = setup.block("eltwise_param").text("operation") == "SUM"}) {
+    const Settings settings = setup.block("eltwise_param");
+    operation_ = static_cast<Operation>(settings.choice("operation", {"PROD", "SUM", "MAX"}));
+    const std::size_t bottoms = setup.spec.bottoms.size();
+    weights_ = settings.numbers("coeff");
+    if (!weights_.empty() && operation_ != Operation::kSum) {
+      settings.place("coeff").fail("coeff applies only to the operation SUM");
+    }
+    if (!weights_.empty() && weights_.size() != bottoms) {
+      settings.place("coeff").fail("there are ", weights_.size(), " coeff values for ", bottoms,
+                                   " bottoms");
+    }
+    weights_.resize(bottoms, 1);
+  }
+
+  std::vector<Shape> infer(Shapes bottoms) const override {
+    require_same_shapes(bottoms);
+    return {bottoms[0]};
+  }
+
+  std::vector<TensorType> saved(Shapes bottoms) const override {
+    if (operation_ != Operation::kMax) return {};
+    return {{.shape = bottoms[0], .element = Element::kInt32}};
+  }
+
+  void forward(const Call& call) override {
+    const ops::Elementwise all{call.tops[0].count()};
+    float* y = call.tops[0].data();
+    for (std::size_t i = 1; i < call.bottoms.size(); ++i) {
+      const float* so_far = i == 1 ? call.bottoms[0].data() : y;
+      const float* x = call.bottoms[i].data();
+      if (operation_ == Operation::kSum) {
+        call.device.run(ops::WeightedSum{all, i == 1 ? weights_[0] : 1, so_far, weights_[i], x, y});
+      } else if (operation_ == Operation::kProduct) {
+        call.device.run(ops::Multiply{all, so_far, x, y});
+      } else {
+        call.device.run(
+            ops::Maximum{all, so_far, x, static_cast<std::int32_t>(i), y, winners(call)});
+      }
+    }
+  }
+
+  void backward(const Call& call) override {
+    const ops::Elementwise all{call.tops[0].count()};
+    const float* dy = call.top_gradients[0].data();
+    for (std::size_t i = call.bottoms.size(); i-- > 0;) {  // bottom 0 last: it may overwrite dy
+      float* dx = call.bottom_gradients[i].data();
+      if (dx == nullptr) continue;
+      if (operation_ == Operation::kSum) {
+        call.device.run(ops::WeightedSum{all, weights_[i], dy, 0, nullptr, dx});
+      } else if (operation_ == Operation::kMax) {
+        call.device.run(
+            ops::SelectWinner{all, winners(call), static_cast<std::int32_t>(i), dy, dx});
+      } else {
+        const float* so_far = dy;
+        for (std::size_t other = 0; other < call.bottoms.size(); ++other) {
+          if (other == i) continue;
+          call.device.run(ops::Multiply{all, so_far, call.bottoms[other].data(), dx});
+          so_far = dx;
+        }
+      }
+    }
+  }
+
+  LayoutUse layout_use(Shapes /*bottoms*/) const override { return LayoutUse::kEither; }
+  BackwardReads backward_reads(const std::vector<bool>& /*learned*/) const override {
+    return {.bottoms = operation_ == Operation::kProduct};
+  }
+  bool passes_gradient(std::size_t bottom) const override {
+    return operation_ == Operation::kSum && weights_[bottom] == 1;
+  }
+  std::optional<Epilogue> as_epilogue(Shapes bottoms) const override {
+    if (bottoms.size() != 2 || !passes_gradient(0) || !passes_gradient(1)) return std::nullopt;
+    return Epilogue{Epilogue::Kind::kSum};
+  }
+
+  Names express(Expression& onnx) const override {
+    constexpr std::array kOps = {"Mul", "Add", "Max"};
+    Name result = onnx.affine(onnx.bottoms[0], weights_[0], 0);
+    for (std::size_t i = 1; i < weights_.size(); ++i)
+      result = onnx(kOps[static_cast<int>(operation_)],
+                    {result, onnx.affine(onnx.bottoms[i], weights_[i], 0)});
+    return {result};
+  }
+
+ private:
+  enum class Operation { kProduct, kSum, kMax };
+
+  static std::int32_t* winners(const Call& call) { return call.saved[0].data<std::int32_t>(); }
+
+  Operation operation_;
+  std::vector<float> weights_;
+};
+
+template LayerPointer create<EltwiseLayer>(const LayerSetup&);
+
+}  // namespace caffe

@@ -1,0 +1,62 @@
+#include "layers/implement.hpp"
+#include "ops/rows.hpp"
+
+namespace caffe {
+
+/// y = W[x] + b: a learned row for each whole number below `input_dim`.
+class EmbedLayer final : public Layer {
+ public:
+  explicit EmbedLayer(const LayerSetup& setup) : Layer({}) {
+    const Settings settings = setup.block("embed_param");
+    rows_ = settings.at_least("input_dim", 1);
+    width_ = settings.at_least("num_output", 1);
+    specs_ = {
+        {{rows_, width_}, Filler::read(settings, "weight_filler"), ParameterSpec::Kind::kWeights}};
+    if (settings.flag("bias_term"))
+      specs_.push_back({{width_}, Filler::read(settings, "bias_filler")});
+  }
+
+  std::vector<Shape> infer(Shapes bottoms) const override {
+    std::vector<Index> sizes = bottoms[0].sizes();
+    sizes.push_back(width_);
+    return {Shape(sizes)};
+  }
+  std::vector<ParameterSpec> parameters(Shapes /*bottoms*/) const override { return specs_; }
+
+  void forward(const Call& call) override {
+    const Tensor& x = call.bottoms[0];
+    float* y = call.tops[0].data();
+    call.device.run(ops::GatherRows{checked(call, x, {x.data(), rows_}), x.count(), width_,
+                                    call.params[0].data(), y});
+    if (const float* bias = data_or_null(call.params, 1))
+      call.device.run(ops::ChannelAffine{{x.count(), width_, 1}, y, {.shift = bias}, y});
+  }
+
+  void backward(const Call& call) override {
+    const Tensor& x = call.bottoms[0];
+    const float* dy = call.top_gradients[0].data();
+    if (float* table = call.param_gradients[0].data())
+      call.device.run(ops::AddToRows{{x.data(), rows_}, x.count(), width_, dy, table});
+    if (float* bias = data_or_null(call.param_gradients, 1))
+      call.device.run(ops::ChannelSum{AxisView{x.count(), width_, 1}, dy, nullptr, bias});
+  }
+
+  Role role(std::size_t /*bottom*/) const override { return Role::kLabels; }
+  BackwardReads backward_reads(const std::vector<bool>& /*learned*/) const override {
+    return {.labels = true};
+  }
+
+  Names express(Expression& onnx) const override {
+    const Name rows = onnx(
+        "Gather", {onnx.parameter(0), onnx("Cast", onnx.bottoms, {{"to", Expression::kInteger}})});
+    return {specs_.size() > 1 ? onnx("Add", {rows, onnx.parameter(1)}) : rows};
+  }
+
+ private:
+  Index rows_, width_;
+  std::vector<ParameterSpec> specs_;
+};
+
+template LayerPointer create<EmbedLayer>(const LayerSetup&);
+
+}  // namespace caffe

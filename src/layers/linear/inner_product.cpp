@@ -1,0 +1,99 @@
+#include "layers/implement.hpp"
+#include "ops/channel.hpp"
+#include "ops/matrix.hpp"
+
+namespace caffe {
+
+/// y = W x + b, where x is everything from `axis` on.
+class InnerProductLayer final : public Layer {
+ public:
+  explicit InnerProductLayer(const LayerSetup& setup)
+      : InnerProductLayer(setup.block("inner_product_param")) {}
+
+  std::vector<Shape> infer(Shapes bottoms) const override {
+    const int axis = axis_.in(bottoms[0]);
+    return {bottoms[0].slice(0, axis + 1).with(axis, outputs_)};
+  }
+
+  std::vector<ParameterSpec> parameters(Shapes bottoms) const override {
+    const Index inputs = bottoms[0].count(axis_.in(bottoms[0]), bottoms[0].rank());
+    const Shape weights = transpose_ ? Shape{inputs, outputs_} : Shape{outputs_, inputs};
+    std::vector<ParameterSpec> specs{{weights, weight_filler_, ParameterSpec::Kind::kWeights}};
+    if (has_bias_) specs.push_back({{outputs_}, bias_filler_});
+    return specs;
+  }
+
+  double multiply_adds(Shapes bottoms) const override {
+    return static_cast<double>(bottoms[0].count()) * static_cast<double>(outputs_);
+  }
+
+  void forward(const Call& call) override {
+    const Index rows = call.tops[0].count() / outputs_;
+    const Index inputs = call.bottoms[0].count() / rows;
+    float* y = call.tops[0].data();
+    call.device.run(ops::MatrixProduct{rows,
+                                       outputs_,
+                                       inputs,
+                                       {call.bottoms[0].data(), false},
+                                       {call.params[0].data(), !transpose_},
+                                       y,
+                                       false});
+    if (has_bias_) {
+      call.device.run(
+          ops::ChannelAffine{{rows, outputs_, 1}, y, {.shift = call.params[1].data()}, y});
+    }
+  }
+
+  void backward(const Call& call) override {
+    const Index rows = call.tops[0].count() / outputs_;
+    const Index inputs = call.bottoms[0].count() / rows;
+    const float* x = call.bottoms[0].data();
+    const float* dy = call.top_gradients[0].data();
+    if (float* dw = call.param_gradients[0].data()) {
+      call.device.run(
+          transpose_
+              ? ops::MatrixProduct{inputs, outputs_, rows, {x, true}, {dy, false}, dw, true}
+              : ops::MatrixProduct{outputs_, inputs, rows, {dy, true}, {x, false}, dw, true});
+    }
+    if (float* db = data_or_null(call.param_gradients, 1)) {
+      call.device.run(ops::ChannelSum{AxisView{rows, outputs_, 1}, dy, nullptr, db});
+    }
+    if (float* dx = call.bottom_gradients[0].data()) {
+      call.device.run(ops::MatrixProduct{
+          rows, inputs, outputs_, {dy, false}, {call.params[0].data(), transpose_}, dx, false});
+    }
+  }
+
+  BackwardReads backward_reads(const std::vector<bool>& learned) const override {
+    return {.bottoms = learned[0]};
+  }
+
+  Names express(Expression& onnx) const override {
+    const int axis = axis_.in(onnx.shapes[0]);
+    Names inputs{onnx("Flatten", onnx.bottoms, {{"axis", axis}}), onnx.parameter(0)};
+    if (has_bias_) inputs.push_back(onnx.parameter(1));
+    const Name rows = onnx("Gemm", inputs, {{"transB", transpose_ ? 0 : 1}});
+    return {axis == 1 ? rows
+                      : onnx("Reshape", {rows, onnx.join({onnx.sizes(onnx.bottoms[0], 0, axis),
+                                                          onnx.list({outputs_})})})};
+  }
+
+ private:
+  explicit InnerProductLayer(const Settings& settings)
+      : Layer({}),
+        axis_(settings),
+        outputs_(settings.at_least("num_output", 1)),
+        transpose_(settings.flag("transpose")),
+        has_bias_(settings.flag("bias_term")),
+        weight_filler_(Filler::read(settings, "weight_filler")),
+        bias_filler_(Filler::read(settings, "bias_filler")) {}
+
+  AxisSetting axis_;
+  Index outputs_;
+  bool transpose_, has_bias_;
+  Filler weight_filler_, bias_filler_;
+};
+
+template LayerPointer create<InnerProductLayer>(const LayerSetup&);
+
+}  // namespace caffe

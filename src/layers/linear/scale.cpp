@@ -1,0 +1,78 @@
+#include "layers/linear/broadcast.hpp"
+#include "ops/channel.hpp"
+
+namespace caffe {
+
+/// y = s x, plus a learned b of s's shape with `bias_term`.
+class ScaleLayer final : public Layer {
+ public:
+  explicit ScaleLayer(const LayerSetup& setup)
+      : Layer({.bottoms = {1, 2}, .in_place = true}),
+        broadcast_(setup.block("scale_param")),
+        filler_(Filler::read(setup.block("scale_param"), "filler", 1)),
+        bias_filler_(Filler::read(setup.block("scale_param"), "bias_filler")),
+        has_bias_(setup.block("scale_param").flag("bias_term")),
+        learns_scale_(setup.spec.bottoms.size() == 1) {}
+
+  std::vector<Shape> infer(Shapes bottoms) const override {
+    broadcast_.operand_shape(bottoms);
+    return {bottoms[0]};
+  }
+
+  std::vector<ParameterSpec> parameters(Shapes bottoms) const override {
+    std::vector<ParameterSpec> specs;
+    if (learns_scale_) specs.push_back({broadcast_.operand_shape(bottoms), filler_});
+    if (has_bias_) specs.push_back({broadcast_.operand_shape(bottoms), bias_filler_});
+    return specs;
+  }
+
+  void forward(const Call& call) override {
+    const Tensor& x = call.bottoms[0];
+    const Tensor& s = Broadcast::operand(call.bottoms, call.params);
+    const ops::Affine affine{.scale = s.data(),
+                             .shift = has_bias_ ? call.params.back().data() : nullptr};
+    call.device.run(
+        ops::ChannelAffine{broadcast_.view(x, s.shape), x.data(), affine, call.tops[0].data()});
+  }
+
+  void backward(const Call& call) override {
+    const Tensor& dy = call.top_gradients[0];
+    const Tensor& s = Broadcast::operand(call.bottoms, call.params);
+    const AxisView view = broadcast_.view(dy, s.shape);
+    if (has_bias_ && call.param_gradients.back()) {
+      call.device.run(
+          ops::ChannelSum{view, dy.data(), nullptr, call.param_gradients.back().data()});
+    }
+    if (float* ds = Broadcast::operand_gradient(call)) {
+      call.device.run(ops::ChannelSum{view, dy.data(), call.bottoms[0].data(), ds});
+    }
+    if (float* dx = call.bottom_gradients[0].data()) {  // last, because it may overwrite dy
+      call.device.run(ops::ChannelAffine{view, dy.data(), {.scale = s.data()}, dx});
+    }
+  }
+
+  BackwardReads backward_reads(const std::vector<bool>& learned) const override {
+    return {.bottoms = !learns_scale_ || learned[0]};
+  }
+  LayoutUse layout_use(Shapes bottoms) const override { return broadcast_.layout_use(bottoms); }
+  std::optional<Epilogue> as_epilogue(Shapes bottoms) const override {
+    if (!broadcast_.per_channel(bottoms)) return std::nullopt;
+    return Epilogue{Epilogue::Kind::kChannelScale};
+  }
+
+  Names express(Expression& onnx) const override {
+    const Name scaled = onnx("Mul", {onnx.bottoms[0], broadcast_.express_operand(onnx)});
+    if (!has_bias_) return {scaled};
+    return {onnx("Add", {scaled, onnx.parameter(onnx.params.size() - 1,
+                                                broadcast_.trailing_axes(onnx.shapes))})};
+  }
+
+ private:
+  Broadcast broadcast_;
+  Filler filler_, bias_filler_;
+  bool has_bias_, learns_scale_;
+};
+
+template LayerPointer create<ScaleLayer>(const LayerSetup&);
+
+}  // namespace caffe

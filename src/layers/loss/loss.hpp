@@ -1,0 +1,124 @@
+// What the loss layers share. Their forward pass leaves the errors, which the backward pass scales.
+#pragma once
+
+#include "layers/implement.hpp"
+#include "ops/losses.hpp"
+
+namespace caffe {
+
+template <class Base = Layer>
+class Loss : public Base {
+ public:
+  using Base::Base;
+
+  std::vector<TensorType> saved(Shapes bottoms) const override { return {{Shape()}, {bottoms[0]}}; }
+
+  /// Bottom 1, if it has a gradient, is what bottom 0 is held against.
+  void backward(const Call& call) override {
+    for (const std::size_t i : {0, 1}) {
+      const Tensor& dx = call.bottom_gradients[i];
+      if (!dx) continue;
+      call.device.run(ops::ScaleByRatio{{dx.count()},
+                                        call.saved[kErrors].data(),
+                                        call.top_gradients[0].data(),
+                                        call.saved[kNormalizer].data(),
+                                        dx.data(),
+                                        i == 0 ? 1.0F : -1.0F});
+    }
+  }
+
+ protected:
+  static ops::LossSum sum_of(const Call& call, Index terms, Index fixed_normalizer) {
+    return {{},
+            terms,
+            fixed_normalizer,
+            call.saved[kErrors].data(),
+            call.tops[0].data(),
+            call.saved[kNormalizer].data()};
+  }
+
+  static Index samples_in(const Shape& shape) { return shape[shape.axis(0)]; }
+
+  /// For bottoms that must match element by element, though their shapes may differ.
+  static void require_same_sizes(Shapes bottoms) {
+    for (const Shape& shape : bottoms) {
+      if (shape.count() != bottoms[0].count() || samples_in(shape) != samples_in(bottoms[0]))
+        fail("its bottoms must have the same samples and size, but are ", join(bottoms, " and "));
+    }
+  }
+
+ private:
+  enum Saved { kNormalizer, kErrors };
+};
+
+/// `loss_param.normalization`, or the older `normalize`.
+class LossNormalization {
+ public:
+  LossNormalization(const Settings& loss, const char* otherwise) : mode_(otherwise) {
+    if (loss.has("normalization")) {
+      mode_ = loss.text("normalization");
+    } else if (loss.has("normalize")) {
+      mode_ = loss.flag("normalize") ? "VALID" : "BATCH_SIZE";
+    }
+  }
+
+  /// For ops::LossSum.
+  Index fixed(Index terms, Index batch) const {
+    if (mode_ == "FULL") return terms;
+    if (mode_ == "BATCH_SIZE") return batch;
+    return mode_ == "NONE" ? 1 : 0;
+  }
+
+ private:
+  std::string mode_;
+};
+
+/// The base of the losses on the difference of two bottoms, summed and divided by the batch size.
+class DistanceLossLayer : public Loss<> {
+ public:
+  using Kind = ops::DistanceLoss::Kind;
+
+  DistanceLossLayer(Kind kind, std::size_t most_bottoms)
+      : Loss({.bottoms = {2, most_bottoms}, .is_loss = true}), kind_(kind) {}
+
+  std::vector<Shape> infer(Shapes bottoms) const override {
+    require_same_sizes(bottoms);
+    return {Shape()};
+  }
+  void forward(const Call& call) override {
+    const Tensor& a = call.bottoms[0];
+    call.device.run(ops::DistanceLoss{sum_of(call, a.count(), a.shape[0]), kind_, a.data(),
+                                      call.bottoms[1].data(), data_or_null(call.bottoms, 2)});
+  }
+  Role role(std::size_t bottom) const override { return bottom < 2 ? Role::kData : Role::kLabels; }
+
+ private:
+  Kind kind_;
+};
+
+/// The base of the losses with one label for each sample, all of whose values are its class scores.
+class ClassLossLayer : public Loss<> {
+ public:
+  using Kind = ops::ClassLoss::Kind;
+
+  explicit ClassLossLayer(Kind kind) : Loss({.bottoms = {2, 2}, .is_loss = true}), kind_(kind) {}
+
+  std::vector<Shape> infer(Shapes bottoms) const override {
+    if (bottoms[1].count() != samples_in(bottoms[0]))
+      fail("scores of shape ", bottoms[0], " need ", bottoms[0][0],
+           " labels, but the labels have shape ", bottoms[1]);
+    return {Shape()};
+  }
+  void forward(const Call& call) override {
+    const Tensor& x = call.bottoms[0];
+    const ops::Labels labels =
+        checked(call, call.bottoms[1], {call.bottoms[1].data(), x.count() / x.shape[0]});
+    call.device.run(ops::ClassLoss{sum_of(call, x.count(), x.shape[0]), kind_, x.data(), labels});
+  }
+  Role role(std::size_t bottom) const override { return bottom == 0 ? Role::kData : Role::kLabels; }
+
+ private:
+  Kind kind_;
+};
+
+}  // namespace caffe

@@ -1,0 +1,38 @@
+#include "layers/loss/scoring_layer.hpp"
+#include "ops/metrics.hpp"
+
+namespace caffe {
+
+/// The share of labels among the `top_k` scores. An optional second top has it for each class.
+class AccuracyLayer final : public ScoringLayer {
+ public:
+  explicit AccuracyLayer(const LayerSetup& setup) : AccuracyLayer(setup.block("accuracy_param")) {}
+
+  std::vector<Shape> infer(Shapes bottoms) const override {
+    const Index classes = count_classes(bottoms);
+    if (k_ > classes) place_.fail("top_k is ", k_, ", but there are only ", classes, " classes");
+    return {Shape(), Shape{classes}};
+  }
+
+  void forward(const Call& call) override {
+    const ops::Labels truth = checked_labels(call);
+    for (std::size_t top = 0; top < call.tops.size(); ++top) {
+      call.device.run(ops::Accuracy{
+          {}, view(call), call.bottoms[0].data(), truth, k_, top == 1, call.tops[top].data()});
+    }
+  }
+
+ private:
+  explicit AccuracyLayer(const Settings& settings)
+      : ScoringLayer({.bottoms = {2, 2}, .tops = {1, 2}, .differentiable = false}, settings,
+                     settings),
+        k_(settings.at_least("top_k", 1)),
+        place_(settings.place("top_k")) {}
+
+  Index k_;
+  Place place_;
+};
+
+template LayerPointer create<AccuracyLayer>(const LayerSetup&);
+
+}  // namespace caffe

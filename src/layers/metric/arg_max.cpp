@@ -1,0 +1,76 @@
+#include "layers/implement.hpp"
+#include "ops/metrics.hpp"
+
+namespace caffe {
+
+/// The `top_k` largest values' indices. With `axis`, along it, and `out_max_val` gives the values
+/// instead. Without, over each whole sample, and `out_max_val` gives the values as well.
+class ArgMaxLayer final : public Layer {
+ public:
+  explicit ArgMaxLayer(const LayerSetup& setup) : Layer({.differentiable = false}) {
+    const Settings settings = setup.block("argmax_param");
+    k_ = settings.at_least("top_k", 1);
+    with_values_ = settings.flag("out_max_val");
+    if (settings.has("axis")) axis_.emplace(settings);
+  }
+
+  std::vector<Shape> infer(Shapes bottoms) const override {
+    const Shape& x = bottoms[0];
+    const Index candidates = axis_ ? x[axis_->in(x)] : x.count() / x[x.axis(0)];
+    if (k_ > candidates)
+      fail("top_k is ", k_, ", but there are only ", candidates, " values to rank");
+    if (axis_) return {x.with(axis_->in(x), k_)};
+    std::vector<Index> sizes{x[0], with_values_ ? 2 : 1, k_};
+    sizes.resize(greatest(3, x.rank()), 1);
+    return {Shape(sizes)};
+  }
+
+  void forward(const Call& call) override {
+    const Tensor& x = call.bottoms[0];
+    const Tensor& y = call.tops[0];
+    if (axis_) {
+      const int axis = axis_->in(x.shape);
+      call.device.run(ops::TopK{x.around(axis), x.data(), k_, y.around(axis),
+                                with_values_ ? nullptr : y.data(),
+                                with_values_ ? y.data() : nullptr});
+    } else {
+      const Index samples = x.shape[0];
+      call.device.run(ops::TopK{{samples, x.count() / samples, 1},
+                                x.data(),
+                                k_,
+                                {samples, y.count() / samples, 1},
+                                y.data(),
+                                with_values_ ? y.data() + k_ : nullptr});
+    }
+  }
+
+  LayoutUse layout_use(Shapes /*bottoms*/) const override {
+    return axis_ ? LayoutUse::kEither : LayoutUse::kPlanarOnly;
+  }
+
+  Names express(Expression& onnx) const override {
+    // Of equal values, Caffe ranks the last first and ONNX the first; so the axis is turned round.
+    const Name x = axis_ ? onnx.bottoms[0] : onnx.reshape(onnx.bottoms[0], {0, 1, -1});
+    const Index axis = axis_ ? axis_->in(onnx.shapes[0]) : 2;
+    if (axis_ && k_ == 1 && !with_values_)
+      return {onnx.to_float(onnx("ArgMax", {x}, {{"axis", axis}, {"select_last_index", 1}}))};
+    const Name reversed = onnx(
+        "Slice", {x, onnx.list({-1}), onnx.list({INT64_MIN}), onnx.list({axis}), onnx.list({-1})});
+    const Names best = onnx.apply("TopK", {reversed, onnx.list({k_})}, {{"axis", axis}}, 2);
+    const Name indices =
+        onnx.affine(onnx.to_float(onnx("Sub", {onnx.sizes(x, axis, axis + 1), best[1]})), 1, -1);
+    if (axis_) return {with_values_ ? best[0] : indices};
+    std::vector<Index> sizes(3, 0);
+    sizes.resize(greatest(3, onnx.shapes[0].rank()), 1);
+    return {onnx.reshape(with_values_ ? onnx.join({indices, best[0]}, 1) : indices, sizes)};
+  }
+
+ private:
+  Index k_;
+  bool with_values_;
+  std::optional<AxisSetting> axis_;
+};
+
+template LayerPointer create<ArgMaxLayer>(const LayerSetup&);
+
+}  // namespace caffe

@@ -1,0 +1,88 @@
+#include "layers/implement.hpp"
+#include "ops/batch_norm.hpp"
+#include "ops/fill.hpp"
+#include "ops/function.hpp"
+
+namespace caffe {
+
+/// y = (x - mean) / (deviation + eps) within each channel of each sample, or each whole sample.
+/// That is BatchNorm's arithmetic, with those for channels.
+class MvnLayer final : public Layer {
+ public:
+  explicit MvnLayer(const LayerSetup& setup)
+      : Layer({}),
+        divides_(setup.block("mvn_param").flag("normalize_variance")),
+        first_axis_(setup.block("mvn_param").flag("across_channels") ? 1 : 2),
+        eps_(setup.block("mvn_param").number("eps")) {}
+
+  std::vector<Shape> infer(Shapes bottoms) const override { return {padded_to_images(bottoms[0])}; }
+  std::vector<TensorType> saved(Shapes bottoms) const override {
+    return {{Shape{kRows, view(bottoms[0]).size}}};
+  }
+
+  void forward(const Call& call) override {
+    using Kind = ops::Function::Kind;
+    const Tensor& x = call.bottoms[0];
+    const AxisView v = view(x.shape);
+    float* scale = row(call, kScale);
+    call.device.run(ops::ChannelMoments{v, x.data(), row(call, kMean), scale});
+    if (divides_) {
+      call.device.run(ops::ApplyFunction{{v.size}, {Kind::kPower, 0.5}, scale, scale});
+      call.device.run(ops::ApplyFunction{
+          {v.size}, {.kind = Kind::kPower, .a = -1, .shift = eps_}, scale, scale});
+    } else {
+      call.device.run(ops::FillConstant{{v.size}, 1, scale});
+      call.device.run(ops::FillConstant{{v.size}, 0, row(call, kZeros)});
+    }
+    call.device.run(
+        ops::ChannelAffine{v, x.data(), {row(call, kMean), scale}, call.tops[0].data()});
+  }
+
+  void backward(const Call& call) override {
+    const AxisView v = view(call.bottoms[0].shape);
+    const ops::NormalizedGradient gradient{call.bottoms[0].data(),
+                                           call.top_gradients[0].data(),
+                                           {row(call, kMean), row(call, kScale)},
+                                           1,
+                                           row(call, divides_ ? kScale : kZeros)};
+    call.device.run(ops::NormalizedGradientSums{v, gradient, row(call, kSum), row(call, kTrend)});
+    call.device.run(ops::BatchNormBackward{v, gradient, row(call, kSum), row(call, kTrend),
+                                           1 / static_cast<float>(v.positions()),
+                                           call.bottom_gradients[0].data()});
+  }
+
+  BackwardReads backward_reads(const std::vector<bool>& /*learned*/) const override {
+    return {.bottoms = true};
+  }
+
+  Names express(Expression& onnx) const override {
+    std::vector<Index> kept(onnx.shapes[0].rank(), 0);
+    kept.resize(4, 1);
+    const std::vector<Index> axes = counting(first_axis_, 4);
+    const auto mean = [&](const Name& of) { return onnx("ReduceMean", {of}, {{"axes", axes}}); };
+    const Name x = onnx.reshape(onnx.bottoms[0], kept);
+    const Name centred = onnx("Sub", {x, mean(x)});
+    if (!divides_) return {centred};
+    return {onnx("Div", {centred, onnx.affine(onnx("Sqrt", {mean(onnx("Mul", {centred, centred}))}),
+                                              1, eps_)})};
+  }
+
+ private:
+  enum Row { kMean, kScale, kZeros, kSum, kTrend, kRows };
+
+  AxisView view(const Shape& x) const {
+    const Shape images = padded_to_images(x);
+    return {1, images.count(0, first_axis_), images.count(first_axis_, 4)};
+  }
+  static float* row(const Call& call, Row which) {
+    return call.saved[0].data() + which * call.saved[0].shape[1];
+  }
+
+  bool divides_;
+  int first_axis_;
+  float eps_;
+};
+
+template LayerPointer create<MvnLayer>(const LayerSetup&);
+
+}  // namespace caffe

@@ -1,0 +1,57 @@
+#include "layers/implement.hpp"
+#include "ops/box.hpp"
+
+namespace caffe {
+
+/// Joins the bottoms along `axis`.
+class ConcatLayer final : public Layer {
+ public:
+  explicit ConcatLayer(const LayerSetup& setup) : ConcatLayer(setup.block("concat_param")) {}
+
+  std::vector<Shape> infer(Shapes bottoms) const override {
+    const int axis = axis_.in(bottoms[0]);
+    Index total = 0;
+    for (const Shape& shape : bottoms) {
+      if (shape.rank() != bottoms[0].rank() || shape.with(axis, 1) != bottoms[0].with(axis, 1)) {
+        fail("its bottoms may differ only along axis ", axis, ", but are ", join(bottoms, " and "));
+      }
+      total += shape[axis];
+    }
+    return {bottoms[0].with(axis, total)};
+  }
+
+  void forward(const Call& call) override {
+    ops::for_parts(call.bottoms, call.tops[0], axis_.in(call.tops[0].shape),
+                   [&](const Tensor& x, const ops::Corner& y) {
+                     call.device.run(ops::copy_box(x.shape, {x}, y));
+                   });
+  }
+
+  void backward(const Call& call) override {
+    ops::for_parts(call.bottom_gradients, call.top_gradients[0], axis_.in(call.tops[0].shape),
+                   [&](const Tensor& dx, const ops::Corner& dy) {
+                     if (dx) call.device.run(ops::copy_box(dx.shape, dy, {dx}));
+                   });
+  }
+
+  LayoutUse layout_use(Shapes /*bottoms*/) const override { return LayoutUse::kEither; }
+
+  Names express(Expression& onnx) const override {
+    return {onnx.join(onnx.bottoms, axis_.in(onnx.shapes[0]))};
+  }
+
+ private:
+  explicit ConcatLayer(const Settings& settings)
+      : Layer({.bottoms = {1, Arity::kAny}}),
+        axis_(settings, settings.has("concat_dim") ? "concat_dim" : "axis") {
+    if (settings.has("concat_dim") && settings.has("axis")) {
+      settings.place("concat_dim").fail("give axis or concat_dim, but not both");
+    }
+  }
+
+  AxisSetting axis_;
+};
+
+template LayerPointer create<ConcatLayer>(const LayerSetup&);
+
+}  // namespace caffe

@@ -1,0 +1,80 @@
+#include "layers/implement.hpp"
+#include "ops/box.hpp"
+
+namespace caffe {
+
+/// Cuts bottom 0 to bottom 1's sizes from `axis` on, starting at `offset`.
+class CropLayer final : public Layer {
+ public:
+  explicit CropLayer(const LayerSetup& setup)
+      : Layer({.bottoms = {2, 2}}),
+        axis_(setup.block("crop_param")),
+        offsets_(setup.block("crop_param").integers("offset")) {}
+
+  std::vector<Shape> infer(Shapes bottoms) const override {
+    const Shape& x = bottoms[0];
+    const Shape& model = bottoms[1];
+    if (x.rank() != model.rank())
+      fail("its bottoms need the same axes, but are ", x, " and ", model);
+    const int first = axis_.in(x);
+    if (offsets_.size() > 1 && std::ssize(offsets_) != x.rank() - first) {
+      fail("there are ", offsets_.size(), " offset values for ", x.rank() - first, " cropped axes");
+    }
+    Shape y = x;
+    for (int axis = first; axis < x.rank(); ++axis) {
+      if (offset(axis - first) + model[axis] > x[axis]) {
+        fail("a crop to ", model, " at offset ", offset(axis - first), " does not fit in ", x);
+      }
+      y = y.with(axis, model[axis]);
+    }
+    return {y};
+  }
+
+  void forward(const Call& call) override {
+    const Tensor& y = call.tops[0];
+    call.device.run(ops::copy_box(y.shape, corner(call.bottoms[0]), {y}));
+  }
+
+  void backward(const Call& call) override {
+    const Tensor& dy = call.top_gradients[0];
+    const Tensor& dx = call.bottom_gradients[0];
+    call.device.zero(dx.address, dx.bytes());
+    call.device.run(ops::copy_box(dy.shape, {dy}, corner(dx)));
+  }
+
+  Role role(std::size_t bottom) const override {
+    return bottom == 0 ? Role::kData : Role::kShapeOnly;
+  }
+  LayoutUse layout_use(Shapes /*bottoms*/) const override { return LayoutUse::kEither; }
+
+  Names express(Expression& onnx) const override {
+    const int rank = onnx.shapes[0].rank();
+    const std::vector<Index> axes = counting(axis_.in(onnx.shapes[0]), rank);
+    std::vector<Index> offsets(axes.size());
+    for (int i = 0; i < std::ssize(offsets); ++i) offsets[i] = offset(i);
+    const Name starts = onnx.list(offsets);
+    return {onnx("Slice", {onnx.bottoms[0], starts,
+                           onnx("Add", {starts, onnx.sizes(onnx.bottoms[1], axes[0], rank)}),
+                           onnx.list(axes)})};
+  }
+
+ private:
+  Index offset(int cropped_axis) const {
+    return offsets_.empty() ? 0 : offsets_[offsets_.size() == 1 ? 0 : cropped_axis];
+  }
+
+  ops::Corner corner(const Tensor& x) const {
+    const int first = axis_.in(x.shape);
+    Index start = 0;
+    for (int axis = first; axis < x.shape.rank(); ++axis)
+      start += offset(axis - first) * x.stride(axis);
+    return {x, start};
+  }
+
+  AxisSetting axis_;
+  std::vector<Index> offsets_;
+};
+
+template LayerPointer create<CropLayer>(const LayerSetup&);
+
+}  // namespace caffe

@@ -1,0 +1,80 @@
+#include "layers/implement.hpp"
+#include "ops/rows.hpp"
+
+namespace caffe {
+
+/// Each top has the samples of its bottom for which the last bottom, the selector, is not zero.
+class FilterLayer final : public Layer {
+ public:
+  explicit FilterLayer(const LayerSetup& setup)
+      : FilterLayer(greatest<std::size_t>(setup.spec.bottoms.size(), 2) - 1) {}
+
+  std::vector<Shape> infer(Shapes bottoms) const override {
+    const Index samples = bottoms.back().count();
+    std::vector<Shape> tops;
+    for (const Shape& x : bottoms) {
+      if (x[x.axis(0)] != samples)
+        fail("the selector needs one value for each sample, but the bottoms are ",
+             join(bottoms, ", "));
+      tops.push_back(x.with(0, least(selected_, samples)));
+    }
+    return tops;
+  }
+  std::vector<TensorType> saved(Shapes bottoms) const override { return {{bottoms.back()}}; }
+
+  void measure(const Call& call) override {
+    const std::vector<float> selector = read(call.device, call.bottoms.back()).values;
+    const Index count = std::ssize(selector) - std::ranges::count(selector, 0.0F);
+    if (count == 0) fail("the selector is zero for every sample, and a blob cannot be empty");
+    selected_ = count;
+  }
+
+  void forward(const Call& call) override {
+    const Tensor& selector = call.bottoms.back();
+    call.device.run(ops::ListNonZero{selector.count(), selector.data(), call.saved[0].data()});
+    for (std::size_t i = 0; i < filtered_; ++i) {
+      const Tensor& y = call.tops[i];
+      call.device.run(ops::GatherRows{indices(call), y.shape[0], y.stride(0),
+                                      call.bottoms[i].data(), y.data()});
+    }
+  }
+
+  void backward(const Call& call) override {
+    for (std::size_t i = 0; i < filtered_; ++i) {
+      const Tensor& dx = call.bottom_gradients[i];
+      if (!dx) continue;
+      call.device.zero(dx.address, dx.bytes());
+      call.device.run(ops::AddToRows{indices(call), call.tops[i].shape[0], dx.stride(0),
+                                     call.top_gradients[i].data(), dx.data()});
+    }
+  }
+
+  Role role(std::size_t bottom) const override {
+    return bottom < filtered_ ? Role::kData : Role::kLabels;
+  }
+
+  Names express(Expression& onnx) const override {
+    const Name chosen =
+        onnx("Not", {onnx("Equal", {onnx.reshape(onnx.bottoms.back(), {-1}), onnx.number(0)})});
+    Names tops;
+    for (std::size_t i = 0; i < filtered_; ++i)
+      tops.push_back(onnx("Compress", {onnx.bottoms[i], chosen}, {{"axis", 0}}));
+    return tops;
+  }
+
+ private:
+  explicit FilterLayer(std::size_t filtered)
+      : Layer({.bottoms = {2, Arity::kAny}, .tops = {filtered, filtered}, .sized_by_data = true}),
+        filtered_(filtered) {}
+
+  static ops::Labels indices(const Call& call) {
+    return {call.saved[0].data(), call.saved[0].count()};
+  }
+
+  std::size_t filtered_;
+  Index selected_ = INT64_MAX;
+};
+
+template LayerPointer create<FilterLayer>(const LayerSetup&);
+
+}  // namespace caffe

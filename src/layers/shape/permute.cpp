@@ -1,0 +1,63 @@
+#include "layers/implement.hpp"
+#include "ops/copy.hpp"
+
+namespace caffe {
+
+/// Axis i of the top is axis `order[i]` of the bottom; those not listed follow in their own order.
+class PermuteLayer final : public Layer {
+ public:
+  explicit PermuteLayer(const LayerSetup& setup)
+      : Layer({}), order_(setup.block("permute_param").integers("order")) {}
+
+  std::vector<Shape> infer(Shapes bottoms) const override {
+    std::vector<Index> sizes;
+    for (const Index axis : full_order(bottoms[0]))
+      sizes.push_back(bottoms[0][static_cast<int>(axis)]);
+    return {Shape(sizes)};
+  }
+
+  void forward(const Call& call) override {
+    call.device.run(permutation(call.bottoms[0], call.tops[0]));
+  }
+
+  void backward(const Call& call) override {
+    ops::StridedCopy copy = permutation(call.bottom_gradients[0], call.top_gradients[0]);
+    for (ops::StridedCopy::Axis& axis : copy.axes) std::swap(axis.from_stride, axis.to_stride);
+    copy.from = call.top_gradients[0].data();
+    copy.to = call.bottom_gradients[0].data();
+    call.device.run(copy);
+  }
+
+  Names express(Expression& onnx) const override {
+    return {onnx("Transpose", onnx.bottoms, {{"perm", full_order(onnx.shapes[0])}})};
+  }
+
+ private:
+  std::vector<Index> full_order(const Shape& x) const {
+    if (x.rank() < 1 || x.rank() > ops::StridedCopy::kMaxAxes)
+      fail("it takes 1 to ", ops::StridedCopy::kMaxAxes, " axes, not ", x);
+    std::vector<Index> order = order_;
+    for (Index axis = 0; axis < x.rank(); ++axis) {
+      if (std::ranges::count(order_, axis) == 0) order.push_back(axis);
+    }
+    if (std::ssize(order) != x.rank())
+      fail("the order ", join(order_, ", "), " repeats an axis, or names one that ", x, " lacks");
+    return order;
+  }
+
+  ops::StridedCopy permutation(const Tensor& x, const Tensor& y) const {
+    ops::StridedCopy copy{0, {}, x.data(), y.data()};
+    for (const Index axis : full_order(x.shape)) {
+      copy.axes[copy.rank] = {y.shape[copy.rank], x.stride(static_cast<int>(axis)),
+                              y.stride(copy.rank)};
+      ++copy.rank;
+    }
+    return copy;
+  }
+
+  std::vector<Index> order_;
+};
+
+template LayerPointer create<PermuteLayer>(const LayerSetup&);
+
+}  // namespace caffe

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "layers/implement.hpp"
+
+namespace caffe {
+
+/// The base of the data layers whose batches are rows of float arrays, one array for each top.
+class ArrayLayer : public Layer {
+ public:
+  std::vector<Shape> infer(Shapes /*bottoms*/) const override {
+    std::vector<Shape> shapes;
+    shapes.reserve(batch_.size());
+    for (const Array& array : batch_) shapes.push_back(array.shape);
+    return shapes;
+  }
+
+  void forward(const Call& call) override {
+    for (std::size_t i = 0; i < call.tops.size(); ++i) {
+      const Tensor& top = call.tops[i];
+      const auto* values =
+          static_cast<const float*>(call.device.stage(batch_[i].values.data(), top.bytes()));
+      call.device.run(ops::WeightedSum{{top.count()}, 1, values, 0, nullptr, top.data()});
+    }
+  }
+
+ protected:
+  explicit ArrayLayer(Arity tops) : Layer({.bottoms = {0, 0}, .tops = tops}) {}
+
+  void set_batch_shapes(const std::vector<Shape>& shapes) {
+    batch_.clear();
+    for (const Shape& shape : shapes) batch_.push_back({shape});
+  }
+
+  /// The arrays' rows must be as long as the batch's.
+  void copy_row(const std::vector<Array>& arrays, Index row, Index item) {
+    for (std::size_t i = 0; i < batch_.size(); ++i) {
+      const Index width = batch_[i].shape.count() / batch_[i].shape[0];
+      batch_[i].values.resize(batch_[i].shape.count());
+      std::copy_n(&arrays[i].values[row * width], width, &batch_[i].values[item * width]);
+    }
+  }
+
+ private:
+  std::vector<Array> batch_;
+};
+
+}  // namespace caffe

@@ -1,0 +1,61 @@
+#include "layers/source/per_top.hpp"
+
+namespace caffe {
+
+/// Blobs made by fillers, with new draws for each pass.
+class DummyDataLayer final : public Layer {
+ public:
+  explicit DummyDataLayer(const LayerSetup& setup)
+      : Layer({.bottoms = {0, 0}, .tops = {1, Arity::kAny}}), random_(setup.random) {
+    const Settings settings = setup.block("dummy_data_param");
+    shapes_ = settings.has("num")
+                  ? legacy_shapes(setup, settings)
+                  : per_top(read_shapes(settings, "shape"), setup, settings, "shape");
+    for (const Settings& filler : settings.blocks("data_filler")) fillers_.emplace_back(filler);
+    if (fillers_.empty()) fillers_.emplace_back();
+    fillers_ = per_top(fillers_, setup, settings, "data_filler");
+  }
+
+  std::vector<Shape> infer(Shapes /*bottoms*/) const override { return shapes_; }
+
+  void forward(const Call& call) override {
+    for (Index top = 0; top < std::ssize(call.tops); ++top) {
+      fillers_[top].fill(call.device, call.tops[top], random_.derive(call.pass).derive(top));
+    }
+  }
+
+  Names express(Expression& onnx) const override {
+    Names tops;
+    for (std::size_t i = 0; i < shapes_.size(); ++i) {
+      const std::optional<float> value = fillers_[i].constant();
+      if (!value) fail("it draws random numbers, which ONNX cannot repeat");
+      tops.push_back(onnx("Expand", {onnx.number(*value), onnx.list(shapes_[i].sizes())}));
+    }
+    return tops;
+  }
+
+ private:
+  static std::vector<Shape> legacy_shapes(const LayerSetup& setup, const Settings& settings) {
+    if (settings.has("shape")) {
+      settings.place("shape").fail("give shape or num, channels, height and width, but not both");
+    }
+    std::vector<Shape> shapes(setup.spec.tops.size(), Shape{1, 1, 1, 1});
+    int axis = 0;
+    for (const char* field : {"num", "channels", "height", "width"}) {
+      const std::vector<Index> sizes = per_top(settings.integers(field), setup, settings, field);
+      for (std::size_t top = 0; top < shapes.size(); ++top) {
+        shapes[top] = shapes[top].with(axis, sizes[top]);
+      }
+      ++axis;
+    }
+    return shapes;
+  }
+
+  std::vector<Shape> shapes_;
+  std::vector<Filler> fillers_;
+  Random random_;
+};
+
+template LayerPointer create<DummyDataLayer>(const LayerSetup&);
+
+}  // namespace caffe

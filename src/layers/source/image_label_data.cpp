@@ -1,0 +1,27 @@
+#include "layers/source/loading_layer.hpp"
+
+namespace caffe {
+
+/// Images and label maps from two LMDBs, paired by position.
+class ImageLabelDataLayer final : public LoadingLayer {
+ public:
+  explicit ImageLabelDataLayer(const LayerSetup& setup) : LoadingLayer(setup, open) {}
+
+ private:
+  static SourcePointer open(const LayerSetup& setup, Pixels pixels) {
+    const Settings settings = setup.block("image_label_data_param");
+    settings.skip("backend");  // the files tell
+    if (settings.number("scale_prob") > 0) {
+      settings.place("scale_prob")
+          .warn(
+              "images are rescaled as in ImageLabelListData; caffe-jacinto ignored scale_prob "
+              "here");
+    }
+    const std::string images = settings.required_text("image_list_path");
+    return open_database_pair(images, settings.required_text("label_list_path"), pixels);
+  }
+};
+
+template LayerPointer create<ImageLabelDataLayer>(const LayerSetup&);
+
+}  // namespace caffe

@@ -1,0 +1,33 @@
+#include "layers/source/loading_layer.hpp"
+
+namespace caffe {
+
+/// Images and label maps from two lists of files, paired by position.
+class ImageLabelListDataLayer final : public LoadingLayer {
+ public:
+  explicit ImageLabelListDataLayer(const LayerSetup& setup) : LoadingLayer(setup, open) {}
+
+ private:
+  static SourcePointer open(const LayerSetup& setup, Pixels /*always colour*/) {
+    const Settings settings = setup.block("image_label_data_param");
+    const bool one_folder =
+        settings.text("image_dir").empty() && settings.text("label_dir").empty();
+    const bool skips_unreadable = settings.flag("check_image_files");
+    const auto read = [&](std::string_view field, std::string_view folder) {
+      return settings.place(field).blame([&] {
+        ImageList list = ImageList::read_paths(settings.required_text(field),
+                                               settings.text(one_folder ? "data_dir" : folder));
+        if (!skips_unreadable && setup.problems == nullptr) list.require_files();
+        return list;
+      });
+    };
+    ImageList images = read("image_list_path", "image_dir");
+    const SourcePointer source =
+        open_list_pair(std::move(images), read("label_list_path", "label_dir"));
+    return skips_unreadable ? without_unreadable(source, setup.threads) : source;
+  }
+};
+
+template LayerPointer create<ImageLabelListDataLayer>(const LayerSetup&);
+
+}  // namespace caffe

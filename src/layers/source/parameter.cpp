@@ -1,0 +1,34 @@
+#include "layers/implement.hpp"
+
+namespace caffe {
+
+/// The top is a learned blob of `shape`, zero at first.
+class ParameterLayer final : public Layer {
+ public:
+  explicit ParameterLayer(const LayerSetup& setup)
+      : Layer({.bottoms = {0, 0}}),
+        shape_(setup.block("parameter_param").block("shape").integers("dim")) {}
+
+  std::vector<Shape> infer(Shapes /*bottoms*/) const override { return {shape_}; }
+  std::vector<ParameterSpec> parameters(Shapes /*bottoms*/) const override {
+    return {{shape_, Filler()}};
+  }
+
+  void forward(const Call& call) override {
+    copy_values(call.device, call.params[0], call.tops[0]);
+  }
+  void backward(const Call& call) override {
+    float* sum = call.param_gradients[0].data();
+    call.device.run(
+        ops::WeightedSum{{shape_.count()}, 1, sum, 1, call.top_gradients[0].data(), sum});
+  }
+
+  Names express(Expression& onnx) const override { return {onnx.parameter(0)}; }
+
+ private:
+  Shape shape_;
+};
+
+template LayerPointer create<ParameterLayer>(const LayerSetup&);
+
+}  // namespace caffe

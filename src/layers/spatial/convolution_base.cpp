@@ -1,0 +1,110 @@
+#include "layers/spatial/convolution_base.hpp"
+
+namespace caffe {
+
+ConvolutionBase::ConvolutionBase(const LayerSetup& setup, bool transposed)
+    : Layer({.bottoms = {1, Arity::kAny},
+             .tops = {setup.spec.bottoms.size(), setup.spec.bottoms.size()}}),
+      settings_(setup.block("convolution_param")),
+      transposed_(transposed),
+      window_(settings_),
+      weight_filler_(Filler::read(settings_, "weight_filler")),
+      bias_filler_(Filler::read(settings_, "bias_filler")),
+      has_bias_(settings_.flag("bias_term")),
+      own_kernels_(settings_.text("engine") == "CAFFE") {
+  // The depthwise types take these from their bottom, whatever the file says.
+  for (const char* field : {"num_output", "group"}) settings_.skip(field);
+  if (setup.spec.type == "ConvolutionDepthwise") return;
+  outputs_ = settings_.at_least("num_output", 1);
+  if (setup.spec.type == "DepthwiseConvolution") return;
+  groups_ = settings_.at_least("group", 1);
+  if (weight_filler_.is_bilinear() && outputs_ > groups_) {
+    settings_.place("weight_filler")
+        .warn("the bilinear filler mixes the ", outputs_ / groups_, " channels of each group; to ",
+              "upsample each channel by itself, set group to ", outputs_);
+  }
+}
+
+std::vector<Shape> ConvolutionBase::infer(Shapes bottoms) const {
+  require_same_shapes(bottoms);
+  const Shape& x = bottoms[0];
+  const int axis = window_.channel_axis(x);
+  const Index groups = groups_for(x);
+  if (outputs_ % groups != 0)
+    settings_.place("group").fail("group ", groups, " does not divide num_output ", outputs_);
+  if (x[axis] % groups != 0)
+    settings_.place("group").fail("group ", groups, " does not divide the ", x[axis],
+                                  " input channels");
+  return {bottoms.size(),
+          window_.slide(x, transposed_).with(axis, outputs_ > 0 ? outputs_ : x[axis])};
+}
+
+std::vector<ParameterSpec> ConvolutionBase::parameters(Shapes bottoms) const {
+  const Shape& x = bottoms[0];
+  const int axis = window_.channel_axis(x);
+  const Index outputs = outputs_ > 0 ? outputs_ : x[axis];
+  std::vector<Index> sizes{transposed_ ? x[axis] : outputs,
+                           (transposed_ ? outputs : x[axis]) / groups_for(x)};
+  for (int i = 0, count = window_.spatial_axes(x); i < count; ++i)
+    sizes.push_back(window_.along(i, count).kernel);
+  using Kind = ParameterSpec::Kind;
+  std::vector<ParameterSpec> specs{{Shape(sizes), weight_filler_, Kind::kWeights}};
+  if (has_bias_)
+    specs.push_back({{outputs}, bias_filler_, axis == 1 ? Kind::kChannelBias : Kind::kOther});
+  return specs;
+}
+
+std::vector<TensorType> ConvolutionBase::saved(Shapes bottoms) const {
+  return convolver({bottoms[0]}, infer(bottoms)[0]).workspace();
+}
+
+// Each weight is used once at each position of the side that the window slides over.
+double ConvolutionBase::multiply_adds(Shapes bottoms) const {
+  const Shape side = transposed_ ? bottoms[0] : infer(bottoms)[0];
+  const Index positions = side.count() / side[window_.channel_axis(side)] * std::ssize(bottoms);
+  return static_cast<double>(positions) * static_cast<double>(parameters(bottoms)[0].shape.count());
+}
+
+LayoutUse ConvolutionBase::layout_use(Shapes bottoms) const {
+  const bool images = bottoms[0].rank() == 4 && window_.channel_axis(bottoms[0]) == 1;
+  return images ? LayoutUse::kPrefersChannelsLast : LayoutUse::kPlanarOnly;
+}
+
+Convolver ConvolutionBase::convolver(const TensorType& bottom, const Shape& top) const {
+  const Shape& x = transposed_ ? top : bottom.shape;
+  const Shape& y = transposed_ ? bottom.shape : top;
+  return {window_.unfolding(x, y, true), y[window_.channel_axis(y)], groups_for(bottom.shape),
+          bottom.layout, own_kernels_};
+}
+
+void ConvolutionBase::add_bias_gradient(const Call& call, const Tensor& top_gradient) const {
+  if (float* gradient = data_or_null(call.param_gradients, 1)) {
+    call.device.run(ops::ChannelSum{top_gradient.around(window_.channel_axis(top_gradient.shape)),
+                                    top_gradient.data(), nullptr, gradient});
+  }
+}
+
+Names ConvolutionBase::express(Expression& onnx) const {
+  const Shape& shape = onnx.shapes[0];
+  const int axis = window_.channel_axis(shape);
+  Expression::Attributes attributes = window_.attributes(window_.spatial_axes(shape));
+  attributes.push_back({"group", groups_for(shape)});
+  Names inputs{"", onnx.parameter(0)};
+  if (has_bias_) inputs.push_back(onnx.parameter(1));
+  Names tops;
+  for (const Name& x : onnx.bottoms) {
+    // ONNX has exactly one axis before the channels.
+    inputs[0] =
+        axis == 1
+            ? x
+            : onnx("Reshape", {x, onnx.join({onnx.list({-1}), onnx.sizes(x, axis, shape.rank())})});
+    const Name y = onnx(transposed_ ? "ConvTranspose" : "Conv", inputs, attributes);
+    tops.push_back(
+        axis == 1 ? y
+                  : onnx("Reshape", {y, onnx.join({onnx.sizes(x, 0, axis),
+                                                   onnx.sizes(y, 1, shape.rank() - axis + 1)})}));
+  }
+  return tops;
+}
+
+}  // namespace caffe

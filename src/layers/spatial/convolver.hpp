@@ -1,0 +1,42 @@
+#pragma once
+
+#include "layers/layer.hpp"
+#include "ops/convolution.hpp"
+#include "ops/unfold.hpp"
+
+namespace caffe {
+
+/// The three passes of the convolution from x to y. With two spatial axes, or one, each is an
+/// operation. With more, the windows are unfolded into a matrix, and each group is a matrix
+/// product.
+class Convolver {
+ public:
+  Convolver(const ops::Unfolding& x, Index outputs, Index groups, Layout layout, bool own_kernels);
+
+  /// The tensors that a call must have as its saved ones.
+  std::vector<TensorType> workspace() const;
+
+  /// Only for images, or lines.
+  ops::Convolve operation(const float* x, const float* weights, const float* bias, float* y) const {
+    return {images_, x, weights, bias, y};
+  }
+
+  void convolve(const Call& call, const float* x, const float* weights, const float* bias,
+                float* y) const;
+  void convolve_transposed(const Call& call, const float* y, const float* weights,
+                           const float* bias, float* x) const;
+  void add_weight_gradient(const Call& call, const float* x, const float* dy,
+                           float* gradient) const;
+
+ private:
+  bool unfolds() const { return x_.rank > 2; }
+  Index columns() const { return x_.images * x_.places(); }
+  /// Between y's [image][channel][place] and the product's [channel][image][place].
+  void regroup(const Call& call, const float* from, float* to, bool to_product) const;
+
+  ops::Unfolding x_;
+  ops::ConvolutionGeometry images_;
+  Index outputs_, depth_;  // of a group's weights
+};
+
+}  // namespace caffe

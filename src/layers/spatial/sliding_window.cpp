@@ -1,0 +1,90 @@
+#include "layers/spatial/sliding_window.hpp"
+
+#include "layers/spatial/window_settings.hpp"
+
+namespace caffe {
+
+SlidingWindow::SlidingWindow(const Settings& settings)
+    : settings_(settings),
+      axis_(settings),
+      kernel_(read_sizes("kernel", "kernel_size", 1, 0)),
+      stride_(read_sizes("stride", "stride", 1, 1)),
+      pad_(read_sizes("pad", "pad", 0, 0)),
+      dilation_(read_sizes("", "dilation", 1, 1)) {}
+
+SlidingWindow::Sizes SlidingWindow::read_sizes(const std::string& stem, const char* field,
+                                               Index minimum, Index otherwise) const {
+  std::vector<Index> values = settings_.integers(field);
+  for (const Index value : values)
+    read_size_pair(settings_, stem, field, {value}, minimum, otherwise);
+  if (!values.empty()) return {field, values};
+  const auto [rows, columns] = read_size_pair(settings_, stem, field, {}, minimum, otherwise);
+  return {field, rows == columns ? std::vector{rows} : std::vector{rows, columns}};
+}
+
+Index SlidingWindow::size_at(const Sizes& sizes, int i, int count) const {
+  if (sizes.values.size() == 1) return sizes.values[0];
+  if (std::ssize(sizes.values) != count)
+    settings_.place(sizes.field)
+        .fail(sizes.field, " has ", sizes.values.size(), " values, but the bottom has ", count,
+              " spatial axes");
+  return sizes.values[i];
+}
+
+ops::Window SlidingWindow::along(int i, int count) const {
+  return {0,
+          0,
+          size_at(kernel_, i, count),
+          size_at(stride_, i, count),
+          size_at(pad_, i, count),
+          size_at(dilation_, i, count)};
+}
+
+Shape SlidingWindow::slide(const Shape& shape, bool transposed) const {
+  const int count = spatial_axes(shape);
+  if (count < 1 || count > ops::Unfolding::kMaxAxes)
+    fail("it takes 1 to ", ops::Unfolding::kMaxAxes, " spatial axes, and a bottom of shape ", shape,
+         " has ", count);
+  std::vector<Index> sizes = shape.sizes();
+  for (int i = 0; i < count; ++i) {
+    const ops::Window w = along(i, count);
+    Index& size = sizes[sizes.size() - count + i];
+    if (transposed) {
+      size = w.stride * (size - 1) + w.extent() - 2 * w.pad;
+      if (size < 1) settings_.place("pad").fail("pad ", w.pad, " leaves an output of size ", size);
+    } else if (w.extent() <= size + 2 * w.pad) {
+      size = (size + 2 * w.pad - w.extent()) / w.stride + 1;
+    } else {
+      settings_.place("kernel_size")
+          .fail("kernel_size ", w.kernel,
+                w.dilation > 1 ? concat(" with dilation ", w.dilation) : "",
+                " is larger than the input of size ", size, " with pad ", w.pad);
+    }
+  }
+  return Shape(sizes);
+}
+
+ops::Unfolding SlidingWindow::unfolding(const Shape& x, const Shape& y, bool one_matrix) const {
+  const int axis = channel_axis(x);
+  ops::Unfolding result{x.count(0, axis), x[axis], spatial_axes(x), {}, one_matrix};
+  for (int i = 0; i < result.rank; ++i) {
+    result.axes[i] = along(i, result.rank);
+    result.axes[i].input = x[axis + 1 + i];
+    result.axes[i].output = y[axis + 1 + i];
+  }
+  return result;
+}
+
+Expression::Attributes SlidingWindow::attributes(int count) const {
+  const auto all = [&](const Sizes& sizes, int rounds) {
+    std::vector<Index> values(std::size_t{1} * rounds * count);
+    for (int i = 0; i < rounds * count; ++i) values[i] = size_at(sizes, i % count, count);
+    return values;
+  };
+  return {{"kernel_shape", all(kernel_, 1)},
+          {"strides", all(stride_, 1)},
+          {"pads", all(pad_, 2)},
+          {"dilations", all(dilation_, 1)}};
+}
+
+}  // namespace caffe

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "layers/implement.hpp"
+#include "ops/unfold.hpp"
+
+namespace caffe {
+
+/// The window of a `convolution_param`, over any number of spatial axes: those after `axis`.
+class SlidingWindow {
+ public:
+  explicit SlidingWindow(const Settings& settings);
+
+  int channel_axis(const Shape& shape) const { return axis_.in(shape); }
+  int spatial_axes(const Shape& shape) const { return shape.rank() - channel_axis(shape) - 1; }
+  /// Along spatial axis i of `count`. The sizes on either side are left at 0.
+  ops::Window along(int i, int count) const;
+
+  /// The shape that it slides to, or with `transposed`, from. The channels stay as they are.
+  Shape slide(const Shape& shape, bool transposed) const;
+  /// For sliding over x to y.
+  ops::Unfolding unfolding(const Shape& x, const Shape& y, bool one_matrix) const;
+  Expression::Attributes attributes(int count) const;
+
+ private:
+  /// One value for all axes, or one for each.
+  struct Sizes {
+    const char* field;
+    std::vector<Index> values;
+  };
+  Sizes read_sizes(const std::string& stem, const char* field, Index minimum,
+                   Index otherwise) const;
+  Index size_at(const Sizes& sizes, int i, int count) const;
+
+  Settings settings_;
+  AxisSetting axis_;
+  Sizes kernel_, stride_, pad_, dilation_;
+};
+
+}  // namespace caffe
