@@ -1,0 +1,27 @@
+#pragma once
+
+#include <functional>
+
+#include "layers/registry.hpp"
+
+namespace caffe {
+
+struct Graph;
+
+/// Rewrites a graph to run faster, with the same results for the values that are kept.
+using Pass = std::function<void(Graph&)>;
+
+/// What nets are built and run with. It must outlive them.
+struct NetContext {
+  Device& device;
+  const LayerRegistry& layers;
+  /// With none, nets run as written, and every blob has storage of its own.
+  std::vector<Pass> passes;
+  int threads = 1;
+  std::size_t cache_bytes = 0;
+  SpanSink* spans = nullptr;
+  /// If set, a net is built of the layers that can be, and all of its data is read.
+  Problems* problems = nullptr;
+};
+
+}  // namespace caffe

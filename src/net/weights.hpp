@@ -1,0 +1,25 @@
+// Moving parameters between a net and caffemodel files.
+#pragma once
+
+#include "net/graph.hpp"
+
+namespace caffe {
+
+/// What to do about layers that no file has weights for.
+enum class MissingWeights { kWarn, kFail };
+
+/// Matches by layer name, then by position; a later file overrides an earlier one. If anything
+/// fails, the net is unchanged. Layers that do not fit go to `problems`, if given.
+void load_weights(const Graph& graph, Device& device, const std::vector<std::string>& paths,
+                  MissingWeights missing, Problems* problems = nullptr);
+
+/// Refuses weights that are not finite. Returns the file's checksum.
+std::uint32_t save_weights(const Graph& graph, Device& device, const std::string& path);
+
+/// Whether a stored blob fits a parameter: the shapes may differ only in axes of size 1.
+bool fits(const Shape& stored, const Shape& wanted);
+
+/// Warns of starting values from which a layer cannot work.
+void review_initial_weights(const Graph& graph, Device& device);
+
+}  // namespace caffe

@@ -1,0 +1,70 @@
+#include "net/without_data.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "net/excerpt.hpp"
+
+namespace caffe {
+namespace {
+
+bool scores_labels(const LayerSpec& layer) {
+  const std::set<std::string> losses{"SoftmaxWithLoss", "InfogainLoss", "HingeLoss",
+                                     "MultinomialLogisticLoss"};
+  return layer.bottoms.size() >= 2 && (losses.contains(layer.type) || is_metric(layer));
+}
+
+// The blobs that the sources make, each with its layer.
+std::map<std::string, const LayerSpec*> source_blobs(const NetDescription& net) {
+  std::map<std::string, const LayerSpec*> blobs;
+  for (const LayerSpec& layer : net.layers) {
+    if (!is_source(layer)) continue;
+    for (const std::string& top : layer.tops) blobs[top] = &layer;
+  }
+  return blobs;
+}
+
+LayerSpec labels_for(const LayerSpec& consumer) {
+  const Index axis =
+      consumer.settings.block(is_metric(consumer) ? "accuracy_param" : "softmax_param")
+          .integer("axis");
+  LayerSpec labels =
+      LayerSpec::make(consumer.bottoms[1], "SyntheticLabels",
+                      concat("softmax_param { axis: ", axis, " }"), consumer.place());
+  labels.bottoms = {consumer.bottoms[0]};
+  labels.tops = {consumer.bottoms[1]};
+  return labels;
+}
+
+}  // namespace
+
+NetDescription with_synthetic_data(NetDescription net, const Shape& images) {
+  const LayerSpec& main = image_source(net);
+  std::map<std::string, const LayerSpec*> unmade = source_blobs(net);
+  std::vector<LayerSpec> layers{
+      LayerSpec::input(main.name, {main.tops[0]}, {images}, main.place())};
+  unmade.erase(main.tops[0]);
+  for (const LayerSpec& layer : net.layers) {
+    if (is_source(layer)) continue;
+    for (std::size_t i = 0; i < layer.bottoms.size(); ++i) {
+      const auto blob = unmade.extract(layer.bottoms[i]);
+      if (!blob) continue;
+      const LayerSpec& source = *blob.mapped();
+      if (i == 1 && scores_labels(layer)) {
+        layers.push_back(labels_for(layer));
+      } else if (is_made_up(source) && source.tops.size() == 1) {
+        layers.push_back(source);
+      } else {  // a second input, or else a label map
+        const Shape shape =
+            source.type == "Input" ? declared_shape(source, blob.key()) : images.with(1, 1);
+        layers.push_back(LayerSpec::input(source.name, {blob.key()}, {shape}, source.place()));
+      }
+    }
+    layers.push_back(layer);
+  }
+  net.layers = std::move(layers);
+  return net;
+}
+
+}  // namespace caffe

@@ -1,0 +1,146 @@
+#include "caffe/net.hpp"
+
+#include "net/executor.hpp"
+#include "net/parameters.hpp"
+#include "net/weights.hpp"
+#include "runtime/runtime.hpp"
+
+namespace caffe {
+
+struct Net::State {
+  State(const NetDescription& description, const NetOptions& options)
+      : training(options.variant.phase == NetPhase::kTrain),
+        runtime(options.run),
+        net(description, runtime.context(),
+            {Random(options.seed), training || description.force_backward, options.keep}) {}
+
+  const Node& layer(const std::string& name) const {
+    std::vector<std::string> names;
+    for (const Node& node : net.graph().nodes) {
+      if (node.params.empty()) continue;
+      if (node.spec.name == name) return node;
+      names.push_back(node.spec.name);
+    }
+    net.graph().place.fail("no layer ", quote(name), " has parameters", did_you_mean(name, names));
+  }
+
+  std::vector<Array> read_all(const std::string& name, OwnedTensor Parameter::*part) const {
+    const Node& node = layer(name);
+    std::vector<Array> arrays;
+    for (std::size_t i = 0; i < node.params.size(); ++i) {
+      const Tensor& tensor = (*node.params[i]).*part;
+      const Shape& shape = node.param_shapes[i];
+      arrays.push_back(
+          {shape, tensor ? read(net.device(), tensor).values : std::vector<float>(shape.count())});
+    }
+    return arrays;
+  }
+
+  bool training;
+  Runtime runtime;
+  Executor net;
+  Index passes = 0;
+};
+
+Net::Net(const std::string& path, const NetOptions& options)
+    : state_(std::make_unique<State>(describe_net(read_net(path), options.variant), options)) {}
+Net::Net(Net&&) noexcept = default;
+Net& Net::operator=(Net&&) noexcept = default;
+Net::~Net() = default;
+
+void Net::load_weights(const std::string& path) {
+  caffe::load_weights(state_->net.graph(), state_->net.device(), {path},
+                      state_->training ? MissingWeights::kWarn : MissingWeights::kFail);
+}
+
+void Net::save_weights(const std::string& path) const {
+  caffe::save_weights(state_->net.graph(), state_->net.device(), path);
+}
+
+std::vector<std::string> Net::inputs() const {
+  std::vector<std::string> names;
+  for (const Value& value : state_->net.graph().values) {
+    if (value.is_input) names.push_back(value.name);
+  }
+  return names;
+}
+
+std::vector<std::string> Net::outputs() const {
+  std::vector<std::string> names;
+  for (const ValueId id : state_->net.outputs())
+    names.push_back(state_->net.graph().values[id].name);
+  return names;
+}
+
+std::vector<std::string> Net::layers_with_parameters() const {
+  std::vector<std::string> names;
+  for (const Node& node : state_->net.graph().nodes) {
+    if (!node.params.empty()) names.push_back(node.spec.name);
+  }
+  return names;
+}
+
+void Net::set_input(const std::string& name, const Array& array) {
+  const std::optional<ValueId> input = state_->net.find_input(name);
+  if (!input) fail("the net has no input ", quote(name), did_you_mean(name, inputs()));
+  state_->net.set_input(*input, array);
+}
+
+void Net::set_input_arrays(const Array& data, const Array& labels) {
+  const Graph& graph = state_->net.graph();
+  for (const Node& node : graph.nodes) {
+    if (node.spec.place().blame([&] { return node.layer->feed(data, labels, state_->passes); }))
+      return;
+  }
+  graph.place.fail("the net has no MemoryData layer");
+}
+
+double Net::forward() {
+  state_->net.forward(state_->passes++);
+  const double loss = state_->net.collect_loss();
+  state_->net.update_state();
+  return loss;
+}
+
+Array Net::blob(const std::string& name) const {
+  return state_->net.read_blob(state_->net.find(name));
+}
+
+void Net::set_gradient(const std::string& output, const Array& array) {
+  state_->net.set_seed(state_->net.find(output), array);
+}
+
+void Net::backward() { state_->net.backward(); }
+
+Array Net::gradient(const std::string& name) const {
+  const Executor& net = state_->net;
+  return net.read_gradient(net.find_input(name).value_or(net.find(name)));
+}
+
+std::vector<Array> Net::parameters(const std::string& layer) const {
+  return state_->read_all(layer, &Parameter::values);
+}
+
+void Net::set_parameter(const std::string& layer, std::size_t index, const Array& array) {
+  const Node& node = state_->layer(layer);
+  if (index >= node.params.size()) node.spec.place().fail("it has no blob ", index);
+  const Shape& shape = node.param_shapes[index];
+  if (!fits(array.shape, shape) || std::ssize(array.values) != shape.count()) {
+    node.spec.place().fail("blob ", index, " has shape ", shape, ", but the array has shape ",
+                           array.shape, " and ", array.values.size(), " values");
+  }
+  write(state_->net.device(), array.values, node.params[index]->values);
+}
+
+std::vector<Array> Net::parameter_gradients(const std::string& layer) const {
+  return state_->read_all(layer, &Parameter::gradient);
+}
+
+void Net::clear_parameter_gradients() {
+  for (const ParameterPointer& parameter : distinct_parameters(state_->net.graph())) {
+    const Tensor& gradient = parameter->gradient;
+    if (gradient) state_->net.device().zero(gradient.address, gradient.bytes());
+  }
+}
+
+}  // namespace caffe

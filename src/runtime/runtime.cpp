@@ -1,0 +1,54 @@
+#include "runtime/runtime.hpp"
+
+#include <glog/logging.h>
+
+#include "backend/cpu/cpu_device.hpp"
+#include "net/passes.hpp"
+#include "runtime/gpu.hpp"
+
+namespace caffe {
+namespace {
+
+std::unique_ptr<Device> open_device(const RunOptions& options) {
+  if (options.gpu) return open_gpu(*options.gpu, options.on_gpu);
+  LOG_IF(WARNING, options.on_gpu.precision.value_or(Precision::kFp32) != Precision::kFp32)
+      << "The precision applies to a GPU; the CPU computes in fp32.";
+  return cpu::make_device(resolve_threads(options.threads));
+}
+
+}  // namespace
+
+Runtime::Runtime(const RunOptions& options, SpanSink* spans)
+    : device_(open_device(options)), context_{*device_,
+                                              layers_,
+                                              {},
+                                              resolve_threads(options.threads),
+                                              options.cache_bytes,
+                                              spans} {
+  device_->set_spans(spans);
+  for (const std::string& name : options.avoided_kernels) device_->avoid_kernels(name);
+  if (options.optimize)
+    context_.passes = {fuse_epilogues, chain_without_gradients, skip_cancelled_biases,
+                       choose_layouts};
+}
+
+Runtime Runtime::for_solver(const Settings& solver, RunOptions options, bool force_cpu,
+                            SpanSink* spans) {
+  // The schema's default is GPU, but Caffe's program heeds the field only where it is written.
+  const bool asks_for_gpu = solver.has("solver_mode") && solver.text("solver_mode") == "GPU";
+  const auto id = static_cast<int>(solver.integer("device_id"));
+  if (force_cpu) options.gpu.reset();
+  if (force_cpu || options.gpu || !asks_for_gpu) return Runtime(options, spans);
+  options.gpu = id;
+  return solver.place("solver_mode").blame([&] { return Runtime(options, spans); });
+}
+
+int resolve_threads(int requested) {
+  constexpr int kMostThreads = 1024;
+  if (requested < 0 || requested > kMostThreads) {
+    fail("threads is ", requested, "; it must be from 1 to ", kMostThreads, ", or 0 for all cores");
+  }
+  return requested > 0 ? requested : cpu::available_threads();
+}
+
+}  // namespace caffe

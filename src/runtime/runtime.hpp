@@ -1,0 +1,31 @@
+#pragma once
+
+#include "caffe/options.hpp"
+#include "net/context.hpp"
+
+namespace caffe {
+
+/// The one place where a device, the layer types and the passes are put together.
+class Runtime {
+ public:
+  /// `spans` hears from the loaders and the device, and must outlive them.
+  explicit Runtime(const RunOptions& options, SpanSink* spans = nullptr);
+  /// Also heeds the solver's `solver_mode` and `device_id`.
+  static Runtime for_solver(const Settings& solver, RunOptions options, bool force_cpu,
+                            SpanSink* spans);
+  Runtime(const Runtime&) = delete;
+  Runtime& operator=(const Runtime&) = delete;
+
+  const NetContext& context() const { return context_; }
+  LayerRegistry& layers() { return layers_; }
+
+ private:
+  std::unique_ptr<Device> device_;
+  LayerRegistry layers_;
+  NetContext context_;
+};
+
+/// The number of threads for a request, in which 0 means all cores.
+int resolve_threads(int requested);
+
+}  // namespace caffe
