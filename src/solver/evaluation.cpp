@@ -1,0 +1,151 @@
+#include "solver/evaluation.hpp"
+
+#include <glog/logging.h>
+
+#include <numeric>
+
+#include "ops/metrics.hpp"
+
+namespace caffe {
+namespace {
+
+// Enough for a figure for each class, and too few for a blob that was left dangling.
+constexpr Index kMostListed = 100;
+
+struct ConfusionScores {
+  ConfusionScores(const std::vector<double>& matrix, Index classes) {
+    double occurring = 0;
+    for (Index c = 0; c < classes; ++c) {
+      const ops::Overlap overlap =
+          ops::overlap(classes, c, [&](Index cell) { return matrix[cell]; });
+      class_iou.push_back(overlap.iou());
+      accuracy += overlap.intersection;
+      mean_iou += overlap.iou();
+      occurring += overlap.occurs() ? 1 : 0;
+    }
+    accuracy /= greatest(std::reduce(matrix.begin(), matrix.end()), 1.0);
+    mean_iou /= greatest(occurring, 1.0);
+  }
+
+  std::vector<double> class_iou;
+  double mean_iou = 0, accuracy = 0;
+};
+
+}  // namespace
+
+void Scores::add(const Executor& net) {
+  for (std::size_t i = 0; i < net.outputs().size(); ++i) {
+    const Value& value = net.graph().values[net.outputs()[i]];
+    const Array array = net.read_blob(net.outputs()[i]);
+    if (batches_ == 0) {
+      const Summary summary = net.graph().nodes[value.producer].layer->traits().summary;
+      const bool listed = summary != Summary::kMean || array.shape.count() <= kMostListed;
+      outputs_.push_back({value.name, value.loss_weight, summary, array.shape,
+                          std::vector<double>(listed ? array.values.size() : 1), listed});
+    }
+    Output& output = outputs_[i];
+    if (output.listed && array.shape != output.shape) {  // elements no longer correspond
+      const double sum = std::reduce(output.sums.begin(), output.sums.end());
+      output.sums = {sum / static_cast<double>(output.sums.size())};
+      output.listed = false;
+    }
+    if (!output.listed) {
+      output.sums[0] += std::accumulate(array.values.begin(), array.values.end(), 0.0) /
+                        static_cast<double>(array.values.size());
+      continue;
+    }
+    for (std::size_t j = 0; j < array.values.size(); ++j) {
+      output.sums[j] = array.values[j] + (output.summary == Summary::kLatest ? 0 : output.sums[j]);
+    }
+  }
+  ++batches_;
+}
+
+std::vector<std::string> Scores::lines(const Output& output, bool with_loss_weights) const {
+  const auto divisor = static_cast<double>(output.summary == Summary::kMean ? batches_ : 1);
+  if (!output.listed) {
+    return {concat(output.name, " = ", output.sums[0] / divisor, " (mean of ", output.shape,
+                   " values)")};
+  }
+  std::vector<std::string> result;
+  for (const double sum : output.sums) {
+    const double value = sum / divisor;
+    result.push_back(concat(output.name, " = ", value));
+    if (with_loss_weights && output.loss_weight != 0) {
+      result.back() +=
+          concat(" (* ", output.loss_weight, " = ", output.loss_weight * value, " loss)");
+    }
+  }
+  return result;
+}
+
+void Scores::log_confusion(const Output& output, const std::string& prefix,
+                           const std::string& number) {
+  const ConfusionScores scores(output.sums, output.shape[3]);
+  for (std::size_t c = 0; c < scores.class_iou.size(); ++c) {
+    LOG(INFO) << prefix << "Class IoU" << number << ": " << output.name << " class " << c << " = "
+              << scores.class_iou[c];
+  }
+  LOG(INFO) << prefix << "Mean IoU" << number << ": " << output.name << " = " << scores.mean_iou;
+  LOG(INFO) << prefix << "Pixel accuracy" << number << ": " << output.name << " = "
+            << scores.accuracy;
+}
+
+std::vector<Scores::Figure> Scores::figures() const {
+  std::vector<Figure> all;
+  for (const Output& output : outputs_) {
+    if (output.summary == Summary::kConfusionMatrix) {
+      const ConfusionScores scores(output.sums, output.shape[3]);
+      all.insert(all.end(), {{output.name + ", pixel accuracy", {scores.accuracy}},
+                             {output.name + ", mean IoU", {scores.mean_iou}},
+                             {output.name + ", class IoU", scores.class_iou}});
+      continue;
+    }
+    all.push_back({output.name, output.sums});
+    for (double& value : all.back().values)
+      value /= static_cast<double>(output.summary == Summary::kMean ? batches_ : 1);
+  }
+  return all;
+}
+
+void Scores::log_numbered(std::string_view net) const {
+  const std::string prefix = concat("    ", net, " net output ");
+  int number = 0;
+  for (const Output& output : outputs_) {
+    if (output.summary == Summary::kConfusionMatrix) {
+      log_confusion(output, prefix, concat(" #", number++));
+      continue;
+    }
+    for (const std::string& line : lines(output, true))
+      LOG(INFO) << prefix << '#' << number++ << ": " << line;
+  }
+}
+
+void Scores::log_plain(std::string_view prefix, bool final) const {
+  for (const Output& output : outputs_) {
+    if (output.summary != Summary::kConfusionMatrix) {
+      for (const std::string& line : lines(output, final)) LOG(INFO) << prefix << line;
+    } else if (final) {
+      log_confusion(output, std::string(prefix), "");
+    }
+  }
+}
+
+void run_test(Executor& net, Index batches) {
+  LOG(INFO) << "Running for " << batches << " iterations.";
+  net.reset_metrics();
+  Scores total;
+  double loss = 0;
+  for (Index batch = 0; batch < batches; ++batch) {
+    net.forward(batch);
+    loss += net.collect_loss();
+    total.add(net);
+    Scores own;
+    own.add(net);
+    own.log_plain(concat("Batch ", batch, ", "), false);
+  }
+  LOG(INFO) << "Loss: " << loss / static_cast<double>(batches);
+  total.log_plain("", true);
+}
+
+}  // namespace caffe

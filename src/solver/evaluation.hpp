@@ -1,0 +1,47 @@
+// Gathering a net's outputs over batches, and printing them in Caffe's words.
+#pragma once
+
+#include "net/executor.hpp"
+
+namespace caffe {
+
+class Scores {
+ public:
+  /// Adds the outputs of the net's last forward pass.
+  void add(const Executor& net);
+
+  /// What the log would show: one value, or one for each class.
+  struct Figure {
+    std::string name;
+    std::vector<double> values;
+  };
+  std::vector<Figure> figures() const;
+
+  /// As a solver does: "    Test net output #0: accuracy = 0.9", with `net` "Test" or "Train".
+  void log_numbered(std::string_view net) const;
+  /// As `caffe test` does: "accuracy = 0.9", after `prefix`. Loss weights and the scores
+  /// of confusion matrices are shown only if it is `final`.
+  void log_plain(std::string_view prefix, bool final) const;
+
+ private:
+  struct Output {
+    std::string name;
+    float loss_weight;
+    Summary summary;
+    Shape shape;
+    std::vector<double> sums;  ///< of each element, or of their mean if there are too many to list
+    bool listed;
+  };
+
+  std::vector<std::string> lines(const Output& output, bool with_loss_weights) const;
+  static void log_confusion(const Output& output, const std::string& prefix,
+                            const std::string& number);
+
+  std::vector<Output> outputs_;
+  Index batches_ = 0;
+};
+
+/// A test pass as `caffe test` makes it, with a line for each batch and then the means.
+void run_test(Executor& net, Index batches);
+
+}  // namespace caffe

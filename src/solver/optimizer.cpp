@@ -1,0 +1,165 @@
+#include "solver/optimizer.hpp"
+
+#include <cmath>
+
+#include "net/parameters.hpp"
+#include "net/weights.hpp"
+
+namespace caffe {
+namespace {
+
+using Type = ops::UpdateRule::Type;
+
+Type read_type(const Settings& solver) {
+  if (!solver.has("solver_type")) {
+    return static_cast<Type>(
+        solver.choice("type", {"SGD", "Nesterov", "AdaGrad", "RMSProp", "AdaDelta", "Adam"}));
+  }
+  if (solver.has("type"))
+    solver.place("solver_type").fail("give type or solver_type, but not both");
+  return static_cast<Type>(
+      solver.choice("solver_type", {"SGD", "NESTEROV", "ADAGRAD", "RMSPROP", "ADADELTA", "ADAM"}));
+}
+
+float fraction(const Settings& solver, std::string_view field) {
+  const float value = solver.number(field);
+  if (value < 0 || value >= 1) {
+    solver.place(field).fail(field, " is ", value, "; it must be at least 0 and below 1");
+  }
+  return value;
+}
+
+float positive(const Settings& solver, std::string_view field) {
+  const float value = solver.number(field);
+  if (value <= 0) solver.place(field).fail(field, " is ", value, "; it must be above 0");
+  return value;
+}
+
+}  // namespace
+
+Optimizer::Rule::Rule(const Settings& solver)
+    : name(solver.text(solver.has("solver_type") ? "solver_type" : "type")),
+      update{.type = read_type(solver),
+             .momentum = fraction(solver, "momentum"),
+             .l1 = solver.choice("regularization_type", {"L2", "L1"}) == 1,
+             .clip = solver.number("clip_gradients"),
+             .gradient_scale = 1 / static_cast<float>(solver.at_least("iter_size", 1))},
+      weight_decay(solver.number("weight_decay")) {
+  if (update.type == Type::kRmsProp) update.square_decay = fraction(solver, "rms_decay");
+  if (update.type == Type::kAdam) update.square_decay = fraction(solver, "momentum2");
+  if (update.type != Type::kSgd && update.type != Type::kNesterov)
+    update.delta = solver.number("delta");
+  if ((update.type == Type::kAdaGrad || update.type == Type::kRmsProp) && update.momentum != 0) {
+    solver.place("momentum").fail(name, " takes no momentum");
+  }
+  if (update.type != Type::kSgd) return;
+  if (solver.flag("larc")) {
+    local_rates = {positive(solver, "larc_eta"), 0,
+                   solver.choice("larc_policy", {"scale", "clip"}) == 1};
+  } else if (solver.flag("local_lr_auto")) {
+    local_rates = {positive(solver, "local_gw_ratio"), weight_decay, false};
+  }
+}
+
+Optimizer::Optimizer(Rule rule, const Executor& net)
+    : rule_(std::move(rule)),
+      device_(net.device()),
+      fault_(net.fault()),
+      parameters_(distinct_parameters(net.graph())),
+      squared_norm_(device_, {}, Element::kFloat64) {
+  const bool two_sets = rule_.update.type == Type::kAdaDelta || rule_.update.type == Type::kAdam;
+  history_.resize(parameters_.size() * (two_sets ? 2 : 1));
+  for (std::size_t i = 0; i < history_.size(); ++i) {
+    Parameter& parameter = *parameters_[i % parameters_.size()];
+    if (!parameter.gradient && parameter.lr_mult == 0) continue;
+    // Weights that no loss depends on still decay.
+    if (!parameter.gradient) parameter.gradient = OwnedTensor(device_, history_shape(i));
+    history_[i] = OwnedTensor(device_, history_shape(i));
+  }
+  tabulate_parameters();
+}
+
+void Optimizer::tabulate_parameters() {
+  constexpr Index kLongest = ops::ParameterStretch::kLongest;
+  std::vector<ops::ParameterStretch> stretches;
+  for (std::size_t i = 0; i < parameters_.size(); ++i) {
+    const Parameter& p = *parameters_[i];
+    const std::size_t second = i + parameters_.size();
+    for (Index first = 0; p.gradient && first < p.values.count(); first += kLongest) {
+      stretches.push_back(
+          {least(kLongest, p.values.count() - first), p.lr_mult, p.decay_mult,
+           p.values.data() + first, p.gradient.data() + first, history_[i].data() + first,
+           second < history_.size() ? history_[second].data() + first : nullptr,
+           first == 0 && p.lr_mult > 0 ? divide_up(p.values.count(), kLongest) : 0});
+    }
+  }
+  if (stretches.empty()) return;
+  const std::size_t bytes = std::span(stretches).size_bytes();
+  stretches_ = device_.allocate(bytes);
+  device_.upload(stretches.data(), stretches_.get(), bytes);
+  table_ = {static_cast<ops::ParameterStretch*>(stretches_.get()), std::ssize(stretches)};
+  if (rule_.local_rates) stretch_norms_ = device_.allocate(stretches.size() * sizeof(ops::SumPair));
+}
+
+void Optimizer::update(Index iteration, double rate) {
+  const ops::UpdateRule& rule = rule_.update;
+  if (rule.type == Type::kAdam) {
+    rate *= std::sqrt(1 - std::pow(rule.square_decay, iteration + 1)) /
+            (1 - std::pow(rule.momentum, iteration + 1));
+  }
+  double* squared_norm = rule.clip >= 0 ? squared_norm_.data<double>() : nullptr;
+  if (squared_norm != nullptr)
+    device_.run(ops::SquaredGradientNorm{table_.cells(), table_, squared_norm});
+  const ops::UpdateWeights update{table_,       rule,  static_cast<float>(rate), rule_.weight_decay,
+                                  squared_norm, fault_};
+  if (const auto& local = rule_.local_rates; local && table_.count > 0) {
+    auto* norms = static_cast<ops::SumPair*>(stretch_norms_.get());
+    device_.run(ops::StretchNorms{{}, table_, norms});
+    device_.run(ops::SetLocalRates{update, norms, local->eta, local->decay, local->clips});
+  }
+  device_.run(update);
+}
+
+std::vector<Array> Optimizer::history() const {
+  std::vector<Array> arrays;
+  for (std::size_t i = 0; i < history_.size(); ++i) {
+    const Shape& shape = history_shape(i);
+    arrays.push_back(history_[i] ? read(device_, history_[i])
+                                 : Array{shape, std::vector<float>(shape.count())});
+  }
+  return arrays;
+}
+
+std::size_t Optimizer::history_bytes() const {
+  std::size_t bytes = 0;
+  for (const Tensor& tensor : history_) bytes += tensor ? tensor.bytes() : 0;
+  return bytes;
+}
+
+void Optimizer::restore(std::vector<Array> history) {
+  if (history.size() != history_.size()) {
+    const char* cause = "it is incomplete, or from another net";
+    if (history.size() == 2 * history_.size()) cause = "it was written by Adam or AdaDelta";
+    if (history.size() == parameters_.size())
+      cause = "it was written by SGD, Nesterov, AdaGrad or RMSProp";
+    fail("the state has ", history.size(), " history blobs, and ", rule_.name, " needs ",
+         history_.size(), " for this net: ", cause);
+  }
+  for (std::size_t i = 0; i < history.size(); ++i) {
+    // caffe-jacinto 0.15 has BatchNorm's scale and bias before its statistics.
+    const auto blobs = history.begin() + static_cast<Index>(i);
+    if (i + 4 < history.size() &&
+        parameters_[i % parameters_.size()]->kind == ParameterSpec::Kind::kStatistic &&
+        history_shape(i + 2).count() == 1 && blobs[4].values.size() == 1 &&
+        blobs[2].values.size() > 1) {
+      std::rotate(blobs, blobs + 2, blobs + 5);
+    }
+    if (!fits(history[i].shape, history_shape(i))) {
+      fail("history blob ", i, " has shape ", history[i].shape, ", but the net needs ",
+           history_shape(i));
+    }
+    if (history_[i]) write(device_, history[i].values, history_[i]);
+  }
+}
+
+}  // namespace caffe

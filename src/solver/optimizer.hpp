@@ -1,0 +1,53 @@
+#pragma once
+
+#include "net/executor.hpp"
+#include "ops/update.hpp"
+
+namespace caffe {
+
+/// Turns the gradients of a net's parameters into new weights, and holds the history for that.
+class Optimizer {
+ public:
+  /// The solver's settings for it. They are checked here, before any net is built.
+  struct Rule {
+    explicit Rule(const Settings& solver);
+
+    std::string name;
+    ops::UpdateRule update;
+    float weight_decay;
+
+    /// A rate for each parameter, from the norms of its weights and gradient.
+    struct LocalRates {
+      float eta, decay;
+      bool clips;
+    };
+    std::optional<LocalRates> local_rates;
+  };
+
+  Optimizer(Rule rule, const Executor& net);
+
+  /// Also clears the gradients.
+  void update(Index iteration, double rate);
+
+  /// A blob for each parameter, frozen ones too; AdaDelta and Adam have a second set after that.
+  std::vector<Array> history() const;
+  std::size_t history_bytes() const;
+  void restore(std::vector<Array> history);
+
+ private:
+  void tabulate_parameters();
+  const Shape& history_shape(std::size_t i) const {
+    return parameters_[i % parameters_.size()]->values.shape;
+  }
+
+  Rule rule_;
+  Device& device_;
+  const Fault* fault_;
+  std::vector<ParameterPointer> parameters_;
+  std::vector<OwnedTensor> history_;  // with no memory where the parameter is frozen
+  OwnedTensor squared_norm_;
+  Buffer stretches_, stretch_norms_;
+  ops::ParameterTable table_{};
+};
+
+}  // namespace caffe

@@ -1,0 +1,142 @@
+#include "solver/snapshots.hpp"
+
+#include <glog/logging.h>
+#include <unistd.h>
+
+#include <charconv>
+#include <filesystem>
+
+#include "format/draft.hpp"
+#include "format/files.hpp"
+#include "net/weights.hpp"
+
+namespace caffe {
+
+namespace fs = std::filesystem;
+
+Snapshots::Snapshots(const Settings& solver)
+    : place_(solver.place("snapshot_prefix")),
+      prefix_(solver.text("snapshot_prefix")),
+      interval_(solver.at_least("snapshot", 0)),
+      keep_(solver.at_least("snapshot_keep", 0)),
+      at_end_(solver.flag("snapshot_after_train")) {
+  if (solver.text("snapshot_format") != "BINARYPROTO") {
+    solver.place("snapshot_format")
+        .warn("HDF5 snapshots are not written; these are binary protobuf");
+  }
+  const fs::path solver_file(solver.place().file);
+  std::error_code ignored;
+  if (prefix_.empty()) {
+    prefix_ = fs::path(solver_file).replace_extension();
+  } else if (prefix_.ends_with('/') || fs::is_directory(prefix_, ignored)) {
+    prefix_ = fs::path(prefix_) / solver_file.stem();
+  }
+}
+
+void Snapshots::check_folder() const {
+  std::error_code ignored;
+  std::string nearest = folder_of(prefix_);
+  while (!fs::exists(nearest, ignored) && nearest != folder_of(nearest))
+    nearest = folder_of(nearest);
+  if (interval_ == 0 && !at_end_) return;
+  place_.blame([&] {
+    if (access((nearest + "/.").c_str(), W_OK) != 0)
+      fail_system("write to the folder", nearest, errno);
+  });
+}
+
+void Snapshots::prepare() const {
+  if (interval_ > 0 || at_end_) place_.blame([&] { prepare_folder(folder_of(prefix_)); });
+  Draft::sweep(prefix_ + "_iter_");
+}
+
+void Snapshots::write(const Executor& net, Checkpoint state) {
+  prepare_folder(folder_of(prefix_));
+  const std::string name = stem(state.iteration);
+  state.weights_path = name + ".caffemodel";
+  LOG(INFO) << "Snapshotting to binary proto file " << state.weights_path;
+  state.weights_checksum = save_weights(net.graph(), net.device(), state.weights_path);
+  std::erase_if(own_,
+                [&](const Checkpoint::Sibling& own) { return own.iteration == state.iteration; });
+  state.earlier = own_;
+  LOG(INFO) << "Snapshotting solver state to binary proto file " << name << ".solverstate";
+  write_solverstate(name + ".solverstate", state);
+  adopt(state);
+}
+
+void Snapshots::adopt(const Checkpoint& state) {
+  has_any_ = true;
+  if (keep_ == 0 || !state.weights_checksum) return;
+  own_ = state.earlier;
+  own_.push_back({state.iteration, *state.weights_checksum});
+  remove_surplus();
+}
+
+// By its checksum, since another run may have written to the same name since.
+void Snapshots::remove_surplus() {
+  for (; std::ssize(own_) > keep_; own_.erase(own_.begin())) {
+    const std::string name = stem(own_[0].iteration);
+    std::error_code error;
+    if (access((name + ".caffemodel").c_str(), R_OK) != 0 ||
+        checksum(read_file(name + ".caffemodel")) != own_[0].weights_checksum)
+      continue;
+    fs::remove(name + ".solverstate", error);
+    if (!error) fs::remove(name + ".caffemodel", error);
+    LOG_IF(WARNING, error) << "cannot remove the old snapshot " << name << ": " << error.message();
+  }
+}
+
+std::string Snapshots::latest() const {
+  const std::string start = fs::path(prefix_).filename().string() + "_iter_";
+  std::multimap<Index, std::string, std::greater<>> states;
+  std::error_code error;
+  for (const fs::path& path : fs::directory_iterator(folder_of(prefix_), error)) {
+    const std::string name = path.filename();
+    if (!name.starts_with(start)) continue;
+    Index iteration = 0;
+    const auto [rest, status] =
+        std::from_chars(&name[start.size()], name.data() + name.size(), iteration);
+    if (status == std::errc() &&
+        (rest == std::string(".solverstate") || rest == std::string(".solverstate.h5")))
+      states.emplace(iteration, stem(iteration) + rest);
+  }
+  if (error && error.value() != ENOENT)
+    fail_system("read the folder", folder_of(prefix_), error.value());
+  for (const auto& [iteration, path] : states) {
+    // One that is whole but barred to us must not be trained over.
+    if (access(path.c_str(), R_OK) != 0 && errno == EACCES) fail_system("read", path, errno);
+    try {
+      const Checkpoint state = open_snapshot(path);
+      if (!weights_match(state))
+        fail(state.weights_path, " is cut short, or is not what was saved with it");
+      if (!state.weights_checksum) read_caffemodel(state.weights_path);
+      return path;
+    } catch (const Error& damage) {
+      LOG(WARNING) << "Passing over " << path << ": " << damage.what();
+    }
+  }
+  LOG(INFO) << "There is no whole snapshot " << prefix_ << "_iter_*, so training starts afresh.";
+  return {};
+}
+
+Checkpoint open_snapshot(const std::string& path) {
+  Checkpoint state = read_solverstate(path);
+  if (state.weights_path.empty()) fail(path, " is incomplete: it names no weights file");
+  // The file beside it comes first: the recorded path may by now hold another run's weights.
+  const fs::path beside = fs::path(path).parent_path() / fs::path(state.weights_path).filename();
+  std::error_code ignored;
+  for (const fs::path& candidate :
+       {fs::path(path).replace_extension(".caffemodel"), beside, fs::path(state.weights_path)}) {
+    if (!fs::exists(candidate, ignored)) continue;
+    state.weights_path = candidate;
+    return state;
+  }
+  fail(path, " needs its weights, ", state.weights_path, ", which are neither there nor beside it");
+}
+
+bool weights_match(const Checkpoint& state) {
+  return !state.weights_checksum ||
+         checksum(read_file(state.weights_path)) == *state.weights_checksum;
+}
+
+}  // namespace caffe

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "net/executor.hpp"
+
+namespace caffe {
+
+/// Where a solver's snapshots go, when, and how many stay.
+class Snapshots {
+ public:
+  explicit Snapshots(const Settings& solver);
+
+  /// Fails if they could not be written. It creates nothing.
+  void check_folder() const;
+  /// Creates the folder now, so that no work is lost to a bad path.
+  void prepare() const;
+
+  bool due(Index iteration) const { return interval_ > 0 && iteration % interval_ == 0; }
+  bool wanted_at_end() const { return at_end_; }
+
+  /// Whether it has written or adopted one.
+  bool has_any() const { return has_any_; }
+
+  /// The weights go first, so that a state under its final name always has them. Old ones go last.
+  void write(const Executor& net, Checkpoint state);
+
+  /// The path of the newest whole state, or empty. It warns of those that it passes over.
+  std::string latest() const;
+  /// Takes that state, and those that its run still kept, as this run's own.
+  void adopt(const Checkpoint& state);
+
+ private:
+  std::string stem(Index iteration) const { return concat(prefix_, "_iter_", iteration); }
+  void remove_surplus();
+
+  Place place_;
+  std::string prefix_;
+  Index interval_, keep_;
+  bool at_end_, has_any_ = false;
+  std::vector<Checkpoint::Sibling> own_;  // oldest first
+};
+
+/// Reads a solver state, and finds its weights even if the pair has been moved.
+Checkpoint open_snapshot(const std::string& path);
+
+/// Whether the weights are still those that were saved with the state, as far as it tells.
+bool weights_match(const Checkpoint& state);
+
+}  // namespace caffe

@@ -1,0 +1,63 @@
+#include "solver/solver_nets.hpp"
+
+namespace caffe {
+namespace {
+
+Settings read_named_net(const Settings& solver, std::string_view field, const std::string& path,
+                        int index = 0) {
+  return solver.place(field, index).blame([&] { return read_net(path); });
+}
+
+}  // namespace
+
+SolverNets::SolverNets(const Settings& solver, const NetVariant& requested) {
+  std::vector<std::string> given;
+  for (const char* field : {"net", "net_param", "train_net", "train_net_param"}) {
+    if (solver.has(field)) given.emplace_back(field);
+  }
+  if (given.empty()) solver.place().fail("net is missing: the solver names no net to train");
+  if (given.size() > 1) solver.place(given[1]).fail("give only one of ", join(given, " and "));
+  const std::string& field = given[0];
+  const Settings main = field.ends_with("_param")
+                            ? solver.block(field)
+                            : read_named_net(solver, field, solver.text(field));
+  NetVariant training{NetPhase::kTrain};
+  merge_state(solver.block("train_state"), training);
+  if (requested.level) training.level = requested.level;
+  training.stages.insert(training.stages.end(), requested.stages.begin(), requested.stages.end());
+  train = describe_net(main, training);
+
+  std::vector<Settings> nets = solver.blocks("test_net_param");
+  int index = 0;
+  for (const std::string& path : solver.texts("test_net")) {
+    nets.push_back(read_named_net(solver, "test_net", path, index++));
+  }
+  const std::vector<Index> batches = solver.integers("test_iter");
+  while (field.starts_with("net") && nets.size() < batches.size()) nets.push_back(main);
+  if (nets.size() != batches.size()) {
+    solver.place("test_iter")
+        .fail("there are ", batches.size(), " test_iter values for ", nets.size(), " test nets");
+  }
+  const std::vector<Settings> states = solver.blocks("test_state");
+  if (!states.empty() && states.size() != nets.size()) {
+    solver.place("test_state")
+        .fail("there are ", states.size(), " test_state blocks for ", nets.size(), " test nets");
+  }
+  for (std::size_t i = 0; i < nets.size(); ++i) {
+    if (batches[i] < 1) {
+      solver.place("test_iter", static_cast<int>(i))
+          .fail("test_iter is ", batches[i], "; it must be at least 1");
+    }
+    NetVariant testing{NetPhase::kTest};
+    if (!states.empty()) merge_state(states[i], testing);
+    tests.push_back({describe_net(nets[i], testing), batches[i]});
+  }
+  for (const char* inline_net : {"net_param", "train_net_param", "test_net_param"})
+    solver.skip(inline_net);
+}
+
+std::vector<std::string> initial_weights(const Settings& solver) {
+  return split(join(solver.texts("weights"), ","), ',');
+}
+
+}  // namespace caffe

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "net/executor.hpp"
+#include "net/parameters.hpp"
+#include "ops/update.hpp"
+
+namespace caffe {
+
+/// The running statistics as an iteration found them. With `iter_size`, it may fail after some of
+/// its passes have changed them, and a snapshot must not hold those changes.
+class StatisticsBackup {
+ public:
+  explicit StatisticsBackup(const Executor& net) : net_(net) {
+    for (const ParameterPointer& parameter : distinct_parameters(net.graph())) {
+      if (parameter->kind == ParameterSpec::Kind::kStatistic)
+        copies_.emplace_back(parameter->values, OwnedTensor(net.device(), parameter->values.shape));
+    }
+    save();
+  }
+
+  /// Call it as each iteration ends.
+  void save() const {
+    for (const auto& [live, copy] : copies_)
+      net_.device().run(
+          ops::CopyUnlessFault{{live.count()}, live.data(), copy.data(), net_.fault()});
+  }
+  void restore() const {
+    for (const auto& [live, copy] : copies_)
+      net_.device().run(
+          ops::CopyUnlessFault{{live.count()}, copy.data(), live.data(), net_.fault()});
+  }
+
+ private:
+  const Executor& net_;
+  std::vector<std::pair<Tensor, OwnedTensor>> copies_;
+};
+
+}  // namespace caffe

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <chrono>
+
+#include "caffe/solver.hpp"
+#include "solver/loss_window.hpp"
+#include "solver/observer.hpp"
+#include "solver/optimizer.hpp"
+#include "solver/pace.hpp"
+#include "solver/schedule.hpp"
+#include "solver/snapshots.hpp"
+#include "solver/solver_nets.hpp"
+#include "solver/statistics_backup.hpp"
+
+namespace caffe {
+
+/// The training loop. What it does at iteration t depends only on t, the seed, the weights and the
+/// optimizer's history, so a resumed run continues exactly. It waits for a GPU only to display,
+/// test or snapshot.
+class Trainer {
+ public:
+  using Observers = std::vector<std::unique_ptr<TrainingObserver>>;
+
+  Trainer(const Settings& solver, const NetContext& context, const SolverOptions& options,
+          Observers observers = {});
+
+  void solve(const SolverHook& hook);
+  double step();
+  void snapshot();
+
+  Index iteration() const { return iteration_; }
+  const Executor& net() const { return *net_; }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  struct TestNet {
+    std::unique_ptr<Executor> net;
+    Index batches;
+  };
+
+  void build_nets(const SolverNets& nets, const NetContext& context);
+  void resume(const Checkpoint& state, const std::string& path);
+
+  bool displays() const { return pace_.display > 0 && iteration_ % pace_.display == 0; }
+  bool tests_due() const {
+    return pace_.test_interval > 0 && iteration_ % pace_.test_interval == 0;
+  }
+  void advance();
+  void accumulate_gradients();
+  void await_device();
+  void display();
+  void test();
+  void run_steps(const SolverHook& hook);
+  void run_and_save(const SolverHook& hook);
+  void observe_loss(double rate);
+
+  Settings settings_;
+  Pace pace_;
+  Schedule schedule_;
+  Snapshots snapshots_;
+  LossWindow losses_;
+
+  std::uint64_t seed_ = 0;
+  std::unique_ptr<Executor> net_;
+  std::vector<TestNet> tests_;
+  std::optional<Optimizer> optimizer_;
+  std::optional<StatisticsBackup> backup_;
+  Observers observers_;
+  SpanSink* spans_;
+
+  Index iteration_ = 0;
+  Index saved_iteration_ = 0;  // work up to here is on disk, or was never done
+  Index displayed_iteration_ = 0;
+  Clock::time_point displayed_at_;
+};
+
+}  // namespace caffe
