@@ -1,0 +1,144 @@
+#include "profile/caffe_log.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <utility>
+
+#include "core/error.hpp"
+
+namespace caffe {
+namespace {
+
+using Text = std::string_view;
+
+Text trimmed(Text text) {
+  const std::size_t first = text.find_first_not_of(" \t\r");
+  return first == Text::npos ? Text()
+                             : text.substr(first, text.find_last_not_of(" \t\r") + 1 - first);
+}
+
+// What stands between the first `before` and the next `after`, or the end if that is empty.
+std::optional<Text> between(Text line, Text before, Text after = {}) {
+  const std::size_t start = line.find(before);
+  if (start == Text::npos) return std::nullopt;
+  line.remove_prefix(start + before.size());
+  const std::size_t end = after.empty() ? line.size() : line.find(after);
+  return end == Text::npos ? std::nullopt : std::optional(line.substr(0, end));
+}
+
+double milliseconds_in(Text text) {
+  text = trimmed(text);
+  double value = 0;
+  const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc() || !trimmed({stop, text.data() + text.size()}).starts_with("ms"))
+    fail(quote(text), " is not a time");
+  return value;
+}
+
+class LogReader {
+ public:
+  void read(Text line) {
+    const Text message = between(line, "] ").value_or(line);
+    if (message.find("*** Benchmark begins") != Text::npos) {
+      run_ = Timings{.model = model_, .work = work_, .environment = environment_, .from_log = true};
+      names_ = {};
+      in_table_ = false;
+    } else if (!run_) {
+      read_setup(trimmed(line), message);
+    } else if (message.starts_with("Average Forward-Backward")) {
+      finish(milliseconds_in(between(message, ":").value_or("")));
+    } else if (in_table_) {
+      read_layer(message);
+    } else if (const auto time = between(message, "forward-backward time:")) {
+      run_->step_ms.push_back(milliseconds_in(*time));
+    } else {
+      in_table_ = message.starts_with("Average time per layer");
+    }
+  }
+
+  std::vector<Timings> runs() && {
+    if (run_) fail("the log ends before its benchmark does");
+    if (runs_.empty()) fail("neither a log of caffe time nor a file from caffe time -json");
+    return std::move(runs_);
+  }
+
+ private:
+  // Each Caffe prints its net before it builds it, and NVCaffe some versions before that.
+  void read_setup(Text line, Text message) {
+    if (line == "layer {") in_layer_head_ = true;
+    if (line.starts_with("name: \""))
+      (in_layer_head_ || !model_.empty() ? last_name_ : model_) =
+          between(line, "\"", "\"").value_or("");
+    if (line.starts_with("type: \"") && std::exchange(in_layer_head_, false))
+      types_[last_name_] = between(line, "\"", "\"").value_or("");
+    if (const auto name = between(message, "Creating layer '", "' of type"))
+      types_[std::string(*name)] = between(message, "of type '", "'").value_or("");
+    if (const auto input = between(message, " parameters, input ", ",")) {
+      work_["input"] = *input;
+      environment_["device"] = between(message, " of activations, on ", " ").value_or("");
+    }
+    if (const auto device = between(message, "Use ")) {
+      if (device->starts_with("CPU") || device->starts_with("GPU"))
+        environment_["device"] = device->substr(0, 3);
+    }
+    for (const auto& [label, fact] : {std::pair("This is NVCaffe ", "release"),
+                                      {"CuDNN version: ", "cuDNN"},
+                                      {"CuBLAS version: ", "cuBLAS"},
+                                      {"CUDA version: ", "CUDA"}}) {
+      if (const auto value = between(message, label))
+        environment_[fact] = trimmed(value->substr(0, value->find(" started")));
+    }
+  }
+
+  // Terminals and mail turn the tab into spaces.
+  void read_layer(Text message) {
+    for (const Text direction : {"forward:", "backward:"}) {
+      const std::size_t at = message.rfind(direction);
+      if (at == Text::npos || at == 0 || !trimmed(message.substr(at - 1, 1)).empty()) continue;
+      const std::string name(trimmed(message.substr(0, at)));
+      const double time = milliseconds_in(message.substr(at + direction.size()));
+      if (direction == "forward:") {
+        run_->layers.push_back(
+            {.name = names_.next(name), .type = type_of(name), .forward_ms = {time}});
+      } else if (!run_->layers.empty()) {
+        run_->layers.back().backward_ms.push_back(time);
+      }
+    }
+  }
+
+  std::string type_of(const std::string& name) const {
+    if (const auto found = types_.find(name); found != types_.end()) return found->second;
+    return name.ends_with("_split") ? "Split" : "";
+  }
+
+  // On a CPU, BVLC Caffe cuts each step's time to whole milliseconds, which is too coarse for short
+  // ones.
+  void finish(double mean) {
+    if (run_->step_ms.empty() || std::ranges::all_of(run_->step_ms, [](double ms) {
+          return ms < 50 && ms == std::floor(ms);
+        }))
+      run_->step_ms = {mean};
+    const auto idle = [](const TimedLayer& layer) { return layer.backward_ms == Samples{0}; };
+    if (std::ranges::all_of(run_->layers, idle)) run_->work["step"] = "forward";
+    runs_.push_back(*std::exchange(run_, std::nullopt));
+  }
+
+  std::string model_, last_name_;
+  std::map<std::string, std::string> types_;
+  Facts work_, environment_;
+  UniqueNames names_;
+  bool in_layer_head_ = false, in_table_ = false;
+  std::optional<Timings> run_;
+  std::vector<Timings> runs_;
+};
+
+}  // namespace
+
+std::vector<Timings> parse_caffe_log(const std::string& log) {
+  LogReader reader;
+  for (const std::string& line : split(log, '\n')) reader.read(line);
+  return std::move(reader).runs();
+}
+
+}  // namespace caffe

@@ -1,0 +1,112 @@
+#include "profile/costs.hpp"
+
+#include <set>
+
+#include "net/parameters.hpp"
+
+namespace caffe {
+namespace {
+
+double forward_multiply_adds(const Graph& graph, const Node& node) {
+  return node.layer->multiply_adds(graph.shapes(node.bottoms));
+}
+
+// 1234567 as "1,234,567", and 0 as nothing.
+std::string grouped(double count) {
+  std::string digits = count > 0 ? fixed(count, 0) : "";
+  for (auto end = std::ssize(digits) - 3; end > 0; end -= 3) digits.insert(end, ",");
+  return digits;
+}
+
+// Graphviz reads entities as well as backslashes in a label.
+std::string dot_label(const std::vector<std::string>& lines) {
+  std::string label;
+  for (const std::string& line : lines) {
+    label += label.empty() ? "\"" : "\\n";
+    for (const char c : printable(line))
+      label += c == '&' ? "&amp;" : concat(c == '"' || c == '\\' ? "\\" : "", c);
+  }
+  return label + '"';
+}
+
+const char* colour_of(const Node& node) {
+  if (node.bottoms.empty()) return "#d9ead3";
+  if (node.layer->traits().is_loss) return "#f4cccc";
+  return node.params.empty() ? "#eeeeee" : "#cfe2f3";
+}
+
+}  // namespace
+
+double multiply_adds_with_gradients(const Graph& graph, const Node& node) {
+  const bool to_weights = !node.learns.empty() && node.learns[0];
+  const bool to_bottom = !node.propagates.empty() && node.propagates[0];
+  return forward_multiply_adds(graph, node) * (1 + (to_weights ? 1 : 0) + (to_bottom ? 1 : 0));
+}
+
+std::map<std::string, double> planned_memory(const Executor& net) {
+  const Plan& plan = net.plan();
+  std::size_t weights = 0;
+  std::size_t activations = plan.forward_bytes;
+  std::size_t gradients =
+      plan.steps.size() > plan.backward_begin ? plan.arena_bytes - plan.forward_bytes : 0;
+  if (gradients == 0) activations = plan.arena_bytes;
+  for (const Slot& slot : plan.slots)
+    activations += slot.home == Slot::Home::kInput ? slot.type.bytes() : 0;
+  for (const ParameterPointer& parameter : distinct_parameters(net.graph())) {
+    weights += parameter->values.bytes();
+    gradients += parameter->gradient ? parameter->gradient.bytes() : 0;
+  }
+  return {{"weights", weights}, {"activations", activations}, {"gradients", gradients}};
+}
+
+Table memory_table(const std::map<std::string, double>& bytes) {
+  Table table{{"kind", ">size"}};
+  for (const char* kind :
+       {"weights", "activations", "gradients", "solver history", "workspace", "whole process"}) {
+    if (const auto found = bytes.find(kind); found != bytes.end())
+      table.rows.push_back({{kind, format_bytes(static_cast<std::size_t>(found->second))}});
+  }
+  return table;
+}
+
+Document summarize(const Executor& net) {
+  const Graph& graph = net.plan().written;
+  Table table{{"layer", "type", "output", ">parameters", ">multiply-adds"}};
+  std::set<const Parameter*> counted;
+  double all_parameters = 0;
+  double all_products = 0;
+  for (const Node& node : graph.nodes) {
+    double parameters = 0;
+    for (const ParameterPointer& p : node.params)
+      parameters += counted.insert(p.get()).second ? static_cast<double>(p->values.count()) : 0;
+    const double products = forward_multiply_adds(graph, node);
+    table.rows.push_back({{node.spec.name, node.spec.type, join(graph.shapes(node.tops), ", "),
+                           grouped(parameters), grouped(products)}});
+    all_parameters += parameters;
+    all_products += products;
+  }
+  table.rows.push_back({{"(total)", "", "", grouped(all_parameters), grouped(all_products)}});
+  return {graph.name.empty() ? graph.place.file : graph.name,
+          {table, Heading{"Planned memory"}, memory_table(planned_memory(net))}};
+}
+
+std::string draw(const Graph& graph) {
+  std::string dot =
+      "digraph {\n  node [shape=box, style=\"filled,rounded\", fontname=Helvetica, fontsize=11]\n  "
+      "edge [fontname=Helvetica, fontsize=9]\n";
+  for (const Node& node : graph.nodes) {
+    std::vector<std::string> lines{node.spec.name, node.spec.type};
+    if (!node.param_shapes.empty()) lines[1] += concat(" ", node.param_shapes[0]);
+    dot += concat("  n", node.index, " [label=", dot_label(lines), ", fillcolor=\"",
+                  colour_of(node), "\"]\n");
+    for (const ValueId id : node.bottoms) {
+      const Value& value = graph.values[id];
+      dot +=
+          concat("  n", value.producer, " -> n", node.index,
+                 " [label=", dot_label({concat(" ", value.name), concat(" ", value.shape)}), "]\n");
+    }
+  }
+  return dot + "}\n";
+}
+
+}  // namespace caffe

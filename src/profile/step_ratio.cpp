@@ -1,0 +1,163 @@
+// All of it is in logarithms, in which ratios add.
+#include "profile/step_ratio.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "profile/statistics.hpp"
+
+namespace caffe {
+namespace {
+
+constexpr double kFastEnd = 0.1;
+// Nets lean on shared caches harder than the yardstick does, and slow down by about this power of
+// it.
+constexpr double kSensitivity = 1.25;
+constexpr double kDoubtAboutSensitivity = 0.2;
+// A much shorter step slips between the interruptions that the yardstick meets.
+constexpr double kShortestCorrected = 2;
+// Two processes never run quite alike, and a run cannot see that in its own samples.
+constexpr double kLeastDrift = 0.03;
+constexpr double kMostDrift = 0.075;
+// Beyond this, other programs are taking the cores, and all of the unrest is doubt.
+constexpr double kUpheaval = 0.3;
+constexpr std::size_t kFewestRunsToPair = 3;
+// Layers that are bound by memory drift against the others, but by less than this factor.
+constexpr double kOutOfStep = 1.5;
+
+// A wait for data is no noise, though it comes and goes: all of it counts.
+double log_time(const Timings& run) {
+  const TimedLayer* wait = run.data_wait();
+  return std::log(
+      fast_end(run.step_ms) +
+      (wait != nullptr ? std::max(0.0, mean(wait->total_ms()) - fast_end(wait->total_ms())) : 0));
+}
+
+double doubt_about_wait(const Timings& run) {
+  const TimedLayer* wait = run.data_wait();
+  return wait != nullptr && wait->forward_ms.size() > 1
+             ? margin_of_mean(wait->total_ms()) / std::exp(log_time(run))
+             : 0;
+}
+
+// Each step against the yardstick's readings on either side of it.
+double log_corrected_time(const Timings& run) {
+  const Samples& speeds = run.yardstick_gflops;
+  Samples values;
+  for (std::size_t i = 0; i < speeds.size(); ++i) {
+    values.push_back(std::log(run.step_ms[i]) +
+                     kSensitivity * std::log(speeds[i] * speeds[i > 0 ? i - 1 : 0]) / 2);
+  }
+  return median(values);
+}
+
+double unrest(const Timings& run) {
+  if (run.step_ms.size() < 4) return kMostDrift;
+  Samples work = run.step_ms;
+  if (const TimedLayer* wait = run.data_wait();
+      wait != nullptr && wait->forward_ms.size() == work.size())
+    std::ranges::transform(work, wait->total_ms(), work.begin(), [](double step, double waited) {
+      return std::max(step - waited, 1e-9);
+    });
+  return std::log(quantile(work, 0.75) / fast_end(work));
+}
+
+// Between different machines, the yardstick would hide a real difference.
+bool share_a_yardstick(const Runs& old_runs, const Runs& new_runs) {
+  const auto machine = [](const Timings& run) {
+    Facts facts = run.environment;
+    return std::array{facts["processor"], facts["instruction set"], facts["threads"],
+                      facts["optimization"]};
+  };
+  const auto fits = [&](const Timings& run) {
+    return run.yardstick_gflops.size() == run.step_ms.size() &&
+           median(run.step_ms) >= kShortestCorrected && machine(run) == machine(old_runs[0]);
+  };
+  return std::ranges::all_of(old_runs, fits) && std::ranges::all_of(new_runs, fits);
+}
+
+struct Side {
+  Side(const Runs& runs, bool corrected) {
+    for (const Timings& run : runs) {
+      times.push_back(corrected ? std::log(median(run.step_ms)) : log_time(run));
+      values.push_back(corrected ? log_corrected_time(run) : times.back());
+      most_unrest = std::max(most_unrest, unrest(run));
+    }
+  }
+
+  Samples times, values;
+  double most_unrest = 0;
+};
+
+// Runs that took turns share the machine's moods in pairs.
+double margin_from_runs(const Side& before, const Side& after) {
+  if (before.values.size() != after.values.size())
+    return std::hypot(margin_of_mean(before.values), margin_of_mean(after.values));
+  Samples differences(before.values.size());
+  std::ranges::transform(after.values, before.values, differences.begin(), std::minus());
+  return margin_of_mean(differences);
+}
+
+// The factor by which the middle millisecond of the old step has changed.
+double common_factor(std::vector<std::pair<double, double>> layers) {
+  std::erase_if(layers, [](const auto& layer) { return layer.first <= 0; });
+  std::ranges::sort(layers, {}, [](const auto& layer) { return layer.second / layer.first; });
+  double remaining = 0;
+  for (const auto& [before, after] : layers) remaining += before / 2;
+  for (const auto& [before, after] : layers) {
+    if ((remaining -= before) <= 0) return after / before;
+  }
+  return 0;
+}
+
+}  // namespace
+
+double fast_end(const Samples& milliseconds) { return quantile(milliseconds, kFastEnd); }
+
+StepRatio sharpen(const StepRatio& whole, const std::vector<std::pair<double, double>>& layers) {
+  const double common = common_factor(layers);
+  if (whole.changed() || common <= 0) return whole;
+  double old_total = 0;
+  double new_total = 0;
+  double excess = 0;
+  for (const auto& [before, after] : layers) {
+    const double now = after / common;
+    old_total += before;
+    new_total += now;
+    if (now > before * kOutOfStep || now < before / kOutOfStep) excess += now - before;
+  }
+  const double estimate = new_total / old_total;
+  const double margin = std::exp(kLeastDrift);
+  const StepRatio local{estimate,     estimate / margin, estimate * margin,
+                        whole.old_ms, whole.new_ms,      whole.new_ms / whole.old_ms / estimate,
+                        true};
+  const bool agree = excess / old_total * (estimate > 1 ? 1 : -1) > kLeastDrift;
+  const bool plausible =
+      estimate > whole.low && estimate < whole.high && (estimate > 1) == (whole.estimate > 1);
+  return agree && plausible && local.changed() ? local : whole;
+}
+
+StepRatio estimate_ratio(const Runs& old_runs, const Runs& new_runs) {
+  const bool corrected = share_a_yardstick(old_runs, new_runs);
+  const Side before(old_runs, corrected);
+  const Side after(new_runs, corrected);
+  const double difference = mean(after.values) - mean(before.values);
+  const double shift = mean(after.times) - mean(before.times) - difference;
+
+  double margin = 0;
+  if (std::min(old_runs.size(), new_runs.size()) >= kFewestRunsToPair) {
+    margin = std::hypot(margin_from_runs(before, after), kLeastDrift / 2);
+  } else {
+    const double seen =
+        kLeastDrift + std::max(before.most_unrest, after.most_unrest) + std::abs(shift);
+    margin = std::hypot(
+        std::min(seen, corrected ? kMostDrift : 2 * kMostDrift) + std::max(0.0, seen - kUpheaval),
+        doubt_about_wait(old_runs[0]), doubt_about_wait(new_runs[0]));
+  }
+  margin = std::hypot(margin, kDoubtAboutSensitivity * shift);
+  return {std::exp(difference),          std::exp(difference - margin),
+          std::exp(difference + margin), std::exp(mean(before.times)),
+          std::exp(mean(after.times)),   std::exp(shift)};
+}
+
+}  // namespace caffe

@@ -1,0 +1,32 @@
+// How much longer a step takes in one set of runs than in another, on a machine that may be noisy.
+// The method and its error rates are in docs/timing.md.
+#pragma once
+
+#include "profile/timings.hpp"
+
+namespace caffe {
+
+using Runs = std::vector<Timings>;
+
+struct StepRatio {
+  double estimate, low, high;  ///< new / old, with its 95% confidence interval
+  double old_ms, new_ms;       ///< as measured
+  /// The part of new_ms / old_ms that is put down to the machine's own speed.
+  double machine;
+  bool by_other_layers = false;  ///< that speed was judged by the layers that did not change
+
+  bool changed() const { return low > 1 || high < 1; }
+  /// Far from 1, yet not beyond the noise.
+  bool undecided() const { return !changed() && (estimate > 1.2 || estimate < 1 / 1.2); }
+};
+
+/// Neighbours only ever slow work down, so the fast end of the samples is the steady one.
+double fast_end(const Samples& milliseconds);
+
+StepRatio estimate_ratio(const Runs& old_runs, const Runs& new_runs);
+
+/// Noise can hide a change in the whole that is plain in a few layers, because the other layers ran
+/// on the same machine at the same time. `layers` has the old and new milliseconds of each.
+StepRatio sharpen(const StepRatio& whole, const std::vector<std::pair<double, double>>& layers);
+
+}  // namespace caffe

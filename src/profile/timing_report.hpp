@@ -1,0 +1,14 @@
+#pragma once
+
+#include "profile/document.hpp"
+#include "profile/timings.hpp"
+
+namespace caffe {
+
+/// Where a step's time and memory go.
+Document describe(const Timings& run);
+
+/// The run's release, hardware and so on.
+Table environment_table(const Timings& run);
+
+}  // namespace caffe
