@@ -1,0 +1,148 @@
+#include "check/check.hpp"
+
+#include <algorithm>
+#include <iomanip>
+#include <ostream>
+
+#include "data/census.hpp"
+#include "net/report.hpp"
+#include "net/weights.hpp"
+#include "solver/optimizer.hpp"
+#include "solver/pace.hpp"
+#include "solver/schedule.hpp"
+#include "solver/snapshots.hpp"
+#include "solver/solver_nets.hpp"
+
+namespace caffe {
+namespace {
+
+bool has_phases(const Settings& net) {
+  return std::ranges::any_of(net.blocks("layer"), [](const Settings& layer) {
+    return layer.has("include") || layer.has("exclude");
+  });
+}
+
+// The data layer's count of the labels in a value, if only their arrangement has changed since.
+const Census* census_of(const Graph& graph, ValueId id) {
+  const Node& node = graph.nodes[graph.values[id].producer];
+  const std::string& type = node.spec.type;
+  if (type == "Split" || type == "Reshape" || type == "Flatten" || type == "Crop" ||
+      type == "Permute")
+    return census_of(graph, node.bottoms[0]);
+  return node.tops.size() > 1 && node.tops[1] == id ? node.layer->census() : nullptr;
+}
+
+}  // namespace
+
+Checker::Checker(NetContext context, std::vector<std::string> weights, std::ostream& out)
+    : context_(std::move(context)), weights_(std::move(weights)), out_(out) {
+  context_.problems = &problems_;
+}
+
+void Checker::check_solver(const std::string& path, const NetVariant& variant) {
+  tolerate(&problems_, [&] {
+    const Settings solver = Settings::read(path, "SolverParameter");
+    tolerate(&problems_, [&] { return Pace(solver); });
+    tolerate(&problems_, [&] { return Schedule(solver); });
+    tolerate(&problems_, [&] { return Optimizer::Rule(solver); });
+    tolerate(&problems_, [&] { Snapshots(solver).check_folder(); });
+    if (weights_.empty()) weights_ = initial_weights(solver);
+    const SolverNets nets(solver, variant);
+    for (const char* field : {"random_seed", "solver_mode", "device_id"}) solver.skip(field);
+    if (problems().empty()) solver.warn_unread();
+    std::vector<NetDescription> tests;
+    for (const SolverNets::Test& test : nets.tests) tests.push_back(test.net);
+    check_nets(nets.train, tests, true);
+  });
+}
+
+void Checker::check_model(const std::string& path, NetVariant variant) {
+  tolerate(&problems_, [&] {
+    const Settings net = read_net(path);
+    std::optional<NetDescription> train;
+    std::vector<NetDescription> tests;
+    variant.phase = NetPhase::kTrain;
+    if (has_phases(net)) train = describe_net(net, variant);
+    variant.phase = NetPhase::kTest;
+    tests.push_back(describe_net(net, variant));
+    // A net may have data for one phase only.
+    const auto lacks_data = [](const NetDescription& one) {
+      return !one.layers[0].bottoms.empty();
+    };
+    if (train && lacks_data(*train)) train.reset();
+    if (train && lacks_data(tests[0])) tests.clear();
+    check_nets(train, tests, false);
+  });
+}
+
+void Checker::check_nets(const std::optional<NetDescription>& train,
+                         const std::vector<NetDescription>& tests, bool needs_loss) {
+  std::unique_ptr<Executor> trained =
+      train ? check_net(*train, "Train net", {.backward = true}) : nullptr;
+  const bool whole = trained && trained->graph().nodes.size() == train->layers.size();
+  if (whole && needs_loss) tolerate(&problems_, [&] { require_loss(trained->graph()); });
+  for (const NetDescription& test : tests)
+    check_net(test, train ? "Test net" : "Net", {.partner = whole ? trained.get() : nullptr});
+}
+
+std::unique_ptr<Executor> Checker::check_net(const NetDescription& description, const char* role,
+                                             const ExecutorOptions& options) {
+  std::unique_ptr<Executor> net;
+  if (!tolerate(&problems_,
+                [&] { net = std::make_unique<Executor>(description, context_, options); }))
+    return nullptr;
+  const Graph& graph = net->graph();
+  if (graph.nodes.empty()) return nullptr;
+  if (graph.nodes.size() == description.layers.size()) log_summary(role, *net);
+  for (const Node& node : graph.nodes) {
+    if (const Census* census = node.layer->census()) print_histogram(node, *census, role);
+  }
+  check_labels(graph);
+  if (options.partner == nullptr && !weights_.empty()) {
+    tolerate(&problems_, [&] {
+      load_weights(graph, net->device(), weights_,
+                   options.backward ? MissingWeights::kWarn : MissingWeights::kFail, &problems_);
+    });
+  }
+  if (options.backward && problems().empty()) review_initial_weights(graph, net->device());
+  return net;
+}
+
+void Checker::check_labels(const Graph& graph) {
+  for (const Node& node : graph.nodes) {
+    std::optional<ops::Labels> rule = node.layer->label_rule(graph.shapes(node.bottoms));
+    const Census* census = rule ? census_of(graph, node.bottoms[1]) : nullptr;
+    if (census == nullptr) continue;
+    for (const auto& [label, entry] : census->labels) {
+      rule->values = &label;
+      if (rule->at(0) >= 0 || rule->is_ignored(0)) continue;
+      const Index others = entry.samples - std::ssize(entry.examples);
+      problems_.add(concat(
+          node.spec.place(), ": label ", label, " is outside the valid range 0 to ",
+          rule->classes - 1, ", in ", entry.count == 0 ? "the padding of " : "",
+          join(entry.examples, "; "), others > 0 ? concat("; and ", others, " more") : "",
+          label == 255 ? "; if 255 marks void or padded pixels, set ignore_label: 255" : ""));
+    }
+  }
+}
+
+void Checker::print_histogram(const Node& source, const Census& census, const char* role) {
+  out_ << role << ", layer " << quote(source.spec.name) << ": " << census.samples << " samples\n";
+  if (source.tops.size() < 2 || census.labels.empty()) return;
+  Index total = 0;
+  for (const auto& [label, entry] : census.labels) total += entry.count;
+  const auto row = [&](const auto& label, const auto& count, const auto& share,
+                       const auto& samples) {
+    out_ << std::setw(7) << label << std::setw(14) << count << std::setw(9) << share
+         << std::setw(10) << samples << '\n';
+  };
+  row("class", "count", "share", "samples");
+  for (const auto& [label, entry] : census.labels) {
+    row(label, entry.count,
+        concat(std::fixed, std::setprecision(2),
+               100.0 * static_cast<double>(entry.count) / static_cast<double>(total), '%'),
+        entry.samples);
+  }
+}
+
+}  // namespace caffe

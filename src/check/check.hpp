@@ -1,0 +1,35 @@
+// Finding all that is wrong with a net, its solver and its data, without training.
+#pragma once
+
+#include <iosfwd>
+
+#include "net/executor.hpp"
+
+namespace caffe {
+
+class Checker {
+ public:
+  /// Class histograms go to `out`.
+  Checker(NetContext context, std::vector<std::string> weights, std::ostream& out);
+
+  void check_solver(const std::string& path, const NetVariant& variant);
+  /// In each phase that it has.
+  void check_model(const std::string& path, NetVariant variant);
+
+  const std::vector<std::string>& problems() const { return problems_.messages(); }
+
+ private:
+  void check_nets(const std::optional<NetDescription>& train,
+                  const std::vector<NetDescription>& tests, bool needs_loss);
+  std::unique_ptr<Executor> check_net(const NetDescription& description, const char* role,
+                                      const ExecutorOptions& options);
+  void check_labels(const Graph& graph);
+  void print_histogram(const Node& source, const Census& census, const char* role);
+
+  Problems problems_;
+  NetContext context_;
+  std::vector<std::string> weights_;
+  std::ostream& out_;
+};
+
+}  // namespace caffe

@@ -1,0 +1,108 @@
+#include "convert/deployment.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <set>
+
+#include "net/build.hpp"
+#include "net/weights.hpp"
+
+namespace caffe {
+namespace {
+
+constexpr int kAssumedSide = 256;
+
+// The shape of one sample, from the source itself.
+Shape sample_shape(const Excerpt::Feed& feed, const NetContext& context) {
+  const Graph source = build_graph({.layers = {feed.source}}, context, Random());
+  const Shape shape = std::ranges::find(source.values, feed.blob, &Value::name)->shape;
+  return shape.rank() > 0 ? shape.with(0, 1) : shape;
+}
+
+std::string describe_preprocessing(const ImageInput& input) {
+  const Normalization& normalization = input.recipe.normalization;
+  return concat("(pixel - mean) * ", normalization.scale,
+                input.channels == 3 ? ", in BGR order" : "", ", with mean ",
+                join(normalization.mean_values, ", "),
+                normalization.mean_image ? " (the channel averages of the mean file)" : "");
+}
+
+}  // namespace
+
+Deployment::Deployment(const NetDescription& description, const NetContext& context,
+                       const DeployOptions& options) {
+  const Excerpt excerpt(description, options.blobs);
+  std::vector<Shape> shapes;
+  for (std::size_t i = 0; i < excerpt.feeds.size(); ++i) {
+    inputs_.push_back(static_cast<ValueId>(i));
+    shapes.push_back(feed_shape(excerpt, i, context, options));
+  }
+  net_.emplace(excerpt.fed_with(shapes), context, ExecutorOptions{.plan_only = true});
+  load_weights(graph(), context.device, options.weights, MissingWeights::kFail);
+  for (const std::string& blob : excerpt.outputs) outputs_.push_back(net_->find(blob));
+}
+
+Shape Deployment::feed_shape(const Excerpt& excerpt, std::size_t feed, const NetContext& context,
+                             const DeployOptions& options) {
+  const auto& [blob, source] = excerpt.feeds[feed];
+  std::optional<ImageInput> images;
+  if (loads_images(source) && excerpt.feeds.size() == 1) {
+    images.emplace(excerpt, Preprocessing{}, options.weights);
+    preprocessing_ = describe_preprocessing(*images);
+  }
+  if (feed == 0 && options.input_shape) return *options.input_shape;
+  if (source.type == "Input") return declared_shape(source, blob);
+  if (images && !images->size.empty()) return images->shape(images->size);
+  try {
+    return sample_shape(excerpt.feeds[feed], context);
+  } catch (const Error& error) {
+    if (!images)
+      throw PlacedError(concat(error.what(), "; give the input's shape with -input_shape"));
+    source.place().warn("the size of its images is unknown, so ", kAssumedSide, "x", kAssumedSide,
+                        " is assumed; see -input_shape");
+    return images->shape({kAssumedSide, kAssumedSide});
+  }
+}
+
+std::vector<Array> Deployment::parameters(const Node& node) const {
+  std::vector<Array> arrays;
+  for (std::size_t i = 0; i < node.params.size(); ++i)
+    arrays.push_back({node.param_shapes[i], read(net_->device(), node.params[i]->values).values});
+  return arrays;
+}
+
+std::vector<std::string> Deployment::name_values(
+    const std::function<bool(const Node&)>& in_place) const {
+  const std::vector<Value>& values = graph().values;
+  std::vector<ValueId> first(values.size());  // of the values that share a name
+  std::iota(first.begin(), first.end(), 0);
+  for (const Node& node : graph().nodes) {
+    if (node.bottoms.empty() || node.tops.empty() ||
+        values[node.tops[0]].name != values[node.bottoms[0]].name)
+      continue;
+    if (in_place(node)) first[node.tops[0]] = first[node.bottoms[0]];
+  }
+
+  // An input has the best claim to its name, and then the last value to be called so.
+  std::vector<ValueId> claimants = inputs_;
+  claimants.insert(claimants.end(), first.rbegin(), first.rend());
+  std::vector<std::string> names(values.size());
+  std::set<std::string> taken;
+  for (const ValueId id : claimants) {
+    if (names[id].empty() && taken.insert(values[id].name).second) names[id] = values[id].name;
+  }
+  for (ValueId id = 0; id < std::ssize(values); ++id) {
+    if (first[id] != id) names[id] = names[first[id]];
+    const std::string& layer = graph().nodes[values[id].producer].spec.name;
+    const std::string stem = layer.starts_with(values[id].name) && layer != values[id].name
+                                 ? layer
+                                 : concat(values[id].name, '/', layer);
+    for (int copy = 1; names[id].empty(); ++copy) {
+      const std::string name = copy == 1 ? stem : concat(stem, '_', copy);
+      if (taken.insert(name).second) names[id] = name;
+    }
+  }
+  return names;
+}
+
+}  // namespace caffe

@@ -1,0 +1,13 @@
+// Writing a net for another Caffe.
+#pragma once
+
+#include "convert/deployment.hpp"
+
+namespace caffe {
+
+enum class Dialect { kBvlc, kJacinto015, kJacinto017 };
+
+/// Writes STEM.prototxt and STEM.caffemodel; or neither, if that Caffe lacks a layer or a setting.
+void write_dialect(const Deployment& net, Dialect dialect, const std::string& stem);
+
+}  // namespace caffe

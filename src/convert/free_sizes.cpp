@@ -1,0 +1,75 @@
+#include "convert/free_sizes.hpp"
+
+#include <algorithm>
+
+namespace caffe {
+
+FreeSizes::FreeSizes(const Deployment& net, bool images_may_vary)
+    : net_(net), trials_{net.graph().values} {
+  if (net.inputs().empty()) return;
+  const Shape first = net.graph().values[0].shape;
+  for (const Index factor : {2, 3}) {
+    attempt([&](const Shape& shape) {
+      return shape.rank() > 0 && first.rank() > 0 && shape[0] == first[0]
+                 ? shape.with(0, factor * shape[0])
+                 : shape;
+    });
+  }
+  if (!images_may_vary || first.rank() != 4) return;
+  const auto resize = [&](Index down, Index across, Index odd) {
+    attempt([&](const Shape& shape) {
+      if (shape.rank() != 4 || shape.slice(2, 4) != first.slice(2, 4)) return shape;
+      return shape.with(2, down * (shape[2] - odd) + odd).with(3, across * (shape[3] - odd) + odd);
+    });
+  };
+  const std::size_t earlier = trials_.size();
+  // Nets that add features of several scales want multiples of their stride, or those plus one.
+  for (const Index odd : {0, 1}) {
+    resize(2, 3, odd);
+    resize(24, 16, odd);
+  }
+  // A Reshape that spills the extra pixels into the batch does not make a net take larger images.
+  const auto spills = [&](const std::vector<Value>& trial) {
+    return std::ranges::any_of(net.graph().nodes, [&](const Node& node) {
+      const ValueId top = node.tops.empty() ? 0 : node.tops[0];
+      return node.spec.type == "Reshape" && trial[top].shape.rank() == 4 &&
+             trial[top].shape[0] != trials_[0][top].shape[0];
+    });
+  };
+  if (std::any_of(trials_.begin() + static_cast<Index>(earlier), trials_.end(), spills))
+    trials_.resize(earlier);
+}
+
+void FreeSizes::attempt(const std::function<Shape(const Shape&)>& change) {
+  Graph graph = net_.graph();
+  try {
+    for (const ValueId input : net_.inputs())
+      graph.values[input].shape = change(graph.values[input].shape);
+    infer_shapes(graph);
+  } catch (const Error&) {
+    return;
+  }
+  trials_.push_back(std::move(graph.values));
+}
+
+std::optional<std::string> FreeSizes::symbol(ValueId value, int axis) const {
+  const Graph& graph = net_.graph();
+  const Traits& producer = graph.nodes[graph.values[value].producer].layer->traits();
+  if (producer.has_spare_rows && axis == 2) return "";
+  const auto size = [&](const std::vector<Value>& trial) { return trial[value].shape[axis]; };
+  const bool by_data = std::ranges::any_of(
+      graph.nodes, [](const Node& node) { return node.layer->traits().sized_by_data; });
+  if (by_data && !producer.is_input) return "";
+  if (std::ranges::all_of(trials_,
+                          [&](const auto& trial) { return size(trial) == size(trials_[0]); }))
+    return std::nullopt;
+  const auto is_batch = [&](const std::vector<Value>& trial) {
+    return trial[0].shape.rank() > 0 && size(trial) == trial[0].shape[0];
+  };
+  if (std::ranges::all_of(trials_, is_batch)) return "batch";
+  // An output that is as large as the input at these sizes may be rounded at others.
+  if (producer.is_input) return axis == 2 ? "height" : "width";
+  return "";
+}
+
+}  // namespace caffe

@@ -1,0 +1,213 @@
+#include "convert/onnx.hpp"
+
+#include <glog/logging.h>
+#include <onnx/checker.h>
+
+#include <set>
+
+#include "convert/free_sizes.hpp"
+#include "format/files.hpp"
+
+namespace caffe {
+namespace {
+
+constexpr int kOperatorSet = 17;
+constexpr int kFileVersion = 8;
+
+struct AttributeSetter {
+  void operator()(Index value) const {
+    attribute.set_type(onnx::AttributeProto::INT);
+    attribute.set_i(value);
+  }
+  void operator()(float value) const {
+    attribute.set_type(onnx::AttributeProto::FLOAT);
+    attribute.set_f(value);
+  }
+  void operator()(const std::string& value) const {
+    attribute.set_type(onnx::AttributeProto::STRING);
+    attribute.set_s(value);
+  }
+  void operator()(const std::vector<Index>& values) const {
+    attribute.set_type(onnx::AttributeProto::INTS);
+    attribute.mutable_ints()->Add(values.begin(), values.end());
+  }
+
+  onnx::AttributeProto& attribute;
+};
+
+class GraphWriter final : public Expression {
+ public:
+  GraphWriter(const Deployment& net, onnx::GraphProto& graph)
+      : net_(net),
+        graph_(graph),
+        blob_names_(net.name_values([](const Node& /*node*/) { return false; })),
+        names_(blob_names_),
+        taken_(names_.begin(), names_.end()) {
+    for (const Node& node : net.graph().nodes) {
+      if (!node.layer->traits().is_input) add(node);
+    }
+    for (const ValueId output : net.outputs()) {
+      if (names_[output] == blob_names_[output]) continue;
+      apply("Identity", {names_[output]}, {}, 1);
+      graph_.mutable_node()->rbegin()->set_output(0, blob_names_[output]);
+    }
+  }
+
+  const Name& blob_name(ValueId id) const { return blob_names_[id]; }
+  bool images_may_vary() const { return images_may_vary_; }
+
+  Names apply(const std::string& op, const Names& inputs, const Attributes& attributes,
+              std::size_t outputs) override {
+    onnx::NodeProto& node = *graph_.add_node();
+    node.set_op_type(op);
+    node.set_name(fresh_name(op));
+    for (const Name& input : inputs) node.add_input(input);
+    for (const auto& [name, value] : attributes) {
+      onnx::AttributeProto& attribute = *node.add_attribute();
+      attribute.set_name(name);
+      std::visit(AttributeSetter{attribute}, value);
+    }
+    Names results{node.name()};
+    while (results.size() < outputs) results.push_back(fresh_name(op));
+    for (const Name& result : results) node.add_output(result);
+    return results;
+  }
+  Name floats(const Array& array) override {
+    return constant(onnx::TensorProto::FLOAT, array.shape, array.values);
+  }
+  Name integers(const Shape& shape, const std::vector<Index>& values) override {
+    return constant(onnx::TensorProto::INT64, shape, values);
+  }
+  void fix_sizes() override { images_may_vary_ = false; }
+
+ private:
+  void add(const Node& node) {
+    layer_ = node.spec.name;
+    bottoms.clear();
+    for (const ValueId id : node.bottoms) bottoms.push_back(names_[id]);
+    shapes = net_.graph().shapes(node.bottoms);
+    tops = node.tops.size();
+    params = net_.parameters(node);
+    const int first_node = graph_.node_size();
+    Names results;
+    try {
+      results = node.layer->express(*this);
+    } catch (const Error& error) {
+      node.spec.place().fail("this ", node.spec.type, " layer cannot be exported: ", error.what());
+    }
+    for (std::size_t i = 0; i < node.tops.size(); ++i) {
+      const ValueId top = node.tops[i];
+      const Name result = results.at(i);
+      if (rename(result, blob_names_[top], first_node))
+        std::ranges::replace(results, result, blob_names_[top]);
+      names_[top] = results[i];
+    }
+  }
+
+  // Gives a blob's name to a result of the nodes from `first_node` on, unless it has one or is
+  // older.
+  bool rename(const Name& from, const Name& to, int first_node) {
+    if (std::ranges::count(blob_names_, from) > 0) return false;
+    bool made = false;
+    for (int i = first_node; i < graph_.node_size(); ++i) {
+      onnx::NodeProto& node = *graph_.mutable_node(i);
+      if (made) std::ranges::replace(*node.mutable_input(), from, to);
+      made |= std::ranges::count(node.output(), from) > 0;
+      std::ranges::replace(*node.mutable_output(), from, to);
+    }
+    return made;
+  }
+
+  Name fresh_name(const std::string& kind) {
+    Name name = concat(layer_, '/', kind);
+    for (int copy = 2; !taken_.insert(name).second; ++copy)
+      name = concat(layer_, '/', kind, '_', copy);
+    return name;
+  }
+
+  template <class T>
+  Name constant(onnx::TensorProto::DataType type, const Shape& shape,
+                const std::vector<T>& values) {
+    onnx::TensorProto& tensor = *graph_.add_initializer();
+    tensor.set_name(fresh_name("constant"));
+    tensor.set_data_type(type);
+    for (const Index size : shape.sizes()) tensor.add_dims(size);
+    tensor.mutable_raw_data()->assign(reinterpret_cast<const char*>(values.data()),
+                                      values.size() * sizeof(T));
+    return tensor.name();
+  }
+
+  const Deployment& net_;
+  onnx::GraphProto& graph_;
+  Names blob_names_;
+  Names names_;  // the same, but where a layer just passes on something older
+  std::set<Name> taken_;
+  std::string layer_;
+  bool images_may_vary_ = true;
+};
+
+// Runtimes warn of each constant that nothing reads.
+void drop_unused_constants(onnx::GraphProto& graph) {
+  std::set<Name> used;
+  for (const onnx::NodeProto& node : graph.node())
+    used.insert(node.input().begin(), node.input().end());
+  auto& constants = *graph.mutable_initializer();
+  constants.erase(std::remove_if(constants.begin(), constants.end(),
+                                 [&](const auto& tensor) { return !used.contains(tensor.name()); }),
+                  constants.end());
+}
+
+// Returns it as text: "data (batch x 3 x height x width)".
+std::string declare(const Name& name, const Shape& shape,
+                    const std::function<std::optional<std::string>(int)>& symbol,
+                    onnx::ValueInfoProto& info) {
+  info.set_name(name);
+  onnx::TypeProto::Tensor& tensor = *info.mutable_type()->mutable_tensor_type();
+  tensor.set_elem_type(onnx::TensorProto::FLOAT);
+  onnx::TensorShapeProto& axes = *tensor.mutable_shape();
+  std::vector<std::string> words;
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    onnx::TensorShapeProto::Dimension& size = *axes.add_dim();
+    const std::string word = symbol(axis).value_or(concat(shape[axis]));
+    if (!symbol(axis)) {
+      size.set_dim_value(shape[axis]);
+    } else if (!word.empty()) {
+      size.set_dim_param(word);
+    }
+    words.push_back(word.empty() ? "?" : word);
+  }
+  return concat(name, " (", join(words, " x "), ")");
+}
+
+}  // namespace
+
+void write_onnx(const Deployment& net, const std::string& path) {
+  onnx::ModelProto model;
+  model.set_ir_version(kFileVersion);
+  model.add_opset_import()->set_version(kOperatorSet);
+  model.set_producer_name("Doppio");
+  if (!net.preprocessing().empty())
+    model.set_doc_string(concat("The input is ", net.preprocessing(), "."));
+  onnx::GraphProto& graph = *model.mutable_graph();
+  graph.set_name(net.graph().name.empty() ? "net" : net.graph().name);
+
+  const GraphWriter writer(net, graph);
+  drop_unused_constants(graph);
+  const FreeSizes sizes(net, writer.images_may_vary());
+  const auto declare_value = [&](ValueId id, onnx::ValueInfoProto& info) {
+    return declare(
+        writer.blob_name(id), net.graph().values[id].shape,
+        [&](int axis) { return sizes.symbol(id, axis); }, info);
+  };
+  for (const ValueId id : net.inputs())
+    LOG(INFO) << "Input " << declare_value(id, *graph.add_input());
+  for (const ValueId id : net.outputs())
+    LOG(INFO) << "Output " << declare_value(id, *graph.add_output());
+
+  if (model.ByteSizeLong() > std::numeric_limits<int>::max())
+    fail("cannot write ", path, ": the format holds at most 2 GB");
+  onnx::checker::check_model(model);
+  write_file(path, model.SerializeAsString());
+}
+
+}  // namespace caffe

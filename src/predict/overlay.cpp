@@ -1,0 +1,62 @@
+#include "predict/overlay.hpp"
+
+#include <opencv2/core.hpp>
+#include <opencv2/imgproc.hpp>
+
+namespace caffe {
+namespace {
+
+// Steps of the golden angle keep any run of classes far apart in hue.
+cv::Mat_<cv::Vec3b> palette(int classes) {
+  cv::Mat_<cv::Vec3b> colours(1, classes);
+  for (int c = 0; c < classes; ++c) {
+    colours(c) = {static_cast<uchar>((105 + c * 69) % 180),
+                  static_cast<uchar>(c % 3 == 2 ? 170 : 255),
+                  static_cast<uchar>(c / 5 % 2 == 0 ? 255 : 170)};
+  }
+  cv::cvtColor(colours, colours, cv::COLOR_HSV2BGR);
+  return colours;
+}
+
+cv::Mat in_colour(const cv::Mat& image) {
+  cv::Mat colour = image.clone();
+  if (image.channels() == 1) cv::cvtColor(image, colour, cv::COLOR_GRAY2BGR);
+  return colour;
+}
+
+}  // namespace
+
+cv::Mat draw_overlay(const cv::Mat& image, const cv::Mat& labels) {
+  const cv::Mat_<cv::Vec3b> colours = palette(static_cast<int>(cv::norm(labels, cv::NORM_INF)) + 1);
+  cv::Mat_<cv::Vec3b> tint(labels.size());
+  for (int y = 0; y < tint.rows; ++y) {
+    for (int x = 0; x < tint.cols; ++x) tint(y, x) = colours(labels.at<std::uint16_t>(y, x));
+  }
+  cv::Mat overlay;
+  cv::addWeighted(in_colour(image), 0.55, tint, 0.45, 0, overlay);
+  return overlay;
+}
+
+cv::Mat draw_boxes(const cv::Mat& image, const std::vector<CaptionedBox>& boxes) {
+  constexpr int kColours = 60;  // the palette repeats after so many
+  const cv::Mat_<cv::Vec3b> colours = palette(kColours);
+  cv::Mat picture = in_colour(image);
+  const int pen = 1 + std::min(image.rows, image.cols) / 600;
+  const double letters = 0.45 * pen;
+  for (std::size_t i = boxes.size(); i-- > 0;) {
+    const auto& [box, label, caption] = boxes[i];
+    const cv::Scalar colour(colours(label % kColours));
+    cv::rectangle(picture, box, colour, 2 * pen);
+    int descent = 0;
+    const cv::Size text =
+        cv::getTextSize(caption, cv::FONT_HERSHEY_SIMPLEX, letters, pen, &descent);
+    const cv::Rect tag(box.x, std::max(0, box.y - text.height - 2 * descent), text.width,
+                       text.height + 2 * descent);
+    cv::rectangle(picture, tag, colour, cv::FILLED);
+    cv::putText(picture, caption, {tag.x, tag.br().y - descent}, cv::FONT_HERSHEY_SIMPLEX, letters,
+                cv::Scalar::all(255), pen, cv::LINE_AA);
+  }
+  return picture;
+}
+
+}  // namespace caffe

@@ -1,0 +1,97 @@
+#include "predict/predict_files.hpp"
+
+#include <algorithm>
+#include <filesystem>
+#include <set>
+
+#include "data/image_file.hpp"
+#include "data/list_file.hpp"
+#include "format/files.hpp"
+#include "predict/arrays.hpp"
+#include "predict/results.hpp"
+
+namespace caffe {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool is_there(const fs::path& path) {
+  std::error_code ignored;
+  return fs::exists(path, ignored);
+}
+
+void add_folder(const std::string& folder, std::vector<std::string>& images) {
+  std::set<std::string> sorted;
+  std::error_code error;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
+    const bool hidden = entry.path().filename().string().starts_with('.');
+    if (!hidden && has_image_extension(entry.path())) sorted.insert(entry.path());
+  }
+  if (error) fail_system("read the folder", folder, error.value());
+  if (sorted.empty()) fail("the folder ", folder, " holds no images");
+  images.insert(images.end(), sorted.begin(), sorted.end());
+}
+
+// Paths count from the working folder or else from the list's; a label after one is ignored.
+void add_list(const std::string& file, std::vector<std::string>& images) {
+  ImageList list = ImageList::read_paths(file, "");
+  const std::string& first = list.entries[0].name;
+  const bool labelled =
+      !has_image_extension(first) && first.find_first_of(" \t,;") != std::string::npos;
+  if (labelled) list = ImageList::read_labelled(file, "");
+  const std::string home = folder_of(file) + "/";
+  if (!is_there(list.path(0)) && is_there(home + list.path(0))) list.root = home;
+  list.require_files();
+  for (Index i = 0; i < list.size(); ++i) images.push_back(list.path(i));
+}
+
+std::vector<std::string> find_images(const std::vector<std::string>& inputs) {
+  std::vector<std::string> images;
+  for (const std::string& input : inputs) {
+    std::error_code error;
+    if (!fs::exists(input, error)) fail_system("read", input, error ? error.value() : ENOENT);
+    if (fs::is_directory(input, error)) {
+      add_folder(input, images);
+    } else if (has_image_extension(input)) {
+      images.push_back(input);
+    } else {
+      add_list(input, images);
+    }
+  }
+  return images;
+}
+
+}  // namespace
+
+void predict_files(const NetDescription& net, const NetContext& context,
+                   const PredictorOptions& options, const PredictJob& job, std::ostream& out) {
+  const std::vector<std::string> images = find_images(job.inputs);
+  Results results(job, out);
+  Predictor predictor(net, context, options);
+  for (Index i = 0; i < std::ssize(images); ++i) {
+    const std::string& path = images[i];
+    const std::string bytes = read_file(path);
+    const cv::Mat image =
+        Place{path}.blame([&] { return decode_image(bytes, predictor.pixels()).pixels; });
+    if (i == 0) predictor.build(image.size());
+    const Prediction prediction = Place{path}.blame([&] { return predictor.predict(image); });
+    const std::string stem = results.claim_stem(path);
+    if (!options.blobs.empty())
+      save_blobs(predictor.net(), options.blobs,
+                 images.size() == 1 ? job.folder : concat(job.folder, '/', stem));
+    switch (predictor.task()) {
+      case Predictor::Task::kClassify:
+        results.add_guesses(path, prediction.guesses);
+        break;
+      case Predictor::Task::kDetect:
+        results.add_detections(path, stem, image, prediction.detections);
+        break;
+      case Predictor::Task::kSegment:
+        results.add_segmentation(stem, image, prediction.label_map);
+        if (job.progress) job.progress(i + 1, std::ssize(images));
+    }
+  }
+  results.finish(predictor.task());
+}
+
+}  // namespace caffe

@@ -1,0 +1,193 @@
+#include "predict/predictor.hpp"
+
+#include <glog/logging.h>
+
+#include <algorithm>
+#include <opencv2/core.hpp>
+#include <opencv2/imgproc.hpp>
+
+#include "data/record_image.hpp"
+#include "net/parameters.hpp"
+#include "net/weights.hpp"
+#include "ops/metrics.hpp"
+#include "ops/softmax.hpp"
+
+namespace caffe {
+namespace {
+
+constexpr ValueId kInput = 0;  // the net starts with the Input layer made for it
+
+// Sizes to try building a net at: multiples of the usual strides, then those plus one, as nets with
+// centred pooling like.
+std::vector<cv::Size> paddings(cv::Size size) {
+  std::vector<cv::Size> sizes;
+  for (const int extra : {0, 1}) {
+    for (const int stride : {1, 2, 4, 8, 16, 32, 64, 128, 3, 6, 12, 24, 48, 9, 5, 10, 20}) {
+      const auto pad = [&](int side) {
+        return static_cast<int>(round_up(side - extra, stride)) + extra;
+      };
+      sizes.emplace_back(pad(size.width), pad(size.height));
+    }
+  }
+  return sizes;
+}
+
+std::vector<std::string> wanted_blobs(const NetDescription& net, const PredictorOptions& options) {
+  std::vector<std::string> blobs = options.blobs;
+  blobs.insert(blobs.begin(), options.scores.empty() ? main_output(net) : options.scores);
+  return blobs;
+}
+
+}  // namespace
+
+Predictor::Predictor(const NetDescription& description, const NetContext& context,
+                     PredictorOptions options)
+    : context_(context),
+      options_(std::move(options)),
+      excerpt_(description, wanted_blobs(description, options_)),
+      input_(excerpt_, options_.preprocessing, options_.weights) {
+  if (input_.channels != 1 && input_.channels != 3) {
+    excerpt_.feeds[0].source.place().fail("the net takes ", input_.channels,
+                                          " channels, and images have 1 or 3");
+  }
+}
+
+void Predictor::build(cv::Size first_image) {
+  const std::vector<cv::Size> sizes =
+      input_.size.empty() ? paddings(first_image) : std::vector{input_.size};
+  std::exception_ptr first_error;
+  for (auto size = sizes.begin(); !net_; ++size) {
+    if (size == sizes.end()) std::rethrow_exception(first_error);
+    try {
+      net_.emplace(excerpt_.fed_with({input_.shape(*size)}), context_,
+                   ExecutorOptions{.keep = excerpt_.outputs});
+    } catch (const Error&) {
+      if (!first_error) first_error = std::current_exception();
+    }
+  }
+  built_ = net_->graph();
+  output_ = net_->find(excerpt_.outputs[0]);
+  if (distinct_parameters(built_).empty()) {
+    built_.place.fail("no weights lie between the image and ", quote(output().name),
+                      "; name the scores with -scores");
+  }
+  try {
+    load_weights(built_, context_.device, options_.weights, MissingWeights::kFail);
+  } catch (const PlacedError& error) {
+    if (!input_.size.empty()) throw;
+    fail("the net does not say what size its images are, and ", size_text(first_image),
+         " may be wrong (see -resize_width and -resize_height): ", error.what());
+  }
+  LOG(INFO) << "Predicting from " << quote(output().name) << ", on " << context_.device.name();
+}
+
+Array Predictor::run(const cv::Mat& image) {
+  Array input{input_.shape(image.size()), planar_floats(image)};
+  const Normalization& normalization = input_.recipe.normalization;
+  for (std::size_t i = 0; i < input.values.size(); ++i) {
+    input.values[i] =
+        (input.values[i] - normalization.mean_values[i / image.total()]) * normalization.scale;
+  }
+  net_->set_input(kInput, input);
+  net_->forward(0);
+  Array result = net_->read_blob(output_);
+  if (!all_finite(result)) {
+    fail("the net's output ", quote(excerpt_.outputs[0]),
+         " is not finite; check the mean and scale");
+  }
+  return result;
+}
+
+std::optional<Frame> Predictor::frame(int axis, int length) {
+  const auto [entry, fresh] = frames_.try_emplace({axis, length});
+  if (fresh) entry->second = choose_frame(built_, kInput, output_, axis, length);
+  return entry->second;
+}
+
+cv::Mat Predictor::segment(const cv::Mat& image) {
+  Recipe whole = input_.recipe;
+  whole.geometry.crop = 0;  // a crop only makes test batches; every pixel gets a label here
+  Sample sample = Augmenter(whole)({image}, Random());
+  std::optional<Frame> rows = frame(2, sample.image.rows);
+  std::optional<Frame> columns = frame(3, sample.image.cols);
+  if (!rows || !columns) {
+    resize(sample, spatial_size(built_.values[kInput].shape), cv::INTER_LINEAR);
+    rows = {0, 0, sample.image.rows};
+    columns = {0, 0, sample.image.cols};
+  }
+  cv::Mat padded;
+  cv::copyMakeBorder(sample.image, padded, rows->before, rows->after, columns->before,
+                     columns->after, cv::BORDER_REFLECT_101);
+  const Array scores = run(padded);
+
+  const AxisView view = TensorType{scores.shape}.around(1);
+  cv::Mat_<std::uint16_t> labels(spatial_size(scores.shape));
+  for (Index i = 0; i < view.inner; ++i) {
+    labels[0][i] = static_cast<std::uint16_t>(ops::next_best(view, scores.values.data(), i, -1));
+  }
+  cv::Mat covered;
+  cv::resize(labels, covered, {columns->covered, rows->covered}, 0, 0, cv::INTER_NEAREST);
+  cv::Mat label_map;
+  cv::resize(covered(cv::Rect({}, sample.image.size())), label_map, image.size(), 0, 0,
+             cv::INTER_NEAREST);
+  return label_map;
+}
+
+std::vector<Guess> Predictor::classify(const cv::Mat& image) {
+  Recipe recipe = input_.recipe;
+  Geometry& g = recipe.geometry;
+  if (g.width == 0 && g.short_side == 0 && least(image.rows, image.cols) < g.crop)
+    g.short_side = g.crop;
+  Sample sample = Augmenter(recipe)({image}, Random());
+  if (!input_.size.empty()) resize(sample, input_.size, cv::INTER_LINEAR);
+  std::vector<float> scores = run(sample.image).values;
+
+  if (output_type() != "Softmax") {
+    ops::Softmax{{1, std::ssize(scores), 1}, scores.data(), scores.data()}(0);
+  }
+  std::vector<Guess> guesses;
+  for (Index label = 0; label < std::ssize(scores); ++label)
+    guesses.push_back({label, scores[label]});
+  std::ranges::stable_sort(guesses, std::greater(), &Guess::probability);
+  return guesses;
+}
+
+// Boxes are fractions of the image, so it is simply stretched to the net's size.
+std::vector<Detection> Predictor::detect(const cv::Mat& image) {
+  Sample sample{image};
+  const Geometry& g = input_.recipe.geometry;
+  const cv::Size size = g.width > 0 ? cv::Size(g.width, g.height) : input_.size;
+  if (!size.empty()) resize(sample, size, cv::INTER_LINEAR);
+  const std::vector<float> rows = run(sample.image).values;
+  const auto corner = [&](float x, float y) {
+    return cv::Point2f(std::clamp(x, 0.0F, 1.0F) * static_cast<float>(image.cols),
+                       std::clamp(y, 0.0F, 1.0F) * static_cast<float>(image.rows));
+  };
+  std::vector<Detection> detections;
+  for (auto row = rows.begin(); row != rows.end(); row += 7) {  // image, label, score, corners
+    if (row[1] >= 0)
+      detections.push_back(
+          {{static_cast<Index>(row[1]), row[2]}, {corner(row[3], row[4]), corner(row[5], row[6])}});
+  }
+  std::ranges::stable_sort(detections, std::greater(), &Guess::probability);
+  return detections;
+}
+
+Predictor::Task Predictor::task() const {
+  if (output_type() == "DetectionOutput") return Task::kDetect;
+  return spatial_size(output().shape).area() > 1 ? Task::kSegment : Task::kClassify;
+}
+
+Prediction Predictor::predict(const cv::Mat& image) {
+  if (task() == Task::kDetect) return {.detections = detect(image)};
+  const Shape& shape = output().shape;
+  const bool dense = task() == Task::kSegment;
+  const Index classes = dense ? shape[1] : shape.count();
+  if (classes < 2 || (dense && classes > 65536)) {
+    fail("the blob ", quote(output().name), " has shape ", shape,
+         ", which is not a score for each class; -input and -blobs give any blob as it is");
+  }
+  return dense ? Prediction{.label_map = segment(image)} : Prediction{.guesses = classify(image)};
+}
+
+}  // namespace caffe

@@ -1,0 +1,71 @@
+#pragma once
+
+#include "data/augment.hpp"
+#include "net/executor.hpp"
+#include "predict/framing.hpp"
+#include "predict/image_input.hpp"
+
+namespace caffe {
+
+struct PredictorOptions {
+  std::vector<std::string> weights;
+  std::string scores;              ///< the blob to rank; empty: see main_output
+  std::vector<std::string> blobs;  ///< to keep as well
+  Preprocessing preprocessing;
+};
+
+struct Guess {
+  Index label;
+  float probability;
+};
+
+struct Detection : Guess {
+  cv::Rect2f box;  ///< in the image's pixels
+};
+
+/// Only the member for the net's task is filled.
+struct Prediction {
+  cv::Mat label_map;                  ///< 16-bit, the size of the image
+  std::vector<Guess> guesses;         ///< best first
+  std::vector<Detection> detections;  ///< best first
+};
+
+/// Runs a deploy net, or the TEST phase of a train/test net, on single images.
+class Predictor {
+ public:
+  enum class Task { kClassify, kSegment, kDetect };
+
+  Predictor(const NetDescription& description, const NetContext& context, PredictorOptions options);
+
+  /// How images must be decoded for it.
+  Pixels pixels() const { return input_.channels == 1 ? Pixels::kGrey : Pixels::kColour; }
+
+  /// Call once, before all that follows. The size counts only if the net declares none.
+  void build(cv::Size first_image);
+
+  Task task() const;
+  Prediction predict(const cv::Mat& image);
+  /// With the blobs of the last prediction.
+  const Executor& net() const { return *net_; }
+
+ private:
+  const Value& output() const { return built_.values[output_]; }
+  const std::string& output_type() const { return built_.nodes[output().producer].spec.type; }
+
+  Array run(const cv::Mat& image);
+  std::optional<Frame> frame(int axis, int length);
+  cv::Mat segment(const cv::Mat& image);
+  std::vector<Guess> classify(const cv::Mat& image);
+  std::vector<Detection> detect(const cv::Mat& image);
+
+  const NetContext& context_;
+  PredictorOptions options_;
+  Excerpt excerpt_;
+  ImageInput input_;
+  std::optional<Executor> net_;
+  Graph built_;  // with the shapes that it was built for
+  ValueId output_ = 0;
+  std::map<std::pair<int, int>, std::optional<Frame>> frames_;
+};
+
+}  // namespace caffe

@@ -1,0 +1,90 @@
+#include "predict/results.hpp"
+
+#include <glog/logging.h>
+
+#include <filesystem>
+#include <iomanip>
+#include <opencv2/core.hpp>
+
+#include "data/image_file.hpp"
+#include "format/files.hpp"
+#include "predict/overlay.hpp"
+
+namespace caffe {
+
+Results::Results(const PredictJob& job, std::ostream& out) : job_(job), out_(out) {
+  if (!job.folder.empty()) prepare_folder(job.folder);
+  if (!job.class_names_file.empty()) names_ = ImageList::read_paths(job.class_names_file, "");
+}
+
+std::string Results::claim_stem(const std::string& path) {
+  const std::string base = std::filesystem::path(path).stem();
+  std::string stem = base;
+  for (int copy = 2; !stems_.insert(stem).second; ++copy) stem = concat(base, "-", copy);
+  return stem;
+}
+
+void Results::add_segmentation(const std::string& stem, const cv::Mat& image,
+                               const cv::Mat& labels) const {
+  if (job_.folder.empty()) fail("a segmentation net writes pictures; give a folder with -output");
+  cv::Mat stored = labels;
+  if (cv::norm(labels, cv::NORM_INF) < 256) labels.convertTo(stored, CV_8U);
+  save(stem + "_labels.png", encode_image(stored, ImageFormat::kPng));
+  save(stem + "_overlay.png", encode_image(draw_overlay(image, labels), ImageFormat::kPng));
+}
+
+void Results::add_guesses(const std::string& path, const std::vector<Guess>& guesses) {
+  out_ << path << '\n';
+  for (Index rank = 0; rank < least(job_.top_k, std::ssize(guesses)); ++rank)
+    add_row(path, rank, guesses[rank], {});
+}
+
+void Results::add_detections(const std::string& path, const std::string& stem, const cv::Mat& image,
+                             std::vector<Detection> detections) {
+  std::erase_if(detections,
+                [&](const Detection& found) { return found.probability < job_.min_score; });
+  out_ << path << '\n';
+  if (detections.empty())
+    out_ << "  no box scores " << job_.min_score << " or more (see -min_score)\n";
+  std::vector<CaptionedBox> boxes;
+  for (const Detection& found : detections) {
+    const cv::Rect box(cv::Point(found.box.tl()), cv::Point(found.box.br()));
+    add_row(path, std::ssize(boxes), found, {box.x, box.y, box.br().x, box.br().y});
+    const std::string name = class_name(found.label);
+    boxes.push_back({box, static_cast<int>(found.label),
+                     concat(name.empty() ? concat(found.label) : name, ": ", std::fixed,
+                            std::setprecision(2), found.probability)});
+  }
+  if (!job_.folder.empty())
+    save(stem + "_boxes.png", encode_image(draw_boxes(image, boxes), ImageFormat::kPng));
+}
+
+void Results::finish(Predictor::Task task) const {
+  if (job_.folder.empty()) return;
+  const std::string columns = "image\trank\tclass\tprobability\tname";
+  if (task == Predictor::Task::kClassify) save("predictions.tsv", concat(columns, '\n', table_));
+  if (task == Predictor::Task::kDetect)
+    save("detections.tsv", concat(columns, "\tleft\ttop\tright\tbottom\n", table_));
+  if (task == Predictor::Task::kSegment)
+    LOG(INFO) << "Wrote labels and overlays for " << stems_.size() << " images to " << job_.folder;
+}
+
+std::string Results::class_name(Index label) const {
+  return label < names_.size() ? names_.entries[label].name : "";
+}
+
+void Results::add_row(const std::string& path, Index rank, const Guess& guess,
+                      const std::vector<int>& corners) {
+  const std::string name = class_name(guess.label);
+  const std::string share = concat(std::fixed, std::setprecision(4), guess.probability);
+  out_ << "  " << share << "  class " << guess.label << (name.empty() ? "" : "  " + name)
+       << (corners.empty() ? "" : "  box " + join(corners, " ")) << '\n';
+  table_ += concat(path, '\t', rank + 1, '\t', guess.label, '\t', share, '\t', name,
+                   corners.empty() ? "" : "\t", join(corners, "\t"), '\n');
+}
+
+void Results::save(const std::string& name, std::string_view bytes) const {
+  write_file(std::filesystem::path(job_.folder) / name, bytes);
+}
+
+}  // namespace caffe

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <iosfwd>
+#include <set>
+
+#include "data/list_file.hpp"
+#include "predict/predict_files.hpp"
+
+namespace caffe {
+
+/// Prints and saves predictions as they come.
+class Results {
+ public:
+  Results(const PredictJob& job, std::ostream& out);
+
+  /// A name for an image's files, which no earlier image has.
+  std::string claim_stem(const std::string& path);
+
+  void add_segmentation(const std::string& stem, const cv::Mat& image, const cv::Mat& labels) const;
+  void add_guesses(const std::string& path, const std::vector<Guess>& guesses);
+  void add_detections(const std::string& path, const std::string& stem, const cv::Mat& image,
+                      std::vector<Detection> detections);
+  void finish(Predictor::Task task) const;
+
+ private:
+  std::string class_name(Index label) const;
+  void add_row(const std::string& path, Index rank, const Guess& guess,
+               const std::vector<int>& corners);
+  void save(const std::string& name, std::string_view bytes) const;
+
+  const PredictJob& job_;
+  std::ostream& out_;
+  ImageList names_;
+  std::set<std::string> stems_;
+  std::string table_;
+};
+
+}  // namespace caffe
