@@ -1,0 +1,38 @@
+#include <glog/logging.h>
+
+#include "cli/console.hpp"
+#include "cli/flags.hpp"
+#include "data/recipe.hpp"
+#include "format/stored.hpp"
+
+namespace caffe::cli {
+namespace {
+
+void compute_image_mean(const Arguments& arguments) {
+  check_backend();
+  ProgressBar bar;
+  const Array mean = compute_mean_image(arguments[0], threads(), bar.for_files());
+  if (arguments.size() > 1) {
+    LOG(INFO) << "Write to " << arguments[1];
+    write_mean_image(arguments[1], mean);
+  }
+  LOG(INFO) << "Number of channels: " << mean.shape[1];
+  int channel = 0;
+  for (const float value : channel_averages(mean)) {
+    LOG(INFO) << "mean_value channel [" << channel++ << "]: " << value;
+  }
+}
+
+}  // namespace
+
+Command compute_image_mean_command() {
+  return {"compute_image_mean",
+          "Average the images of an LMDB",
+          "DB [MEAN.binaryproto]",
+          {"backend"},
+          1,
+          2,
+          compute_image_mean};
+}
+
+}  // namespace caffe::cli

@@ -1,0 +1,45 @@
+// Standard error: the log, and on a terminal a progress bar that stays below it.
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <string>
+
+#include "core/progress.hpp"
+
+namespace caffe::cli {
+
+/// While it lives, glog's messages go to standard error in Caffe's format, and to files if
+/// -log_dir asks.
+class Console {
+ public:
+  explicit Console(const char* program);
+  Console(const Console&) = delete;
+  Console& operator=(const Console&) = delete;
+  ~Console();
+
+ private:
+  class Sink;
+  std::unique_ptr<Sink> sink_;
+};
+
+/// Shows nothing unless standard error is a terminal.
+class ProgressBar {
+ public:
+  ProgressBar() = default;
+  ProgressBar(const ProgressBar&) = delete;
+  ProgressBar& operator=(const ProgressBar&) = delete;
+  ~ProgressBar();
+
+  void show(Index done, Index total, Index images_each = 1);
+  /// For a job over files: the bar on a terminal, and Caffe's line for each thousand in a pipe.
+  Progress for_files();
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  Index first_ = -1;
+  Clock::time_point started_, drawn_;
+};
+
+}  // namespace caffe::cli

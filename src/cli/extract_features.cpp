@@ -1,0 +1,45 @@
+#include "cli/console.hpp"
+#include "cli/flags.hpp"
+#include "predict/features.hpp"
+#include "runtime/runtime.hpp"
+
+namespace caffe::cli {
+namespace {
+
+// Caffe's words, taken as the flags that other commands have for them.
+void extract(const Arguments& words) {
+  const auto as_flag = [](const char* flag, const std::string& word, const char* what) {
+    if (gflags::SetCommandLineOption(flag, word.c_str()).empty())
+      fail(quote(word), " is not ", what);
+  };
+  as_flag("weights", words[0], "a file");
+  as_flag("model", words[1], "a file");
+  as_flag("iterations", words[4], "a number of batches");
+  if (words[4].starts_with('-') || words[4] == "0")
+    fail("BATCHES is ", words[4], "; it must be at least 1");
+  if (lower_case(words[5]) != "lmdb")
+    fail("the kind of database ", quote(words[5]), " is not supported; use lmdb");
+  const std::string mode = words.size() > 6 ? lower_case(words[6]) : "cpu";
+  if (mode != "cpu" && mode != "gpu") fail("the mode is CPU or GPU, not ", quote(words[6]));
+  if (mode == "gpu") as_flag("gpu", words.size() > 7 ? words[7] : "0", "a GPU");
+
+  const Runtime runtime(run_options());
+  ProgressBar bar;
+  extract_features(model(NetPhase::kTest), runtime.context(),
+                   {required_weights(), split(words[2], ','), split(words[3], ','), iterations(),
+                    bar.for_files()});
+}
+
+}  // namespace
+
+Command extract_features_command() {
+  return {"extract_features",
+          "Run a net on its data, and store some of its blobs in LMDBs",
+          "WEIGHTS NET BLOB[,...] DB[,...] BATCHES lmdb [CPU|GPU] [DEVICE]",
+          {"level", "stage", "cpu"},
+          6,
+          8,
+          extract};
+}
+
+}  // namespace caffe::cli

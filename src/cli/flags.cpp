@@ -1,0 +1,185 @@
+#include "cli/flags.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <numeric>
+
+#include "net/without_data.hpp"
+#include "runtime/gpu.hpp"
+#include "runtime/runtime.hpp"
+
+DEFINE_int32(threads, 0, "threads to use; all cores if absent");
+
+DEFINE_string(model, "", "the net's prototxt");
+DEFINE_string(solver, "", "the solver's prototxt");
+DEFINE_string(phase, "TRAIN", "TRAIN, or TEST for the forward pass alone");
+DEFINE_string(synthetic, "", "N,C,H,W: replace the data layers by made-up data of this shape");
+DEFINE_string(output, "", "where the results go");
+DEFINE_string(blobs, "", "the blobs to give, parted by commas; the outputs if absent");
+DEFINE_string(trace, "", "write a timeline for Perfetto to this file");
+DEFINE_string(report, "", "write a web page with the results to this file");
+DEFINE_string(avoid_kernels, "", "tuned kernels to do without, such as winograd,depthwise");
+DEFINE_string(weights, "", "caffemodels to load, parted by commas");
+DEFINE_int32(iterations, 50, "batches to run");
+DEFINE_string(gpu, "", "the number of the GPU to run on");
+DEFINE_string(precision, "", "a GPU's arithmetic: fp32, tf32 (the default) or bf16");
+DEFINE_bool(deterministic, false, "on a GPU, use only algorithms that repeat bit for bit");
+DEFINE_uint32(workspace_mb, 1024, "on a GPU, the limit on cuDNN's workspace");
+DEFINE_uint32(cache_mb, 512, "the memory in which each data layer keeps decoded images");
+DEFINE_bool(cpu, false, "run on the CPU, whatever the solver says");
+DEFINE_int32(level, 0, "the net's level, for include and exclude rules");
+DEFINE_string(stage, "", "the net's stages, parted by commas");
+DEFINE_bool(optimize, true, "fuse layers and reuse memory; -nooptimize runs the net as written");
+
+DEFINE_string(backend, "lmdb", "the kind of database; only lmdb");
+DEFINE_int32(resize_width, 0, "resize images to this width");
+DEFINE_int32(resize_height, 0, "resize images to this height");
+DEFINE_bool(shuffle, false, "store in random order; lists of equal length get the same order");
+DEFINE_uint64(seed, 1, "the seed of the random numbers");
+DEFINE_bool(encoded, false, "store image files, not raw pixels");
+DEFINE_string(encode_type, "", "png or jpg; implies -encoded");
+DEFINE_bool(check_size, false, "fail unless all images have one size");
+DEFINE_bool(skip_unreadable, false, "leave out missing and damaged images, and count them");
+
+namespace caffe::cli {
+namespace {
+
+std::optional<Precision> precision() {
+  if (FLAGS_precision.empty()) return std::nullopt;
+  const Arguments names{"fp32", "tf32", "bf16"};
+  const auto found = std::ranges::find(names, FLAGS_precision);
+  if (found == names.end())
+    fail("-precision takes fp32, tf32 or bf16, not ", quote(FLAGS_precision));
+  return static_cast<Precision>(found - names.begin());
+}
+
+}  // namespace
+
+Arguments with_net_flags(Arguments own) {
+  own.insert(own.end(), {"level", "stage", "gpu", "cpu", "precision", "deterministic",
+                         "workspace_mb", "cache_mb", "optimize", "avoid_kernels"});
+  return own;
+}
+
+Arguments with_conversion_flags(Arguments own) {
+  own.insert(own.end(), {"resize_width", "resize_height", "shuffle", "seed", "encoded",
+                         "encode_type", "check_size", "skip_unreadable", "backend"});
+  return own;
+}
+
+const std::string& required(const std::string& value, std::string_view flag,
+                            std::string_view what) {
+  if (value.empty()) fail("the flag -", flag, " is missing; it names ", what);
+  return value;
+}
+
+bool is_set(const char* flag) { return !gflags::GetCommandLineFlagInfoOrDie(flag).is_default; }
+
+std::vector<double> numbers(const std::string& value, std::string_view flag) {
+  std::vector<double> result;
+  for (const std::string& word : split(value, ',')) {
+    char* end = nullptr;
+    result.push_back(std::strtod(word.c_str(), &end));
+    if (*end != '\0' || !std::isfinite(result.back())) {
+      fail("-", flag, " takes numbers parted by commas, not ", quote(value));
+    }
+  }
+  return result;
+}
+
+int threads() { return resolve_threads(FLAGS_threads); }
+
+std::vector<int> gpus(const std::string& list) {
+  std::vector<int> ids(list == "all" ? count_gpus() : 0);
+  std::iota(ids.begin(), ids.end(), 0);
+  if (list == "all") return ids;
+  for (const std::string& word : split(list, ',')) {
+    const char* end = word.data() + word.size();
+    const auto [stop, error] = std::from_chars(word.data(), end, ids.emplace_back());
+    if (stop != end || error != std::errc())
+      fail("-gpu takes numbers parted by commas, or all, not ", quote(list));
+  }
+  return ids;
+}
+
+RunOptions run_options() {
+  RunOptions options{threads(), FLAGS_optimize};
+  options.on_gpu = {precision(), FLAGS_deterministic, std::size_t{FLAGS_workspace_mb} << 20};
+  options.avoided_kernels = split(FLAGS_avoid_kernels, ',');
+  options.cache_bytes = std::size_t{FLAGS_cache_mb} << 20;
+  const std::vector<int> ids = gpus(FLAGS_cpu ? "" : FLAGS_gpu);
+  if (ids.size() > 1) fail("-gpu names ", ids.size(), " GPUs, but a run can use only one");
+  if (!ids.empty()) options.gpu = ids[0];
+  return options;
+}
+
+NetVariant variant(NetPhase phase) {
+  return {phase, is_set("level") ? std::optional(FLAGS_level) : std::nullopt,
+          split(FLAGS_stage, ',')};
+}
+
+NetDescription model(NetPhase phase) {
+  return describe_net(read_net(required(FLAGS_model, "model", "the net's prototxt")),
+                      variant(phase));
+}
+
+NetPhase phase() {
+  if (FLAGS_phase != "TRAIN" && FLAGS_phase != "TEST") {
+    fail("unknown -phase ", quote(FLAGS_phase), did_you_mean(FLAGS_phase, {"TRAIN", "TEST"}));
+  }
+  return FLAGS_phase == "TRAIN" ? NetPhase::kTrain : NetPhase::kTest;
+}
+
+Shape shape_of(const std::string& value, std::string_view flag) {
+  std::vector<Index> sizes;
+  for (const double size : numbers(value, flag)) {
+    if (size < 1 || size > 1e9 || size != std::floor(size))
+      fail("-", flag, " takes whole numbers above 0, as in N,C,H,W, not ", quote(value));
+    sizes.push_back(static_cast<Index>(size));
+  }
+  return Shape(sizes);
+}
+
+NetDescription with_requested_data(const NetDescription& net) {
+  if (!is_set("synthetic")) return net;
+  const Shape shape = shape_of(FLAGS_synthetic, "synthetic");
+  if (shape.rank() < 2)
+    fail("-synthetic takes the shape of a batch, as in N,C,H,W, not ", quote(FLAGS_synthetic));
+  return with_synthetic_data(net, shape);
+}
+
+Arguments required_weights() {
+  Arguments paths = split(FLAGS_weights, ',');
+  required(join(paths, ""), "weights", "the trained caffemodel");
+  return paths;
+}
+
+Index iterations() {
+  if (FLAGS_iterations < 1) fail("-iterations is ", FLAGS_iterations, "; it must be at least 1");
+  return FLAGS_iterations;
+}
+
+void check_backend() {
+  if (lower_case(FLAGS_backend) != "lmdb")
+    fail("-backend ", quote(FLAGS_backend), " is not supported; use lmdb");
+}
+
+Conversion conversion() {
+  check_backend();
+  if (FLAGS_resize_width < 0 || FLAGS_resize_height < 0 ||
+      (FLAGS_resize_width == 0) != (FLAGS_resize_height == 0)) {
+    fail("give both -resize_width and -resize_height, above 0, or neither");
+  }
+  return {.width = FLAGS_resize_width,
+          .height = FLAGS_resize_height,
+          .shuffle = FLAGS_shuffle,
+          .seed = FLAGS_seed,
+          .encoded = FLAGS_encoded,
+          .encode_type = FLAGS_encode_type,
+          .check_size = FLAGS_check_size,
+          .skip_unreadable = FLAGS_skip_unreadable,
+          .threads = threads()};
+}
+
+}  // namespace caffe::cli

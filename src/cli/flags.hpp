@@ -1,0 +1,52 @@
+// The flags that several commands share, and what they mean.
+#pragma once
+
+#include <gflags/gflags.h>
+
+#include "caffe/options.hpp"
+#include "cli/command.hpp"
+#include "data/convert.hpp"
+#include "format/net_description.hpp"
+
+DECLARE_string(model);
+DECLARE_string(solver);
+DECLARE_string(weights);
+DECLARE_string(output);
+DECLARE_string(blobs);
+DECLARE_string(trace);
+DECLARE_string(report);
+DECLARE_string(gpu);
+DECLARE_bool(cpu);
+
+namespace caffe::cli {
+
+/// `own`, and the flags of every command that runs a net.
+Arguments with_net_flags(Arguments own);
+/// `own`, and the flags of every command that writes databases.
+Arguments with_conversion_flags(Arguments own);
+
+const std::string& required(const std::string& value, std::string_view flag, std::string_view what);
+bool is_set(const char* flag);
+/// Numbers parted by commas.
+std::vector<double> numbers(const std::string& value, std::string_view flag);
+
+int threads();
+/// The GPUs of "0,1" or "all".
+std::vector<int> gpus(const std::string& list);
+RunOptions run_options();
+NetVariant variant(NetPhase phase);
+/// The net of -model.
+NetDescription model(NetPhase phase);
+NetPhase phase();
+/// Sizes parted by commas.
+Shape shape_of(const std::string& value, std::string_view flag);
+/// With the data of -synthetic, if that is given.
+NetDescription with_requested_data(const NetDescription& net);
+Arguments required_weights();
+Index iterations();
+
+/// Fails unless -backend is LMDB.
+void check_backend();
+Conversion conversion();
+
+}  // namespace caffe::cli

@@ -1,0 +1,89 @@
+#include <iostream>
+
+#include "cli/console.hpp"
+#include "cli/flags.hpp"
+#include "predict/arrays.hpp"
+#include "predict/predict_files.hpp"
+#include "runtime/runtime.hpp"
+
+DEFINE_string(input, "",
+              "NAME=FILE.npy: the values of an input, in place of images; may be repeated");
+DEFINE_double(min_score, 0.5, "the least score of the boxes that a detector shows");
+DEFINE_string(scores, "", "the blob with the class scores, if not the one that the net tests");
+DEFINE_uint32(top_k, 5, "how many classes a classifier prints");
+DEFINE_string(class_names, "", "a file with a name on each line, from class 0");
+DEFINE_string(mean_value, "", "B,G,R or one value to subtract, in place of the data layer's");
+DEFINE_string(mean_file, "", "a binaryproto whose channel means are subtracted");
+DEFINE_double(scale, 1, "the factor after the mean, in place of the data layer's");
+
+namespace caffe::cli {
+namespace {
+
+// Commas part the entries, unless they are within a file's name.
+Arguments named_inputs() {
+  Arguments entries;
+  for (const std::string& piece : split(FLAGS_input, ',')) {
+    const bool continues = !entries.empty() && piece.find('=') == std::string::npos;
+    continues ? entries.back() += "," + piece : entries.emplace_back(piece);
+  }
+  return entries;
+}
+
+void predict_from_arrays(const Arguments& words) {
+  Arguments inputs = named_inputs();
+  for (const std::string& word : words) {
+    if (!word.ends_with(".npy")) fail("give .npy inputs or images, but not both");
+    inputs.push_back(word);
+  }
+  for (const char* flag :
+       {"mean_value", "mean_file", "scale", "resize_width", "resize_height", "scores"}) {
+    if (is_set(flag)) fail("-", flag, " is for images; .npy inputs go to the net as they are");
+  }
+  const Runtime runtime(run_options());
+  predict_arrays(model(NetPhase::kTest), runtime.context(),
+                 {split(FLAGS_weights, ','), inputs, split(FLAGS_blobs, ','),
+                  required(FLAGS_output, "output", "the folder for the .npy files")});
+}
+
+void predict(const Arguments& inputs) {
+  if (!FLAGS_input.empty() || (!inputs.empty() && inputs[0].ends_with(".npy")))
+    return predict_from_arrays(inputs);
+  if (inputs.empty())
+    fail("arguments are missing; give images, folders or lists of them, or -input NAME=FILE.npy");
+  const Runtime runtime(run_options());
+  const NetDescription description = model(NetPhase::kTest);
+  if (FLAGS_top_k == 0) fail("-top_k is 0; it must be at least 1");
+  if (!FLAGS_blobs.empty()) required(FLAGS_output, "output", "the folder for the .npy files");
+  const std::vector<double> means = numbers(FLAGS_mean_value, "mean_value");
+  if (!means.empty() && !FLAGS_mean_file.empty())
+    fail("give -mean_value or -mean_file, but not both");
+  const Conversion resizing = conversion();
+  const Preprocessing preprocessing{
+      {means.begin(), means.end()},
+      FLAGS_mean_file,
+      is_set("scale") ? std::optional<float>(FLAGS_scale) : std::nullopt,
+      resizing.width,
+      resizing.height};
+  ProgressBar bar;
+  predict_files(description, runtime.context(),
+                {required_weights(), FLAGS_scores, split(FLAGS_blobs, ','), preprocessing},
+                {inputs, FLAGS_output, FLAGS_top_k, FLAGS_class_names,
+                 static_cast<float>(FLAGS_min_score), bar.for_files()},
+                std::cout);
+}
+
+}  // namespace
+
+Command predict_command() {
+  return {"predict",
+          "Run a net on images (label maps, classes or boxes) or on .npy files",
+          "-model FILE -weights FILE -output DIR IMAGE|FOLDER|LIST... | -input NAME=FILE.npy",
+          with_net_flags({"model", "weights", "output", "top_k", "class_names", "mean_value",
+                          "mean_file", "scale", "resize_width", "resize_height", "scores",
+                          "min_score", "input", "blobs"}),
+          0,
+          SIZE_MAX,
+          predict};
+}
+
+}  // namespace caffe::cli

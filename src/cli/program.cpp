@@ -1,0 +1,213 @@
+// From a command line to a command: words, flags, help, and the one place that catches errors.
+#include <gflags/gflags.h>
+
+#include <algorithm>
+#include <csignal>
+#include <filesystem>
+#include <iomanip>
+#include <iostream>
+#include <opencv2/core/utility.hpp>
+#include <optional>
+
+#include "cli/command.hpp"
+#include "cli/console.hpp"
+#include "core/error.hpp"
+
+namespace caffe::cli {
+namespace {
+
+// glog's flags, which Caffe's scripts pass.
+const Arguments kLogFlags = {"log_dir",
+                             "minloglevel",
+                             "logtostderr",
+                             "alsologtostderr",
+                             "stderrthreshold",
+                             "colorlogtostderr",
+                             "v"};
+
+struct Flag {
+  std::string name;
+  std::optional<std::string> value;
+};
+
+struct CommandLine {
+  Arguments words;
+  std::vector<Flag> flags;
+  bool help = false, version = false;
+};
+
+std::optional<gflags::CommandLineFlagInfo> look_up(const std::string& name) {
+  gflags::CommandLineFlagInfo info;
+  if (!gflags::GetCommandLineFlagInfo(name.c_str(), &info)) return std::nullopt;
+  return info;
+}
+
+Flag parse_flag(const std::string& word) {
+  const std::size_t start = word.starts_with("--") ? 2 : 1;
+  const std::size_t equals = word.find('=');
+  if (equals != std::string::npos)
+    return {word.substr(start, equals - start), word.substr(equals + 1)};
+  const std::string name = word.substr(start);
+  const auto is_switch = [](const std::string& flag) {
+    const auto info = look_up(flag);
+    return info && info->type == "bool";
+  };
+  if (is_switch(name)) return {name, "true"};
+  if (name.starts_with("no") && is_switch(name.substr(2))) return {name.substr(2), "false"};
+  return {name, std::nullopt};
+}
+
+// A later flag replaces an earlier one, but for -input and -blobs, whose values add up.
+void add_flag(std::vector<Flag>& flags, Flag flag) {
+  const auto earlier = std::ranges::find(flags, flag.name, &Flag::name);
+  if ((flag.name == "input" || flag.name == "blobs") && earlier != flags.end() && earlier->value &&
+      flag.value) {
+    *earlier->value += "," + *flag.value;
+  } else {
+    flags.push_back(std::move(flag));
+  }
+}
+
+// gflags' syntax. Its own parser would accept every command's flags, and exit with its own words.
+CommandLine parse(const Arguments& arguments) {
+  CommandLine line;
+  for (auto word = arguments.begin(); word != arguments.end(); ++word) {
+    if (*word == "--") {
+      line.words.insert(line.words.end(), word + 1, arguments.end());
+      break;
+    }
+    if (word->size() < 2 || !word->starts_with('-')) {
+      line.words.push_back(*word);
+      continue;
+    }
+    Flag flag = parse_flag(*word);
+    if (flag.name == "help" || flag.name == "h") {
+      line.help = true;
+    } else if (flag.name == "version") {
+      line.version = true;
+    } else {
+      if (!flag.value && look_up(flag.name) && word + 1 != arguments.end()) flag.value = *++word;
+      add_flag(line.flags, std::move(flag));
+    }
+  }
+  return line;
+}
+
+Arguments own_flags(const Command& command) {
+  Arguments names = command.flags;
+  names.emplace_back("threads");
+  return names;
+}
+
+void set_flags(const Command& command, const std::vector<Flag>& flags) {
+  const Arguments known = own_flags(command);
+  for (const auto& [name, value] : flags) {
+    if (std::ranges::count(known, name) + std::ranges::count(kLogFlags, name) == 0) {
+      fail("unknown flag -", name, " for ", command.name, did_you_mean(name, known));
+    }
+    if (!value) fail("the flag -", name, " needs a value");
+    if (gflags::SetCommandLineOption(name.c_str(), value->c_str()).empty()) {
+      fail(quote(*value), " is not a valid value for -", name);
+    }
+  }
+}
+
+void print_help(const Command& command, const std::string& invocation) {
+  std::cout << command.summary << ".\n\nusage: " << invocation << ' ' << command.usage << "\n\n";
+  for (const std::string& name : own_flags(command)) {
+    const gflags::CommandLineFlagInfo info = gflags::GetCommandLineFlagInfoOrDie(name.c_str());
+    const std::string& preset = info.default_value;
+    std::cout << "  -" << std::left << std::setw(17) << name << info.description;
+    if (!preset.empty() && preset != "false" && preset != "0") std::cout << " [" << preset << ']';
+    std::cout << '\n';
+  }
+}
+
+void print_overview(const std::vector<Command>& commands, std::ostream& out) {
+  out << "usage: caffe COMMAND [flags]\n\n";
+  for (const Command& command : commands) {
+    out << "  " << std::left << std::setw(27) << command.name << command.summary << '\n';
+  }
+  out << "\n`caffe help COMMAND` lists a command's flags.\n";
+}
+
+const Command& find_command(const std::vector<Command>& commands, const std::string& name) {
+  Arguments names;
+  for (const Command& command : commands) {
+    if (command.name == name) return command;
+    names.push_back(command.name);
+  }
+  fail("unknown command ", quote(name), did_you_mean(name, names));
+}
+
+int dispatch(CommandLine line, const std::string& program) {
+  const std::vector<Command> commands = {train_command(),
+                                         test_command(),
+                                         check_command(),
+                                         time_command(),
+                                         compare_command(),
+                                         summary_command(),
+                                         predict_command(),
+                                         convert_command(),
+                                         device_query_command(),
+                                         convert_imageset_command(),
+                                         convert_image_labels_command(),
+                                         compute_image_mean_command(),
+                                         extract_features_command(),
+                                         upgrade_net_proto_text_command(),
+                                         upgrade_net_proto_binary_command(),
+                                         upgrade_solver_proto_text_command(),
+                                         generate_scenes_command()};
+  if (line.version) {
+    std::cout << "caffe (Doppio) version " CAFFE_VERSION "\n";
+    return 0;
+  }
+  Arguments& words = line.words;
+  const bool is_tool = std::ranges::count(commands, program, &Command::name) > 0;
+  if (is_tool) words.insert(words.begin(), program);
+  if (!words.empty() && words[0] == "help") {
+    line.help = true;
+    words.erase(words.begin());
+  }
+  if (words.empty()) {
+    print_overview(commands, line.help ? std::cout : std::cerr);
+    return line.help ? 0 : 1;
+  }
+
+  const Command& command = find_command(commands, words[0]);
+  words.erase(words.begin());
+  const std::string invocation = (is_tool ? "" : "caffe ") + command.name;
+  if (line.help) {
+    print_help(command, invocation);
+    return 0;
+  }
+  set_flags(command, line.flags);
+  if (words.size() < command.least_arguments || words.size() > command.most_arguments) {
+    fail(words.size() < command.least_arguments
+             ? "arguments are missing"
+             : "unexpected argument " + quote(words[command.most_arguments]),
+         "; usage: ", invocation, " ", command.usage);
+  }
+  const Console console(is_tool ? program.c_str() : "caffe");
+  command.run(words);
+  return 0;
+}
+
+}  // namespace
+
+int run_program(int argc, char** argv) {
+  std::signal(SIGXFSZ, SIG_IGN);  // a file size limit then fails the write, which is reported
+  cv::setNumThreads(0);           // images are processed in parallel, each by one thread
+  try {
+    return dispatch(parse({argv + 1, argv + argc}), std::filesystem::path(argv[0]).stem());
+  } catch (const CheckFailed&) {
+    return 2;
+  } catch (const std::bad_alloc&) {
+    std::cerr << "error: out of memory\n";
+  } catch (const std::exception& error) {
+    std::cerr << "error: " << error.what() << '\n';
+  }
+  return 1;
+}
+
+}  // namespace caffe::cli

@@ -1,0 +1,34 @@
+#include <iostream>
+
+#include "cli/flags.hpp"
+#include "format/files.hpp"
+#include "profile/costs.hpp"
+#include "runtime/runtime.hpp"
+
+DEFINE_string(dot, "", "draw the net in this Graphviz file");
+
+namespace caffe::cli {
+namespace {
+
+void summarize_net(const Arguments& /*none*/) {
+  if (!FLAGS_dot.empty()) prepare_file(FLAGS_dot);
+  const Runtime runtime(run_options());
+  const Executor net(with_requested_data(model(phase())), runtime.context(),
+                     {.backward = phase() == NetPhase::kTrain, .plan_only = true});
+  std::cout << render_text(summarize(net));
+  if (!FLAGS_dot.empty()) write_file(FLAGS_dot, draw(net.plan().written));
+}
+
+}  // namespace
+
+Command summary_command() {
+  return {"summary",
+          "List a net's shapes, parameters, multiply-adds and memory",
+          "-model FILE [-synthetic N,C,H,W] [-dot FILE]",
+          {"model", "phase", "synthetic", "level", "stage", "optimize", "dot"},
+          0,
+          0,
+          summarize_net};
+}
+
+}  // namespace caffe::cli

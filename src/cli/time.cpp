@@ -1,0 +1,76 @@
+#include <iostream>
+
+#include "cli/flags.hpp"
+#include "format/files.hpp"
+#include "net/report.hpp"
+#include "net/weights.hpp"
+#include "profile/benchmark.hpp"
+#include "profile/timing_report.hpp"
+#include "runtime/build_facts.hpp"
+#include "runtime/runtime.hpp"
+#include "solver/solver_nets.hpp"
+
+DEFINE_string(json, "", "save all samples to this file, for caffe compare");
+
+namespace caffe::cli {
+namespace {
+
+Timings time_steps(const Runtime& runtime, const NetDescription& description,
+                   const Settings* solver, Timeline& timeline) {
+  Executor net(with_requested_data(description), runtime.context(),
+               {.backward = phase() == NetPhase::kTrain});
+  if (!FLAGS_weights.empty())
+    load_weights(net.graph(), net.device(), split(FLAGS_weights, ','), MissingWeights::kWarn);
+  log_summary("Net", net);
+  Benchmark benchmark{net, iterations(), timeline};
+  std::optional<Optimizer> optimizer;
+  if (solver != nullptr) {
+    benchmark.optimizer = &optimizer.emplace(Optimizer::Rule(*solver), net);
+    benchmark.passes = solver->at_least("iter_size", 1);
+  }
+  return run_benchmark(benchmark);
+}
+
+Timings time_model_or_solver(Timeline& timeline) {
+  if (FLAGS_solver.empty())
+    return time_steps(Runtime(run_options(), &timeline), model(phase()), nullptr, timeline);
+  if (!FLAGS_model.empty()) fail("give -model or -solver, but not both");
+  if (phase() != NetPhase::kTrain) fail("-solver times training steps, so -phase must be TRAIN");
+  const Settings solver = Settings::read(FLAGS_solver, "SolverParameter");
+  return time_steps(Runtime::for_solver(solver, run_options(), FLAGS_cpu, &timeline),
+                    SolverNets(solver, variant(NetPhase::kTrain)).train, &solver, timeline);
+}
+
+void time_net(const Arguments& /*none*/) {
+  for (const std::string& path : {FLAGS_json, FLAGS_trace, FLAGS_report}) {
+    if (!path.empty()) prepare_file(path);
+  }
+  Timeline timeline(!FLAGS_trace.empty());
+  Timings timings = time_model_or_solver(timeline);
+  timings.environment.merge(build_facts());
+  timings.environment["passes"] = run_options().optimize ? "on" : "off";
+  if (!run_options().avoided_kernels.empty())
+    timings.environment["avoided kernels"] = join(run_options().avoided_kernels, ",");
+
+  Document document = describe(timings);
+  std::cout << '\n' << render_text(document);
+  if (!FLAGS_json.empty()) write_timings(FLAGS_json, timings);
+  if (!FLAGS_trace.empty()) timeline.write(FLAGS_trace);
+  document.parts.insert(document.parts.end(), {Heading{"Environment"}, environment_table(timings)});
+  if (!FLAGS_report.empty()) write_file(FLAGS_report, render_html(document));
+}
+
+}  // namespace
+
+Command time_command() {
+  return {"time",
+          "Time a net or a training step, layer by layer",
+          "-model FILE | -solver FILE  [-synthetic N,C,H,W] [-iterations N] [-json FILE]",
+          with_net_flags({"model", "solver", "weights", "iterations", "phase", "synthetic", "json",
+                          "trace", "report"}),
+          0,
+          0,
+          time_net};
+}
+
+}  // namespace caffe::cli

@@ -1,0 +1,62 @@
+#include <atomic>
+#include <csignal>
+
+#include "caffe/solver.hpp"
+#include "cli/console.hpp"
+#include "cli/flags.hpp"
+
+DEFINE_string(snapshot, "",
+              "a solverstate to resume from; or latest: the newest whole one, if any");
+DEFINE_string(sigint_effect, "stop", "what Ctrl-C does: stop (with a snapshot), snapshot or none");
+DEFINE_string(sighup_effect, "snapshot", "what SIGHUP does: stop, snapshot or none");
+
+namespace caffe::cli {
+namespace {
+
+std::atomic<bool> stop_requested = false;
+std::atomic<bool> snapshot_requested = false;
+
+using Handler = void (*)(int);
+
+Handler handler_for(const std::string& effect, std::string_view flag) {
+  if (effect == "stop") return [](int /*signal*/) { stop_requested = true; };
+  if (effect == "snapshot") return [](int /*signal*/) { snapshot_requested = true; };
+  if (effect == "none") return SIG_IGN;
+  fail("unknown -", flag, " ", quote(effect), did_you_mean(effect, {"stop", "snapshot", "none"}));
+}
+
+void train(const Arguments& /*none*/) {
+  const Handler on_interrupt = handler_for(FLAGS_sigint_effect, "sigint_effect");
+  const Handler on_hang_up = handler_for(FLAGS_sighup_effect, "sighup_effect");
+  const NetVariant requested = variant(NetPhase::kTrain);
+  Solver solver(required(FLAGS_solver, "solver", "the solver's prototxt"),
+                {run_options(), split(FLAGS_weights, ','), FLAGS_snapshot, requested.stages,
+                 requested.level, FLAGS_cpu, FLAGS_trace, FLAGS_report});
+  // Only now: until there is work to save, a signal should simply end the program.
+  std::signal(SIGPIPE, SIG_IGN);  // Ctrl-C also ends the `tee` that takes the log
+  std::signal(SIGINT, on_interrupt);
+  std::signal(SIGHUP, on_hang_up);
+  std::signal(SIGTERM, handler_for("stop", ""));
+
+  ProgressBar bar;
+  solver.solve([&](const TrainingProgress& progress) {
+    bar.show(progress.iteration, progress.max_iteration, progress.images_per_iteration);
+    if (stop_requested) return SolverAction::kStop;
+    return snapshot_requested.exchange(false) ? SolverAction::kSnapshot : SolverAction::kContinue;
+  });
+}
+
+}  // namespace
+
+Command train_command() {
+  return {"train",
+          "Train or fine-tune a net",
+          "-solver FILE [-weights FILE | -snapshot FILE|latest]",
+          with_net_flags({"solver", "weights", "snapshot", "report", "trace", "sigint_effect",
+                          "sighup_effect"}),
+          0,
+          0,
+          train};
+}
+
+}  // namespace caffe::cli
