@@ -1,0 +1,85 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+# Apart, so that the checkout's path does not keep ccache from sharing the other objects.
+add_library(test_paths STATIC EXCLUDE_FROM_ALL support/paths.cpp)
+target_include_directories(test_paths PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_definitions(test_paths PRIVATE CAFFE_SOURCE="${PROJECT_SOURCE_DIR}"
+                                              CAFFE_TOOLS="${PROJECT_BINARY_DIR}/tools")
+
+add_library(test_basics STATIC EXCLUDE_FROM_ALL support/support.cpp)
+target_link_libraries(test_basics PUBLIC caffe_data test_paths GTest::gmock_main)
+target_compile_options(test_basics PUBLIC -O0)
+add_library(test_support STATIC EXCLUDE_FROM_ALL support/test_net.cpp fuzz/targets.cpp)
+target_link_libraries(test_support PUBLIC caffe_runtime test_basics)
+
+add_library(failing_disk SHARED EXCLUDE_FROM_ALL crash/failing_disk.cpp)
+target_link_libraries(failing_disk PRIVATE ${CMAKE_DL_LIBS})
+
+# Without clang's libFuzzer it cannot be linked, but it is still compiled and linted.
+add_library(fuzzer_entry OBJECT EXCLUDE_FROM_ALL fuzz/fuzzer.cpp)
+target_link_libraries(fuzzer_entry PUBLIC caffe_runtime test_paths)
+if(SANITIZE MATCHES fuzzer)
+  add_executable(fuzzer fuzz/targets.cpp)
+  target_link_libraries(fuzzer PRIVATE fuzzer_entry -fsanitize=fuzzer)
+endif()
+
+function(add_test_program name)
+  add_executable(${name} EXCLUDE_FROM_ALL ${ARGN})
+  target_link_libraries(${name} PRIVATE test_support)
+  set_target_properties(${name} PROPERTIES UNITY_BUILD_BATCH_SIZE 12 BUILD_RPATH "$ORIGIN/../lib")
+  add_dependencies(${name} caffe)
+endfunction()
+
+# Tests run side by side, so idle threads should sleep, not spin.
+function(run_tests_of program)
+  gtest_discover_tests(${program} ${ARGN} DISCOVERY_TIMEOUT 60
+                       PROPERTIES TIMEOUT 900 ENVIRONMENT OMP_WAIT_POLICY=passive)
+endfunction()
+
+# These need few rooms, so it takes little to build them again with sanitizers.
+file(GLOB sources CONFIGURE_DEPENDS core/*_test.cpp format/*_test.cpp data/*_test.cpp)
+add_executable(foundation_tests EXCLUDE_FROM_ALL ${sources})
+target_link_libraries(foundation_tests PRIVATE test_basics)
+run_tests_of(foundation_tests)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp)
+list(FILTER sources EXCLUDE REGEX "/(core|format|data|stand_in|cudnn)/[^/]*$")
+add_test_program(tests ${sources})
+add_dependencies(tests foundation_tests failing_disk fuzzer_entry)
+run_tests_of(tests)
+
+if(NOT HAVE_CUDA)
+  add_test(NAME StandIn COMMAND echo "skipped: ${NO_CUDA_REASON}")
+  set_tests_properties(StandIn PROPERTIES SKIP_REGULAR_EXPRESSION skipped)
+  return()
+endif()
+
+# The real cuDNN, as far as it works without a GPU.
+add_test_program(cudnn_tests cudnn/descriptors_test.cpp)
+target_link_libraries(cudnn_tests PRIVATE caffe_backend_cuda cuda_libraries)
+run_tests_of(cudnn_tests)
+
+# The back end again, under its own file name, on a make-believe GPU.
+file(GLOB kernels CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/backend/cuda/*.cu)
+set_source_files_properties(${kernels} PROPERTIES LANGUAGE CXX)
+add_library(stand_in SHARED EXCLUDE_FROM_ALL stand_in/runtime.cpp stand_in/libraries.cpp ${kernels})
+target_include_directories(stand_in BEFORE PRIVATE stand_in .)
+target_link_libraries(stand_in PRIVATE "$<LINK_LIBRARY:WHOLE_ARCHIVE,caffe_backend_cuda>" PUBLIC cuda_headers)
+set_target_properties(stand_in PROPERTIES OUTPUT_NAME caffe_cuda LIBRARY_OUTPUT_DIRECTORY stand_in
+                                          UNITY_BUILD OFF)
+
+file(GLOB sources CONFIGURE_DEPENDS stand_in/*_test.cpp)
+add_test_program(stand_in_tests ${sources})
+target_link_libraries(stand_in_tests PRIVATE stand_in)
+set_target_properties(stand_in_tests PROPERTIES BUILD_RPATH "")
+run_tests_of(stand_in_tests)
+
+# The suites that the GPU bundle runs on hardware.
+file(STRINGS gpu_suites.txt suites)
+foreach(suite ${suites})
+  add_test(NAME StandIn/${suite} COMMAND tests --gtest_filter=${suite}.*)
+  set_tests_properties(StandIn/${suite} PROPERTIES TIMEOUT 900 ENVIRONMENT
+    "CAFFE_TEST_GPU=0;LD_LIBRARY_PATH=${CMAKE_CURRENT_BINARY_DIR}/stand_in;OMP_WAIT_POLICY=passive")
+endforeach()
+add_dependencies(tests cudnn_tests stand_in_tests)

@@ -1,0 +1,207 @@
+// Exports, run in ONNX Runtime.
+#include "convert/converting.hpp"
+
+namespace caffe::testing {
+namespace {
+
+class Onnx : public Converting {
+ protected:
+  /// Every trial of every folder must give the same there as here.
+  static void expect_agreement(const std::vector<std::string>& folders,
+                               const std::string& flags = "") {
+    run_elsewhere("onnxruntime", folders);
+    for (const std::string& folder : folders) {
+      SCOPED_TRACE(read_file(folder + "/net.prototxt"));
+      for (const fs::path& trial : fs::directory_iterator(folder)) {
+        if (!fs::is_directory(trial)) continue;
+        predict(trial, "net.prototxt", "weights.caffemodel", "ours", flags);
+        for (const fs::path& ours : fs::directory_iterator(trial / "ours")) {
+          EXPECT_TRUE(close(read_npy(trial / ("onnxruntime_" + ours.filename().string())),
+                            read_npy(ours), 1e-4))
+              << ours;
+        }
+      }
+    }
+  }
+
+  /// Each net is exported at the first shape of "x", and run at all of them.
+  static void check_nets(const std::vector<std::string>& nets, const std::vector<Shape>& shapes) {
+    std::vector<std::string> folders;
+    for (const std::string& net : nets) {
+      const std::string& folder = folders.emplace_back(concat("net", folders.size()));
+      write_model(folder, input("x", shapes[0]) + net);
+      succeed(convert(folder, "-to onnx"));
+      for (const Shape& shape : shapes) {
+        prepare_folder(concat(folder, '/', shape));
+        write_npy(concat(folder, '/', shape, "/in_x.npy"), random_array(shape, 3));
+      }
+    }
+    expect_agreement(folders);
+  }
+};
+
+std::string one(const std::string& type, const std::string& settings = "") {
+  return layer(type, "x", "y", settings);
+}
+
+TEST_F(Onnx, LayersFollowTheBatchAndImageSize) {
+  SKIP_WITHOUT_PEERS();
+  const std::string positive = layer("Exp", "x", "p");
+  check_nets({one("AbsVal"),
+              one("BNLL"),
+              one("Clip", "clip_param { min: -0.2 max: 0.5 }"),
+              one("ELU", "elu_param { alpha: 0.7 }"),
+              one("Swish", "swish_param { beta: 2 }"),
+              one("Sigmoid"),
+              one("TanH"),
+              one("Threshold"),
+              one("Dropout"),
+              one("PReLU"),
+              one("ReLU", "relu_param { negative_slope: 0.1 }"),
+              one("Power", "power_param { power: 2 scale: 3 shift: 1 }"),
+              positive + layer("Log", "p", "y", "log_param { base: 10 shift: 1 }"),
+              positive + layer("Pooling", "p", "y",
+                               "pooling_param { pool: STOCHASTIC kernel_size: 3 stride: 2 }"),
+              one("Softmax"),
+              one("BatchNorm"),
+              one("BatchNorm", "batch_norm_param { scale_bias: true use_global_stats: false }"),
+              one("Scale", "scale_param { bias_term: true }"),
+              one("Bias"),
+              one("LRN", "lrn_param { local_size: 3 k: 2 }"),
+              one("LRN", "lrn_param { norm_region: WITHIN_CHANNEL }"),
+              one("MVN"),
+              one("Normalize"),
+              one("Normalize", "norm_param { across_spatial: false channel_shared: false }"),
+              one("Convolution",
+                  "convolution_param { num_output: 6 group: 2 kernel_size: 3 dilation: 2 pad: 1 "
+                  "stride: 2 }"),
+              one("ConvolutionDepthwise", "convolution_param { kernel_size: 3 }"),
+              one("Deconvolution",
+                  "convolution_param { num_output: 4 group: 4 kernel_size: 4 pad: 1 stride: 2 }") +
+                  layer("Crop", "y x", "z", "crop_param { offset: 1 }"),
+              one("Im2col", "convolution_param { kernel_size: 2 stride: 2 pad: 1 }"),
+              one("Interp", "interp_param { zoom_factor: 3 pad_end: -1 }"),
+              one("Interp", "interp_param { shrink_factor: 2 }"),
+              one("Interp", "interp_param { height: 5 width: 20 }"),
+              one("Pooling", "pooling_param { pool: AVE global_pooling: true }") +
+                  layer("Axpy", "y x x", "z") +
+                  layer("InnerProduct", "y", "w", "inner_product_param { num_output: 3 }"),
+              positive + layer("Eltwise", "x p x", "y", "eltwise_param { coeff: [1, -2, 0.5] }") +
+                  layer("Concat", "y x", "z"),
+              one("Permute", "permute_param { order: [0, 2, 3, 1] }") + layer("Flatten", "y", "z") +
+                  layer("Reshape", "z", "w", "reshape_param { shape { dim: [0, -1, 4] } }"),
+              one("Slice", "top: 'z' slice_param { slice_point: 1 }"),
+              one("Split", "top: 'z'"),
+              one("Tile", "tile_param { tiles: 2 }"),
+              one("Reduction", "reduction_param { axis: 1 operation: MEAN }"),
+              one("ArgMax", "argmax_param { axis: 1 }"),
+              one("ArgMax", "argmax_param { top_k: 3 out_max_val: true }"),
+              layer("ReLU", "x", "x") + layer("TanH", "x", "y")},
+             {{1, 4, 8, 8}, {3, 4, 11, 14}});
+}
+
+TEST_F(Onnx, PoolingHasCaffesSizesAtEveryImageSize) {
+  SKIP_WITHOUT_PEERS();
+  std::vector<std::string> nets;
+  for (const char* method : {"MAX", "AVE"}) {
+    for (const char* window :
+         {"kernel_size: 2 stride: 2", "kernel_size: 3 stride: 2", "kernel_size: 3 stride: 2 pad: 1",
+          "kernel_size: 2 stride: 2 pad: 1", "kernel_size: 3 stride: 3 pad: 2",
+          "kernel_size: 3 pad: 1", "kernel_size: 3 stride: 2 pad: 1 round_mode: FLOOR",
+          "kernel_h: 2 kernel_w: 5 stride_h: 2 stride_w: 3 pad_w: 2 pad_h: 0"}) {
+      nets.push_back(one("Pooling", concat("pooling_param { pool: ", method, " ", window, " }")));
+    }
+  }
+  check_nets(nets, {{1, 2, 6, 7}, {2, 2, 7, 8}, {1, 2, 8, 9}});
+}
+
+TEST_F(Onnx, DetectionsAgreeForEveryCodingAndBatch) {
+  SKIP_WITHOUT_PEERS();
+  const auto head = [](const std::string& name, int outputs) {
+    return layer(
+               "Convolution", "x", name + "0",
+               concat("convolution_param { kernel_size: 2 stride: 2 num_output: ", outputs, " }")) +
+           layer("Permute", name + "0", name + "1", "permute_param { order: [0, 2, 3, 1] }") +
+           layer("Flatten", name + "1", name);
+  };
+  std::vector<std::string> nets;
+  for (const std::string settings :
+       {"code_type: CENTER_SIZE keep_top_k: 9 confidence_threshold: 0.3 nms_param { top_k: 12 "
+        "nms_threshold: 0.4 }",
+        "code_type: CORNER background_label_id: -1 confidence_threshold: 0.5",
+        "code_type: CORNER_SIZE keep_top_k: 20 background_label_id: 1",
+        "confidence_threshold: 2"}) {
+    nets.push_back(head("loc", 16) + head("conf", 12) + layer("Sigmoid", "conf", "scores") +
+                   layer("PriorBox", "loc0 x", "priors",
+                         "prior_box_param { min_size: 4.5 max_size: 7 aspect_ratio: 2 variance: "
+                         "[0.03, 0.03, 0.05, 0.05] }") +
+                   layer("DetectionOutput", "loc scores priors", "y",
+                         "detection_output_param { num_classes: 3 " + settings + " }"));
+  }
+  check_nets(nets, {{1, 3, 8, 8}, {2, 3, 6, 10}});
+}
+
+TEST_F(Onnx, AnInnerProductFixesTheImageSizeButNotTheBatch) {
+  write_model(
+      "m", input("x", {2, 3, 4, 4}) + one("InnerProduct", "inner_product_param { num_output: 5 }"));
+  EXPECT_TRUE(
+      mentions(succeed(convert("m", "-to onnx")), {"x (batch x 3 x 4 x 4)", "y (batch x 5)"}));
+}
+
+TEST_F(Onnx, ALayerThatItCannotExpressIsRefusedByName) {
+  write_model("m",
+              input("x", {1, 2, 4, 4}) +
+                  layer("Pooling", "x", "pool", "top: 'mask' pooling_param { kernel_size: 2 }"));
+  expect_refusal(convert("m", "-to onnx"), {"net.prototxt:2", "layer \"pool\"", "Pooling", "mask"});
+  EXPECT_FALSE(fs::exists("m/out.onnx"));
+}
+
+TEST_F(Onnx, GoldenLayers) {
+  SKIP_WITHOUT_SHARED();
+  SKIP_WITHOUT_PEERS();
+  std::vector<std::string> folders;
+  for (const fs::path& source : fs::directory_iterator(shared_path("golden/layers"))) {
+    const std::string name = source.filename();
+    const auto is_named = [&](const char* start) { return name.starts_with(start); };
+    if (std::ranges::any_of(
+            std::array{"loss_", "accuracy_", "lstm_", "rnn_", "pool_max_mask", "parameter"},
+            is_named))
+      continue;
+    prepare_folder(name + "/trial");
+    for (const fs::path& file : fs::directory_iterator(source)) {
+      fs::create_symlink(file, fs::path(name) /
+                                   (file.stem().string().starts_with("in_") ? "trial" : "") /
+                                   file.filename());
+    }
+    succeed(convert(folders.emplace_back(name), "-to onnx"));
+  }
+  EXPECT_GE(folders.size(), 110);
+  expect_agreement(folders);
+}
+
+TEST_F(Onnx, PublishedModels) {
+  SKIP_WITHOUT_SHARED();
+  SKIP_WITHOUT_PEERS();
+  int outputs = 0;
+  for (const fs::path& source : fs::directory_iterator(shared_path("models"))) {
+    if (!fs::is_directory(source)) continue;
+    const std::string name = source.filename();
+    prepare_folder(name + "/trial");
+    fs::create_symlink(source / "deploy.prototxt", name + "/net.prototxt");
+    fs::create_symlink(source / "weights.caffemodel", name + "/weights.caffemodel");
+    fs::create_symlink(source / "input.npy", name + "/trial/in_data.npy");
+    const std::vector<std::string> blobs = expected_blobs(source);
+    succeed(convert(name, "-to onnx -blobs " + join(blobs, ",")));
+    run_elsewhere("onnxruntime", {name});
+    for (const std::string& blob : blobs) {
+      EXPECT_TRUE(close(read_npy(concat(name, "/trial/onnxruntime_", blob, ".npy")),
+                        read_npy(source / concat("expected_", blob, ".npy")), 1e-4))
+          << name << ' ' << blob;
+      ++outputs;
+    }
+  }
+  EXPECT_EQ(outputs, 14);
+}
+
+}  // namespace
+}  // namespace caffe::testing

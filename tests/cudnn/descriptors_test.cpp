@@ -1,0 +1,67 @@
+// Every convolution of the models, described to the real cuDNN. That much needs no GPU.
+#include "backend/cuda/descriptors.hpp"
+
+#include "net/without_data.hpp"
+#include "runtime/runtime.hpp"
+#include "support/test_net.hpp"
+
+namespace caffe::testing {
+namespace {
+
+// Returns the number of convolutions and deconvolutions.
+int describe_all(const std::string& path, const Shape& images) {
+  SCOPED_TRACE(path);
+  const Runtime runtime({});
+  int count = 0;
+  const auto describe = [&](const auto& op) {
+    for (const Precision precision : {Precision::kFp32, Precision::kTf32, Precision::kBf16}) {
+      for (const Layout layout : {Layout::kPlanar, Layout::kChannelsLast}) {
+        ops::ConvolutionGeometry g = op.geometry;
+        g.images = 128;
+        g.layout = layout;
+        EXPECT_EQ(error_of([&] { cuda::Descriptors(g, precision); }), "no error");
+      }
+    }
+    ++count;
+    return false;  // and the CPU does the work
+  };
+  runtime.context().device.prefer<ops::Convolve>(describe);
+  runtime.context().device.prefer<ops::ConvolveTransposed>(describe);
+  const NetDescription net = describe_net(read_net(path), {NetPhase::kTrain});
+  Executor(with_synthetic_data(net, images), runtime.context(), {}).forward(0);
+  return count;
+}
+
+TEST(Cudnn, AcceptsOurModels) {
+  for (const Shape& images : {Shape{1, 3, 72, 72}, Shape{1, 3, 176, 240}}) {
+    EXPECT_EQ(describe_all(source_path("models/reference/train_val.prototxt"), images), 19);
+    EXPECT_GT(describe_all(source_path("models/scenes/train_val.prototxt"), images), 0);
+    EXPECT_GT(describe_all(source_path("models/classifier/train_val.prototxt"), images), 0);
+  }
+}
+
+TEST(Cudnn, AcceptsThePublishedNets) {
+  SKIP_WITHOUT_SHARED();
+  EXPECT_EQ(describe_all(shared_path("nets/reference_train.prototxt"), {1, 3, 72, 72}), 19);
+  for (const char* net :
+       {"cityscapes5_jsegnet21v2", "imagenet_jacintonet11v2", "imagenet_mobilenet-0.5"}) {
+    EXPECT_GE(
+        describe_all(shared_path(concat("nets/jacinto/0.17/", net, "/initial/train.prototxt")),
+                     {1, 3, 224, 224}),
+        10);
+  }
+}
+
+TEST(Cudnn, ItsObjectionsBecomeErrors) {
+  const ops::Window right{8, 8, 3, 1, 1, 1};
+  const auto refusal = [&](const ops::Window& columns) {
+    return error_of([&] {
+      cuda::Descriptors({2, 4, 4, 1, right, columns, Layout::kChannelsLast}, Precision::kTf32);
+    });
+  };
+  EXPECT_TRUE(mentions(refusal({8, 7, 3, 1, 1, 1}), {"2x4x8x8", "2x4x8x7"}));
+  EXPECT_THAT(refusal({8, 8, 3, 0, 1, 1}), HasSubstr("CUDNN_STATUS_BAD_PARAM"));
+}
+
+}  // namespace
+}  // namespace caffe::testing

@@ -1,0 +1,123 @@
+// Lists, image files and databases.
+#include "data/database_writer.hpp"
+#include "data/image_file.hpp"
+#include "data/list_file.hpp"
+#include "support/pictures.hpp"
+
+namespace caffe::testing {
+namespace {
+
+using DataFiles = InFolder;
+
+ImageList labelled_list(const std::string& text) {
+  write_file("list.txt", text);
+  return ImageList::read_labelled("list.txt", "root");
+}
+
+TEST_F(DataFiles, UntidyListsReadAlike) {
+  fs::create_directory("root");
+  for (const char* text :
+       {"a b.png 1\n\u00e9.png 22\n",
+        "\xef\xbb\xbf"
+        "a b.png 1\r\n\r\n\u00e9.png 22",
+        "  a b.png\t1  \r\u00e9.png   22\r", "\"a b.png\",1\n\u00e9.png, 22\n"}) {
+    const ImageList list = labelled_list(text);
+    ASSERT_EQ(list.size(), 2) << text;
+    EXPECT_EQ(list.path(0), "root/a b.png");
+    EXPECT_EQ(list.path(1), "root/\u00e9.png");
+    EXPECT_EQ(list.entries[1].label, 22);
+  }
+}
+
+TEST_F(DataFiles, BadListsNameTheLine) {
+  EXPECT_TRUE(mentions(error_of([] { labelled_list("a.png 1\n\nb.png\n"); }),
+                       {"list.txt:3", "b.png", "missing"}));
+  EXPECT_TRUE(mentions(error_of([] { labelled_list("a.png cat"); }), {"list.txt:1", "\"cat\""}));
+  EXPECT_TRUE(mentions(error_of([] { labelled_list("a.png 1.5"); }), {"list.txt:1", "\"1.5\""}));
+  EXPECT_TRUE(mentions(error_of([] { labelled_list(" \n"); }), {"list.txt", "empty"}));
+  EXPECT_TRUE(mentions(error_of([] { labelled_list("a 1\nb 2").require_files(); }),
+                       {"list.txt:1", "1 more"}));
+}
+
+TEST(ImageFile, LabelMapsKeepTheirValues) {
+  const auto round_trip = [](const cv::Mat& image) {
+    return decode_image(encode_image(image, ImageFormat::kPng), Pixels::kLabels).pixels;
+  };
+  const cv::Mat wide = random_image(7, 5, CV_16UC1, 1, 60000);
+  EXPECT_TRUE(same_pixels(round_trip(wide), wide));
+
+  const cv::Mat grey = random_image(7, 5, CV_8UC1, 2);
+  cv::Mat tripled;
+  cv::merge(std::vector{grey, grey, grey}, tripled);
+  EXPECT_TRUE(same_pixels(round_trip(tripled), grey));
+  EXPECT_TRUE(mentions(error_of([&] { round_trip(random_image(7, 5, CV_8UC3, 3)); }),
+                       {"3 channels", "indices"}));
+}
+
+TEST_F(DataFiles, APaletteGivesIndicesAsLabelsAndColoursAsAnImage) {
+  succeed(R"(python3 -c '
+import struct, zlib
+def chunk(kind, body):
+    return struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))
+open("p.png", "wb").write(b"\x89PNG\r\n\x1a\n"
+    + chunk(b"IHDR", struct.pack(">IIBBBBB", 3, 1, 2, 3, 0, 0, 0))
+    + chunk(b"PLTE", bytes([0, 0, 0, 128, 0, 0, 0, 128, 0])) + chunk(b"tRNS", b"\0")
+    + chunk(b"IDAT", zlib.compress(bytes([0, 0b01100000]))) + chunk(b"IEND", b""))')");
+  EXPECT_TRUE(same_pixels(load_labels("p.png"), cv::Mat_<uchar>({1, 3}, {1, 2, 0})));
+  EXPECT_EQ(decode_image(read_file("p.png"), Pixels::kColour).pixels.at<cv::Vec3b>(0),
+            cv::Vec3b(0, 0, 128));
+}
+
+TEST(ImageFile, CutFilesAreRefused) {
+  for (const ImageFormat format : {ImageFormat::kPng, ImageFormat::kJpeg}) {
+    const std::string bytes = encode_image(random_image(64, 64, CV_8UC3, 1), format);
+    for (const std::size_t size : {std::size_t{20}, bytes.size() / 2, bytes.size() - 20}) {
+      EXPECT_THAT(error_of([&] { decode_image(bytes.substr(0, size), Pixels::kColour); }),
+                  HasSubstr("cut short"));
+    }
+  }
+}
+
+TEST(ImageFile, ExifRotationIsApplied) {
+  const std::string plain = encode_image(random_image(16, 8, CV_8UC3, 1), ImageFormat::kJpeg);
+  const cv::Mat stored = decode_image(plain, Pixels::kColour).pixels;
+  for (const auto& [orientation, turn] :
+       std::map<char, cv::RotateFlags>{{3, cv::ROTATE_180},
+                                       {6, cv::ROTATE_90_CLOCKWISE},
+                                       {8, cv::ROTATE_90_COUNTERCLOCKWISE}}) {
+    const Decoded decoded = decode_image(with_orientation(plain, orientation), Pixels::kColour);
+    cv::Mat upright;
+    cv::rotate(stored, upright, turn);
+    EXPECT_TRUE(decoded.rotated && same_pixels(decoded.pixels, upright)) << int{orientation};
+  }
+}
+
+void write_database(const std::string& path, int records, std::size_t bytes) {
+  DatabaseWriter writer({path});
+  for (int i = 0; i < records; ++i)
+    writer.append(0, concat(1000 + i), std::string(bytes, static_cast<char>(i)));
+  writer.publish();
+}
+
+TEST_F(DataFiles, ADatabaseGrowsAndIsReadWithoutLeavingFiles) {
+  write_database("db/", 100, 1 << 20);
+  const Database first("db");
+  const Database second("db");
+  ASSERT_EQ(first.size(), 100);
+  EXPECT_EQ(first.key(99), "1099");
+  EXPECT_TRUE(second.value(99) == std::string(1 << 20, 99));
+  EXPECT_EQ(std::distance(fs::recursive_directory_iterator("."), {}), 2);
+}
+
+TEST_F(DataFiles, BadDatabasesSayWhy) {
+  write_database("empty", 0, 0);
+  write_database("cut", 20, 10000);
+  fs::resize_file("cut/data.mdb", 50000);
+  EXPECT_THAT(error_of([] { return Database("absent"); }), HasSubstr("absent is missing"));
+  EXPECT_THAT(error_of([] { return Database("empty"); }), HasSubstr("empty is empty"));
+  EXPECT_THAT(error_of([] { return Database("cut"); }), HasSubstr("cut is cut short"));
+  EXPECT_THAT(error_of([] { return DatabaseWriter({"cut"}); }), HasSubstr("already exists"));
+}
+
+}  // namespace
+}  // namespace caffe::testing

@@ -1,0 +1,134 @@
+#include "fuzz/targets.hpp"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "data/list_file.hpp"
+#include "data/record_image.hpp"
+#include "format/draft.hpp"
+#include "format/npy.hpp"
+#include "net/executor.hpp"
+#include "net/parameters.hpp"
+#include "net/weights.hpp"
+#include "profile/comparison.hpp"
+#include "runtime/runtime.hpp"
+#include "solver/optimizer.hpp"
+
+namespace caffe::testing {
+namespace {
+
+std::string as_file(std::string_view bytes) {
+  static const int file = memfd_create("input", 0);
+  if (ftruncate(file, 0) != 0 || lseek(file, 0, SEEK_SET) != 0 || write_all(file, bytes) != 0)
+    std::abort();
+  return concat("/proc/self/fd/", file);
+}
+
+// With a device that has little room, nets of any size are planned, but only small ones are run.
+const NetContext& small_context() {
+  static const Runtime runtime({.threads = 1});
+  runtime.context().device.limit_memory(std::size_t{1} << 20);
+  return runtime.context();
+}
+
+// Those of the seeds in tests/released.
+const Executor& trained_net() {
+  static const Executor net(describe_net(Settings::parse(R"(input: "x" input_dim: [1, 3, 4, 4]
+    layer { name: "conv" type: "Convolution" bottom: "x" top: "y" convolution_param { num_output: 2 kernel_size: 3 } }
+    layer { name: "bn" type: "BatchNorm" bottom: "y" top: "y" batch_norm_param { scale_bias: true } loss_weight: 1 })",
+                                                         "NetParameter", {}),
+                                         {NetPhase::kTrain}),
+                            small_context(), {.backward = true});
+  return net;
+}
+
+// A path in the input must not reach the real file system.
+bool names_files(const LayerSpec& layer) {
+  const bool reads_data =
+      layer.type.ends_with("Data") && layer.type != "DummyData" && layer.type != "MemoryData";
+  return reads_data || layer.type == "HDF5Output" ||
+         layer.settings.block("infogain_loss_param").has("source");
+}
+
+void prototxt(std::string_view bytes) {
+  const NetPhase phase = bytes.size() % 2 == 0 ? NetPhase::kTrain : NetPhase::kTest;
+  const NetDescription description = describe_net(read_net(as_file(bytes)), {phase});
+  if (std::ranges::any_of(description.layers, names_files)) return;
+  Executor net(description, small_context(), {.backward = true});
+  const Graph& graph = net.graph();
+  for (const Node& node : graph.nodes) {
+    if (node.layer->multiply_adds(graph.shapes(node.bottoms)) > 1e6) return;
+  }
+  for (ValueId id = 0; id < std::ssize(graph.values); ++id) {
+    if (!graph.values[id].is_input) continue;
+    Array values{graph.values[id].shape};
+    for (Index i = 0; i < values.shape.count(); ++i)
+      values.values.push_back(static_cast<float>(i % 3));
+    net.set_input(id, values);
+  }
+  net.forward(0);
+  net.collect_loss();
+  for (const ValueId id : net.outputs()) net.read_blob(id);
+  net.update_state();
+  net.backward();
+}
+
+bool is_hdf5_file(std::string_view bytes) {
+  return bytes.starts_with("\x89HDF");
+}  // libhdf5 parses those
+
+void caffemodel(std::string_view bytes) {
+  if (!is_hdf5_file(bytes))
+    load_weights(trained_net().graph(), trained_net().device(), {as_file(bytes)},
+                 MissingWeights::kWarn);
+}
+
+void solverstate(std::string_view bytes) {
+  static Optimizer optimizer(Optimizer::Rule(Settings::parse("", "SolverParameter", {})),
+                             trained_net());
+  if (!is_hdf5_file(bytes)) optimizer.restore(read_solverstate(as_file(bytes)).history);
+}
+
+void datum(std::string_view bytes) {
+  const RecordView record = parse_record(bytes);
+  const std::optional<ImageHeader> header =
+      record.encoded ? read_image_header(record.bytes) : std::nullopt;
+  if (header && Index{header->size.width} * header->size.height > 1 << 20)
+    return;  // allowed, but slow
+  record_picture(record, static_cast<Pixels>(bytes.size() % 4)).read();
+}
+
+void list(std::string_view bytes) {
+  ImageList::read_paths(as_file(bytes), "");
+  ImageList::read_labelled(as_file(bytes), "");
+}
+
+void npy(std::string_view bytes) { read_npy(as_file(bytes)); }
+
+// Two halves, or one file against itself.
+void timings(std::string_view bytes) {
+  const std::size_t middle = bytes.find('\f');
+  const Runs before = read_runs(as_file(bytes.substr(0, middle)));
+  const Document page =
+      Comparison(before, read_runs(as_file(bytes.substr(middle + 1)))).document("old", "new", 10);
+  render_text(page);
+  render_html(page);
+}
+
+}  // namespace
+
+const std::map<std::string, void (*)(std::string_view)>& fuzz_targets() {
+  static const std::map<std::string, void (*)(std::string_view)> targets{
+      {"prototxt", prototxt},
+      {"caffemodel", caffemodel},
+      {"solverstate", solverstate},
+      {"datum", datum},
+      {"list", list},
+      {"npy", npy},
+      {"timings", timings}};
+  return targets;
+}
+
+}  // namespace caffe::testing

@@ -1,0 +1,132 @@
+// Layers that BVLC Caffe 1.0 lacks or runs at random, and so have no golden case.
+#include "caffe/net.hpp"
+#include "support/test_net.hpp"
+
+namespace caffe::testing {
+namespace {
+
+// The blob "y" of some layers, on inputs named a, b and c.
+Array compute(const std::string& layers, const std::vector<Array>& inputs,
+              NetPhase phase = NetPhase::kTest) {
+  std::string header;
+  for (std::size_t i = 0; i < inputs.size(); ++i)
+    header += input(std::string(1, "abc"[i]), inputs[i].shape);
+  TestNet net(header + layers, Passes::kOn, phase);
+  for (std::size_t i = 0; i < inputs.size(); ++i) net.set_input(static_cast<ValueId>(i), inputs[i]);
+  net.forward(0);
+  net.collect_loss();
+  return net.get("y");
+}
+
+TEST(Formulas, SwishClipAndAxpy) {
+  const Array x{{1, 2, 1, 2}, {-1, 0, 0.5, 2}};
+  EXPECT_TRUE(close(compute(layer("Swish", "a", "y", "swish_param { beta: 2 }"), {x}),
+                    {x.shape, {-0.119203F, 0, 0.365529F, 1.964028F}}));
+  EXPECT_THAT(compute(layer("Clip", "a", "y", "clip_param { min: -0.5 max: 1 }"), {x}).values,
+              ElementsAre(-0.5, 0, 0.5, 1));
+  EXPECT_THAT(compute(layer("Axpy", "a b b", "y"), {{{1, 2}, {2, -3}}, x}).values,
+              ElementsAre(-3, 0, -1, -4));
+}
+
+TEST(Formulas, DistanceLosses) {
+  const std::vector<Array> pair{{{2, 2}, {0.5, 3, -2, 1}}, {{2, 2}, {0, 0, 0, 1}}};
+  EXPECT_THAT(compute(layer("L1Loss", "a b", "y"), pair).values, ElementsAre(5.5 / 2));
+  EXPECT_THAT(compute(layer("SmoothL1Loss", "a b", "y"), pair).values,
+              ElementsAre((0.125 + 2.5 + 1.5) / 2));
+}
+
+TEST(Formulas, ClassWeights) {
+  const std::vector<Array> even{{{2, 2}, {0, 0, 0, 0}}, {{2}, {1, 0}}};
+  for (const std::string weights :
+       {"label_weights: [1, 3]", "weight_by_label_freqs: true class_weighting: [1, 3]"}) {
+    EXPECT_NEAR(
+        compute(layer("SoftmaxWithLoss", "a b", "y", "loss_param { " + weights + " }"), even)
+            .values[0],
+        2 * std::log(2), 1e-6);
+  }
+  EXPECT_THAT(error_of([&] {
+                compute(layer("SoftmaxWithLoss", "a b", "y", "loss_param { label_weights: 1 }"),
+                        even);
+              }),
+              HasSubstr("1 class weights for 2"));
+}
+
+TEST(Formulas, InterpAlignsTheCorners) {
+  EXPECT_TRUE(close(compute(layer("Interp", "a", "y", "interp_param { zoom_factor: 2 }"),
+                            {{{1, 1, 2, 2}, {0, 2, 4, 10}}}),
+                    {{1, 1, 3, 3}, {0, 1, 2, 2, 4, 6, 4, 7, 10}}));
+}
+
+TEST(Formulas, StochasticPoolingPicksInProportion) {
+  const std::string pooling =
+      layer("Pooling", "a", "y", "pooling_param { pool: STOCHASTIC global_pooling: true }");
+  Array windows{{4000, 1, 1, 2}};
+  for (int i = 0; i < 4000; ++i) windows.values.insert(windows.values.end(), {1, 3});
+  EXPECT_NEAR(static_cast<double>(
+                  std::ranges::count(compute(pooling, {windows}, NetPhase::kTrain).values, 3)),
+              3000, 120);
+  EXPECT_EQ(compute(pooling, {windows}).values[0], 2.5);
+}
+
+TEST(Formulas, PriorSizesAreTruncated) {
+  const Array priors =
+      compute(layer("PriorBox", "a b", "y",
+                    "prior_box_param { min_size: 35.84 max_size: 76.8 aspect_ratio: 2 }"),
+              {random_array({1, 1, 2, 2}, 1), random_array({1, 1, 100, 200}, 1)});
+  EXPECT_EQ(priors.shape, Shape({1, 2, 64}));
+  EXPECT_TRUE(
+      close({{8}, {priors.values.begin(), priors.values.begin() + 8}},
+            {{8}, {0.1625F, 0.075F, 0.3375F, 0.425F, 0.12106F, -0.00788F, 0.37894F, 0.50788F}}));
+}
+
+TEST(Formulas, DetectionsAreThinnedAndMayBeNone) {
+  const Array priors{{1, 2, 12}, {0, 0, 0.5, 0.5, 0, 0, 0.5, 0.625, 0.5, 0.5, 1, 1,
+                                  1, 1, 1,   1,   1, 1, 1,   1,     1,   1,   1, 1}};
+  const std::vector<Array> heads{
+      {{1, 12}, std::vector<float>(12)}, {{1, 6}, {0, 0.5, 0, 0.75, 0, 0.25}}, priors};
+  const auto detect = [&](const std::string& settings) {
+    return compute(layer("DetectionOutput", "a b c", "y",
+                         "detection_output_param { num_classes: 2 " + settings + " }"),
+                   heads);
+  };
+  EXPECT_TRUE(close(detect(""),
+                    {{1, 1, 2, 7}, {0, 1, 0.75, 0, 0, 0.5, 0.625, 0, 1, 0.25, 0.5, 0.5, 1, 1}}, 0));
+  EXPECT_EQ(detect("nms_param { nms_threshold: 0.9 }").shape[2], 3);
+  EXPECT_EQ(detect("keep_top_k: 1").shape[2], 1);
+  EXPECT_THAT(detect("confidence_threshold: 0.8").values, ElementsAre(0, -1, -1, -1, -1, -1, -1));
+}
+
+TEST(Formulas, IndicesOutOfRangeAreErrors) {
+  const Array indices{{2}, {0, 5}};
+  EXPECT_THAT(error_of([&] {
+                compute(layer("Embed", "a", "y", "embed_param { input_dim: 5 num_output: 2 }"),
+                        {indices});
+              }),
+              HasSubstr("5 is outside"));
+  EXPECT_THAT(error_of([&] { compute(layer("BatchReindex", "a a", "y"), {indices}); }),
+              HasSubstr("5 is outside"));
+}
+
+TEST(Formulas, OmittedTypesSayWhatToUse) {
+  EXPECT_THAT(error_of([] { TestNet(layer("WindowData", "", "y")); }), HasSubstr("ImageData"));
+}
+
+using MemoryData = InFolder;
+
+TEST_F(MemoryData, TakesBatchesInOrderAndWraps) {
+  write_file(
+      "net",
+      layer("MemoryData", "", "x",
+            "top: 'label' memory_data_param { batch_size: 2 channels: 1 height: 1 width: 1 }"));
+  Net net("net");
+  EXPECT_THAT(error_of([&] { net.forward(); }), HasSubstr("set_input_arrays"));
+  net.set_input_arrays({{4, 1, 1, 1}, {1, 2, 3, 4}}, {{4}, {5, 6, 7, 8}});
+  for (const float first : {1.0F, 3.0F, 1.0F}) {
+    net.forward();
+    EXPECT_THAT(net.blob("x").values, ElementsAre(first, first + 1));
+    EXPECT_THAT(net.blob("label").values, ElementsAre(first + 4, first + 5));
+  }
+}
+
+}  // namespace
+}  // namespace caffe::testing

@@ -1,0 +1,211 @@
+// Every layer with a backward pass, against finite differences.
+#include "support/test_net.hpp"
+
+namespace caffe::testing {
+namespace {
+
+const Shape kImages{2, 4, 3, 5};
+
+void check_layer(const std::string& type, const std::string& settings) {
+  check_gradients(input("x", kImages) + layer(type, "x", "y", settings));
+}
+
+// The pooling changes nothing, but hands on a channels-last "x" when the passes are on.
+void check_channels_last(const std::string& layers) {
+  check_gradients(input("in", kImages) +
+                  layer("Pooling", "in", "x", "pooling_param { pool: AVE kernel_size: 1 }") +
+                  layers);
+}
+
+TEST(Gradient, Relu) {
+  for (const char* slope : {"0", "0.3", "-0.5"})
+    check_layer("ReLU", concat("relu_param { negative_slope: ", slope, " }"));
+}
+
+TEST(Gradient, Tanh) { check_layer("TanH", ""); }
+
+TEST(Gradient, Dropout) {
+  check_channels_last(layer("Dropout", "x", "y", "dropout_param { dropout_ratio: 0.3 }"));
+  check_gradients(input("x", kImages) + layer("Dropout", "x", "y"), NetPhase::kTest);
+}
+
+TEST(Gradient, Softmax) {
+  for (const int axis : {0, 1, 2, -1})
+    check_channels_last(layer("Softmax", "x", "y", concat("softmax_param { axis: ", axis, " }")));
+}
+
+TEST(Gradient, ConvolutionAndDeconvolution) {
+  for (const char* type : {"Convolution", "Deconvolution"}) {
+    for (const char* settings :
+         {"num_output: 3 kernel_size: 3 pad: 1",
+          "num_output: 4 group: 4 kernel_size: 4 stride: 2 pad: 1",
+          "num_output: 6 group: 2 kernel_size: 2 dilation: 2 bias_term: false",
+          "num_output: 2 kernel_h: 1 kernel_w: 3 stride_h: 2 stride_w: 1 pad_w: 2"}) {
+      check_layer(type, concat("convolution_param { ", settings, " }"));
+    }
+    check_gradients(
+        input("a", {1, 2, 3, 3}) + input("b", {1, 2, 3, 3}) +
+        layer(type, "a b", "y", "top: 'z' convolution_param { num_output: 2 kernel_size: 2 }"));
+    check_gradients(
+        input("x", {2, 2, 2, 3, 3}) +
+        layer(type, "x", "y", "convolution_param { axis: 2 num_output: 2 kernel_size: 2 }"));
+  }
+}
+
+TEST(Gradient, Pooling) {
+  for (const char* method : {"MAX", "AVE"}) {
+    for (const char* window :
+         {"kernel_size: 2 stride: 2", "kernel_size: 3 pad: 1", "global_pooling: true"}) {
+      check_layer("Pooling", concat("pooling_param { pool: ", method, " ", window, " }"));
+    }
+  }
+}
+
+TEST(Gradient, InnerProduct) {
+  for (const char* settings : {"", "transpose: true", "axis: 2 bias_term: false"}) {
+    check_channels_last(layer("InnerProduct", "x", "y",
+                              concat("inner_product_param { num_output: 3 ", settings, " }")));
+  }
+}
+
+TEST(Gradient, BatchNorm) {
+  for (const char* settings : {"", "scale_bias: true", "use_global_stats: true",
+                               "use_global_stats: true scale_bias: true"}) {
+    check_layer("BatchNorm", concat("batch_norm_param { ", settings, " }"));
+  }
+  check_gradients(input("x", {6, 3}) + layer("BatchNorm", "x", "y"));
+}
+
+TEST(Gradient, BatchNormFusedWithScaleReluAndSum) {
+  check_channels_last(
+      layer("BatchNorm", "x", "a") + layer("Scale", "a", "b", "scale_param { bias_term: true }") +
+      layer("ReLU", "b", "c", "relu_param { negative_slope: 0.2 }") + layer("Eltwise", "x c", "y"));
+}
+
+TEST(Gradient, ScaleAndBias) {
+  for (const char* axes : {"", "num_axes: 0", "axis: 2 num_axes: -1", "axis: 0 num_axes: 2"}) {
+    check_channels_last(
+        layer("Scale", "x", "y", concat("scale_param { bias_term: true ", axes, " }")));
+    check_channels_last(layer("Bias", "x", "y", concat("bias_param { ", axes, " }")));
+  }
+  check_channels_last(input("s", {4, 3}) +
+                      layer("Scale", "x s", "y", "scale_param { bias_term: true }"));
+  check_channels_last(input("b", {4, 3}) + layer("Bias", "x b", "y"));
+}
+
+TEST(Gradient, Eltwise) {
+  const std::string inputs =
+      input("a", {2, 3, 2, 2}) + input("b", {2, 3, 2, 2}) + input("c", {2, 3, 2, 2});
+  for (const char* settings : {"", "coeff: [0.5, 1, -2]", "operation: PROD", "operation: MAX"}) {
+    check_gradients(inputs +
+                    layer("Eltwise", "a b c", "y", concat("eltwise_param { ", settings, " }")));
+  }
+  check_gradients(inputs + layer("Eltwise", "a b a", "y", "eltwise_param { operation: PROD }"));
+}
+
+TEST(Gradient, ConcatAndCrop) {
+  for (const int axis : {0, 1, 3})
+    check_channels_last(
+        layer("Concat", "x in x", "y", concat("concat_param { axis: ", axis, " }")));
+  check_channels_last(input("size", {2, 2, 2, 3}) +
+                      layer("Crop", "x size", "y", "crop_param { axis: 1 offset: [2, 0, 1] }"));
+}
+
+TEST(Gradient, SoftmaxWithLoss) {
+  for (const char* settings :
+       {"", "loss_weight: 2.5 loss_param { ignore_label: 1 }",
+        "loss_param { normalization: BATCH_SIZE }", "loss_param { normalization: NONE }"}) {
+    check_channels_last(input("label", {2, 1, 3, 5}) +
+                        layer("SoftmaxWithLoss", "x label", "loss", settings));
+  }
+}
+
+TEST(Gradient, Functions) {
+  for (const auto& [type, settings] : {std::pair("AbsVal", ""),
+                                       {"BNLL", ""},
+                                       {"Sigmoid", ""},
+                                       {"ELU", "elu_param { alpha: 0.5 }"},
+                                       {"Swish", "swish_param { beta: 1.5 }"},
+                                       {"Clip", "clip_param { min: -0.512 max: 0.768 }"},
+                                       {"Exp", "exp_param { base: 2 scale: 0.5 }"},
+                                       {"Log", "log_param { shift: 3 base: 10 }"},
+                                       {"Power", "power_param { power: 1.5 shift: 3 scale: -0.5 }"},
+                                       {"PReLU", ""},
+                                       {"PReLU", "prelu_param { channel_shared: true }"}}) {
+    check_channels_last(layer(type, "x", "y", settings));
+  }
+}
+
+TEST(Gradient, Normalizers) {
+  for (const auto& [type, settings] :
+       {std::pair("LRN", "lrn_param { local_size: 3 k: 2 }"),
+        {"LRN", "lrn_param { local_size: 3 norm_region: WITHIN_CHANNEL }"},
+        {"MVN", ""},
+        {"MVN", "mvn_param { across_channels: true normalize_variance: false }"},
+        {"Normalize", ""},
+        {"Normalize", "norm_param { across_spatial: false channel_shared: false }"}}) {
+    check_channels_last(layer(type, "x", "y", settings));
+  }
+}
+
+TEST(Gradient, Rearrangements) {
+  for (const auto& [type, settings] :
+       {std::pair("Flatten", ""),
+        {"Reshape", "reshape_param { shape { dim: [0, -1, 5] } }"},
+        {"Permute", "permute_param { order: [3, 1] }"},
+        {"Slice", "top: 'z' slice_param { slice_point: 1 }"},
+        {"Split", "top: 'z'"},
+        {"Tile", "tile_param { axis: 2 tiles: 2 }"},
+        {"Reduction", "reduction_param { axis: 2 operation: SUMSQ coeff: 0.1 }"},
+        {"Im2col", "convolution_param { kernel_size: 2 pad: 1 stride: 2 }"},
+        {"SPP", "spp_param { pyramid_height: 2 }"},
+        {"Interp", "interp_param { zoom_factor: 2 pad_beg: -1 }"},
+        {"Interp", "interp_param { height: 2 width: 7 }"}}) {
+    check_channels_last(layer(type, "x", "y", settings));
+  }
+}
+
+TEST(Gradient, OtherConvolutions) {
+  check_layer("ConvolutionDepthwise", "convolution_param { kernel_size: 2 }");
+  for (const char* type : {"Convolution", "Deconvolution"}) {
+    for (const Shape& shape : {Shape{2, 2, 5}, Shape{1, 2, 3, 2, 3}}) {
+      check_gradients(
+          input("x", shape) +
+          layer(type, "x", "y",
+                "convolution_param { num_output: 4 group: 2 kernel_size: 2 stride: 2 }"));
+    }
+  }
+}
+
+TEST(Gradient, LayersOfSeveralBottoms) {
+  check_channels_last(input("a", {2, 4}) + layer("Axpy", "a x in", "y"));
+  check_gradients(input("c", {1, 2, 3}) + input("gates", {1, 2, 12}) + input("label", {1, 2}) +
+                  layer("LSTMUnit", "c gates label", "y", "top: 'h'"));
+  check_gradients(input("label", {4}) +
+                  layer("Embed", "label", "y", "embed_param { input_dim: 3 num_output: 2 }"));
+  check_gradients(input("x", {3, 2}) + input("label", {5}) + layer("BatchReindex", "x label", "y"));
+  check_gradients(input("x", {8, 2}) + input("label", {8, 1}) + layer("Filter", "x label", "y"));
+}
+
+TEST(Gradient, OtherLosses) {
+  const std::string pair = input("a", {4, 3}) + input("b", {4, 3});
+  for (const char* type : {"EuclideanLoss", "L1Loss", "SmoothL1Loss"})
+    check_gradients(pair + layer(type, "a b", "loss"));
+  check_gradients(pair + input("label", {4, 3}) + layer("SmoothL1Loss", "a b label", "loss"));
+  check_gradients(
+      pair + input("label", {4}) +
+      layer("ContrastiveLoss", "a b label", "loss", "contrastive_loss_param { margin: 3 }"));
+  check_gradients(
+      input("a", {4, 3}) + input("label", {4, 3}) +
+      layer("SigmoidCrossEntropyLoss", "a label", "loss", "loss_param { ignore_label: 2 }"));
+  const std::string scored = input("a", {4, 3}) + input("label", {4});
+  check_gradients(scored + layer("HingeLoss", "a label", "loss", "hinge_loss_param { norm: L2 }"));
+  check_gradients(scored + layer("Softmax", "a", "p") +
+                  layer("MultinomialLogisticLoss", "p label", "loss"));
+  check_gradients(scored + input("gains", {3, 3}) + layer("InfogainLoss", "a label gains", "loss"));
+  check_gradients(scored + layer("SoftmaxWithLoss", "a label", "loss",
+                                 "loss_param { label_weights: [0.5, 2, 1] }"));
+}
+
+}  // namespace
+}  // namespace caffe::testing

@@ -1,0 +1,133 @@
+#include "support/test_net.hpp"
+
+#include <numeric>
+
+#include "net/parameters.hpp"
+#include "runtime/runtime.hpp"
+
+namespace caffe::testing {
+namespace {
+
+constexpr float kNudge = 0.004F;
+
+// So far apart that a nudge crosses no kink of ReLU or of a maximum.
+Array spaced_array(const Shape& shape, ValueId id) {
+  Array array{shape};
+  const float gap = std::max(8 * kNudge, 3 / static_cast<float>(shape.count()));
+  for (const Index rank : Random(id).permutation(shape.count())) {
+    const Index centered = rank - shape.count() / 2;
+    array.values.push_back(gap *
+                           (static_cast<float>(centered) + 0.25F * static_cast<float>(1 + id % 3)));
+  }
+  return array;
+}
+
+void check_tensor(TestNet& net, Array values, const Array& analytic,
+                  const std::function<void(const Array&)>& store) {
+  Array numeric{values.shape};
+  for (float& value : values.values) {
+    const float original = value;
+    const auto objective_at = [&](float offset) {
+      value = original + offset;
+      store(values);
+      return net.objective();
+    };
+    numeric.values.push_back(
+        static_cast<float>((objective_at(kNudge) - objective_at(-kNudge)) / (2 * kNudge)));
+    value = original;
+  }
+  store(values);
+  EXPECT_TRUE(close(analytic, numeric, 3e-3));
+}
+
+}  // namespace
+
+const NetContext& test_context(Passes passes) {
+  static const Runtime optimized(test_options(2));
+  static const Runtime plain(test_options(1, false));
+  return (passes == Passes::kOn ? optimized : plain).context();
+}
+
+TestNet::TestNet(const std::string& prototxt, Passes passes, NetPhase phase)
+    : Executor(describe_text(prototxt, phase), test_context(passes), {.backward = true}) {}
+
+const Parameter& TestNet::parameter(const std::string& layer_name, std::size_t index) const {
+  const auto named = [&](const Node& node) { return node.spec.name == layer_name; };
+  return *std::ranges::find_if(graph().nodes, named)->params.at(index);
+}
+
+void TestNet::randomize() {
+  for (ValueId id = 0; id < std::ssize(graph().values); ++id) {
+    const Value& value = graph().values[id];
+    if (!value.is_input) continue;
+    Array array = spaced_array(value.shape, id);
+    for (Index i = 0; value.name == "label" && i < value.shape.count(); ++i) {
+      array.values[i] = static_cast<float>(Random(7).below(i, 3));
+    }
+    set_input(id, array);
+  }
+  std::uint64_t seed = 100;
+  for (const ParameterPointer& param : distinct_parameters(graph())) {
+    Array array = random_array(param->values.shape, ++seed);
+    if (param->kind == ParameterSpec::Kind::kStatistic) {
+      for (float& value : array.values) value += 2;
+    }
+    write(device(), array.values, param->values);
+  }
+}
+
+double TestNet::objective() {
+  forward(0);
+  double total = collect_loss();
+  for (const ValueId id : outputs()) {
+    if (!graph().values[id].is_seeded) continue;
+    const Array output = read_blob(id);
+    const Array weights = random_array(output.shape, id);
+    total = std::inner_product(output.values.begin(), output.values.end(), weights.values.begin(),
+                               total);
+  }
+  return total;
+}
+
+std::vector<Array> TestNet::everything() {
+  forward(0);
+  std::vector<Array> results{{Shape(), {static_cast<float>(collect_loss())}}};
+  for (const ValueId id : outputs()) {
+    results.push_back(read_blob(id));
+    if (graph().values[id].is_seeded) set_seed(id, random_array(results.back().shape, id));
+  }
+  backward();
+  for (ValueId id = 0; id < std::ssize(graph().values); ++id) {
+    const Value& value = graph().values[id];
+    if (value.is_input && value.has_gradient) results.push_back(read_gradient(id));
+  }
+  for (const ParameterPointer& param : distinct_parameters(graph())) {
+    if (param->gradient) results.push_back(read(device(), param->gradient));
+  }
+  return results;
+}
+
+void check_gradients(const std::string& prototxt, NetPhase phase) {
+  SCOPED_TRACE(prototxt);
+  for (const Passes passes : {Passes::kOn, Passes::kOff}) {
+    TestNet net("force_backward: true\n" + prototxt, passes, phase);
+    net.randomize();
+    const std::vector<Array> results = net.everything();
+    auto analytic = results.begin() + 1 + std::ssize(net.outputs());
+    ASSERT_NE(analytic, results.end()) << "the net has no gradient to check";
+    for (ValueId id = 0; id < std::ssize(net.graph().values); ++id) {
+      const Value& value = net.graph().values[id];
+      if (!value.is_input || !value.has_gradient) continue;
+      SCOPED_TRACE(value.name);
+      check_tensor(net, net.read_blob(id), *analytic++,
+                   [&](const Array& a) { net.set_input(id, a); });
+    }
+    for (const ParameterPointer& param : distinct_parameters(net.graph())) {
+      if (!param->gradient) continue;
+      check_tensor(net, read(net.device(), param->values), *analytic++,
+                   [&](const Array& a) { write(net.device(), a.values, param->values); });
+    }
+  }
+}
+
+}  // namespace caffe::testing
