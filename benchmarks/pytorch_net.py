@@ -1,0 +1,121 @@
+"""A net from translate.py's JSON, as a PyTorch user would write it.
+
+Frozen parameters get no gradient, and ReLU works in place where the prototxt says so.
+"""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+from torch import nn
+from torch.nn import functional
+from torch.nn.utils.fusion import fuse_conv_bn_eval
+
+MAX_POOLING = 0
+ELTWISE_SUM = 1
+
+Operation = Callable[..., torch.Tensor]
+
+
+def convolution(layer: Any, channels: int) -> Any:
+    p = layer.convolution_param
+    kind = nn.Conv2d if layer.type == "Convolution" else nn.ConvTranspose2d
+    module = kind(
+        channels,
+        p.num_output,
+        kernel_size=p.kernel_size[0],
+        stride=(p.stride or [1])[0],
+        padding=(p.pad or [0])[0],
+        dilation=(p.dilation or [1])[0],
+        groups=p.group,
+        bias=p.bias_term,
+    )
+    for parameter, block in zip(module.parameters(), layer.param, strict=False):
+        parameter.requires_grad = block.lr_mult != 0
+    return module
+
+
+def pooling(p: Any) -> Any:
+    maximum = p.pool == MAX_POOLING
+    if p.global_pooling:
+        return (nn.AdaptiveMaxPool2d if maximum else nn.AdaptiveAvgPool2d)(1)
+    kind = nn.MaxPool2d if maximum else nn.AvgPool2d
+    return kind(p.kernel_size, p.stride, p.pad, ceil_mode=True)
+
+
+def softmax_loss(scores: torch.Tensor, device: Any) -> Operation:
+    labels = torch.randint(scores.shape[1], (scores.shape[0], *scores.shape[2:]), device=device)
+    return lambda x: functional.cross_entropy(x, labels)
+
+
+def operation_for(layer: Any, x: torch.Tensor, device: Any) -> Any:
+    """`x` has the shape of the layer's first bottom."""
+    match layer.type:
+        case "Convolution" | "Deconvolution":
+            return convolution(layer, x.shape[1])
+        case "BatchNorm":
+            p = layer.batch_norm_param
+            return nn.BatchNorm2d(x.shape[1], p.eps, 1 - p.moving_average_fraction, p.scale_bias)
+        case "ReLU":
+            return nn.ReLU(inplace=layer.top[0] == layer.bottom[0])
+        case "Pooling":
+            return pooling(layer.pooling_param)
+        case "InnerProduct":
+            outputs = layer.inner_product_param.num_output
+            return nn.Sequential(nn.Flatten(), nn.Linear(x[0].numel(), outputs))
+        case "Bias" if layer.param and layer.param[0].lr_mult == 0:
+            shift = layer.bias_param.filler.value
+            return lambda x: x + shift
+        case "Eltwise" if layer.eltwise_param.operation == ELTWISE_SUM:
+            return torch.add
+        case "Concat":
+            return lambda *parts: torch.cat(parts, layer.concat_param.axis)
+        case "ArgMax":
+            return lambda x: x.argmax(layer.argmax_param.axis, keepdim=True)
+        case "SoftmaxWithLoss":
+            return softmax_loss(x, device)
+    raise SystemExit(f"layer {layer.name}: this {layer.type} has no PyTorch peer here")
+
+
+class Net(nn.Module):  # type: ignore[misc]  # PyTorch is not installed for the type check
+    def __init__(self, path: Path, images: torch.Tensor) -> None:
+        super().__init__()
+        layers = json.loads(path.read_text(), object_hook=lambda fields: SimpleNamespace(**fields))
+        self.input = layers[0].bottom[0]
+        self.steps: list[tuple[Any, list[str], str]] = []
+        blobs = {self.input: images.to("meta")}  # shapes only
+        for layer in layers:
+            bottoms = [name for name in layer.bottom if name in blobs]  # but not the labels
+            first = blobs[bottoms[0]]
+            self.steps.append((operation_for(layer, first, images.device), bottoms, layer.top[0]))
+            shaper = operation_for(layer, first, "meta")
+            if isinstance(shaper, nn.Module):
+                shaper = shaper.to("meta")
+            blobs[layer.top[0]] = shaper(*(blobs[name] for name in bottoms))
+        self.last_use = {name: i for i, step in enumerate(self.steps) for name in step[1]}
+        self.register_steps()
+
+    def register_steps(self) -> None:
+        self.layers = nn.ModuleList(
+            step[0] for step in self.steps if isinstance(step[0], nn.Module)
+        )
+
+    def fold_batch_norm(self) -> None:
+        self.eval()
+        for i, (second, bottoms, top) in enumerate(self.steps[1:]):
+            first, *wiring = self.steps[i]
+            if isinstance(first, nn.Conv2d) and isinstance(second, nn.BatchNorm2d):
+                self.steps[i] = (fuse_conv_bn_eval(first, second), *wiring)
+                self.steps[i + 1] = (nn.Identity(), bottoms, top)
+        self.register_steps()
+
+    def forward(self, images: torch.Tensor) -> torch.Tensor:
+        blobs = {self.input: images}
+        for i, (operation, bottoms, top) in enumerate(self.steps):
+            result = operation(*(blobs[name] for name in bottoms))
+            blobs = {name: blob for name, blob in blobs.items() if self.last_use.get(name, 0) > i}
+            blobs[top] = result
+        return result

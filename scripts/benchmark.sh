@@ -1,0 +1,18 @@
+#!/usr/bin/env bash
+# Runs the comparison of docs/performance.md. On first use it installs the peers into build/.
+# usage: scripts/benchmark.sh [PART...] [options]    (--help lists them)
+set -euo pipefail
+source "$(dirname "$0")/common.sh"
+
+build_tools
+python=${PYTHON:-}
+if [[ -z $python ]]; then
+  "$root/scripts/install_dependencies.sh" benchmark
+  python_environment benchmark-tools torch numpy protobuf onnxscript onnxruntime 'opencv-python-headless<5'
+  python=$build/benchmark-tools/bin/python
+fi
+bvlc=()
+if other=$(command -v caffe) && [[ $("$other" --version 2>&1) == "caffe version 1."* ]]; then
+  bvlc=(--bvlc "$other")
+fi
+exec "$python" "$root/benchmarks/compare.py" --caffe "$caffe" "${bvlc[@]}" "$@"

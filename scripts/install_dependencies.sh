@@ -1,0 +1,41 @@
+#!/usr/bin/env bash
+# Installs the Debian packages that are missing, for the groups named: build (the default), test,
+# lint, fuzz, benchmark.
+set -euo pipefail
+
+declare -A groups=(
+  [build]="g++ make cmake ninja-build ccache protobuf-compiler libprotobuf-dev liblmdb-dev
+    libgoogle-glog-dev libgflags-dev libopencv-core-dev libopencv-imgproc-dev libjpeg-dev
+    libpng-dev zlib1g-dev libdnnl-dev libhwy-dev nlohmann-json3-dev libonnx-dev libhdf5-dev"
+  [test]="libgtest-dev libgmock-dev python3-venv"
+  [lint]="git clang-format clang-tidy libomp-dev shellcheck python3-venv"
+  [fuzz]="clang libclang-rt-dev libomp-dev"
+  [benchmark]="python3-venv"
+)
+
+if ! command -v apt-get >/dev/null; then
+  echo "This is not Debian or Ubuntu: install the libraries in docs/building.md yourself." >&2
+  exit 0
+fi
+
+missing=()
+for group in "${@:-build}"; do
+  for package in ${groups[$group]:?unknown group}; do
+    status=$(dpkg-query --show --showformat='${db:Status-Status}' "$package" 2>/dev/null || true)
+    [[ $status == installed* ]] || missing+=("$package")
+  done
+done
+((${#missing[@]} > 0)) || exit 0
+
+as_root=()
+if ((EUID != 0)); then
+  if ! command -v sudo >/dev/null; then
+    echo "Packages are missing. As root, run: apt-get install ${missing[*]}" >&2
+    exit 1
+  fi
+  as_root=(sudo)
+fi
+echo "Installing ${missing[*]}"
+"${as_root[@]}" apt-get update -qq
+"${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+  apt-get install -qq --yes --no-install-recommends "${missing[@]}" >/dev/null

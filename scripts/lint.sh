@@ -1,0 +1,20 @@
+#!/usr/bin/env bash
+# Runs clang-format, clang-tidy, shellcheck, ruff and mypy. Any finding is an error.
+set -euo pipefail
+source "$(dirname "$0")/common.sh"
+cd "$root"
+
+scripts/install_dependencies.sh build test lint
+build_targets test
+python_environment lint-tools ruff==0.14.0 mypy==1.18.2
+tools=$build/lint-tools/bin
+
+sources() { git ls-files -z --cached --others --exclude-standard -- "$@"; }
+
+sources '*.cpp' '*.hpp' '*.cu' '*.cuh' | xargs -0 clang-format --dry-run --Werror
+sources '*.sh' .ci/run | xargs -0 shellcheck --external-sources --source-path=SCRIPTDIR
+"$tools/ruff" check --quiet
+"$tools/ruff" format --check --quiet
+"$tools/mypy"
+python3 scripts/clang_tidy.py "$build"
+echo "Lint passed."
