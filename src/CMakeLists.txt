@@ -25,11 +25,14 @@ target_compile_definitions(caffe_cli PRIVATE CAFFE_VERSION="${PROJECT_VERSION}")
 
 target_compile_definitions(caffe_runtime PRIVATE CAFFE_NO_GPU_MODULE="${NO_CUDA_REASON}")
 
+if(SANITIZE)
+  set(with_sanitizers " with sanitizers")
+endif()
 set(stamp ${CMAKE_CURRENT_BINARY_DIR}/stamp/build_stamp.hpp)
 add_custom_target(stamp BYPRODUCTS ${stamp} VERBATIM COMMAND ${CMAKE_COMMAND}
   -DSOURCE=${PROJECT_SOURCE_DIR} -DOUTPUT=${stamp} -DVERSION=${PROJECT_VERSION}
   "-DCOMPILER=${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}"
-  "-DOPTIMIZATION=$<CONFIG>$<$<BOOL:${SANITIZE}>: with sanitizers>"
+  "-DOPTIMIZATION=$<CONFIG>${with_sanitizers}"
   "-DOPTIONS=CUDA=${HAVE_CUDA} USE_HDF5=${USE_HDF5} USE_IMGCODECS=${USE_IMGCODECS} CXXFLAGS=${CMAKE_CXX_FLAGS}"
   -P ${PROJECT_SOURCE_DIR}/cmake/Stamp.cmake)
 add_dependencies(caffe_runtime stamp)
