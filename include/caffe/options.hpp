@@ -34,6 +34,9 @@ struct RunOptions {
   std::size_t cache_bytes = std::size_t{512} << 20;
   /// Tuned kernels to do without, by the names that `caffe time` shows.
   std::vector<std::string> avoided_kernels;
+  /// The bytes that a net's activations and their gradients may take. To stay within them, the
+  /// backward pass computes some again, with the same results.
+  std::optional<std::size_t> memory_limit;
 };
 
 }  // namespace caffe

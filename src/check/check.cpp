@@ -48,7 +48,8 @@ void Checker::check_solver(const std::string& path, const NetVariant& variant) {
     tolerate(&problems_, [&] { Snapshots(solver).check_folder(); });
     if (weights_.empty()) weights_ = initial_weights(solver);
     const SolverNets nets(solver, variant);
-    for (const char* field : {"random_seed", "solver_mode", "device_id"}) solver.skip(field);
+    for (const char* field : {"random_seed", "solver_mode", "device_id", "test_device"})
+      solver.skip(field);
     if (problems().empty()) solver.warn_unread();
     std::vector<NetDescription> tests;
     for (const SolverNets::Test& test : nets.tests) tests.push_back(test.net);

@@ -37,6 +37,7 @@ Command upgrade_net_proto_text_command();
 Command upgrade_net_proto_binary_command();
 Command upgrade_solver_proto_text_command();
 Command generate_scenes_command();
+Command generate_digits_command();
 
 /// Runs a command line, and returns the exit status. Started under a command's name, the program is
 /// that one command.

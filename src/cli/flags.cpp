@@ -27,6 +27,7 @@ DEFINE_string(precision, "", "a GPU's arithmetic: fp32, tf32 (the default) or bf
 DEFINE_bool(deterministic, false, "on a GPU, use only algorithms that repeat bit for bit");
 DEFINE_uint32(workspace_mb, 1024, "on a GPU, the limit on cuDNN's workspace");
 DEFINE_uint32(cache_mb, 512, "the memory in which each data layer keeps decoded images");
+DEFINE_string(memory_limit, "", "on activations, as in 2G or 500M; some are then computed twice");
 DEFINE_bool(cpu, false, "run on the CPU, whatever the solver says");
 DEFINE_int32(level, 0, "the net's level, for include and exclude rules");
 DEFINE_string(stage, "", "the net's stages, parted by commas");
@@ -54,11 +55,27 @@ std::optional<Precision> precision() {
   return static_cast<Precision>(found - names.begin());
 }
 
+std::optional<std::size_t> memory_limit() {
+  if (FLAGS_memory_limit.empty()) return std::nullopt;
+  char* end = nullptr;
+  const double number = std::strtod(FLAGS_memory_limit.c_str(), &end);
+  std::string unit = lower_case(end);
+  std::erase(unit, ' ');
+  if (unit.ends_with('b')) unit.pop_back();
+  const bool binary = unit.size() == 2 && unit[1] == 'i';
+  const Arguments units{"", "k", "m", "g", "t"};
+  const auto power = std::ranges::find(units, binary ? unit.substr(0, 1) : unit) - units.begin();
+  const double bytes = std::round(number * std::pow(binary ? 1024 : 1000, power));
+  if (power == std::ssize(units) || !std::isfinite(bytes) || bytes < 1)
+    fail("-memory_limit takes a size such as 2G or 500M, not ", quote(FLAGS_memory_limit));
+  return static_cast<std::size_t>(least(bytes, 1e18));
+}
+
 }  // namespace
 
 Arguments with_net_flags(Arguments own) {
   own.insert(own.end(), {"level", "stage", "gpu", "cpu", "precision", "deterministic",
-                         "workspace_mb", "cache_mb", "optimize", "avoid_kernels"});
+                         "workspace_mb", "cache_mb", "memory_limit", "optimize", "avoid_kernels"});
   return own;
 }
 
@@ -107,6 +124,7 @@ RunOptions run_options() {
   RunOptions options{threads(), FLAGS_optimize};
   options.on_gpu = {precision(), FLAGS_deterministic, std::size_t{FLAGS_workspace_mb} << 20};
   options.avoided_kernels = split(FLAGS_avoid_kernels, ',');
+  options.memory_limit = memory_limit();
   options.cache_bytes = std::size_t{FLAGS_cache_mb} << 20;
   const std::vector<int> ids = gpus(FLAGS_cpu ? "" : FLAGS_gpu);
   if (ids.size() > 1) fail("-gpu names ", ids.size(), " GPUs, but a run can use only one");

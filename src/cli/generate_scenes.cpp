@@ -4,8 +4,8 @@
 #include "cli/flags.hpp"
 #include "demo/scenes.hpp"
 
-DEFINE_uint32(train_images, 240, "scenes to train on");
-DEFINE_uint32(val_images, 40, "scenes to validate on");
+DEFINE_uint32(train_images, 240, "images to train on");
+DEFINE_uint32(val_images, 40, "images to validate on");
 DECLARE_uint64(seed);
 
 namespace caffe::cli {

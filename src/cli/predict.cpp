@@ -76,7 +76,7 @@ void predict(const Arguments& inputs) {
 
 Command predict_command() {
   return {"predict",
-          "Run a net on images (label maps, classes or boxes) or on .npy files",
+          "Run a net on images (label maps, classes, boxes or text) or on .npy files",
           "-model FILE -weights FILE -output DIR IMAGE|FOLDER|LIST... | -input NAME=FILE.npy",
           with_net_flags({"model", "weights", "output", "top_k", "class_names", "mean_value",
                           "mean_file", "scale", "resize_width", "resize_height", "scores",

@@ -157,7 +157,8 @@ int dispatch(CommandLine line, const std::string& program) {
                                          upgrade_net_proto_text_command(),
                                          upgrade_net_proto_binary_command(),
                                          upgrade_solver_proto_text_command(),
-                                         generate_scenes_command()};
+                                         generate_scenes_command(),
+                                         generate_digits_command()};
   if (line.version) {
     std::cout << "caffe (Doppio) version " CAFFE_VERSION "\n";
     return 0;

@@ -51,6 +51,8 @@ void time_net(const Arguments& /*none*/) {
   timings.environment["passes"] = run_options().optimize ? "on" : "off";
   if (!run_options().avoided_kernels.empty())
     timings.environment["avoided kernels"] = join(run_options().avoided_kernels, ",");
+  if (const auto limit = run_options().memory_limit)
+    timings.environment["memory limit"] = format_bytes(*limit);
 
   Document document = describe(timings);
   std::cout << '\n' << render_text(document);

@@ -22,10 +22,12 @@ bool has_type(Dialect dialect, const std::string& type) {
   if (is_among(type, {"Swish", "Clip", "Parameter"})) return dialect == Dialect::kBvlc;
   if (is_among(type, {"Permute", "Normalize", "PriorBox", "DetectionOutput", "SmoothL1Loss"}))
     return dialect == Dialect::kJacinto017;
-  if (type == "LSTMUnit") return dialect != Dialect::kJacinto015;
+  if (is_among(type, {"LSTMUnit", "LSTM", "RNN"})) return dialect != Dialect::kJacinto015;
   if (type == "Axpy") return dialect == Dialect::kJacinto017;
   if (type == "L1Loss") return dialect != Dialect::kBvlc;
-  return !is_among(type, {"Interp", "IOUAccuracy", "SegmentationAccuracy"});
+  return !is_among(type, {"Interp", "IOUAccuracy", "SegmentationAccuracy", "Upsample", "Unpooling",
+                          "BN", "Lstm", "Reverse", "Transpose", "ContinuationIndicator", "CtcLoss",
+                          "WarpCTCLoss", "CTCGreedyDecoder", "TimeDelay", "LeakyIntegrator"});
 }
 
 // One layer as it will be written.
@@ -112,6 +114,8 @@ class Translator {
   void add(const Node& node) {
     const std::string& type = node.spec.type;
     if (!has_type(dialect_, type)) refuse(type + " layer");
+    if ((type == "LSTM" || type == "RNN") && node.bottoms.size() < 2)
+      refuse(type + " layer without cont");
     ForeignLayer& layer = layers_.emplace_back(copy(node));
     if (type == "CuDNNDeconvolution") layer.weights.type = "Deconvolution";
     if (type == "ConvolutionDepthwise" || type == "DepthwiseConvolution")

@@ -28,6 +28,7 @@ FreeSizes::FreeSizes(const Deployment& net, bool images_may_vary)
     resize(2, 3, odd);
     resize(24, 16, odd);
   }
+  if (trials_.size() == earlier) resize(1, 3, 0);  // lines of text have one height
   // A Reshape that spills the extra pixels into the batch does not make a net take larger images.
   const auto spills = [&](const std::vector<Value>& trial) {
     return std::ranges::any_of(net.graph().nodes, [&](const Node& node) {

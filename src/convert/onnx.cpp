@@ -84,7 +84,11 @@ class GraphWriter final : public Expression {
   void add(const Node& node) {
     layer_ = node.spec.name;
     bottoms.clear();
-    for (const ValueId id : node.bottoms) bottoms.push_back(names_[id]);
+    producers.clear();
+    for (const ValueId id : node.bottoms) {
+      bottoms.push_back(names_[id]);
+      producers.push_back(net_.graph().nodes[net_.graph().values[id].producer].spec.type);
+    }
     shapes = net_.graph().shapes(node.bottoms);
     tops = node.tops.size();
     params = net_.parameters(node);

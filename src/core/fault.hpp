@@ -7,13 +7,20 @@
 namespace caffe {
 
 struct Fault {
-  enum class Kind { kNone, kLabelOutOfRange, kLossNotFinite };
+  enum class Kind {
+    kNone,
+    kLabelOutOfRange,
+    kBlankLabel,
+    kLengthOutOfRange,
+    kTooManyLabels,
+    kLossNotFinite
+  };
 
   Kind kind = Kind::kNone;
   int layer = 0;
   Index pass = 0;
-  Index item = 0;  ///< position in the batch
-  Index classes = 0;
+  Index item = 0;   ///< position in the batch
+  Index bound = 0;  ///< how many classes or steps there are
   float value = 0;
 
   CAFFE_PORTABLE bool raised() const { return kind != Kind::kNone; }
@@ -25,9 +32,8 @@ struct FaultSite {
   int layer;
   Index pass;
 
-  CAFFE_PORTABLE void raise(Fault::Kind kind, float value, Index item = 0,
-                            Index classes = 0) const {
-    if (!record->raised()) *record = {kind, layer, pass, item, classes, value};
+  CAFFE_PORTABLE void raise(Fault::Kind kind, float value, Index item = 0, Index bound = 0) const {
+    if (!record->raised()) *record = {kind, layer, pass, item, bound, value};
   }
 };
 

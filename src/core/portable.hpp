@@ -40,4 +40,16 @@ struct Tally {
   }
 };
 
+/// Keeps the largest of the values that several threads offer. None may be negative.
+CAFFE_PORTABLE inline void raise_to(float& cell, float value) {
+#ifdef __CUDA_ARCH__
+  atomicMax(reinterpret_cast<int*>(&cell), __float_as_int(value));  // their bits sort as they do
+#else
+  float seen = 0;
+  while (seen < value && !__atomic_compare_exchange(&cell, &seen, &value, true, __ATOMIC_RELAXED,
+                                                    __ATOMIC_RELAXED)) {
+  }
+#endif
+}
+
 }  // namespace caffe

@@ -23,6 +23,8 @@ cv::Size oriented_like(cv::Size size, int short_side, int long_side) {
 }
 
 cv::Size fixed_size(cv::Size size, const Geometry& g) {
+  if (g.line_height > 0)
+    return {rounded_side(1.0 * size.width * g.line_height / size.height), g.line_height};
   if (g.short_side == 0) return g.width > 0 ? cv::Size(g.width, g.height) : size;
   const auto [shorter, longer] = std::minmax(size.width, size.height);
   return oriented_like(size, g.short_side,
@@ -109,16 +111,18 @@ void Augmenter::pad(Sample& sample) const {
 }
 
 cv::Rect Augmenter::choose_crop(cv::Size size, Random random) const {
-  const int crop = geometry_.crop;
-  if (crop == 0) return {{0, 0}, size};
-  if (size.width < crop || size.height < crop) {
-    fail("the image is ", size_text(size), ", smaller than the crop_size of ", crop);
+  if (geometry_.crop == 0) return {{0, 0}, size};
+  const cv::Size crop(geometry_.crop_columns(), geometry_.crop);
+  if (size.width < crop.width || size.height < crop.height) {
+    fail("the image is ", size_text(size), ", smaller than the ",
+         geometry_.crop_width > 0 ? "crop of " + size_text(crop)
+                                  : concat("crop_size of ", crop.height));
   }
-  const auto start = [&](Draw draw, int side) {
-    return geometry_.random_crop ? static_cast<int>(random.below(draw, side - crop + 1))
-                                 : (side - crop) / 2;
+  const auto start = [&](Draw draw, int room) {
+    return geometry_.random_crop ? static_cast<int>(random.below(draw, room + 1)) : room / 2;
   };
-  return {start(kCropColumn, size.width), start(kCropRow, size.height), crop, crop};
+  return {{start(kCropColumn, size.width - crop.width), start(kCropRow, size.height - crop.height)},
+          crop};
 }
 
 StoredSample Augmenter::prepare(const StoredSample& stored) const {
@@ -126,7 +130,9 @@ StoredSample Augmenter::prepare(const StoredSample& stored) const {
   const cv::Size bounded = bounded_size(fixed, geometry_);
   if (fixed == stored.image.size() && bounded == fixed) return stored;
   Sample sample = stored.read();
-  resize(sample, fixed, cv::INTER_LINEAR);
+  resize(
+      sample, fixed,
+      geometry_.line_height > 0 ? interpolation_for(stored.image.size(), fixed) : cv::INTER_LINEAR);
   resize(sample, bounded, interpolation_for(fixed, bounded));
   return sample;
 }

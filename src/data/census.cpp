@@ -20,6 +20,12 @@ struct Finding {
   Census::Counts labels;
 };
 
+Census::Counts count_sequence(std::span<const int> sequence) {
+  Census::Counts counts;
+  for (const int label : sequence) ++counts[static_cast<float>(label)];
+  return counts;
+}
+
 Census::Counts count_labels(const Sample& sample, int classes) {
   if (sample.label_map.empty()) return {{static_cast<float>(sample.label), 1}};
   cv::Mat_<float> values;
@@ -53,7 +59,8 @@ Finding examine(const Source& source, Index i, const Augmenter& augment, int cla
     const Sample sample = source.load(i);
     Place{source.describe(i)}.blame([&] {
       if (!cv::checkRange(sample.image)) fail("it holds NaN or infinite values");
-      finding.labels = count_labels(sample, classes);
+      finding.labels = source.longest_sequence() > 0 ? count_sequence(source.sequence(i))
+                                                     : count_labels(sample, classes);
       const Sample used = augment(sample, Random());
       finding.form = {used.image.cols, used.image.rows, used.image.channels()};
       if (!used.label_map.empty() && cv::countNonZero(used.label_map == kVoidLabel) > 0)
@@ -87,7 +94,7 @@ SourcePointer survey(const SourcePointer& source, const Recipe& recipe, int thre
       [&](Index i, Finding finding) {
         if (!finding.error.empty()) return problems.add(finding.error);
         census.add(finding.labels, [&] { return source->describe(i); });
-        if (recipe.batch_size == 1) finding.form[0] = finding.form[1] = 0;
+        if (recipe.batch_size == 1 || recipe.lines) finding.form[0] = finding.form[1] = 0;
         by_form[finding.form].push_back(i);
       });
   if (by_form.empty()) fail("none of the ", source->size(), " samples can be used");

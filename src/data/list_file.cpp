@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "core/error.hpp"
+#include "data/image_file.hpp"
 #include "format/files.hpp"
 
 namespace caffe {
@@ -52,6 +53,15 @@ ImageList read_lines(const std::string& file, std::string root) {
   return list;
 }
 
+std::optional<int> whole_number(const std::string& text) {
+  int number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  const std::string_view rest(end);  // NumPy and pandas write 3 as 3.0
+  const bool whole =
+      rest.empty() || (rest[0] == '.' && rest.find_first_not_of('0', 1) == std::string_view::npos);
+  return error == std::errc() && whole ? std::optional(number) : std::nullopt;
+}
+
 void split_off_label(ImageList::Entry& entry, const std::string& file) {
   const Place place{file, entry.line};
   const std::string_view text = entry.name;
@@ -61,13 +71,59 @@ void split_off_label(ImageList::Entry& entry, const std::string& file) {
                "; each line is a path, then a class number");
   }
   const std::string label = unquoted(text.substr(gap + 1));
-  const auto [end, error] = std::from_chars(label.data(), label.data() + label.size(), entry.label);
-  const std::string_view rest(end);  // NumPy and pandas write 3 as 3.0
-  if (error != std::errc() || (!rest.empty() && (rest[0] != '.' || rest.find_first_not_of('0', 1) !=
-                                                                       std::string_view::npos))) {
+  const std::optional<int> number = whole_number(label);
+  if (!number)
     place.fail("the label ", quote(label), " in ", quote(text), " is not a whole number");
-  }
+  entry.label = *number;
   entry.name = unquoted(trim(text.substr(0, gap), kSeparators));
+}
+
+void split_off_sequence(ImageList::Entry& entry, const std::string& file,
+                        std::optional<int> blank) {
+  const Place place{file, entry.line};
+  std::string_view path = entry.name;
+  for (std::size_t gap = 0; (gap = path.find_last_of(kSeparators)) != std::string_view::npos;) {
+    const std::optional<int> label = whole_number(std::string(trim(path.substr(gap + 1), "\"'")));
+    if (!label) break;
+    if (*label == blank)
+      place.fail("label ", *label,
+                 " is the blank, which stands for no character; number the characters without it, "
+                 "or change blank_label");
+    entry.sequence.push_back(*label);
+    path = trim(path.substr(0, gap), kSeparators);
+  }
+  if (entry.sequence.empty())
+    place.fail("the labels are missing in ", quote(entry.name),
+               "; each line is a path, then class numbers");
+  std::ranges::reverse(entry.sequence);
+  entry.name = unquoted(path);
+}
+
+// Paths may have blanks, so the first ends with its extension. Returns the second.
+std::string split_off_path(ImageList::Entry& entry, const std::string& file) {
+  const std::string text = entry.name;
+  for (std::size_t gap = 0;
+       (gap = text.find_first_of(kSeparators, gap + 1)) != std::string::npos;) {
+    const std::string_view second = trim(std::string_view(text).substr(gap), kSeparators);
+    entry.name = unquoted(text.substr(0, gap));
+    if (has_image_extension(entry.name) ||
+        second.find_first_of(kSeparators) == std::string_view::npos)
+      return unquoted(second);
+  }
+  Place{file, entry.line}.fail("the label map is missing in ", quote(text),
+                               "; each line is an image, then its label map");
+}
+
+// Bad lines go to `problems`, if given, and are left out.
+template <class Parse>
+ImageList parse_lines(const std::string& file, std::string root, Problems* problems,
+                      const Parse& parse) {
+  ImageList list = read_lines(file, std::move(root));
+  for (ImageList::Entry& entry : std::exchange(list.entries, {})) {
+    if (tolerate(problems, [&] { parse(entry); })) list.entries.push_back(std::move(entry));
+  }
+  if (list.entries.empty()) fail("the list ", file, " has no good line");
+  return list;
 }
 
 }  // namespace
@@ -79,13 +135,23 @@ ImageList ImageList::read_paths(const std::string& file, std::string root) {
 }
 
 ImageList ImageList::read_labelled(const std::string& file, std::string root, Problems* problems) {
-  ImageList list = read_lines(file, std::move(root));
-  for (Entry& entry : std::exchange(list.entries, {})) {
-    if (tolerate(problems, [&] { split_off_label(entry, file); }))
-      list.entries.push_back(std::move(entry));
-  }
-  if (list.entries.empty()) fail("the list ", file, " has no good line");
-  return list;
+  return parse_lines(file, std::move(root), problems,
+                     [&](Entry& entry) { split_off_label(entry, file); });
+}
+
+ImageList ImageList::read_sequences(const std::string& file, std::string root,
+                                    std::optional<int> blank, Problems* problems) {
+  return parse_lines(file, std::move(root), problems,
+                     [&](Entry& entry) { split_off_sequence(entry, file, blank); });
+}
+
+std::pair<ImageList, ImageList> ImageList::read_pairs(const std::string& file, std::string root,
+                                                      Problems* problems) {
+  std::vector<Entry> seconds;
+  const ImageList first = parse_lines(file, std::move(root), problems, [&](Entry& entry) {
+    seconds.push_back({split_off_path(entry, file), entry.line});
+  });
+  return {first, {file, first.root, std::move(seconds)}};
 }
 
 std::string ImageList::path(Index i) const {

@@ -2,6 +2,7 @@
 // marks, blank lines, stray spaces, spaces within paths, quotes around paths, backslashes.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,7 @@ struct ImageList {
     std::string name;  ///< as written
     int line;
     int label = 0;
+    std::vector<int> sequence;
   };
 
   /// One path on each line.
@@ -23,6 +25,12 @@ struct ImageList {
   /// Bad lines go to `problems`, if given, and are left out.
   static ImageList read_labelled(const std::string& file, std::string root,
                                  Problems* problems = nullptr);
+  /// A path and then one or more class numbers, none of them the `blank`.
+  static ImageList read_sequences(const std::string& file, std::string root,
+                                  std::optional<int> blank, Problems* problems = nullptr);
+  /// Two paths on each line, as two lists.
+  static std::pair<ImageList, ImageList> read_pairs(const std::string& file, std::string root,
+                                                    Problems* problems = nullptr);
 
   Index size() const { return std::ssize(entries); }
   std::string path(Index i) const;

@@ -6,8 +6,8 @@
 #include <mutex>
 #include <thread>
 
+#include "data/assembler.hpp"
 #include "data/augment.hpp"
-#include "data/image_file.hpp"
 #include "data/sample_cache.hpp"
 
 namespace caffe {
@@ -43,28 +43,6 @@ class Order {
   std::vector<Index> permutation_;
 };
 
-void set_shapes(const Sample& sample, Index count, Batch& batch) {
-  const cv::Mat& image = sample.image;
-  const cv::Mat& map = sample.label_map;
-  batch.images.shape = sample.is_vector ? Shape{count, image.cols, 1, 1}
-                                        : Shape{count, image.channels(), image.rows, image.cols};
-  batch.labels.shape = map.empty() ? Shape{count} : Shape{count, 1, map.rows, map.cols};
-}
-
-template <class Select>
-void pack(const std::vector<Sample>& samples, const Select& select, Batch::Part& part) {
-  part.floats =
-      std::ranges::any_of(samples, [&](const Sample& s) { return select(s).depth() != CV_8U; });
-  part.bytes.resize(part.shape.count() * (part.floats ? sizeof(float) : 1));
-  std::byte* next = part.bytes.data();
-  for (const Sample& sample : samples) {
-    const cv::Mat from = select(sample);
-    cv::Mat to(from.size(), CV_MAKETYPE(part.floats ? CV_32F : CV_8U, from.channels()), next);
-    from.convertTo(to, to.type());
-    next += to.total() * to.elemSize();
-  }
-}
-
 // One batch in the making. Items are claimed one at a time; whoever finishes the last packs it.
 struct Job {
   Batch batch;
@@ -81,6 +59,7 @@ class Loader::Pool {
   Pool(SourcePointer from, const Recipe& recipe, Random random, const LoaderResources& resources)
       : source(std::move(from)),
         augment_(recipe),
+        assembler_(*source, recipe),
         resources_(resources),
         cache_(resources.cache_bytes),
         batch_size_(recipe.batch_size),
@@ -90,7 +69,7 @@ class Loader::Pool {
     if (batch_size_ > kLargestBatch) {
       fail("batch_size is ", batch_size_, "; the limit is ", kLargestBatch);
     }
-    set_shapes(make_sample(order_.at(0), 0), batch_size_, current->batch);
+    assembler_.set_shapes(make_sample(order_.at(0), 0), current->batch);
   }
 
   void advance_to(Index number) {
@@ -142,26 +121,6 @@ class Loader::Pool {
     }
   }
 
-  void assemble(Job& job) const {
-    const cv::Mat& first = job.samples[0].image;
-    for (std::size_t i = 1; i < job.samples.size(); ++i) {
-      const cv::Mat& image = job.samples[i].image;
-      if (image.size() == first.size() && image.channels() == first.channels()) continue;
-      fail("the images of a batch must be alike, but ", source->describe(job.batch.samples[i]),
-           " is ", size_text(image.size()), " with ", image.channels(), " channels and ",
-           source->describe(job.batch.samples[0]), " is ", size_text(first.size()), " with ",
-           first.channels(), "; crop or resize them, or use batch_size 1");
-    }
-    set_shapes(job.samples[0], batch_size_, job.batch);
-    pack(
-        job.samples, [](const Sample& s) { return s.image; }, job.batch.images);
-    const auto truth = [](const Sample& s) {
-      return s.label_map.empty() ? cv::Mat(1, 1, CV_32S, cv::Scalar(s.label)) : s.label_map;
-    };
-    pack(job.samples, truth, job.batch.labels);
-    job.samples.clear();
-  }
-
   void work(const std::stop_token& stop, const std::string& track) {
     const auto has_items = [](const auto& job) { return job->claimed < job->errors.size(); };
     std::unique_lock lock(mutex_);
@@ -185,13 +144,15 @@ class Loader::Pool {
       });
       if (++job->finished < job->errors.size()) continue;
       if (std::ranges::all_of(job->errors, std::logical_not()))
-        unlocked("pack the batch", [&] { assemble(*job); });
+        unlocked("pack the batch",
+                 [&] { assembler_.assemble(std::move(job->samples), job->batch); });
       job->done = true;
       batch_done_.notify_one();
     }
   }
 
   const Augmenter augment_;
+  const Assembler assembler_;
   const LoaderResources resources_;
   SampleCache cache_;
   const Index batch_size_;

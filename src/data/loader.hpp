@@ -20,6 +20,7 @@ struct Batch {
 
   Index number = -1;
   Part images, labels;
+  Part fill;                   ///< of lines of text: the share of the width that each takes
   std::vector<Index> samples;  ///< their positions in the source
 };
 

@@ -55,7 +55,6 @@ void read_resizing(const Settings& data, Geometry& geometry) {
   if ((geometry.height == 0) != (geometry.width == 0)) {
     data.place().fail("give both new_height and new_width, or neither");
   }
-  geometry.short_side = side(data, "short_side");
 }
 
 LabelSlice read_label_slice(const Settings& slice, int crop) {
@@ -103,6 +102,41 @@ void read_label_geometry(const LayerSpec& layer, const Settings& data, Geometry&
   }
 }
 
+Pixels read_colour(const Settings& data) {
+  return data.flag("is_color") ? Pixels::kColour : Pixels::kGrey;
+}
+
+void refuse_crop_and_mirror(const Settings& transform, const Geometry& geometry, const char* why) {
+  if (geometry.crop > 0) transform.place("crop_size").fail("crop_size does not apply here; ", why);
+  if (geometry.mirror) transform.place("mirror").fail("mirror does not apply here; ", why);
+}
+
+void read_dense(const Settings& data, const Settings& transform, Recipe& recipe) {
+  Geometry& geometry = recipe.geometry;
+  refuse_crop_and_mirror(transform, geometry,
+                         "use crop_height, crop_width and mirror in dense_image_data_param");
+  read_order(data, recipe);
+  read_resizing(data, geometry);
+  recipe.pixels = read_colour(data);
+  geometry.crop = side(data, "crop_height");
+  geometry.crop_width = side(data, "crop_width");
+  if ((geometry.crop == 0) != (geometry.crop_width == 0))
+    data.place().fail("give both crop_height and crop_width, or neither");
+  geometry.random_crop = true;
+  geometry.mirror = data.flag("mirror");
+}
+
+void read_text_lines(const Settings& data, const Settings& transform, Recipe& recipe) {
+  refuse_crop_and_mirror(transform, recipe.geometry, "the labels would no longer fit the line");
+  const auto positive = [&](std::string_view field) {
+    return checked_side(data.at_least(field, 1), data.place(field), field);
+  };
+  read_order(data, recipe);
+  recipe.pixels = read_colour(data);
+  recipe.geometry.line_height = positive("height");
+  recipe.lines = {positive("width_multiple"), side(data, "blank_label")};
+}
+
 }  // namespace
 
 std::vector<float> Normalization::channel_means(Index channels) const {
@@ -127,7 +161,8 @@ std::vector<float> channel_averages(const Array& image) {
 
 bool loads_images(const LayerSpec& layer) {
   return layer.type == "Data" || layer.type == "ImageData" || layer.type == "ImageLabelData" ||
-         layer.type == "ImageLabelListData";
+         layer.type == "ImageLabelListData" || layer.type == "DenseImageData" ||
+         layer.type == "TextLineData";
 }
 
 Recipe read_recipe(const LayerSpec& layer, MeanFile mean_file) {
@@ -143,7 +178,12 @@ Recipe read_recipe(const LayerSpec& layer, MeanFile mean_file) {
     const Settings data = layer.settings.block("image_data_param");
     read_order(data, recipe);
     read_resizing(data, recipe.geometry);
-    recipe.pixels = data.flag("is_color") ? Pixels::kColour : Pixels::kGrey;
+    recipe.geometry.short_side = side(data, "short_side");
+    recipe.pixels = read_colour(data);
+  } else if (layer.type == "DenseImageData") {
+    read_dense(layer.settings.block("dense_image_data_param"), transform, recipe);
+  } else if (layer.type == "TextLineData") {
+    read_text_lines(layer.settings.block("text_line_data_param"), transform, recipe);
   } else {
     const Settings data = layer.settings.block("image_label_data_param");
     read_order(data, recipe);

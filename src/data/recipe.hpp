@@ -18,6 +18,7 @@ struct LabelSlice {
 struct Geometry {
   int height = 0, width = 0;
   int short_side = 0;
+  int line_height = 0;  ///< with the width in proportion
   int size_min = 0, size_max = 0;
   float scale_chance = 0, scale_min = 1, scale_max = 1;
 
@@ -25,10 +26,13 @@ struct Geometry {
   Padding padding = Padding::kNone;  ///< for an image smaller than the crop
 
   int crop = 0;
+  int crop_width = 0;  ///< if it is not square
   bool random_crop = false;
   bool mirror = false;
   int classes = 0;  ///< labels from here on become void
   std::optional<LabelSlice> label_slice;
+
+  int crop_columns() const { return crop_width > 0 ? crop_width : crop; }
 };
 
 /// (pixel - mean) * scale.
@@ -44,6 +48,11 @@ struct Normalization {
 /// The mean of each channel of a mean image.
 std::vector<float> channel_averages(const Array& image);
 
+/// How lines of text are made alike within a batch.
+struct LinePadding {
+  int width_multiple, blank;
+};
+
 struct Recipe {
   Pixels pixels = Pixels::kAsStored;
   Geometry geometry;
@@ -52,9 +61,10 @@ struct Recipe {
   bool shuffle = false;
   Index skip_bound = 0;  ///< start at a random position below this
   std::optional<std::uint64_t> seed;
+  std::optional<LinePadding> lines;
 };
 
-/// Whether the type is one of the four that read images: those that read_recipe takes.
+/// Whether the type is one of those that read images, which read_recipe takes.
 bool loads_images(const LayerSpec& layer);
 
 enum class MeanFile { kRead, kSkip };

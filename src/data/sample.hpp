@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 
 #include "core/portable.hpp"
@@ -39,6 +40,9 @@ class Source {
   virtual StoredSample open(Index i) const = 0;
   /// Opens and reads. Errors name the sample.
   Sample load(Index i) const;
+  /// The truth of a line of text, and the most labels that any sample has.
+  virtual std::span<const int> sequence(Index /*i*/) const { return {}; }
+  virtual Index longest_sequence() const { return 0; }
   /// The files or keys of a sample, for messages.
   virtual std::string describe(Index i) const = 0;
 };

@@ -43,23 +43,29 @@ StoredSample pair_up(const Collection& images, const Collection& labels, Index i
 
 class ListSource final : public Source {
  public:
-  ListSource(ImageList images, Pixels pixels) : images_(std::move(images)), pixels_(pixels) {}
+  ListSource(ImageList images, Pixels pixels) : images_(std::move(images)), pixels_(pixels) {
+    for (const ImageList::Entry& entry : images_.entries)
+      longest_ = greatest(longest_, std::ssize(entry.sequence));
+  }
 
   Index size() const override { return images_.size(); }
   std::string describe(Index i) const override { return images_.describe(i); }
   StoredSample open(Index i) const override {
     return {open_entry(images_, i, pixels_).picture, {}, images_.entries[i].label};
   }
+  std::span<const int> sequence(Index i) const override { return images_.entries[i].sequence; }
+  Index longest_sequence() const override { return longest_; }
 
  private:
   ImageList images_;
   Pixels pixels_;
+  Index longest_ = 0;
 };
 
 class ListPairSource final : public Source {
  public:
-  ListPairSource(ImageList images, ImageList labels)
-      : images_(std::move(images)), labels_(std::move(labels)) {
+  ListPairSource(ImageList images, ImageList labels, Pixels pixels)
+      : images_(std::move(images)), labels_(std::move(labels)), pixels_(pixels) {
     if (images_.size() != labels_.size()) {
       fail(images_.file, " lists ", images_.size(), " images, but ", labels_.file, " lists ",
            labels_.size(), " label maps");
@@ -71,7 +77,7 @@ class ListPairSource final : public Source {
     return images_.describe(i) + " with " + labels_.describe(i);
   }
   StoredSample open(Index i) const override {
-    const Opened image = open_entry(images_, i, Pixels::kColour);
+    const Opened image = open_entry(images_, i, pixels_);
     if (image.rotated && !warned_.exchange(true)) {
       LOG(WARNING) << images_.describe(i) << " is turned upright by its EXIF rotation; check that "
                    << "its label map was drawn on the upright image";
@@ -82,6 +88,7 @@ class ListPairSource final : public Source {
 
  private:
   ImageList images_, labels_;
+  Pixels pixels_;
   mutable std::atomic<bool> warned_ = false;
 };
 
@@ -140,6 +147,8 @@ class Selection final : public Source {
   Index size() const override { return std::ssize(kept_); }
   std::string describe(Index i) const override { return whole_->describe(kept_[i]); }
   StoredSample open(Index i) const override { return whole_->open(kept_[i]); }
+  std::span<const int> sequence(Index i) const override { return whole_->sequence(kept_[i]); }
+  Index longest_sequence() const override { return whole_->longest_sequence(); }
 
  private:
   SourcePointer whole_;
@@ -157,8 +166,8 @@ SourcePointer open_list(ImageList images, Pixels pixels) {
   return std::make_shared<ListSource>(std::move(images), pixels);
 }
 
-SourcePointer open_list_pair(ImageList images, ImageList labels) {
-  return std::make_shared<ListPairSource>(std::move(images), std::move(labels));
+SourcePointer open_list_pair(ImageList images, ImageList labels, Pixels pixels) {
+  return std::make_shared<ListPairSource>(std::move(images), std::move(labels), pixels);
 }
 
 SourcePointer open_database(const std::string& path, Pixels pixels) {

@@ -12,10 +12,10 @@ namespace caffe {
 class Source;
 using SourcePointer = std::shared_ptr<const Source>;
 
-/// Images, each with the class number on its line.
+/// Images, each with the class numbers on its line.
 SourcePointer open_list(ImageList images, Pixels pixels);
-/// Colour images and label maps, paired by position.
-SourcePointer open_list_pair(ImageList images, ImageList labels);
+/// Images and label maps, paired by position.
+SourcePointer open_list_pair(ImageList images, ImageList labels, Pixels pixels = Pixels::kColour);
 
 SourcePointer open_database(const std::string& path, Pixels pixels);
 SourcePointer open_database_pair(const std::string& images, const std::string& labels,

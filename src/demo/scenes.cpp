@@ -3,10 +3,10 @@
 #include <opencv2/core.hpp>
 #include <opencv2/imgproc.hpp>
 
-#include "core/random.hpp"
 #include "data/image_file.hpp"
 #include "data/in_order.hpp"
 #include "data/sample.hpp"
+#include "demo/dice.hpp"
 #include "format/files.hpp"
 
 namespace caffe {
@@ -18,9 +18,9 @@ constexpr int kHeight = 120;
 enum Class { kSky, kGrass, kRoad, kBuilding, kTree, kCar, kSign };
 constexpr std::string_view kClassNames = "sky\ngrass\nroad\nbuilding\ntree\ncar\nsign\n";
 
-class Painter {
+class Painter : Dice {
  public:
-  explicit Painter(Random random) : random_(random) {}
+  using Dice::Dice;
 
   Sample paint() && {
     const int horizon = pick(45, 70);
@@ -39,16 +39,12 @@ class Painter {
     sign({pick(10, kWidth - 10), horizon + pick(-15, 10)});
 
     cv::Mat noise(scene_.image.size(), CV_16SC3);
-    cv::RNG(random_.bits(draws_++)).fill(noise, cv::RNG::NORMAL, pick(-25, 25), 12);
+    cv::RNG(seed()).fill(noise, cv::RNG::NORMAL, pick(-25, 25), 12);
     cv::add(scene_.image, noise, scene_.image, cv::noArray(), CV_8U);
     return std::move(scene_);
   }
 
  private:
-  int pick(int low, int high) {
-    return low + static_cast<int>(random_.below(draws_++, high - low + 1));
-  }
-
   cv::Scalar near(cv::Scalar colour, int spread = 20) {
     for (int c = 0; c < 3; ++c) colour[c] += pick(-spread, spread);
     return colour;
@@ -102,8 +98,6 @@ class Painter {
     disc(centre, radius - 3, kSign, {240, 240, 240});
   }
 
-  Random random_;
-  Index draws_ = 0;
   Sample scene_{cv::Mat(kHeight, kWidth, CV_8UC3), cv::Mat(kHeight, kWidth, CV_8UC1)};
 };
 

@@ -125,6 +125,7 @@ std::string type_name(V1LayerParameter::LayerType type) {
                   {"Hdf5Output", "HDF5Output"},
                   {"Lrn", "LRN"},
                   {"Mvn", "MVN"},
+                  {"Bn", "BN"},
                   {"Bnll", "BNLL"}},
                  camel_case);
 }

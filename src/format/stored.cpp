@@ -173,6 +173,9 @@ Checkpoint read_solverstate(const std::string& path) {
   if (state.has_weights_checksum()) checkpoint.weights_checksum = state.weights_checksum();
   for (const SolverState::Sibling& sibling : state.earlier())
     checkpoint.earlier.push_back({sibling.iter(), sibling.weights_checksum()});
+  for (const SolverState::Carried& carried : state.carried())
+    checkpoint.carried[carried.layer()] =
+        Place{path}.blame([&] { return to_array(carried.state()); });
   return checkpoint;
 }
 
@@ -188,6 +191,11 @@ void write_solverstate(const std::string& path, const Checkpoint& checkpoint) {
     SolverState::Sibling& sibling = *state.add_earlier();
     sibling.set_iter(static_cast<int>(iteration));
     sibling.set_weights_checksum(weights_checksum);
+  }
+  for (const auto& [layer, array] : checkpoint.carried) {
+    SolverState::Carried& carried = *state.add_carried();
+    carried.set_layer(layer);
+    to_blob(array, *carried.mutable_state());
   }
   write_message(path, state);
 }

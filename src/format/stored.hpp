@@ -1,6 +1,7 @@
 // The binary files: caffemodels, solver states, mean images and database records.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -42,7 +43,8 @@ struct Checkpoint {
     Index iteration;
     std::uint32_t weights_checksum;
   };
-  std::vector<Sibling> earlier;  ///< the run's other snapshots, if it is to remove them
+  std::vector<Sibling> earlier;          ///< the run's other snapshots, if it is to remove them
+  std::map<std::string, Array> carried;  ///< the states of recurrent layers
 };
 
 Checkpoint read_solverstate(const std::string& path);

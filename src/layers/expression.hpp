@@ -34,6 +34,13 @@ class Expression {
   Name operator()(const std::string& op, const Names& inputs, const Attributes& attributes = {}) {
     return apply(op, inputs, attributes, 1)[0];
   }
+  template <class Entry>
+  Name matrix(Index rows, Index columns, const Entry& entry) {
+    Array array{{rows, columns}};
+    for (Index i = 0; i < rows * columns; ++i)
+      array.values.push_back(static_cast<float>(entry(i / columns, i % columns)));
+    return floats(array);
+  }
   Name number(float value) { return floats({Shape(), {value}}); }
   Name integer(Index value) { return integers(Shape(), {value}); }
   Name list(const std::vector<Index>& values) { return integers({std::ssize(values)}, values); }
@@ -64,7 +71,8 @@ class Expression {
 
   // The layer that is being expressed.
   Names bottoms;
-  std::vector<Shape> shapes;  ///< of the bottoms, as the net declares them
+  std::vector<Shape> shapes;           ///< of the bottoms, as the net declares them
+  std::vector<std::string> producers;  ///< the types of the layers that make them
   std::size_t tops = 0;
   std::vector<Array> params;
 };

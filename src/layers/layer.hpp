@@ -69,22 +69,25 @@ struct Traits {
   bool has_spare_rows = false;  ///< see `drop_spare_rows`
 };
 
-/// What a layer takes from a bottom. Only data has a gradient, and follows the layer's layout.
-enum class Role { kData, kLabels, kShapeOnly };
+/// What a layer takes from a bottom. Only data has a gradient. Data and positions, such as a
+/// pooling's mask, follow the layer's layout.
+enum class Role { kData, kLabels, kPositions, kShapeOnly };
 
 /// A layer's 4-D data bottoms and tops all arrive in one layout, which the net picks.
 enum class LayoutUse { kPlanarOnly, kEither, kPrefersChannelsLast };
 
 struct BackwardReads {
   bool bottoms = false;  ///< the data bottoms, but for those that only pass a gradient on
-  bool labels = false;
+  bool labels = false;   ///< and positions
   bool tops = false;
+  std::size_t top_gradients = Arity::kAny;  ///< so many, from the first
 };
 
 struct ParameterSpec {
   enum class Kind {
     kWeights,
     kChannelBias,  ///< added to each channel of top 0, as the layer's last act
+    kScale,        ///< multiplies each channel
     kOther,
     kStatistic,  ///< never learned or decayed
   };
@@ -127,6 +130,7 @@ class Layer {
 
   // ---- Work
 
+  /// If the layer is differentiable, this may run twice in a pass, and must give the same again.
   virtual void forward(const Call& call) = 0;
   virtual void backward(const Call& /*call*/) {}
   /// Changes to lasting state, made once after a forward pass from `saved` alone.
@@ -134,6 +138,11 @@ class Layer {
   virtual void update_state(const Call& /*call*/) {}
   /// Forgets what it has gathered, at the start of a test pass.
   virtual void reset() {}
+  /// What it hands from pass to pass, as a snapshot taken before `pass` must keep it.
+  virtual std::optional<Array> carried_into(Device& /*device*/, Index /*pass*/) const {
+    return std::nullopt;
+  }
+  virtual void carry_in(Device& /*device*/, const Array& /*state*/) {}
 
   // ---- What the planner may exploit
 

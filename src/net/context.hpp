@@ -22,6 +22,8 @@ struct NetContext {
   SpanSink* spans = nullptr;
   /// If set, a net is built of the layers that can be, and all of its data is read.
   Problems* problems = nullptr;
+  /// On each net's activations and their gradients.
+  std::size_t memory_limit = SIZE_MAX;
 };
 
 }  // namespace caffe

@@ -57,9 +57,18 @@ void crop_to_image(LayerSpec& layer, const NetDescription& net, const std::strin
 
 bool is_source(const LayerSpec& layer) { return layer.bottoms.empty() && !layer.tops.empty(); }
 bool is_made_up(const LayerSpec& source) {
-  return source.type == "DummyData" || source.type == "Parameter";
+  return source.type == "DummyData" || source.type == "Parameter" ||
+         source.type == "ContinuationIndicator";
 }
-bool is_metric(const LayerSpec& layer) { return layer.type.ends_with("Accuracy"); }
+bool is_metric(const LayerSpec& layer) {
+  return layer.type.ends_with("Accuracy") || layer.type == "CTCGreedyDecoder";
+}
+
+void drop_line_fill(LayerSpec& layer, const LayerSpec& source) {
+  if (source.type == "TextLineData" && source.tops.size() > 2 && layer.bottoms.size() > 1 &&
+      layer.bottoms.back() == source.tops[2])
+    layer.bottoms.pop_back();
+}
 
 const LayerSpec& image_source(const NetDescription& net) {
   const auto real = [](const LayerSpec& layer) { return is_source(layer) && !is_made_up(layer); };
@@ -97,6 +106,7 @@ Excerpt::Excerpt(const NetDescription& whole, const std::vector<std::string>& bl
     if (!wanted || feeds_it) continue;
     LayerSpec& kept = net.layers.emplace_back(*layer);
     crop_to_image(kept, whole, main.tops[0]);
+    drop_line_fill(kept, main);
     needed.insert(kept.bottoms.begin(), kept.bottoms.end());
   }
   std::ranges::reverse(net.layers);
@@ -115,7 +125,8 @@ NetDescription Excerpt::fed_with(const std::vector<Shape>& shapes) const {
 
 std::string main_output(const NetDescription& net) {
   const LayerSpec& last = net.layers.back();
-  if (main_judge(net) == nullptr && last.type == "ArgMax" && !last.bottoms.empty())
+  if (main_judge(net) == nullptr && (last.type == "ArgMax" || is_metric(last)) &&
+      !last.bottoms.empty())
     return last.bottoms[0];
   if (main_judge(net) == nullptr && !last.tops.empty() && !last.bottoms.empty())
     return last.tops[0];

@@ -10,6 +10,8 @@ bool is_source(const LayerSpec& layer);
 /// A source that needs nothing from outside.
 bool is_made_up(const LayerSpec& source);
 bool is_metric(const LayerSpec& layer);
+/// Takes the fill of a source's text lines from a layer's bottoms, for input that has no padding.
+void drop_line_fill(LayerSpec& layer, const LayerSpec& source);
 /// The source whose first top is the images.
 const LayerSpec& image_source(const NetDescription& net);
 /// The shape that an Input layer declares for one of its tops.
@@ -34,7 +36,7 @@ struct Excerpt {
 };
 
 /// The one blob that holds a net's answer: as above, but of several outputs the last, and for
-/// ArgMax its bottom.
+/// ArgMax or a decoder its bottom.
 std::string main_output(const NetDescription& net);
 
 }  // namespace caffe

@@ -8,6 +8,7 @@
 #include "net/build.hpp"
 #include "net/memory_need.hpp"
 #include "net/parameters.hpp"
+#include "net/recompute.hpp"
 #include "ops/update.hpp"
 
 namespace caffe {
@@ -45,7 +46,12 @@ Executor::Executor(const NetDescription& description, const NetContext& context,
       graph_(build_graph(description, context, options.random,
                          options.partner != nullptr ? &options.partner->graph_ : nullptr)),
       status_(device().allocate(sizeof(PassStatus))),
-      arena_(options.partner != nullptr ? options.partner->arena_ : std::make_shared<Arena>()) {
+      arena_(std::make_shared<Arena>()) {
+  if (options.partner != nullptr && &options.partner->device() == &device()) {
+    arena_ = options.partner->arena_;
+  } else if (options.partner != nullptr) {
+    copies_ = copy_borrowed_parameters(graph_);
+  }
   device().zero(status(), sizeof(PassStatus));
   if (description.half_precision && options.partner == nullptr)
     honour_half_precision(*description.half_precision, device());
@@ -132,8 +138,11 @@ void Executor::choose_plan() {
     Graph graph = written;
     for (const Pass& pass : context_.passes) pass(graph);
     auto plan = std::make_shared<Plan>(schedule(std::move(graph)));
+    const bool reuse = !context_.passes.empty();
+    assign_storage(*plan, reuse);
+    if (plan->arena_bytes > context_.memory_limit)
+      *plan = fit_within(*plan, context_.memory_limit, reuse);
     plan->written = std::move(written);
-    assign_storage(*plan, !context_.passes.empty());
     if (plans_.size() >= kMaxCachedPlans) plans_.clear();
     plans_[key] = std::move(plan);
   }
@@ -216,20 +225,33 @@ void Executor::check_faults() {
 void Executor::report(const Fault& fault) {
   faulty_pass_ = fault.pass;
   device().zero(status(), sizeof(PassStatus));
-  if (fault.kind == Fault::Kind::kLabelOutOfRange) report_label(fault);
-  report_divergence(fault);
+  if (fault.kind == Fault::Kind::kLossNotFinite) report_divergence(fault);
+  report_label(fault);
 }
 
 void Executor::report_label(const Fault& fault) const {
   const Node& node = graph_.nodes[fault.layer];
   std::size_t labels = 0;
-  while (node.layer->role(labels) != Role::kLabels) ++labels;
+  while (node.layer->role(labels) == Role::kData) ++labels;
   const Layer& source = *graph_.origin(node.bottoms[labels]).layer;
-  const std::string sample = source.describe_item(fault.pass, fault.item);
-  node.spec.place().fail(
-      "label ", fault.value, " is outside the valid range 0 to ", fault.classes - 1, ", in ",
-      sample.empty() ? concat("item ", fault.item, " of the batch") : sample,
-      fault.value == 255 ? "; if 255 marks void or padded pixels, set ignore_label: 255" : "");
+  std::string sample = source.describe_item(fault.pass, fault.item);
+  if (sample.empty()) sample = concat("item ", fault.item, " of the batch");
+  const Place& place = node.spec.place();
+  if (fault.kind == Fault::Kind::kTooManyLabels) {
+    place.fail("the labels of ", sample, " need ", fault.value,
+               " steps, one each and one between repeats, but its input has only ", fault.bound);
+  }
+  if (fault.kind == Fault::Kind::kLengthOutOfRange)
+    place.fail("the length ", fault.value, " is outside the valid range 0 to ", fault.bound,
+               ", in ", sample);
+  if (fault.kind == Fault::Kind::kBlankLabel)
+    place.fail("label ", fault.value, " is the blank, in ", sample);
+  const bool is_label = node.layer->role(labels) == Role::kLabels;
+  place.fail(is_label ? "label " : "the mask's position ", fault.value,
+             " is outside the valid range 0 to ", fault.bound - 1, ", in ", sample,
+             is_label && fault.value == 255
+                 ? "; if 255 marks void or padded pixels, set ignore_label: 255"
+                 : "");
 }
 
 // Repeats the forward pass a step at a time, to find where the trouble starts. The fault has
@@ -270,6 +292,11 @@ Array Executor::read_blob(ValueId id) const {
 Array Executor::read_gradient(ValueId id) const {
   if (progress_ != Progress::kBackward) fail("gradients can be read only after a backward pass");
   return read_slot(plan_->gradients[id], id, "the gradient of ");
+}
+
+void Executor::copy_weights_from(Device& lender) {
+  for (const auto& [original, copy] : copies_)
+    write(device(), read(lender, original->values).values, copy->values);
 }
 
 void Executor::reset_metrics() {

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "net/context.hpp"
+#include "net/parameters.hpp"
 #include "net/program.hpp"
 
 namespace caffe {
@@ -20,7 +21,8 @@ struct ExecutorOptions {
   bool backward = false;          ///< plan for gradients too
   std::vector<std::string> keep;  ///< blobs to show besides the inputs and outputs
   /// A net to take weights from, by layer name, and to share activation memory with. Running
-  /// either net then ends the life of the other's blobs.
+  /// either net then ends the life of the other's blobs. If it is on another device, nothing is
+  /// shared: see `copy_weights_from`.
   Executor* partner = nullptr;
   bool plan_only = false;  ///< take no memory for activations: it will not be run
 };
@@ -71,6 +73,8 @@ class Executor {
   Array read_blob(ValueId id) const;
   Array read_gradient(ValueId id) const;
 
+  /// Takes the present weights of a partner that is on that other device.
+  void copy_weights_from(Device& lender);
   /// Makes the metrics forget earlier batches.
   void reset_metrics();
   void set_tracer(Tracer* tracer) {
@@ -100,6 +104,7 @@ class Executor {
   std::vector<ValueId> outputs_;
   std::map<ValueId, OwnedTensor> inputs_, seeds_;
   Buffer status_;
+  std::vector<CopiedParameter> copies_;
 
   std::map<std::vector<std::vector<Index>>, std::shared_ptr<const Plan>> plans_;  // by input shapes
   std::shared_ptr<const Plan> plan_;

@@ -52,6 +52,23 @@ void mark_dependents(Graph& graph, bool forced) {
   }
 }
 
+// A mask counts along the rows of what was pooled, so in any other width its cells are others.
+void check_mask(const Graph& graph, const Node& node) {
+  if (node.bottoms.size() < 2 || node.layer->role(1) != Role::kPositions) return;
+  const Node& pooling = graph.nodes[graph.values[node.bottoms[1]].producer];
+  if (pooling.spec.type != "Pooling") return;
+  if (pooling.tops[0] == node.bottoms[1])
+    node.spec.place().fail("its second bottom must be the mask, the second top of layer ",
+                           quote(pooling.spec.name));
+  const Shape before = graph.values[pooling.bottoms[0]].shape.slice(2, 4);
+  const Shape after = graph.values[node.tops[0]].shape.slice(2, 4);
+  if (after[0] >= before[0] && after[1] == before[1]) return;
+  const char* stem = node.spec.type == "Upsample" ? "upsample" : "unpool";
+  node.spec.place().fail("its top is ", after, ", but the mask is of the ", before, " that layer ",
+                         quote(pooling.spec.name), " pooled; set ", stem, "_h: ", before[0],
+                         " and ", stem, "_w: ", before[1]);
+}
+
 }  // namespace
 
 void infer_tops(Graph& graph, const Node& node) {
@@ -63,6 +80,7 @@ void infer_tops(Graph& graph, const Node& node) {
       node.spec.place().fail("the top ", quote(top.name), " is empty: ", tops[i]);
     top.shape = tops[i];
   }
+  check_mask(graph, node);
 }
 
 void infer_shapes(Graph& graph) {

@@ -34,12 +34,12 @@ void require_room(const Graph& graph, std::optional<std::size_t> arena_bytes,
   const std::size_t needed = weights + gradients + activations;
   const std::size_t spare = device.spare_bytes();
   if (needed <= spare) return;
-  graph.place.fail("out of memory: the net needs ", format_bytes(needed), " (weights ",
-                   format_bytes(weights), ", their gradients ", format_bytes(gradients),
-                   ", activations ", format_bytes(activations), "), and ", format_bytes(spare),
-                   " are free; ",
-                   activations > weights ? "reduce batch_size or the image size; " : "", "layer ",
-                   quote(largest != nullptr ? largest->spec.name : ""), " takes the most");
+  graph.place.fail(
+      "out of memory: the net needs ", format_bytes(needed), " (weights ", format_bytes(weights),
+      ", their gradients ", format_bytes(gradients), ", activations ", format_bytes(activations),
+      "), and ", format_bytes(spare), " are free; ",
+      activations > weights ? "reduce batch_size or the image size, or set -memory_limit; " : "",
+      "layer ", quote(largest != nullptr ? largest->spec.name : ""), " takes the most");
 }
 
 }  // namespace caffe

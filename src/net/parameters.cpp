@@ -120,6 +120,23 @@ void allocate_parameters(const Graph& graph, Device& device) {
   }
 }
 
+std::vector<CopiedParameter> copy_borrowed_parameters(Graph& graph) {
+  std::vector<CopiedParameter> copies;
+  std::unordered_map<const Parameter*, ParameterPointer> copy_of;
+  for (Node& node : graph.nodes) {
+    for (ParameterPointer& parameter : node.params) {
+      if (!parameter->values) continue;  // this net's own, which have no memory yet
+      ParameterPointer& copy = copy_of[parameter.get()];
+      if (!copy) {
+        copy = new_parameter({parameter->values.shape, Filler(), parameter->kind}, Random());
+        copies.push_back({parameter, copy});
+      }
+      parameter = copy;
+    }
+  }
+  return copies;
+}
+
 std::vector<ParameterPointer> distinct_parameters(const Graph& graph) {
   std::vector<ParameterPointer> parameters;
   std::unordered_set<const Parameter*> seen;

@@ -34,6 +34,13 @@ class ParameterBook {
 /// wanted.
 void allocate_parameters(const Graph& graph, Device& device);
 
+struct CopiedParameter {
+  ParameterPointer original, copy;
+};
+
+/// Replaces the parameters that came from another net by new ones of the same shapes.
+std::vector<CopiedParameter> copy_borrowed_parameters(Graph& graph);
+
 /// Each parameter once, in the order of first use: the order of a solver state's history.
 std::vector<ParameterPointer> distinct_parameters(const Graph& graph);
 

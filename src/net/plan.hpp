@@ -62,6 +62,7 @@ struct Plan {
   std::vector<Step> steps;
   std::size_t state_begin = 0, backward_begin = 0;
   std::vector<SlotId> data, gradients;  ///< for each value
+  std::size_t repeated_steps = 0;       ///< of the forward pass, within the backward pass
   std::size_t arena_bytes = 0;
   std::size_t forward_bytes = 0;  ///< the most of it that is in use during the forward pass
   Graph written;                  ///< before the passes, with this plan's shapes

@@ -57,8 +57,12 @@ void log_summary(std::string_view role, const Executor& net) {
     weights += parameter->values.count();
   LOG(INFO) << role << " " << graph.place.file << ": " << graph.nodes.size() << " layers, "
             << weights << " parameters, input " << graph.values[0].shape << ", "
-            << format_bytes(net.activation_bytes()) << " of activations, on "
-            << net.device().name();
+            << format_bytes(net.activation_bytes()) << " of activations"
+            << (net.plan().repeated_steps > 0
+                    ? concat(" (by repeating ", net.plan().repeated_steps, " of the ",
+                             net.plan().state_begin, " forward steps)")
+                    : "")
+            << ", on " << net.device().name();
 }
 
 }  // namespace caffe

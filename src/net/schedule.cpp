@@ -68,7 +68,7 @@ class Scheduler {
     Step step{Step::Kind::kForward, current_};
     for (std::size_t i = 0; i < node().bottoms.size(); ++i) {
       const ValueId bottom = node().bottoms[i];
-      const Layout layout = layer.role(i) == Role::kData ? node().layout : Layout::kPlanar;
+      const Layout layout = layer.role(i) == Role::kLabels ? Layout::kPlanar : node().layout;
       step.bottoms.push_back(layer.role(i) == Role::kShapeOnly
                                  ? Operand{{values()[bottom].shape}}
                                  : in_layout(plan_.data[bottom], layout));
@@ -140,13 +140,12 @@ class Scheduler {
   }
 
   // Gives the step the forward tensors that the layer says it reads. Others can be freed early.
-  void add_reads(Step& step) const {
+  void add_reads(Step& step, const BackwardReads& reads) const {
     const Layer& layer = *node().layer;
     const Step& forward = plan_.steps[forward_steps_[current_]];
-    const BackwardReads reads = layer.backward_reads(node().learns);
     for (std::size_t i = 0; i < forward.bottoms.size(); ++i) {
-      const bool read = layer.role(i) == Role::kLabels ? reads.labels
-                                                       : reads.bottoms && !layer.passes_gradient(i);
+      const bool read =
+          layer.role(i) != Role::kData ? reads.labels : reads.bottoms && !layer.passes_gradient(i);
       if (read) step.bottoms[i] = forward.bottoms[i];
     }
     if (reads.tops) step.tops = forward.tops;
@@ -155,13 +154,18 @@ class Scheduler {
   void backward() {
     const auto has_gradient = [&](ValueId top) { return values()[top].has_gradient; };
     if (std::ranges::none_of(node().tops, has_gradient)) return;
-    for (const ValueId top : node().tops) complete_gradient(top);
+    const Layer& layer = *node().layer;
+    const BackwardReads reads = layer.backward_reads(node().learns);
+    const std::span<const ValueId> tops = node().tops;
+    const std::size_t read = least(reads.top_gradients, tops.size());
+    for (std::size_t i = 0; i < tops.size(); ++i) {
+      if (i < read || has_gradient(tops[i])) complete_gradient(tops[i]);
+    }
     if (node().bottoms.empty() && node().params.empty()) return;
 
-    const Layer& layer = *node().layer;
     Step step = follow_up(Step::Kind::kBackward);
-    add_reads(step);
-    for (const ValueId top : node().tops) {
+    add_reads(step, reads);
+    for (const ValueId top : tops.first(read)) {
       step.top_gradients.push_back(in_layout(plan_.gradients[top], node().layout));
     }
     bool has_work = std::ranges::find(node().learns, true) != node().learns.end();

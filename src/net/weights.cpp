@@ -117,6 +117,9 @@ void review_initial_weights(const Graph& graph, Device& device) {
     if (kind == ParameterSpec::Kind::kWeights && all_zero(node.params[0])) {
       node.spec.place().warn("its weights are all zero; set a weight_filler, such as msra");
     }
+    if (kind == ParameterSpec::Kind::kScale && all_zero(node.params[0])) {
+      node.spec.place().warn("its scale is all zero; give it a filler with value: 1");
+    }
     if (kind == ParameterSpec::Kind::kStatistic && !node.layer->has_state() &&
         all_zero(node.params[1])) {
       node.spec.place().warn("use_global_stats is true, but no statistics were loaded");

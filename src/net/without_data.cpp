@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "layers/ctc/ctc_layer.hpp"
 #include "net/excerpt.hpp"
 
 namespace caffe {
@@ -12,7 +13,8 @@ namespace {
 bool scores_labels(const LayerSpec& layer) {
   const std::set<std::string> losses{"SoftmaxWithLoss", "InfogainLoss", "HingeLoss",
                                      "MultinomialLogisticLoss"};
-  return layer.bottoms.size() >= 2 && (losses.contains(layer.type) || is_metric(layer));
+  return layer.bottoms.size() >= 2 &&
+         (losses.contains(layer.type) || is_metric(layer) || ctc_blank(layer));
 }
 
 // The blobs that the sources make, each with its layer.
@@ -26,12 +28,13 @@ std::map<std::string, const LayerSpec*> source_blobs(const NetDescription& net) 
 }
 
 LayerSpec labels_for(const LayerSpec& consumer) {
-  const Index axis =
-      consumer.settings.block(is_metric(consumer) ? "accuracy_param" : "softmax_param")
-          .integer("axis");
-  LayerSpec labels =
-      LayerSpec::make(consumer.bottoms[1], "SyntheticLabels",
-                      concat("softmax_param { axis: ", axis, " }"), consumer.place());
+  const Settings scoring =
+      consumer.settings.block(is_metric(consumer) ? "accuracy_param" : "softmax_param");
+  LayerSpec labels = LayerSpec::make(
+      consumer.bottoms[1], "SyntheticLabels",
+      ctc_blank(consumer) ? "ctc_loss_param {}"
+                          : concat("softmax_param { axis: ", scoring.integer("axis"), " }"),
+      consumer.place());
   labels.bottoms = {consumer.bottoms[0]};
   labels.tops = {consumer.bottoms[1]};
   return labels;
@@ -45,8 +48,12 @@ NetDescription with_synthetic_data(NetDescription net, const Shape& images) {
   std::vector<LayerSpec> layers{
       LayerSpec::input(main.name, {main.tops[0]}, {images}, main.place())};
   unmade.erase(main.tops[0]);
-  for (const LayerSpec& layer : net.layers) {
+  for (LayerSpec layer : net.layers) {
     if (is_source(layer)) continue;
+    drop_line_fill(layer, main);
+    if (ctc_blank(layer) && layer.bottoms.size() > 2)
+      layer.bottoms = {layer.bottoms[0],
+                       layer.bottoms[layer.type == "WarpCTCLoss" ? layer.bottoms.size() - 1 : 1]};
     for (std::size_t i = 0; i < layer.bottoms.size(); ++i) {
       const auto blob = unmade.extract(layer.bottoms[i]);
       if (!blob) continue;

@@ -5,6 +5,8 @@
 #include "ops/channel.hpp"
 #include "ops/convolution.hpp"
 #include "ops/copy.hpp"
+#include "ops/ctc.hpp"
+#include "ops/ctc_decoding.hpp"
 #include "ops/detection.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/fill.hpp"
@@ -17,9 +19,13 @@
 #include "ops/metrics.hpp"
 #include "ops/normalize.hpp"
 #include "ops/pooling.hpp"
+#include "ops/recurrence.hpp"
 #include "ops/rows.hpp"
 #include "ops/softmax.hpp"
+#include "ops/time.hpp"
+#include "ops/transcripts.hpp"
 #include "ops/unfold.hpp"
+#include "ops/unpooling.hpp"
 #include "ops/update.hpp"
 
 namespace caffe::ops {
@@ -41,6 +47,10 @@ using AllOps = OpList<
     MatrixProduct,
     TopK, Accuracy, CountConfusion, ScoreConfusion,
     MaxPool, MaxPoolBackward, AveragePool, AveragePoolBackward, StochasticPool, PoolingMask,
+    Unpool, ClaimCells, FillClaimedCells, UnpoolBackward, MaskCorners,
+    Recur, RecurBackward, StartRecurrence, RecurrentStep, RecurrentStepBackward, ScaleRows,
+    ReverseFilled,
+    ReadTranscripts, CtcPaths, CtcTotal, CtcGradient, LogSumExp, DecodeGreedily, ScoreReadings,
     Softmax, SoftmaxBackward,
     SoftmaxLoss, DistanceLoss, SigmoidLoss, ClassLoss, ContrastiveLoss, ScaleByRatio,
     AccumulateLoss, MoveLoss, SquaredGradientNorm, CopyUnlessFault, UpdateWeights, StretchNorms, SetLocalRates>;

@@ -32,7 +32,7 @@ struct ChannelMoments : ChannelReduction<SumPair> {
 
 /// Turns statistics into the coefficients of an Affine.
 struct NormalizingFactors : Elementwise {
-  const float* mean;
+  const float* mean;  ///< if absent, nothing is normalized
   const float* variance;
   const float* weight;  ///< optional divisor of both, for statistics kept as sums
   const float* gamma;   ///< optional
@@ -44,14 +44,15 @@ struct NormalizingFactors : Elementwise {
   CAFFE_PORTABLE void operator()(Index c) const {
     float factor = 1;
     if (weight != nullptr) factor = *weight == 0 ? 0 : 1 / *weight;
-    center[c] = mean[c] * factor;
-    inverse_deviation[c] = 1 / sqrtf(variance[c] * factor + eps);
+    center[c] = mean != nullptr ? mean[c] * factor : 0;
+    inverse_deviation[c] = mean != nullptr ? 1 / sqrtf(variance[c] * factor + eps) : 1;
     scale[c] = gamma != nullptr ? gamma[c] * inverse_deviation[c] : inverse_deviation[c];
   }
 };
 
 /// Running statistics are decayed sums with their total weight (BVLC Caffe), or true averages
-/// whose weight is 0 until the first batch and 1 from then on (the forks).
+/// whose weight is 0 until the first batch and 1 from then on (the forks). Averages with no weight
+/// start from 0.
 struct RunningStatistics {
   bool as_sums;
   float decay;
@@ -69,7 +70,8 @@ struct UpdateStatistics : Elementwise {
 
   CAFFE_PORTABLE void operator()(Index c) const {
     if (running.fault->raised()) return;
-    const float kept = running.as_sums || *running.weight != 0 ? running.decay : 0;
+    const bool first = !running.as_sums && running.weight != nullptr && *running.weight == 0;
+    const float kept = first ? 0 : running.decay;
     const float added = running.as_sums ? 1 : 1 - kept;
     running.mean[c] = kept * running.mean[c] + added * mean[c];
     running.variance[c] = kept * running.variance[c] + added * unbias * variance[c];

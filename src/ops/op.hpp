@@ -1,10 +1,14 @@
-// An operation is a struct of arguments that is also its own portable kernel. There are two forms.
+// An operation is a struct of arguments that is also its own portable kernel. There are three
+// forms.
 //
 // A map has `size()` and `operator()(i)`; its calls are independent of each other.
 //
 // A reduction derives from Reduction<Total> and has `segments()`, `length()`, `term(segment, i)`
 // and `finish(segment, total)`. Terms are combined by `+=`, from `Total{}`, in a grouping that the
 // device chooses.
+//
+// A composite derives from Composite and has `expand(device)`, which runs other operations. It is
+// there so that a back end can do the whole of it better.
 //
 // Pointers address device memory. A gradient with respect to a parameter is added to; every other
 // output is overwritten. This folder stays C++17, so that it also compiles as CUDA.
@@ -21,6 +25,11 @@ template <class T>
 struct Reduction {
   using Total = T;
 };
+
+struct Composite {};
+
+/// The base of a map with few calls, each long enough to be a thread's task.
+struct Lengthy {};
 
 /// Two sums gathered in one pass.
 struct SumPair {

@@ -27,6 +27,7 @@ struct PoolingGeometry {
   Index images, channels;
   Window rows, columns;
   Layout layout;
+  bool sums = false;  ///< averages are left undivided
 
   CAFFE_PORTABLE ImageView x() const {
     return {images, channels, rows.input, columns.input, layout};
@@ -36,6 +37,7 @@ struct PoolingGeometry {
   }
   /// An average counts the padding, but not overhang beyond it.
   CAFFE_PORTABLE float average_weight(Index row, Index column) const {
+    if (sums) return 1;
     return 1 / static_cast<float>(padded_length(rows, row) * padded_length(columns, column));
   }
   CAFFE_PORTABLE static Index padded_length(const Window& w, Index out) {

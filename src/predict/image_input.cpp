@@ -9,6 +9,8 @@
 namespace caffe {
 namespace {
 
+constexpr int kNominalLine = 8;  // heights wide, to build a net that then follows each line
+
 // The shape of a database's images if its first few agree, for those were resized on the way in.
 std::optional<Sample> typical_record(const std::string& path, Pixels pixels) {
   const SourcePointer source = open_database(path, pixels);
@@ -65,7 +67,9 @@ ImageInput::ImageInput(const Excerpt& net, Preprocessing given,
   Geometry& g = recipe.geometry;
   if (given.width > 0)
     std::tie(g.width, g.height, g.short_side) = std::tuple(given.width, given.height, 0);
-  if (size.empty()) size = g.crop > 0 ? cv::Size(g.crop, g.crop) : cv::Size(g.width, g.height);
+  if (g.line_height > 0) size = {kNominalLine * g.line_height, g.line_height};
+  if (size.empty())
+    size = g.crop > 0 ? cv::Size(g.crop_columns(), g.crop) : cv::Size(g.width, g.height);
 
   if (channels == 0 && !weights.empty()) channels = trained_channels(net.net, weights[0]);
   if (channels == 0) channels = recipe.pixels == Pixels::kGrey ? 1 : 3;

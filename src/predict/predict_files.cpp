@@ -32,13 +32,20 @@ void add_folder(const std::string& folder, std::vector<std::string>& images) {
   images.insert(images.end(), sorted.begin(), sorted.end());
 }
 
-// Paths count from the working folder or else from the list's; a label after one is ignored.
+bool names_two_images(const std::string& line) {
+  return std::ranges::count_if(split(line, ' '), [](const std::string& word) {
+           return has_image_extension(word);
+         }) == 2;
+}
+
+// Paths count from the working folder or else from the list's; labels after one are ignored.
 void add_list(const std::string& file, std::vector<std::string>& images) {
   ImageList list = ImageList::read_paths(file, "");
   const std::string& first = list.entries[0].name;
   const bool labelled =
       !has_image_extension(first) && first.find_first_of(" \t,;") != std::string::npos;
-  if (labelled) list = ImageList::read_labelled(file, "");
+  if (labelled) list = ImageList::read_sequences(file, "", std::nullopt);
+  if (!labelled && names_two_images(first)) list = ImageList::read_pairs(file, "").first;
   const std::string home = folder_of(file) + "/";
   if (!is_there(list.path(0)) && is_there(home + list.path(0))) list.root = home;
   list.require_files();
@@ -85,6 +92,9 @@ void predict_files(const NetDescription& net, const NetContext& context,
         break;
       case Predictor::Task::kDetect:
         results.add_detections(path, stem, image, prediction.detections);
+        break;
+      case Predictor::Task::kRead:
+        results.add_text(path, prediction.text);
         break;
       case Predictor::Task::kSegment:
         results.add_segmentation(stem, image, prediction.label_map);

@@ -7,8 +7,10 @@
 #include <opencv2/imgproc.hpp>
 
 #include "data/record_image.hpp"
+#include "layers/ctc/ctc_layer.hpp"
 #include "net/parameters.hpp"
 #include "net/weights.hpp"
+#include "ops/ctc_decoding.hpp"
 #include "ops/metrics.hpp"
 #include "ops/softmax.hpp"
 
@@ -46,6 +48,10 @@ Predictor::Predictor(const NetDescription& description, const NetContext& contex
       options_(std::move(options)),
       excerpt_(description, wanted_blobs(description, options_)),
       input_(excerpt_, options_.preprocessing, options_.weights) {
+  for (const LayerSpec& layer : description.layers) {
+    if (!blank_ && !layer.bottoms.empty() && layer.bottoms[0] == excerpt_.outputs[0])
+      blank_ = ctc_blank(layer);
+  }
   if (input_.channels != 1 && input_.channels != 3) {
     excerpt_.feeds[0].source.place().fail("the net takes ", input_.channels,
                                           " channels, and images have 1 or 3");
@@ -173,12 +179,32 @@ std::vector<Detection> Predictor::detect(const cv::Mat& image) {
   return detections;
 }
 
+std::vector<Index> Predictor::read(const cv::Mat& image, Index blank) {
+  Sample sample = Augmenter(input_.recipe)({image}, Random());
+  if (input_.recipe.geometry.line_height == 0 && !input_.size.empty())
+    resize(sample, input_.size, cv::INTER_LINEAR);
+  const Array scores = run(sample.image);
+  const Shape& shape = scores.shape;
+  if (shape.rank() < 3 || shape[1] != 1)
+    fail("the scores of one line must be T x 1 x C, not ", shape);
+  std::array<std::int32_t, 2> table{static_cast<std::int32_t>(shape[0]), 0};
+  std::vector<float> reading(shape[0]);
+  ops::DecodeGreedily{{},
+                      {shape[0], 1, shape[2], resolve_blank(blank, shape[2]), 0, table.data()},
+                      true,
+                      scores.values.data(),
+                      reading.data()}(0);
+  return {reading.begin(), std::ranges::find(reading, -1)};
+}
+
 Predictor::Task Predictor::task() const {
+  if (blank_) return Task::kRead;
   if (output_type() == "DetectionOutput") return Task::kDetect;
   return spatial_size(output().shape).area() > 1 ? Task::kSegment : Task::kClassify;
 }
 
 Prediction Predictor::predict(const cv::Mat& image) {
+  if (blank_) return {.text = read(image, *blank_)};
   if (task() == Task::kDetect) return {.detections = detect(image)};
   const Shape& shape = output().shape;
   const bool dense = task() == Task::kSegment;

@@ -28,12 +28,13 @@ struct Prediction {
   cv::Mat label_map;                  ///< 16-bit, the size of the image
   std::vector<Guess> guesses;         ///< best first
   std::vector<Detection> detections;  ///< best first
+  std::vector<Index> text;
 };
 
 /// Runs a deploy net, or the TEST phase of a train/test net, on single images.
 class Predictor {
  public:
-  enum class Task { kClassify, kSegment, kDetect };
+  enum class Task { kClassify, kSegment, kDetect, kRead };
 
   Predictor(const NetDescription& description, const NetContext& context, PredictorOptions options);
 
@@ -57,11 +58,13 @@ class Predictor {
   cv::Mat segment(const cv::Mat& image);
   std::vector<Guess> classify(const cv::Mat& image);
   std::vector<Detection> detect(const cv::Mat& image);
+  std::vector<Index> read(const cv::Mat& image, Index blank);
 
   const NetContext& context_;
   PredictorOptions options_;
   Excerpt excerpt_;
   ImageInput input_;
+  std::optional<Index> blank_;  // if CTC reads the output
   std::optional<Executor> net_;
   Graph built_;  // with the shapes that it was built for
   ValueId output_ = 0;

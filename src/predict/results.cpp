@@ -59,12 +59,20 @@ void Results::add_detections(const std::string& path, const std::string& stem, c
     save(stem + "_boxes.png", encode_image(draw_boxes(image, boxes), ImageFormat::kPng));
 }
 
+void Results::add_text(const std::string& path, const std::vector<Index>& labels) {
+  std::string text;
+  for (const Index label : labels) text += class_name(label);
+  out_ << path << "\n  " << (names_.size() > 0 ? text : join(labels, " ")) << '\n';
+  table_ += concat(path, '\t', join(labels, " "), '\t', text, '\n');
+}
+
 void Results::finish(Predictor::Task task) const {
   if (job_.folder.empty()) return;
   const std::string columns = "image\trank\tclass\tprobability\tname";
   if (task == Predictor::Task::kClassify) save("predictions.tsv", concat(columns, '\n', table_));
   if (task == Predictor::Task::kDetect)
     save("detections.tsv", concat(columns, "\tleft\ttop\tright\tbottom\n", table_));
+  if (task == Predictor::Task::kRead) save("readings.tsv", "image\tclasses\ttext\n" + table_);
   if (task == Predictor::Task::kSegment)
     LOG(INFO) << "Wrote labels and overlays for " << stems_.size() << " images to " << job_.folder;
 }

@@ -20,6 +20,7 @@ class Results {
   void add_guesses(const std::string& path, const std::vector<Guess>& guesses);
   void add_detections(const std::string& path, const std::string& stem, const cv::Mat& image,
                       std::vector<Detection> detections);
+  void add_text(const std::string& path, const std::vector<Index>& labels);
   void finish(Predictor::Task task) const;
 
  private:

@@ -46,9 +46,9 @@ double multiply_adds_with_gradients(const Graph& graph, const Node& node) {
 std::map<std::string, double> planned_memory(const Executor& net) {
   const Plan& plan = net.plan();
   std::size_t weights = 0;
-  std::size_t activations = plan.forward_bytes;
+  std::size_t activations = plan.repeated_steps > 0 ? plan.arena_bytes : plan.forward_bytes;
   std::size_t gradients =
-      plan.steps.size() > plan.backward_begin ? plan.arena_bytes - plan.forward_bytes : 0;
+      plan.steps.size() > plan.backward_begin ? plan.arena_bytes - activations : 0;
   if (gradients == 0) activations = plan.arena_bytes;
   for (const Slot& slot : plan.slots)
     activations += slot.home == Slot::Home::kInput ? slot.type.bytes() : 0;

@@ -25,6 +25,7 @@ Runtime::Runtime(const RunOptions& options, SpanSink* spans)
                                               resolve_threads(options.threads),
                                               options.cache_bytes,
                                               spans} {
+  context_.memory_limit = options.memory_limit.value_or(SIZE_MAX);
   device_->set_spans(spans);
   for (const std::string& name : options.avoided_kernels) device_->avoid_kernels(name);
   if (options.optimize)
@@ -41,6 +42,19 @@ Runtime Runtime::for_solver(const Settings& solver, RunOptions options, bool for
   if (force_cpu || options.gpu || !asks_for_gpu) return Runtime(options, spans);
   options.gpu = id;
   return solver.place("solver_mode").blame([&] { return Runtime(options, spans); });
+}
+
+std::unique_ptr<Runtime> Runtime::for_tests(const Settings& solver, RunOptions options,
+                                            bool force_cpu, const Runtime& training) {
+  if (!solver.has("test_device")) return nullptr;
+  const std::string name = solver.text("test_device");
+  options.gpu =
+      name == "CPU" || force_cpu ? std::nullopt : std::optional(std::stoi(name.substr(3)));
+  if (!options.gpu) options.on_gpu = {};
+  // Two teams that each take all the cores would spend their time waiting for one another.
+  if (!training.device_->asynchronous())
+    options.threads = greatest(1, training.context_.threads / 4);
+  return solver.place("test_device").blame([&] { return std::make_unique<Runtime>(options); });
 }
 
 int resolve_threads(int requested) {

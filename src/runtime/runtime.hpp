@@ -13,6 +13,9 @@ class Runtime {
   /// Also heeds the solver's `solver_mode` and `device_id`.
   static Runtime for_solver(const Settings& solver, RunOptions options, bool force_cpu,
                             SpanSink* spans);
+  /// For the solver's `test_device`; null if it names none.
+  static std::unique_ptr<Runtime> for_tests(const Settings& solver, RunOptions options,
+                                            bool force_cpu, const Runtime& training);
   Runtime(const Runtime&) = delete;
   Runtime& operator=(const Runtime&) = delete;
 

@@ -21,10 +21,13 @@ struct Solver::State {
   State(const Settings& solver, const SolverOptions& options)
       : runtime(Runtime::for_solver(solver, options.run, options.force_cpu,
                                     options.trace.empty() ? nullptr : &timeline)),
-        trainer(solver, runtime.context(), options, observers_for(options, timeline)) {}
+        tests(Runtime::for_tests(solver, options.run, options.force_cpu, runtime)),
+        trainer(solver, runtime.context(), (tests ? *tests : runtime).context(), options,
+                observers_for(options, timeline)) {}
 
   Timeline timeline{true};
   Runtime runtime;
+  std::unique_ptr<Runtime> tests;
   Trainer trainer;
 };
 

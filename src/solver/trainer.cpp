@@ -24,8 +24,8 @@ void attempt(const Work& work) {
 
 }  // namespace
 
-Trainer::Trainer(const Settings& solver, const NetContext& context, const SolverOptions& options,
-                 Observers observers)
+Trainer::Trainer(const Settings& solver, const NetContext& context, const NetContext& test_context,
+                 const SolverOptions& options, Observers observers)
     : settings_(solver),
       pace_(solver),
       schedule_(solver),
@@ -53,7 +53,7 @@ Trainer::Trainer(const Settings& solver, const NetContext& context, const Solver
   }
   solver.warn_unread();
 
-  build_nets(nets, context);
+  build_nets(nets, context, test_context);
   optimizer_.emplace(rule, *net_);
   if (state) {
     resume(*state, state_path);
@@ -69,17 +69,18 @@ Trainer::Trainer(const Settings& solver, const NetContext& context, const Solver
   displayed_at_ = Clock::now();
 }
 
-void Trainer::build_nets(const SolverNets& nets, const NetContext& context) {
+void Trainer::build_nets(const SolverNets& nets, const NetContext& context,
+                         const NetContext& test_context) {
   const Random random(seed_);
   net_ = std::make_unique<Executor>(nets.train, context,
                                     ExecutorOptions{.random = random, .backward = true});
   require_loss(net_->graph());
   log_summary("Train net", *net_);
-  for (const SolverNets::Test& test : nets.tests) {
-    const ExecutorOptions options{.random = random.derive("test"), .partner = net_.get()};
-    tests_.push_back({std::make_unique<Executor>(test.net, context, options), test.batches});
-    log_summary("Test net", *tests_.back().net);
-  }
+  validator_.emplace(nets.tests, test_context, *net_, random.derive("test"), pace_,
+                     [this](Index iteration, std::size_t net, const Scores& scores) {
+                       for (const auto& observer : observers_)
+                         observer->tested(iteration, net, scores);
+                     });
 }
 
 void Trainer::resume(const Checkpoint& state, const std::string& path) {
@@ -90,6 +91,10 @@ void Trainer::resume(const Checkpoint& state, const std::string& path) {
       << state.weights_path << " has changed since " << path << " was saved";
   LOG_IF(WARNING, state.iteration > pace_.max_iter)
       << path << " is at iteration " << state.iteration << ", beyond max_iter";
+  for (const Node& node : net_->graph().nodes) {
+    if (const auto found = state.carried.find(node.spec.name); found != state.carried.end())
+      node.layer->carry_in(net_->device(), found->second);
+  }
   schedule_.restore(state.schedule_step);
   iteration_ = saved_iteration_ = displayed_iteration_ = state.iteration;
 }
@@ -118,6 +123,7 @@ void Trainer::accumulate_gradients() {
 }
 
 void Trainer::advance() {
+  validator_->report_if_done();
   if (tests_due() && (iteration_ > 0 || pace_.test_initialization)) test();
   Tracer* tracer = nullptr;
   for (const auto& observer : observers_) tracer = tracer != nullptr ? tracer : observer->tracer();
@@ -168,32 +174,19 @@ void Trainer::display() {
 void Trainer::test() {
   const Span span(spans_, "solver", "test");
   await_device();
-  // As in Caffe, each test pass reads on from where the last one stopped.
-  const Index earlier_passes =
-      iteration_ / pace_.test_interval - (pace_.test_initialization || iteration_ == 0 ? 0 : 1);
-  for (std::size_t i = 0; i < tests_.size(); ++i) {
-    const auto& [net, batches] = tests_[i];
-    LOG(INFO) << "Iteration " << iteration_ << ", Testing net (#" << i << ")";
-    net->reset_metrics();
-    Scores scores;
-    double loss = 0;
-    for (Index batch = 0; batch < batches; ++batch) {
-      net->forward(earlier_passes * batches + batch);
-      // Statistics that have seen few batches can overflow a net that is training well.
-      loss += net->collect_loss(Executor::NonFinite::kAllow);
-      scores.add(*net);
-    }
-    if (pace_.test_loss) LOG(INFO) << "Test loss: " << loss / static_cast<double>(batches);
-    scores.log_numbered("Test");
-    for (const auto& observer : observers_) observer->tested(iteration_, i, scores);
-  }
+  validator_->start(iteration_);
 }
 
 void Trainer::snapshot() {
   const Span span(spans_, "solver", "snapshot");
   await_device();
   saved_iteration_ = iteration_;  // even if it fails: trying again would only fail again
-  snapshots_.write(*net_, {iteration_, schedule_.step(), {}, optimizer_->history(), seed_});
+  Checkpoint state{iteration_, schedule_.step(), {}, optimizer_->history(), seed_};
+  for (const Node& node : net_->graph().nodes) {
+    if (auto carried = node.layer->carried_into(net_->device(), iteration_ * pace_.iter_size))
+      state.carried[node.spec.name] = std::move(*carried);
+  }
+  snapshots_.write(*net_, std::move(state));
 }
 
 void Trainer::run_steps(const SolverHook& hook) {
@@ -204,6 +197,7 @@ void Trainer::run_steps(const SolverHook& hook) {
              : SolverAction::kContinue;
     if (action != SolverAction::kContinue && saved_iteration_ != iteration_) snapshot();
     if (action == SolverAction::kStop) {
+      validator_->finish();
       LOG(INFO) << "Optimization stopped early.";
       return;
     }
@@ -218,6 +212,7 @@ void Trainer::run_steps(const SolverHook& hook) {
     LOG(INFO) << "Iteration " << iteration_ << ", loss = " << losses_.mean();
   }
   if (tests_due()) test();
+  validator_->finish();
   LOG(INFO) << "Optimization Done.";
 }
 

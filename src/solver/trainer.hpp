@@ -11,6 +11,7 @@
 #include "solver/snapshots.hpp"
 #include "solver/solver_nets.hpp"
 #include "solver/statistics_backup.hpp"
+#include "solver/validator.hpp"
 
 namespace caffe {
 
@@ -21,8 +22,9 @@ class Trainer {
  public:
   using Observers = std::vector<std::unique_ptr<TrainingObserver>>;
 
-  Trainer(const Settings& solver, const NetContext& context, const SolverOptions& options,
-          Observers observers = {});
+  /// With a `test_context` of their own, tests run beside the training.
+  Trainer(const Settings& solver, const NetContext& context, const NetContext& test_context,
+          const SolverOptions& options, Observers observers = {});
 
   void solve(const SolverHook& hook);
   double step();
@@ -33,12 +35,9 @@ class Trainer {
 
  private:
   using Clock = std::chrono::steady_clock;
-  struct TestNet {
-    std::unique_ptr<Executor> net;
-    Index batches;
-  };
 
-  void build_nets(const SolverNets& nets, const NetContext& context);
+  void build_nets(const SolverNets& nets, const NetContext& context,
+                  const NetContext& test_context);
   void resume(const Checkpoint& state, const std::string& path);
 
   bool displays() const { return pace_.display > 0 && iteration_ % pace_.display == 0; }
@@ -62,7 +61,7 @@ class Trainer {
 
   std::uint64_t seed_ = 0;
   std::unique_ptr<Executor> net_;
-  std::vector<TestNet> tests_;
+  std::optional<Validator> validator_;
   std::optional<Optimizer> optimizer_;
   std::optional<StatisticsBackup> backup_;
   Observers observers_;

@@ -28,9 +28,12 @@ class CpuDevice final : public Device {
                                           {"direct", install_direct_convolution},
                                           {"winograd", install_winograd},
                                           {"winograd", install_winograd_weight_gradient},
+                                          {"winograd", install_winograd_large_filter},
                                           {"depthwise", install_depthwise},
                                           {"channel", install_channel_kernels},
                                           {"pooling", install_pooling},
+                                          {"unpooling", install_unpooling},
+                                          {"lstm", install_lstm},
                                           {"softmax", install_softmax},
                                           {"copy", install_copy},
                                           {"update", install_update}}) {

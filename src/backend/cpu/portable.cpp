@@ -11,13 +11,16 @@ namespace {
 constexpr Index kTermsPerTask = 8192;
 
 template <class Op>
-void map(const Op& op, const Workers& workers) {
-  const Index size = op.size();
+Index grain_of(const Op& op, Index threads) {
+  if (std::is_base_of_v<ops::Lengthy, Op>) return 1;
   // An elementwise call is known to be cheap; any other may hide a loop.
-  const Index grain = std::is_base_of_v<ops::Elementwise, Op>
-                          ? 16384
-                          : std::clamp<Index>(size / (8 * Index{workers.threads()}), 256, 16384);
-  workers.for_ranges(size, grain, [&op](Index begin, Index end) {
+  if (std::is_base_of_v<ops::Elementwise, Op>) return 16384;
+  return std::clamp<Index>(op.size() / (8 * threads), 256, 16384);
+}
+
+template <class Op>
+void map(const Op& op, const Workers& workers) {
+  workers.for_ranges(op.size(), grain_of(op, workers.threads()), [&op](Index begin, Index end) {
     const Op local = op;  // cannot alias the output, so its fields stay in registers
     for (Index i = begin; i < end; ++i) local(i);
   });
@@ -47,8 +50,10 @@ void reduce(const Op& op, Workers& workers) {
 
 template <class Op>
 void install_one(Device& device, Workers& workers) {
-  device.install<Op>([&workers](const Op& op) {
-    if constexpr (requires { typename Op::Total; }) {
+  device.install<Op>([&](const Op& op) {
+    if constexpr (std::is_base_of_v<ops::Composite, Op>) {
+      op.expand(device);
+    } else if constexpr (requires { typename Op::Total; }) {
       reduce(op, workers);
     } else {
       map(op, workers);

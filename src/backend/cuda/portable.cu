@@ -104,7 +104,11 @@ void enqueue(Queue& queue, const Op& op) {
 
 template <class Op>
 void install_one(Device& device, Queue& queue) {
-  device.install<Op>([&queue](const Op& op) { enqueue(queue, op); });
+  if constexpr (std::is_base_of_v<ops::Composite, Op>) {
+    device.install<Op>([&device](const Op& op) { op.expand(device); });
+  } else {
+    device.install<Op>([&queue](const Op& op) { enqueue(queue, op); });
+  }
 }
 
 template <class... Ops>

@@ -1,6 +1,4 @@
-#include "layers/implement.hpp"
-#include "ops/channel.hpp"
-#include "ops/matrix.hpp"
+#include "layers/linear/projection.hpp"
 
 namespace caffe {
 
@@ -28,40 +26,12 @@ class InnerProductLayer final : public Layer {
   }
 
   void forward(const Call& call) override {
-    const Index rows = call.tops[0].count() / outputs_;
-    const Index inputs = call.bottoms[0].count() / rows;
-    float* y = call.tops[0].data();
-    call.device.run(ops::MatrixProduct{rows,
-                                       outputs_,
-                                       inputs,
-                                       {call.bottoms[0].data(), false},
-                                       {call.params[0].data(), !transpose_},
-                                       y,
-                                       false});
-    if (has_bias_) {
-      call.device.run(
-          ops::ChannelAffine{{rows, outputs_, 1}, y, {.shift = call.params[1].data()}, y});
-    }
+    projection(call).forward(call.bottoms[0].data(), call.tops[0].data());
   }
 
   void backward(const Call& call) override {
-    const Index rows = call.tops[0].count() / outputs_;
-    const Index inputs = call.bottoms[0].count() / rows;
-    const float* x = call.bottoms[0].data();
-    const float* dy = call.top_gradients[0].data();
-    if (float* dw = call.param_gradients[0].data()) {
-      call.device.run(
-          transpose_
-              ? ops::MatrixProduct{inputs, outputs_, rows, {x, true}, {dy, false}, dw, true}
-              : ops::MatrixProduct{outputs_, inputs, rows, {dy, true}, {x, false}, dw, true});
-    }
-    if (float* db = data_or_null(call.param_gradients, 1)) {
-      call.device.run(ops::ChannelSum{AxisView{rows, outputs_, 1}, dy, nullptr, db});
-    }
-    if (float* dx = call.bottom_gradients[0].data()) {
-      call.device.run(ops::MatrixProduct{
-          rows, inputs, outputs_, {dy, false}, {call.params[0].data(), transpose_}, dx, false});
-    }
+    projection(call).backward(call.bottoms[0].data(), call.top_gradients[0].data(),
+                              call.bottom_gradients[0].data());
   }
 
   BackwardReads backward_reads(const std::vector<bool>& learned) const override {
@@ -87,6 +57,10 @@ class InnerProductLayer final : public Layer {
         has_bias_(settings.flag("bias_term")),
         weight_filler_(Filler::read(settings, "weight_filler")),
         bias_filler_(Filler::read(settings, "bias_filler")) {}
+
+  Projection projection(const Call& call) const {
+    return {call, 0, call.tops[0].count() / outputs_, 1, transpose_};
+  }
 
   AxisSetting axis_;
   Index outputs_;

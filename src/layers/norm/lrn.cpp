@@ -53,7 +53,7 @@ class LrnLayer final : public Layer {
     const Tensor& x = call.bottoms[0];
     return {{x.images(), side_, across_},
             k_,
-            alpha_ / static_cast<float>(across_ ? side_ : side_ * side_),
+            alpha_ / std::pow(static_cast<float>(side_), across_ ? 1.0F : 2.0F),
             beta_,
             x.data(),
             call.saved[0].data(),

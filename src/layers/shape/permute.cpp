@@ -7,7 +7,9 @@ namespace caffe {
 class PermuteLayer final : public Layer {
  public:
   explicit PermuteLayer(const LayerSetup& setup)
-      : Layer({}), order_(setup.block("permute_param").integers("order")) {}
+      : Layer({}),
+        order_(setup.spec.type == "Transpose" ? setup.block("transpose_param").integers("dim")
+                                              : setup.block("permute_param").integers("order")) {}
 
   std::vector<Shape> infer(Shapes bottoms) const override {
     std::vector<Index> sizes;

@@ -22,7 +22,7 @@ void convert(Device& device, const Batch::Part& part, const float* means, float 
 }  // namespace
 
 LoadingLayer::LoadingLayer(const LayerSetup& setup, Opener open, const Recipe& recipe)
-    : Layer({.bottoms = {0, 0}, .tops = {1, 2}}),
+    : Layer({.bottoms = {0, 0}, .tops = {1, recipe.lines ? 3U : 2U}}),
       loader_(surveyed(open(setup, recipe.pixels), recipe, setup), recipe,
               recipe.seed ? Random(*recipe.seed) : setup.random,
               {setup.threads, setup.cache_bytes, setup.spans,
@@ -52,13 +52,14 @@ std::vector<Shape> LoadingLayer::infer(Shapes /*bottoms*/) const {
     fail(describe_item(batch.number, 0), " has ", batch.images.shape[1],
          " channels, but the first image has ", means_.count());
   }
-  return {batch.images.shape, batch.labels.shape};
+  return {batch.images.shape, batch.labels.shape, batch.fill.shape};
 }
 
 void LoadingLayer::forward(const Call& call) {
   const Batch& batch = loader_.batch();
   convert(call.device, batch.images, means_.data(), scale_, call.tops[0]);
   if (call.tops.size() > 1) convert(call.device, batch.labels, nullptr, 1, call.tops[1]);
+  if (call.tops.size() > 2) convert(call.device, batch.fill, nullptr, 1, call.tops[2]);
 }
 
 }  // namespace caffe

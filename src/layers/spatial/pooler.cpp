@@ -51,7 +51,7 @@ Name Pooler::express_global(Expression& onnx) const {
 
 // Runtimes disagree about ceil_mode. Rounding down after more padding at the end gives Caffe's
 // windows at every image size.
-Name Pooler::express(Expression& onnx, const PoolingWindow& window) const {
+Names Pooler::express(Expression& onnx, const PoolingWindow& window) const {
   const ops::PoolingGeometry g = window.over({onnx.shapes[0]});
   std::vector<Index> ends;
   for (const ops::Window& w : {g.rows, g.columns}) {
@@ -67,19 +67,23 @@ Name Pooler::express(Expression& onnx, const PoolingWindow& window) const {
                                     {"strides", std::vector{g.rows.stride, g.columns.stride}}};
   if (method_ == Method::kMaximum) {
     attributes.push_back({"pads", std::vector{top, left, ends[0], ends[1]}});
-    return onnx("MaxPool", {onnx.bottoms[0]}, attributes);
+    const Name& x = onnx.bottoms[0];
+    Names tops = onnx.apply("MaxPool", {x}, attributes, onnx.tops);
+    if (tops.size() > 1)  // it counts through all planes
+      tops[1] = onnx.to_float(onnx("Mod", {tops[1], onnx("ReduceProd", {onnx.sizes(x, 2, 4)})}));
+    return tops;
   }
   // The padding counts in an average, and the overhang beyond it does not. ONNX Runtime would merge
   // a Pad of zeros into the pooling and lose that difference, so this one has the least float
   // instead.
   attributes.push_back({"pads", std::vector<Index>{0, 0, ends[0] - top, ends[1] - left}});
-  return express_with(onnx, [&](const Name& x) {
+  return {express_with(onnx, [&](const Name& x) {
     const Name padded = window.pad == SizePair{}
                             ? x
                             : onnx("Pad", {x, onnx.list({0, 0, top, left, 0, 0, top, left}),
                                            onnx.number(FLT_TRUE_MIN)});
     return onnx("AveragePool", {padded}, attributes);
-  });
+  })};
 }
 
 }  // namespace caffe

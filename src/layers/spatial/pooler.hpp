@@ -34,8 +34,8 @@ class Pooler {
   void backward(const Call& call, const ops::PoolingGeometry& g, const float* dy,
                 const std::int32_t* winner, float* dx) const;
 
-  /// Of the expression's bottom.
-  Name express(Expression& onnx, const PoolingWindow& window) const;
+  /// Of the expression's bottom. For MAX, the mask comes second.
+  Names express(Expression& onnx, const PoolingWindow& window) const;
   Name express_global(Expression& onnx) const;
 
  private:

@@ -1,4 +1,5 @@
 #include "layers/spatial/pooler.hpp"
+#include "ops/unpooling.hpp"
 
 namespace caffe {
 
@@ -7,10 +8,13 @@ namespace caffe {
 class PoolingLayer final : public Layer {
  public:
   explicit PoolingLayer(const LayerSetup& setup)
-      : PoolingLayer(setup.block("pooling_param"), Pooler(setup, setup.block("pooling_param"))) {}
+      : PoolingLayer(setup.block("pooling_param"), Pooler(setup, setup.block("pooling_param")),
+                     setup.spec.tops.size() > 1) {}
 
   std::vector<Shape> infer(Shapes bottoms) const override {
     require_images(bottoms[0]);
+    if (has_mask_ && bottoms[0].count(2, 4) > ops::kLargestMaskedPlane)
+      fail("a mask can number at most 2^24 pixels, but the bottom is ", bottoms[0]);
     const ImageView y = place_.blame([&] { return geometry({bottoms[0]}).y(); });
     return {2, Shape{y.images, y.channels, y.rows, y.columns}};
   }
@@ -37,21 +41,28 @@ class PoolingLayer final : public Layer {
     return LayoutUse::kPrefersChannelsLast;
   }
 
+  BackwardReads backward_reads(const std::vector<bool>& /*learned*/) const override {
+    return {.top_gradients = 1};
+  }
+
   Names express(Expression& onnx) const override {
-    if (onnx.tops > 1) fail("ONNX does not number the maxima as its mask does");
-    return {global_ ? pooler_.express_global(onnx) : pooler_.express(onnx, window_)};
+    if (!global_) return pooler_.express(onnx, window_);
+    if (!has_mask_) return {pooler_.express_global(onnx)};
+    onnx.fix_sizes();
+    return pooler_.express(onnx, window_for(onnx.shapes[0]));
   }
 
  private:
-  PoolingLayer(const Settings& settings, const Pooler& pooler)
+  PoolingLayer(const Settings& settings, const Pooler& pooler, bool has_mask)
       : Layer({.tops = {1, settings.text("pool") == "MAX" ? 2U : 1U},
                .differentiable = pooler.differentiable()}),
         pooler_(pooler),
         place_(settings.place("kernel_size")),
+        has_mask_(has_mask),
         global_(settings.flag("global_pooling")),
-        window_{read_pair(settings, "kernel", "kernel_size", global_ ? 0 : 1, 0),
-                read_pair(settings, "stride", "stride", 1, 1),
-                read_pair(settings, "pad", "pad", 0, 0),
+        window_{read_size_pair(settings, "kernel", "kernel_size", global_ ? 0 : 1, 0),
+                read_size_pair(settings, "stride", "stride", 1, 1),
+                read_size_pair(settings, "pad", "pad", 0, 0),
                 settings.text("round_mode") == "CEIL" && !settings.flag("torch_pooling")} {
     const auto& [kernel, stride, pad, rounds_up] = window_;
     if (pooler.is_stochastic() && pad != SizePair{})
@@ -65,20 +76,14 @@ class PoolingLayer final : public Layer {
     }
   }
 
-  static SizePair read_pair(const Settings& settings, const std::string& stem,
-                            std::string_view both, Index minimum, Index otherwise) {
-    std::vector<Index> values;
-    if (settings.has(both)) values.push_back(settings.integer(both));
-    return read_size_pair(settings, stem, both, values, minimum, otherwise);
-  }
-
-  ops::PoolingGeometry geometry(const TensorType& x) const {
-    return (global_ ? PoolingWindow{{x.shape[2], x.shape[3]}, {1, 1}, {0, 0}} : window_).over(x);
+  ops::PoolingGeometry geometry(const TensorType& x) const { return window_for(x.shape).over(x); }
+  PoolingWindow window_for(const Shape& x) const {
+    return global_ ? PoolingWindow{{x[2], x[3]}, {1, 1}, {0, 0}} : window_;
   }
 
   Pooler pooler_;
   Place place_;
-  bool global_;
+  bool has_mask_, global_;
   PoolingWindow window_;
 };
 

@@ -53,7 +53,7 @@ class SppLayer final : public Layer {
     onnx.fix_sizes();  // ONNX's windows are constants
     Names levels;
     for (Index level = 0; level < levels_; ++level)
-      levels.push_back(onnx("Flatten", {pooler_.express(onnx, window(onnx.shapes[0], level))}));
+      levels.push_back(onnx("Flatten", {pooler_.express(onnx, window(onnx.shapes[0], level))[0]}));
     return {onnx.join(levels, 1)};
   }
 

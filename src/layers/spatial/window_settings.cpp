@@ -27,4 +27,11 @@ SizePair read_size_pair(const Settings& settings, const std::string& stem, std::
   return {checked(both, values.front()), checked(both, values.back())};
 }
 
+SizePair read_size_pair(const Settings& settings, const std::string& stem, std::string_view both,
+                        Index minimum, Index otherwise) {
+  std::vector<Index> values;
+  if (settings.has(both)) values.push_back(settings.integer(both));
+  return read_size_pair(settings, stem, both, values, minimum, otherwise);
+}
+
 }  // namespace caffe

@@ -4,8 +4,8 @@
 // the spectrum the convolution is one matrix product, (tiles x sources) by (sources x targets), and
 // the result is transformed back. The transposed pass is the same with the filter turned round.
 #include "backend/cpu/kernels.hpp"
-#include "backend/cpu/winograd/image_spectra.hpp"
 #include "backend/cpu/winograd/schedule.hpp"
+#include "backend/cpu/winograd/whole_filter.hpp"
 
 namespace caffe::cpu {
 namespace winograd {
@@ -27,21 +27,13 @@ class Convolution {
                      {margin(filter.geometry.rows), margin(filter.geometry.columns)}, in_,
                      workers.threads()),
         from_spectrum_(scratch_, tiling, filter, finish_, out_, workers.threads()),
-        filter_spectra_(scratch_, tiling, slices_.width, workers.threads()),
         channels_(multiples(scratch_, slices_.sources, 1)) {}
 
   // The whole filter first; then each block of tiles stays in cache from its first transform to its
   // last.
   void by_blocks(const Blocks& blocks) {
     const Index points = tiling_.points();
-    const PackedMatrices weights(scratch_, kernel_, slices_.groups * points, slices_.sources,
-                                 slices_.targets);
-    workers_.for_each(slices_.count() * slices_.patches(), [&](Index task, int thread) {
-      const Patch p = slices_.patch(slices_[task / slices_.patches()], task % slices_.patches());
-      filter_spectra_.transform(filter_, p, weights.at(p.group, p.first_source, p.first_target),
-                                slices_.groups * weights.stride(), thread);
-    });
-
+    const PackedMatrices weights = transform_filter(filter_, tiling_, workers_);
     const Slabs ins(scratch_, workers_.threads(), in_.floats);
     const Slabs outs(scratch_, workers_.threads(), out_.floats);
     workers_.for_each(blocks.count(), [&](Index number, int thread) {
@@ -64,6 +56,7 @@ class Convolution {
   // All tiles first; then each slice of the filter is used as soon as it is transformed.
   void by_slices() {
     const Index points = tiling_.points();
+    const FilterSpectra spectra(scratch_, tiling_, slices_.width, workers_.threads());
     float* in = scratch_.take(in_.floats);
     float* out = scratch_.take(out_.floats);
     const PackedMatrices weights(scratch_, kernel_, workers_.threads() * points, slices_.sources,
@@ -75,8 +68,8 @@ class Convolution {
       const Patch slice = slices_[number];
       for (Index i = 0; i < slices_.patches(); ++i) {
         const Patch p = slices_.patch(slice, i);
-        filter_spectra_.transform(filter_, p, weights.at(thread * points, p.first_source, 0),
-                                  weights.stride(), thread);
+        spectra.transform(filter_, p, weights.at(thread * points, p.first_source, 0),
+                          weights.stride(), thread);
       }
       for (Index point = 0; point < points; ++point) {
         kernel_.multiply(product(point, tiling_.tiles(), in + slice.group * slices_.sources,
@@ -118,7 +111,6 @@ class Convolution {
   Finisher finish_;
   ToSpectrum to_spectrum_;
   FromSpectrum from_spectrum_;
-  FilterSpectra filter_spectra_;
   const Index* channels_;
 };
 

@@ -1,13 +1,23 @@
 #include "backend/cpu/winograd/filter_spectra.hpp"
 
 namespace caffe::cpu::winograd {
+namespace {
+
+// Hands over the taps of a square as a constant, so that the loop over them unrolls.
+template <class Work>
+void with_square_of(Index taps, const Work& work) {
+  taps == 3 ? work(std::integral_constant<Index, 9>()) : work(std::integral_constant<Index, 16>());
+}
+
+}  // namespace
 
 FilterSpectra::FilterSpectra(Scratch& scratch, const Tiling& tiling, Index pitch, int threads)
-    : down_(line_transforms(tiling.rows.tile)),
-      across_(line_transforms(tiling.columns.tile)),
+    : down_(tiling.rows.transforms()),
+      across_(tiling.columns.transforms()),
+      taps_(tiling.rows.taps),
       pitch_(pitch),
       line_(in_odd_lines(Patch::kMostSources * pitch)),
-      slabs_(scratch, threads, (9 + 3 * tiling.rows.side()) * line_) {}
+      slabs_(scratch, threads, taps_ * (taps_ + tiling.rows.side()) * line_) {}
 
 void FilterSpectra::transform(const Filter& filter, const Patch& patch, float* spectrum,
                               Index point_stride, int thread) const {
@@ -15,24 +25,27 @@ void FilterSpectra::transform(const Filter& filter, const Patch& patch, float* s
   const Index target_stride = filter.target_stride();
   const float* corner = filter.group_weights(patch.group) + patch.first_source * source_stride +
                         patch.first_target * target_stride;
-  float* taps = tap(thread, filter.transposed ? 8 : 0);
+  float* taps = tap(thread, filter.transposed ? taps_ * taps_ - 1 : 0);
   const Index tap_step = filter.transposed ? -line_ : line_;
-  for (Index target = 0; target < patch.targets; ++target) {
-    for (Index source = 0; source < patch.sources; ++source) {
-      const float* weights = corner + source * source_stride + target * target_stride;
-      for (Index k = 0; k < 9; ++k) taps[k * tap_step + source * pitch_ + target] = weights[k];
+  with_square_of(taps_, [&](auto square) {
+    for (Index target = 0; target < patch.targets; ++target) {
+      for (Index source = 0; source < patch.sources; ++source) {
+        const float* weights = corner + source * source_stride + target * target_stride;
+        for (Index k = 0; k < square; ++k)
+          taps[k * tap_step + source * pitch_ + target] = weights[k];
+      }
     }
-  }
+  });
 
   Lines lines{.width = patch.sources * pitch_};
-  for (Index column = 0; column < 3; ++column) {
-    for (Index j = 0; j < 3; ++j) lines.from[j] = tap(thread, 3 * j + column);
+  for (Index column = 0; column < taps_; ++column) {
+    for (Index j = 0; j < taps_; ++j) lines.from[j] = tap(thread, taps_ * j + column);
     for (Index i = 0; i < down_.filter.outputs; ++i) lines.to[i] = half(thread, i, column);
     down_.filter.apply(lines);
   }
   const Index side = across_.filter.outputs;
   for (Index row = 0; row < down_.filter.outputs; ++row) {
-    for (Index j = 0; j < 3; ++j) lines.from[j] = half(thread, row, j);
+    for (Index j = 0; j < taps_; ++j) lines.from[j] = half(thread, row, j);
     for (Index i = 0; i < side; ++i) lines.to[i] = spectrum + (row * side + i) * point_stride;
     across_.filter.apply(lines);
   }
@@ -44,25 +57,29 @@ void FilterSpectra::add_gradient(const float* spectrum, Index point_stride, cons
   const Index side = across_.filter_gradient.inputs;
   for (Index row = 0; row < down_.filter_gradient.inputs; ++row) {
     for (Index j = 0; j < side; ++j) lines.from[j] = spectrum + (row * side + j) * point_stride;
-    for (Index i = 0; i < 3; ++i) lines.to[i] = half(thread, row, i);
+    for (Index i = 0; i < taps_; ++i) lines.to[i] = half(thread, row, i);
     across_.filter_gradient.apply(lines);
   }
-  for (Index column = 0; column < 3; ++column) {
+  for (Index column = 0; column < taps_; ++column) {
     for (Index j = 0; j < down_.filter_gradient.inputs; ++j)
       lines.from[j] = half(thread, j, column);
-    for (Index i = 0; i < 3; ++i) lines.to[i] = tap(thread, 3 * i + column);
+    for (Index i = 0; i < taps_; ++i) lines.to[i] = tap(thread, taps_ * i + column);
     down_.filter_gradient.apply(lines);
   }
 
   const Index inputs = op.geometry.group_inputs();
   const Index first_output = patch.group * op.geometry.group_outputs() + patch.first_target;
   const float* taps = tap(thread, 0);
-  for (Index target = 0; target < patch.targets; ++target) {
-    float* gradient = op.gradient + ((first_output + target) * inputs + patch.first_source) * 9;
-    for (Index source = 0; source < patch.sources; ++source) {
-      for (Index k = 0; k < 9; ++k) *gradient++ += taps[k * line_ + source * pitch_ + target];
+  with_square_of(taps_, [&](auto square) {
+    for (Index target = 0; target < patch.targets; ++target) {
+      float* gradient =
+          op.gradient + ((first_output + target) * inputs + patch.first_source) * square;
+      for (Index source = 0; source < patch.sources; ++source) {
+        for (Index k = 0; k < square; ++k)
+          *gradient++ += taps[k * line_ + source * pitch_ + target];
+      }
     }
-  }
+  });
 }
 
 }  // namespace caffe::cpu::winograd

@@ -1,5 +1,5 @@
-// Between 3x3 filters and their spectra, a patch at a time. A patch is turned so that each tap is
-// one line, [source][target], and both passes then run along those lines.
+// Between 3x3 or 4x4 filters and their spectra, a patch at a time. A patch is turned so that each
+// tap is one line, [source][target], and both passes then run along those lines.
 #pragma once
 
 #include "backend/cpu/filter.hpp"
@@ -29,11 +29,11 @@ class FilterSpectra {
  private:
   float* tap(int thread, Index number) const { return slabs_[thread] + number * line_; }
   float* half(int thread, Index row, Index column) const {
-    return tap(thread, 9 + 3 * row + column);
+    return tap(thread, taps_ * (taps_ + row) + column);
   }
 
   LineTransforms down_, across_;
-  Index pitch_, line_;
+  Index taps_, pitch_, line_;
   Slabs slabs_;
 };
 

@@ -18,7 +18,9 @@ StripTransform::StripTransform(Scratch& scratch, const Tiling& tiling, const Ima
     : tiling_(tiling),
       view_(view),
       spectrum_(spectrum),
-      pitch_(in_odd_lines((tiling.strip_columns() + 2 * tiling.columns.dilation) * view.channels)),
+      pitch_(in_odd_lines(
+          (tiling.strip_columns() + (tiling.columns.taps - 1) * tiling.columns.dilation) *
+          view.channels)),
       halves_(scratch, threads, (tiling.rows.side() + 1) * pitch_),
       tile_offsets_(scratch.tabulate(
           tiling.strip_tiles(), [&](Index i) { return tiling.columns.start(i) * view.channels; })) {
@@ -28,8 +30,8 @@ ToSpectrum::ToSpectrum(Scratch& scratch, const Tiling& tiling, LineTransform Lin
                        const float* image, const ImageView& view, Margin margin,
                        const Spectrum& spectrum, int threads)
     : StripTransform(scratch, tiling, view, spectrum, threads),
-      down_(line_transforms(tiling.rows.tile).*which),
-      across_(line_transforms(tiling.columns.tile).*which),
+      down_(tiling.rows.transforms().*which),
+      across_(tiling.columns.transforms().*which),
       image_(image),
       margin_(margin),
       zeros_(scratch.tabulate(pitch_, [](Index /*i*/) { return 0.0F; })) {}
@@ -74,8 +76,8 @@ void ToSpectrum::operator()(Index strip, float* first_row, int thread) const {
 FromSpectrum::FromSpectrum(Scratch& scratch, const Tiling& tiling, const Filter& filter,
                            const Finisher& finish, const Spectrum& spectrum, int threads)
     : StripTransform(scratch, tiling, filter.target_view(), spectrum, threads),
-      down_(line_transforms(tiling.rows.tile).output),
-      across_(line_transforms(tiling.columns.tile).output),
+      down_(tiling.rows.transforms().output),
+      across_(tiling.columns.transforms().output),
       image_(filter.target),
       finish_(finish) {}
 

@@ -77,18 +77,21 @@ template <const auto& kMatrix>
 constexpr winograd::LineTransform kLineTransform{kMatrix.kColumns, kMatrix.kRows,
                                                  transform_lines<kMatrix>};
 
+template <class M>
+constexpr winograd::LineTransforms kLineTransforms{
+    kLineTransform<M::kInput>, kLineTransform<M::kFilter>, kLineTransform<M::kOutputGradient>,
+    kLineTransform<M::kOutput>, kLineTransform<M::kFilterGradient>};
+
 template <int kTile = winograd::kLargestTile>
-winograd::LineTransforms transforms_for(int tile) {
+winograd::LineTransforms for_three_taps(int tile) {
   if constexpr (kTile > winograd::kSmallestTile) {
-    if (tile < kTile) return transforms_for<kTile - 1>(tile);
+    if (tile < kTile) return for_three_taps<kTile - 1>(tile);
   }
-  using M = winograd::Matrices<kTile>;
-  return {kLineTransform<M::kInput>, kLineTransform<M::kFilter>, kLineTransform<M::kOutputGradient>,
-          kLineTransform<M::kOutput>, kLineTransform<M::kFilterGradient>};
+  return kLineTransforms<winograd::Matrices<kTile, 3>>;
 }
 
-void choose_transforms(int tile, winograd::LineTransforms* chosen) {
-  *chosen = transforms_for(tile);
+void choose_transforms(int tile, int taps, winograd::LineTransforms* chosen) {
+  *chosen = taps == 3 ? for_three_taps(tile) : kLineTransforms<winograd::Matrices<4, 4>>;
 }
 
 }  // namespace
@@ -100,9 +103,9 @@ namespace caffe::cpu {
 
 HWY_EXPORT(choose_transforms);
 
-winograd::LineTransforms winograd::line_transforms(int tile) {
+winograd::LineTransforms winograd::line_transforms(int tile, int taps) {
   LineTransforms chosen{};
-  HWY_DYNAMIC_DISPATCH(choose_transforms)(tile, &chosen);
+  HWY_DYNAMIC_DISPATCH(choose_transforms)(tile, taps, &chosen);
   return chosen;
 }
 

@@ -33,6 +33,7 @@ struct LineTransforms {
   LineTransform output, filter_gradient;         ///< and out of it
 };
 
-LineTransforms line_transforms(int tile);
+/// For 3 taps and any of those tiles, or for 4 taps and a tile of 4.
+LineTransforms line_transforms(int tile, int taps);
 
 }  // namespace caffe::cpu::winograd

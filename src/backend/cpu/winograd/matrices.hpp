@@ -1,6 +1,7 @@
-// The matrices of Winograd's F(m, 3), built at compile time by the Toom-Cook construction:
-// evaluate at m + 1 points and at infinity, multiply, and interpolate. For a filter g and m + 2
-// inputs d, the m outputs are  A' ((G g) . (B' d)),  where ' transposes and . is elementwise.
+// The matrices of Winograd's F(m, r), built at compile time by the Toom-Cook construction:
+// evaluate at m + r - 2 points and at infinity, multiply, and interpolate. For r taps g and
+// m + r - 1 inputs d, the m outputs are  A' ((G g) . (B' d)),  where ' transposes and . is
+// elementwise.
 #pragma once
 
 #include <array>
@@ -85,11 +86,11 @@ constexpr Matrix<kSide, kSide> interpolation() {
   return result.factored();
 }
 
-template <int kTile>
+template <int kTile, int kTaps>
 struct Matrices {
-  static constexpr int kSide = kTile + 2;
+  static constexpr int kSide = kTile + kTaps - 1;
   static constexpr auto kInput = interpolation<kSide>();                    // B'
-  static constexpr auto kFilter = evaluation<kSide, 3>(true);               // G
+  static constexpr auto kFilter = evaluation<kSide, kTaps>(true);           // G
   static constexpr auto kOutputGradient = evaluation<kSide, kTile>(false);  // A
   static constexpr auto kOutput = kOutputGradient.transposed();             // A'
   static constexpr auto kFilterGradient = kFilter.transposed();             // G'

@@ -14,9 +14,10 @@ namespace caffe::cpu::winograd {
 /// The tiles along one axis of the target.
 struct TileAxis {
   Index length, dilation;
-  int tile;
+  int tile, taps = 3;
 
-  int side() const { return tile + 2; }
+  int side() const { return tile + taps - 1; }
+  LineTransforms transforms() const { return line_transforms(tile, taps); }
   Index period() const { return tile * dilation; }
   Index count_within(Index cells) const {
     return cells / period() * dilation + least(cells % period(), dilation);
@@ -34,12 +35,14 @@ struct Strip {
 /// The tiles and strips of all images, each numbered in one sequence.
 class Tiling {
  public:
-  /// The tiling with the least work, or nothing if another method is better.
+  Tiling(const TileAxis& down, const TileAxis& across, Index images);
+  /// For a 3x3 filter, the tiling with the least work, or nothing if another method is better.
   static std::optional<Tiling> choose(const ops::ConvolutionGeometry& g, const ImageView& target);
 
   Index points() const { return Index{rows.side()} * columns.side(); }
   Index tiles() const { return images_ * rows.count() * columns.count(); }
   Index strips() const { return images_ * rows.count() * strips_across_; }
+  Index strips_across() const { return strips_across_; }
   Index strip_columns() const { return strip_columns_; }
   Index strip_tiles() const { return columns.count_within(least(strip_columns_, columns.length)); }
 
@@ -52,8 +55,6 @@ class Tiling {
   TileAxis rows, columns;
 
  private:
-  Tiling(const TileAxis& down, const TileAxis& across, Index images);
-
   Index images_, strip_columns_, strips_across_;
 };
 

@@ -2,8 +2,8 @@
 // spectrum, (inputs x tiles) by (tiles x outputs) is summed over all tiles; and that sum is
 // transformed back once.
 #include "backend/cpu/kernels.hpp"
-#include "backend/cpu/winograd/image_spectra.hpp"
 #include "backend/cpu/winograd/schedule.hpp"
+#include "backend/cpu/winograd/whole_filter.hpp"
 
 namespace caffe::cpu {
 namespace winograd {
@@ -49,16 +49,7 @@ class Correlation {
         kernel_.multiply(p);
       }
     });
-
-    workers_.for_ranges(sum.floats, 16384,
-                        [&](Index begin, Index end) { sums.add_to_first(shares, begin, end); });
-    const Slices whole{1, g_.group_inputs(), g_.outputs, g_.outputs};
-    const FilterSpectra spectra(scratch_, tiling_, sum.row_stride, workers_.threads());
-    workers_.for_each(whole.patches(), [&](Index number, int thread) {
-      const Patch p = whole.patch(whole[0], number);
-      spectra.add_gradient(sums[0] + p.first_source * sum.row_stride, sum.point_stride, p, op_,
-                           thread);
-    });
+    add_filter_gradient(sums, shares, sum, tiling_, op_, workers_);
   }
 
   // All tiles first; then each slice of the filter is summed and transformed back at once.

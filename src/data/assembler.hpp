@@ -1,0 +1,28 @@
+#pragma once
+
+#include "data/loader.hpp"
+#include "data/sample.hpp"
+
+namespace caffe {
+
+/// Packs finished samples into a batch.
+class Assembler {
+ public:
+  Assembler(const Source& source, const Recipe& recipe)
+      : source_(source), size_(recipe.batch_size), lines_(recipe.lines) {}
+
+  /// Those of a batch of samples like this one.
+  void set_shapes(const Sample& sample, Batch& batch) const;
+  /// `batch.samples` must say which they are. Fails if their images are not alike.
+  void assemble(std::vector<Sample> samples, Batch& batch) const;
+
+ private:
+  void pad_lines(const LinePadding& padding, std::vector<Sample>& samples, Batch& batch) const;
+  void require_alike(const std::vector<Sample>& samples, const Batch& batch) const;
+
+  const Source& source_;
+  Index size_;
+  std::optional<LinePadding> lines_;
+};
+
+}  // namespace caffe

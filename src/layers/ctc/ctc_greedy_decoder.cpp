@@ -1,0 +1,62 @@
+#include <utility>
+
+#include "layers/ctc/ctc_layer.hpp"
+#include "ops/ctc_decoding.hpp"
+
+namespace caffe {
+
+/// The text that the scores spell. Given the labels too: the shares of right characters and of
+/// right lines, and on a second top the character error rate. In testing they cover the pass so
+/// far.
+class CtcGreedyDecoderLayer final : public CtcLayer {
+ public:
+  explicit CtcGreedyDecoderLayer(const LayerSetup& setup)
+      : CtcGreedyDecoderLayer(setup, setup.spec.bottoms.size() > 1) {}
+
+  std::vector<Shape> infer(Shapes bottoms) const override {
+    longest(bottoms);
+    if (bottoms.size() > 1) return {Shape{1, 2, 1, 1}, Shape{1}};
+    return {Shape{bottoms[0][1], bottoms[0][0], 1, 1}};
+  }
+
+  std::vector<TensorType> saved(Shapes bottoms) const override {
+    return {table(bottoms), {bottoms[0].slice(0, 2)}, table(bottoms)};
+  }
+
+  void forward(const Call& call) override {
+    const ops::Transcripts truth = read_transcripts(call);
+    const bool scores = call.bottoms.size() > 1;
+    auto* distances = scores ? call.saved[2].data<std::int32_t>() : nullptr;
+    call.device.run(ops::DecodeGreedily{{},
+                                        truth,
+                                        merges_repeats_,
+                                        call.bottoms[0].data(),
+                                        (scores ? call.saved[1] : call.tops[0]).data(),
+                                        distances});
+    if (!scores) return;
+    call.device.run(ops::ScoreReadings{truth, distances, std::exchange(afresh_, training_),
+                                       static_cast<ops::ReadingTotals*>(totals_.get()),
+                                       call.tops[0].data(), data_or_null(call.tops, 1)});
+  }
+
+  void reset() override { afresh_ = true; }
+
+ private:
+  CtcGreedyDecoderLayer(const LayerSetup& setup, bool scores)
+      : CtcLayer({.bottoms = {1, 3},
+                  .tops = {1, scores ? 2U : 1U},
+                  .differentiable = false,
+                  .summary = scores ? Summary::kLatest : Summary::kMean},
+                 setup.spec),
+        merges_repeats_(setup.block("ctc_decoder_param").flag("ctc_merge_repeated")),
+        training_(setup.spec.phase == NetPhase::kTrain),
+        totals_(setup.device.allocate(sizeof(ops::ReadingTotals))) {}
+
+  bool merges_repeats_, training_;
+  bool afresh_ = true;
+  Buffer totals_;
+};
+
+template LayerPointer create<CtcGreedyDecoderLayer>(const LayerSetup&);
+
+}  // namespace caffe

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "layers/implement.hpp"
+#include "ops/transcripts.hpp"
+
+namespace caffe {
+
+/// The class that a CTC layer of any type takes for the blank; empty for other layers.
+std::optional<Index> ctc_blank(const LayerSpec& layer);
+/// That setting among so many classes, where a negative one means the last.
+Index resolve_blank(Index blank, Index classes);
+
+/// The base of the layers that hold T x N x C scores (bottom 0) against label sequences.
+class CtcLayer : public Layer {
+ public:
+  Role role(std::size_t bottom) const override { return bottom == 0 ? Role::kData : Role::kLabels; }
+  std::optional<ops::Labels> label_rule(Shapes bottoms) const override;
+
+ protected:
+  CtcLayer(const Traits& traits, const LayerSpec& spec);
+
+  /// The most labels that an item can have. Fails if the bottoms do not fit.
+  Index longest(Shapes bottoms) const;
+  /// The working tensor for the next two, which must be the first.
+  TensorType table(Shapes bottoms) const;
+  ops::Transcripts transcripts(const Call& call) const;
+  ops::Transcripts read_transcripts(const Call& call) const;
+
+ private:
+  using Form = ops::ReadTranscripts::Form;
+
+  Index blank_;
+  Form form_ = Form::kPadded;
+};
+
+}  // namespace caffe

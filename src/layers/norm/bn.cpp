@@ -1,0 +1,60 @@
+#include "layers/norm/normalizing_layer.hpp"
+
+namespace caffe {
+
+/// Two layers under one name, told apart by the fields in use. SegNet's and DeconvNet's has a scale
+/// and a shift, and uses either the batch's statistics or none. PSPNet's keeps running ones too.
+class BnLayer final : public NormalizingLayer {
+ public:
+  explicit BnLayer(const LayerSetup& setup) : BnLayer(setup.block("bn_param"), read_form(setup)) {}
+
+  std::vector<ParameterSpec> parameters(Shapes bottoms) const override {
+    const Shape shape{1, channels(bottoms), 1, 1};
+    std::vector<ParameterSpec> specs{{shape, scale_filler_, ParameterSpec::Kind::kScale},
+                                     {shape, shift_filler_}};
+    if (is_pspnet(form())) specs.resize(4, {shape, Filler(), ParameterSpec::Kind::kStatistic});
+    return specs;
+  }
+
+  Names express(Expression& onnx) const override { return express_with(onnx, onnx.params); }
+
+ private:
+  BnLayer(const Settings& settings, const Form& form)
+      : NormalizingLayer(form, {1, form.uses_batch && !is_pspnet(form) ? 3U : 1U}),
+        scale_filler_(Filler::read(settings, is_pspnet(form) ? "slope_filler" : "scale_filler")),
+        shift_filler_(Filler::read(settings, is_pspnet(form) ? "bias_filler" : "shift_filler")) {}
+
+  static bool is_pspnet(const Form& form) { return form.blobs.mean != kNone; }
+
+  static Form read_form(const LayerSetup& setup) {
+    const Settings settings = setup.block("bn_param");
+    const auto first_given = [&](std::initializer_list<std::string> fields) {
+      const auto* found = std::ranges::find_if(
+          fields, [&](const std::string& field) { return settings.has(field); });
+      return found != fields.end() ? *found : "";
+    };
+    const std::string segnet = first_given({"scale_filler", "shift_filler", "bn_mode"});
+    const std::string pspnet =
+        first_given({"slope_filler", "bias_filler", "momentum", "eps", "frozen", "engine"});
+    if (pspnet.empty()) {
+      return {.blobs = {kNone, kNone, kNone, 0, 1},
+              .affine = true,
+              .uses_batch = settings.text("bn_mode") == "LEARN",
+              .eps = 1e-9F};
+    }
+    if (!segnet.empty())
+      settings.place(pspnet).fail(pspnet, " belongs to PSPNet's BN and ", segnet,
+                                  " to SegNet's; use the fields of one");
+    return {.blobs = {2, 3, kNone, 0, 1},
+            .affine = true,
+            .uses_batch = !settings.flag("frozen") && setup.spec.phase == NetPhase::kTrain,
+            .eps = number_within(settings, "eps", 0, HUGE_VALF),
+            .decay = number_within(settings, "momentum", 0, 1)};
+  }
+
+  Filler scale_filler_, shift_filler_;
+};
+
+template LayerPointer create<BnLayer>(const LayerSetup&);
+
+}  // namespace caffe

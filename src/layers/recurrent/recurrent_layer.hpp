@@ -1,0 +1,64 @@
+#pragma once
+
+#include "layers/implement.hpp"
+#include "layers/recurrent/carried_state.hpp"
+#include "ops/recurrence.hpp"
+
+namespace caffe {
+
+/// The base of LSTM and RNN, whose gates sum Wx x + b + Ws z + Wh (cont h). Only the last term
+/// needs a loop over time; each of the others, and each weight gradient, is one matrix product.
+///
+/// Bottoms: x (T x N x ...), cont (T x N; optional), a static z (N x ...; optional), and with
+/// `expose_hidden` the first state. Tops: T x N x H, and with `expose_hidden` the last state.
+class RecurrentLayer : public Layer {
+ public:
+  std::vector<Shape> infer(Shapes bottoms) const override;
+  std::vector<ParameterSpec> parameters(Shapes bottoms) const override;
+  std::vector<TensorType> saved(Shapes bottoms) const override;
+  double multiply_adds(Shapes bottoms) const override;
+
+  Role role(std::size_t bottom) const override { return bottom == 1 ? Role::kLabels : Role::kData; }
+  BackwardReads backward_reads(const std::vector<bool>& /*learned*/) const override {
+    return {.bottoms = true, .labels = true};
+  }
+
+  std::optional<Array> carried_into(Device& device, Index pass) const override {
+    return carried_.before(device, pass);
+  }
+  void carry_in(Device& device, const Array& state) override { carried_.restore(device, state); }
+
+ protected:
+  RecurrentLayer(const LayerSetup& setup, bool gated);
+
+  /// `h` is T x N x H.
+  void recur(const Call& call, float* h);
+  void recur_backward(const Call& call, const float* dh) const;
+  /// ONNX's operator for it, whose gates are ours in this order.
+  Name express_as(Expression& onnx, const char* op, const std::vector<Index>& gates) const;
+
+  Index units() const { return units_; }
+  ParameterSpec weights(const Shape& shape) const {
+    return {shape, weight_filler_, ParameterSpec::Kind::kWeights};
+  }
+  ParameterSpec bias(Index size) const { return {{size}, bias_filler_}; }
+
+ private:
+  enum Saved { kGates, kHidden, kCells, kStreamSums, kStateGradient };
+
+  RecurrentLayer(const LayerSpec& spec, const Settings& settings, bool gated, std::size_t exposed);
+
+  Index width() const { return gated_ ? 4 * units_ : units_; }
+  ops::Recurrence recurrence(const Call& call) const;
+  void static_backward(const Call& call, const ops::Recurrence& r) const;
+
+  bool gated_;
+  std::size_t exposed_;  ///< the parts of the state that are bottoms and tops
+  bool has_static_;
+  std::size_t bias_blob_ = 1, hidden_blob_;
+  Index units_;
+  Filler weight_filler_, bias_filler_;
+  CarriedState carried_;
+};
+
+}  // namespace caffe

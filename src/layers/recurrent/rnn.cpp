@@ -1,0 +1,60 @@
+#include "layers/linear/projection.hpp"
+#include "layers/recurrent/recurrent_layer.hpp"
+
+namespace caffe {
+
+/// h = tanh of the one gate, and the top is tanh(Wo h + bo).
+class RnnLayer final : public RecurrentLayer {
+ public:
+  explicit RnnLayer(const LayerSetup& setup) : RecurrentLayer(setup, false) {}
+
+  std::vector<ParameterSpec> parameters(Shapes bottoms) const override {
+    std::vector<ParameterSpec> specs = RecurrentLayer::parameters(bottoms);
+    specs.insert(specs.end(), {weights({units(), units()}), bias(units())});
+    return specs;
+  }
+
+  /// The last holds h, and the gradients of the output's sum and of h.
+  std::vector<TensorType> saved(Shapes bottoms) const override {
+    std::vector<TensorType> types = RecurrentLayer::saved(bottoms);
+    types.push_back({{3, infer(bottoms)[0].count()}});
+    return types;
+  }
+
+  void forward(const Call& call) override {
+    const Tensor& y = call.tops[0];
+    float* h = call.saved.back().data();
+    recur(call, h);
+    output(call).forward(h, y.data());
+    call.device.run(ops::Tanh{{y.count()}, y.data(), y.data()});
+  }
+
+  void backward(const Call& call) override {
+    const Tensor& y = call.tops[0];
+    float* h = call.saved.back().data();
+    float* dsum = h + y.count();
+    float* dh = dsum + y.count();
+    call.device.run(ops::TanhBackward{{y.count()}, y.data(), call.top_gradients[0].data(), dsum});
+    output(call).backward(h, dsum, dh);
+    recur_backward(call, dh);
+  }
+
+  BackwardReads backward_reads(const std::vector<bool>& /*learned*/) const override {
+    return {.bottoms = true, .labels = true, .tops = true};
+  }
+
+  Names express(Expression& onnx) const override {
+    const Name h = express_as(onnx, "RNN", {0});
+    const Name product = onnx("MatMul", {h, onnx("Transpose", {onnx.parameter(3)})});
+    return {onnx("Tanh", {onnx("Add", {product, onnx.parameter(4)})})};
+  }
+
+ private:
+  Projection output(const Call& call) const {
+    return {call, call.params.size() - 2, call.tops[0].count() / units(), call.params.size() - 1};
+  }
+};
+
+template LayerPointer create<RnnLayer>(const LayerSetup&);
+
+}  // namespace caffe

@@ -1,0 +1,79 @@
+// Reading text off CTC's scores, and counting the mistakes.
+#pragma once
+
+#include "ops/transcripts.hpp"
+
+namespace caffe::ops {
+
+/// The best class of each step, without repeats and then without blanks.
+struct DecodeGreedily : Lengthy {
+  Transcripts truth;
+  bool merges_repeats;
+  const float* scores;
+  float* readings;          ///< N x T, padded with -1
+  std::int32_t* distances;  ///< optional, N x (longest + 1): from each beginning of the labels
+
+  CAFFE_PORTABLE Index size() const { return truth.items; }
+  CAFFE_PORTABLE void operator()(Index item) const {
+    float* reading = readings + item * truth.steps;
+    Index count = 0;
+    Index last = truth.blank;
+    for (Index t = 0; t < truth.steps_of(item); ++t) {
+      const float* score = scores + (t * truth.items + item) * truth.classes;
+      Index best = 0;
+      for (Index c = 1; c < truth.classes; ++c) best = score[c] > score[best] ? c : best;
+      if (best != truth.blank && (best != last || !merges_repeats))
+        reading[count++] = static_cast<float>(best);
+      last = best;
+    }
+    for (Index t = count; t < truth.steps; ++t) reading[t] = -1;
+    if (distances != nullptr) count_edits(item, reading, count);
+  }
+
+  /// Levenshtein's table, a row at a time.
+  CAFFE_PORTABLE void count_edits(Index item, const float* reading, Index count) const {
+    std::int32_t* row = distances + item * (truth.longest + 1);
+    for (std::int32_t j = 0; j <= truth.length_of(item); ++j) row[j] = j;
+    for (Index i = 0; i < count; ++i) {
+      std::int32_t diagonal = row[0]++;
+      for (Index j = 1; j <= truth.length_of(item); ++j) {
+        const bool alike = static_cast<Index>(reading[i]) == truth.label(item, j - 1);
+        const std::int32_t replacing = diagonal + (alike ? 0 : 1);
+        diagonal = row[j];
+        row[j] = least(replacing, least(row[j], row[j - 1]) + 1);
+      }
+    }
+  }
+};
+
+struct ReadingTotals {
+  Index edits, characters, right_lines, lines;
+};
+
+/// Adds a batch to the totals, and gives the rates so far.
+struct ScoreReadings {
+  Transcripts truth;
+  const std::int32_t* distances;
+  bool afresh;
+  ReadingTotals* totals;
+  float* accuracies;  ///< of characters, and of whole lines
+  float* error_rate;  ///< optional
+
+  CAFFE_PORTABLE static Index size() { return 1; }
+  CAFFE_PORTABLE void operator()(Index /*only*/) const {
+    ReadingTotals sum = afresh ? ReadingTotals{} : *totals;
+    for (Index item = 0; item < truth.items; ++item) {
+      const Index edits = distances[item * (truth.longest + 1) + truth.length_of(item)];
+      sum = {sum.edits + edits, sum.characters + truth.length_of(item),
+             sum.right_lines + (edits == 0 ? 1 : 0), sum.lines + 1};
+    }
+    *totals = sum;
+    const float rate =
+        static_cast<float>(sum.edits) / static_cast<float>(greatest<Index>(sum.characters, 1));
+    accuracies[0] = 1 - rate;
+    accuracies[1] = static_cast<float>(sum.right_lines) / static_cast<float>(sum.lines);
+    if (error_rate != nullptr) *error_rate = rate;
+  }
+};
+
+}  // namespace caffe::ops

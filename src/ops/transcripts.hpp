@@ -1,0 +1,89 @@
+// The label sequences that CTC holds T x N x C scores against, in any of the forks' forms.
+#pragma once
+
+#include "core/fault.hpp"
+#include "ops/time.hpp"
+
+namespace caffe::ops {
+
+/// A row of `table` for each item: its number of steps, its number of labels, and those.
+struct Transcripts {
+  Index steps, items, classes, blank;
+  Index longest;
+  std::int32_t* table;
+
+  CAFFE_PORTABLE std::int32_t* row(Index item) const { return table + item * (2 + longest); }
+  CAFFE_PORTABLE Index steps_of(Index item) const { return row(item)[0]; }
+  CAFFE_PORTABLE Index length_of(Index item) const { return row(item)[1]; }
+  CAFFE_PORTABLE Index label(Index item, Index i) const { return row(item)[2 + i]; }
+};
+
+/// Fills the table. An item that raises a fault gets no labels, so the table is always safe to use.
+struct ReadTranscripts {
+  enum class Form {
+    kPadded,     ///< N x L, padded with blanks; `steps` is the fill, and optional
+    kContinued,  ///< T x N, ended by -1, and moved up past a blank of 0; `steps` is `cont`
+    kCounted,    ///< L x N; `steps` and `lengths` are counts
+  };
+
+  Transcripts to;
+  Form form;
+  const float* labels;  ///< optional
+  const float* steps;
+  const float* lengths;
+  bool must_fit;
+  FaultSite fault;
+
+  CAFFE_PORTABLE static Index size() { return 1; }
+  CAFFE_PORTABLE void operator()(Index /*only*/) const {
+    for (Index item = 0; item < to.items; ++item) {
+      to.row(item)[0] = static_cast<std::int32_t>(count_steps(item));
+      to.row(item)[1] = static_cast<std::int32_t>(labels != nullptr ? read_labels(item) : 0);
+    }
+  }
+
+  CAFFE_PORTABLE Index checked_count(float count, Index most, Index item) const {
+    if (count >= 0 && count <= static_cast<float>(most)) return static_cast<Index>(count);
+    fault.raise(Fault::Kind::kLengthOutOfRange, count, item, most);
+    return 0;
+  }
+
+  CAFFE_PORTABLE Index count_steps(Index item) const {
+    if (form == Form::kPadded) return filled_steps(steps, item, to.steps);
+    if (form == Form::kCounted) return checked_count(steps[item], to.steps, item);
+    Index count = 1;
+    while (count < to.steps && steps[count * to.items + item] != 0) ++count;
+    return count;
+  }
+
+  CAFFE_PORTABLE Index read_labels(Index item) const {
+    const Index given =
+        form == Form::kCounted ? checked_count(lengths[item], to.longest, item) : to.longest;
+    const Index shift = form == Form::kContinued && to.blank == 0 ? 1 : 0;
+    std::int32_t* kept = to.row(item) + 2;
+    Index count = 0;
+    Index repeats = 0;
+    for (Index i = 0; i < given; ++i) {
+      const float value =
+          labels[form == Form::kPadded ? item * to.longest + i : i * to.items + item];
+      if (form == Form::kContinued && value == -1) break;
+      if (!(value >= 0 && value < static_cast<float>(to.classes - shift)))
+        return refuse(Fault::Kind::kLabelOutOfRange, value, item, to.classes - shift);
+      const Index label = static_cast<Index>(value) + shift;
+      if (label == to.blank && form == Form::kPadded) continue;
+      if (label == to.blank) return refuse(Fault::Kind::kBlankLabel, value, item, to.classes);
+      repeats += count > 0 && kept[count - 1] == label ? 1 : 0;
+      kept[count++] = static_cast<std::int32_t>(label);
+    }
+    if (!must_fit || count + repeats <= to.steps_of(item)) return count;
+    return refuse(Fault::Kind::kTooManyLabels, static_cast<float>(count + repeats), item,
+                  to.steps_of(item));
+  }
+
+  CAFFE_PORTABLE Index refuse(Fault::Kind kind, float value, Index item, Index bound) const {
+    fault.raise(kind, value, item, bound);
+    return 0;
+  }
+};
+
+}  // namespace caffe::ops

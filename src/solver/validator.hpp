@@ -1,0 +1,52 @@
+#pragma once
+
+#include <future>
+
+#include "solver/evaluation.hpp"
+#include "solver/pace.hpp"
+#include "solver/solver_nets.hpp"
+
+namespace caffe {
+
+/// A solver's test nets. On the train net's device they share its weights and memory, and training
+/// waits for them. On another they run on a thread of their own, with a copy of the weights.
+///
+/// Either way the caller's thread does the logging, so that scores stand right below the line that
+/// gives their iteration, as parsers of Caffe's log expect.
+class Validator {
+ public:
+  using Listener = std::function<void(Index iteration, std::size_t net, const Scores&)>;
+
+  Validator(const std::vector<SolverNets::Test>& tests, const NetContext& context,
+            Executor& trained, Random random, const Pace& pace, Listener listener);
+
+  /// Tests the present weights, once any earlier test has finished.
+  void start(Index iteration);
+  void report_if_done();
+  /// Waits for a test that is under way, and reports it.
+  void finish();
+
+ private:
+  struct TestNet {
+    std::unique_ptr<Executor> net;
+    Index batches;
+  };
+  struct Result {
+    Scores scores;
+    double loss = 0;
+  };
+
+  Result run(const TestNet& test) const;
+  void announce(std::size_t net) const;
+  void report(std::size_t net, const Result& result) const;
+
+  Device& trained_on_;
+  bool beside_;
+  Pace pace_;
+  Listener listener_;
+  std::vector<TestNet> tests_;
+  Index iteration_ = 0;
+  std::future<std::vector<Result>> running_;  // last, so that it ends before the nets do
+};
+
+}  // namespace caffe
