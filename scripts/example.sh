@@ -1,0 +1,41 @@
+#!/usr/bin/env bash
+# Prepares the data for one of the models, and trains it in examples/NAME.
+# usage: scripts/example.sh segnet [CAMVID_DOWNLOAD]     without one, on drawn scenes
+#        scripts/example.sh bypass [GENERATOR FLAG...]   as in --steps 32 --feedback
+#        scripts/example.sh text_lines
+# What follows a `--` goes to caffe train. EXAMPLES names another folder than examples/.
+set -euo pipefail
+source "$(dirname "$0")/common.sh"
+
+name=${1:-}
+[[ $name =~ ^(segnet|bypass|text_lines)$ ]] || die "usage: $0 segnet|bypass|text_lines [ARGUMENT...] [-- TRAIN FLAG...]"
+shift
+own=()
+while (($# > 0)) && [[ $1 != -- ]]; do
+  own+=("$1")
+  shift
+done
+
+build_tools
+folder=${EXAMPLES:-$root/examples}/$name
+mkdir -p "$folder"
+cp "$root/models/$name"/*.prototxt "$folder"
+case $name in
+  segnet)
+    download=${own[0]:-$folder/scenes}
+    ((${#own[@]} > 0)) || "$caffe" generate_scenes "$download"
+    rm -rf "$folder"/{train,val}_{images,labels}_lmdb
+    CAFFE=$caffe "$root/data/prepare_camvid.sh" "$download" "$folder"
+    ;;
+  bypass)
+    python3 "$root/models/bypass/generate.py" "${own[@]}" >"$folder/train_val.prototxt"
+    "$caffe" generate_digits -max_length 1 -min_length 1 -train_images 4000 -val_images 512 "$folder"
+    ;;
+  text_lines)
+    ((${#own[@]} == 0)) || die "text_lines takes no arguments; flags for caffe train follow a --"
+    "$caffe" generate_digits -train_images 4000 -val_images 512 "$folder"
+    ;;
+esac
+cd "$folder"
+"$caffe" train -solver solver.prototxt "${@:2}"
+echo "The net, its data and its weights are in $folder."
