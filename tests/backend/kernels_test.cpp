@@ -150,6 +150,25 @@ TEST(Kernels, Winograd) {
       {2, 64, 7, 1, sliding(18, 3, 1, 1), sliding(18, 3, 1, 1), Layout::kChannelsLast});
 }
 
+TEST(Kernels, LargeFilters) {
+  Dice dice(6);
+  for (int trial = 0; trial < 8; ++trial) {
+    const auto window = [&] {
+      const Index kernel = dice.among({7, 7, 8, 11});
+      const Index pad = dice.among({0, kernel / 2, kernel});
+      return sliding(kernel + dice.roll(10, 16), kernel, 1, pad);
+    };
+    const Index groups = dice.among({1, 1, 2});
+    compare_convolution({3, groups * dice.among({8, 9}), groups * dice.among({8, 17}), groups,
+                         window(), window(), Layout::kChannelsLast});
+  }
+  // Several strips to a line; and many images to a band.
+  compare_convolution(
+      {1, 8, 8, 1, sliding(24, 5, 1, 2), sliding(131, 5, 1, 2), Layout::kChannelsLast});
+  compare_convolution(
+      {40, 8, 8, 1, sliding(4, 7, 1, 3), sliding(7, 7, 1, 3), Layout::kChannelsLast});
+}
+
 TEST(Kernels, DirectConvolution) {
   Dice dice(2);
   for (int trial = 0; trial < 120; ++trial) {
@@ -262,6 +281,45 @@ TEST(Kernels, Pooling) {
       device.run(ops::MaxPoolBackward{g, dy, winner, a.make(g.x().count())});
       device.run(ops::AveragePool{g, x, a.make(g.y().count())});
       device.run(ops::AveragePoolBackward{g, dy, a.make(g.x().count())});
+    });
+  }
+}
+
+TEST(Kernels, Unpooling) {
+  for (const Index channels : {1, 5, 37}) {
+    compare_with_portable([&](Device& device, SeededArrays& a) {
+      const ImageView pooled{2, channels, 3, 4, Layout::kChannelsLast};
+      const ImageView whole{2, channels, 5, 7, Layout::kChannelsLast};
+      float* cells = a.make(pooled.count());
+      device.run(ops::FillLabels{
+          {pooled.count()}, 38, Random(1), cells});  // some repeat, some name no cell
+      const ops::Mask mask{pooled, whole, cells};
+      device.run(ops::Unpool{{}, mask, a.make(pooled.count()), a.make(whole.count())});
+      device.run(ops::UnpoolBackward{mask, a.make(whole.count()), a.make(pooled.count())});
+    });
+  }
+}
+
+TEST(Kernels, Lstm) {
+  for (const std::pair<Index, Index> sizes : {std::pair(1, 1), {7, 21}, {2, 90}, {5, 150}}) {
+    const Index streams = sizes.first;
+    const Index units = sizes.second;
+    SCOPED_TRACE(concat(streams, " x ", units));
+    compare_with_portable([&](Device& device, SeededArrays& a) {
+      const Index state = streams * units;
+      float* weights = a.make(4 * units * units);
+      device.run(ops::WeightedSum{{4 * units * units}, 0.1F, weights, 0, nullptr, weights});
+      const ops::Recurrence r{3,
+                              streams,
+                              units,
+                              true,
+                              a.make(3 * streams),
+                              weights,
+                              a.make(12 * state),
+                              a.make(4 * state),
+                              a.make(4 * state)};
+      device.run(ops::Recur{{}, r, a.make(4 * state), 4 * units, a.make(3 * state)});
+      device.run(ops::RecurBackward{{}, r, a.make(3 * state), a.make(state), a.make(state)});
     });
   }
 }

@@ -100,6 +100,38 @@ TEST_F(Onnx, LayersFollowTheBatchAndImageSize) {
              {{1, 4, 8, 8}, {3, 4, 11, 14}});
 }
 
+TEST_F(Onnx, UnpoolingAndSequences) {
+  SKIP_WITHOUT_PEERS();
+  const std::string pool =
+      layer("Pooling", "x", "p", "top: 'm' pooling_param { kernel_size: 2 stride: 2 }");
+  const std::string units = "recurrent_param { num_output: 3 }";
+  const std::string columns = layer("Transpose", "x", "t", "transpose_param { dim: [3, 0, 1, 2] }");
+  check_nets(
+      {pool + layer("Upsample", "p m", "y", "upsample_param { pad_out_h: true }"),
+       one("Upsample", "upsample_param { scale: 3 }"), one("BN", "top: 'mean' top: 'variance'"),
+       one("BN", "bn_param { bn_mode: INFERENCE }"), one("BN", "bn_param { frozen: true }"),
+       columns + layer("Reverse", "t", "r") + layer("LSTM", "r", "y", units),
+       columns + layer("Lstm", "t", "y", "lstm_param { num_output: 2 }"),
+       columns + layer("ContinuationIndicator", "t", "c") + layer("RNN", "t c", "y", units),
+       one("TimeDelay", "time_delay_param { steps: 2 }"),
+       one("LeakyIntegrator", "leaky_integrator_param { steps: 2 }"),
+       layer("LeakyIntegrator", "x x", "y",
+             "leaky_integrator_param { steps: 3 constant_input: true }")},
+      {{2, 3, 5, 4}, {4, 3, 5, 6}});
+}
+
+TEST_F(Onnx, UnpoolingToAFixedSize) {
+  SKIP_WITHOUT_PEERS();
+  std::vector<std::string> nets{
+      layer("Pooling", "x", "p", "top: 'm' pooling_param { global_pooling: true }") +
+      layer("Unpooling", "p m", "y", "unpooling_param { unpool_size: 4 }")};
+  for (const char* method : {"MAX", "AVE", "TILE"})
+    nets.push_back(
+        one("Unpooling", concat("unpooling_param { unpool: ", method,
+                                " kernel_size: 3 stride: 2 unpool_h: 5 unpool_w: 11 }")));
+  check_nets(nets, {{1, 2, 4, 4}, {3, 2, 4, 4}});
+}
+
 TEST_F(Onnx, PoolingHasCaffesSizesAtEveryImageSize) {
   SKIP_WITHOUT_PEERS();
   std::vector<std::string> nets;
@@ -149,10 +181,9 @@ TEST_F(Onnx, AnInnerProductFixesTheImageSizeButNotTheBatch) {
 }
 
 TEST_F(Onnx, ALayerThatItCannotExpressIsRefusedByName) {
-  write_model("m",
-              input("x", {1, 2, 4, 4}) +
-                  layer("Pooling", "x", "pool", "top: 'mask' pooling_param { kernel_size: 2 }"));
-  expect_refusal(convert("m", "-to onnx"), {"net.prototxt:2", "layer \"pool\"", "Pooling", "mask"});
+  write_model("m", input("x", {4, 1, 3}) + layer("CTCGreedyDecoder", "x", "text"));
+  expect_refusal(convert("m", "-to onnx"),
+                 {"net.prototxt:2", "layer \"text\"", "CTCGreedyDecoder"});
   EXPECT_FALSE(fs::exists("m/out.onnx"));
 }
 
@@ -163,9 +194,8 @@ TEST_F(Onnx, GoldenLayers) {
   for (const fs::path& source : fs::directory_iterator(shared_path("golden/layers"))) {
     const std::string name = source.filename();
     const auto is_named = [&](const char* start) { return name.starts_with(start); };
-    if (std::ranges::any_of(
-            std::array{"loss_", "accuracy_", "lstm_", "rnn_", "pool_max_mask", "parameter"},
-            is_named))
+    if (std::ranges::any_of(std::array{"loss_", "accuracy_", "lstm_", "rnn_", "parameter"},
+                            is_named))
       continue;
     prepare_folder(name + "/trial");
     for (const fs::path& file : fs::directory_iterator(source)) {

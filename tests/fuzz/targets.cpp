@@ -101,7 +101,10 @@ void datum(std::string_view bytes) {
 }
 
 void list(std::string_view bytes) {
+  Problems bad_lines;
   ImageList::read_paths(as_file(bytes), "");
+  tolerate(&bad_lines, [&] { ImageList::read_pairs(as_file(bytes), "", &bad_lines); });
+  tolerate(&bad_lines, [&] { ImageList::read_sequences(as_file(bytes), "", 0, &bad_lines); });
   ImageList::read_labelled(as_file(bytes), "");
 }
 

@@ -5,19 +5,6 @@
 namespace caffe::testing {
 namespace {
 
-// The blob "y" of some layers, on inputs named a, b and c.
-Array compute(const std::string& layers, const std::vector<Array>& inputs,
-              NetPhase phase = NetPhase::kTest) {
-  std::string header;
-  for (std::size_t i = 0; i < inputs.size(); ++i)
-    header += input(std::string(1, "abc"[i]), inputs[i].shape);
-  TestNet net(header + layers, Passes::kOn, phase);
-  for (std::size_t i = 0; i < inputs.size(); ++i) net.set_input(static_cast<ValueId>(i), inputs[i]);
-  net.forward(0);
-  net.collect_loss();
-  return net.get("y");
-}
-
 TEST(Formulas, SwishClipAndAxpy) {
   const Array x{{1, 2, 1, 2}, {-1, 0, 0.5, 2}};
   EXPECT_TRUE(close(compute(layer("Swish", "a", "y", "swish_param { beta: 2 }"), {x}),

@@ -135,6 +135,30 @@ TEST(RandomNets, HaveTheGradientsOfFiniteDifferences) {
     check_gradients(RandomNet(seed, true).text());
 }
 
+TEST(RandomNets, GiveExactlyTheSameUnderEveryMemoryLimit) {
+  Index repeating = 0;
+  for (Index seed = 0; seed < net_count(60) && !HasFailure(); ++seed) {
+    const std::string text = "force_backward: true\n" + RandomNet(seed, false).text();
+    NetContext context = test_context();
+    std::vector<Array> expected;
+    for (std::string refusal = "no error"; refusal == "no error";) {
+      refusal = error_of([&] {
+        TestNet net(text, context);
+        net.randomize();
+        const std::vector<Array> results = net.everything();
+        if (expected.empty()) expected = results;
+        for (std::size_t i = 0; i < results.size(); ++i)
+          EXPECT_TRUE(close(results[i], expected[i], test_options(1).gpu ? device_tolerance() : 0))
+              << text;
+        repeating += net.plan().repeated_steps > 0 ? 1 : 0;
+        context.memory_limit = net.activation_bytes() - 1;
+      });
+      EXPECT_THAT(refusal, ::testing::AnyOf("no error", HasSubstr("the least that will do")));
+    }
+  }
+  EXPECT_GT(repeating, 20);
+}
+
 // Beyond some thousands of tensors, memory is packed by another method.
 TEST(RandomNets, AVeryLongOneGivesTheSameToo) {
   std::string text =

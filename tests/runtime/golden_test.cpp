@@ -11,10 +11,6 @@ namespace {
 
 using Golden = InFolder;
 
-bool is_recurrent(const std::string& name) {
-  return name.starts_with("lstm_") || name.starts_with("rnn_");
-}
-
 // Calls `use(name, array)` for each file `<kind>_<name>.npy`, and returns their number.
 int for_arrays(const fs::path& folder, const std::string& kind,
                const std::function<void(const std::string&, const Array&)>& use) {
@@ -66,14 +62,13 @@ TEST_F(Golden, Layers) {
   SKIP_WITHOUT_SHARED();
   int cases = 0;
   for (const fs::path& folder : fs::directory_iterator(shared_path("golden/layers"))) {
-    if (is_recurrent(folder.filename())) continue;
     SCOPED_TRACE(folder.filename());
     EXPECT_EQ(error_of([&] { check_layer_case(folder, true); }), "no error");
     EXPECT_EQ(error_of([&] { check_layer_case(folder, false); }), "no error");
     ++cases;
   }
   std::cout << cases << " layer cases\n";
-  EXPECT_GE(cases, 149);
+  EXPECT_GE(cases, 153);
 }
 
 void expect_same_arrays(const std::vector<Array>& got, const std::vector<Array>& expected) {

@@ -1,7 +1,8 @@
-// The demo, and the data scripts with the models that they feed, on small made-up downloads.
+// The demo, the examples, and the data scripts with the models that they feed, on small made-up
+// downloads.
 #include "data/database.hpp"
 #include "data/record_image.hpp"
-#include "support/support.hpp"
+#include "support/test_net.hpp"
 
 namespace caffe::testing {
 namespace {
@@ -22,6 +23,50 @@ class Scripts : public InFolder {
     return record_image(parse_record(Database(database).value(0)), Pixels::kAsStored);
   }
 };
+
+TEST_F(Scripts, TheTextReaderLearns) {
+  const std::string log = succeed(R"(EXAMPLES=. "$SOURCE/scripts/example.sh" text_lines)");
+  EXPECT_LT(logged(log, "character_error_rate = "), 0.02);
+  const std::vector<std::string> truth =
+      split(split(read_file("text_lines/val.txt"), '\n')[0], ' ');
+  std::string digits;
+  for (std::size_t i = 1; i < truth.size(); ++i) digits += concat(std::stoi(truth[i]) - 1);
+  EXPECT_THAT(succeed("cd text_lines; caffe predict -model train_val.prototxt -weights "
+                      "*.caffemodel -class_names classes.txt val/0.png"),
+              HasSubstr("  " + digits + "\n"));
+}
+
+TEST_F(Scripts, TheBypassNetLearnsWithFeedback) {
+  EXPECT_GT(
+      logged(
+          succeed(
+              R"(EXAMPLES=. "$SOURCE/scripts/example.sh" bypass --steps 6 --feedback --channels 8 --size 16)"),
+          "accuracy = "),
+      0.8);
+}
+
+// With no biases yet, the steps that the unrolled net leaves out are all zeros.
+TEST_F(Scripts, TheBypassNetIsTheSameFoldedOrUnrolled) {
+  succeed("caffe generate_digits -min_length 1 -max_length 1 -train_images 4 -val_images 4 .");
+  std::vector<double> losses;
+  std::map<Shape, Array,
+           decltype([](const Shape& a, const Shape& b) { return a.sizes() < b.sizes(); })>
+      weights;
+  for (const char* form : {"", "--unroll"}) {
+    TestNet net(
+        succeed(
+            concat(R"(python3 "$SOURCE/models/bypass/generate.py" --batch 4 --channels 3 )", form)),
+        Passes::kOn, NetPhase::kTest);
+    for (const ParameterPointer& p : distinct_parameters(net.graph()))
+      write(
+          net.device(),
+          weights.try_emplace(p->values.shape, read(net.device(), p->values)).first->second.values,
+          p->values);
+    losses.push_back(net.objective());
+  }
+  EXPECT_NEAR(losses[0], losses[1], 1e-5);
+  EXPECT_GT(std::abs(losses[0] - std::log(11)), 0.01);
+}
 
 TEST_F(Scripts, TheDemoLearns) {
   const std::string log = succeed(R"("$SOURCE/scripts/demo.sh" 'my demo')");

@@ -51,6 +51,9 @@ const NetContext& test_context(Passes passes) {
 TestNet::TestNet(const std::string& prototxt, Passes passes, NetPhase phase)
     : Executor(describe_text(prototxt, phase), test_context(passes), {.backward = true}) {}
 
+TestNet::TestNet(const std::string& prototxt, const NetContext& context)
+    : Executor(describe_text(prototxt), context, {.backward = true}) {}
+
 const Parameter& TestNet::parameter(const std::string& layer_name, std::size_t index) const {
   const auto named = [&](const Node& node) { return node.spec.name == layer_name; };
   return *std::ranges::find_if(graph().nodes, named)->params.at(index);
@@ -105,6 +108,17 @@ std::vector<Array> TestNet::everything() {
     if (param->gradient) results.push_back(read(device(), param->gradient));
   }
   return results;
+}
+
+Array compute(const std::string& layers, const std::vector<Array>& inputs, NetPhase phase) {
+  std::string header;
+  for (std::size_t i = 0; i < inputs.size(); ++i)
+    header += input(std::string(1, "abcd"[i]), inputs[i].shape);
+  TestNet net(header + layers, Passes::kOn, phase);
+  for (std::size_t i = 0; i < inputs.size(); ++i) net.set_input(static_cast<ValueId>(i), inputs[i]);
+  net.forward(0);
+  net.collect_loss();
+  return net.get("y");
 }
 
 void check_gradients(const std::string& prototxt, NetPhase phase) {

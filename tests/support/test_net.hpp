@@ -14,6 +14,7 @@ class TestNet : public Executor {
  public:
   explicit TestNet(const std::string& prototxt, Passes passes = Passes::kOn,
                    NetPhase phase = NetPhase::kTrain);
+  TestNet(const std::string& prototxt, const NetContext& context);
 
   void set(const std::string& name, const Array& array) {
     set_input(find_input(name).value(), array);
@@ -32,6 +33,10 @@ class TestNet : public Executor {
   /// The loss plus the outputs, weighted as `everything` weights them.
   double objective();
 };
+
+/// The blob "y" of some layers, on inputs named a, b, c and d.
+Array compute(const std::string& layers, const std::vector<Array>& inputs,
+              NetPhase phase = NetPhase::kTest);
 
 /// Holds every gradient of a net to finite differences, with the passes and without.
 void check_gradients(const std::string& prototxt, NetPhase phase = NetPhase::kTrain);
