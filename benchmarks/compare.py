@@ -10,10 +10,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+import examples
 import loader
 import recipe
 import translate
-from contest import PEER, ROOT, Contender, compete, iteration_time
+from contest import PEER, ROOT, Contender, compete, iteration_time, numbers
 
 PUBLISHED = ROOT.parent / "shared/nets"
 JACINTO = PUBLISHED / "jacinto/0.17"
@@ -47,7 +48,9 @@ class Bench:
 
     def pytorch(self, model: Path, shape: str, *more: str) -> list[Contender]:
         translate.write_json(model, self.folder / "net.json")
-        flags = self.flags(self.folder / "net.json", shape, *more)
+        return self.engines(self.flags(self.folder / "net.json", shape, *more))
+
+    def engines(self, flags: list[str]) -> list[Contender]:
         engines = {"nchw": "PyTorch NCHW", "channels-last": "PyTorch channels-last"}
         if self.options.compile:
             engines["compile"] = "torch.compile"
@@ -95,6 +98,28 @@ def inference(bench: Bench) -> None:
     bench.compete(f"JSegNet21, {shape}, inference", contenders)
 
 
+def example_models(bench: Bench) -> None:
+    for name, shape in examples.SHAPES.items():
+        ours = bench.ours("Doppio", examples.write(name, bench.folder), shape)
+        peers = bench.engines(bench.flags(Path(name), shape))
+        bench.compete(f"{name}, {shape}, forward and backward", [ours, *peers])
+
+
+def memory_limits(bench: Bench) -> None:
+    bypass = examples.write("bypass:32", bench.folder), examples.SHAPES["bypass:32"]
+    for name, net, share in [
+        ("bypass:32", bypass, 1 / 3),
+        ("Reference", TRAINING_NETS["Reference"], 0.6),
+    ]:
+        usual = numbers("# MB of activations", bench.ours("", *net).run())[0]
+        limit = f"{int(usual * share)}M"
+        contenders = [
+            bench.ours(f"{usual:.0f} MB of activations", *net),
+            bench.ours(f"-memory_limit {limit}", *net, f"--memory_limit={limit}"),
+        ]
+        bench.compete(f"{name}, {net[1]}, by memory limit", contenders)
+
+
 def threads(bench: Bench) -> None:
     for shape in ["128,3,72,72", "1,3,512,512"]:
         counts = [bench.options.threads, 1]
@@ -134,6 +159,8 @@ PARTS: dict[str, Callable[[Bench], None]] = {
     "peak": peak,
     "training": training,
     "inference": inference,
+    "examples": example_models,
+    "memory": memory_limits,
     "steps": whole_steps,
     "threads": threads,
     "growth": growth,

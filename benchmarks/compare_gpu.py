@@ -1,4 +1,4 @@
-"""Measures the GPU back end on the reference net. The GPU bundle runs this."""
+"""Measures the GPU back end on the reference net and a small BLSTM. The GPU bundle runs this."""
 
 import argparse
 import statistics
@@ -7,6 +7,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import examples
 import recipe
 from contest import PEER, ROOT, Contender, compete, iteration_time, numbers, print_table
 
@@ -41,6 +42,19 @@ def deconvolution_engines(options: argparse.Namespace, flags: list[str], folder:
         times = [sum(numbers(rf" {name}\t\w+: # ms", log)) for name in DECONVOLUTIONS]
         rows.append([engine, *(f"{each:.3f}" for each in times)])
     print_table("Deconvolutions, ms forward and backward", ["engine", *DECONVOLUTIONS], rows)
+
+
+def small_blstm(options: argparse.Namespace, folder: Path) -> None:
+    name = "text_lines:90"
+    flags = [f"--synthetic={examples.SHAPES[name]}", "--iterations=20"]
+    ours = [options.caffe, "time", f"--model={examples.write(name, folder)}", *flags]
+    on_gpu = [f"--gpu={options.gpu}", "--precision=tf32"]
+    contenders = [
+        Contender("Doppio, GPU", [*ours, *on_gpu]),
+        Contender("Doppio, CPU", ours),
+        Contender("PyTorch, GPU", [*PEER, "nchw", f"--model={name}", *flags, *on_gpu]),
+    ]
+    compete("A BLSTM of 90 units with CTC, forward and backward", contenders, 1)
 
 
 def busy_percent(command: list[str], folder: Path, gpu: int) -> tuple[float, str]:
@@ -96,6 +110,7 @@ def main() -> None:
         against_pytorch(options, flags, "channels-last", precision)
     with tempfile.TemporaryDirectory() as folder:
         deconvolution_engines(options, flags, Path(folder))
+        small_blstm(options, Path(folder))
         training(options, Path(folder))
     against_pytorch(options, flags, "compile", "tf32")  # last, because compiling is slow
 

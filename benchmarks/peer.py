@@ -12,6 +12,7 @@ Pass = Callable[[], object]
 
 
 def pytorch_pass(options: argparse.Namespace) -> Pass:
+    import pytorch_models
     import torch
     from pytorch_net import Net
 
@@ -22,7 +23,10 @@ def pytorch_pass(options: argparse.Namespace) -> Pass:
     device = torch.device("cpu" if options.gpu is None else f"cuda:{options.gpu}")
     layout = torch.contiguous_format if options.engine == "nchw" else torch.channels_last
     images = (255 * torch.rand(options.synthetic, device=device)).contiguous(memory_format=layout)
-    net = Net(options.model, images)
+    if options.model.suffix == ".json":
+        net = Net(options.model, images)
+    else:
+        net = pytorch_models.build(str(options.model), images)
     training = options.phase == "TRAIN"
     if not training:
         net.fold_batch_norm()
@@ -84,7 +88,12 @@ ENGINES = {
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("engine", choices=ENGINES)
-    parser.add_argument("--model", type=Path, required=True, help="JSON for PyTorch, else ONNX")
+    parser.add_argument(
+        "--model",
+        type=Path,
+        required=True,
+        help="for PyTorch, JSON or an example's name; else ONNX",
+    )
     parser.add_argument(
         "--synthetic", type=lambda text: [int(size) for size in text.split(",")], required=True
     )

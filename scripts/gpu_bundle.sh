@@ -24,7 +24,7 @@ ldd "$bundle/tools/tests" "$bundle/tools/caffe" | awk '$2 == "=>" { print $3 }' 
   grep -Ev '/lib(c|m|dl|rt|pthread|stdc\+\+|gcc_s)\.so' | xargs cp --dereference -t "$bundle/lib/"
 
 cp "$root/scripts/gpu_bundle_run.sh" "$bundle/run"
-git -C "$root" ls-files -z benchmarks data models scripts/common.sh tests/gpu_suites.txt |
+git -C "$root" ls-files -z benchmarks data models scripts/common.sh tests/gpu_suites.txt tests/layers/recorded |
   (cd "$root" && xargs -0 cp --parents -t "$bundle/source")
 "$build/bundle-tools/bin/python" "$root/benchmarks/translate.py" \
   "$root/models/reference/train_val.prototxt" "$bundle/reference.json"
