@@ -10,7 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-import examples
+import example_nets
 import loader
 import recipe
 import translate
@@ -99,14 +99,14 @@ def inference(bench: Bench) -> None:
 
 
 def example_models(bench: Bench) -> None:
-    for name, shape in examples.SHAPES.items():
-        ours = bench.ours("Doppio", examples.write(name, bench.folder), shape)
+    for name, shape in example_nets.SHAPES.items():
+        ours = bench.ours("Doppio", example_nets.write(name, bench.folder), shape)
         peers = bench.engines(bench.flags(Path(name), shape))
         bench.compete(f"{name}, {shape}, forward and backward", [ours, *peers])
 
 
 def memory_limits(bench: Bench) -> None:
-    bypass = examples.write("bypass:32", bench.folder), examples.SHAPES["bypass:32"]
+    bypass = example_nets.write("bypass:32", bench.folder), example_nets.SHAPES["bypass:32"]
     for name, net, share in [
         ("bypass:32", bypass, 1 / 3),
         ("Reference", TRAINING_NETS["Reference"], 0.6),

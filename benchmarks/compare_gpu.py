@@ -7,7 +7,7 @@ import tempfile
 import time
 from pathlib import Path
 
-import examples
+import example_nets
 import recipe
 from contest import PEER, ROOT, Contender, compete, iteration_time, numbers, print_table
 
@@ -46,8 +46,8 @@ def deconvolution_engines(options: argparse.Namespace, flags: list[str], folder:
 
 def small_blstm(options: argparse.Namespace, folder: Path) -> None:
     name = "text_lines:90"
-    flags = [f"--synthetic={examples.SHAPES[name]}", "--iterations=20"]
-    ours = [options.caffe, "time", f"--model={examples.write(name, folder)}", *flags]
+    flags = [f"--synthetic={example_nets.SHAPES[name]}", "--iterations=20"]
+    ours = [options.caffe, "time", f"--model={example_nets.write(name, folder)}", *flags]
     on_gpu = [f"--gpu={options.gpu}", "--precision=tf32"]
     contenders = [
         Contender("Doppio, GPU", [*ours, *on_gpu]),

@@ -50,7 +50,7 @@ class Writer:
         self.last = cells[-1]
         self.steps = steps
         self.batch = batch
-        # The first step at which the image reaches each cell, and how long it then takes to get out.
+        # The step at which the image reaches each cell, and how many more it takes to get out.
         self.arrival = {cell.name: len(cells) if cell.sources else 0 for cell in cells}
         self.exit = {cell.name: 0 if cell is self.last else len(cells) for cell in cells}
         for cell in cells * len(cells):
