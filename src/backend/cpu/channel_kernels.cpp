@@ -19,6 +19,13 @@ HWY_BEFORE_NAMESPACE();
 namespace caffe::cpu::HWY_NAMESPACE {
 namespace {
 
+// A processor's own prefetching stops at the end of each page, so ask for the next one.
+HWY_INLINE void fetch_ahead(const float* at) { __builtin_prefetch(at + 1024, 0, 2); }
+HWY_INLINE Vector stream(const float* from) {
+  fetch_ahead(from);
+  return load(from);
+}
+
 struct VectorPair {
   Vector first, second;
 };
@@ -48,7 +55,10 @@ class Pass {
   template <class Value>
   void map(float* y, const Value& value) const {
     workers_.for_each(divide_up(count_, chunk_), [&](Index chunk, int /*thread*/) {
-      sweep(chunk, [=](Index i, Index j, Index lanes) { store(value(i, j), y + i, lanes); });
+      sweep(chunk, [=](Index i, Index j, Index lanes) {
+        fetch_ahead(y + i);
+        store(value(i, j), y + i, lanes);
+      });
     });
   }
 
@@ -95,7 +105,7 @@ struct Coefficients {
         scale(pass.repeat(affine.scale, 1)),
         shift(pass.repeat(affine.shift, 0)) {}
 
-  Vector centered(const float* x, Index j) const { return hn::Sub(load(x), load(center + j)); }
+  Vector centered(const float* x, Index j) const { return hn::Sub(stream(x), load(center + j)); }
   Vector finish(Vector centered, Index j) const {
     return hn::MulAdd(centered, load(scale + j), load(shift + j));
   }
@@ -112,7 +122,7 @@ bool affine(const ops::ChannelAffine& op, Workers& workers) {
   pass.map(op.y, [k, x = op.x, slope = op.slope, residual = op.residual](Index i, Index j) {
     const Vector z = k.finish(k.centered(x + i, j), j);
     const Vector y = leak_unless_positive(z, z, slope);
-    return residual != nullptr ? hn::Add(y, load(residual + i)) : y;
+    return residual != nullptr ? hn::Add(y, stream(residual + i)) : y;
   });
   return true;
 }
@@ -120,7 +130,7 @@ bool affine(const ops::ChannelAffine& op, Workers& workers) {
 bool scale_by_ratio(const ops::ScaleByRatio& op, Workers& workers) {
   Pass({op.count, 1, 1}, workers)
       .map(op.y, [x = op.x, factor = op.sign * *op.numerator / *op.denominator](
-                     Index i, Index /*j*/) { return hn::Mul(load(x + i), splat(factor)); });
+                     Index i, Index /*j*/) { return hn::Mul(stream(x + i), splat(factor)); });
   return true;
 }
 
@@ -141,7 +151,7 @@ bool moments(const ops::ChannelMoments& op, Workers& workers) {
   const Pass pass(op.view, workers);
   pass.reduce(
       [x = op.x, pivot = pass.repeat([&](Index c) { return op.pivot(c); })](Index i, Index j) {
-        const Vector difference = hn::Sub(load(x + i), load(pivot + j));
+        const Vector difference = hn::Sub(stream(x + i), load(pivot + j));
         return VectorPair{difference, hn::Mul(difference, difference)};
       },
       [&](Index c, const ops::SumPair& total) { op.finish(c, total); });
@@ -152,7 +162,7 @@ bool moments(const ops::ChannelMoments& op, Workers& workers) {
 auto centered_and_gradient(const Coefficients& k, const ops::NormalizedGradient& g) {
   return [k, x = g.x, dy = g.dy, slope = g.slope](Index i, Index j) {
     const Vector centered = k.centered(x + i, j);
-    return VectorPair{centered, leak_unless_positive(k.finish(centered, j), load(dy + i), slope)};
+    return VectorPair{centered, leak_unless_positive(k.finish(centered, j), stream(dy + i), slope)};
   };
 }
 

@@ -1,6 +1,8 @@
 // Softmax, and its loss, over contiguous classes. There are often fewer classes than lanes, so a
 // vector's worth of positions is transposed into cache, and each lane works on a position of its
 // own.
+#include <atomic>
+
 #include "backend/cpu/kernels.hpp"
 #include "ops/losses.hpp"
 
@@ -112,7 +114,25 @@ bool softmax_loss(const ops::SoftmaxLoss& op, Workers& workers) {
   return true;
 }
 
+// Only says that all is well. If it is not, the portable kernel finds out where.
+bool labels_are_valid(const ops::CheckLabels& op, Workers& workers) {
+  std::atomic<bool> valid = true;
+  workers.for_ranges(op.count, 65536, [&](Index begin, Index end) {
+    const ops::Labels labels = op.labels;
+    for (Index i = begin; i < end; i += kLanes) {
+      const Vector values = load(labels.values + i);
+      auto fine = hn::And(hn::Gt(values, splat(-1)),
+                          hn::Lt(values, splat(static_cast<float>(labels.classes))));
+      if (labels.has_ignored) fine = hn::Or(fine, hn::Eq(values, splat(labels.ignored)));
+      if (!hn::AllFalse(kFloats, hn::AndNot(fine, hn::FirstN(kFloats, least(kLanes, end - i)))))
+        valid = false;
+    }
+  });
+  return valid;
+}
+
 void offer_softmax(Device* device, Workers* workers) {
+  offer(*device, *workers, labels_are_valid);
   offer(*device, *workers, softmax);
   offer(*device, *workers, softmax_loss);
 }

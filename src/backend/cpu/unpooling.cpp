@@ -1,4 +1,4 @@
-// Channels-last unpooling. A task has a cache line's worth of one image's channels to itself, and
+// Channels-last unpooling. A task has whole cache lines of one image's channels to itself, and
 // goes through the pixels in order, so the last value for a cell wins without any atomics.
 #include "ops/unpooling.hpp"
 
@@ -9,46 +9,60 @@
 namespace caffe::cpu {
 namespace {
 
-// Calls `move(offset among the pooled, offset in the whole or -1)` for every pooled value.
-template <class Move>
-void follow_mask(const ops::Mask& given, Workers& workers, const Move& move) {
-  const Index channels = given.pooled.channels;
-  const Index images = given.pooled.images;
-  const Index pieces = divide_up(2 * Index{workers.threads()}, images);
+// Some channels of one image.
+struct Planes {
+  Index pooled_begin, pooled_end, origin;  // offsets of channel 0
+  Index channels, first, last;
+};
+
+template <class Work>
+bool for_planes(const ops::Mask& mask, Workers& workers, const Work& work) {
+  if (mask.whole.layout != Layout::kChannelsLast) return false;
+  const Index channels = mask.pooled.channels;
+  const Index pieces = divide_up(2 * Index{workers.threads()}, mask.pooled.images);
   const Index width = round_up(divide_up(channels, pieces), kLineFloats);
   const Index blocks = divide_up(channels, width);
-  workers.for_each(images * blocks, [&](Index task, int /*thread*/) {
-    const ops::Mask mask = given;
+  workers.for_each(mask.pooled.images * blocks, [&](Index task, int /*thread*/) {
     const Index image = task / blocks;
     const Index first = task % blocks * width;
-    const Index last = least(channels, first + width);
-    const Index origin = mask.whole.offset(image, 0, 0, 0);
-    const Index end = mask.pooled.offset(image + 1, 0, 0, 0);
-    for (Index pixel = mask.pooled.offset(image, 0, 0, 0); pixel < end; pixel += channels) {
-      for (Index c = first; c < last; ++c) {
-        const Index cell = mask.cell(pixel + c);
-        move(pixel + c, cell >= 0 ? origin + cell * channels + c : -1);
+    work(Planes{mask.pooled.offset(image, 0, 0, 0), mask.pooled.offset(image + 1, 0, 0, 0),
+                mask.whole.offset(image, 0, 0, 0), channels, first,
+                least(channels, first + width)});
+  });
+  return true;
+}
+
+// Cells are cleared only just before they are reached, and so are still in the cache then.
+bool unpool(const ops::Unpool& given, Workers& workers) {
+  return for_planes(given.mask, workers, [&given](const Planes p) {
+    const ops::Unpool op = given;
+    float* y = op.y + p.origin;
+    Index cleared = 0;
+    const auto clear_up_to = [&](Index end) {
+      for (; cleared < end; ++cleared)
+        std::fill_n(y + cleared * p.channels + p.first, p.last - p.first, 0.0F);
+    };
+    for (Index pixel = p.pooled_begin; pixel < p.pooled_end; pixel += p.channels) {
+      for (Index c = p.first; c < p.last; ++c) {
+        const Index cell = op.mask.cell(pixel + c);
+        if (cell >= cleared) clear_up_to(least(cell + op.mask.whole.columns, op.mask.area()));
+        if (cell >= 0) y[cell * p.channels + c] = op.x[pixel + c];
+      }
+    }
+    clear_up_to(op.mask.area());
+  });
+}
+
+bool unpool_backward(const ops::UnpoolBackward& given, Workers& workers) {
+  return for_planes(given.mask, workers, [&given](const Planes p) {
+    const ops::UnpoolBackward op = given;
+    for (Index pixel = p.pooled_begin; pixel < p.pooled_end; pixel += p.channels) {
+      for (Index c = p.first; c < p.last; ++c) {
+        const Index cell = op.mask.cell(pixel + c);
+        op.dx[pixel + c] = cell >= 0 ? op.dy[p.origin + cell * p.channels + c] : 0;
       }
     }
   });
-}
-
-bool unpool(const ops::Unpool& op, Workers& workers) {
-  if (op.mask.whole.layout != Layout::kChannelsLast) return false;
-  workers.for_ranges(op.mask.whole.count(), 16384,
-                     [&](Index begin, Index end) { std::fill(op.y + begin, op.y + end, 0.0F); });
-  follow_mask(op.mask, workers, [x = op.x, y = op.y](Index from, Index to) {
-    if (to >= 0) y[to] = x[from];
-  });
-  return true;
-}
-
-bool unpool_backward(const ops::UnpoolBackward& op, Workers& workers) {
-  if (op.mask.whole.layout != Layout::kChannelsLast) return false;
-  follow_mask(op.mask, workers, [dx = op.dx, dy = op.dy](Index to, Index from) {
-    dx[to] = from >= 0 ? dy[from] : 0;
-  });
-  return true;
 }
 
 }  // namespace

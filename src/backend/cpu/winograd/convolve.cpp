@@ -41,10 +41,14 @@ class Convolution {
       blocks.for_strips(block, [&](Index strip, Index row) {
         to_spectrum_(strip, ins[thread] + row * in_.row_stride, thread);
       });
+      Lookahead ahead(stream_of(filter_.source, filter_.source_view(), 2 * tiling_.rows.dilation),
+                      stream_of(filter_.target, filter_.target_view()), number, blocks.count(),
+                      points * kernel_.tiles(block.tiles, slices_.targets, slices_.groups));
       for (Index point = 0; point < points; ++point) {
         PanelProduct p = product(point, block.tiles, ins[thread], weights[point * slices_.groups],
                                  outs[thread], slices_.targets);
         p.groups = {slices_.groups, slices_.sources, weights.stride(), slices_.targets};
+        if (waits_for_memory(filter_.geometry)) p.ahead = &ahead;
         kernel_.multiply(p);
       }
       blocks.for_strips(block, [&](Index strip, Index row) {

@@ -1,4 +1,4 @@
-// Filters of 5x5 and more, with stride 1, by Winograd's F(4x4, 4x4): for 7x7, a quarter of the
+// Filters of 4x4 and more, with stride 1, by Winograd's F(4x4, 4x4): for 7x7, a quarter of the
 // multiplications.
 //
 // The filter is cut into parts of 4x4 taps. Tiles are 4 pixels apart too, so the next part reads
@@ -32,7 +32,9 @@ class PartBands {
   /// Whether it saves a third of the work, counting the filter's transform as 32 tiles.
   static bool pay(const Filter& filter) {
     const ops::ConvolutionGeometry& g = filter.geometry;
-    const auto plain = [](const ops::Window& w) { return w.stride == 1 && w.dilation == 1; };
+    const auto plain = [](const ops::Window& w) {
+      return w.kernel >= kPart && w.stride == 1 && w.dilation == 1;
+    };
     if (g.layout != Layout::kChannelsLast || !plain(g.rows) || !plain(g.columns) ||
         least(g.group_inputs(), g.group_outputs()) < 8)
       return false;

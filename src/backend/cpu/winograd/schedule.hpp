@@ -14,6 +14,11 @@ inline bool images_are_smaller(const ops::ConvolutionGeometry& g, const Tiling& 
   return tiling.tiles() * (g.inputs + g.outputs) <= copies * g.outputs * g.group_inputs();
 }
 
+/// With few channels the products are over before memory has caught up, so they fetch ahead.
+inline bool waits_for_memory(const ops::ConvolutionGeometry& g) {
+  return least(g.inputs, g.outputs) <= 32;
+}
+
 /// Runs of strips with about `wanted` tiles, but enough runs to keep every thread busy.
 class Blocks {
  public:

@@ -41,11 +41,16 @@ class Correlation {
       blocks.for_strips(block, [&](Index strip, Index row) {
         transform(strip, row, xs[share], dys[share], static_cast<int>(share));
       });
+      Lookahead ahead(
+          stream_of(op_.x, g_.x(), 2 * g_.rows.dilation), stream_of(op_.dy, g_.y()), number,
+          blocks.count(),
+          tiling_.points() * kernel_.tiles(g_.group_inputs(), g_.group_outputs(), g_.groups));
       for (Index point = 0; point < tiling_.points(); ++point) {
         PanelProduct p = product(point, block.tiles, xs[share], dys[share], g_.group_outputs(), sum,
                                  sums[share]);
         p.accumulate = !first;
         p.groups = {g_.groups, g_.group_inputs(), g_.group_outputs(), g_.group_outputs()};
+        if (waits_for_memory(g_)) p.ahead = &ahead;
         kernel_.multiply(p);
       }
     });
