@@ -94,7 +94,8 @@ std::unique_ptr<Executor> Checker::check_net(const NetDescription& description, 
     return nullptr;
   const Graph& graph = net->graph();
   if (graph.nodes.empty()) return nullptr;
-  if (graph.nodes.size() == description.layers.size()) log_summary(role, *net);
+  if (graph.nodes.size() == description.layers.size())
+    tolerate(&problems_, [&] { log_summary(role, *net); });
   for (const Node& node : graph.nodes) {
     if (const Census* census = node.layer->census()) print_histogram(node, *census, role);
   }
@@ -114,15 +115,18 @@ void Checker::check_labels(const Graph& graph) {
     std::optional<ops::Labels> rule = node.layer->label_rule(graph.shapes(node.bottoms));
     const Census* census = rule ? census_of(graph, node.bottoms[1]) : nullptr;
     if (census == nullptr) continue;
+    if (census->labels.size() == 1 && rule->has_ignored && census->labels.contains(rule->ignored))
+      problems_.add(
+          concat(node.spec.place(), ": every label is its ignore_label, ", rule->ignored));
     for (const auto& [label, entry] : census->labels) {
       rule->values = &label;
       if (rule->at(0) >= 0 || rule->is_ignored(0)) continue;
       const Index others = entry.samples - std::ssize(entry.examples);
-      problems_.add(concat(
-          node.spec.place(), ": label ", label, " is outside the valid range 0 to ",
-          rule->classes - 1, ", in ", entry.count == 0 ? "the padding of " : "",
-          join(entry.examples, "; "), others > 0 ? concat("; and ", others, " more") : "",
-          label == 255 ? "; if 255 marks void or padded pixels, set ignore_label: 255" : ""));
+      const std::string where =
+          concat(entry.count == 0 ? "the padding of " : "", join(entry.examples, "; "),
+                 others > 0 ? concat("; and ", others, " more") : "");
+      problems_.add(
+          concat(node.spec.place(), ": ", label_out_of_range(label, rule->classes, where)));
     }
   }
 }

@@ -54,7 +54,7 @@ void Assembler::pad_lines(const LinePadding& padding, std::vector<Sample>& sampl
     cv::Mat& image = samples[i].image;
     cv::copyMakeBorder(cv::Mat(image), image, 0, 0, 0, width - image.cols, cv::BORDER_REPLICATE);
     cv::Mat_<int> labels(1, static_cast<int>(source_.longest_sequence()), padding.blank);
-    std::ranges::copy(source_.sequence(batch.samples[i]), labels[0]);
+    std::ranges::copy(source_.listed_labels(batch.samples[i]), labels[0]);
     samples[i].label_map = labels;
   }
 }

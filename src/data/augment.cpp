@@ -85,7 +85,9 @@ void resize(Sample& sample, cv::Size size, int interpolation) {
   }
 }
 
-Augmenter::Augmenter(const Recipe& recipe) : geometry_(recipe.geometry) {
+Augmenter::Augmenter(const Recipe& recipe)
+    : geometry_(recipe.geometry),
+      interpolation_(recipe.pixels == Pixels::kLabels ? cv::INTER_NEAREST : cv::INTER_LINEAR) {
   if (const auto& mean = recipe.normalization.mean_image) {
     const auto size = [&](int axis) { return static_cast<int>(mean->shape[axis]); };
     mean_ = interleave(mean->values.data(), CV_32F, size(1), {size(3), size(2)});
@@ -132,7 +134,7 @@ StoredSample Augmenter::prepare(const StoredSample& stored) const {
   Sample sample = stored.read();
   resize(
       sample, fixed,
-      geometry_.line_height > 0 ? interpolation_for(stored.image.size(), fixed) : cv::INTER_LINEAR);
+      geometry_.line_height > 0 ? interpolation_for(stored.image.size(), fixed) : interpolation_);
   resize(sample, bounded, interpolation_for(fixed, bounded));
   return sample;
 }

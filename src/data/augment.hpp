@@ -30,6 +30,7 @@ class Augmenter {
   void pad(Sample& sample) const;
 
   Geometry geometry_;
+  int interpolation_;  // for resizing to a fixed size
   cv::Mat mean_;
 };
 

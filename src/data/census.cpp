@@ -59,7 +59,7 @@ Finding examine(const Source& source, Index i, const Augmenter& augment, int cla
     const Sample sample = source.load(i);
     Place{source.describe(i)}.blame([&] {
       if (!cv::checkRange(sample.image)) fail("it holds NaN or infinite values");
-      finding.labels = source.longest_sequence() > 0 ? count_sequence(source.sequence(i))
+      finding.labels = source.longest_sequence() > 0 ? count_sequence(source.listed_labels(i))
                                                      : count_labels(sample, classes);
       const Sample used = augment(sample, Random());
       finding.form = {used.image.cols, used.image.rows, used.image.channels()};

@@ -125,11 +125,13 @@ Relabelling Relabelling::parse(const std::string& text) {
 }
 
 Index convert_images(const ImageList& images, const std::string& database, const Conversion& how) {
-  const std::optional<ImageFormat> format = requested_format(how);
+  const bool labels = how.pixels == Pixels::kLabels;
+  std::optional<ImageFormat> format = requested_format(how);
+  if (labels && (format || how.encoded)) format = ImageFormat::kPng;
   DatabaseWriter writer({database});
   if (!how.skip_unreadable) images.require_files();
   const Index count = convert_all(
-      *open_list(images, how.grey ? Pixels::kGrey : Pixels::kColour), how, cv::INTER_LINEAR,
+      *open_list(images, how.pixels), how, labels ? cv::INTER_NEAREST : cv::INTER_LINEAR,
       [&](const Sample& sample, Index entry) {
         Record record = how.encoded || format
                             ? encoded_record(sample.image, images.path(entry), format)

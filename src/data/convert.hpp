@@ -8,6 +8,7 @@
 #include "caffe/array.hpp"
 #include "core/progress.hpp"
 #include "data/list_file.hpp"
+#include "data/pixels.hpp"
 
 namespace caffe {
 
@@ -16,8 +17,8 @@ struct Conversion {
   bool shuffle = false;       ///< lists of equal length get the same order from the same seed
   std::uint64_t seed = 1;
   bool encoded = false;
-  std::string encode_type;  ///< "png" or "jpg"; empty: as the file is
-  bool grey = false;
+  std::string encode_type;          ///< "png" or "jpg"; empty: as the file is
+  Pixels pixels = Pixels::kColour;  ///< of `convert_images`
   bool check_size = false;
   bool skip_unreadable = false;
   int threads = 1;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <charconv>
+#include <cmath>
 #include <filesystem>
 #include <system_error>
 #include <utility>
@@ -53,13 +54,13 @@ ImageList read_lines(const std::string& file, std::string root) {
   return list;
 }
 
-std::optional<int> whole_number(const std::string& text) {
-  int number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  const std::string_view rest(end);  // NumPy and pandas write 3 as 3.0
-  const bool whole =
-      rest.empty() || (rest[0] == '.' && rest.find_first_not_of('0', 1) == std::string_view::npos);
-  return error == std::errc() && whole ? std::optional(number) : std::nullopt;
+// NumPy and pandas write 3 as 3.0 or 3.000e+00.
+std::optional<int> whole_number(std::string_view text) {
+  double number = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  const bool whole = error == std::errc() && end == text.end() && std::abs(number) <= INT32_MAX &&
+                     number == std::floor(number);
+  return whole ? std::optional(static_cast<int>(number)) : std::nullopt;
 }
 
 void split_off_label(ImageList::Entry& entry, const std::string& file) {
@@ -75,7 +76,13 @@ void split_off_label(ImageList::Entry& entry, const std::string& file) {
   if (!number)
     place.fail("the label ", quote(label), " in ", quote(text), " is not a whole number");
   entry.label = *number;
-  entry.name = unquoted(trim(text.substr(0, gap), kSeparators));
+  const std::string_view path = trim(text.substr(0, gap), kSeparators);
+  const std::size_t last = path.find_last_of(kSeparators);
+  if (last != std::string_view::npos && whole_number(path.substr(last + 1)) &&
+      has_image_extension(unquoted(trim(path.substr(0, last), kSeparators))))
+    place.fail("the label ", quote(text.substr(last + 1)), " in ", quote(text),
+               " is not one whole number");
+  entry.name = unquoted(path);
 }
 
 void split_off_sequence(ImageList::Entry& entry, const std::string& file,
@@ -83,7 +90,7 @@ void split_off_sequence(ImageList::Entry& entry, const std::string& file,
   const Place place{file, entry.line};
   std::string_view path = entry.name;
   for (std::size_t gap = 0; (gap = path.find_last_of(kSeparators)) != std::string_view::npos;) {
-    const std::optional<int> label = whole_number(std::string(trim(path.substr(gap + 1), "\"'")));
+    const std::optional<int> label = whole_number(trim(path.substr(gap + 1), "\"'"));
     if (!label) break;
     if (*label == blank)
       place.fail("label ", *label,

@@ -191,6 +191,7 @@ Recipe read_recipe(const LayerSpec& layer, MeanFile mean_file) {
     recipe.pixels =
         layer.type == "ImageLabelData" ? read_forced_colour(transform) : Pixels::kColour;
   }
+  if (layer.gives_classes) recipe.pixels = Pixels::kLabels;
   return recipe;
 }
 

@@ -40,8 +40,9 @@ class Source {
   virtual StoredSample open(Index i) const = 0;
   /// Opens and reads. Errors name the sample.
   Sample load(Index i) const;
-  /// The truth of a line of text, and the most labels that any sample has.
-  virtual std::span<const int> sequence(Index /*i*/) const { return {}; }
+  /// The classes on the sample's line, if it is from a list.
+  virtual std::span<const int> listed_labels(Index /*i*/) const { return {}; }
+  /// The most of those that a line of text has; 0 for any other source.
   virtual Index longest_sequence() const { return 0; }
   /// The files or keys of a sample, for messages.
   virtual std::string describe(Index i) const = 0;

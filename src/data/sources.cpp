@@ -2,6 +2,7 @@
 
 #include <glog/logging.h>
 
+#include <algorithm>
 #include <atomic>
 
 #include "core/error.hpp"
@@ -41,6 +42,28 @@ StoredSample pair_up(const Collection& images, const Collection& labels, Index i
   return sample;
 }
 
+// Names that are the same on both sides, but in another order, were most likely meant to be paired.
+template <class Collection, class Name>
+void warn_if_reordered(const Collection& images, const Collection& labels, const Name& name) {
+  const auto stems = [&](const Collection& all) {
+    std::vector<std::string_view> found;
+    for (Index i = 0; i < all.size(); ++i) {
+      std::string_view stem = name(all, i);
+      stem.remove_prefix(stem.find_last_of("/\\") + 1);
+      found.push_back(stem.substr(0, stem.rfind('.')));
+    }
+    return found;
+  };
+  std::vector<std::string_view> a = stems(images);
+  std::vector<std::string_view> b = stems(labels);
+  const Index first = std::ranges::mismatch(a, b).in1 - a.begin();
+  if (first == images.size()) return;
+  std::ranges::sort(a);
+  std::ranges::sort(b);
+  LOG_IF(WARNING, a == b) << images.describe(first) << " is paired with " << labels.describe(first)
+                          << "; both have the same names, but in different orders";
+}
+
 class ListSource final : public Source {
  public:
   ListSource(ImageList images, Pixels pixels) : images_(std::move(images)), pixels_(pixels) {
@@ -53,7 +76,10 @@ class ListSource final : public Source {
   StoredSample open(Index i) const override {
     return {open_entry(images_, i, pixels_).picture, {}, images_.entries[i].label};
   }
-  std::span<const int> sequence(Index i) const override { return images_.entries[i].sequence; }
+  std::span<const int> listed_labels(Index i) const override {
+    const ImageList::Entry& entry = images_.entries[i];
+    return longest_ > 0 ? entry.sequence : std::span(&entry.label, 1);
+  }
   Index longest_sequence() const override { return longest_; }
 
  private:
@@ -70,6 +96,9 @@ class ListPairSource final : public Source {
       fail(images_.file, " lists ", images_.size(), " images, but ", labels_.file, " lists ",
            labels_.size(), " label maps");
     }
+    warn_if_reordered(images_, labels_, [](const ImageList& list, Index i) {
+      return std::string_view(list.entries[i].name);
+    });
   }
 
   Index size() const override { return images_.size(); }
@@ -92,11 +121,13 @@ class ListPairSource final : public Source {
   mutable std::atomic<bool> warned_ = false;
 };
 
-StoredSample read_record(const Database& database, Index i, Pixels pixels) {
+StoredSample read_record(const Database& database, Index i, Pixels pixels,
+                         bool raw_as_stored = false) {
   return naming(database, i, [&] {
     RecordView record = parse_record(database.value(i));
     const bool is_vector = record.height == 1 && record.width == 1 && record.channels > CV_CN_MAX;
     if (is_vector) std::swap(record.channels, record.width);
+    if (raw_as_stored && !record.encoded) pixels = Pixels::kAsStored;
     return StoredSample{record_picture(record, pixels), {}, record.label.value_or(0), is_vector};
   });
 }
@@ -107,7 +138,7 @@ class DatabaseSource final : public Source {
 
   Index size() const override { return database_.size(); }
   std::string describe(Index i) const override { return database_.describe(i); }
-  StoredSample open(Index i) const override { return read_record(database_, i, pixels_); }
+  StoredSample open(Index i) const override { return read_record(database_, i, pixels_, true); }
 
  private:
   Database database_;
@@ -122,6 +153,10 @@ class DatabasePairSource final : public Source {
       fail(images, " holds ", images_.size(), " images, but ", labels, " holds ", labels_.size(),
            " label maps");
     }
+    warn_if_reordered(images_, labels_, [](const Database& database, Index i) {
+      return database.key(i).substr(database.key(i).find('_') +
+                                    1);  // after convert_imageset's count
+    });
   }
 
   Index size() const override { return images_.size(); }
@@ -147,7 +182,9 @@ class Selection final : public Source {
   Index size() const override { return std::ssize(kept_); }
   std::string describe(Index i) const override { return whole_->describe(kept_[i]); }
   StoredSample open(Index i) const override { return whole_->open(kept_[i]); }
-  std::span<const int> sequence(Index i) const override { return whole_->sequence(kept_[i]); }
+  std::span<const int> listed_labels(Index i) const override {
+    return whole_->listed_labels(kept_[i]);
+  }
   Index longest_sequence() const override { return whole_->longest_sequence(); }
 
  private:

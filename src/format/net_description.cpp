@@ -1,6 +1,7 @@
 #include "format/net_description.hpp"
 
 #include <algorithm>
+#include <set>
 
 namespace caffe {
 namespace {
@@ -44,6 +45,16 @@ void read_precision(const Settings& block, const std::string& prefix, NetDescrip
     } else if (type != "FLOAT") {
       block.place(field).warn(field, " ", type, " has no effect here");
     }
+  }
+}
+
+void mark_class_sources(std::vector<LayerSpec>& layers) {
+  std::set<std::string> labels;
+  for (auto layer = layers.rbegin(); layer != layers.rend(); ++layer) {
+    layer->gives_classes = !layer->tops.empty() && labels.erase(layer->tops[0]) > 0;
+    const bool judges = layer->type == "SoftmaxWithLoss" || layer->type == "InfogainLoss" ||
+                        layer->type.ends_with("Accuracy");
+    if (judges && layer->bottoms.size() > 1) labels.insert(layer->bottoms[1]);
   }
 }
 
@@ -95,6 +106,7 @@ NetDescription describe_net(const Settings& net, NetVariant variant) {
     net.place().fail("the net has no layers in the ",
                      variant.phase == NetPhase::kTrain ? "TRAIN" : "TEST", " phase");
   }
+  mark_class_sources(description.layers);
   net.skip("layer");  // each is checked once it has been built
   net.warn_unread();
   return description;

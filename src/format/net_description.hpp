@@ -22,6 +22,7 @@ struct LayerSpec {
   std::string name, type;
   std::vector<std::string> bottoms, tops;
   NetPhase phase;
+  bool gives_classes = false;  ///< a loss or metric takes its first top for the class labels
 };
 
 struct NetDescription {

@@ -124,7 +124,9 @@ Caffemodel read_caffemodel(const std::string& path) {
     const std::string bytes = read_binary(path);
     if (is_hdf5(bytes)) return read_hdf5_weights(path);
     if (starts_like_state(bytes)) {
-      fail(path, " is a solver state, not weights; give the .caffemodel, or resume with -snapshot");
+      fail(path,
+           " is a solver state or a mean image, not weights; give the .caffemodel, or resume with "
+           "-snapshot");
     }
     parse(bytes, net, path, "caffemodel");
   }
@@ -176,6 +178,7 @@ Checkpoint read_solverstate(const std::string& path) {
   for (const SolverState::Carried& carried : state.carried())
     checkpoint.carried[carried.layer()] =
         Place{path}.blame([&] { return to_array(carried.state()); });
+  checkpoint.solver_type = state.solver_type();
   return checkpoint;
 }
 
@@ -197,6 +200,7 @@ void write_solverstate(const std::string& path, const Checkpoint& checkpoint) {
     carried.set_layer(layer);
     to_blob(array, *carried.mutable_state());
   }
+  if (!checkpoint.solver_type.empty()) state.set_solver_type(checkpoint.solver_type);
   write_message(path, state);
 }
 

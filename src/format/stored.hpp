@@ -45,6 +45,7 @@ struct Checkpoint {
   };
   std::vector<Sibling> earlier;          ///< the run's other snapshots, if it is to remove them
   std::map<std::string, Array> carried;  ///< the states of recurrent layers
+  std::string solver_type;               ///< empty if the file does not say
 };
 
 Checkpoint read_solverstate(const std::string& path);

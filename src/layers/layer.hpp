@@ -19,6 +19,7 @@
 namespace caffe {
 
 struct Census;
+class Source;
 
 using Shapes = std::span<const Shape>;
 using Tensors = std::span<const Tensor>;
@@ -194,6 +195,8 @@ class Layer {
   /// Names an item of a pass's batch, for messages; empty if it has no name.
   virtual std::string describe_item(Index /*pass*/, Index /*item*/) const { return {}; }
 
+  /// Where its samples come from, if it loads images.
+  virtual const Source* source() const { return nullptr; }
   /// Of top 1, if it was built to read all its data.
   virtual const Census* census() const { return nullptr; }
   /// The classes that bottom 1 may hold, if it is class labels.
@@ -202,6 +205,12 @@ class Layer {
  private:
   Traits traits_;
 };
+
+/// The message for a label that is no class.
+inline std::string label_out_of_range(float label, Index classes, const std::string& where) {
+  return concat("label ", label, " is outside the valid range 0 to ", classes - 1, ", in ", where,
+                label == 255 ? "; if 255 marks void or padded pixels, set ignore_label: 255" : "");
+}
 
 /// Makes a layer of class L. Each layer's file instantiates this, for the registry's table.
 template <class L>

@@ -53,6 +53,23 @@ void crop_to_image(LayerSpec& layer, const NetDescription& net, const std::strin
   if (std::ranges::any_of(net.layers, loads_it)) layer.bottoms[1] = image;
 }
 
+// Flags made for the training's batch size would not fit another, so it gets its own.
+std::optional<LayerSpec> own_continuation(LayerSpec& layer, const NetDescription& net) {
+  if (layer.bottoms.size() < 2 ||
+      !(layer.type == "LSTM" || layer.type == "Lstm" || layer.type == "RNN"))
+    return std::nullopt;
+  const auto makes_it = [&](const LayerSpec& other) {
+    return other.type == "ContinuationIndicator" && is_source(other) &&
+           other.tops[0] == layer.bottoms[1];
+  };
+  if (std::ranges::none_of(net.layers, makes_it)) return std::nullopt;
+  LayerSpec flags =
+      LayerSpec::make(layer.name + "/cont", "ContinuationIndicator", "", layer.place());
+  flags.bottoms = {layer.bottoms[0]};
+  flags.tops = {layer.bottoms[1] = flags.name};
+  return flags;
+}
+
 }  // namespace
 
 bool is_source(const LayerSpec& layer) { return layer.bottoms.empty() && !layer.tops.empty(); }
@@ -107,7 +124,9 @@ Excerpt::Excerpt(const NetDescription& whole, const std::vector<std::string>& bl
     LayerSpec& kept = net.layers.emplace_back(*layer);
     crop_to_image(kept, whole, main.tops[0]);
     drop_line_fill(kept, main);
+    std::optional<LayerSpec> flags = own_continuation(kept, whole);
     needed.insert(kept.bottoms.begin(), kept.bottoms.end());
+    if (flags) net.layers.push_back(std::move(*flags));
   }
   std::ranges::reverse(net.layers);
   std::ranges::reverse(feeds);

@@ -246,12 +246,10 @@ void Executor::report_label(const Fault& fault) const {
                ", in ", sample);
   if (fault.kind == Fault::Kind::kBlankLabel)
     place.fail("label ", fault.value, " is the blank, in ", sample);
-  const bool is_label = node.layer->role(labels) == Role::kLabels;
-  place.fail(is_label ? "label " : "the mask's position ", fault.value,
-             " is outside the valid range 0 to ", fault.bound - 1, ", in ", sample,
-             is_label && fault.value == 255
-                 ? "; if 255 marks void or padded pixels, set ignore_label: 255"
-                 : "");
+  if (node.layer->role(labels) == Role::kLabels)
+    place.fail(label_out_of_range(fault.value, fault.bound, sample));
+  place.fail("the mask's position ", fault.value, " is outside the valid range 0 to ",
+             fault.bound - 1, ", in ", sample);
 }
 
 // Repeats the forward pass a step at a time, to find where the trouble starts. The fault has

@@ -18,6 +18,12 @@ class Stash {
  public:
   explicit Stash(const Plan& plan)
       : plan_(plan), slots_(plan.slots.size()), made_by_(plan.state_begin) {
+    for (const Node& node : plan.graph.nodes) {
+      for (const ParameterPointer& parameter : node.params) {
+        if (node.layer->has_state() && parameter->kind == ParameterSpec::Kind::kStatistic)
+          updated_.insert(parameter.get());
+      }
+    }
     for (std::size_t time = 0; time < plan.steps.size(); ++time) {
       plan.steps[time].for_slots([&](SlotId id) {
         Use& use = slots_[id];
@@ -122,13 +128,17 @@ class Stash {
     return slots_[id].last_forward >= cut || !can_drop(id);
   }
 
-  // Sources have moved on by then, and a layer without gradients may be keeping count.
+  // By then, sources have moved on and shared statistics have been updated. A layer without
+  // gradients may be keeping count.
   bool can_drop(SlotId id) const {
     const Step& step = plan_.steps[maker(id)];
     const Node& node = plan_.graph.nodes[step.node];
-    return !plan_.slots[id].kept &&
-           (step.kind == Step::Kind::kRelayout ||
-            (!node.bottoms.empty() && node.layer->traits().differentiable));
+    if (plan_.slots[id].kept || step.kind == Step::Kind::kRelayout) return !plan_.slots[id].kept;
+    const auto changes = [&](const ParameterPointer& parameter) {
+      return updated_.contains(parameter.get());
+    };
+    return !node.bottoms.empty() && node.layer->traits().differentiable &&
+           (node.layer->has_state() || std::ranges::none_of(node.params, changes));
   }
 
   std::size_t bytes(SlotId id) const {
@@ -145,6 +155,7 @@ class Stash {
   const Plan& plan_;
   std::vector<Use> slots_;
   std::vector<std::vector<SlotId>> made_by_;
+  std::set<const Parameter*> updated_;
 };
 
 // A plan in which each backward step is preceded by the forward steps that make what it lacks.
@@ -245,9 +256,9 @@ Plan fit_within(const Plan& plan, std::size_t limit, bool reuse) {
     best_cost = candidate.cost;
   }
   if (best) return std::move(*best);
-  plan.graph.place.fail("the activations do not fit in the memory limit of ", format_bytes(limit),
-                        "; the least that will do for an input of ", plan.graph.values[0].shape,
-                        " is -memory_limit ", as_limit(smallest),
+  plan.graph.place.fail("the activations do not fit in the memory limit",
+                        ". A larger input needs more, and the least that will do for ",
+                        plan.graph.values[0].shape, " is -memory_limit ", as_limit(smallest),
                         reuse ? "" : ", since -nooptimize keeps every blob");
 }
 

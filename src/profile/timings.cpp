@@ -82,7 +82,7 @@ Timings parse_timings(const std::string& text) {
   }
   if (!file.contains("format") || file["format"] != kTimingsFormat)
     fail("this JSON was not written by caffe time -json");
-  int version = 0;
+  double version = 0;  // any number fits
   FieldReader{file}("version", version, true);
   if (version != kTimingsVersion)
     fail("its format is version ", version, ", and this release reads version ", kTimingsVersion);

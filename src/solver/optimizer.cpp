@@ -10,10 +10,12 @@ namespace {
 
 using Type = ops::UpdateRule::Type;
 
+const std::vector<std::string> kTypeNames{"SGD",     "Nesterov", "AdaGrad",
+                                          "RMSProp", "AdaDelta", "Adam"};
+
 Type read_type(const Settings& solver) {
   if (!solver.has("solver_type")) {
-    return static_cast<Type>(
-        solver.choice("type", {"SGD", "Nesterov", "AdaGrad", "RMSProp", "AdaDelta", "Adam"}));
+    return static_cast<Type>(solver.choice("type", kTypeNames));
   }
   if (solver.has("type"))
     solver.place("solver_type").fail("give type or solver_type, but not both");
@@ -38,13 +40,16 @@ float positive(const Settings& solver, std::string_view field) {
 }  // namespace
 
 Optimizer::Rule::Rule(const Settings& solver)
-    : name(solver.text(solver.has("solver_type") ? "solver_type" : "type")),
+    : name(kTypeNames[static_cast<std::size_t>(read_type(solver))]),
       update{.type = read_type(solver),
              .momentum = fraction(solver, "momentum"),
              .l1 = solver.choice("regularization_type", {"L2", "L1"}) == 1,
              .clip = solver.number("clip_gradients"),
              .gradient_scale = 1 / static_cast<float>(solver.at_least("iter_size", 1))},
       weight_decay(solver.number("weight_decay")) {
+  if (update.clip == 0)
+    solver.place("clip_gradients")
+        .fail("clip_gradients is 0, which leaves nothing of them; -1 switches it off");
   if (update.type == Type::kRmsProp) update.square_decay = fraction(solver, "rms_decay");
   if (update.type == Type::kAdam) update.square_decay = fraction(solver, "momentum2");
   if (update.type != Type::kSgd && update.type != Type::kNesterov)
@@ -136,7 +141,13 @@ std::size_t Optimizer::history_bytes() const {
   return bytes;
 }
 
-void Optimizer::restore(std::vector<Array> history) {
+void Optimizer::restore(std::vector<Array> history, const std::string& type) {
+  const auto keeps_velocity = [](const std::string& name) {
+    return name == "SGD" || name == "Nesterov";
+  };
+  if (!type.empty() && type != rule_.name && !(keeps_velocity(type) && keeps_velocity(rule_.name)))
+    fail("it was written by ", quote(type), ", whose history is of no use to ", rule_.name,
+         "; start from its caffemodel with -weights");
   if (history.size() != history_.size()) {
     const char* cause = "it is incomplete, or from another net";
     if (history.size() == 2 * history_.size()) cause = "it was written by Adam or AdaDelta";

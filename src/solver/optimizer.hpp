@@ -32,7 +32,9 @@ class Optimizer {
   /// A blob for each parameter, frozen ones too; AdaDelta and Adam have a second set after that.
   std::vector<Array> history() const;
   std::size_t history_bytes() const;
-  void restore(std::vector<Array> history);
+  const std::string& type() const { return rule_.name; }
+  /// `type` is that of the solver whose history it is, if known.
+  void restore(std::vector<Array> history, const std::string& type = {});
 
  private:
   void tabulate_parameters();

@@ -33,6 +33,8 @@ Schedule::Schedule(const Settings& solver)
   if (policy_ == Policy::kStep || policy_ == Policy::kSigmoid) require("stepsize");
   if (policy_ == Policy::kStep) solver.at_least("stepsize", 1);
   if (policy_ == Policy::kInv || policy_ == Policy::kPoly) require("power");
+  if (policy_ == Policy::kMultistep && step_values_.empty())
+    solver.place("lr_policy").warn("there is no stepvalue, so the rate stays at base_lr");
   const bool constant =
       policy_ == Policy::kFixed || (policy_ == Policy::kMultistep && step_values_.empty());
   if (!constant && policy_ != Policy::kPoly) require("gamma");

@@ -50,6 +50,20 @@ void Snapshots::prepare() const {
   Draft::sweep(prefix_ + "_iter_");
 }
 
+void Snapshots::spare(const std::vector<std::string>& weights, Index max_iter) const {
+  for (const std::string& path : weights) {
+    Index iteration = 0;
+    std::from_chars(path.data() + (path.rfind('_') + 1), path.data() + path.size(), iteration);
+    const bool written = (at_end_ && iteration == max_iter) ||
+                         (iteration > 0 && iteration <= max_iter && due(iteration));
+    std::error_code ignored;
+    if (!written || !fs::equivalent(path, stem(iteration) + ".caffemodel", ignored)) continue;
+    write_file(path + ".original", read_file(path));
+    place_.warn("a snapshot will replace ", path, ", which this run starts from; a copy is in ",
+                path, ".original");
+  }
+}
+
 void Snapshots::write(const Executor& net, Checkpoint state) {
   prepare_folder(folder_of(prefix_));
   const std::string name = stem(state.iteration);

@@ -14,6 +14,9 @@ class Snapshots {
   /// Creates the folder now, so that no work is lost to a bad path.
   void prepare() const;
 
+  /// Keeps a copy of any of these files that a run from iteration 0 will write over.
+  void spare(const std::vector<std::string>& weights, Index max_iter) const;
+
   bool due(Index iteration) const { return interval_ > 0 && iteration % interval_ == 0; }
   bool wanted_at_end() const { return at_end_; }
 

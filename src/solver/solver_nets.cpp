@@ -38,6 +38,8 @@ SolverNets::SolverNets(const Settings& solver, const NetVariant& requested) {
     solver.place("test_iter")
         .fail("there are ", batches.size(), " test_iter values for ", nets.size(), " test nets");
   }
+  if (batches.empty() && solver.integer("test_interval") > 0)
+    solver.place("test_interval").warn("there is no test_iter, so nothing is tested");
   const std::vector<Settings> states = solver.blocks("test_state");
   if (!states.empty() && states.size() != nets.size()) {
     solver.place("test_state")

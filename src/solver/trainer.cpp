@@ -59,6 +59,7 @@ Trainer::Trainer(const Settings& solver, const NetContext& context, const NetCon
     resume(*state, state_path);
     if (latest) snapshots_.adopt(*state);
   } else if (!weights.empty()) {
+    snapshots_.spare(weights, pace_.max_iter);
     LOG(INFO) << "Finetuning from " << join(weights, ", ");
     load_weights(net_->graph(), context.device, weights, MissingWeights::kWarn);
   }
@@ -76,6 +77,8 @@ void Trainer::build_nets(const SolverNets& nets, const NetContext& context,
                                     ExecutorOptions{.random = random, .backward = true});
   require_loss(net_->graph());
   log_summary("Train net", *net_);
+  if (std::ranges::none_of(net_->graph().values, &Value::has_gradient))
+    net_->graph().place.warn("no gradient reaches any weights, so nothing is learned");
   validator_.emplace(nets.tests, test_context, *net_, random.derive("test"), pace_,
                      [this](Index iteration, std::size_t net, const Scores& scores) {
                        for (const auto& observer : observers_)
@@ -85,10 +88,12 @@ void Trainer::build_nets(const SolverNets& nets, const NetContext& context,
 
 void Trainer::resume(const Checkpoint& state, const std::string& path) {
   LOG(INFO) << "Resuming from " << path;
-  Place{path}.blame([&] { optimizer_->restore(state.history); });
+  Place{path}.blame([&] { optimizer_->restore(state.history, state.solver_type); });
   load_weights(net_->graph(), net_->device(), {state.weights_path}, MissingWeights::kFail);
   LOG_IF(WARNING, !weights_match(state))
       << state.weights_path << " has changed since " << path << " was saved";
+  LOG_IF(WARNING, state.seed.value_or(seed_) != seed_)
+      << path << " is from a run with another random_seed, " << state.seed.value_or(0);
   LOG_IF(WARNING, state.iteration > pace_.max_iter)
       << path << " is at iteration " << state.iteration << ", beyond max_iter";
   for (const Node& node : net_->graph().nodes) {
@@ -182,6 +187,7 @@ void Trainer::snapshot() {
   await_device();
   saved_iteration_ = iteration_;  // even if it fails: trying again would only fail again
   Checkpoint state{iteration_, schedule_.step(), {}, optimizer_->history(), seed_};
+  state.solver_type = optimizer_->type();
   for (const Node& node : net_->graph().nodes) {
     if (auto carried = node.layer->carried_into(net_->device(), iteration_ * pace_.iter_size))
       state.carried[node.spec.name] = std::move(*carried);

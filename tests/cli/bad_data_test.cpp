@@ -57,6 +57,79 @@ TEST_F(BadData, UntidyListsGiveTheSameWeightsAndRecords) {
   }
 }
 
+class SeparateSources : public BadData {
+ protected:
+  void SetUp() override {
+    BadData::SetUp();
+    succeed("for n in images labels; do sed 's/$/ 0/' $n.txt >$n.list; done");
+    edit("solver.prototxt", "test_iter: 6 test_interval: 3", "");
+  }
+  static void use(const std::string& images, const std::string& labels) {
+    write_file("net.prototxt", "layer { name: 'images' top: 'x' transform_param { scale: 0.01 } " +
+                                   images + " }\nlayer { name: 'labels' top: 'label' " + labels +
+                                   " }\n" +
+                                   layer("Convolution", "x", "y",
+                                         "convolution_param { num_output: 3 kernel_size: 1 "
+                                         "weight_filler { type: 'msra' } }") +
+                                   layer("SoftmaxWithLoss", "y label", "loss"));
+  }
+  static std::string from_list(const std::string& name, const std::string& more = "") {
+    return concat("type: 'ImageData' image_data_param { source: '", name, ".list' batch_size: 2 ",
+                  more, " }");
+  }
+};
+
+TEST_F(SeparateSources, LabelMapsKeepTheirValuesInEveryFormAndByEveryRoute) {
+  const std::string size = "new_height: 20 new_width: 30";
+  use(from_list("images", size), from_list("labels", size + " is_color: false"));
+  const auto loss = [] { return logged(train(), ", loss = "); };
+  const double clean = loss();
+  for (int i = 0; i < 6; ++i) {
+    const std::string path = concat("labels/", i, ".png");
+    cv::Mat wide;
+    load_labels(path).convertTo(wide, CV_16U);
+    write_file(path,
+               i % 2 == 0 ? encode_image(wide, ImageFormat::kPng) : palette_png(load_labels(path)));
+  }
+  EXPECT_EQ(loss(), clean);
+  use(from_list("images", size), "type: 'Data' data_param { source: 'db' batch_size: 2 }");
+  for (const char* flags : {"-gray", "-gray -encoded", "-label_maps"}) {
+    succeed(concat("rm -rf db; convert_imageset -resize_height 20 -resize_width 30 ", flags,
+                   " . labels.list db"));
+    EXPECT_EQ(loss(), clean) << flags;
+  }
+  EXPECT_THAT(succeed("convert_imageset -gray . images.list pictures"),
+              Not(HasSubstr("label maps")));
+}
+
+TEST_F(SeparateSources, MustAgreeInSizeAndNumber) {
+  use(from_list("images"), from_list("labels", "new_height: 20 new_width: 16"));
+  expect_refusal(kTrain, {"16x20", "20x16"});
+  use(from_list("images"), from_list("labels"));
+  succeed("sed -i 1d labels.list");
+  expect_refusal(kTrain, {"layer \"labels\"", "5 samples", "6 images"});
+}
+
+TEST_F(BadData, PairsInDifferentOrdersGetAWarning) {
+  succeed(
+      "for n in images labels; do sed 's/$/ 0/' $n.txt >$n.list; done; tac labels.txt >t; mv t "
+      "labels.txt");
+  EXPECT_TRUE(mentions(train(), {"images/0.png", "labels/5.png", "different orders"}));
+  succeed(
+      "convert_imageset -shuffle . images.list a && convert_imageset -gray . labels.list b && sed "
+      "-i 's/LabelListData/LabelData/; s/images.txt/a/; s/labels.txt/b/' net.prototxt");
+  EXPECT_THAT(train(), HasSubstr("different orders"));
+}
+
+TEST_F(BadData, AListsClassesAreCheckedBeforeTheFirstIteration) {
+  classify_from_list();
+  edit("solver.prototxt", "max_iter: 6", "max_iter: 0");
+  write_file("list", "0.png 1.000e+00\n1.png 2\n2.png 3\n");
+  expect_refusal(kTrain, {"label 3", "list:3"});
+  write_file("list", "0.png 1,5\n");
+  expect_refusal(kTrain, {"list:1", "\"1,5\"", "not one whole number"});
+}
+
 TEST_F(BadData, WindowsFormsOfPairListsAndPrototxts) {
   const std::string clean = result();
   succeed(

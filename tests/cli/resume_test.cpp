@@ -45,6 +45,19 @@ TEST_F(Resume, AfterABadSampleInTheMiddleOfAnIteration) {
   EXPECT_TRUE(weights() == whole);
 }
 
+TEST_F(Resume, AnotherRunsFilesAreNeitherLostNorMistaken) {
+  train();
+  const std::string start = weights(4);
+  EXPECT_THAT(train("-weights out/run_iter_4.caffemodel"),
+              HasSubstr("will replace out/run_iter_4.caffemodel"));
+  EXPECT_TRUE(read_file("out/run_iter_4.caffemodel.original") == start);
+  edit("solver.prototxt", "random_seed: 5", "random_seed: 6");
+  EXPECT_THAT(train("-snapshot latest"), HasSubstr("another random_seed, 5"));
+  edit("solver.prototxt", "momentum: 0.9", "type: 'AdaGrad'");
+  expect_refusal("caffe train -solver solver.prototxt -snapshot latest",
+                 {"run_iter_6.solverstate", "SGD", "AdaGrad"});
+}
+
 TEST_F(Resume, LatestPassesOverWhatIsNotWhole) {
   edit("solver.prototxt", "max_iter: 6", "max_iter: 12");
   EXPECT_THAT(train("-snapshot latest"), HasSubstr("starts afresh"));

@@ -26,11 +26,15 @@ class SameResults : public Project {
 TEST_F(SameResults, UnderTheLeastMemoryLimit) {
   std::string deeper;
   for (int i = 0; i < 8; ++i) {
-    deeper += concat("layer { name: 'c", i,
-                     "' type: 'Convolution' bottom: 'conv' top: 'conv' convolution_param { "
-                     "num_output: 16 kernel_size: 1 weight_filler { type: 'msra' } } }\n",
-                     "layer { name: 'b", i, "' type: 'BatchNorm' bottom: 'conv' top: 'conv' }\n",
-                     "layer { name: 'd", i, "' type: 'Dropout' bottom: 'conv' top: 'conv' }\n");
+    deeper +=
+        concat("layer { name: 'c", i,
+               "' type: 'Convolution' bottom: 'conv' top: 'conv' convolution_param { "
+               "num_output: 16 kernel_size: 1 weight_filler { type: 'msra' } } }\n",
+               "layer { name: 'b", i,
+               "' type: 'BatchNorm' bottom: 'conv' top: 'conv' param { name: 'mean' } param { "
+               "name: 'variance' } param { name: 'weight' }",
+               " batch_norm_param { use_global_stats: ", i == 2 ? "true" : "false", " eps: 1 } }\n",
+               "layer { name: 'd", i, "' type: 'Dropout' bottom: 'conv' top: 'conv' }\n");
   }
   edit("net.prototxt", "layer {\n  name: \"up\"", deeper + "layer {\n  name: \"up\"");
   const std::string flags = device_flags() + " -deterministic";

@@ -44,6 +44,27 @@ TEST_F(TextLines, BadLinesAreNamed) {
   }
 }
 
+TEST_F(TextLines, ArePaddedWithTheLossesBlank) {
+  edit("net.prototxt", R"(top: "loss")", "top: 'loss' ctc_loss_param { blank_label: 10 }");
+  expect_refusal("caffe train -solver solver.prototxt", {"blank is class 10", "blank_label 0"});
+}
+
+TEST_F(TextLines, FlagsForTheTrainingBatchDoNotHinderReadingOneLine) {
+  for (int phase = 0; phase < 2; ++phase)
+    edit("net.prototxt", "32 batch_size", "32 width_multiple: 160 batch_size");
+  edit("net.prototxt", "layer {\n  name: \"rightward\" type: \"LSTM\" bottom: \"columns\"",
+       layer("ContinuationIndicator", "", "cont",
+             "continuation_indicator_param { time_step: 40 batch_size: 3 }") +
+           "layer { name: 'rightward' type: 'LSTM' bottom: ['columns', 'cont']");
+  train();
+  EXPECT_THAT(succeed("caffe predict -model net.prototxt -weights run_iter_4.caffemodel val/0.png"),
+              HasSubstr("val/0.png\n  "));
+  EXPECT_THAT(
+      succeed(
+          "caffe convert -model net.prototxt -weights run_iter_4.caffemodel -to onnx -output net"),
+      HasSubstr("batch x 1 x 32 x width"));
+}
+
 TEST_F(TextLines, AreCheckedTimedResumedAndRead) {
   EXPECT_THAT(succeed("caffe check -solver solver.prototxt"), HasSubstr("6 samples"));
   EXPECT_THAT(succeed("caffe time -model net.prototxt -synthetic 2,1,32,40 -iterations 1"),

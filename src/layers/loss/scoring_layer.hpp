@@ -34,6 +34,11 @@ class ScoringLayer : public Layer {
       fail("scores of shape ", bottoms[0], " need ", bottoms[0].count() / classes,
            " labels, but the labels have shape ", bottoms[1]);
     }
+    const auto is_map = [](const Shape& s) { return s.rank() == 4 && s[2] > 1 && s[3] > 1; };
+    if (axis_.in(bottoms[0]) == 1 && is_map(bottoms[0]) && is_map(bottoms[1]) &&
+        bottoms[1][1] == 1 && bottoms[0].slice(2, 4) != bottoms[1].slice(2, 4))
+      fail("the scores are ", bottoms[0].slice(2, 4), " pixels, but the label maps ",
+           bottoms[1].slice(2, 4));
     return classes;
   }
 

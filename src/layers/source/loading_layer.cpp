@@ -23,7 +23,8 @@ void convert(Device& device, const Batch::Part& part, const float* means, float 
 
 LoadingLayer::LoadingLayer(const LayerSetup& setup, Opener open, const Recipe& recipe)
     : Layer({.bottoms = {0, 0}, .tops = {1, recipe.lines ? 3U : 2U}}),
-      loader_(surveyed(open(setup, recipe.pixels), recipe, setup), recipe,
+      source_(open(setup, recipe.pixels)),
+      loader_(surveyed(source_, recipe, setup), recipe,
               recipe.seed ? Random(*recipe.seed) : setup.random,
               {setup.threads, setup.cache_bytes, setup.spans,
                setup.spec.name + (setup.spec.phase == NetPhase::kTest ? " (test)" : "")}),

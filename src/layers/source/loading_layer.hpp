@@ -15,6 +15,7 @@ class LoadingLayer : public Layer {
     return loader_.describe(pass, item);
   }
 
+  const Source* source() const override { return source_.get(); }
   const Census* census() const override { return census_ ? &*census_ : nullptr; }
 
   std::vector<Shape> infer(Shapes bottoms) const override;
@@ -33,6 +34,7 @@ class LoadingLayer : public Layer {
 
   SourcePointer surveyed(SourcePointer source, const Recipe& recipe, const LayerSetup& setup);
 
+  SourcePointer source_;
   std::optional<Census> census_;
   Loader loader_;
   OwnedTensor means_;
