@@ -50,12 +50,12 @@ void read_precision(const Settings& block, const std::string& prefix, NetDescrip
 
 void mark_class_sources(std::vector<LayerSpec>& layers) {
   std::set<std::string> labels;
-  for (auto layer = layers.rbegin(); layer != layers.rend(); ++layer) {
-    layer->gives_classes = !layer->tops.empty() && labels.erase(layer->tops[0]) > 0;
-    const bool judges = layer->type == "SoftmaxWithLoss" || layer->type == "InfogainLoss" ||
-                        layer->type.ends_with("Accuracy");
-    if (judges && layer->bottoms.size() > 1) labels.insert(layer->bottoms[1]);
-  }
+  std::for_each(layers.rbegin(), layers.rend(), [&](LayerSpec& layer) {
+    layer.gives_classes = !layer.tops.empty() && labels.erase(layer.tops[0]) > 0;
+    const bool judges = layer.type == "SoftmaxWithLoss" || layer.type == "InfogainLoss" ||
+                        layer.type.ends_with("Accuracy");
+    if (judges && layer.bottoms.size() > 1) labels.insert(layer.bottoms[1]);
+  });
 }
 
 }  // namespace

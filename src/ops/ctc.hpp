@@ -79,11 +79,15 @@ struct CtcPaths : Lengthy {
     for (Index t = 0; t < steps; ++t) {
       const double* before = lattice.at(item, direction, greatest<Index>(t - 1, 0));
       for (Index s = 0; s < states; ++s) {
-        double arriving = s < 2 ? 0 : kImpossible;
-        if (t > 0) {
-          arriving = log_sum(before[s], s > 0 ? before[s - 1] : kImpossible,
-                             s > 1 && class_of(s) != class_of(s - 2) ? before[s - 2] : kImpossible);
-        }
+        const auto from = [&](Index back, bool open) -> double {
+          if (!open) return kImpossible;
+          return before[s - back];
+        };
+        double arriving = kImpossible;
+        if (t == 0 && s < 2) arriving = 0;
+        if (t > 0)
+          arriving =
+              log_sum(before[s], from(1, s > 0), from(2, s > 1 && class_of(s) != class_of(s - 2)));
         lattice.at(item, direction, t)[s] =
             arriving +
             lattice.log_probability(item, direction == 0 ? t : steps - 1 - t, class_of(s));

@@ -42,10 +42,9 @@ struct ReadTranscripts {
     }
   }
 
-  CAFFE_PORTABLE Index checked_count(float count, Index most, Index item) const {
-    if (count >= 0 && count <= static_cast<float>(most)) return static_cast<Index>(count);
-    fault.raise(Fault::Kind::kLengthOutOfRange, count, item, most);
-    return 0;
+  CAFFE_PORTABLE Index checked_count(float value, Index bound, Index item) const {
+    if (value >= 0 && value <= static_cast<float>(bound)) return static_cast<Index>(value);
+    return refuse(Fault::Kind::kLengthOutOfRange, value, item, bound);
   }
 
   CAFFE_PORTABLE Index count_steps(Index item) const {

@@ -7,7 +7,7 @@ namespace {
 class TextLines : public Project {
  protected:
   void SetUp() override {
-    InFolder::SetUp();
+    Project::SetUp();
     succeed("caffe generate_digits -train_images 6 -val_images 3 -min_length 1 -max_length 5 .");
     fs::copy(source_path("models/text_lines/train_val.prototxt"), "net.prototxt");
     for (int phase = 0; phase < 2; ++phase) edit("net.prototxt", "batch_size: 32", "batch_size: 3");

@@ -23,7 +23,11 @@ constexpr Index kCrowdedRow = 64;
 // With wide groups oneDNN is as fast on AVX-512, but for dilated weight gradients. On narrower
 // vectors it keeps up only when it applies a 1x1 filter.
 bool suits(const ops::ConvolutionGeometry& g, bool weight_gradient) {
-  if (g.layout != Layout::kChannelsLast) return false;
+  // Its tables grow with the strides, and its bands with the borders.
+  const auto ordinary = [](const ops::Window& w) {
+    return w.stride <= 32 && greatest(w.pad, w.extent()) <= 256;
+  };
+  if (g.layout != Layout::kChannelsLast || !ordinary(g.rows) || !ordinary(g.columns)) return false;
   if (least(g.group_inputs(), g.group_outputs()) < kWideGroup) return true;
   if (panel_kernel().lanes < 16) return weight_gradient || g.taps() > 1;
   return weight_gradient && (g.rows.dilation > 1 || g.columns.dilation > 1);

@@ -7,7 +7,7 @@ class LstmLayer final : public RecurrentLayer {
  public:
   explicit LstmLayer(const LayerSetup& setup) : RecurrentLayer(setup, true) {}
 
-  void forward(const Call& call) override { recur(call, call.tops[0].data()); }
+  void forward(const Call& call) override { recur(call, call.tops[0]); }
   void backward(const Call& call) override { recur_backward(call, call.top_gradients[0].data()); }
 
   Names express(Expression& onnx) const override {

@@ -104,10 +104,10 @@ ops::Recurrence RecurrentLayer::recurrence(const Call& call) const {
           call.saved[kCells].data()};
 }
 
-void RecurrentLayer::recur(const Call& call, float* h) {
+void RecurrentLayer::recur(const Call& call, const Tensor& h) {
   const ops::Recurrence r = recurrence(call);
   Projection(call, 0, r.rows()).forward(call.bottoms[0].data(), r.gates);
-  ops::Recur loop{{}, r, call.params[bias_blob_].data(), 0, h};
+  ops::Recur loop{{}, r, call.params[bias_blob_].data(), 0, h.data()};
   if (has_static_) {
     float* sums = call.saved[kStreamSums].data();
     Projection(call, kStatic, r.streams, bias_blob_).forward(call.bottoms[kStatic].data(), sums);
@@ -144,14 +144,14 @@ void RecurrentLayer::recur_backward(const Call& call, const float* dh) const {
   Projection(call, 0, r.rows(), bias_blob_)
       .backward(call.bottoms[0].data(), r.gates, call.bottom_gradients[0].data());
   Projection(call, hidden_blob_, r.rows()).backward(r.hidden, r.gates, nullptr);
-  if (has_static_) static_backward(call, r);
+  if (has_static_) backward_to_static_input(call, r);
   const Tensors first = call.bottom_gradients.last(exposed_);
   if (float* to = data_or_null(first, 0))
     call.device.run(ops::ScaleRows{r.streams, units_, r.continues, dhidden, to});
   if (float* to = data_or_null(first, 1)) copy_or_clear(call.device, count, dcell, to);
 }
 
-void RecurrentLayer::static_backward(const Call& call, const ops::Recurrence& r) const {
+void RecurrentLayer::backward_to_static_input(const Call& call, const ops::Recurrence& r) {
   const Tensor& sums = call.saved[kStreamSums];
   copy_or_clear(call.device, sums.count(), nullptr, sums.data());
   call.device.run(

@@ -31,8 +31,8 @@ class RecurrentLayer : public Layer {
  protected:
   RecurrentLayer(const LayerSetup& setup, bool gated);
 
-  /// `h` is T x N x H.
-  void recur(const Call& call, float* h);
+  /// `h` gets T x N x H values.
+  void recur(const Call& call, const Tensor& h);
   void recur_backward(const Call& call, const float* dh) const;
   /// ONNX's operator for it, whose gates are ours in this order.
   Name express_as(Expression& onnx, const char* op, const std::vector<Index>& gates) const;
@@ -50,7 +50,7 @@ class RecurrentLayer : public Layer {
 
   Index width() const { return gated_ ? 4 * units_ : units_; }
   ops::Recurrence recurrence(const Call& call) const;
-  void static_backward(const Call& call, const ops::Recurrence& r) const;
+  static void backward_to_static_input(const Call& call, const ops::Recurrence& r);
 
   bool gated_;
   std::size_t exposed_;  ///< the parts of the state that are bottoms and tops

@@ -23,9 +23,9 @@ class RnnLayer final : public RecurrentLayer {
 
   void forward(const Call& call) override {
     const Tensor& y = call.tops[0];
-    float* h = call.saved.back().data();
+    const Tensor& h = call.saved.back();
     recur(call, h);
-    output(call).forward(h, y.data());
+    output(call).forward(h.data(), y.data());
     call.device.run(ops::Tanh{{y.count()}, y.data(), y.data()});
   }
 
