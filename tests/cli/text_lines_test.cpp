@@ -9,7 +9,7 @@ class TextLines : public Project {
   void SetUp() override {
     Project::SetUp();
     succeed("caffe generate_digits -train_images 6 -val_images 3 -min_length 1 -max_length 5 .");
-    fs::copy(source_path("models/text_lines/train_val.prototxt"), "net.prototxt");
+    write_file("net.prototxt", read_file(source_path("models/text_lines/train_val.prototxt")));
     for (int phase = 0; phase < 2; ++phase) edit("net.prototxt", "batch_size: 32", "batch_size: 3");
     write_file("solver.prototxt",
                "net: 'net.prototxt' base_lr: 0.001 lr_policy: 'fixed' max_iter: 4 snapshot: 2 "
