@@ -4,6 +4,7 @@
 #include <iomanip>
 #include <ostream>
 
+#include "compress/pruner.hpp"
 #include "data/census.hpp"
 #include "net/report.hpp"
 #include "net/weights.hpp"
@@ -45,6 +46,7 @@ void Checker::check_solver(const std::string& path, const NetVariant& variant) {
     tolerate(&problems_, [&] { return Pace(solver); });
     tolerate(&problems_, [&] { return Schedule(solver); });
     tolerate(&problems_, [&] { return Optimizer::Rule(solver); });
+    tolerate(&problems_, [&] { return Pruner(solver); });
     tolerate(&problems_, [&] { Snapshots(solver).check_folder(); });
     if (weights_.empty()) weights_ = initial_weights(solver);
     const SolverNets nets(solver, variant);
@@ -80,7 +82,7 @@ void Checker::check_nets(const std::optional<NetDescription>& train,
                          const std::vector<NetDescription>& tests, bool needs_loss) {
   std::unique_ptr<Executor> trained =
       train ? check_net(*train, "Train net", {.backward = true}) : nullptr;
-  const bool whole = trained && trained->graph().nodes.size() == train->layers.size();
+  const bool whole = trained && trained->graph().nodes.size() >= train->layers.size();
   if (whole && needs_loss) tolerate(&problems_, [&] { require_loss(trained->graph()); });
   for (const NetDescription& test : tests)
     check_net(test, train ? "Test net" : "Net", {.partner = whole ? trained.get() : nullptr});
@@ -94,8 +96,8 @@ std::unique_ptr<Executor> Checker::check_net(const NetDescription& description, 
     return nullptr;
   const Graph& graph = net->graph();
   if (graph.nodes.empty()) return nullptr;
-  if (graph.nodes.size() == description.layers.size())
-    tolerate(&problems_, [&] { log_summary(role, *net); });
+  if (graph.nodes.size() >= description.layers.size())
+    tolerate(&problems_, [&] { introduce(role, *net); });
   for (const Node& node : graph.nodes) {
     if (const Census* census = node.layer->census()) print_histogram(node, *census, role);
   }
@@ -112,15 +114,14 @@ std::unique_ptr<Executor> Checker::check_net(const NetDescription& description, 
 
 void Checker::check_labels(const Graph& graph) {
   for (const Node& node : graph.nodes) {
-    std::optional<ops::Labels> rule = node.layer->label_rule(graph.shapes(node.bottoms));
+    const std::optional<ops::Labels> rule = node.layer->label_rule(graph.shapes(node.bottoms));
     const Census* census = rule ? census_of(graph, node.bottoms[1]) : nullptr;
     if (census == nullptr) continue;
     if (census->labels.size() == 1 && rule->has_ignored && census->labels.contains(rule->ignored))
       problems_.add(
           concat(node.spec.place(), ": every label is its ignore_label, ", rule->ignored));
     for (const auto& [label, entry] : census->labels) {
-      rule->values = &label;
-      if (rule->at(0) >= 0 || rule->is_ignored(0)) continue;
+      if (rule->allows(label)) continue;
       const Index others = entry.samples - std::ssize(entry.examples);
       const std::string where =
           concat(entry.count == 0 ? "the padding of " : "", join(entry.examples, "; "),

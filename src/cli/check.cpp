@@ -30,6 +30,7 @@ Command check_command() {
   return {"check",
           "Build the nets, read all their data, and list every problem",
           "-solver FILE | -model FILE  [-weights FILE]",
+          "-solver solver.prototxt",
           {"solver", "model", "weights", "level", "stage", "gpu"},
           0,
           0,

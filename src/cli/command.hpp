@@ -12,6 +12,7 @@ struct Command {
   std::string name;
   std::string summary;
   std::string usage;               ///< what follows the name
+  std::string example;             ///< likewise
   std::vector<std::string> flags;  ///< besides those that every command takes
   std::size_t least_arguments, most_arguments;
   void (*run)(const Arguments& arguments);
@@ -22,12 +23,16 @@ struct CheckFailed : std::exception {};
 
 Command train_command();
 Command test_command();
+Command test_segmentation_command();
 Command check_command();
 Command time_command();
 Command compare_command();
 Command summary_command();
 Command predict_command();
 Command convert_command();
+Command optimize_command();
+Command threshold_command();
+Command quantize_command();
 Command device_query_command();
 Command convert_imageset_command();
 Command convert_image_labels_command();

@@ -40,6 +40,7 @@ Command compare_command() {
   return {"compare",
           "Say whether, and why, one timing is slower than another",
           "OLD NEW    (files of caffe time -json, logs of any caffe time, or folders of them)",
+          "old.json new.json",
           {"max_slowdown", "report"},
           2,
           2,

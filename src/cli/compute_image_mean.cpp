@@ -29,6 +29,7 @@ Command compute_image_mean_command() {
   return {"compute_image_mean",
           "Average the images of an LMDB",
           "DB [MEAN.binaryproto]",
+          "train_lmdb mean.binaryproto",
           {"backend"},
           1,
           2,

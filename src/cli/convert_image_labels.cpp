@@ -37,6 +37,7 @@ Command convert_image_labels_command() {
   return {"convert_image_labels",
           "Make paired LMDBs from lists of images and label maps",
           "[flags] IMAGE_LIST LABEL_LIST IMAGE_DB LABEL_DB",
+          "images.txt labels.txt images_lmdb labels_lmdb",
           with_conversion_flags({"image_dir", "label_dir", "label_map"}),
           4,
           4,

@@ -37,6 +37,7 @@ Command convert_imageset_command() {
   return {"convert_imageset",
           "Make an LMDB from a list of images and class numbers",
           "[flags] ROOT_FOLDER/ LIST DB",
+          "-shuffle photos/ train.txt train_lmdb",
           with_conversion_flags({"gray", "label_maps"}),
           3,
           3,

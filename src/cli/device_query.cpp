@@ -17,7 +17,8 @@ void query_devices(const Arguments& /*none*/) {
 }  // namespace
 
 Command device_query_command() {
-  return {"device_query", "Describe the GPUs", "[-gpu 0,1|all]", {"gpu"}, 0, 0, query_devices};
+  return {"device_query", "Describe the GPUs", "[-gpu 0,1|all]", "-gpu 0", {"gpu"}, 0, 0,
+          query_devices};
 }
 
 }  // namespace caffe::cli

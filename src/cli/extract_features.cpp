@@ -36,6 +36,7 @@ Command extract_features_command() {
   return {"extract_features",
           "Run a net on its data, and store some of its blobs in LMDBs",
           "WEIGHTS NET BLOB[,...] DB[,...] BATCHES lmdb [CPU|GPU] [DEVICE]",
+          "net.caffemodel train_val.prototxt scores scores_lmdb 100 lmdb",
           {"level", "stage", "cpu"},
           6,
           8,

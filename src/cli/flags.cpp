@@ -93,6 +93,18 @@ const std::string& required(const std::string& value, std::string_view flag,
 
 bool is_set(const char* flag) { return !gflags::GetCommandLineFlagInfoOrDie(flag).is_default; }
 
+double within(std::string_view flag, double value, double low, double high) {
+  if (value >= low && value <= high) return value;
+  fail("-", flag, " is ", value, "; it must be from ", low, " to ", high);
+}
+
+std::size_t choice(std::string_view flag, const std::string& value, const Arguments& choices) {
+  const auto found = std::ranges::find(choices, value);
+  if (found == choices.end())
+    fail("unknown -", flag, " ", quote(value), did_you_mean(value, choices));
+  return found - choices.begin();
+}
+
 std::vector<double> numbers(const std::string& value, std::string_view flag) {
   std::vector<double> result;
   for (const std::string& word : split(value, ',')) {
@@ -142,12 +154,7 @@ NetDescription model(NetPhase phase) {
                       variant(phase));
 }
 
-NetPhase phase() {
-  if (FLAGS_phase != "TRAIN" && FLAGS_phase != "TEST") {
-    fail("unknown -phase ", quote(FLAGS_phase), did_you_mean(FLAGS_phase, {"TRAIN", "TEST"}));
-  }
-  return FLAGS_phase == "TRAIN" ? NetPhase::kTrain : NetPhase::kTest;
-}
+NetPhase phase() { return static_cast<NetPhase>(choice("phase", FLAGS_phase, {"TRAIN", "TEST"})); }
 
 Shape shape_of(const std::string& value, std::string_view flag) {
   std::vector<Index> sizes;

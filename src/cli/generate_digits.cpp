@@ -36,6 +36,7 @@ Command generate_digits_command() {
   return {"generate_digits",
           "Draw lines of digits to try text reading on",
           "[flags] FOLDER",
+          "-train_images 100 digits",
           {"train_images", "val_images", "min_length", "max_length", "seed"},
           1,
           1,

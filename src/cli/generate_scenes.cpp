@@ -26,6 +26,7 @@ Command generate_scenes_command() {
   return {"generate_scenes",
           "Draw a small segmentation data set to try things on",
           "[flags] FOLDER",
+          "-train_images 100 scenes",
           {"train_images", "val_images", "seed"},
           1,
           1,

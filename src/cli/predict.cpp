@@ -78,6 +78,7 @@ Command predict_command() {
   return {"predict",
           "Run a net on images (label maps, classes, boxes or text) or on .npy files",
           "-model FILE -weights FILE -output DIR IMAGE|FOLDER|LIST... | -input NAME=FILE.npy",
+          "-model train_val.prototxt -weights net.caffemodel -output labelled photos/",
           with_net_flags({"model", "weights", "output", "top_k", "class_names", "mean_value",
                           "mean_file", "scale", "resize_width", "resize_height", "scores",
                           "min_score", "input", "blobs"}),

@@ -117,10 +117,11 @@ void print_help(const Command& command, const std::string& invocation) {
   for (const std::string& name : own_flags(command)) {
     const gflags::CommandLineFlagInfo info = gflags::GetCommandLineFlagInfoOrDie(name.c_str());
     const std::string& preset = info.default_value;
-    std::cout << "  -" << std::left << std::setw(17) << name << info.description;
+    std::cout << "  -" << std::left << std::setw(17) << name + ' ' << info.description;
     if (!preset.empty() && preset != "false" && preset != "0") std::cout << " [" << preset << ']';
     std::cout << '\n';
   }
+  std::cout << "\nexample: " << invocation << ' ' << command.example << '\n';
 }
 
 void print_overview(const std::vector<Command>& commands, std::ostream& out) {
@@ -143,12 +144,16 @@ const Command& find_command(const std::vector<Command>& commands, const std::str
 int dispatch(CommandLine line, const std::string& program) {
   const std::vector<Command> commands = {train_command(),
                                          test_command(),
+                                         test_segmentation_command(),
                                          check_command(),
                                          time_command(),
                                          compare_command(),
                                          summary_command(),
                                          predict_command(),
                                          convert_command(),
+                                         optimize_command(),
+                                         threshold_command(),
+                                         quantize_command(),
                                          device_query_command(),
                                          convert_imageset_command(),
                                          convert_image_labels_command(),

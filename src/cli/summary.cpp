@@ -25,6 +25,7 @@ Command summary_command() {
   return {"summary",
           "List a net's shapes, parameters, multiply-adds and memory",
           "-model FILE [-synthetic N,C,H,W] [-dot FILE]",
+          "-model train_val.prototxt -dot net.dot",
           {"model", "phase", "synthetic", "level", "stage", "optimize", "memory_limit", "dot"},
           0,
           0,

@@ -1,20 +1,36 @@
-#include "cli/flags.hpp"
+#include "cli/model_files.hpp"
+#include "compress/fold.hpp"
+#include "compress/quantize_pass.hpp"
+#include "compress/sparsity.hpp"
+#include "net/excerpt.hpp"
 #include "net/report.hpp"
-#include "net/weights.hpp"
 #include "runtime/runtime.hpp"
 #include "solver/evaluation.hpp"
+
+DEFINE_bool(display_sparsity, false, "list the share of zeros in each convolution's weights");
+DEFINE_bool(optimize_net, false, "first fold BatchNorm, Scale and Bias, as caffe optimize does");
 
 namespace caffe::cli {
 namespace {
 
-void test(const Arguments& /*none*/) {
+void run_tests(bool segmentation) {
   const Runtime runtime(run_options());
-  const NetDescription description = model(NetPhase::kTest);
-  const Arguments weights = required_weights();
-  Executor net(description, runtime.context(), {});
-  load_weights(net.graph(), net.device(), weights, MissingWeights::kFail);
-  log_summary("Net", net);
+  const std::string stem = FLAGS_output_model.empty() ? "" : output_model();
+  TrainedNet trained = trained_net(runtime.context());
+  if (FLAGS_optimize_net) trained = TrainedNet(trained, fold_layers(trained));
+  const std::unique_ptr<Executor> counting =
+      segmentation ? trained.share(with_confusion_matrix(trained.description()), runtime.context())
+                   : nullptr;
+  Executor& net = counting ? *counting : trained.net();
+  introduce("Net", net);
   run_test(net, iterations());
+  if (FLAGS_display_sparsity) log_sparsity(net);
+  if (!stem.empty()) save(with_present_grids(trained, net.graph()), stem);
+}
+
+Arguments test_flags() {
+  return with_net_flags(
+      {"model", "weights", "iterations", "display_sparsity", "optimize_net", "output_model"});
 }
 
 }  // namespace
@@ -23,10 +39,22 @@ Command test_command() {
   return {"test",
           "Score a trained net on its test data",
           "-model FILE -weights FILE [-iterations N]",
-          with_net_flags({"model", "weights", "iterations"}),
+          "-model train_val.prototxt -weights net.caffemodel -iterations 100",
+          test_flags(),
           0,
           0,
-          test};
+          [](const Arguments& /*none*/) { run_tests(false); }};
+}
+
+Command test_segmentation_command() {
+  return {"test_segmentation",
+          "The same, with pixel accuracy and each class's intersection over union",
+          "-model FILE -weights FILE [-iterations N]",
+          "-model train_val.prototxt -weights net.caffemodel -iterations 100",
+          test_flags(),
+          0,
+          0,
+          [](const Arguments& /*none*/) { run_tests(true); }};
 }
 
 }  // namespace caffe::cli

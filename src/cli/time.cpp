@@ -21,7 +21,7 @@ Timings time_steps(const Runtime& runtime, const NetDescription& description,
                {.backward = phase() == NetPhase::kTrain});
   if (!FLAGS_weights.empty())
     load_weights(net.graph(), net.device(), split(FLAGS_weights, ','), MissingWeights::kWarn);
-  log_summary("Net", net);
+  introduce("Net", net);
   Benchmark benchmark{net, iterations(), timeline};
   std::optional<Optimizer> optimizer;
   if (solver != nullptr) {
@@ -68,6 +68,7 @@ Command time_command() {
   return {"time",
           "Time a net or a training step, layer by layer",
           "-model FILE | -solver FILE  [-synthetic N,C,H,W] [-iterations N] [-json FILE]",
+          "-model train_val.prototxt -synthetic 32,3,72,72 -json new.json",
           with_net_flags({"model", "solver", "weights", "iterations", "phase", "synthetic", "json",
                           "trace", "report"}),
           0,

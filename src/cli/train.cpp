@@ -52,6 +52,7 @@ Command train_command() {
   return {"train",
           "Train or fine-tune a net",
           "-solver FILE [-weights FILE | -snapshot FILE|latest]",
+          "-solver solver.prototxt -snapshot latest",
           with_net_flags({"solver", "weights", "snapshot", "report", "trace", "sigint_effect",
                           "sighup_effect"}),
           0,

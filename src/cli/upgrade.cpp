@@ -19,21 +19,32 @@ void upgrade(const Arguments& paths) {
 }  // namespace
 
 Command upgrade_net_proto_text_command() {
-  return {
-      "upgrade_net_proto_text", "Rewrite an old net prototxt in today's syntax", "IN OUT", {}, 2, 2,
-      upgrade<upgrade_net_text>};
+  return {"upgrade_net_proto_text",
+          "Rewrite an old net prototxt in today's syntax",
+          "IN OUT",
+          "deploy.prototxt new.prototxt",
+          {},
+          2,
+          2,
+          upgrade<upgrade_net_text>};
 }
 
 Command upgrade_net_proto_binary_command() {
-  return {
-      "upgrade_net_proto_binary", "Rewrite an old caffemodel in today's form", "IN OUT", {}, 2, 2,
-      upgrade<upgrade_net_binary>};
+  return {"upgrade_net_proto_binary",
+          "Rewrite an old caffemodel in today's form",
+          "IN OUT",
+          "net.caffemodel new.caffemodel",
+          {},
+          2,
+          2,
+          upgrade<upgrade_net_binary>};
 }
 
 Command upgrade_solver_proto_text_command() {
   return {"upgrade_solver_proto_text",
           "Rewrite an old solver prototxt in today's syntax",
           "IN OUT",
+          "solver.prototxt new.prototxt",
           {},
           2,
           2,

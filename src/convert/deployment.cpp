@@ -33,12 +33,13 @@ Deployment::Deployment(const NetDescription& description, const NetContext& cont
                        const DeployOptions& options) {
   const Excerpt excerpt(description, options.blobs);
   std::vector<Shape> shapes;
-  for (std::size_t i = 0; i < excerpt.feeds.size(); ++i) {
-    inputs_.push_back(static_cast<ValueId>(i));
+  for (std::size_t i = 0; i < excerpt.feeds.size(); ++i)
     shapes.push_back(feed_shape(excerpt, i, context, options));
-  }
   net_.emplace(excerpt.fed_with(shapes), context, ExecutorOptions{.plan_only = true});
   load_weights(graph(), context.device, options.weights, MissingWeights::kFail);
+  for (const Node& node : graph().nodes) {
+    if (node.layer->traits().is_input) inputs_.push_back(node.tops[0]);
+  }
   for (const std::string& blob : excerpt.outputs) outputs_.push_back(net_->find(blob));
 }
 

@@ -63,8 +63,9 @@ struct ForeignLayer {
 
 class Translator {
  public:
-  Translator(const Deployment& net, Dialect dialect)
-      : net_(net),
+  Translator(const Deployment& net, Dialect dialect, bool with_grids)
+      : with_grids_(with_grids),
+        net_(net),
         graph_(net.graph()),
         dialect_(dialect),
         names_(net.name_values([this](const Node& node) { return is_safe_in_place(node); })) {
@@ -122,7 +123,17 @@ class Translator {
       spell_out_depthwise(node, layer);
     if (type == "Pooling") translate_rounding(node.spec.settings.block("pooling_param"), layer);
     if (type == "Bias" && dialect_ == Dialect::kBvlc && !node.params.empty()) bias_as_scale(layer);
+    if (with_grids_ && node.spec.settings.has("quantization_param")) copy_grids(node, layer);
     if (type == "BatchNorm") translate_batch_norm(node, layer);
+  }
+
+  void copy_grids(const Node& node, ForeignLayer& layer) const {
+    const Settings record = node.spec.settings.block("quantization_param");
+    for (const Settings& entry : record.blocks("qparam_w")) {
+      if (entry.has("channel_scale")) refuse("scales for each channel");
+    }
+    layer.weights.quantization = record.print();
+    layer.blocks["quantization_param"] = {record.print()};
   }
 
   void spell_out_depthwise(const Node& node, ForeignLayer& layer) const {
@@ -191,6 +202,7 @@ class Translator {
     return name;
   }
 
+  bool with_grids_;
   const Deployment& net_;
   const Graph& graph_;
   Dialect dialect_;
@@ -200,11 +212,18 @@ class Translator {
 
 }  // namespace
 
-void write_dialect(const Deployment& net, Dialect dialect, const std::string& stem) {
-  const Translator translator(net, dialect);
+void write_dialect(const Deployment& net, Dialect dialect, const std::string& stem,
+                   const std::optional<Settings>& quantization) {
+  const bool with_grids = quantization && dialect == Dialect::kJacinto017;
+  if (quantization && !with_grids)
+    net.graph().place.warn(
+        "only jacinto-0.17 and onnx keep the quantization; this net is all floats");
+  const Translator translator(net, dialect, with_grids);
   std::string text = concat("# For ", kDialectNames[static_cast<int>(dialect)], ".\n");
   if (!net.preprocessing().empty()) text += concat("# The input is ", net.preprocessing(), ".\n");
   text += concat("name: ", prototxt_string(net.graph().name), '\n');
+  if (with_grids)
+    text += concat("quantize: true\nnet_quantization_param { ", quantization->print(), "}\n");
   Caffemodel model{net.graph().name};
   for (const ForeignLayer& layer : translator.layers()) {
     text += layer.text();

@@ -8,6 +8,8 @@ namespace caffe {
 enum class Dialect { kBvlc, kJacinto015, kJacinto017 };
 
 /// Writes STEM.prototxt and STEM.caffemodel; or neither, if that Caffe lacks a layer or a setting.
-void write_dialect(const Deployment& net, Dialect dialect, const std::string& stem);
+/// The net must be built without its `quantization`, which is only passed on.
+void write_dialect(const Deployment& net, Dialect dialect, const std::string& stem,
+                   const std::optional<Settings>& quantization);
 
 }  // namespace caffe

@@ -78,6 +78,13 @@ class GraphWriter final : public Expression {
   Name integers(const Shape& shape, const std::vector<Index>& values) override {
     return constant(onnx::TensorProto::INT64, shape, values);
   }
+  Name bytes(const Array& array, bool is_signed) override {
+    std::vector<std::uint8_t> values(array.values.size());
+    std::ranges::transform(array.values, values.begin(),
+                           [](float value) { return static_cast<int>(value); });
+    return constant(is_signed ? onnx::TensorProto::INT8 : onnx::TensorProto::UINT8, array.shape,
+                    values);
+  }
   void fix_sizes() override { images_may_vary_ = false; }
 
  private:
@@ -85,9 +92,10 @@ class GraphWriter final : public Expression {
     layer_ = node.spec.name;
     bottoms.clear();
     producers.clear();
+    weights.clear();
     for (const ValueId id : node.bottoms) {
       bottoms.push_back(names_[id]);
-      producers.push_back(net_.graph().nodes[net_.graph().values[id].producer].spec.type);
+      producers.push_back(net_.graph().written_producer(id).spec.type);
     }
     shapes = net_.graph().shapes(node.bottoms);
     tops = node.tops.size();

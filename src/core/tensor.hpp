@@ -23,6 +23,10 @@ struct TensorType {
   /// The distance in elements between neighbours along `axis`.
   Index stride(int axis) const;
   AxisView around(int axis) const;
+  /// Its `offset(position, channel)` is where an element of this tensor would lie in a planar one.
+  AxisView planar_order() const {
+    return layout == Layout::kPlanar ? AxisView{count(), 1, 1} : TensorType{shape}.around(1);
+  }
   ImageView images() const { return {shape[0], shape[1], shape[2], shape[3], layout}; }
 };
 

@@ -48,6 +48,23 @@ void read_precision(const Settings& block, const std::string& prefix, NetDescrip
   }
 }
 
+// The pass that quantizes reads these fields only after the layers have been built.
+Settings read_quantization(const Settings& net, const std::vector<Settings>& layers) {
+  std::vector<std::string> names;
+  for (const Settings& layer : layers) {
+    names.push_back(layer.text("name"));
+    layer.skip("quantization_param");
+  }
+  net.skip("net_quantization_param");
+  Settings settings = net.block("net_quantization_param");
+  for (const std::string& name : settings.texts("ignored_layer_names")) {
+    if (std::ranges::count(names, name) == 0)
+      settings.place("ignored_layer_names")
+          .fail("the net has no layer ", quote(name), " to ignore", did_you_mean(name, names));
+  }
+  return settings;
+}
+
 void mark_class_sources(std::vector<LayerSpec>& layers) {
   std::set<std::string> labels;
   std::for_each(layers.rbegin(), layers.rend(), [&](LayerSpec& layer) {
@@ -78,11 +95,14 @@ LayerSpec LayerSpec::make(std::string name, std::string type, const std::string&
 }
 
 LayerSpec LayerSpec::input(std::string name, std::vector<std::string> tops,
-                           const std::vector<Shape>& shapes, const Place& origin) {
+                           const std::vector<Shape>& shapes, const Place& origin,
+                           const std::string& more_blocks) {
   std::string blocks;
   for (const Shape& shape : shapes)
     blocks += concat("shape { dim: [", join(shape.sizes(), ","), "] }");
-  LayerSpec spec = make(std::move(name), "Input", concat("input_param {", blocks, "}"), origin);
+  LayerSpec spec =
+      make(std::move(name), "Input", concat("input_param {", blocks, "}", more_blocks), origin);
+  spec.settings.skip("quantization_param");
   spec.tops = std::move(tops);
   return spec;
 }
@@ -97,10 +117,12 @@ NetDescription describe_net(const Settings& net, NetVariant variant) {
 
   NetDescription description{net.text("name"), net.place(), net.flag("force_backward")};
   read_precision(net, "default_", description);
-  for (const Settings& layer : net.blocks("layer")) {
-    if (!belongs(layer, variant)) continue;
-    description.layers.emplace_back(layer, variant.phase);
-    read_precision(layer, "", description);
+  const std::vector<Settings> layers = net.blocks("layer");
+  if (net.flag("quantize")) description.quantization = read_quantization(net, layers);
+  for (int i = 0; i < std::ssize(layers); ++i) {
+    if (!belongs(layers[i], variant)) continue;
+    description.layers.emplace_back(layers[i], variant.phase).position = i;
+    read_precision(layers[i], "", description);
   }
   if (description.layers.empty()) {
     net.place().fail("the net has no layers in the ",

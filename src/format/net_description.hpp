@@ -14,7 +14,8 @@ struct LayerSpec {
   static LayerSpec make(std::string name, std::string type, const std::string& blocks,
                         const Place& origin);
   static LayerSpec input(std::string name, std::vector<std::string> tops,
-                         const std::vector<Shape>& shapes, const Place& origin);
+                         const std::vector<Shape>& shapes, const Place& origin,
+                         const std::string& more_blocks = {});
 
   const Place& place() const { return settings.place(); }
 
@@ -22,6 +23,7 @@ struct LayerSpec {
   std::string name, type;
   std::vector<std::string> bottoms, tops;
   NetPhase phase;
+  int position = -1;           ///< among all the layers of its file
   bool gives_classes = false;  ///< a loss or metric takes its first top for the class labels
 };
 
@@ -30,7 +32,8 @@ struct NetDescription {
   Place place;
   bool force_backward = false;
   std::vector<LayerSpec> layers;
-  std::optional<Place> half_precision;  ///< where the file first asks for FLOAT16
+  std::optional<Place> half_precision;   ///< where the file first asks for FLOAT16
+  std::optional<Settings> quantization;  ///< `net_quantization_param`, if `quantize` is true
 };
 
 Settings read_net(const std::string& path);

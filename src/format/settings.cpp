@@ -206,6 +206,14 @@ Index Settings::at_least(std::string_view field, Index minimum) const {
   place(field).fail(field, " is ", value, "; it must be at least ", minimum);
 }
 
+float Settings::within(std::string_view field, float low, float high) const {
+  const float value = number(field);
+  if (value >= low && value <= high) return value;
+  place(field).fail(
+      field, " is ", value, "; it must be ",
+      std::isinf(high) ? concat("at least ", low) : concat("from ", low, " to ", high));
+}
+
 std::string Settings::required_text(std::string_view field) const {
   std::string value = text(field);
   if (value.empty()) place(field).fail(field, has(field) ? " is empty" : " is missing");
@@ -262,6 +270,14 @@ std::string Settings::print(std::string_view field) const {
                                                    : concat(field, ": ", value));
   }
   return join(entries, " ");
+}
+
+std::string Settings::print() const {
+  pb::TextFormat::Printer printer;
+  printer.SetSingleLineMode(true);
+  std::string text;
+  printer.PrintToString(block_->message, &text);
+  return text;
 }
 
 void Settings::warn_unread() const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <limits>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -41,6 +42,9 @@ class Settings {
 
   /// An integer that must be at least `minimum`.
   Index at_least(std::string_view field, Index minimum) const;
+  /// A number that must lie from `low` to `high`.
+  float within(std::string_view field, float low,
+               float high = std::numeric_limits<float>::infinity()) const;
   /// A string that must not be empty.
   std::string required_text(std::string_view field) const;
   /// The position of a string among `choices`, which must hold it.
@@ -59,6 +63,8 @@ class Settings {
   std::vector<std::string> used_fields() const;
   /// A field as one line of prototxt.
   std::string print(std::string_view field) const;
+  /// All its fields, likewise.
+  std::string print() const;
 
   struct Block;
 

@@ -1,6 +1,7 @@
 #include "format/stored.hpp"
 
 #include <google/protobuf/io/coded_stream.h>
+#include <google/protobuf/text_format.h>
 #include <google/protobuf/wire_format_lite.h>
 
 #include <limits>
@@ -154,6 +155,10 @@ std::uint32_t write_caffemodel(const std::string& path, const Caffemodel& model)
     for (const std::string& top : weights.tops) layer.add_top(top);
     for (const Array& array : weights.blobs) to_blob(array, *layer.add_blobs());
     if (weights.nvcaffe_order) layer.set_forward_type(FLOAT);
+    if (QuantizationParameter record;
+        !weights.quantization.empty() &&
+        google::protobuf::TextFormat::ParseFromString(weights.quantization, &record))
+      layer.set_quantization_param(record.SerializeAsString());
   }
   return write_message(path, net);
 }

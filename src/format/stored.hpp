@@ -18,6 +18,7 @@ struct LayerWeights {
   std::vector<Array> blobs;
   /// Written by NVCaffe or a later caffe-jacinto, which order BatchNorm's blobs their own way.
   bool nvcaffe_order = false;
+  std::string quantization;  ///< to write: the fields of its `quantization_param`, as prototxt
 };
 
 struct Caffemodel {

@@ -28,6 +28,8 @@ class Expression {
                       std::size_t outputs) = 0;
   virtual Name floats(const Array& array) = 0;
   virtual Name integers(const Shape& shape, const std::vector<Index>& values) = 0;
+  /// Whole numbers, as 8-bit integers.
+  virtual Name bytes(const Array& array, bool is_signed) = 0;
   /// Says that the expression is right only for images of the present size.
   virtual void fix_sizes() = 0;
 
@@ -64,6 +66,7 @@ class Expression {
   }
   /// A parameter with axes of size 1 appended, so that it spreads over that many more.
   Name parameter(std::size_t i, int trailing_axes = 0) {
+    if (i == 0 && !weights.empty()) return weights;
     std::vector<Index> padded = params[i].shape.sizes();
     padded.resize(padded.empty() ? 0 : padded.size() + trailing_axes, 1);
     return floats({Shape(padded), params[i].values});
@@ -75,6 +78,7 @@ class Expression {
   std::vector<std::string> producers;  ///< the types of the layers that make them
   std::size_t tops = 0;
   std::vector<Array> params;
+  Name weights;  ///< if set, it stands for parameter 0
 };
 
 }  // namespace caffe

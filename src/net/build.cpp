@@ -147,7 +147,11 @@ Graph build_graph(const NetDescription& description, const NetContext& context, 
                   const Graph* weights_from) {
   Builder builder(description, context, random, weights_from);
   for (const LayerSpec& spec : description.layers) builder.add_if_possible(spec);
-  return std::move(builder).finish();
+  Graph graph = std::move(builder).finish();
+  if (graph.nodes.size() < description.layers.size()) return graph;
+  for (const Rewrite& rewrite : context.rewrites)
+    rewrite(graph, description, context.device, random.derive("rewrite"));
+  return graph;
 }
 
 }  // namespace caffe

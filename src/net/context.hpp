@@ -11,6 +11,9 @@ struct Graph;
 /// Rewrites a graph to run faster, with the same results for the values that are kept.
 using Pass = std::function<void(Graph&)>;
 
+/// Changes what a net computes, once, as soon as its layers are wired.
+using Rewrite = std::function<void(Graph&, const NetDescription&, Device&, Random)>;
+
 /// What nets are built and run with. It must outlive them.
 struct NetContext {
   Device& device;
@@ -24,6 +27,7 @@ struct NetContext {
   Problems* problems = nullptr;
   /// On each net's activations and their gradients.
   std::size_t memory_limit = SIZE_MAX;
+  std::vector<Rewrite> rewrites;
 };
 
 }  // namespace caffe

@@ -105,7 +105,10 @@ Shape declared_shape(const LayerSpec& input, const std::string& top) {
 }
 
 Excerpt::Excerpt(const NetDescription& whole, const std::vector<std::string>& blobs)
-    : net{.name = whole.name, .place = whole.place, .half_precision = whole.half_precision} {
+    : net{.name = whole.name,
+          .place = whole.place,
+          .half_precision = whole.half_precision,
+          .quantization = whole.quantization} {
   require_blobs(whole, blobs);
   for (const std::string& blob : blobs.empty() ? default_outputs(whole) : blobs) {
     if (std::ranges::count(outputs, blob) == 0) outputs.push_back(blob);
@@ -136,10 +139,28 @@ NetDescription Excerpt::fed_with(const std::vector<Shape>& shapes) const {
   NetDescription result = net;
   for (std::size_t i = feeds.size(); i-- > 0;) {
     const auto& [blob, source] = feeds[i];
-    result.layers.insert(result.layers.begin(),
-                         LayerSpec::input(source.name, {blob}, {shapes[i]}, source.place()));
+    const bool snapped = blob == source.tops[0] && source.settings.has("quantization_param");
+    result.layers.insert(
+        result.layers.begin(),
+        LayerSpec::input(source.name, {blob}, {shapes[i]}, source.place(),
+                         snapped ? source.settings.print("quantization_param") : ""));
   }
   return result;
+}
+
+NetDescription with_confusion_matrix(NetDescription net) {
+  if (std::ranges::count(net.layers, "SegmentationAccuracy", &LayerSpec::type) > 0) return net;
+  const LayerSpec* judge = main_judge(net);
+  if (judge == nullptr) net.place.fail("no loss or metric tells which are its scores and labels");
+  const Settings rule = judge->settings.block(is_metric(*judge) ? "accuracy_param" : "loss_param");
+  LayerSpec matrix = LayerSpec::make(
+      "segmentation", "SegmentationAccuracy",
+      concat("accuracy_param {", rule.has("ignore_label") ? rule.print("ignore_label") : "", "}"),
+      judge->place());
+  matrix.bottoms = {judge->bottoms[0], judge->bottoms[1]};
+  matrix.tops = {"(all classes)"};
+  net.layers.push_back(std::move(matrix));
+  return net;
 }
 
 std::string main_output(const NetDescription& net) {

@@ -35,6 +35,9 @@ struct Excerpt {
   std::vector<std::string> outputs;
 };
 
+/// With a SegmentationAccuracy layer on those scores, unless it has one.
+NetDescription with_confusion_matrix(NetDescription net);
+
 /// The one blob that holds a net's answer: as above, but of several outputs the last, and for
 /// ArgMax or a decoder its bottom.
 std::string main_output(const NetDescription& net);

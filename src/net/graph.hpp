@@ -14,6 +14,7 @@ struct Parameter {
   float lr_mult = 1, decay_mult = 1;
   Filler filler;
   Random random;
+  bool keeps_zeros = false;  ///< updates leave a value of zero as it is
 };
 using ParameterPointer = std::shared_ptr<Parameter>;
 
@@ -43,6 +44,7 @@ struct Node {
   std::vector<bool> learns;      ///< likewise for each parameter
   Layout layout = Layout::kPlanar;
   std::vector<int> absorbed;  ///< the positions of the layers fused into it
+  bool is_inserted = false;   ///< by a rewrite: it is none of the file's layers
 };
 
 struct Graph {
@@ -58,6 +60,12 @@ struct Graph {
     const Node* node = &nodes[values[id].producer];
     while (!node->bottoms.empty()) node = &nodes[values[node->bottoms[0]].producer];
     return *node;
+  }
+
+  /// The layer of the file that makes a value. Only before any pass.
+  const Node& written_producer(ValueId id) const {
+    const Node& node = nodes[values[id].producer];
+    return node.is_inserted ? written_producer(node.bottoms[0]) : node;
   }
 
   std::string name;

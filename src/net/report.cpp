@@ -7,7 +7,7 @@
 
 namespace caffe {
 
-void log_summary(std::string_view role, const Executor& net) {
+void introduce(std::string_view role, const Executor& net) {
   const Graph& graph = net.graph();
   review_labels(graph);
   Index weights = 0;

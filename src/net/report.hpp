@@ -4,8 +4,8 @@
 
 namespace caffe {
 
-/// One line about a net that has been built: its size, its memory and its device.
-/// Before it come warnings of labels that are probably not used as the user means them.
-void log_summary(std::string_view role, const Executor& net);
+/// Before a net runs on its data: reviews its labels, which may fail, and logs one line with its
+/// size, memory and device.
+void introduce(std::string_view role, const Executor& net);
 
 }  // namespace caffe

@@ -36,12 +36,11 @@ void review_separate_sources(const Node& images, const Node& labels) {
 }
 
 // The classes on a list's lines are known before any image is read.
-void review_listed_labels(const Node& judge, ops::Labels rule, const Source& source) {
+void review_listed_labels(const Node& judge, const ops::Labels& rule, const Source& source) {
   for (Index i = 0; i < source.size(); ++i) {
     for (const int listed : source.listed_labels(i)) {
       const auto label = static_cast<float>(listed);
-      rule.values = &label;
-      if (rule.at(0) < 0 && !rule.is_ignored(0))
+      if (!rule.allows(label))
         judge.spec.place().fail(label_out_of_range(label, rule.classes, source.describe(i)));
     }
   }

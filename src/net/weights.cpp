@@ -35,7 +35,8 @@ void stage_layer(const Node& node, LayerWeights stored, const std::string& path,
   }
 }
 
-void stage_file(const Graph& graph, const std::string& path, Staged& staged, Problems* problems) {
+void stage_model(const Graph& graph, Caffemodel model, const std::string& path, Staged& staged,
+                 Problems* problems) {
   std::unordered_map<std::string, const Node*> layers;
   std::vector<std::string> ours;
   for (const Node& node : graph.nodes) {
@@ -45,7 +46,7 @@ void stage_file(const Graph& graph, const std::string& path, Staged& staged, Pro
   }
   std::vector<std::string> theirs;
   bool matched = false;
-  for (LayerWeights& stored : read_caffemodel(path).layers) {
+  for (LayerWeights& stored : model.layers) {
     if (stored.blobs.empty()) continue;
     theirs.push_back(stored.name);
     if (const auto found = layers.find(stored.name); found != layers.end()) {
@@ -73,7 +74,8 @@ bool fits(const Shape& stored, const Shape& wanted) {
 void load_weights(const Graph& graph, Device& device, const std::vector<std::string>& paths,
                   MissingWeights missing, Problems* problems) {
   Staged staged;
-  for (const std::string& path : paths) stage_file(graph, path, staged, problems);
+  for (const std::string& path : paths)
+    stage_model(graph, read_caffemodel(path), path, staged, problems);
 
   std::vector<std::string> without;
   for (const Node& node : graph.nodes) {
@@ -91,18 +93,31 @@ void load_weights(const Graph& graph, Device& device, const std::vector<std::str
   for (const auto& [parameter, values] : staged) write(device, values, parameter->values);
 }
 
-std::uint32_t save_weights(const Graph& graph, Device& device, const std::string& path) {
+void load_weights(const Graph& graph, Device& device, const Caffemodel& model) {
+  Staged staged;
+  stage_model(graph, model, "the new model", staged, nullptr);
+  for (const auto& [parameter, values] : staged) write(device, values, parameter->values);
+}
+
+Caffemodel stored_weights(const Graph& graph, Device& device) {
   Caffemodel model{graph.name};
   for (const Node& node : graph.nodes) {
+    if (node.is_inserted) continue;
     LayerWeights weights{node.spec.name, node.spec.type, node.spec.bottoms, node.spec.tops};
-    for (std::size_t i = 0; i < node.params.size(); ++i) {
+    for (std::size_t i = 0; i < node.params.size(); ++i)
       weights.blobs.push_back({node.param_shapes[i], read(device, node.params[i]->values).values});
-      if (!all_finite(weights.blobs.back())) {
-        node.spec.place().fail("its weights are no longer finite, so ", path, " is not written");
-      }
-    }
     node.layer->to_stored(weights);
     model.layers.push_back(std::move(weights));
+  }
+  return model;
+}
+
+std::uint32_t save_weights(const Graph& graph, Device& device, const std::string& path) {
+  const Caffemodel model = stored_weights(graph, device);
+  auto layer = model.layers.begin();
+  for (const Node& node : graph.nodes) {
+    if (!node.is_inserted && !std::ranges::all_of(layer++->blobs, all_finite))
+      node.spec.place().fail("its weights are no longer finite, so ", path, " is not written");
   }
   return write_caffemodel(path, model);
 }

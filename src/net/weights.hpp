@@ -13,6 +13,12 @@ enum class MissingWeights { kWarn, kFail };
 void load_weights(const Graph& graph, Device& device, const std::vector<std::string>& paths,
                   MissingWeights missing, Problems* problems = nullptr);
 
+/// From a model in memory, which has weights for every layer.
+void load_weights(const Graph& graph, Device& device, const Caffemodel& model);
+
+/// An entry for each of the file's layers, in order.
+Caffemodel stored_weights(const Graph& graph, Device& device);
+
 /// Refuses weights that are not finite. Returns the file's checksum.
 std::uint32_t save_weights(const Graph& graph, Device& device, const std::string& path);
 

@@ -19,6 +19,7 @@
 #include "ops/metrics.hpp"
 #include "ops/normalize.hpp"
 #include "ops/pooling.hpp"
+#include "ops/quantize.hpp"
 #include "ops/recurrence.hpp"
 #include "ops/rows.hpp"
 #include "ops/softmax.hpp"
@@ -48,6 +49,7 @@ using AllOps = OpList<
     TopK, Accuracy, CountConfusion, ScoreConfusion,
     MaxPool, MaxPoolBackward, AveragePool, AveragePoolBackward, StochasticPool, PoolingMask,
     Unpool, ClaimCells, FillClaimedCells, UnpoolBackward, MaskCorners,
+    FollowRange, Snap,
     Recur, RecurBackward, StartRecurrence, RecurrentStep, RecurrentStepBackward, ScaleRows,
     ReverseFilled,
     ReadTranscripts, CtcPaths, CtcTotal, CtcGradient, LogSumExp, DecodeGreedily, ScoreReadings,

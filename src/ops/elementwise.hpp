@@ -45,7 +45,7 @@ struct TanhBackward : Elementwise {
 /// Also its own backward pass: the same `random` gives the same mask, so none is stored. Draws are
 /// numbered in planar order, so that the mask does not depend on the layout.
 struct Dropout {
-  AxisView planar;  ///< around the channels if x is channels-last, else (count, 1, 1)
+  AxisView planar;  ///< see TensorType::planar_order
   const float* x;
   float ratio;
   Random random;

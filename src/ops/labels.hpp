@@ -12,13 +12,16 @@ struct Labels {
   bool has_ignored = false;
   float ignored = 0;
 
-  CAFFE_PORTABLE bool is_ignored(Index i) const {
-    return has_ignored && truncf(values[i]) == ignored;
+  CAFFE_PORTABLE bool ignores(float label) const { return has_ignored && truncf(label) == ignored; }
+  CAFFE_PORTABLE bool is_class(float label) const {
+    return label > -1 && label < static_cast<float>(classes);
   }
+  CAFFE_PORTABLE bool allows(float label) const { return is_class(label) || ignores(label); }
+
+  CAFFE_PORTABLE bool is_ignored(Index i) const { return ignores(values[i]); }
   /// The class at position i; -1 if it is ignored or out of range, so it is always safe to use.
   CAFFE_PORTABLE Index at(Index i) const {
-    const bool in_range = values[i] > -1 && values[i] < static_cast<float>(classes);
-    return in_range && !is_ignored(i) ? static_cast<Index>(values[i]) : -1;
+    return is_class(values[i]) && !is_ignored(i) ? static_cast<Index>(values[i]) : -1;
   }
 };
 
@@ -42,7 +45,7 @@ struct CheckLabels : Reduction<FirstPosition> {
   CAFFE_PORTABLE static Index segments() { return 1; }
   CAFFE_PORTABLE Index length() const { return count; }
   CAFFE_PORTABLE FirstPosition term(Index /*segment*/, Index i) const {
-    return labels.at(i) < 0 && !labels.is_ignored(i) ? FirstPosition{i} : FirstPosition{};
+    return labels.allows(labels.values[i]) ? FirstPosition{} : FirstPosition{i};
   }
   CAFFE_PORTABLE void finish(Index /*segment*/, const FirstPosition& first) const {
     if (first.position == FirstPosition::kNone) return;

@@ -64,6 +64,7 @@ struct ParameterStretch {
   float* second_history;  ///< AdaDelta and Adam
   Index leads;  ///< if it is the first of a parameter with a rate of its own, that one's stretches;
                 ///< else 0
+  bool keeps_zeros;
 };
 
 /// All that a net learns, cut into stretches of bounded length so that one kernel can cover it.
@@ -130,7 +131,8 @@ struct UpdateWeights {
     const float w = p.weights[i];
     const float sign = (w > 0 ? 1.0F : 0.0F) - (w < 0 ? 1.0F : 0.0F);
     const float decay = base_decay * p.decay_mult * (rule.l1 ? sign : w);
-    p.weights[i] = w - step(p, i, p.gradient[i] * scale + decay);
+    const float change = step(p, i, p.gradient[i] * scale + decay);
+    p.weights[i] = w - change * (p.keeps_zeros ? fabsf(sign) : 1);
     p.gradient[i] = 0;
   }
 

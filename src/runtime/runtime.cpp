@@ -3,6 +3,7 @@
 #include <glog/logging.h>
 
 #include "backend/cpu/cpu_device.hpp"
+#include "compress/quantize_pass.hpp"
 #include "net/passes.hpp"
 #include "runtime/gpu.hpp"
 
@@ -26,6 +27,7 @@ Runtime::Runtime(const RunOptions& options, SpanSink* spans)
                                               options.cache_bytes,
                                               spans} {
   context_.memory_limit = options.memory_limit.value_or(SIZE_MAX);
+  context_.rewrites = {simulate_quantization};
   device_->set_spans(spans);
   for (const std::string& name : options.avoided_kernels) device_->avoid_kernels(name);
   if (options.optimize)

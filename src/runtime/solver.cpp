@@ -1,5 +1,6 @@
 #include "caffe/solver.hpp"
 
+#include "compress/pruner.hpp"
 #include "net/weights.hpp"
 #include "profile/training_observers.hpp"
 #include "runtime/runtime.hpp"
@@ -23,7 +24,7 @@ struct Solver::State {
                                     options.trace.empty() ? nullptr : &timeline)),
         tests(Runtime::for_tests(solver, options.run, options.force_cpu, runtime)),
         trainer(solver, runtime.context(), (tests ? *tests : runtime).context(), options,
-                observers_for(options, timeline)) {}
+                std::make_unique<Pruner>(solver), observers_for(options, timeline)) {}
 
   Timeline timeline{true};
   Runtime runtime;

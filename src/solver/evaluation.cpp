@@ -131,6 +131,17 @@ void Scores::log_plain(std::string_view prefix, bool final) const {
   }
 }
 
+Scores score(Executor& net, Index batches) {
+  net.reset_metrics();
+  Scores scores;
+  for (Index batch = 0; batch < batches; ++batch) {
+    net.forward(batch);
+    net.collect_loss();
+    scores.add(net);
+  }
+  return scores;
+}
+
 void run_test(Executor& net, Index batches) {
   LOG(INFO) << "Running for " << batches << " iterations.";
   net.reset_metrics();

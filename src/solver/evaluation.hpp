@@ -41,6 +41,9 @@ class Scores {
   Index batches_ = 0;
 };
 
+/// A test pass that logs nothing.
+Scores score(Executor& net, Index batches);
+
 /// A test pass as `caffe test` makes it, with a line for each batch and then the means.
 void run_test(Executor& net, Index batches);
 

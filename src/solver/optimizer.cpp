@@ -81,7 +81,6 @@ Optimizer::Optimizer(Rule rule, const Executor& net)
     if (!parameter.gradient) parameter.gradient = OwnedTensor(device_, history_shape(i));
     history_[i] = OwnedTensor(device_, history_shape(i));
   }
-  tabulate_parameters();
 }
 
 void Optimizer::tabulate_parameters() {
@@ -95,7 +94,7 @@ void Optimizer::tabulate_parameters() {
           {least(kLongest, p.values.count() - first), p.lr_mult, p.decay_mult,
            p.values.data() + first, p.gradient.data() + first, history_[i].data() + first,
            second < history_.size() ? history_[second].data() + first : nullptr,
-           first == 0 && p.lr_mult > 0 ? divide_up(p.values.count(), kLongest) : 0});
+           first == 0 && p.lr_mult > 0 ? divide_up(p.values.count(), kLongest) : 0, p.keeps_zeros});
     }
   }
   if (stretches.empty()) return;
@@ -107,6 +106,7 @@ void Optimizer::tabulate_parameters() {
 }
 
 void Optimizer::update(Index iteration, double rate) {
+  if (!stretches_) tabulate_parameters();  // only now, since hooks may still change them
   const ops::UpdateRule& rule = rule_.update;
   if (rule.type == Type::kAdam) {
     rate *= std::sqrt(1 - std::pow(rule.square_decay, iteration + 1)) /

@@ -25,12 +25,14 @@ void attempt(const Work& work) {
 }  // namespace
 
 Trainer::Trainer(const Settings& solver, const NetContext& context, const NetContext& test_context,
-                 const SolverOptions& options, Observers observers)
+                 const SolverOptions& options, std::unique_ptr<UpdateHook> update_hook,
+                 Observers observers)
     : settings_(solver),
       pace_(solver),
       schedule_(solver),
       snapshots_(solver),
       losses_(context.device, pace_.average_loss),
+      update_hook_(std::move(update_hook)),
       observers_(std::move(observers)),
       spans_(context.spans) {
   const bool latest = options.snapshot == "latest";
@@ -64,6 +66,7 @@ Trainer::Trainer(const Settings& solver, const NetContext& context, const NetCon
     load_weights(net_->graph(), context.device, weights, MissingWeights::kWarn);
   }
   review_initial_weights(net_->graph(), context.device);
+  update_hook_->start(*net_, iteration_);
   if (pace_.iter_size > 1) backup_.emplace(*net_);
   for (const auto& observer : observers_)
     observer->started({*net_, iteration_, pace_.max_iter, pace_.display});
@@ -76,7 +79,7 @@ void Trainer::build_nets(const SolverNets& nets, const NetContext& context,
   net_ = std::make_unique<Executor>(nets.train, context,
                                     ExecutorOptions{.random = random, .backward = true});
   require_loss(net_->graph());
-  log_summary("Train net", *net_);
+  introduce("Train net", *net_);
   if (std::ranges::none_of(net_->graph().values, &Value::has_gradient))
     net_->graph().place.warn("no gradient reaches any weights, so nothing is learned");
   validator_.emplace(nets.tests, test_context, *net_, random.derive("test"), pace_,
@@ -144,6 +147,10 @@ void Trainer::advance() {
   net_->device().submit();
   for (const auto& observer : observers_) observer->stepped();
   net_->set_tracer(nullptr);
+  if (update_hook_->is_due(iteration_)) {
+    await_device();
+    update_hook_->after_update(iteration_);
+  }
   ++iteration_;
   if (snapshots_.due(iteration_)) snapshot();
 }
@@ -219,6 +226,7 @@ void Trainer::run_steps(const SolverHook& hook) {
   }
   if (tests_due()) test();
   validator_->finish();
+  update_hook_->finish();
   LOG(INFO) << "Optimization Done.";
 }
 

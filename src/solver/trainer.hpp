@@ -11,6 +11,7 @@
 #include "solver/snapshots.hpp"
 #include "solver/solver_nets.hpp"
 #include "solver/statistics_backup.hpp"
+#include "solver/update_hook.hpp"
 #include "solver/validator.hpp"
 
 namespace caffe {
@@ -24,7 +25,8 @@ class Trainer {
 
   /// With a `test_context` of their own, tests run beside the training.
   Trainer(const Settings& solver, const NetContext& context, const NetContext& test_context,
-          const SolverOptions& options, Observers observers = {});
+          const SolverOptions& options, std::unique_ptr<UpdateHook> update_hook,
+          Observers observers);
 
   void solve(const SolverHook& hook);
   double step();
@@ -64,6 +66,7 @@ class Trainer {
   std::optional<Validator> validator_;
   std::optional<Optimizer> optimizer_;
   std::optional<StatisticsBackup> backup_;
+  std::unique_ptr<UpdateHook> update_hook_;
   Observers observers_;
   SpanSink* spans_;
 

@@ -15,7 +15,7 @@ Validator::Validator(const std::vector<SolverNets::Test>& tests, const NetContex
   for (const SolverNets::Test& test : tests) {
     const ExecutorOptions options{.random = random, .partner = &trained};
     tests_.push_back({std::make_unique<Executor>(test.net, context, options), test.batches});
-    log_summary("Test net", *tests_.back().net);
+    introduce("Test net", *tests_.back().net);
   }
 }
 

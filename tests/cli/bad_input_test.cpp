@@ -203,11 +203,11 @@ TEST_F(BadInput, LabelsThatMayNotMatchAreWarnedOf) {
 TEST_F(BadInput, SettingsWithoutEffectAreWarnedOfOnce) {
   edit("net.prototxt", "type: \"ReLU\"", "type: \"ReLU\" pooling_param { stride: 2 }");
   edit("net.prototxt", "weight_filler { type: \"xavier\" }", "engine: CUDNN");
-  edit("solver.prototxt", "display", "debug_info: false sparse_mode: SPARSE_UPDATE display");
+  edit("solver.prototxt", "display", "debug_info: false sparsity_target: 0.5 display");
   std::vector<std::string> warnings = split(train(), '\n');
   std::erase_if(warnings, [](const std::string& line) { return line[0] != 'W'; });
   EXPECT_THAT(warnings,
-              ElementsAre(HasSubstr("solver.prototxt:5: sparse_mode has no effect"),
+              ElementsAre(HasSubstr("solver.prototxt:5: sparsity_target has no effect"),
                           HasSubstr("net.prototxt:27: layer \"relu\": pooling_param has no effect"),
                           HasSubstr("layer \"up\": its weights are all zero")));
 }

@@ -36,6 +36,7 @@ class CpuDevice final : public Device {
                                           {"lstm", install_lstm},
                                           {"softmax", install_softmax},
                                           {"copy", install_copy},
+                                          {"snap", install_snap},
                                           {"update", install_update}}) {
       name_kernels(family);
       install(*this, workers_);

@@ -19,6 +19,7 @@ void install_unpooling(Device& device, Workers& workers);
 void install_lstm(Device& device, Workers& workers);
 void install_softmax(Device& device, Workers& workers);
 void install_copy(Device& device, Workers& workers);
+void install_snap(Device& device, Workers& workers);
 void install_update(Device& device, Workers& workers);
 
 std::string onednn_version();

@@ -33,9 +33,8 @@ class DropoutLayer final : public ElementwiseLayer {
  private:
   void apply(const Call& call, const Tensor& from, const Tensor& to) const {
     if (ratio_ == 0 && from.address == to.address) return;
-    const AxisView view = to.layout == Layout::kChannelsLast ? TensorType{to.shape}.around(1)
-                                                             : AxisView{to.count(), 1, 1};
-    call.device.run(ops::Dropout{view, from.data(), ratio_, random_.derive(call.pass), to.data()});
+    call.device.run(
+        ops::Dropout{to.planar_order(), from.data(), ratio_, random_.derive(call.pass), to.data()});
   }
 
   float ratio_;

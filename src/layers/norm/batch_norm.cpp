@@ -47,8 +47,8 @@ class BatchNormLayer final : public NormalizingLayer {
             .uses_batch = settings.has("use_global_stats") ? !settings.flag("use_global_stats")
                                                            : setup.spec.phase == NetPhase::kTrain,
             .unbiased = true,
-            .eps = number_within(settings, "eps", 0, HUGE_VALF),
-            .decay = number_within(settings, "moving_average_fraction", 0, 1)};
+            .eps = settings.within("eps", 0),
+            .decay = settings.within("moving_average_fraction", 0, 1)};
   }
 
   Filler gamma_filler_, beta_filler_;

@@ -48,8 +48,8 @@ class BnLayer final : public NormalizingLayer {
     return {.blobs = {2, 3, kNone, 0, 1},
             .affine = true,
             .uses_batch = !settings.flag("frozen") && setup.spec.phase == NetPhase::kTrain,
-            .eps = number_within(settings, "eps", 0, HUGE_VALF),
-            .decay = number_within(settings, "momentum", 0, 1)};
+            .eps = settings.within("eps", 0),
+            .decay = settings.within("momentum", 0, 1)};
   }
 
   Filler scale_filler_, shift_filler_;

@@ -2,14 +2,6 @@
 
 namespace caffe {
 
-float number_within(const Settings& settings, std::string_view field, float low, float high) {
-  const float value = settings.number(field);
-  if (value >= low && value <= high) return value;
-  settings.place(field).fail(
-      field, " is ", value, "; it must be ",
-      std::isinf(high) ? concat("at least ", low) : concat("from ", low, " to ", high));
-}
-
 std::vector<Shape> NormalizingLayer::infer(Shapes bottoms) const {
   if (bottoms[0].rank() == 0) fail("it cannot normalize a scalar");
   const Shape statistic{1, channels(bottoms), 1, 1};

@@ -77,7 +77,4 @@ class NormalizingLayer : public Layer {
   float slope_ = 1;
 };
 
-/// A setting that must lie from `low` to `high`.
-float number_within(const Settings& settings, std::string_view field, float low, float high);
-
 }  // namespace caffe

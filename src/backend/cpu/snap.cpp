@@ -1,0 +1,31 @@
+// Snapping to one grid, with its constants taken out of the loop so that the loop vectorizes.
+#include "backend/cpu/kernels.hpp"
+#include "ops/quantize.hpp"
+
+namespace caffe::cpu {
+namespace {
+
+// Adding this to a small number leaves no bits for a fraction, and so rounds it.
+constexpr float kRounder = 0x1.8p23F;
+constexpr float kLargestRounded = 0x1p21F;
+
+bool snap(const ops::Snap& op, Workers& workers) {
+  const ops::Grid grid = op.grids[0];
+  if (op.view.size > 1 || op.stochastic || grid.scale == 0 ||
+      grid.high + fabsf(grid.offset) > kLargestRounded)
+    return false;
+  workers.for_ranges(op.size(), 16384, [grid, x = op.x, y = op.y](Index begin, Index end) {
+    const ops::Grid local = grid;
+    const float step = local.step();
+#pragma omp simd
+    for (Index i = begin; i < end; ++i)
+      y[i] = (local.clamp(x[i] / step) + kRounder - kRounder) * step;
+  });
+  return true;
+}
+
+}  // namespace
+
+void install_snap(Device& device, Workers& workers) { offer(device, workers, snap); }
+
+}  // namespace caffe::cpu

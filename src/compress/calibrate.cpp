@@ -1,0 +1,280 @@
+#include "compress/calibrate.hpp"
+
+#include <glog/logging.h>
+
+#include <algorithm>
+#include <iomanip>
+
+#include "compress/histogram.hpp"
+#include "compress/linear_layers.hpp"
+#include "compress/quantize_pass.hpp"
+#include "compress/sites.hpp"
+#include "layers/implement.hpp"
+#include "net/excerpt.hpp"
+#include "solver/evaluation.hpp"
+
+namespace caffe {
+namespace {
+
+constexpr Index kMostBatchesCompared = 4;
+
+// Shows the host what passes through it.
+class Probe final : public ElementwiseLayer {
+ public:
+  explicit Probe(std::function<void(Array)> look) : look_(std::move(look)) {}
+
+  void forward(const Call& call) override {
+    look_(read(call.device, call.bottoms[0]));
+    copy_values(call.device, call.bottoms[0], call.tops[0]);
+  }
+
+ private:
+  std::function<void(Array)> look_;
+};
+
+// A net that calls `look(i, values)` for the i-th of the values that `choose` picks from its graph.
+class WatchedNet {
+ public:
+  using Look = std::function<void(std::size_t, Array)>;
+
+  WatchedNet(const TrainedNet& trained, const NetDescription& description,
+             const std::function<std::set<ValueId>(const Graph&)>& choose, const Look& look)
+      : context_(trained.context()) {
+    context_.rewrites.emplace_back([&](Graph& graph, const auto&... /*unused*/) {
+      Insertions probes{"Probe"};
+      for (const ValueId id : choose(graph)) {
+        const std::size_t i = probes.after.size();
+        probes.after[id] =
+            std::make_shared<Probe>([=](Array values) { look(i, std::move(values)); });
+      }
+      insert_layers(graph, probes);
+    });
+    net_ = trained.share(description, context_);
+  }
+
+  void run(Index batch) {
+    net_->forward(batch);
+    net_->collect_loss();
+  }
+
+ private:
+  NetContext context_;
+  std::unique_ptr<Executor> net_;
+};
+
+// The root of the squared differences over the squared values.
+class RelativeError {
+ public:
+  void add(const Array& exact, const Array& snapped) {
+    for (std::size_t i = 0; i < exact.values.size(); ++i) {
+      const double value = exact.values[i];
+      noise_ += std::pow(snapped.values[i] - value, 2);
+      signal_ += value * value;
+    }
+  }
+  std::string text() const {
+    return fixed(100 * std::sqrt(noise_ / greatest(signal_, 1e-30)), 2) + "%";
+  }
+
+ private:
+  double noise_ = 0, signal_ = 0;
+};
+
+class Calibrator {
+ public:
+  Calibrator(const TrainedNet& trained, const Calibration& how)
+      : trained_(trained),
+        how_(how),
+        plain_(trained.share(trained.in_floats(), trained.context())),
+        graph_(plain_->graph()) {
+    if (const auto& settings = trained.description().quantization)
+      ignored_ = settings->texts("ignored_layer_names");
+    sites_ = snapped_values(graph_, ignored_);
+    for (const Value& value : graph_.values) {
+      if (value.is_input)
+        graph_.place.fail("nothing fills the input ", quote(value.name),
+                          "; calibration needs the net with its data layers");
+    }
+  }
+
+  Quantized run() {
+    fit_activations();
+    std::vector<LayerGrids> grids;
+    for (const Node& node : graph_.nodes) grids.push_back(grids_for(node));
+    Model model = with_grids(trained_, grids, settings());
+    const TrainedNet quantized(trained_, model);
+    return {std::move(model),
+            {"Quantization of " + graph_.place.file,
+             {Heading{"Errors, relative to the float values"}, error_table(quantized, grids),
+              Heading{concat("Scores on ", how_.test_batches, " test batches")},
+              score_table(quantized)}}};
+  }
+
+ private:
+  // The test net, but on the training data: ranges that are fitted to the test data flatter it.
+  NetDescription calibration_net() const {
+    NetDescription net = trained_.in_floats();
+    const NetDescription data = trained_.describe(how_.data);
+    for (LayerSpec& layer : net.layers) {
+      const auto other = std::ranges::find_if(data.layers, [&](const LayerSpec& candidate) {
+        return is_source(candidate) && candidate.tops == layer.tops;
+      });
+      if (!is_source(layer)) continue;
+      if (other != data.layers.end()) layer = *other;
+      LOG(INFO) << "Calibrating on " << how_.batches << " batches of the "
+                << (layer.phase == NetPhase::kTrain ? "TRAIN" : "TEST") << " phase's layer "
+                << quote(layer.name);
+    }
+    return net;
+  }
+
+  WatchedNet watch_sites(const NetDescription& net, const WatchedNet::Look& look) const {
+    return {trained_, net, [&](const Graph& /*alike*/) { return sites_; }, look};
+  }
+
+  void fit_activations() {
+    const std::vector<ValueId> ids(sites_.begin(), sites_.end());
+    std::vector<Histogram> histograms(ids.size());
+    WatchedNet net = watch_sites(calibration_net(), [&](std::size_t i, const Array& blob) {
+      if (!all_finite(blob)) fail(quote(graph_.values[ids[i]].name), " is not finite");
+      histograms[i].add(blob.values);
+    });
+    for (Index batch = 0; batch < how_.batches; ++batch) net.run(batch);
+
+    const ops::GridRule rule{.bits = how_.activation_bits, .power_of_two = how_.power_of_two};
+    for (std::size_t i = 0; i < ids.size(); ++i) {
+      const ops::Extremes range = how_.ranges == Calibration::Ranges::kLeastError
+                                      ? histograms[i].least_error_range(rule)
+                                      : histograms[i].central_range(1 - how_.percentile / 100);
+      activations_[ids[i]] = {rule.bits, {rule.fit(range)}};
+    }
+  }
+
+  StoredGrid fit_weights(const Node& node) const {
+    const ops::GridRule rule{how_.weight_bits, false, how_.power_of_two, true};
+    const LinearShape shape(graph_, node);
+    // In a depthwise deconvolution, the inputs' axis is the outputs' too.
+    StoredGrid stored{rule.bits, {}, shape.inputs_first && shape.weights[1] > 1 ? 1 : 0};
+    stored.grids.resize(how_.per_channel ? shape.weights[stored.axis] : 1);
+    const AxisView view = stored.view(shape.weights);
+    std::vector<ops::Extremes> ranges(view.size);
+    const std::vector<float> weights = read(plain_->device(), node.params[0]->values).values;
+    for (Index i = 0; i < view.count(); ++i) ranges[view.along(i)] += {weights[i], weights[i]};
+    std::ranges::transform(ranges, stored.grids.begin(),
+                           [&](ops::Extremes r) { return rule.fit(r); });
+    return stored;
+  }
+
+  // A chip adds the bias to its sums of products, and so on their grid.
+  std::optional<StoredGrid> fit_bias(const Node& node, const LayerGrids& others) const {
+    if (node.bottoms.size() > 1 || !others.bottoms[0]) return std::nullopt;
+    const std::vector<ops::Grid>& weights = others.params[0]->grids;
+    const Array bias = read(plain_->device(), node.params[1]->values);
+    const auto [lowest, highest] = std::ranges::minmax(bias.values);
+    StoredGrid stored{32};
+    for (std::size_t c = 0; c < (weights.size() > 1 ? bias.values.size() : 1); ++c) {
+      stored.grids.push_back(
+          {.scale = others.bottoms[0]->grids[0].scale * weights[c % weights.size()].scale,
+           .range = {lowest, highest}});
+    }
+    return stored;
+  }
+
+  LayerGrids grids_for(const Node& node) {
+    LayerGrids grids{.snaps_bottom = std::vector<bool>(node.bottoms.size())};
+    for (const ValueId bottom : node.bottoms) grids.bottoms.push_back(activations_[bottom]);
+    for (const ValueId top : node.tops) grids.tops.push_back(activations_[top]);
+    if (!linear_kind(node) || std::ranges::count(ignored_, node.spec.name) > 0) return grids;
+    grids.params = {fit_weights(node)};
+    if (node.params.size() > 1) grids.params.push_back(fit_bias(node, grids));
+    return grids;
+  }
+
+  std::string settings() const {
+    return concat(std::boolalpha, "bitwidth_weights: ", how_.weight_bits,
+                  " bitwidth_activations: ", how_.activation_bits,
+                  " power2_scale_weights: ", how_.power_of_two,
+                  " power2_scale_activations: ", how_.power_of_two,
+                  " apply_offset_weights: false apply_offset_activations: false",
+                  " quantize_weights: true quantize_activations: true quantization_start: 1",
+                  " precision: QuantizationParameter_Precision_DYNAMIC_FIXED_POINT",
+                  " rounding_scheme: QuantizationParameter_Rounding_NEAREST");
+  }
+
+  Table error_table(const TrainedNet& quantized, const std::vector<LayerGrids>& grids) const {
+    const std::vector<ValueId> ids(sites_.begin(), sites_.end());
+    std::vector<Array> exact(ids.size());
+    std::map<ValueId, RelativeError> own;
+    std::map<ValueId, RelativeError> gathered;
+    WatchedNet floats = watch_sites(trained_.in_floats(), [&](std::size_t i, Array blob) {
+      own[ids[i]].add(blob, activations_.at(ids[i])->snapped(blob));
+      exact[i] = std::move(blob);
+    });
+    WatchedNet integers(
+        quantized, quantized.description(), snapped_tops,
+        [&](std::size_t i, const Array& blob) { gathered[ids[i]].add(exact[i], blob); });
+    for (Index batch = 0; batch < least(how_.test_batches, kMostBatchesCompared); ++batch) {
+      floats.run(batch);
+      integers.run(batch);
+    }
+
+    Table table{{"layer", ">weights", ">output from", ">to", ">own error", ">all errors so far"}};
+    for (const Node& node : graph_.nodes) {
+      const LayerGrids& its = grids[node.index];
+      if (its.is_empty()) continue;
+      std::vector<std::string> cells{node.spec.name, ""};
+      if (!its.params.empty()) {
+        const Array weights = read(plain_->device(), node.params[0]->values);
+        RelativeError error;
+        error.add(weights, its.params[0]->snapped(weights));
+        cells[1] = error.text();
+      }
+      if (const auto& top = its.tops[0]) {
+        const auto [min, max] = top->grids[0].range;
+        cells.insert(cells.end(),
+                     {concat(std::setprecision(3), min + 0), concat(std::setprecision(3), max),
+                      own[node.tops[0]].text(), gathered[node.tops[0]].text()});
+      }
+      table.rows.push_back({cells});
+    }
+    return table;
+  }
+
+  static std::set<ValueId> snapped_tops(const Graph& graph) {
+    std::set<ValueId> tops;
+    for (const Node& node : graph.nodes) {
+      if (node.is_inserted) tops.insert(node.tops[0]);
+    }
+    return tops;
+  }
+
+  Table score_table(const TrainedNet& quantized) const {
+    const auto before = score(*plain_, how_.test_batches).figures();
+    const auto after = score(quantized.net(), how_.test_batches).figures();
+    Table table{{"output", ">float", ">quantized", ">change"}};
+    for (std::size_t i = 0; i < before.size(); ++i) {
+      if (before[i].values.size() > 1) continue;
+      const double change = after[i].values[0] - before[i].values[0];
+      table.rows.push_back(
+          {{before[i].name, fixed(before[i].values[0], 4), fixed(after[i].values[0], 4),
+            (change < 0 ? "" : "+") + fixed(change, 4)}});
+    }
+    return table;
+  }
+
+  const TrainedNet& trained_;
+  Calibration how_;
+  std::unique_ptr<Executor> plain_;
+  const Graph& graph_;
+  std::vector<std::string> ignored_;
+  std::set<ValueId> sites_;
+  std::map<ValueId, std::optional<StoredGrid>> activations_;
+};
+
+}  // namespace
+
+Quantized calibrate(const TrainedNet& trained, const Calibration& how) {
+  return Calibrator(trained, how).run();
+}
+
+}  // namespace caffe

@@ -1,0 +1,239 @@
+#include "compress/fold.hpp"
+
+#include <glog/logging.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "compress/linear_layers.hpp"
+#include "compress/quantize_pass.hpp"
+#include "layers/norm/batch_norm_dialects.hpp"
+
+namespace caffe {
+namespace {
+
+// y = scale x + shift along an axis; or for all elements alike, if there is no axis.
+struct ChannelMap {
+  std::optional<int> axis;
+  std::vector<double> scales, shifts;
+
+  double scale(Index channel) const { return scales[axis ? channel : 0]; }
+  double shift(Index channel) const { return shifts[axis ? channel : 0]; }
+  bool has_shift() const { return !std::ranges::all_of(shifts, std::logical_not()); }
+};
+
+std::vector<double> widened(const Array& blob) { return {blob.values.begin(), blob.values.end()}; }
+
+ChannelMap normalization(const Array& mean, const Array& variance, float eps, const Array& gamma,
+                         const Array& beta) {
+  ChannelMap map{1, widened(gamma), widened(beta)};
+  for (std::size_t c = 0; c < map.scales.size(); ++c) {
+    map.scales[c] /= std::sqrt(double{variance.values[c]} + eps);
+    map.shifts[c] -= map.scales[c] * mean.values[c];
+  }
+  return map;
+}
+
+bool is_foldable_type(const Node& node) {
+  const std::string& type = node.spec.type;
+  return type == "BatchNorm" || type == "BN" || type == "Scale" || type == "Bias";
+}
+
+// Fails with the reason, if the layer is no such map.
+ChannelMap channel_map(const Node& node, const Shape& bottom, std::vector<Array> blobs) {
+  const Settings& settings = node.spec.settings;
+  const std::string& type = node.spec.type;
+  if (type == "BatchNorm" || type == "BN") {
+    if (!node.layer->is_channel_affine()) fail("it uses each batch's own statistics");
+    if (blobs.size() == 2) return {1, widened(blobs[0]), widened(blobs[1])};
+    if (type == "BN")
+      return normalization(blobs[2], blobs[3], settings.block("bn_param").number("eps"), blobs[0],
+                           blobs[1]);
+    using namespace batch_norm;
+    blobs = as_averages(std::move(blobs));
+    return normalization(blobs[kMean], blobs[kVariance],
+                         settings.block("batch_norm_param").number("eps"), blobs[kGamma],
+                         blobs[kBeta]);
+  }
+  if (node.bottoms.size() > 1) fail("its operand is a blob, not a parameter");
+  if (blobs[0].shape.rank() > 1) fail("its parameters span several axes");
+  ChannelMap map{std::nullopt, std::vector(blobs[0].values.size(), 1.0),
+                 std::vector(blobs[0].values.size(), 0.0)};
+  if (blobs[0].shape.rank() == 1)
+    map.axis = bottom.axis(settings.block(lower_case(type) + "_param").integer("axis"));
+  if (type == "Scale") map.scales = widened(blobs[0]);
+  if (type == "Bias" || blobs.size() > 1) map.shifts = widened(blobs.back());
+  return map;
+}
+
+bool pads(const LinearShape& shape) {
+  if (shape.kind == LinearKind::kInnerProduct) return false;
+  return shape.settings.integer("pad_h") > 0 || shape.settings.integer("pad_w") > 0 ||
+         !std::ranges::all_of(shape.settings.integers("pad"), std::logical_not());
+}
+
+class Folder {
+ public:
+  explicit Folder(const TrainedNet& trained)
+      : plain_(trained.share(trained.in_floats(), trained.context())),
+        graph_(plain_->graph()),
+        editor_(trained.editor()),
+        model_(trained.model()),
+        readers_(graph_.values.size()) {
+    for (const Node& node : graph_.nodes) {
+      for (const ValueId bottom : node.bottoms) readers_[bottom].push_back(node.index);
+      for (const ParameterPointer& parameter : node.params) ++users_[parameter.get()];
+    }
+  }
+
+  // Each sweep runs away from the linear layers, so that whole chains go.
+  Model run() && {
+    for (const Node& node : graph_.nodes) attempt(node, &Folder::fold_into_producer);
+    std::for_each(graph_.nodes.rbegin(), graph_.nodes.rend(),
+                  [&](const Node& node) { attempt(node, &Folder::fold_into_reader); });
+
+    std::vector<LayerWeights> layers;
+    for (std::size_t i = 0; i < model_.weights.layers.size(); ++i) {
+      if (!folded_.contains(i)) layers.push_back(std::move(model_.weights.layers[i]));
+    }
+    for (const auto& [index, reasons] : kept_)
+      LOG(INFO) << "Keeping " << quote(graph_.nodes[index].spec.name) << ": "
+                << join(reasons, "; ");
+    LOG(INFO) << "Folded " << folded_.size() << " of " << folded_.size() + kept_.size()
+              << " BatchNorm, Scale and Bias layers.";
+    return {editor_.text(), {model_.weights.name, std::move(layers)}};
+  }
+
+ private:
+  using Direction = void (Folder::*)(const Node&, const ChannelMap&);
+
+  void attempt(const Node& node, Direction fold) {
+    if (!is_foldable_type(node) || folded_.contains(node.index)) return;
+    try {
+      if (graph_.values[node.tops[0]].loss_weight != 0) fail("its top is a loss");
+      (this->*fold)(node, channel_map(node, graph_.values[node.bottoms[0]].shape,
+                                      model_.weights.layers[node.index].blobs));
+      editor_.remove(node.spec);
+      folded_.insert(node.index);
+      kept_.erase(node.index);
+    } catch (const Error& reason) {
+      std::vector<std::string>& reasons = kept_[node.index];
+      if (std::ranges::count(reasons, reason.what()) == 0) reasons.emplace_back(reason.what());
+    }
+  }
+
+  void require_private(ValueId id) const {
+    const Value& value = graph_.values[id];
+    if (readers_[id].size() != 1 || value.loss_weight != 0)
+      fail(quote(value.name), readers_[id].empty() ? " is an output" : " has other uses");
+  }
+
+  // Unless the layer works in place, one of its two blobs loses its name.
+  void require_spare_name(const Node& node, ValueId lost) const {
+    const std::string& name = graph_.values[lost].name;
+    if (graph_.values[node.bottoms[0]].name != graph_.values[node.tops[0]].name &&
+        editor_.is_read_elsewhere(name))
+      fail("another phase or stage reads ", quote(name));
+  }
+
+  LinearShape require_linear(const Node& node, const ChannelMap& map) const {
+    const std::string name = quote(node.spec.name);
+    if (!linear_kind(node)) fail(name, " is no convolution or inner product");
+    const auto shared = [&](const ParameterPointer& p) { return users_.at(p.get()) > 1; };
+    if (node.tops.size() > 1 || std::ranges::any_of(node.params, shared))
+      fail("the weights of ", name, " are used twice");
+    LinearShape shape(graph_, node);
+    if (map.axis.value_or(shape.axis) != shape.axis) fail(name, " has another axis of channels");
+    return shape;
+  }
+
+  std::vector<double> bias_of(const Node& node, const LinearShape& shape) const {
+    const std::vector<Array>& blobs = model_.weights.layers[node.index].blobs;
+    return blobs.size() > 1 ? widened(blobs[1]) : std::vector(shape.outputs, 0.0);
+  }
+
+  void set_bias(const Node& node, const LinearShape& shape, const std::vector<double>& bias) {
+    std::vector<Array>& blobs = model_.weights.layers[node.index].blobs;
+    if (blobs.size() == 1 && std::ranges::all_of(bias, std::logical_not())) return;
+    blobs.resize(2);
+    blobs[1] = {{shape.outputs}, {bias.begin(), bias.end()}};
+    editor_.set(node.spec, shape.kind == LinearKind::kInnerProduct
+                               ? "inner_product_param { bias_term: true }"
+                               : "convolution_param { bias_term: true }");
+  }
+
+  void fold_into_producer(const Node& node, const ChannelMap& map) {
+    const ValueId between = node.bottoms[0];
+    Node& producer = graph_.nodes[graph_.values[between].producer];
+    const LinearShape shape = require_linear(producer, map);
+    require_private(between);
+    require_spare_name(node, between);
+
+    LayerWeights& stored = model_.weights.layers[producer.index];
+    for (Index i = 0; i < shape.weights.count(); ++i) {
+      float& weight = stored.blobs[0].values[i];
+      weight = static_cast<float>(weight * map.scale(shape.ends(i).output));
+    }
+    std::vector<double> bias = bias_of(producer, shape);
+    for (Index c = 0; c < shape.outputs; ++c) bias[c] = bias[c] * map.scale(c) + map.shift(c);
+    set_bias(producer, shape, bias);
+
+    Value& result = graph_.values[node.tops[0]];
+    editor_.rename_top(producer.spec, graph_.values[between].name, result.name);
+    stored.tops = {result.name};
+    producer.tops = node.tops;
+    result.producer = producer.index;
+  }
+
+  void fold_into_reader(const Node& node, const ChannelMap& map) {
+    const ValueId between = node.tops[0];
+    require_private(between);
+    Node& reader = graph_.nodes[readers_[between][0]];
+    const LinearShape shape = require_linear(reader, map);
+    require_spare_name(node, between);
+    if (map.has_shift() && (pads(shape) || shape.kind == LinearKind::kDeconvolution))
+      fail(quote(reader.spec.name), " sees zeros around its input, which would not be shifted");
+    const std::string& source = graph_.values[node.bottoms[0]].name;
+    for (int i = node.index + 1; i < reader.index; ++i) {
+      if (!folded_.contains(i) && std::ranges::count(model_.weights.layers[i].tops, source) > 0)
+        fail(quote(graph_.nodes[i].spec.name), " overwrites its bottom");
+    }
+
+    LayerWeights& stored = model_.weights.layers[reader.index];
+    std::vector<double> bias = bias_of(reader, shape);
+    for (Index i = 0; i < shape.weights.count(); ++i) {
+      float& weight = stored.blobs[0].values[i];
+      const auto [input, output] = shape.ends(i);
+      bias[output] += weight * map.shift(input);
+      weight = static_cast<float>(weight * map.scale(input));
+    }
+    set_bias(reader, shape, bias);
+
+    editor_.rename_bottom(reader.spec, graph_.values[between].name, source);
+    stored.bottoms = {source};
+    reader.bottoms = node.bottoms;
+    std::ranges::replace(readers_[node.bottoms[0]], node.index, reader.index);
+  }
+
+  std::unique_ptr<Executor> plain_;
+  Graph graph_;  // rewired as layers go
+  NetEditor editor_;
+  Model model_;  // layer i is node i, until the end
+  std::vector<std::vector<int>> readers_;
+  std::map<const Parameter*, int> users_;
+  std::set<std::size_t> folded_;
+  std::map<int, std::vector<std::string>> kept_;
+};
+
+}  // namespace
+
+Model fold_layers(const TrainedNet& trained) {
+  Model folded = Folder(trained).run();
+  if (uses_stored_grids(trained.description()) && folded.prototxt != trained.editor().text())
+    trained.description().place.fail(
+        "its stored grids would not fit the folded layers; fold the float net, and then quantize");
+  return folded;
+}
+
+}  // namespace caffe

@@ -1,0 +1,57 @@
+#include "compress/histogram.hpp"
+
+#include <algorithm>
+#include <bit>
+
+namespace caffe {
+
+void Histogram::add(std::span<const float> values) {
+  for (const float value : values) {
+    ++counts_[(std::bit_cast<std::uint32_t>(value) + 0x8000) >> 16];
+    range_ += {value, value};
+  }
+}
+
+std::vector<Histogram::Bin> Histogram::bins() const {
+  std::vector<Bin> used;
+  for (std::uint32_t bits = 0; bits < counts_.size(); ++bits) {
+    if (counts_[bits] == 0) continue;
+    used.push_back({std::clamp(std::bit_cast<float>(bits << 16), range_.min, range_.max),
+                    static_cast<double>(counts_[bits])});
+  }
+  std::ranges::sort(used, {}, &Bin::value);
+  return used;
+}
+
+ops::Extremes Histogram::central_range(double tail) const {
+  const std::vector<Bin> used = bins();
+  double total = 0;
+  for (const Bin& bin : used) total += bin.count;
+  const auto inner_end = [&](auto bin, float extreme) {
+    if (bin->count > tail * total) return extreme;
+    for (double outside = bin->count; outside <= tail * total;) outside += (++bin)->count;
+    return bin->value;
+  };
+  return {inner_end(used.begin(), range_.min), inner_end(used.rbegin(), range_.max)};
+}
+
+ops::Extremes Histogram::least_error_range(const ops::GridRule& rule) const {
+  constexpr int kTrials = 160;
+  constexpr float kShrink = 0.97F;  // so the last trial has under 1% of the whole range
+  const std::vector<Bin> used = bins();
+  ops::Extremes best = range_;
+  double least_error = HUGE_VAL;
+  float limit = greatest(range_.max, -range_.min);
+  for (int trial = 0; trial < kTrials; ++trial, limit *= kShrink) {
+    const ops::Extremes range{std::clamp(range_.min, -limit, limit),
+                              std::clamp(range_.max, -limit, limit)};
+    const ops::Grid grid = rule.fit(range);
+    double error = 0;
+    for (const auto& [value, count] : used)
+      error += count * std::pow(grid.nearest(value) - value, 2);
+    if (error < least_error) std::tie(best, least_error) = std::tuple(range, error);
+  }
+  return best;
+}
+
+}  // namespace caffe

@@ -1,0 +1,163 @@
+#include "compress/pruner.hpp"
+
+#include <glog/logging.h>
+
+#include <algorithm>
+#include <map>
+
+#include "profile/document.hpp"
+
+namespace caffe {
+namespace {
+
+// Why a layer is never pruned, or null.
+const char* exemption(const FilterBank& bank) {
+  const std::vector<Index>& sizes = bank.node->param_shapes[0].sizes();
+  if (bank.is_narrow()) return "under 32 channels on both sides";
+  if (bank.is_depthwise()) return "depthwise";
+  if (std::any_of(sizes.begin() + 2, sizes.end(), [](Index side) { return side < 3; }))
+    return "a kernel under 3x3";
+  return nullptr;
+}
+
+float fraction_for(const FilterBank& bank, float fraction) {
+  if (exemption(bank) != nullptr) return 0;
+  return bank.is_wide() ? fraction : fraction / 2;
+}
+
+}  // namespace
+
+Pruner::Pruner(const Settings& solver)
+    : place_(solver.place("sparsity_target")),
+      display_(solver.at_least("display_sparsity", 0)),
+      max_iter_(solver.at_least("max_iter", 0)),
+      keeps_zeros_(solver.text("sparse_mode") == "SPARSE_UPDATE") {
+  if (!keeps_zeros_) return;
+  target_ = solver.within("sparsity_target", 0, 1);
+  interval_ = solver.at_least("sparsity_step_iter", 1);
+  first_step_ = round_up(solver.at_least("sparsity_start_iter", 0), interval_);
+  caps_ = {solver.within("sparsity_threshold_maxratio", 0),
+           solver.within("sparsity_threshold_value_max", 0)};
+  // Only caffe-jacinto 0.16 heeds this field, so its default does not count.
+  const char* counts_ahead = "sparsity_itr_increment_bfr_applying";
+  lead_ = solver.has(counts_ahead) && solver.flag(counts_ahead) ? 1 : 0;
+
+  // Summed in float32, as caffe-jacinto does: that decides which step is the last.
+  const float limit = std::min(target_ + 0.15F, 0.95F);
+  const float step = solver.within("sparsity_step_factor", 0, 1);
+  float fraction = solver.within("sparsity_start_factor", 0, 1);
+  for (Index i = 0; target_ > 0 && fraction <= limit && i < steps_before(max_iter_ + 1); ++i) {
+    ramp_.push_back(fraction);
+    fraction += step;
+  }
+}
+
+Index Pruner::steps_before(Index iteration) const {
+  const Index first = first_step_ < lead_ ? interval_ : first_step_;
+  return divide_up(greatest<Index>(iteration - first, 0), interval_);
+}
+
+std::optional<float> Pruner::fraction_by(Index iteration) const {
+  const Index steps = least(steps_before(iteration + 1), std::ssize(ramp_));
+  return steps > 0 ? std::optional(ramp_[steps - 1]) : std::nullopt;
+}
+
+bool Pruner::prunes_at(Index iteration) const {
+  const Index steps = steps_before(iteration + 1);
+  return steps > steps_before(iteration) && steps <= std::ssize(ramp_);
+}
+
+void Pruner::start(const Executor& net, Index iteration) {
+  net_ = &net;
+  banks_ = filter_banks(net.graph());
+  if (!keeps_zeros_) return;
+  for (const FilterBank& bank : banks_) bank.node->params[0]->keeps_zeros = true;
+  if (iteration >= max_iter_) return;
+  review("can reach only", [&](const FilterBank& bank) {
+    return std::max<double>(count_zeros(net.device(), bank.weights()).share(),
+                            fraction_for(bank, fraction_by(max_iter_).value_or(0)));
+  });
+}
+
+// One more step follows the last update.
+bool Pruner::is_due(Index iteration) const {
+  return displays(iteration) || prunes_at(iteration + lead_) ||
+         (iteration + 1 == max_iter_ && prunes_at(max_iter_));
+}
+
+void Pruner::after_update(Index iteration) {
+  prune_at(iteration + lead_);
+  if (lead_ == 0 && iteration + 1 == max_iter_) prune_at(max_iter_);
+  if (!displays(iteration)) return;
+  LOG(INFO) << "Sparsity after update:";
+  log_sparsity(*net_);
+}
+
+void Pruner::prune_at(Index iteration) {
+  if (!prunes_at(iteration)) return;
+  Device& device = net_->device();
+  const double achieved = count_zeros(device, banks_).share();
+  if (achieved >= target_) return;
+  const float fraction = fraction_by(iteration).value();
+  LOG(INFO) << "Finding and applying sparsity: sparsity_target=" << target_
+            << " sparsity_factor=" << fraction << " sparsity_achieved=" << achieved
+            << " iter=" << iteration;
+  for (const FilterBank& bank : banks_) {
+    if (exemption(bank) != nullptr) continue;
+    std::vector<float> weights = read(device, bank.weights()).values;
+    const std::size_t length = weights.size() / bank.outputs;
+    for (std::size_t first = 0; first < weights.size(); first += length)
+      prune(std::span(weights).subspan(first, length), fraction_for(bank, fraction), caps_);
+    write(device, weights, bank.weights());
+  }
+}
+
+void Pruner::finish() {
+  if (display_ > 0) {
+    LOG(INFO) << "Sparsity after training:";
+    log_sparsity(*net_);
+  }
+  review("ends at", [&](const FilterBank& bank) {
+    return count_zeros(net_->device(), bank.weights()).share();
+  });
+}
+
+std::string Pruner::obstacle(const FilterBank& bank, double share) const {
+  if (const char* reason = exemption(bank)) return concat("never pruned: ", reason);
+  const std::optional<float> last = fraction_by(max_iter_);
+  if (!last) return "no pruning step falls within max_iter and the ramp's limit";
+  const auto per_channel =
+      static_cast<double>(bank.weights().count()) / static_cast<double>(bank.outputs);
+  if (share < fraction_for(bank, *last) - 1 / per_channel)
+    return "held back by sparsity_threshold_maxratio or sparsity_threshold_value_max";
+  if (!bank.is_wide()) return "pruned at half the rate: under 32 channels on one side";
+  return concat("the ramp ends at a sparsity_factor of ", *last);
+}
+
+void Pruner::review(std::string_view verb,
+                    const std::function<double(const FilterBank&)>& share) const {
+  if (target_ == 0) return;
+  double zeros = 0;
+  double weights = 0;
+  std::multimap<double, std::string, std::greater<>> obstacles;  // by the zeros that they lack
+  for (const FilterBank& bank : banks_) {
+    if (!bank.counts) continue;
+    const auto count = static_cast<double>(bank.weights().count());
+    const double own = share(bank);
+    zeros += own * count;
+    weights += count;
+    if (own >= target_) continue;
+    obstacles.emplace((target_ - own) * count,
+                      concat("    ", quote(bank.node->spec.name), ": ", fixed(own, 3), " of ",
+                             bank.weights().count(), " weights; ", obstacle(bank, own)));
+  }
+  if (weights == 0) return place_.warn("the net has no Convolution weights to prune");
+  if (static_cast<float>(zeros / weights) >= target_) return;
+  place_.warn("sparsity_target is ", target_, ", but this run ", verb, " ",
+              fixed(zeros / weights, 3), ". These layers lack the most zeros:");
+  constexpr std::size_t kMostShown = 8;
+  std::size_t shown = 0;
+  for (const auto& [lack, line] : obstacles) LOG_IF(WARNING, shown++ < kMostShown) << line;
+}
+
+}  // namespace caffe

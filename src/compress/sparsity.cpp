@@ -1,0 +1,112 @@
+#include "compress/sparsity.hpp"
+
+#include <glog/logging.h>
+
+#include <algorithm>
+#include <cmath>
+#include <iomanip>
+#include <set>
+
+#include "compress/linear_layers.hpp"
+
+namespace caffe {
+namespace {
+
+bool precedes_softmax(const Graph& graph, const Node& node) {
+  const auto next = std::find_if(
+      graph.nodes.begin() + node.index + 1, graph.nodes.end(),
+      [](const Node& later) { return !later.is_inserted && later.spec.type != "Split"; });
+  return next != graph.nodes.end() &&
+         (next->spec.type == "Softmax" || next->spec.type == "SoftmaxWithLoss");
+}
+
+void log_multiply_adds(const Executor& net) {
+  const Graph& graph = net.plan().written;
+  double all = 0;
+  double needed = 0;
+  for (const Node& node : graph.nodes) {
+    const double products = node.layer->multiply_adds(graph.shapes(node.bottoms)) /
+                            static_cast<double>(net.batch_size());
+    const double skipped =
+        linear_kind(node) ? count_zeros(net.device(), node.params[0]->values).share() : 0;
+    all += products;
+    needed += products * (1 - skipped);
+  }
+  LOG(INFO) << "Non-zero multiply-adds for each sample = " << std::llround(needed) << " of "
+            << std::llround(all);
+}
+
+}  // namespace
+
+std::vector<FilterBank> filter_banks(const Graph& graph) {
+  std::vector<FilterBank> banks;
+  std::set<const Parameter*> seen;
+  for (const Node& node : graph.nodes) {
+    if (linear_kind(node) != LinearKind::kConvolution || !seen.insert(node.params[0].get()).second)
+      continue;
+    const LinearShape shape(graph, node);
+    banks.push_back({&node, shape.outputs, shape.inputs, !precedes_softmax(graph, node)});
+  }
+  return banks;
+}
+
+ZeroCount count_zeros(Device& device, const Tensor& weights) {
+  return {std::ranges::count(read(device, weights).values, 0.0F), weights.count()};
+}
+
+ZeroCount count_zeros(Device& device, const std::vector<FilterBank>& banks) {
+  ZeroCount total;
+  for (const FilterBank& bank : banks) {
+    if (!bank.counts) continue;
+    total.zeros += count_zeros(device, bank.weights()).zeros;
+    total.weights += bank.weights().count();
+  }
+  return total;
+}
+
+void log_sparsity(const Executor& net) {
+  std::vector<FilterBank> banks = filter_banks(net.graph());
+  std::erase_if(banks, [](const FilterBank& bank) { return !bank.counts; });
+  std::ranges::sort(banks, {}, [](const FilterBank& bank) { return bank.node->spec.name; });
+  LOG(INFO) << "Num Params(" << banks.size() << "), Sparsity (zero_weights/count):";
+  for (const FilterBank& bank : banks) {
+    LOG(INFO) << bank.node->spec.name << "_param_0(" << std::setprecision(3)
+              << count_zeros(net.device(), bank.weights()).share() << ")";
+  }
+  const ZeroCount total = count_zeros(net.device(), banks);
+  LOG(INFO) << "Total Sparsity (zero_weights/count) =  (" << total.zeros << "/" << total.weights
+            << ") " << std::setprecision(3) << total.share();
+  log_multiply_adds(net);
+}
+
+void prune(std::span<float> weights, float fraction, PruningCaps caps) {
+  std::vector<float> sizes(weights.size());
+  std::ranges::transform(weights, sizes.begin(), [](float w) { return std::abs(w); });
+  const auto count = static_cast<float>(sizes.size());
+  // The comparison is made in float32, as caffe-jacinto's is.
+  auto rank = least(static_cast<Index>(fraction * count) + 1, std::ssize(sizes) - 1);
+  while (rank > 0 && static_cast<float>(rank) / count > fraction) --rank;
+  std::ranges::nth_element(sizes, sizes.begin() + rank);
+  const float threshold = std::min({sizes[rank], caps.value, caps.ratio * std::ranges::max(sizes)});
+  std::ranges::replace_if(
+      weights, [threshold](float w) { return std::abs(w) < threshold; }, 0.0F);
+}
+
+void prune_layers(const Executor& net, const Thresholds& thresholds) {
+  std::vector<std::string> capped;
+  for (const FilterBank& bank : filter_banks(net.graph())) {
+    if (bank.is_narrow() || bank.is_depthwise()) continue;
+    float fraction = bank.is_wide() ? thresholds.mid : thresholds.low;
+    if (bank.inputs >= 256 && bank.outputs >= 512) fraction = thresholds.high;
+    std::vector<float> weights = read(net.device(), bank.weights()).values;
+    prune(weights, fraction, thresholds.caps);
+    write(net.device(), weights, bank.weights());
+    if (count_zeros(net.device(), bank.weights()).share() < fraction - 0.01)
+      capped.push_back(bank.node->spec.name);
+  }
+  LOG_IF(WARNING, !capped.empty())
+      << "-threshold_value_max and -threshold_value_maxratio keep these layers below their "
+      << "fractions: " << quote_some(capped, 5) << "; 0.2 is usual for both";
+}
+
+}  // namespace caffe

@@ -1,0 +1,106 @@
+#include "format/net_editor.hpp"
+
+#include <glog/logging.h>
+#include <google/protobuf/text_format.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "caffe.pb.h"
+
+namespace caffe {
+namespace {
+
+void merge_fields(const std::string& fields, google::protobuf::Message& into) {
+  CHECK(google::protobuf::TextFormat::MergeFromString(fields, &into)) << fields;
+}
+
+void clear_field(std::string_view field, google::protobuf::Message& in) {
+  in.GetReflection()->ClearField(&in, in.GetDescriptor()->FindFieldByName(std::string(field)));
+}
+
+}  // namespace
+
+struct NetEditor::State {
+  template <class Change>
+  void change(const LayerSpec& layer, const Change& apply) {
+    for (const int position : with_twins.at(layer.position)) apply(*net.mutable_layer(position));
+  }
+
+  NetParameter net;
+  std::map<int, std::vector<int>> with_twins;
+  std::set<std::string> read_elsewhere;
+  std::set<const LayerParameter*> removed;
+};
+
+NetEditor::NetEditor(const Settings& file, const NetDescription& variant)
+    : state_(std::make_unique<State>()) {
+  merge_fields(file.print(), state_->net);
+  for (const LayerSpec& layer : variant.layers)
+    state_->with_twins[layer.position] = {layer.position};
+  for (int position = 0; position < state_->net.layer_size(); ++position) {
+    if (state_->with_twins.contains(position)) continue;
+    const LayerParameter& other = state_->net.layer(position);
+    const auto twin = std::ranges::find_if(variant.layers, [&](const LayerSpec& layer) {
+      return layer.name == other.name() && layer.type == other.type();
+    });
+    if (twin != variant.layers.end()) {
+      state_->with_twins[twin->position].push_back(position);
+    } else {
+      state_->read_elsewhere.insert(other.bottom().begin(), other.bottom().end());
+    }
+  }
+}
+
+NetEditor::NetEditor(NetEditor&&) noexcept = default;
+NetEditor::~NetEditor() = default;
+
+void NetEditor::set(const std::string& fields) { merge_fields(fields, state_->net); }
+
+void NetEditor::set(const LayerSpec& layer, const std::string& fields) {
+  state_->change(layer, [&](LayerParameter& block) { merge_fields(fields, block); });
+}
+
+void NetEditor::clear(std::string_view field) { clear_field(field, state_->net); }
+
+void NetEditor::clear(const LayerSpec& layer, std::string_view field) {
+  state_->change(layer, [&](LayerParameter& block) { clear_field(field, block); });
+}
+
+void NetEditor::rename_bottom(const LayerSpec& layer, const std::string& from,
+                              const std::string& to) {
+  state_->change(layer, [&](LayerParameter& block) {
+    std::ranges::replace(*block.mutable_bottom(), from, to);
+  });
+}
+
+void NetEditor::rename_top(const LayerSpec& layer, const std::string& from, const std::string& to) {
+  state_->change(
+      layer, [&](LayerParameter& block) { std::ranges::replace(*block.mutable_top(), from, to); });
+}
+
+void NetEditor::remove(const LayerSpec& layer) {
+  state_->change(layer, [&](const LayerParameter& block) { state_->removed.insert(&block); });
+}
+
+bool NetEditor::is_read_elsewhere(const std::string& blob) const {
+  return state_->read_elsewhere.contains(blob);
+}
+
+// In two parts, since the fields that are numbered after the layers belong at the top too.
+std::string NetEditor::text() const {
+  NetParameter head = state_->net;
+  head.clear_layer();
+  NetParameter body;
+  for (const LayerParameter& layer : state_->net.layer()) {
+    if (!state_->removed.contains(&layer)) *body.add_layer() = layer;
+  }
+  std::string head_text;
+  std::string body_text;
+  google::protobuf::TextFormat::PrintToString(head, &head_text);
+  google::protobuf::TextFormat::PrintToString(body, &body_text);
+  return head_text + body_text;
+}
+
+}  // namespace caffe

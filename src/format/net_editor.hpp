@@ -1,0 +1,36 @@
+#pragma once
+
+#include <memory>
+
+#include "format/net_description.hpp"
+
+namespace caffe {
+
+/// Changes a copy of a net file, with all its variants. Layers are named by their specs in one of
+/// those; a change also reaches their twins, the layers of the same name and type in the others.
+class NetEditor {
+ public:
+  NetEditor(const Settings& file, const NetDescription& variant);
+  NetEditor(NetEditor&&) noexcept;
+  ~NetEditor();
+
+  /// `fields` is prototxt. Blocks are merged with those that are there.
+  void set(const std::string& fields);
+  void set(const LayerSpec& layer, const std::string& fields);
+  void clear(std::string_view field);
+  void clear(const LayerSpec& layer, std::string_view field);
+  void rename_bottom(const LayerSpec& layer, const std::string& from, const std::string& to);
+  void rename_top(const LayerSpec& layer, const std::string& from, const std::string& to);
+  void remove(const LayerSpec& layer);
+
+  /// Whether a layer that has no part in the variant reads the blob.
+  bool is_read_elsewhere(const std::string& blob) const;
+
+  std::string text() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace caffe
