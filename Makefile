@@ -3,6 +3,10 @@
 
 BUILD_DIR ?= build
 USE_HDF5 ?= 1
+USE_NCCL ?= 1
+USE_MPI ?= 1
+BUILD_PYTHON ?= 1
+PYTHON_BIN ?= python3
 JOBS ?= $(shell nproc)
 
 # 1 or ON switches a setting on; anything else, or nothing, switches it off.
@@ -13,6 +17,9 @@ CONFIGURE := cmake -S . -B "$(BUILD_DIR)" --log-level=WARNING \
   -DCPU_ONLY=$(call switch,CPU_ONLY) \
   -DUSE_IMGCODECS=$(call switch,USE_IMGCODECS) \
   -DUSE_HDF5=$(call switch,USE_HDF5) \
+  -DUSE_NCCL=$(call switch,USE_NCCL) -DUSE_MPI=$(call switch,USE_MPI) \
+  -DBUILD_PYTHON=$(call switch,BUILD_PYTHON) \
+  -DPython_EXECUTABLE="$(shell $(PYTHON_BIN) -c 'import sys; print(sys.executable)' 2>/dev/null)" \
   -DWARNINGS_AS_ERRORS=$(call switch,WARNINGS_AS_ERRORS) \
   -DSANITIZE="$(SANITIZE)" \
   -DCUDA_DIR="$(CUDA_DIR)" -DCUDNN_DIR="$(CUDNN_DIR)" -DCUDA_ARCH="$(CUDA_ARCH)" \
@@ -20,11 +27,13 @@ CONFIGURE := cmake -S . -B "$(BUILD_DIR)" --log-level=WARNING \
   $(if $(CUSTOM_CXX),-DCMAKE_CXX_COMPILER="$(CUSTOM_CXX)") \
   $(if $(wildcard $(BUILD_DIR)/CMakeCache.txt),,$(if $(shell command -v ninja),-G Ninja))
 
-.PHONY: all test test-target runtest configure clean
+.PHONY: all pycaffe test test-target runtest configure clean
 .NOTPARALLEL:
 
 all: configure
 	cmake --build "$(BUILD_DIR)" --parallel $(JOBS)
+
+pycaffe: all
 
 test: CONFIGURE += -DBUILD_TESTING=ON
 test: all
@@ -39,7 +48,7 @@ runtest: test
 	ctest --test-dir "$(BUILD_DIR)" --parallel $(JOBS) --output-on-failure
 
 configure:
-	@$(CONFIGURE) || { echo "If a library is missing, scripts/install_dependencies.sh installs it." >&2; exit 1; }
+	@$(CONFIGURE)
 
 clean:
 	if [ -f "$(BUILD_DIR)/CMakeCache.txt" ]; then rm -r "$(BUILD_DIR)"; fi

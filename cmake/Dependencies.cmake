@@ -1,16 +1,35 @@
-# Finds a library that ships no usable CMake package, as the target `deps::<name>`.
-function(find_plain_library name header package)
+# Finds the libraries, and names all that are missing at once, with the command that installs them.
+set(missing_libraries "")
+set(missing_packages "")
+set(DEBIAN_PACKAGES "")  # a line for each library, for the Python package's own such message
+
+macro(account_for library package found)
+  string(APPEND DEBIAN_PACKAGES "${library} ${package}\n")
+  if(NOT ${found})
+    list(APPEND missing_libraries ${library})
+    list(APPEND missing_packages ${package})
+  endif()
+endmacro()
+
+# A library that ships no usable CMake package, as the target `deps::<name>`.
+macro(find_plain_library name header package)
   find_path(${name}_INCLUDE_DIR ${header} PATH_SUFFIXES opencv4 hdf5/serial)
   find_library(${name}_LIBRARY ${name} PATH_SUFFIXES hdf5/serial)
-  if(NOT ${name}_INCLUDE_DIR OR NOT ${name}_LIBRARY)
-    message(FATAL_ERROR "lib${name} was not found. On Debian it is in ${package}; "
-                        "scripts/install_dependencies.sh installs everything.")
+  if(${name}_INCLUDE_DIR AND ${name}_LIBRARY)
+    set(${name}_FOUND ON)
   endif()
+  account_for(lib${name} ${package} ${name}_FOUND)
   add_library(deps::${name} UNKNOWN IMPORTED)
   set_target_properties(deps::${name} PROPERTIES
     IMPORTED_LOCATION ${${name}_LIBRARY}
     INTERFACE_INCLUDE_DIRECTORIES ${${name}_INCLUDE_DIR})
-endfunction()
+endmacro()
+
+# The rest of the arguments are find_package's.
+macro(find_library_package library package name)
+  find_package(${name} ${ARGN} QUIET)
+  account_for(${library} ${package} ${name}_FOUND)
+endmacro()
 
 find_plain_library(lmdb lmdb.h liblmdb-dev)
 # The packages of these two demand OpenCL's headers and every OpenCV module.
@@ -28,12 +47,36 @@ if(USE_IMGCODECS)
 endif()
 
 find_package(Threads REQUIRED)
-find_package(OpenMP REQUIRED)
-find_package(Protobuf REQUIRED)
-find_package(gflags REQUIRED)
-find_package(glog 0.6 REQUIRED)
-find_package(hwy 1.0 REQUIRED)
-find_package(nlohmann_json 3.9 REQUIRED)
-find_package(JPEG REQUIRED)
-find_package(PNG REQUIRED)
-find_package(ZLIB REQUIRED)
+find_library_package(libgomp libgomp1 OpenMP)
+find_library_package(libprotobuf libprotobuf-dev Protobuf)
+account_for(protoc protobuf-compiler Protobuf_PROTOC_EXECUTABLE)
+find_library_package(libgflags libgflags-dev gflags)
+find_library_package(libglog libgoogle-glog-dev glog 0.6)
+find_library_package(libhwy libhwy-dev hwy 1.0)
+find_library_package(nlohmann-json nlohmann-json3-dev nlohmann_json 3.9)
+find_library_package(libjpeg libjpeg-dev JPEG)
+find_library_package(libpng libpng-dev PNG)
+find_library_package(libz zlib1g-dev ZLIB)
+
+# These two are built if they can be, but a wheel is nothing without its module.
+if(USE_MPI)
+  set(MPI_CXX_SKIP_MPICXX ON)
+  find_package(MPI COMPONENTS CXX QUIET)
+endif()
+if(BUILD_PYTHON)
+  find_package(Python 3.10 COMPONENTS Interpreter Development.Module QUIET)
+  if(Python_FOUND)
+    find_package(pybind11 2.10 CONFIG QUIET)
+  endif()
+  if(SKBUILD)
+    account_for(Python.h python3-dev pybind11_FOUND)
+  endif()
+endif()
+
+if(missing_libraries)
+  list(REMOVE_DUPLICATES missing_packages)
+  list(JOIN missing_libraries ", " missing_libraries)
+  list(JOIN missing_packages " " missing_packages)
+  message(FATAL_ERROR "Missing: ${missing_libraries}. On Debian or Ubuntu, run\n"
+                      "  sudo apt-get install ${missing_packages}")
+endif()

@@ -7,7 +7,6 @@ source "$(dirname "$0")/common.sh"
 build_tools
 python=${PYTHON:-}
 if [[ -z $python ]]; then
-  "$root/scripts/install_dependencies.sh" benchmark
   python_environment benchmark-tools torch numpy protobuf onnxscript onnxruntime 'opencv-python-headless<5'
   python=$build/benchmark-tools/bin/python
 fi

@@ -35,3 +35,9 @@ python_environment() {
     "$folder/bin/pip" install --quiet --disable-pip-version-check "$@" &&
     echo "$*" >"$folder/packages"
 }
+
+# Runs Python with the package that has been built here, and with what that imports.
+run_python() {
+  python_environment python-tools numpy protobuf >&2
+  PYTHONPATH=$build/python${PYTHONPATH:+:$PYTHONPATH} "$build/python-tools/bin/python" "$@"
+}

@@ -4,7 +4,7 @@ target_include_directories(caffe_proto SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR}
 target_link_libraries(caffe_proto PUBLIC protobuf::libprotobuf)
 target_compile_options(caffe_proto PRIVATE -w -O0)  # descriptors and accessors only
 
-add_room(core PUBLIC glog::glog)
+add_room(core PUBLIC glog::glog PRIVATE ${CMAKE_DL_LIBS})
 add_room(ops USES core)
 add_room(backend/cpu USES ops PUBLIC hwy::hwy PRIVATE deps::dnnl OpenMP::OpenMP_CXX)
 add_room(format USES core PRIVATE caffe_proto ZLIB::ZLIB)
@@ -19,7 +19,8 @@ add_room(check USES compress)
 add_room(predict USES net)
 add_room(convert USES predict PRIVATE deps::onnx deps::onnx_proto protobuf::libprotobuf)
 add_room(demo USES data)
-add_room(runtime USES compress backend_cpu PRIVATE ${CMAKE_DL_LIBS})
+add_room(parallel USES core)
+add_room(runtime USES compress parallel backend_cpu)
 add_room(cli USES runtime check convert demo PRIVATE gflags)
 
 target_compile_definitions(caffe_cli PRIVATE CAFFE_VERSION="${PROJECT_VERSION}")
@@ -39,6 +40,17 @@ add_custom_target(stamp BYPRODUCTS ${stamp} VERBATIM COMMAND ${CMAKE_COMMAND}
 add_dependencies(caffe_runtime stamp)
 set_source_files_properties(runtime/build_facts.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
                             INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR}/stamp)
+
+# `caffe demo` carries its model within it, and so needs no installed files.
+set(scenes ${PROJECT_SOURCE_DIR}/models/scenes)
+file(READ ${scenes}/solver.prototxt demo_solver)
+file(READ ${scenes}/train_val.prototxt demo_net)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${scenes}/solver.prototxt ${scenes}/train_val.prototxt)
+file(CONFIGURE OUTPUT demo/demo_model.hpp @ONLY CONTENT [[
+constexpr const char* kDemoSolver = R"file(@demo_solver@)file";
+constexpr const char* kDemoNet = R"file(@demo_net@)file";
+]])
+target_include_directories(caffe_cli PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/demo)
 
 # The table must see only the declaration of `create`, which each layer's file instantiates.
 set_source_files_properties(layers/registry.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
@@ -73,6 +85,27 @@ target_compile_definitions(caffe_backend_cpu PUBLIC
 target_compile_options(caffe_backend_cpu PRIVATE $<$<CONFIG:Release>:-O3> -fno-math-errno
                                                  -fno-trapping-math)
 
+# The rooms so far make one library, for the program, for Python and for users' own programs.
+list(TRANSFORM ROOMS REPLACE ".+" "$<TARGET_OBJECTS:\\0>" OUTPUT_VARIABLE objects)
+add_library(caffe_library SHARED ${objects})
+target_link_libraries(caffe_library PRIVATE ${ROOMS})
+target_link_options(caffe_library PRIVATE LINKER:-Bsymbolic-functions)
+target_include_directories(caffe_library INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                                   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_compile_features(caffe_library INTERFACE cxx_std_17)
+# It looks for the modules beside itself.
+set_target_properties(caffe_library PROPERTIES OUTPUT_NAME caffe-doppio EXPORT_NAME caffe
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib BUILD_RPATH $ORIGIN INSTALL_RPATH $ORIGIN)
+# Libraries outside the system's folders, as CUDA's often are, stay where they were found.
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+
+if(MPI_CXX_FOUND)
+  add_library(caffe_mpi MODULE backend/mpi/mpi.cpp)
+  target_link_libraries(caffe_mpi PRIVATE caffe_core MPI::MPI_CXX)
+  set_target_properties(caffe_mpi PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+  list(APPEND MODULES caffe_mpi)
+endif()
+
 # The room holds the host code. With the kernels, it makes the module that programs load.
 if(HAVE_CUDA)
   add_room(backend/cuda USES ops PUBLIC cuda_headers ${CMAKE_DL_LIBS})
@@ -82,21 +115,29 @@ if(HAVE_CUDA)
   target_compile_options(caffe_cuda PRIVATE $<$<BOOL:${WARNINGS_AS_ERRORS}>:-Werror=all-warnings>)
   target_link_options(caffe_cuda PRIVATE LINKER:--no-undefined)
   set_target_properties(caffe_cuda PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+  list(APPEND MODULES caffe_cuda)
   # So that a program which uses only the descriptors need not link the kernels.
   set_source_files_properties(backend/cuda/descriptors.cpp backend/cuda/resources.cpp
                               PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 endif()
 
+set(MODULES ${MODULES} PARENT_SCOPE)
+
 # Programs go where Caffe's scripts look for them, and caffe-jacinto's call them NAME.bin.
 set(tools ${PROJECT_BINARY_DIR}/tools)
 file(MAKE_DIRECTORY ${tools})
 add_executable(caffe cli/main.cpp)
-target_link_libraries(caffe PRIVATE caffe_cli)
+target_link_libraries(caffe PRIVATE caffe_library)
+file(RELATIVE_PATH to_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_target_properties(caffe PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${tools} UNITY_BUILD OFF
-                                       BUILD_RPATH "$ORIGIN/../lib")
+                                       BUILD_RPATH "$ORIGIN/../lib" INSTALL_RPATH "$ORIGIN/${to_libraries}")
 file(CREATE_LINK caffe ${tools}/caffe.bin SYMBOLIC)
 foreach(tool convert_imageset convert_image_labels compute_image_mean extract_features
              upgrade_net_proto_text upgrade_net_proto_binary upgrade_solver_proto_text)
   file(CREATE_LINK caffe ${tools}/${tool} SYMBOLIC)
   file(CREATE_LINK caffe ${tools}/${tool}.bin SYMBOLIC)
 endforeach()
+
+if(BUILD_PYTHON AND pybind11_FOUND AND NOT SANITIZE)
+  add_subdirectory(python)
+endif()

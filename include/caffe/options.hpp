@@ -1,6 +1,9 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
+#include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -20,6 +23,12 @@ struct GpuOptions {
   std::size_t workspace_bytes = std::size_t{1} << 30;
 };
 
+class CustomLayer;
+struct LayerInfo;
+/// For each `type`, what makes such a layer; see custom_layer.hpp.
+using LayerTypes =
+    std::map<std::string, std::function<std::unique_ptr<CustomLayer>(const LayerInfo&)>>;
+
 /// How nets run. There is no global mode: each Net and Solver has its own.
 struct RunOptions {
   /// 0: one for each core that the process may use.
@@ -37,6 +46,8 @@ struct RunOptions {
   /// The bytes that a net's activations and their gradients may take. To stay within them, the
   /// backward pass computes some again, with the same results.
   std::optional<std::size_t> memory_limit;
+  /// Besides the built-in ones.
+  LayerTypes layer_types;
 };
 
 }  // namespace caffe

@@ -11,6 +11,8 @@
 
 namespace caffe {
 
+class Collective;
+
 struct SolverOptions {
   RunOptions run;
   /// Caffemodels to start from, in place of the solver's `weights`.
@@ -25,6 +27,10 @@ struct SolverOptions {
   bool force_cpu = false;
   /// Files for `solve` to write: a timeline for Perfetto, and a page with the run's curves.
   std::string trace, report;
+  /// With several ranks, BatchNorm takes its statistics from the whole batch.
+  bool sync_batch_norm = false;
+  /// Set by `run_program`, in data-parallel training.
+  Collective* ranks = nullptr;
 };
 
 struct TrainingProgress {

@@ -18,8 +18,11 @@ struct Command {
   void (*run)(const Arguments& arguments);
 };
 
-/// Thrown by a command that did its work, and whose answer is no. The exit status is 2.
-struct CheckFailed : std::exception {};
+/// Thrown by a command that has said all there is to say, and has not succeeded.
+struct Exit : std::exception {
+  explicit Exit(int with) : status(with) {}
+  int status;
+};
 
 Command train_command();
 Command test_command();
@@ -41,11 +44,17 @@ Command extract_features_command();
 Command upgrade_net_proto_text_command();
 Command upgrade_net_proto_binary_command();
 Command upgrade_solver_proto_text_command();
+Command demo_command();
+Command completion_command();
 Command generate_scenes_command();
 Command generate_digits_command();
 
-/// Runs a command line, and returns the exit status. Started under a command's name, the program is
-/// that one command.
-int run_program(int argc, char** argv);
+/// All of them, in the order of the help.
+std::vector<Command> commands();
+/// Its own, and those that every command takes.
+Arguments flags_of(const Command& command);
+
+/// Runs one from within another, as if from the shell. The words start with its name.
+void run_command(const Arguments& words);
 
 }  // namespace caffe::cli

@@ -31,7 +31,7 @@ void compare(const Arguments& paths) {
   const StepRatio& ratio = comparison.ratio;
   if (is_set("max_slowdown") && (ratio.changed() || ratio.undecided()) &&
       ratio.estimate > FLAGS_max_slowdown)
-    throw CheckFailed();
+    throw Exit(2);
 }
 
 }  // namespace

@@ -22,7 +22,7 @@ DEFINE_string(report, "", "write a web page with the results to this file");
 DEFINE_string(avoid_kernels, "", "tuned kernels to do without, such as winograd,depthwise");
 DEFINE_string(weights, "", "caffemodels to load, parted by commas");
 DEFINE_int32(iterations, 50, "batches to run");
-DEFINE_string(gpu, "", "the number of the GPU to run on");
+DEFINE_string(gpu, "", "the number of the GPU to run on; train also takes 0,1 or all");
 DEFINE_string(precision, "", "a GPU's arithmetic: fp32, tf32 (the default) or bf16");
 DEFINE_bool(deterministic, false, "on a GPU, use only algorithms that repeat bit for bit");
 DEFINE_uint32(workspace_mb, 1024, "on a GPU, the limit on cuDNN's workspace");
@@ -45,6 +45,8 @@ DEFINE_bool(skip_unreadable, false, "leave out missing and damaged images, and c
 
 namespace caffe::cli {
 namespace {
+
+LayerTypes added_layer_types;
 
 std::optional<Precision> precision() {
   if (FLAGS_precision.empty()) return std::nullopt;
@@ -132,14 +134,23 @@ std::vector<int> gpus(const std::string& list) {
   return ids;
 }
 
-RunOptions run_options() {
+void use_layer_types(LayerTypes types) { added_layer_types = std::move(types); }
+
+RunOptions options_but_gpu() {
   RunOptions options{threads(), FLAGS_optimize};
   options.on_gpu = {precision(), FLAGS_deterministic, std::size_t{FLAGS_workspace_mb} << 20};
   options.avoided_kernels = split(FLAGS_avoid_kernels, ',');
   options.memory_limit = memory_limit();
   options.cache_bytes = std::size_t{FLAGS_cache_mb} << 20;
+  options.layer_types = added_layer_types;
+  return options;
+}
+
+RunOptions run_options() {
+  RunOptions options = options_but_gpu();
   const std::vector<int> ids = gpus(FLAGS_cpu ? "" : FLAGS_gpu);
-  if (ids.size() > 1) fail("-gpu names ", ids.size(), " GPUs, but a run can use only one");
+  if (ids.size() > 1)
+    fail("-gpu names ", ids.size(), " GPUs, but only caffe train can use more than one");
   if (!ids.empty()) options.gpu = ids[0];
   return options;
 }

@@ -36,6 +36,10 @@ std::vector<double> numbers(const std::string& value, std::string_view flag);
 int threads();
 /// The GPUs of "0,1" or "all".
 std::vector<int> gpus(const std::string& list);
+/// For all nets from now on.
+void use_layer_types(LayerTypes types);
+RunOptions options_but_gpu();
+/// With the one GPU of -gpu.
 RunOptions run_options();
 NetVariant variant(NetPhase phase);
 /// The net of -model.

@@ -1,3 +1,3 @@
-#include "cli/command.hpp"
+#include "caffe/program.hpp"
 
-int main(int argc, char** argv) { return caffe::cli::run_program(argc, argv); }
+int main(int argc, char** argv) { return caffe::run_program(argc, argv); }

@@ -1,4 +1,6 @@
 // From a command line to a command: words, flags, help, and the one place that catches errors.
+#include "caffe/program.hpp"
+
 #include <gflags/gflags.h>
 
 #include <algorithm>
@@ -11,6 +13,8 @@
 
 #include "cli/command.hpp"
 #include "cli/console.hpp"
+#include "cli/flags.hpp"
+#include "cli/python_restart.hpp"
 #include "core/error.hpp"
 
 namespace caffe::cli {
@@ -93,14 +97,8 @@ CommandLine parse(const Arguments& arguments) {
   return line;
 }
 
-Arguments own_flags(const Command& command) {
-  Arguments names = command.flags;
-  names.emplace_back("threads");
-  return names;
-}
-
 void set_flags(const Command& command, const std::vector<Flag>& flags) {
-  const Arguments known = own_flags(command);
+  const Arguments known = flags_of(command);
   for (const auto& [name, value] : flags) {
     if (std::ranges::count(known, name) + std::ranges::count(kLogFlags, name) == 0) {
       fail("unknown flag -", name, " for ", command.name, did_you_mean(name, known));
@@ -114,7 +112,7 @@ void set_flags(const Command& command, const std::vector<Flag>& flags) {
 
 void print_help(const Command& command, const std::string& invocation) {
   std::cout << command.summary << ".\n\nusage: " << invocation << ' ' << command.usage << "\n\n";
-  for (const std::string& name : own_flags(command)) {
+  for (const std::string& name : flags_of(command)) {
     const gflags::CommandLineFlagInfo info = gflags::GetCommandLineFlagInfoOrDie(name.c_str());
     const std::string& preset = info.default_value;
     std::cout << "  -" << std::left << std::setw(17) << name + ' ' << info.description;
@@ -129,7 +127,7 @@ void print_overview(const std::vector<Command>& commands, std::ostream& out) {
   for (const Command& command : commands) {
     out << "  " << std::left << std::setw(27) << command.name << command.summary << '\n';
   }
-  out << "\n`caffe help COMMAND` lists a command's flags.\n";
+  out << "\n`caffe help COMMAND` lists a command's flags, with an example.\n";
 }
 
 const Command& find_command(const std::vector<Command>& commands, const std::string& name) {
@@ -141,59 +139,43 @@ const Command& find_command(const std::vector<Command>& commands, const std::str
   fail("unknown command ", quote(name), did_you_mean(name, names));
 }
 
-int dispatch(CommandLine line, const std::string& program) {
-  const std::vector<Command> commands = {train_command(),
-                                         test_command(),
-                                         test_segmentation_command(),
-                                         check_command(),
-                                         time_command(),
-                                         compare_command(),
-                                         summary_command(),
-                                         predict_command(),
-                                         convert_command(),
-                                         optimize_command(),
-                                         threshold_command(),
-                                         quantize_command(),
-                                         device_query_command(),
-                                         convert_imageset_command(),
-                                         convert_image_labels_command(),
-                                         compute_image_mean_command(),
-                                         extract_features_command(),
-                                         upgrade_net_proto_text_command(),
-                                         upgrade_net_proto_binary_command(),
-                                         upgrade_solver_proto_text_command(),
-                                         generate_scenes_command(),
-                                         generate_digits_command()};
-  if (line.version) {
-    std::cout << "caffe (Doppio) version " CAFFE_VERSION "\n";
-    return 0;
-  }
-  Arguments& words = line.words;
-  const bool is_tool = std::ranges::count(commands, program, &Command::name) > 0;
-  if (is_tool) words.insert(words.begin(), program);
-  if (!words.empty() && words[0] == "help") {
-    line.help = true;
-    words.erase(words.begin());
-  }
-  if (words.empty()) {
-    print_overview(commands, line.help ? std::cout : std::cerr);
-    return line.help ? 0 : 1;
-  }
-
-  const Command& command = find_command(commands, words[0]);
-  words.erase(words.begin());
-  const std::string invocation = (is_tool ? "" : "caffe ") + command.name;
-  if (line.help) {
-    print_help(command, invocation);
-    return 0;
-  }
+void prepare(const Command& command, const CommandLine& line, const std::string& invocation) {
   set_flags(command, line.flags);
+  const Arguments& words = line.words;
   if (words.size() < command.least_arguments || words.size() > command.most_arguments) {
     fail(words.size() < command.least_arguments
              ? "arguments are missing"
              : "unexpected argument " + quote(words[command.most_arguments]),
          "; usage: ", invocation, " ", command.usage);
   }
+}
+
+int dispatch(CommandLine line, const std::string& program) {
+  const std::vector<Command> all = commands();
+  if (line.version) {
+    std::cout << "caffe (Doppio) version " CAFFE_VERSION "\n";
+    return 0;
+  }
+  Arguments& words = line.words;
+  const bool is_tool = std::ranges::count(all, program, &Command::name) > 0;
+  if (is_tool) words.insert(words.begin(), program);
+  if (!words.empty() && words[0] == "help") {
+    line.help = true;
+    words.erase(words.begin());
+  }
+  if (words.empty()) {
+    print_overview(all, line.help ? std::cout : std::cerr);
+    return line.help ? 0 : 1;
+  }
+
+  const Command& command = find_command(all, words[0]);
+  words.erase(words.begin());
+  const std::string invocation = (is_tool ? "" : "caffe ") + command.name;
+  if (line.help) {
+    print_help(command, invocation);
+    return 0;
+  }
+  prepare(command, line, invocation);
   const Console console(is_tool ? program.c_str() : "caffe");
   command.run(words);
   return 0;
@@ -201,13 +183,60 @@ int dispatch(CommandLine line, const std::string& program) {
 
 }  // namespace
 
-int run_program(int argc, char** argv) {
+std::vector<Command> commands() {
+  return {train_command(),
+          test_command(),
+          test_segmentation_command(),
+          check_command(),
+          time_command(),
+          compare_command(),
+          summary_command(),
+          predict_command(),
+          convert_command(),
+          optimize_command(),
+          threshold_command(),
+          quantize_command(),
+          device_query_command(),
+          convert_imageset_command(),
+          convert_image_labels_command(),
+          compute_image_mean_command(),
+          extract_features_command(),
+          upgrade_net_proto_text_command(),
+          upgrade_net_proto_binary_command(),
+          upgrade_solver_proto_text_command(),
+          demo_command(),
+          generate_scenes_command(),
+          generate_digits_command(),
+          completion_command()};
+}
+
+Arguments flags_of(const Command& command) {
+  Arguments names = command.flags;
+  names.emplace_back("threads");
+  return names;
+}
+
+void run_command(const Arguments& words) {
+  const gflags::FlagSaver restore_afterwards;
+  const Command command = find_command(commands(), words[0]);
+  const CommandLine line = parse({words.begin() + 1, words.end()});
+  prepare(command, line, "caffe " + command.name);
+  command.run(line.words);
+}
+
+}  // namespace caffe::cli
+
+int caffe::run_program(int argc, char** argv, const LayerTypes& layer_types) {
+  using namespace cli;
+  use_layer_types(with_python_stand_in(layer_types));
   std::signal(SIGXFSZ, SIG_IGN);  // a file size limit then fails the write, which is reported
   cv::setNumThreads(0);           // images are processed in parallel, each by one thread
   try {
     return dispatch(parse({argv + 1, argv + argc}), std::filesystem::path(argv[0]).stem());
-  } catch (const CheckFailed&) {
-    return 2;
+  } catch (const Exit& exit) {
+    return exit.status;
+  } catch (const NeedsPython&) {
+    restart_in_python({argv + 1, argv + argc}, std::filesystem::path(argv[0]).stem());
   } catch (const std::bad_alloc&) {
     std::cerr << "error: out of memory\n";
   } catch (const std::exception& error) {
@@ -215,5 +244,3 @@ int run_program(int argc, char** argv) {
   }
   return 1;
 }
-
-}  // namespace caffe::cli

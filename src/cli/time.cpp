@@ -37,8 +37,9 @@ Timings time_model_or_solver(Timeline& timeline) {
   if (!FLAGS_model.empty()) fail("give -model or -solver, but not both");
   if (phase() != NetPhase::kTrain) fail("-solver times training steps, so -phase must be TRAIN");
   const Settings solver = Settings::read(FLAGS_solver, "SolverParameter");
-  return time_steps(Runtime::for_solver(solver, run_options(), FLAGS_cpu, &timeline),
-                    SolverNets(solver, variant(NetPhase::kTrain)).train, &solver, timeline);
+  return time_steps(
+      Runtime::for_solver(solver, {.run = run_options(), .force_cpu = FLAGS_cpu}, &timeline),
+      SolverNets(solver, variant(NetPhase::kTrain)).train, &solver, timeline);
 }
 
 void time_net(const Arguments& /*none*/) {

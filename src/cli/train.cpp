@@ -4,11 +4,15 @@
 #include "caffe/solver.hpp"
 #include "cli/console.hpp"
 #include "cli/flags.hpp"
+#include "cli/ranks.hpp"
+#include "core/collective.hpp"
 
 DEFINE_string(snapshot, "",
               "a solverstate to resume from; or latest: the newest whole one, if any");
 DEFINE_string(sigint_effect, "stop", "what Ctrl-C does: stop (with a snapshot), snapshot or none");
 DEFINE_string(sighup_effect, "snapshot", "what SIGHUP does: stop, snapshot or none");
+DEFINE_bool(sync_batch_norm, false,
+            "with several ranks, normalize by the statistics of all together");
 
 namespace caffe::cli {
 namespace {
@@ -25,25 +29,34 @@ Handler handler_for(const std::string& effect, std::string_view flag) {
   fail("unknown -", flag, " ", quote(effect), did_you_mean(effect, {"stop", "snapshot", "none"}));
 }
 
-void train(const Arguments& /*none*/) {
+void solve(const SolverOptions& options) {
   const Handler on_interrupt = handler_for(FLAGS_sigint_effect, "sigint_effect");
   const Handler on_hang_up = handler_for(FLAGS_sighup_effect, "sighup_effect");
-  const NetVariant requested = variant(NetPhase::kTrain);
-  Solver solver(required(FLAGS_solver, "solver", "the solver's prototxt"),
-                {run_options(), split(FLAGS_weights, ','), FLAGS_snapshot, requested.stages,
-                 requested.level, FLAGS_cpu, FLAGS_trace, FLAGS_report});
+  Solver solver(FLAGS_solver, options);
+
   // Only now: until there is work to save, a signal should simply end the program.
   std::signal(SIGPIPE, SIG_IGN);  // Ctrl-C also ends the `tee` that takes the log
   std::signal(SIGINT, on_interrupt);
   std::signal(SIGHUP, on_hang_up);
   std::signal(SIGTERM, handler_for("stop", ""));
+  std::signal(SIGUSR1, handler_for("stop", ""));  // mpirun passes these two on, and is patient
+  std::signal(SIGUSR2, handler_for("snapshot", ""));
 
   ProgressBar bar;
   solver.solve([&](const TrainingProgress& progress) {
-    bar.show(progress.iteration, progress.max_iteration, progress.images_per_iteration);
+    if (share_of(options.ranks).rank == 0)
+      bar.show(progress.iteration, progress.max_iteration, progress.images_per_iteration);
     if (stop_requested) return SolverAction::kStop;
     return snapshot_requested.exchange(false) ? SolverAction::kSnapshot : SolverAction::kContinue;
   });
+}
+
+void train(const Arguments& /*none*/) {
+  required(FLAGS_solver, "solver", "the solver's prototxt");
+  const NetVariant requested = variant(NetPhase::kTrain);
+  run_as_ranks({options_but_gpu(), split(FLAGS_weights, ','), FLAGS_snapshot, requested.stages,
+                requested.level, FLAGS_cpu, FLAGS_trace, FLAGS_report, FLAGS_sync_batch_norm},
+               solve);
 }
 
 }  // namespace
@@ -54,7 +67,7 @@ Command train_command() {
           "-solver FILE [-weights FILE | -snapshot FILE|latest]",
           "-solver solver.prototxt -snapshot latest",
           with_net_flags({"solver", "weights", "snapshot", "report", "trace", "sigint_effect",
-                          "sighup_effect"}),
+                          "sighup_effect", "sync_batch_norm"}),
           0,
           0,
           train};

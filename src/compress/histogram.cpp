@@ -38,13 +38,19 @@ ops::Extremes Histogram::central_range(double tail) const {
 ops::Extremes Histogram::least_error_range(const ops::GridRule& rule) const {
   constexpr int kTrials = 160;
   constexpr float kShrink = 0.97F;  // so the last trial has under 1% of the whole range
-  const std::vector<Bin> used = bins();
-  ops::Extremes best = range_;
-  double least_error = HUGE_VAL;
+  // A signed grid reaches one step further down than up, and an unsigned one has steps of half the
+  // size.
+  std::vector<ops::Extremes> trials{{greatest(range_.min, -std::abs(range_.max)), range_.max}};
   float limit = greatest(range_.max, -range_.min);
   for (int trial = 0; trial < kTrials; ++trial, limit *= kShrink) {
-    const ops::Extremes range{std::clamp(range_.min, -limit, limit),
-                              std::clamp(range_.max, -limit, limit)};
+    const float max = std::clamp(range_.max, -limit, limit);
+    trials.push_back({std::clamp(range_.min, -limit, limit), max});
+    if (range_.min < 0 && max > 0) trials.push_back({0, max});
+  }
+  const std::vector<Bin> used = bins();
+  ops::Extremes best;
+  double least_error = HUGE_VAL;
+  for (const ops::Extremes range : trials) {
     const ops::Grid grid = rule.fit(range);
     double error = 0;
     for (const auto& [value, count] : used)

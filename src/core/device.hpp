@@ -9,6 +9,7 @@
 #include <typeindex>
 #include <unordered_map>
 
+#include "core/collective.hpp"
 #include "core/tensor.hpp"
 #include "core/tracer.hpp"
 
@@ -72,6 +73,9 @@ class Device {
 
   /// Asks for 16-bit arithmetic unless the user chose otherwise, and says whether it is in use.
   virtual bool prefer_half_precision() { return false; }
+
+  /// Those ranks, with sums that go straight from device to device; null if it has no way to.
+  virtual std::unique_ptr<Collective> join_ranks(Collective& /*hosts*/) { return nullptr; }
 
   /// Runs one of the operations in ops/.
   template <class Op>
@@ -137,6 +141,15 @@ class OwnedTensor : public Tensor {
  public:
   OwnedTensor() = default;
   OwnedTensor(Device& device, const Shape& of, Element kind = Element::kFloat32);
+
+  /// The floats from `first` on, which keep all of it alive.
+  OwnedTensor part(Index first, const Shape& of) const {
+    OwnedTensor result = *this;
+    result.shape = of;
+    result.address = data() + first;
+    return result;
+  }
+  const Buffer& buffer() const { return buffer_; }
 
  private:
   Buffer buffer_;

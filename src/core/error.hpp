@@ -22,6 +22,19 @@ class PlacedError : public Error {
   using Error::Error;
 };
 
+/// One that all ranks of a data-parallel run throw at the same point, so that they are still in
+/// step.
+class SharedError : public PlacedError {
+ public:
+  using PlacedError::PlacedError;
+};
+
+/// The loss stopped being a finite number.
+class Divergence : public SharedError {
+ public:
+  using SharedError::SharedError;
+};
+
 /// A position in a net or solver file. Prints as `net.prototxt:12: layer "conv1"`.
 struct Place {
   std::string file;

@@ -13,7 +13,8 @@ struct Fault {
     kBlankLabel,
     kLengthOutOfRange,
     kTooManyLabels,
-    kLossNotFinite
+    kLossNotFinite,
+    kOnAnotherRank
   };
 
   Kind kind = Kind::kNone;

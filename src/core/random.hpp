@@ -20,9 +20,14 @@ class Random {
   Random derive(std::string_view purpose) const;
   CAFFE_PORTABLE Random derive(Index counter) const { return Random(~bits(counter)); }
 
-  CAFFE_PORTABLE std::uint64_t bits(Index i) const {
-    return mix(key_ + static_cast<std::uint64_t>(i + 1) * 0x9e3779b97f4a7c15U);
+  /// The same sequence, from that draw on.
+  CAFFE_PORTABLE Random from(Index first) const {
+    Random later = *this;
+    later.key_ += static_cast<std::uint64_t>(first) * 0x9e3779b97f4a7c15U;
+    return later;
   }
+
+  CAFFE_PORTABLE std::uint64_t bits(Index i) const { return mix(from(i + 1).key_); }
 
   /// Uniform in [0, 1).
   CAFFE_PORTABLE float uniform(Index i) const {

@@ -81,7 +81,8 @@ class Loader::Pool {
     }
     std::unique_lock lock(mutex_);
     if (!queue_.empty() && queue_.front()->batch.number != number) queue_.clear();
-    while (std::ssize(queue_) <= kBatchesAhead) queue_.push_back(plan(number + std::ssize(queue_)));
+    while (std::ssize(queue_) <= kBatchesAhead)
+      queue_.push_back(plan(number + std::ssize(queue_) * resources_.stride));
     work_waiting_.notify_all();
     batch_done_.wait(lock, [&] { return queue_.front()->done; });
     const std::shared_ptr<Job> job = std::move(queue_.front());

@@ -29,6 +29,7 @@ struct LoaderResources {
   std::size_t cache_bytes = 0;
   SpanSink* spans = nullptr;
   std::string name;  ///< for its threads' tracks
+  Index stride = 1;  ///< from each batch that is asked for to the next
 };
 
 /// Decodes and augments batches on a pool of threads, ahead of the caller.

@@ -123,6 +123,15 @@ Settings Settings::parse(const std::string& text, std::string_view message, cons
       std::make_shared<Block>(Block{document, *document->parsed.message, nullptr, origin}));
 }
 
+Settings Settings::with(const std::string& fields) const {
+  const std::unique_ptr<pb::Message> copy(block_->message.New());
+  copy->CopyFrom(block_->message);
+  CHECK(pb::TextFormat::MergeFromString(fields, copy.get())) << fields;
+  std::string text;
+  pb::TextFormat::PrintToString(*copy, &text);
+  return parse(text, copy->GetDescriptor()->name(), place());
+}
+
 bool Settings::has(std::string_view field) const {
   const Field* f = block_->use(field);
   return f->is_repeated() ? block_->values().FieldSize(block_->message, f) > 0

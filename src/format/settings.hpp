@@ -23,6 +23,10 @@ class Settings {
   /// Parses text made by the program. Anything wrong in it is reported at `origin`.
   static Settings parse(const std::string& text, std::string_view message, const Place& origin);
 
+  /// A copy of a whole file, in which `fields`, as prototxt, replace its own. It has no line
+  /// numbers.
+  Settings with(const std::string& fields) const;
+
   /// Whether the file sets the field.
   bool has(std::string_view field) const;
 

@@ -79,6 +79,28 @@ std::uint32_t write_message(const std::string& path, const google::protobuf::Mes
   return checksum(bytes);
 }
 
+SolverState to_state(const Checkpoint& checkpoint) {
+  SolverState state;
+  state.set_iter(static_cast<int>(checkpoint.iteration));
+  state.set_learned_net(checkpoint.weights_path);
+  for (const Array& array : checkpoint.history) to_blob(array, *state.add_history());
+  state.set_current_step(static_cast<int>(checkpoint.schedule_step));
+  if (checkpoint.seed) state.set_random_seed(*checkpoint.seed);
+  if (checkpoint.weights_checksum) state.set_weights_checksum(*checkpoint.weights_checksum);
+  for (const auto& [iteration, weights_checksum] : checkpoint.earlier) {
+    SolverState::Sibling& sibling = *state.add_earlier();
+    sibling.set_iter(static_cast<int>(iteration));
+    sibling.set_weights_checksum(weights_checksum);
+  }
+  for (const auto& [layer, array] : checkpoint.carried) {
+    SolverState::Carried& carried = *state.add_carried();
+    carried.set_layer(layer);
+    to_blob(array, *carried.mutable_state());
+  }
+  if (!checkpoint.solver_type.empty()) state.set_solver_type(checkpoint.solver_type);
+  return state;
+}
+
 // Field 1 is an integer in a solver state, and a string in a caffemodel.
 bool starts_like_state(const std::string& bytes) { return bytes[0] == '\x08'; }
 
@@ -169,44 +191,35 @@ Checkpoint read_solverstate(const std::string& path) {
   if (StoredNet net; !starts_like_state(bytes) && net.ParseFromString(bytes)) {
     fail(path, " holds weights, not a solver state; start from it with -weights");
   }
+  return parse_checkpoint(bytes, path);
+}
+
+Checkpoint parse_checkpoint(const std::string& bytes, const std::string& origin) {
   SolverState state;
-  parse(bytes, state, path, "solver state");
+  parse(bytes, state, origin, "solver state");
   // Every Caffe writes this field after the history.
-  if (!state.has_current_step()) fail(path, " is incomplete (cut short), or is not a solver state");
-  if (state.iter() < 0 || state.current_step() < 0) fail(path, " has a negative iteration");
+  if (!state.has_current_step())
+    fail(origin, " is incomplete (cut short), or is not a solver state");
+  if (state.iter() < 0 || state.current_step() < 0) fail(origin, " has a negative iteration");
   Checkpoint checkpoint{state.iter(), state.current_step(), state.learned_net(),
-                        Place{path}.blame([&] { return to_arrays(state.history()); })};
+                        Place{origin}.blame([&] { return to_arrays(state.history()); })};
   if (state.has_random_seed()) checkpoint.seed = state.random_seed();
   if (state.has_weights_checksum()) checkpoint.weights_checksum = state.weights_checksum();
   for (const SolverState::Sibling& sibling : state.earlier())
     checkpoint.earlier.push_back({sibling.iter(), sibling.weights_checksum()});
   for (const SolverState::Carried& carried : state.carried())
     checkpoint.carried[carried.layer()] =
-        Place{path}.blame([&] { return to_array(carried.state()); });
+        Place{origin}.blame([&] { return to_array(carried.state()); });
   checkpoint.solver_type = state.solver_type();
   return checkpoint;
 }
 
+std::string serialize_checkpoint(const Checkpoint& checkpoint) {
+  return to_state(checkpoint).SerializeAsString();
+}
+
 void write_solverstate(const std::string& path, const Checkpoint& checkpoint) {
-  SolverState state;
-  state.set_iter(static_cast<int>(checkpoint.iteration));
-  state.set_learned_net(checkpoint.weights_path);
-  for (const Array& array : checkpoint.history) to_blob(array, *state.add_history());
-  state.set_current_step(static_cast<int>(checkpoint.schedule_step));
-  if (checkpoint.seed) state.set_random_seed(*checkpoint.seed);
-  if (checkpoint.weights_checksum) state.set_weights_checksum(*checkpoint.weights_checksum);
-  for (const auto& [iteration, weights_checksum] : checkpoint.earlier) {
-    SolverState::Sibling& sibling = *state.add_earlier();
-    sibling.set_iter(static_cast<int>(iteration));
-    sibling.set_weights_checksum(weights_checksum);
-  }
-  for (const auto& [layer, array] : checkpoint.carried) {
-    SolverState::Carried& carried = *state.add_carried();
-    carried.set_layer(layer);
-    to_blob(array, *carried.mutable_state());
-  }
-  if (!checkpoint.solver_type.empty()) state.set_solver_type(checkpoint.solver_type);
-  write_message(path, state);
+  write_message(path, to_state(checkpoint));
 }
 
 Array read_binaryproto(const std::string& path) {

@@ -52,6 +52,10 @@ struct Checkpoint {
 Checkpoint read_solverstate(const std::string& path);
 void write_solverstate(const std::string& path, const Checkpoint& checkpoint);
 
+/// The bytes of such a file. Errors name their `origin`.
+std::string serialize_checkpoint(const Checkpoint& checkpoint);
+Checkpoint parse_checkpoint(const std::string& bytes, const std::string& origin);
+
 Array read_binaryproto(const std::string& path);
 /// A .binaryproto file that holds one 1 x C x H x W image.
 Array read_mean_image(const std::string& path);

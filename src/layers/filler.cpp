@@ -65,6 +65,8 @@ void Filler::fill(Device& device, const Tensor& tensor, Random random) const {
     }
     case Type::kMsra:
       return device.run(ops::FillGaussian{all, 0, std::sqrt(2 / fan(shape)), 1, random, random, y});
+    case Type::kGiven:
+      return write(device, values_, tensor);
     case Type::kBilinear:
       if (shape.rank() != 4 || shape[2] != shape[3]) {
         fail("the bilinear filler needs square 2-D kernels, and this blob is ", shape);

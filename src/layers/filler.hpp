@@ -10,6 +10,7 @@ namespace caffe {
 class Filler {
  public:
   explicit Filler(float constant = 0) : first_(constant) {}
+  explicit Filler(std::vector<float> values) : type_(Type::kGiven), values_(std::move(values)) {}
   explicit Filler(const Settings& settings);
 
   /// The block `field` of `owner`, or the constant `otherwise` if the file has none.
@@ -22,7 +23,16 @@ class Filler {
   void fill(Device& device, const Tensor& tensor, Random random) const;
 
  private:
-  enum class Type { kConstant, kUniform, kGaussian, kPositiveUnitball, kXavier, kMsra, kBilinear };
+  enum class Type {
+    kConstant,
+    kUniform,
+    kGaussian,
+    kPositiveUnitball,
+    kXavier,
+    kMsra,
+    kBilinear,
+    kGiven
+  };
   enum class Fan { kIn, kOut, kAverage };
 
   float fan(const Shape& shape) const;
@@ -31,6 +41,7 @@ class Filler {
   float first_ = 0, second_ = 0;  // the value; min and max; or mean and std
   Index sparse_ = -1;
   Fan fan_ = Fan::kIn;
+  std::vector<float> values_;
 };
 
 }  // namespace caffe

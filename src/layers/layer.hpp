@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 
+#include "caffe/options.hpp"
 #include "core/device.hpp"
 #include "core/error.hpp"
 #include "core/fault.hpp"
@@ -32,9 +33,14 @@ struct LayerSetup {
   int threads;
   std::size_t cache_bytes = 0;  ///< for the decoded images of a data layer
   SpanSink* spans = nullptr;
-  Problems* problems =
-      nullptr;  ///< if set, a data layer reads all its data, and goes on past bad samples
+  /// If set, a data layer reads all its data, and goes on past bad samples.
+  Problems* problems = nullptr;
+  Share share;            ///< of each batch
+  Index pass_stride = 1;  ///< from each pass that it will run to the next
+  bool sync_batch_norm = false;
 
+  /// This rank's part of a data layer's `batch_size`, which it logs.
+  Index part_of(Index batch_size) const;
   Settings block(std::string_view field) const { return spec.settings.block(field); }
 };
 
@@ -47,6 +53,8 @@ struct Call {
   Tensors top_gradients, bottom_gradients, param_gradients;
   Index pass;  ///< counts the forward passes of the net
   FaultSite fault;
+  Collective* ranks = nullptr;  ///< that run this pass with it, if any
+  bool repeated = false;        ///< the layer has already counted this batch
 };
 
 struct Arity {
@@ -139,6 +147,8 @@ class Layer {
   virtual void update_state(const Call& /*call*/) {}
   /// Forgets what it has gathered, at the start of a test pass.
   virtual void reset() {}
+  /// The confusion matrix behind outputs whose summary is kLatest; empty before any batch.
+  virtual std::vector<double> confusion_matrix(Device& /*device*/) const { return {}; }
   /// What it hands from pass to pass, as a snapshot taken before `pass` must keep it.
   virtual std::optional<Array> carried_into(Device& /*device*/, Index /*pass*/) const {
     return std::nullopt;
@@ -153,6 +163,8 @@ class Layer {
   virtual BackwardReads backward_reads(const std::vector<bool>& /*learned*/) const { return {}; }
   /// Whether the bottom's gradient is simply top 0's; `backward` is then not asked for it.
   virtual bool passes_gradient(std::size_t /*bottom*/) const { return false; }
+  /// Whether its forward pass sums something over the ranks, so that one cannot repeat it alone.
+  virtual bool needs_other_ranks() const { return false; }
   /// Whether adding a constant to a channel of bottom 0 leaves the tops as they are.
   virtual bool cancels_channel_bias() const { return false; }
   virtual std::optional<Epilogue> as_epilogue(Shapes /*bottoms*/) const { return std::nullopt; }
@@ -186,10 +198,8 @@ class Layer {
 
   // ---- Data layers
 
-  /// Takes the samples for the passes from `next_pass` on, if it is a layer that is given its data.
-  virtual bool feed(const Array& /*data*/, const Array& /*labels*/, Index /*next_pass*/) {
-    return false;
-  }
+  /// Takes the samples for the passes to come, if it is a layer that is given its data.
+  virtual bool feed(const Array& /*data*/, const Array& /*labels*/) { return false; }
   /// Waits for the data of a pass. `infer` then gives its shapes.
   virtual void fetch(Index /*pass*/) {}
   /// Names an item of a pass's batch, for messages; empty if it has no name.

@@ -102,6 +102,7 @@ constexpr BuiltInLayer kBuiltInLayers[] = {
 // Types that other Caffes have and this one leaves out, with what to do about it.
 constexpr std::pair<std::string_view, const char*> kOmittedLayers[] = {
     {"WindowData", "cut the windows out into files, and list those for ImageData"},
+    {"Python", "it takes the caffe command, or a net that is opened from Python"},
     {"AnnotatedData", "SSD nets can be run but not trained, so use the deploy net"},
     {"MultiBoxLoss", "SSD nets can be run but not trained, so use the deploy net"},
     {"DetectionEvaluate", "use the deploy net, and score what caffe predict writes"}};

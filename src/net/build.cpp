@@ -48,7 +48,9 @@ class Builder {
  private:
   LayerPointer make_layer(const LayerSpec& spec, Random random) const {
     return context_.layers.make({spec, context_.device, random, context_.threads,
-                                 context_.cache_bytes, context_.spans, context_.problems});
+                                 context_.cache_bytes, context_.spans, context_.problems,
+                                 share_of(context_.ranks), context_.pass_stride,
+                                 context_.sync_batch_norm});
   }
 
   void add(const LayerSpec& spec) {

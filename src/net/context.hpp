@@ -14,6 +14,13 @@ using Pass = std::function<void(Graph&)>;
 /// Changes what a net computes, once, as soon as its layers are wired.
 using Rewrite = std::function<void(Graph&, const NetDescription&, Device&, Random)>;
 
+/// What a script may look at and change between passes.
+enum class Access {
+  kNone,
+  kKept,        ///< inputs, outputs, named blobs and parameters' gradients
+  kEverything,  ///< every blob and gradient; and it may run some of the layers alone
+};
+
 /// What nets are built and run with. It must outlive them.
 struct NetContext {
   Device& device;
@@ -28,6 +35,13 @@ struct NetContext {
   /// On each net's activations and their gradients.
   std::size_t memory_limit = SIZE_MAX;
   std::vector<Rewrite> rewrites;
+
+  Collective* ranks = nullptr;  ///< that share each batch
+  bool sync_batch_norm = false;
+  Index pass_stride = 1;  ///< from each pass that a net runs to the next
+
+  Access access = Access::kNone;
+  std::function<void()> before_pass;  ///< it may throw, to interrupt the caller
 };
 
 }  // namespace caffe

@@ -3,13 +3,13 @@
 #include <glog/logging.h>
 
 #include <algorithm>
-#include <cmath>
 
 #include "net/build.hpp"
 #include "net/memory_need.hpp"
 #include "net/parameters.hpp"
 #include "net/recompute.hpp"
-#include "ops/update.hpp"
+#include "net/splits.hpp"
+#include "ops/transfer.hpp"
 
 namespace caffe {
 namespace {
@@ -17,7 +17,7 @@ namespace {
 constexpr std::size_t kMaxCachedPlans = 64;
 
 // Gives a tensor a shape, and says whether its address changed.
-bool reshape(OwnedTensor& tensor, const Shape& shape, Device& device) {
+bool resize(OwnedTensor& tensor, const Shape& shape, Device& device) {
   if (tensor && tensor.shape == shape) return false;
   tensor = OwnedTensor(device, shape);
   return true;
@@ -28,6 +28,25 @@ void check_count(const Array& array, const std::string& name) {
     fail("the array for ", quote(name), " has shape ", array.shape, " and ", array.values.size(),
          " values");
   }
+}
+
+// Those of the steps [begin, end) that run for these layers.
+std::pair<std::size_t, std::size_t> steps_of(const Plan& plan, std::size_t begin, std::size_t end,
+                                             LayerSpan layers) {
+  const auto is_outside = [&](std::size_t step) {
+    const int layer = plan.graph.nodes[plan.steps[step].node].index;
+    return layer < layers.first || layer > layers.last;
+  };
+  while (begin < end && is_outside(begin)) ++begin;
+  while (begin < end && is_outside(end - 1)) --end;
+  return {begin, end};
+}
+
+// With no gradients.
+Graph cut_after(Graph graph, int layer) {
+  graph.nodes.erase(graph.nodes.begin() + layer + 1, graph.nodes.end());
+  for (Value& value : graph.values) value.has_gradient = false;
+  return graph;
 }
 
 void honour_half_precision(const Place& request, Device& device) {
@@ -43,14 +62,15 @@ void honour_half_precision(const Place& request, Device& device) {
 Executor::Executor(const NetDescription& description, const NetContext& context,
                    const ExecutorOptions& options)
     : context_(context),
-      graph_(build_graph(description, context, options.random,
+      graph_(build_graph(shows_everything() ? with_splits(description) : description, context,
+                         options.random,
                          options.partner != nullptr ? &options.partner->graph_ : nullptr)),
       status_(device().allocate(sizeof(PassStatus))),
       arena_(std::make_shared<Arena>()) {
-  if (options.partner != nullptr && &options.partner->device() == &device()) {
-    arena_ = options.partner->arena_;
-  } else if (options.partner != nullptr) {
+  if (options.partner != nullptr && &options.partner->device() != &device()) {
     copies_ = copy_borrowed_parameters(graph_);
+  } else if (options.partner != nullptr && context.access == Access::kNone) {
+    arena_ = options.partner->arena_;
   }
   device().zero(status(), sizeof(PassStatus));
   if (description.half_precision && options.partner == nullptr)
@@ -59,8 +79,12 @@ Executor::Executor(const NetDescription& description, const NetContext& context,
   for (const std::string& name : options.keep) graph_.values[find(name)].kept = true;
   for (ValueId id = 0; id < std::ssize(graph_.values); ++id) {
     Value& value = graph_.values[id];
-    value.kept |= value.is_output || context.passes.empty();
+    value.kept |= value.is_output || context.passes.empty() || shows_everything();
     if (value.is_output) outputs_.push_back(id);
+  }
+  graph_.is_edited = shows_everything();
+  for (const Node& node : graph_.nodes) {
+    if (node.layer->traits().sized_by_data) sized_by_data_.push_back(node.index);
   }
   std::ranges::sort(outputs_, {}, [&](ValueId id) { return graph_.values[id].name; });
   choose_plan();
@@ -94,13 +118,23 @@ Index Executor::batch_size() const {
   return first.rank() > 0 ? first[0] : 1;
 }
 
-void Executor::set_input(ValueId input, const Array& array) {
-  Value& value = graph_.values[input];
-  check_count(array, value.name);
-  value.shape = array.shape;
-  if (reshape(inputs_[input], array.shape, device())) program_.reset();
-  write(device(), array.values, inputs_[input]);
+void Executor::reshape_input(ValueId input, const Shape& shape) {
+  graph_.values[input].shape = shape;
+  if (resize(inputs_[input], shape, device())) program_.reset();
   progress_ = Progress::kNothing;
+}
+
+void Executor::set_input(ValueId input, const Array& array) {
+  check_count(array, graph_.values[input].name);
+  reshape_input(input, array.shape);
+  write(device(), array.values, inputs_[input]);
+}
+
+void Executor::feed(const Array& data, const Array& labels) {
+  for (const Node& node : graph_.nodes) {
+    if (node.spec.place().blame([&] { return node.layer->feed(data, labels); })) return;
+  }
+  graph_.place.fail("the net has no MemoryData layer");
 }
 
 void Executor::set_seed(ValueId output, const Array& array) {
@@ -115,8 +149,9 @@ void Executor::set_seed(ValueId output, const Array& array) {
   write(device(), array.values, seeds_.at(output));
 }
 
-void Executor::fetch_data(Index pass) {
+void Executor::fetch_data(Index pass, LayerSpan layers) {
   for (const Node& node : graph_.nodes) {
+    if (node.index < layers.first || node.index > layers.last) continue;
     if (!node.bottoms.empty() || node.layer->traits().is_input) continue;
     if (tracer_ != nullptr) tracer_->begin(node.index, Activity::kDataWait);
     node.spec.place().blame([&] { node.layer->fetch(pass); });
@@ -125,7 +160,21 @@ void Executor::fetch_data(Index pass) {
   }
 }
 
+std::shared_ptr<const Plan> Executor::compile(Graph written) const {
+  infer_shapes(written);
+  Graph graph = written;
+  for (const Pass& pass : context_.passes) pass(graph);
+  Plan plan = schedule(std::move(graph));
+  const bool reuse = !context_.passes.empty() && !shows_everything();
+  assign_storage(plan, reuse);
+  if (plan.arena_bytes > context_.memory_limit)
+    plan = fit_within(plan, context_.memory_limit, reuse);
+  plan.written = std::move(written);
+  return std::make_shared<Plan>(std::move(plan));
+}
+
 void Executor::choose_plan() {
+  if (!sized_by_data_.empty()) infer_shapes(graph_);
   std::vector<std::vector<Index>> key;
   for (const Value& value : graph_.values) {
     const Node& producer = graph_.nodes[value.producer];
@@ -133,163 +182,137 @@ void Executor::choose_plan() {
       key.push_back(value.shape.sizes());
   }
   if (!plans_.contains(key)) {
-    Graph written = graph_;
-    infer_shapes(written);
-    Graph graph = written;
-    for (const Pass& pass : context_.passes) pass(graph);
-    auto plan = std::make_shared<Plan>(schedule(std::move(graph)));
-    const bool reuse = !context_.passes.empty();
-    assign_storage(*plan, reuse);
-    if (plan->arena_bytes > context_.memory_limit)
-      *plan = fit_within(*plan, context_.memory_limit, reuse);
-    plan->written = std::move(written);
     if (plans_.size() >= kMaxCachedPlans) plans_.clear();
-    plans_[key] = std::move(plan);
+    plans_.emplace(key, compile(graph_));
   }
   plan_ = plans_[key];
 }
 
-void Executor::bind() {
-  if (program_ && &program_->plan() == plan_.get() && bound_arena_bytes_ == arena_->bytes) return;
+Program::Locator Executor::locator() {
+  return [this](const Slot& slot) -> void* {
+    if (slot.home == Slot::Home::kArena)
+      return static_cast<std::byte*>(arena_->memory.get()) + slot.offset;
+    OwnedTensor& tensor = (slot.home == Slot::Home::kInput ? inputs_ : seeds_)[slot.value];
+    resize(tensor, slot.type.shape, device());
+    return tensor.address;
+  };
+}
+
+// Says whether the blobs have moved.
+bool Executor::bind() {
+  if (program_ && &program_->plan() == plan_.get() && bound_arena_bytes_ == arena_->bytes)
+    return false;
   program_.reset();
   graph_.place.blame([&] {
     if (arena_->bytes < plan_->arena_bytes) {
       *arena_ = {};  // release before allocating
       *arena_ = {device().allocate(plan_->arena_bytes), plan_->arena_bytes};
     }
-    const auto locate = [&](const Slot& slot) -> void* {
-      if (slot.home == Slot::Home::kArena) {
-        return static_cast<std::byte*>(arena_->memory.get()) + slot.offset;
-      }
-      OwnedTensor& tensor = (slot.home == Slot::Home::kInput ? inputs_ : seeds_)[slot.value];
-      reshape(tensor, slot.type.shape, device());
-      return tensor.address;
-    };
-    program_.emplace(plan_, locate, device(), status());
+    // A script may run layers whose operands nothing has written.
+    if (shows_everything() && arena_->memory)
+      device().zero(arena_->memory.get(), plan_->arena_bytes);
+    program_.emplace(plan_, locator(), device(), status());
   });
   bound_arena_bytes_ = arena_->bytes;
+  return true;
 }
 
-void Executor::prepare(Index pass) {
-  progress_ = Progress::kNothing;
-  fetch_data(pass);
-  choose_plan();
-  bind();
-  for (const Node& node : graph_.nodes) {
-    if (!node.layer->traits().sized_by_data) continue;
-    program_->rehearse_until(node.index, pass);
-    infer_shapes(graph_);
+// Until a layer has measured its bottoms, its tops have guessed shapes, which those after it may
+// reject. A plan that ends with it then has to do.
+bool Executor::replan(std::optional<int> at_least_through) {
+  try {
     choose_plan();
-    bind();
+  } catch (const std::exception&) {
+    if (!at_least_through) throw;
+    plan_ = compile(cut_after(graph_, *at_least_through));
   }
+  return bind();
 }
 
-void Executor::forward(Index pass) {
-  prepare(pass);
-  program_->run(0, plan_->state_begin, pass, tracer_);
+// The pass halts at each layer that is sized by its data. If the shapes turn out to be as planned,
+// it just goes on. If not, the steps so far are repeated under the new plan.
+void Executor::forward(Index pass, LayerSpan layers, const std::function<void()>& prepare) {
+  if (context_.before_pass) context_.before_pass();
+  progress_ = Progress::kNothing;
+  together(ranks(), [&] { fetch_data(pass, layers); });
+
+  const PassSettings settings{pass, tracer_, ranks()};
+  std::optional<int> halted_at;
+  const auto run_until = [&](std::optional<int> halt) {
+    const bool moved = replan(halt);
+    const auto [begin, end] = steps_of(*plan_, 0, plan_->state_begin, layers);
+    const std::size_t reached = halted_at ? program_->forward_step(*halted_at) : begin;
+    if (!halted_at || highest(ranks(), moved ? 1 : 0) > 0) {
+      if (prepare) prepare();
+      program_->run(begin, reached, {pass, tracer_, ranks(), true});
+    }
+    program_->run(reached, halt ? program_->forward_step(*halt) : end, settings);
+    halted_at = halt;
+  };
+  for (const int layer : sized_by_data_) {
+    if (layer < layers.first || layer > layers.last) continue;
+    run_until(layer);
+    together(ranks(), [&] { program_->measure(program_->forward_step(layer), settings); });
+  }
+  run_until(std::nullopt);
+
+  if (ranks() != nullptr) share_status(pass);
   pass_ = pass;
   progress_ = Progress::kForward;
 }
 
-void Executor::update_state() {
+void Executor::update_state(LayerSpan layers) {
   if (progress_ != Progress::kForward) fail("statistics are updated right after a forward pass");
-  program_->run(plan_->state_begin, plan_->backward_begin, pass_, tracer_);
+  const auto [begin, end] = steps_of(*plan_, plan_->state_begin, plan_->backward_begin, layers);
+  program_->run(begin, end, {pass_, tracer_, ranks()});
 }
 
-void Executor::backward() {
-  if (progress_ != Progress::kForward) fail("each backward pass needs a forward pass before it");
-  program_->run(plan_->backward_begin, plan_->steps.size(), pass_, tracer_);
+void Executor::backward(LayerSpan layers, const std::function<void(const Node&)>& after_each) {
+  if (progress_ != Progress::kForward && !(progress_ == Progress::kBackward && shows_everything()))
+    fail("each backward pass needs a forward pass before it");
+  const auto [begin, end] = steps_of(*plan_, plan_->backward_begin, plan_->steps.size(), layers);
+  for (std::size_t i = begin; i < end; ++i) {
+    program_->run(i, i + 1, {pass_, tracer_, ranks()});
+    const Step& step = plan_->steps[i];
+    if (after_each && step.kind == Step::Kind::kBackward) after_each(plan_->graph.nodes[step.node]);
+  }
   progress_ = Progress::kBackward;
 }
 
-double Executor::collect_loss(NonFinite non_finite) {
-  PassStatus collected;
-  device().download(status(), &collected, sizeof collected);
-  const bool allowed =
-      collected.fault.kind == Fault::Kind::kLossNotFinite && non_finite == NonFinite::kAllow;
-  if (collected.fault.raised() && !allowed) report(collected.fault);
-  device().zero(status(), sizeof collected);
-  return collected.loss;
-}
-
-void Executor::move_loss(double* to, double factor) {
-  device().run(ops::MoveLoss{&status()->loss, factor, to});
-}
-
-void Executor::check_faults() {
-  Fault found;
-  device().download(fault(), &found, sizeof found);
-  if (found.raised()) report(found);
-}
-
-void Executor::report(const Fault& fault) {
-  faulty_pass_ = fault.pass;
-  device().zero(status(), sizeof(PassStatus));
-  if (fault.kind == Fault::Kind::kLossNotFinite) report_divergence(fault);
-  report_label(fault);
-}
-
-void Executor::report_label(const Fault& fault) const {
-  const Node& node = graph_.nodes[fault.layer];
-  std::size_t labels = 0;
-  while (node.layer->role(labels) == Role::kData) ++labels;
-  const Layer& source = *graph_.origin(node.bottoms[labels]).layer;
-  std::string sample = source.describe_item(fault.pass, fault.item);
-  if (sample.empty()) sample = concat("item ", fault.item, " of the batch");
-  const Place& place = node.spec.place();
-  if (fault.kind == Fault::Kind::kTooManyLabels) {
-    place.fail("the labels of ", sample, " need ", fault.value,
-               " steps, one each and one between repeats, but its input has only ", fault.bound);
-  }
-  if (fault.kind == Fault::Kind::kLengthOutOfRange)
-    place.fail("the length ", fault.value, " is outside the valid range 0 to ", fault.bound,
-               ", in ", sample);
-  if (fault.kind == Fault::Kind::kBlankLabel)
-    place.fail("label ", fault.value, " is the blank, in ", sample);
-  if (node.layer->role(labels) == Role::kLabels)
-    place.fail(label_out_of_range(fault.value, fault.bound, sample));
-  place.fail("the mask's position ", fault.value, " is outside the valid range 0 to ",
-             fault.bound - 1, ", in ", sample);
-}
-
-// Repeats the forward pass a step at a time, to find where the trouble starts. The fault has
-// blocked all updates since, so the weights are still that pass's.
-void Executor::report_divergence(const Fault& fault) {
-  prepare(fault.pass);
-  const Node* first = &graph_.nodes[fault.layer];
-  const auto broken = [&](const Operand& top) {
-    return !all_finite(read(device(), program_->slot(top.slot)));
-  };
-  for (std::size_t i = 0; i < plan_->state_begin; ++i) {
-    program_->run(i, i + 1, fault.pass, nullptr);
-    if (std::ranges::none_of(plan_->steps[i].tops, broken)) continue;
-    first = &plan_->graph.nodes[plan_->steps[i].node];
-    break;
-  }
-  device().zero(status(), sizeof(PassStatus));
-  throw Divergence(concat(first->spec.place(), ": the loss is ",
-                          std::isnan(fault.value) ? "NaN" : "infinite",
-                          ", and this is the first layer with a value that is not finite"));
-}
-
-Array Executor::read_slot(SlotId slot, ValueId id, std::string_view what) const {
+void Executor::require_kept(ValueId id) const {
   const Value& value = graph_.values[id];
   if (!value.kept) fail(quote(value.name), " is not kept; name it in `keep`, or do not optimize");
-  if (slot == kNoSlot) fail("nothing needs ", what, quote(value.name), ", so it is not computed");
-  return read(device(), program_->slot(slot));
+}
+
+Tensor Executor::blob(ValueId id) const {
+  if (graph_.values[id].is_input) return inputs_.at(id);
+  require_kept(id);
+  return program_ && plan_->data[id] != kNoSlot ? program_->slot(plan_->data[id]) : Tensor{};
+}
+
+Tensor Executor::gradient(ValueId id) const {
+  require_kept(id);
+  return program_ && plan_->gradients[id] != kNoSlot ? program_->slot(plan_->gradients[id])
+                                                     : Tensor{};
 }
 
 Array Executor::read_blob(ValueId id) const {
-  if (graph_.values[id].is_input) return read(device(), inputs_.at(id));
-  if (progress_ == Progress::kNothing) fail("blobs can be read only after a forward pass");
-  Array blob = read_slot(plan_->data[id], id, "");
-  graph_.nodes[graph_.values[id].producer].layer->drop_spare_rows(blob);
-  return blob;
+  if (progress_ == Progress::kNothing && !graph_.values[id].is_input)
+    fail("blobs can be read only after a forward pass");
+  const Tensor tensor = blob(id);
+  Array array{tensor.shape, std::vector<float>(tensor.count())};
+  ops::copy_to_host(device(), tensor, array.values.data());
+  graph_.nodes[graph_.values[id].producer].layer->drop_spare_rows(array);
+  return array;
 }
 
 Array Executor::read_gradient(ValueId id) const {
   if (progress_ != Progress::kBackward) fail("gradients can be read only after a backward pass");
-  return read_slot(plan_->gradients[id], id, "the gradient of ");
+  const Tensor tensor = gradient(id);
+  if (!tensor)
+    fail("nothing needs the gradient of ", quote(graph_.values[id].name),
+         ", so it is not computed");
+  return read(device(), tensor);
 }
 
 void Executor::copy_weights_from(Device& lender) {

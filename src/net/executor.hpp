@@ -1,18 +1,14 @@
 #pragma once
 
+#include <climits>
 #include <map>
+#include <optional>
 
 #include "net/context.hpp"
 #include "net/parameters.hpp"
 #include "net/program.hpp"
 
 namespace caffe {
-
-/// The loss stopped being a finite number.
-class Divergence : public PlacedError {
- public:
-  using PlacedError::PlacedError;
-};
 
 class Executor;
 
@@ -27,6 +23,11 @@ struct ExecutorOptions {
   bool plan_only = false;  ///< take no memory for activations: it will not be run
 };
 
+/// Layers `first` to `last`, both included. Less than all is only for a net that shows everything.
+struct LayerSpan {
+  int first = 0, last = INT_MAX - 1;
+};
+
 /// A net, compiled and ready to run. It plans again whenever its inputs change shape.
 class Executor {
  public:
@@ -38,6 +39,8 @@ class Executor {
   /// For the current shapes of the inputs.
   const Plan& plan() const { return *plan_; }
   Device& device() const { return context_.device; }
+  Collective* ranks() const { return context_.ranks; }
+
   /// The last value of that name.
   ValueId find(const std::string& blob) const;
   std::optional<ValueId> find_input(const std::string& name) const;
@@ -47,16 +50,38 @@ class Executor {
   Index batch_size() const;
   std::size_t activation_bytes() const { return plan_->arena_bytes; }
 
+  // ---- Values
+
+  void reshape_input(ValueId input, const Shape& shape);
   void set_input(ValueId input, const Array& array);
   /// Sets the gradient of an output, in a net with `force_backward`.
   void set_seed(ValueId output, const Array& array);
+  /// Gives the MemoryData layer its samples.
+  void feed(const Array& data, const Array& labels);
 
-  /// `pass` selects the batch of the data layers, and the random numbers of the others.
-  void forward(Index pass);
+  /// Where a kept value lies until the next pass.
+  Tensor blob(ValueId id) const;
+  /// Likewise its gradient, which has no address if nothing needs it.
+  Tensor gradient(ValueId id) const;
+  Array read_blob(ValueId id) const;
+  Array read_gradient(ValueId id) const;
+
+  // ---- Passes
+
+  /// Plans for the present shapes of the inputs, as `forward` does.
+  void reshape() { replan(std::nullopt); }
+  /// `pass` selects the batch of the data layers, and the random numbers of the others. `prepare`
+  /// is the time to write to blobs, and comes again if the net has to start over with a new plan.
+  void forward(Index pass, LayerSpan layers = {}, const std::function<void()>& prepare = {});
+  /// The one after the last that ran.
+  Index next_pass() const { return pass_ + 1; }
   /// Folds the last forward pass into the running statistics.
-  void update_state();
-  /// Adds to the parameters' gradients. It consumes the forward pass.
-  void backward();
+  void update_state(LayerSpan layers = {});
+  /// Adds to the parameters' gradients. Unless the net shows everything, it consumes the forward
+  /// pass.
+  void backward(LayerSpan layers = {}, const std::function<void(const Node&)>& after_each = {});
+
+  // ---- Losses and faults (faults.cpp)
 
   enum class NonFinite { kFail, kAllow };
   /// Waits for the device, reports any fault, and returns the loss gathered since the last call.
@@ -70,11 +95,14 @@ class Executor {
   /// In device memory, for kernels that must not act after a fault.
   const Fault* fault() const { return &status()->fault; }
 
-  Array read_blob(ValueId id) const;
-  Array read_gradient(ValueId id) const;
+  // ---- Upkeep
 
   /// Takes the present weights of a partner that is on that other device.
   void copy_weights_from(Device& lender);
+  /// Says that some parameter's values or gradient have other memory now.
+  void parameters_moved() {
+    if (program_) program_.emplace(plan_, locator(), device(), status());
+  }
   /// Makes the metrics forget earlier batches.
   void reset_metrics();
   void set_tracer(Tracer* tracer) {
@@ -89,12 +117,17 @@ class Executor {
   };
   enum class Progress { kNothing, kForward, kBackward };
 
+  bool shows_everything() const { return context_.access == Access::kEverything; }
   PassStatus* status() const { return static_cast<PassStatus*>(status_.get()); }
-  void fetch_data(Index pass);
-  void prepare(Index pass);
+  void fetch_data(Index pass, LayerSpan layers);
+  std::shared_ptr<const Plan> compile(Graph written) const;
   void choose_plan();
-  void bind();
-  Array read_slot(SlotId slot, ValueId id, std::string_view what) const;
+  Program::Locator locator();
+  bool bind();
+  bool replan(std::optional<int> at_least_through);
+  void require_kept(ValueId id) const;
+
+  void share_status(Index pass);
   [[noreturn]] void report(const Fault& fault);
   [[noreturn]] void report_label(const Fault& fault) const;
   [[noreturn]] void report_divergence(const Fault& fault);
@@ -102,6 +135,7 @@ class Executor {
   const NetContext& context_;
   Graph graph_;
   std::vector<ValueId> outputs_;
+  std::vector<int> sized_by_data_;  // those layers
   std::map<ValueId, OwnedTensor> inputs_, seeds_;
   Buffer status_;
   std::vector<CopiedParameter> copies_;
@@ -112,7 +146,7 @@ class Executor {
   std::optional<Program> program_;
   std::size_t bound_arena_bytes_ = 0;  // the arena moves only when it grows
 
-  Index pass_ = 0, faulty_pass_ = 0;
+  Index pass_ = -1, faulty_pass_ = 0;
   Progress progress_ = Progress::kNothing;
   Tracer* tracer_ = nullptr;
 };

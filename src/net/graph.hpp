@@ -72,6 +72,7 @@ struct Graph {
   Place place;
   std::vector<Value> values;
   std::vector<Node> nodes;  ///< in running order
+  bool is_edited = false;   ///< a script writes to gradients, so no two may be one tensor
 };
 
 /// Sets the shapes of a node's tops from those of its bottoms.

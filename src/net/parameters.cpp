@@ -1,5 +1,6 @@
 #include "net/parameters.hpp"
 
+#include <algorithm>
 #include <unordered_set>
 
 namespace caffe {
@@ -135,6 +136,29 @@ std::vector<CopiedParameter> copy_borrowed_parameters(Graph& graph) {
     }
   }
   return copies;
+}
+
+void share_values(const Graph& graph, const Graph& lender) {
+  std::unordered_map<Parameter*, const Parameter*> loans;
+  for (const Node& node : graph.nodes) {
+    const auto other = std::ranges::find_if(lender.nodes, [&](const Node& candidate) {
+      return !candidate.params.empty() && candidate.spec.name == node.spec.name;
+    });
+    if (node.params.empty() || other == lender.nodes.end()) continue;
+    if (other->param_shapes != node.param_shapes)
+      node.spec.place().fail("its weights are ", join(node.param_shapes, ", "), ", but ",
+                             join(other->param_shapes, ", "), " in ", lender.place.file);
+    for (std::size_t i = 0; i < node.params.size(); ++i)
+      loans[node.params[i].get()] = other->params[i].get();
+  }
+  for (const auto& [borrower, loan] : loans) borrower->values = loan->values;
+}
+
+void clear_gradients(const Graph& graph, Device& device) {
+  for (const ParameterPointer& parameter : distinct_parameters(graph)) {
+    if (const Tensor& gradient = parameter->gradient)
+      device.zero(gradient.address, gradient.bytes());
+  }
 }
 
 std::vector<ParameterPointer> distinct_parameters(const Graph& graph) {

@@ -41,6 +41,12 @@ struct CopiedParameter {
 /// Replaces the parameters that came from another net by new ones of the same shapes.
 std::vector<CopiedParameter> copy_borrowed_parameters(Graph& graph);
 
+/// Makes the layers use the values of the lender's layers of the same names. If some do not fit,
+/// none do.
+void share_values(const Graph& graph, const Graph& lender);
+
+void clear_gradients(const Graph& graph, Device& device);
+
 /// Each parameter once, in the order of first use: the order of a solver state's history.
 std::vector<ParameterPointer> distinct_parameters(const Graph& graph);
 

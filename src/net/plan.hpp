@@ -31,20 +31,11 @@ struct Step {
     kUpdateState,
     kBackward,
     kRelayout,  ///< top = bottom
+    kCopy,      ///< the same, within one layout
     kAdd,       ///< top = bottom 0 + bottom 1
     kFill,      ///< top = constant
     kAddLoss,   ///< loss += constant * sum(bottom)
   };
-
-  /// Calls `visit(slot)` for each use of a slot.
-  template <class Visit>
-  void for_slots(const Visit& visit) const {
-    for (const auto* operands : {&bottoms, &tops, &saved, &top_gradients, &bottom_gradients}) {
-      for (const Operand& operand : *operands) {
-        if (operand.slot != kNoSlot) visit(operand.slot);
-      }
-    }
-  }
 
   Kind kind;
   int node;  ///< on whose behalf it runs
@@ -54,6 +45,17 @@ struct Step {
   SlotId result = kNoSlot;
   std::vector<SlotId> expendable;
 };
+
+/// Calls `visit(slot)` for each use of a slot, which it may change if the step is not constant.
+template <class AnyStep, class Visit>
+void for_slots(AnyStep& step, const Visit& visit) {
+  for (auto* operands :
+       {&step.bottoms, &step.tops, &step.saved, &step.top_gradients, &step.bottom_gradients}) {
+    for (auto& operand : *operands) {
+      if (operand.slot != kNoSlot) visit(operand.slot);
+    }
+  }
+}
 
 struct Plan {
   Graph graph;  ///< after the passes

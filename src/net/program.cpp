@@ -1,5 +1,7 @@
 #include "net/program.hpp"
 
+#include <algorithm>
+
 #include "ops/box.hpp"
 #include "ops/fill.hpp"
 #include "ops/update.hpp"
@@ -37,7 +39,7 @@ Program::Bound Program::bind(const Step& step) const {
   return bound;
 }
 
-Call Program::call_for(const Node& node, const Bound& t, Index pass) const {
+Call Program::call_for(const Node& node, const Bound& t, const PassSettings& settings) const {
   return {device_,
           t.bottoms,
           t.tops,
@@ -46,26 +48,29 @@ Call Program::call_for(const Node& node, const Bound& t, Index pass) const {
           t.top_gradients,
           t.bottom_gradients,
           t.param_gradients,
-          pass,
-          {&status_->fault, node.index, pass}};
+          settings.pass,
+          {&status_->fault, node.index, settings.pass},
+          settings.ranks,
+          settings.repeated};
 }
 
-void Program::rehearse_until(int layer, Index pass) const {
-  for (std::size_t i = 0; i < plan_->state_begin; ++i) {
-    const Step& step = plan_->steps[i];
-    const Node& node = plan_->graph.nodes[step.node];
-    const bool forward = step.kind == Step::Kind::kForward;
-    if (forward && node.index == layer)
-      return node.spec.place().blame([&] { node.layer->measure(call_for(node, steps_[i], pass)); });
-    const bool gathers = step.kind == Step::Kind::kAddLoss ||
-                         (forward && node.layer->traits().summary == Summary::kLatest);
-    if (!gathers) run(i, i + 1, pass, nullptr);
-  }
+std::size_t Program::forward_step(int layer) const {
+  const auto is_it = [&](const Step& step) {
+    return step.kind == Step::Kind::kForward && plan_->graph.nodes[step.node].index == layer;
+  };
+  return std::ranges::find_if(plan_->steps, is_it) - plan_->steps.begin();
 }
 
-void Program::execute(const Step& step, const Bound& t, Index pass) const {
+void Program::measure(std::size_t step, const PassSettings& settings) const {
+  const Node& node = plan_->graph.nodes[plan_->steps[step].node];
+  if (settings.tracer != nullptr) settings.tracer->begin(node.index, Activity::kForward);
+  node.spec.place().blame([&] { node.layer->measure(call_for(node, steps_[step], settings)); });
+  if (settings.tracer != nullptr) settings.tracer->end();
+}
+
+void Program::execute(const Step& step, const Bound& t, const PassSettings& settings) const {
   const Node& node = plan_->graph.nodes[step.node];
-  const Call call = call_for(node, t, pass);
+  const Call call = call_for(node, t, settings);
   switch (step.kind) {
     case Step::Kind::kForward:
       return node.layer->forward(call);
@@ -75,24 +80,29 @@ void Program::execute(const Step& step, const Bound& t, Index pass) const {
       return node.layer->backward(call);
     case Step::Kind::kRelayout:
       return device_.run(ops::copy_box(t.tops[0].shape, {t.bottoms[0]}, {t.tops[0]}));
+    case Step::Kind::kCopy:
+      return device_.run(ops::WeightedSum{
+          {t.tops[0].count()}, 1, t.bottoms[0].data(), 0, nullptr, t.tops[0].data()});
     case Step::Kind::kAdd:
       return device_.run(ops::WeightedSum{
           {t.tops[0].count()}, 1, t.bottoms[0].data(), 1, t.bottoms[1].data(), t.tops[0].data()});
     case Step::Kind::kFill:
       return device_.run(ops::FillConstant{{t.tops[0].count()}, step.constant, t.tops[0].data()});
     case Step::Kind::kAddLoss:
+      if (settings.repeated) return;
       return device_.run(ops::AccumulateLoss{t.bottoms[0].count(), t.bottoms[0].data(),
                                              step.constant, &status_->loss, call.fault});
   }
 }
 
-void Program::run(std::size_t begin, std::size_t end, Index pass, Tracer* tracer) const {
+void Program::run(std::size_t begin, std::size_t end, const PassSettings& settings) const {
+  Tracer* tracer = settings.tracer;
   for (std::size_t i = begin; i < end; ++i) {
     const Step& step = plan_->steps[i];
     const Node& node = plan_->graph.nodes[step.node];
     const Activity activity = i < plan_->backward_begin ? Activity::kForward : Activity::kBackward;
     if (tracer != nullptr) tracer->begin(node.index, activity);
-    node.spec.place().blame([&] { execute(step, steps_[i], pass); });
+    node.spec.place().blame([&] { execute(step, steps_[i], settings); });
     if (tracer != nullptr) tracer->end();
   }
 }

@@ -9,6 +9,14 @@ namespace caffe {
 struct PassStatus {
   double loss = 0;
   Fault fault;
+  double shared[2] = {};  ///< room for both on their way between ranks
+};
+
+struct PassSettings {
+  Index pass;
+  Tracer* tracer = nullptr;
+  Collective* ranks = nullptr;
+  bool repeated = false;  ///< its losses and scores have been counted
 };
 
 /// A plan with addresses: every tensor of every step, ready to run.
@@ -24,11 +32,12 @@ class Program {
   const Tensor& slot(SlotId id) const { return slots_[id]; }
 
   /// Runs steps [begin, end).
-  void run(std::size_t begin, std::size_t end, Index pass, Tracer* tracer) const;
+  void run(std::size_t begin, std::size_t end, const PassSettings& settings) const;
 
-  /// Runs the forward pass up to a layer, without counting any loss or score, and has that layer
-  /// measure its bottoms.
-  void rehearse_until(int layer, Index pass) const;
+  /// The forward step of a layer that is sized by its data. Its bottoms are ready there.
+  std::size_t forward_step(int layer) const;
+  /// Has the layer of that step measure them.
+  void measure(std::size_t step, const PassSettings& settings) const;
 
  private:
   struct Bound {
@@ -37,8 +46,8 @@ class Program {
   };
 
   Bound bind(const Step& step) const;
-  Call call_for(const Node& node, const Bound& tensors, Index pass) const;
-  void execute(const Step& step, const Bound& tensors, Index pass) const;
+  Call call_for(const Node& node, const Bound& tensors, const PassSettings& settings) const;
+  void execute(const Step& step, const Bound& tensors, const PassSettings& settings) const;
 
   std::shared_ptr<const Plan> plan_;
   Device& device_;

@@ -25,7 +25,7 @@ class Stash {
       }
     }
     for (std::size_t time = 0; time < plan.steps.size(); ++time) {
-      plan.steps[time].for_slots([&](SlotId id) {
+      for_slots(plan.steps[time], [&](SlotId id) {
         Use& use = slots_[id];
         if (time < plan.state_begin && use.maker == kNever) {
           use.maker = time;
@@ -43,7 +43,7 @@ class Stash {
   /// What it takes to run a step, in multiply-adds.
   double cost(std::size_t step) const {
     double moved = 0;
-    plan_.steps[step].for_slots([&](SlotId id) { moved += static_cast<double>(bytes(id)); });
+    for_slots(plan_.steps[step], [&](SlotId id) { moved += static_cast<double>(bytes(id)); });
     return multiply_adds(step) + kByteCost * moved;
   }
 
@@ -138,6 +138,7 @@ class Stash {
       return updated_.contains(parameter.get());
     };
     return !node.bottoms.empty() && node.layer->traits().differentiable &&
+           !node.layer->needs_other_ranks() &&
            (node.layer->has_state() || std::ranges::none_of(node.params, changes));
   }
 
@@ -185,7 +186,7 @@ class Repeater {
     for (std::vector<const Step*> waiting{&reader}; !waiting.empty();) {
       const Step& step = *waiting.back();
       waiting.pop_back();
-      step.for_slots([&](SlotId id) {
+      for_slots(step, [&](SlotId id) {
         if (source(id) == kNoSlot && makers.insert(stash_.maker(id)).second)
           waiting.push_back(&original_.steps[stash_.maker(id)]);
       });
@@ -208,10 +209,7 @@ class Repeater {
   template <class Replace>
   static Step with_slots(Step step, const Replace& replace) {
     const auto change = [&](SlotId& id) { id = id != kNoSlot ? replace(id) : id; };
-    for (auto* operands :
-         {&step.bottoms, &step.tops, &step.saved, &step.top_gradients, &step.bottom_gradients}) {
-      for (Operand& operand : *operands) change(operand.slot);
-    }
+    for_slots(step, change);
     change(step.result);
     std::ranges::for_each(step.expendable, change);
     return step;

@@ -151,6 +151,12 @@ class Scheduler {
     if (reads.tops) step.tops = forward.tops;
   }
 
+  SlotId passed_on(const Operand& gradient) {
+    if (!plan_.graph.is_edited) return gradient.slot;
+    plan_.steps.push_back({Step::Kind::kCopy, current_, {gradient}, {fresh(gradient.type)}});
+    return plan_.steps.back().tops[0].slot;
+  }
+
   void backward() {
     const auto has_gradient = [&](ValueId top) { return values()[top].has_gradient; };
     if (std::ranges::none_of(node().tops, has_gradient)) return;
@@ -183,9 +189,8 @@ class Scheduler {
 
     for (std::size_t i = 0; i < node().bottoms.size(); ++i) {
       if (!node().propagates[i]) continue;
-      const Operand& term =
-          layer.passes_gradient(i) ? step.top_gradients[0] : step.bottom_gradients[i];
-      add_gradient(node().bottoms[i], term.slot);
+      add_gradient(node().bottoms[i], layer.passes_gradient(i) ? passed_on(step.top_gradients[0])
+                                                               : step.bottom_gradients[i].slot);
     }
   }
 

@@ -22,7 +22,7 @@ struct Block {
 std::vector<Block> lifetimes(const Plan& plan, bool reuse) {
   std::vector<Block> blocks(plan.slots.size());
   for (std::size_t time = 0; time < plan.steps.size(); ++time) {
-    plan.steps[time].for_slots([&](SlotId id) {
+    for_slots(plan.steps[time], [&](SlotId id) {
       const Slot& slot = plan.slots[id];
       if (slot.home != Slot::Home::kArena) return;
       blocks[id].bytes = (slot.type.bytes() + kAlignment - 1) / kAlignment * kAlignment;
@@ -42,7 +42,7 @@ std::vector<SlotId> merge_in_place(const Plan& plan, std::vector<Block>& blocks)
     if (step.result == kNoSlot) continue;
     const auto dying = std::ranges::find_if(step.expendable, [&](SlotId id) {
       int uses = 0;
-      step.for_slots([&](SlotId used) { uses += used == id ? 1 : 0; });
+      for_slots(step, [&](SlotId used) { uses += used == id ? 1 : 0; });
       const Block& block = blocks[block_of[id]];
       return uses == 1 && block.last == time && block.bytes == blocks[step.result].bytes;
     });

@@ -20,6 +20,7 @@
 #include "ops/normalize.hpp"
 #include "ops/pooling.hpp"
 #include "ops/quantize.hpp"
+#include "ops/ranks.hpp"
 #include "ops/recurrence.hpp"
 #include "ops/rows.hpp"
 #include "ops/softmax.hpp"
@@ -50,6 +51,7 @@ using AllOps = OpList<
     MaxPool, MaxPoolBackward, AveragePool, AveragePoolBackward, StochasticPool, PoolingMask,
     Unpool, ClaimCells, FillClaimedCells, UnpoolBackward, MaskCorners,
     FollowRange, Snap,
+    ShareNormalizer, PackMoments, UnpackMoments, TakeShare, PackStatus, UnpackStatus,
     Recur, RecurBackward, StartRecurrence, RecurrentStep, RecurrentStepBackward, ScaleRows,
     ReverseFilled,
     ReadTranscripts, CtcPaths, CtcTotal, CtcGradient, LogSumExp, DecodeGreedily, ScoreReadings,

@@ -116,6 +116,7 @@ struct CtcGradient {
   Lattice lattice;
   const float* factor;  ///< optional
   float* dx;
+  float ranks = 1;  ///< whose gradients will be averaged, though this is that of a sum
 
   CAFFE_PORTABLE Index size() const { return lattice.truth.steps * lattice.truth.items; }
   CAFFE_PORTABLE void operator()(Index row) const {
@@ -123,7 +124,7 @@ struct CtcGradient {
     const Index item = row % truth.items;
     const Index t = row / truth.items;
     const Index steps = truth.steps_of(item);
-    const float scale = factor != nullptr ? *factor : 1;
+    const float scale = ranks * (factor != nullptr ? *factor : 1);
     float* gradient = dx + row * truth.classes;
     for (Index c = 0; c < truth.classes; ++c)
       gradient[c] =

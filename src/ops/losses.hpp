@@ -16,6 +16,7 @@ struct LossSum : Reduction<SumPair> {
   float* errors;
   float* loss;
   float* normalizer;
+  float* counted = nullptr;  ///< optional: the number of terms that count
 
   CAFFE_PORTABLE static Index segments() { return 1; }
   CAFFE_PORTABLE Index length() const { return terms; }
@@ -24,6 +25,7 @@ struct LossSum : Reduction<SumPair> {
         fixed_normalizer > 0 ? static_cast<double>(fixed_normalizer) : greatest(total.second, 1.0);
     *loss = static_cast<float>(total.first / divisor);
     *normalizer = static_cast<float>(divisor);
+    if (counted != nullptr) *counted = static_cast<float>(total.second);
   }
 };
 

@@ -31,6 +31,11 @@ struct Composite {};
 /// The base of a map with few calls, each long enough to be a thread's task.
 struct Lengthy {};
 
+/// The base of a map with one call.
+struct Once {
+  CAFFE_PORTABLE static Index size() { return 1; }
+};
+
 /// Two sums gathered in one pass.
 struct SumPair {
   double first = 0, second = 0;

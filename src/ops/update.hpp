@@ -105,6 +105,7 @@ struct UpdateRule {
   bool l1;
   float clip;            ///< the limit on the norm of all gradients together
   float gradient_scale;  ///< 1 / iter_size
+  bool keeps_gradient;   ///< for a script to look at; it must then be cleared before the next pass
 };
 
 /// Clipping, decay, the update, and clearing the gradient, for a whole net in one pass.
@@ -131,9 +132,10 @@ struct UpdateWeights {
     const float w = p.weights[i];
     const float sign = (w > 0 ? 1.0F : 0.0F) - (w < 0 ? 1.0F : 0.0F);
     const float decay = base_decay * p.decay_mult * (rule.l1 ? sign : w);
-    const float change = step(p, i, p.gradient[i] * scale + decay);
+    const float gradient = p.gradient[i];
+    const float change = step(p, i, gradient * scale + decay);
     p.weights[i] = w - change * (p.keeps_zeros ? fabsf(sign) : 1);
-    p.gradient[i] = 0;
+    p.gradient[i] = rule.keeps_gradient ? gradient : 0;
   }
 
   CAFFE_PORTABLE static float blend(float& average, float value, float kept) {

@@ -1,19 +1,15 @@
 #include "runtime/gpu.hpp"
 
-#include <dlfcn.h>
-
 #include "core/error.hpp"
 #include "core/gpu_module.hpp"
+#include "core/module.hpp"
 
 namespace caffe {
 namespace {
 
-// It is never unloaded: devices and exceptions that it made may outlive any caller.
 const GpuModule& load_gpu_module() {
   if (std::string_view(CAFFE_NO_GPU_MODULE).length() > 0) fail(CAFFE_NO_GPU_MODULE);
-  void* library = dlopen("libcaffe_cuda.so", RTLD_NOW | RTLD_LOCAL);
-  void* entry = library != nullptr ? dlsym(library, "caffe_gpu_module") : nullptr;
-  if (entry == nullptr) fail("the CUDA back end cannot be loaded (", dlerror(), ")");
+  void* entry = load_from_module("libcaffe_cuda.so", "caffe_gpu_module");
   return *reinterpret_cast<decltype(&caffe_gpu_module)>(entry)();
 }
 

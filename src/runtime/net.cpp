@@ -87,12 +87,7 @@ void Net::set_input(const std::string& name, const Array& array) {
 }
 
 void Net::set_input_arrays(const Array& data, const Array& labels) {
-  const Graph& graph = state_->net.graph();
-  for (const Node& node : graph.nodes) {
-    if (node.spec.place().blame([&] { return node.layer->feed(data, labels, state_->passes); }))
-      return;
-  }
-  graph.place.fail("the net has no MemoryData layer");
+  state_->net.feed(data, labels);
 }
 
 double Net::forward() {
@@ -137,10 +132,7 @@ std::vector<Array> Net::parameter_gradients(const std::string& layer) const {
 }
 
 void Net::clear_parameter_gradients() {
-  for (const ParameterPointer& parameter : distinct_parameters(state_->net.graph())) {
-    const Tensor& gradient = parameter->gradient;
-    if (gradient) state_->net.device().zero(gradient.address, gradient.bytes());
-  }
+  clear_gradients(state_->net.graph(), state_->net.device());
 }
 
 }  // namespace caffe

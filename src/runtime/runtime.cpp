@@ -4,7 +4,9 @@
 
 #include "backend/cpu/cpu_device.hpp"
 #include "compress/quantize_pass.hpp"
+#include "layers/host_layer.hpp"
 #include "net/passes.hpp"
+#include "parallel/ranks.hpp"
 #include "runtime/gpu.hpp"
 
 namespace caffe {
@@ -28,6 +30,11 @@ Runtime::Runtime(const RunOptions& options, SpanSink* spans)
                                               spans} {
   context_.memory_limit = options.memory_limit.value_or(SIZE_MAX);
   context_.rewrites = {simulate_quantization};
+  for (const auto& [type, make] : options.layer_types) {
+    layers_.add(type, [make = make](const LayerSetup& setup) {
+      return std::make_shared<HostLayer>(setup, make);
+    });
+  }
   device_->set_spans(spans);
   for (const std::string& name : options.avoided_kernels) device_->avoid_kernels(name);
   if (options.optimize)
@@ -35,23 +42,38 @@ Runtime::Runtime(const RunOptions& options, SpanSink* spans)
                        choose_layouts};
 }
 
-Runtime Runtime::for_solver(const Settings& solver, RunOptions options, bool force_cpu,
+NetContext Runtime::context(const Script& script) const {
+  NetContext scripted = context_;
+  scripted.access = script.access;
+  scripted.before_pass = script.before_pass;
+  return scripted;
+}
+
+Collective& Runtime::join(Collective& hosts) {
+  ranks_ = for_device(hosts, *device_);
+  return ranks_ ? *ranks_ : hosts;
+}
+
+Runtime Runtime::for_solver(const Settings& solver, const SolverOptions& requested,
                             SpanSink* spans) {
+  RunOptions options = requested.run;
   // The schema's default is GPU, but Caffe's program heeds the field only where it is written.
   const bool asks_for_gpu = solver.has("solver_mode") && solver.text("solver_mode") == "GPU";
   const auto id = static_cast<int>(solver.integer("device_id"));
-  if (force_cpu) options.gpu.reset();
-  if (force_cpu || options.gpu || !asks_for_gpu) return Runtime(options, spans);
-  options.gpu = id;
+  if (requested.force_cpu) options.gpu.reset();
+  if (requested.force_cpu || options.gpu || !asks_for_gpu) return Runtime(options, spans);
+  options.gpu = id + (requested.ranks != nullptr ? requested.ranks->local.rank : 0);
   return solver.place("solver_mode").blame([&] { return Runtime(options, spans); });
 }
 
-std::unique_ptr<Runtime> Runtime::for_tests(const Settings& solver, RunOptions options,
-                                            bool force_cpu, const Runtime& training) {
-  if (!solver.has("test_device")) return nullptr;
+std::unique_ptr<Runtime> Runtime::for_tests(const Settings& solver, const SolverOptions& requested,
+                                            const Runtime& training) {
+  // Ranks share out their tests instead, and the field draws a warning.
+  if (requested.ranks != nullptr || !solver.has("test_device")) return nullptr;
+  RunOptions options = requested.run;
   const std::string name = solver.text("test_device");
-  options.gpu =
-      name == "CPU" || force_cpu ? std::nullopt : std::optional(std::stoi(name.substr(3)));
+  options.gpu = name == "CPU" || requested.force_cpu ? std::nullopt
+                                                     : std::optional(std::stoi(name.substr(3)));
   if (!options.gpu) options.on_gpu = {};
   // Two teams that each take all the cores would spend their time waiting for one another.
   if (!training.device_->asynchronous())

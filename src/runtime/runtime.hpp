@@ -1,9 +1,15 @@
 #pragma once
 
-#include "caffe/options.hpp"
+#include "caffe/solver.hpp"
 #include "net/context.hpp"
 
 namespace caffe {
+
+/// What a script that drives a net asks of it.
+struct Script {
+  Access access = Access::kNone;
+  std::function<void()> before_pass;
+};
 
 /// The one place where a device, the layer types and the passes are put together.
 class Runtime {
@@ -11,19 +17,24 @@ class Runtime {
   /// `spans` hears from the loaders and the device, and must outlive them.
   explicit Runtime(const RunOptions& options, SpanSink* spans = nullptr);
   /// Also heeds the solver's `solver_mode` and `device_id`.
-  static Runtime for_solver(const Settings& solver, RunOptions options, bool force_cpu,
+  static Runtime for_solver(const Settings& solver, const SolverOptions& requested,
                             SpanSink* spans);
   /// For the solver's `test_device`; null if it names none.
-  static std::unique_ptr<Runtime> for_tests(const Settings& solver, RunOptions options,
-                                            bool force_cpu, const Runtime& training);
+  static std::unique_ptr<Runtime> for_tests(const Settings& solver, const SolverOptions& requested,
+                                            const Runtime& training);
+
   Runtime(const Runtime&) = delete;
   Runtime& operator=(const Runtime&) = delete;
 
   const NetContext& context() const { return context_; }
+  NetContext context(const Script& script) const;
+  /// Those ranks, with sums in the memory of this device.
+  Collective& join(Collective& hosts);
   LayerRegistry& layers() { return layers_; }
 
  private:
   std::unique_ptr<Device> device_;
+  std::unique_ptr<Collective> ranks_;
   LayerRegistry layers_;
   NetContext context_;
 };

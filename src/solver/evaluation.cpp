@@ -2,6 +2,8 @@
 
 #include <glog/logging.h>
 
+#include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "ops/metrics.hpp"
@@ -33,6 +35,42 @@ struct ConfusionScores {
 
 }  // namespace
 
+void Scores::Output::keep_only_mean() {
+  sums = {std::reduce(sums.begin(), sums.end()) / static_cast<double>(sums.size())};
+  listed = false;
+}
+
+void Scores::Output::merge(Output other) {
+  if (!listed || other.sums.size() != sums.size()) {
+    keep_only_mean();
+    other.keep_only_mean();
+  }
+  std::ranges::transform(sums, other.sums, sums.begin(), std::plus());
+}
+
+void Scores::merge(const Executor& net, Collective* ranks) {
+  if (ranks == nullptr) return;
+  for (std::size_t i = 0; i < net.outputs().size(); ++i) {
+    const Node& node = net.graph().nodes[net.graph().values[net.outputs()[i]].producer];
+    // Scores of a confusion matrix do not add up, but the matrices do.
+    const bool by_matrix = node.layer->traits().summary == Summary::kLatest;
+    Output total = batches_ > 0 ? outputs_[i] : Output{};
+    if (by_matrix) total.sums = node.layer->confusion_matrix(net.device());
+    const std::vector<std::vector<double>> all = gather_numbers(ranks, total.sums);
+    if (ranks->share.rank > 0) continue;
+    for (const std::vector<double>& sums : std::span(all).subspan(1)) {
+      if (!sums.empty()) total.merge({.sums = sums});
+    }
+    if (by_matrix) {
+      const ConfusionScores scores(total.sums, std::llround(std::sqrt(total.sums.size())));
+      total.sums =
+          net.outputs()[i] == node.tops[0] ? std::vector{scores.mean_iou} : scores.class_iou;
+    }
+    outputs_[i] = total;
+  }
+  batches_ = std::llround(sum_over(ranks, static_cast<double>(batches_)));
+}
+
 void Scores::add(const Executor& net) {
   for (std::size_t i = 0; i < net.outputs().size(); ++i) {
     const Value& value = net.graph().values[net.outputs()[i]];
@@ -44,11 +82,7 @@ void Scores::add(const Executor& net) {
                           std::vector<double>(listed ? array.values.size() : 1), listed});
     }
     Output& output = outputs_[i];
-    if (output.listed && array.shape != output.shape) {  // elements no longer correspond
-      const double sum = std::reduce(output.sums.begin(), output.sums.end());
-      output.sums = {sum / static_cast<double>(output.sums.size())};
-      output.listed = false;
-    }
+    if (array.shape != output.shape) output.keep_only_mean();  // elements no longer correspond
     if (!output.listed) {
       output.sums[0] += std::accumulate(array.values.begin(), array.values.end(), 0.0) /
                         static_cast<double>(array.values.size());

@@ -10,6 +10,9 @@ class Scores {
   /// Adds the outputs of the net's last forward pass.
   void add(const Executor& net);
 
+  /// Gives rank 0, which must have run a batch, the scores of all the ranks' batches.
+  void merge(const Executor& net, Collective* ranks);
+
   /// What the log would show: one value, or one for each class.
   struct Figure {
     std::string name;
@@ -31,6 +34,9 @@ class Scores {
     Shape shape;
     std::vector<double> sums;  ///< of each element, or of their mean if there are too many to list
     bool listed;
+
+    void keep_only_mean();
+    void merge(Output other);
   };
 
   std::vector<std::string> lines(const Output& output, bool with_loss_weights) const;

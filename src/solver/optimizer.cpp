@@ -72,6 +72,10 @@ Optimizer::Optimizer(Rule rule, const Executor& net)
       fault_(net.fault()),
       parameters_(distinct_parameters(net.graph())),
       squared_norm_(device_, {}, Element::kFloat64) {
+  // The gradients that it gets are the sums of the ranks', and it wants their mean.
+  const auto ranks = static_cast<float>(share_of(net.ranks()).ranks);
+  rule_.update.gradient_scale /= ranks;
+  rule_.update.clip *= ranks;
   const bool two_sets = rule_.update.type == Type::kAdaDelta || rule_.update.type == Type::kAdam;
   history_.resize(parameters_.size() * (two_sets ? 2 : 1));
   for (std::size_t i = 0; i < history_.size(); ++i) {

@@ -26,7 +26,7 @@ class Optimizer {
 
   Optimizer(Rule rule, const Executor& net);
 
-  /// Also clears the gradients.
+  /// Also clears the gradients, unless the rule keeps them.
   void update(Index iteration, double rate);
 
   /// A blob for each parameter, frozen ones too; AdaDelta and Adam have a second set after that.

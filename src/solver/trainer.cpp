@@ -8,6 +8,7 @@
 #include "net/report.hpp"
 #include "net/weights.hpp"
 #include "solver/evaluation.hpp"
+#include "solver/replicas.hpp"
 
 namespace caffe {
 namespace {
@@ -28,6 +29,8 @@ Trainer::Trainer(const Settings& solver, const NetContext& context, const NetCon
                  const SolverOptions& options, std::unique_ptr<UpdateHook> update_hook,
                  Observers observers)
     : settings_(solver),
+      ranks_(context.ranks),
+      shows_gradients_(context.access != Access::kNone),
       pace_(solver),
       schedule_(solver),
       snapshots_(solver),
@@ -39,38 +42,47 @@ Trainer::Trainer(const Settings& solver, const NetContext& context, const NetCon
   if (!options.snapshot.empty() && !latest && !options.weights.empty()) {
     fail("give -snapshot to resume or -weights to fine-tune, but not both");
   }
-  const Optimizer::Rule rule(solver);
+  Optimizer::Rule rule(solver);
+  rule.update.keeps_gradient = shows_gradients_;
   const SolverNets nets(solver, {NetPhase::kTrain, options.level, options.stages});
   std::vector<std::string> weights = initial_weights(solver);
   if (!options.weights.empty()) weights = options.weights;
-  snapshots_.prepare();
-  const std::string state_path = latest ? snapshots_.latest() : options.snapshot;
-  const std::optional<Checkpoint> state =
-      state_path.empty() ? std::nullopt : std::optional(open_snapshot(state_path));
-  if (solver.integer("random_seed") >= 0) {
-    seed_ = solver.integer("random_seed");
-  } else {
-    seed_ = state && state->seed ? *state->seed : draw_seed();
-    LOG(INFO) << "To repeat this run, set random_seed: " << seed_;
+  std::string state_path;
+  if (is_first_rank()) {
+    snapshots_.prepare();
+    state_path = latest ? snapshots_.latest() : options.snapshot;
   }
+  const std::optional<Checkpoint> state = from_first_rank(
+      ranks_, state_path.empty() ? std::nullopt : std::optional(open_snapshot(state_path)));
+  choose_seed(state);
   solver.warn_unread();
 
   build_nets(nets, context, test_context);
   optimizer_.emplace(rule, *net_);
   if (state) {
     resume(*state, state_path);
-    if (latest) snapshots_.adopt(*state);
-  } else if (!weights.empty()) {
+    if (latest && is_first_rank()) snapshots_.adopt(*state);
+  } else if (!weights.empty() && is_first_rank()) {
     snapshots_.spare(weights, pace_.max_iter);
     LOG(INFO) << "Finetuning from " << join(weights, ", ");
     load_weights(net_->graph(), context.device, weights, MissingWeights::kWarn);
   }
+  copy_weights_from_first_rank(*net_);
   review_initial_weights(net_->graph(), context.device);
   update_hook_->start(*net_, iteration_);
   if (pace_.iter_size > 1) backup_.emplace(*net_);
   for (const auto& observer : observers_)
     observer->started({*net_, iteration_, pace_.max_iter, pace_.display});
   displayed_at_ = Clock::now();
+}
+
+void Trainer::choose_seed(const std::optional<Checkpoint>& state) {
+  if (settings_.integer("random_seed") >= 0) {
+    seed_ = settings_.integer("random_seed");
+    return;
+  }
+  seed_ = from_first_rank(ranks_, state && state->seed ? *state->seed : draw_seed());
+  LOG(INFO) << "To repeat this run, set random_seed: " << seed_;
 }
 
 void Trainer::build_nets(const SolverNets& nets, const NetContext& context,
@@ -82,6 +94,12 @@ void Trainer::build_nets(const SolverNets& nets, const NetContext& context,
   introduce("Train net", *net_);
   if (std::ranges::none_of(net_->graph().values, &Value::has_gradient))
     net_->graph().place.warn("no gradient reaches any weights, so nothing is learned");
+  if (ranks_ != nullptr) {
+    buckets_.emplace(*net_);
+    LOG(INFO) << "The " << ranks_->share.ranks << " ranks sum " << format_bytes(buckets_->bytes())
+              << " of gradients a step, in " << buckets_->count() << " buckets, by "
+              << ranks_->name();
+  }
   validator_.emplace(nets.tests, test_context, *net_, random.derive("test"), pace_,
                      [this](Index iteration, std::size_t net, const Scores& scores) {
                        for (const auto& observer : observers_)
@@ -92,19 +110,24 @@ void Trainer::build_nets(const SolverNets& nets, const NetContext& context,
 void Trainer::resume(const Checkpoint& state, const std::string& path) {
   LOG(INFO) << "Resuming from " << path;
   Place{path}.blame([&] { optimizer_->restore(state.history, state.solver_type); });
-  load_weights(net_->graph(), net_->device(), {state.weights_path}, MissingWeights::kFail);
-  LOG_IF(WARNING, !weights_match(state))
-      << state.weights_path << " has changed since " << path << " was saved";
+  if (is_first_rank()) {
+    load_weights(net_->graph(), net_->device(), {state.weights_path}, MissingWeights::kFail);
+    LOG_IF(WARNING, !weights_match(state))
+        << state.weights_path << " has changed since " << path << " was saved";
+  }
   LOG_IF(WARNING, state.seed.value_or(seed_) != seed_)
       << path << " is from a run with another random_seed, " << state.seed.value_or(0);
   LOG_IF(WARNING, state.iteration > pace_.max_iter)
       << path << " is at iteration " << state.iteration << ", beyond max_iter";
-  for (const Node& node : net_->graph().nodes) {
-    if (const auto found = state.carried.find(node.spec.name); found != state.carried.end())
-      node.layer->carry_in(net_->device(), found->second);
-  }
+  restore_carried_states(*net_, state.carried);
   schedule_.restore(state.schedule_step);
   iteration_ = saved_iteration_ = displayed_iteration_ = state.iteration;
+}
+
+void Trainer::restore(const std::string& state_path) {
+  resume(open_snapshot(state_path), state_path);
+  losses_.clear();
+  if (backup_) backup_->save();
 }
 
 // A fault blocks every update after it, so the state to go back to is the one on the device.
@@ -120,12 +143,17 @@ void Trainer::await_device() {
 }
 
 void Trainer::accumulate_gradients() {
+  if (shows_gradients_) clear_gradients(net_->graph(), net_->device());
   for (Index part = 0; part < pace_.iter_size; ++part) {
     if (part > 0) net_->device().submit();
     net_->forward(iteration_ * pace_.iter_size + part);
     if (!net_->device().asynchronous()) await_device();
     net_->update_state();
-    net_->backward();
+    if (buckets_ && part + 1 == pace_.iter_size) {
+      buckets_->backward();
+    } else {
+      net_->backward();
+    }
   }
   losses_.record(*net_, pace_.iter_size);
 }
@@ -133,6 +161,7 @@ void Trainer::accumulate_gradients() {
 void Trainer::advance() {
   validator_->report_if_done();
   if (tests_due() && (iteration_ > 0 || pace_.test_initialization)) test();
+  if (on_start) on_start();
   Tracer* tracer = nullptr;
   for (const auto& observer : observers_) tracer = tracer != nullptr ? tracer : observer->tracer();
   net_->set_tracer(tracer);
@@ -141,25 +170,41 @@ void Trainer::advance() {
   const double rate = schedule_.rate(iteration_);
   if (displays()) LOG(INFO) << "Iteration " << iteration_ << ", lr = " << rate;
   observe_loss(rate);
+  if (on_gradients_ready) on_gradients_ready();
   if (tracer != nullptr) tracer->begin(Tracer::kNoLayer, Activity::kUpdate);
+  update(rate);
+  for (const auto& observer : observers_) observer->stepped();
+  net_->set_tracer(nullptr);
+  end_iteration();
+  if (snapshots_.due(iteration_)) snapshot();
+}
+
+void Trainer::update(double rate) {
   optimizer_->update(iteration_, rate);
   if (backup_) backup_->save();
   net_->device().submit();
-  for (const auto& observer : observers_) observer->stepped();
-  net_->set_tracer(nullptr);
+}
+
+void Trainer::end_iteration() {
   if (update_hook_->is_due(iteration_)) {
     await_device();
     update_hook_->after_update(iteration_);
   }
   ++iteration_;
-  if (snapshots_.due(iteration_)) snapshot();
 }
 
+void Trainer::apply_update() {
+  update(schedule_.rate(iteration_));
+  end_iteration();
+}
+
+// Only rank 0 has observers, but a fault must be met by all.
 void Trainer::observe_loss(double rate) {
+  const auto wants_loss = [&](const auto& observer) { return observer->wants_loss(iteration_); };
+  if (highest(ranks_, std::ranges::any_of(observers_, wants_loss) ? 1 : 0) == 0) return;
+  await_device();
   for (const auto& observer : observers_) {
-    if (!observer->wants_loss(iteration_)) continue;
-    await_device();
-    observer->measured(iteration_, losses_.mean(), rate);
+    if (wants_loss(observer)) observer->measured(iteration_, losses_.mean(), rate);
   }
 }
 
@@ -180,12 +225,14 @@ void Trainer::display() {
             << " iters), loss = " << losses_.mean();
   Scores outputs;
   outputs.add(*net_);
+  outputs.merge(*net_, ranks_);
   outputs.log_numbered("Train");
 }
 
 void Trainer::test() {
   const Span span(spans_, "solver", "test");
   await_device();
+  copy_statistics_from_first_rank(*net_);
   validator_->start(iteration_);
 }
 
@@ -195,19 +242,20 @@ void Trainer::snapshot() {
   saved_iteration_ = iteration_;  // even if it fails: trying again would only fail again
   Checkpoint state{iteration_, schedule_.step(), {}, optimizer_->history(), seed_};
   state.solver_type = optimizer_->type();
-  for (const Node& node : net_->graph().nodes) {
-    if (auto carried = node.layer->carried_into(net_->device(), iteration_ * pace_.iter_size))
-      state.carried[node.spec.name] = std::move(*carried);
-  }
-  snapshots_.write(*net_, std::move(state));
+  state.carried = carried_states(*net_, iteration_ * pace_.iter_size);
+  require_same_weights(*net_);
+  together(ranks_, [&] {
+    if (is_first_rank()) snapshots_.write(*net_, std::move(state));
+  });
 }
 
 void Trainer::run_steps(const SolverHook& hook) {
   while (iteration_ < pace_.max_iter) {
     advance();
-    const SolverAction action =
-        hook ? hook({iteration_, pace_.max_iter, net_->batch_size() * pace_.iter_size})
-             : SolverAction::kContinue;
+    const Index images = net_->batch_size() * pace_.iter_size * share_of(ranks_).ranks;
+    const SolverAction wish =
+        hook ? hook({iteration_, pace_.max_iter, images}) : SolverAction::kContinue;
+    const auto action = static_cast<SolverAction>(highest(ranks_, static_cast<int>(wish)));
     if (action != SolverAction::kContinue && saved_iteration_ != iteration_) snapshot();
     if (action == SolverAction::kStop) {
       validator_->finish();
@@ -216,8 +264,8 @@ void Trainer::run_steps(const SolverHook& hook) {
     }
   }
   await_device();
-  if (snapshots_.wanted_at_end() && (saved_iteration_ != iteration_ || !snapshots_.has_any()))
-    snapshot();
+  const bool has_any = highest(ranks_, snapshots_.has_any() ? 1 : 0) > 0;
+  if (snapshots_.wanted_at_end() && (saved_iteration_ != iteration_ || !has_any)) snapshot();
   if (displays()) {
     net_->forward(iteration_ * pace_.iter_size);
     losses_.record(*net_, 1);
@@ -248,20 +296,24 @@ void Trainer::solve(const SolverHook& hook) {
 }
 
 void Trainer::run_and_save(const SolverHook& hook) {
+  // After an error that only this rank knows of, the others would not take part.
+  const auto in_step = [&](const Error& error) {
+    return ranks_ == nullptr || dynamic_cast<const SharedError*>(&error) != nullptr;
+  };
   try {
     try {
       run_steps(hook);
-    } catch (const Error&) {
-      await_device();  // a fault that is waiting there came first
+    } catch (const Error& error) {
+      if (in_step(error)) await_device();  // a fault that is waiting there came first
       throw;
     }
   } catch (const Divergence& error) {
     throw Divergence(concat(error.what(), ", at iteration ", iteration_, "; try a lower base_lr"));
-  } catch (const Error&) {
+  } catch (const Error& error) {
     // A bad sample must not cost the iterations before it.
     attempt([&] {
       if (backup_) backup_->restore();
-      if (saved_iteration_ != iteration_) snapshot();
+      if (in_step(error) && saved_iteration_ != iteration_) snapshot();
     });
     throw;
   }

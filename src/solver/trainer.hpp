@@ -3,6 +3,7 @@
 #include <chrono>
 
 #include "caffe/solver.hpp"
+#include "solver/gradient_buckets.hpp"
 #include "solver/loss_window.hpp"
 #include "solver/observer.hpp"
 #include "solver/optimizer.hpp"
@@ -30,14 +31,24 @@ class Trainer {
 
   void solve(const SolverHook& hook);
   double step();
+  /// The last part of a step, for a script that has made the gradients itself.
+  void apply_update();
   void snapshot();
+  void restore(const std::string& state_path);
 
   Index iteration() const { return iteration_; }
-  const Executor& net() const { return *net_; }
+  Executor& net() const { return *net_; }
+  std::vector<Executor*> test_nets() const { return validator_->nets(); }
+
+  /// A script's, for each step.
+  std::function<void()> on_start, on_gradients_ready;
 
  private:
   using Clock = std::chrono::steady_clock;
 
+  /// Only it touches weights and snapshots on disk.
+  bool is_first_rank() const { return share_of(ranks_).rank == 0; }
+  void choose_seed(const std::optional<Checkpoint>& state);
   void build_nets(const SolverNets& nets, const NetContext& context,
                   const NetContext& test_context);
   void resume(const Checkpoint& state, const std::string& path);
@@ -48,6 +59,8 @@ class Trainer {
   }
   void advance();
   void accumulate_gradients();
+  void update(double rate);
+  void end_iteration();
   void await_device();
   void display();
   void test();
@@ -56,6 +69,8 @@ class Trainer {
   void observe_loss(double rate);
 
   Settings settings_;
+  Collective* ranks_;
+  bool shows_gradients_;
   Pace pace_;
   Schedule schedule_;
   Snapshots snapshots_;
@@ -64,6 +79,7 @@ class Trainer {
   std::uint64_t seed_ = 0;
   std::unique_ptr<Executor> net_;
   std::optional<Validator> validator_;
+  std::optional<GradientBuckets> buckets_;
   std::optional<Optimizer> optimizer_;
   std::optional<StatisticsBackup> backup_;
   std::unique_ptr<UpdateHook> update_hook_;

@@ -9,6 +9,7 @@ namespace caffe {
 Validator::Validator(const std::vector<SolverNets::Test>& tests, const NetContext& context,
                      Executor& trained, Random random, const Pace& pace, Listener listener)
     : trained_on_(trained.device()),
+      ranks_(trained.ranks()),
       beside_(&context.device != &trained_on_),
       pace_(pace),
       listener_(std::move(listener)) {
@@ -58,14 +59,25 @@ Validator::Result Validator::run(const TestNet& test) const {
       iteration_ / pace_.test_interval - (pace_.test_initialization || iteration_ == 0 ? 0 : 1);
   test.net->reset_metrics();
   Result result;
-  for (Index batch = 0; batch < test.batches; ++batch) {
-    test.net->forward(earlier_passes * test.batches + batch);
-    // Statistics that have seen few batches can overflow a net that is training well.
-    result.loss += test.net->collect_loss(Executor::NonFinite::kAllow);
-    result.scores.add(*test.net);
-  }
-  result.loss /= static_cast<double>(test.batches);
+  together(ranks_, [&] {
+    const Share share = share_of(ranks_);
+    for (Index batch = share.rank; batch < test.batches; batch += share.ranks) {
+      test.net->forward(earlier_passes * test.batches + batch);
+      // Statistics that have seen few batches can overflow a net that is training well.
+      result.loss += test.net->collect_loss(Executor::NonFinite::kAllow);
+      result.scores.add(*test.net);
+    }
+  });
+  result.scores.merge(*test.net, ranks_);
+  result.loss = sum_over(ranks_, result.loss) / static_cast<double>(test.batches);
   return result;
+}
+
+std::vector<Executor*> Validator::nets() const {
+  std::vector<Executor*> all;
+  all.reserve(tests_.size());
+  for (const TestNet& test : tests_) all.push_back(test.net.get());
+  return all;
 }
 
 void Validator::announce(std::size_t net) const {

@@ -26,6 +26,8 @@ class Validator {
   /// Waits for a test that is under way, and reports it.
   void finish();
 
+  std::vector<Executor*> nets() const;
+
  private:
   struct TestNet {
     std::unique_ptr<Executor> net;
@@ -41,6 +43,7 @@ class Validator {
   void report(std::size_t net, const Result& result) const;
 
   Device& trained_on_;
+  Collective* ranks_;  // they take the batches by turns
   bool beside_;
   Pace pace_;
   Listener listener_;

@@ -6,6 +6,7 @@
 
 #include "backend/cuda/convolution.hpp"
 #include "backend/cuda/matrix.hpp"
+#include "backend/cuda/nccl.hpp"
 #include "backend/cuda/portable.hpp"
 #include "core/error.hpp"
 
@@ -32,6 +33,7 @@ class CudaDevice final : public Device {
     convolutions_.emplace(*this, queue_, options_);
     name_kernels("cublas");
     products_.emplace(*this, queue_, options_);
+    name_kernels("nccl");
   }
   CudaDevice(const CudaDevice&) = delete;
   CudaDevice& operator=(const CudaDevice&) = delete;
@@ -68,6 +70,10 @@ class CudaDevice final : public Device {
       options_.precision = Precision::kBf16;
     }
     return options_.precision == Precision::kBf16;
+  }
+
+  std::unique_ptr<Collective> join_ranks(Collective& hosts) override {
+    return avoids_kernels("nccl") ? nullptr : join_by_nccl(hosts, *this, stream());
   }
 
   Buffer allocate(std::size_t bytes) override {

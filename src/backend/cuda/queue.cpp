@@ -6,7 +6,7 @@ namespace caffe::cuda {
 namespace {
 
 constexpr std::size_t kFewestToCapture = 8;  // below this, launching a graph saves nothing
-constexpr std::size_t kMostGraphs = 64;
+constexpr std::size_t kMostGraphs = 512;     // sums between ranks cut a step into many
 constexpr Index kArgumentAlignment = 16;
 
 }  // namespace

@@ -6,7 +6,7 @@ namespace caffe {
 /// In training, y = 0 with probability r, else x / (1 - r). In testing, y = x.
 class DropoutLayer final : public ElementwiseLayer {
  public:
-  explicit DropoutLayer(const LayerSetup& setup) : random_(setup.random) {
+  explicit DropoutLayer(const LayerSetup& setup) : random_(setup.random), rank_(setup.share.rank) {
     const Settings settings = setup.block("dropout_param");
     ratio_ = settings.number("dropout_ratio");
     if (ratio_ < 0 || ratio_ >= 1) {
@@ -33,12 +33,13 @@ class DropoutLayer final : public ElementwiseLayer {
  private:
   void apply(const Call& call, const Tensor& from, const Tensor& to) const {
     if (ratio_ == 0 && from.address == to.address) return;
-    call.device.run(
-        ops::Dropout{to.planar_order(), from.data(), ratio_, random_.derive(call.pass), to.data()});
+    const Random draws = random_.derive(call.pass).from(rank_ * to.count());
+    call.device.run(ops::Dropout{to.planar_order(), from.data(), ratio_, draws, to.data()});
   }
 
   float ratio_;
   Random random_;
+  int rank_;
 };
 
 template LayerPointer create<DropoutLayer>(const LayerSetup&);

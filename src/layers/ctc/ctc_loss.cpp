@@ -48,9 +48,9 @@ class CtcLossLayer final : public CtcLayer {
   }
 
   void backward(const Call& call) override {
-    call.device.run(ops::CtcGradient{lattice(call),
-                                     weighted_ ? call.top_gradients[0].data() : nullptr,
-                                     call.bottom_gradients[0].data()});
+    call.device.run(ops::CtcGradient{
+        lattice(call), weighted_ ? call.top_gradients[0].data() : nullptr,
+        call.bottom_gradients[0].data(), static_cast<float>(share_of(call.ranks).ranks)});
   }
 
   BackwardReads backward_reads(const std::vector<bool>& /*learned*/) const override {

@@ -3,6 +3,7 @@
 
 #include "layers/implement.hpp"
 #include "ops/losses.hpp"
+#include "ops/ranks.hpp"
 
 namespace caffe {
 
@@ -11,7 +12,9 @@ class Loss : public Base {
  public:
   using Base::Base;
 
-  std::vector<TensorType> saved(Shapes bottoms) const override { return {{Shape()}, {bottoms[0]}}; }
+  std::vector<TensorType> saved(Shapes bottoms) const override {
+    return {{Shape{2}}, {bottoms[0]}};
+  }
 
   /// Bottom 1, if it has a gradient, is what bottom 0 is held against.
   void backward(const Call& call) override {
@@ -34,7 +37,8 @@ class Loss : public Base {
             fixed_normalizer,
             call.saved[kErrors].data(),
             call.tops[0].data(),
-            call.saved[kNormalizer].data()};
+            call.saved[kNormalizer].data(),
+            call.saved[kNormalizer].data() + 1};
   }
 
   static Index samples_in(const Shape& shape) { return shape[shape.axis(0)]; }
@@ -54,7 +58,9 @@ class Loss : public Base {
 /// `loss_param.normalization`, or the older `normalize`.
 class LossNormalization {
  public:
-  LossNormalization(const Settings& loss, const char* otherwise) : mode_(otherwise) {
+  LossNormalization(const LayerSetup& setup, const char* otherwise)
+      : mode_(otherwise), is_shared_(setup.share.ranks > 1) {
+    const Settings loss = setup.block("loss_param");
     if (loss.has("normalization")) {
       mode_ = loss.text("normalization");
     } else if (loss.has("normalize")) {
@@ -69,8 +75,22 @@ class LossNormalization {
     return mode_ == "NONE" ? 1 : 0;
   }
 
+  /// Turns this rank's normalizer into its share of the whole batch's. The other two modes need
+  /// nothing, since they grow with the batch.
+  void share(const Call& call, const ops::LossSum& sum) const {
+    if (call.ranks == nullptr || (mode_ != "VALID" && mode_ != "NONE")) return;
+    if (mode_ == "VALID") call.ranks->sum({{Shape()}, sum.counted});
+    call.device.run(ops::ShareNormalizer{{},
+                                         mode_ == "VALID" ? sum.counted : nullptr,
+                                         static_cast<float>(call.ranks->share.ranks),
+                                         sum.normalizer,
+                                         sum.loss});
+  }
+  bool needs_other_ranks() const { return is_shared_ && mode_ == "VALID"; }
+
  private:
   std::string mode_;
+  bool is_shared_;
 };
 
 /// The base of the losses on the difference of two bottoms, summed and divided by the batch size.

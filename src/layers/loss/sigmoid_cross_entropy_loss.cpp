@@ -7,7 +7,7 @@ class SigmoidCrossEntropyLossLayer final : public Loss<> {
  public:
   explicit SigmoidCrossEntropyLossLayer(const LayerSetup& setup)
       : Loss({.bottoms = {2, 2}, .is_loss = true}),
-        normalization_(setup.block("loss_param"), "BATCH_SIZE"),
+        normalization_(setup, "BATCH_SIZE"),
         has_ignored_(setup.block("loss_param").has("ignore_label")),
         ignored_(static_cast<float>(setup.block("loss_param").integer("ignore_label"))) {}
 
@@ -18,12 +18,13 @@ class SigmoidCrossEntropyLossLayer final : public Loss<> {
 
   void forward(const Call& call) override {
     const Tensor& x = call.bottoms[0];
+    const ops::LossSum sum = sum_of(call, x.count(), normalization_.fixed(x.count(), x.shape[0]));
     call.device.run(
-        ops::SigmoidLoss{sum_of(call, x.count(), normalization_.fixed(x.count(), x.shape[0])),
-                         x.data(),
-                         {call.bottoms[1].data(), 2, has_ignored_, ignored_}});
+        ops::SigmoidLoss{sum, x.data(), {call.bottoms[1].data(), 2, has_ignored_, ignored_}});
+    normalization_.share(call, sum);
   }
 
+  bool needs_other_ranks() const override { return normalization_.needs_other_ranks(); }
   Role role(std::size_t bottom) const override { return bottom == 0 ? Role::kData : Role::kLabels; }
 
  private:

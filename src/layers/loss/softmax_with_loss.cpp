@@ -1,16 +1,13 @@
-#include "layers/loss/loss.hpp"
-#include "layers/loss/scoring_layer.hpp"
+#include "layers/loss/softmax_loss_layer.hpp"
 
 namespace caffe {
 
 /// loss = -sum(w[label] ln softmax(x)[label]) / normalizer. An optional second top gets the
 /// softmax.
-class SoftmaxWithLossLayer final : public Loss<ScoringLayer> {
+class SoftmaxWithLossLayer final : public SoftmaxLossLayer {
  public:
   explicit SoftmaxWithLossLayer(const LayerSetup& setup)
-      : Loss({.bottoms = {2, 2}, .tops = {1, 2}, .is_loss = true}, setup.block("softmax_param"),
-             setup.block("loss_param")),
-        normalization_(setup.block("loss_param"), "VALID") {
+      : SoftmaxLossLayer(setup, {2, 2}, "softmax_param") {
     // caffe-jacinto's field, or SegNet's pair.
     const Settings loss = setup.block("loss_param");
     const bool segnet = loss.flag("weight_by_label_freqs");
@@ -28,18 +25,9 @@ class SoftmaxWithLossLayer final : public Loss<ScoringLayer> {
     return {Shape(), bottoms[0]};
   }
 
-  void forward(const Call& call) override {
-    const Tensor& scores = call.bottoms[0];
-    const Index positions = view(call).positions();
-    call.device.run(ops::SoftmaxLoss{
-        sum_of(call, positions, normalization_.fixed(positions, outer_count(scores.shape))),
-        view(call), scores.data(), checked_labels(call), weights_.data()});
-    if (call.tops.size() > 1)
-      call.device.run(ops::Softmax{view(call), scores.data(), call.tops[1].data()});
-  }
+  void forward(const Call& call) override { compute(call, weights_.data(), nullptr); }
 
  private:
-  LossNormalization normalization_;
   OwnedTensor weights_;
 };
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "layers/loss/scoring_layer.hpp"
 #include "ops/metrics.hpp"
 
@@ -9,6 +11,14 @@ namespace caffe {
 class ConfusionLayer : public ScoringLayer {
  public:
   void reset() override { matrix_.reset(); }
+
+  std::vector<double> confusion_matrix(Device& device) const override {
+    std::vector<Tally> tallies(matrix_ ? classes_ * classes_ : 0);
+    if (matrix_) device.download(matrix_.get(), tallies.data(), tallies.size() * sizeof(Tally));
+    std::vector<double> counts(tallies.size());
+    std::ranges::transform(tallies, counts.begin(), &Tally::value);
+    return counts;
+  }
 
  protected:
   ConfusionLayer(const LayerSetup& setup, Arity tops, Summary summary)
@@ -25,8 +35,9 @@ class ConfusionLayer : public ScoringLayer {
       classes_ = classes;
     }
     auto* matrix = static_cast<Tally*>(matrix_.get());
-    call.device.run(
-        ops::CountConfusion{view(call), call.bottoms[0].data(), checked_labels(call), matrix});
+    if (!call.repeated || traits().summary != Summary::kLatest)
+      call.device.run(
+          ops::CountConfusion{view(call), call.bottoms[0].data(), checked_labels(call), matrix});
     return {classes, matrix, keep};
   }
 

@@ -48,7 +48,8 @@ class BatchNormLayer final : public NormalizingLayer {
                                                            : setup.spec.phase == NetPhase::kTrain,
             .unbiased = true,
             .eps = settings.within("eps", 0),
-            .decay = settings.within("moving_average_fraction", 0, 1)};
+            .decay = settings.within("moving_average_fraction", 0, 1),
+            .synchronized = setup.sync_batch_norm};
   }
 
   Filler gamma_filler_, beta_filler_;

@@ -40,7 +40,8 @@ class BnLayer final : public NormalizingLayer {
       return {.blobs = {kNone, kNone, kNone, 0, 1},
               .affine = true,
               .uses_batch = settings.text("bn_mode") == "LEARN",
-              .eps = 1e-9F};
+              .eps = 1e-9F,
+              .synchronized = setup.sync_batch_norm};
     }
     if (!segnet.empty())
       settings.place(pspnet).fail(pspnet, " belongs to PSPNet's BN and ", segnet,
@@ -49,7 +50,8 @@ class BnLayer final : public NormalizingLayer {
             .affine = true,
             .uses_batch = !settings.flag("frozen") && setup.spec.phase == NetPhase::kTrain,
             .eps = settings.within("eps", 0),
-            .decay = settings.within("momentum", 0, 1)};
+            .decay = settings.within("momentum", 0, 1),
+            .synchronized = setup.sync_batch_norm};
   }
 
   Filler scale_filler_, shift_filler_;

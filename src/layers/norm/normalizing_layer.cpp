@@ -1,4 +1,5 @@
 #include "layers/norm/normalizing_layer.hpp"
+#include "ops/ranks.hpp"
 
 namespace caffe {
 
@@ -32,6 +33,13 @@ ops::ChannelAffine NormalizingLayer::channel_affine(const Call& call) const {
   if (form_.uses_batch) {
     call.device.run(
         ops::ChannelMoments{view(x), x.data(), row(call, kCenter), row(call, kVariance)});
+    if (Collective* all = ranks(call)) {
+      const ops::MomentSums sums{
+          {view(x).size}, row(call, kCenter), row(call, kVariance), call.saved[1].data<double>()};
+      call.device.run(ops::PackMoments{sums, static_cast<double>(view(x).positions())});
+      all->sum(call.saved[1]);
+      call.device.run(ops::UnpackMoments{sums});
+    }
     factors.mean = row(call, kCenter);
     factors.variance = row(call, kVariance);
     factors.weight = nullptr;
@@ -43,7 +51,7 @@ ops::ChannelAffine NormalizingLayer::channel_affine(const Call& call) const {
 
 void NormalizingLayer::update_state(const Call& call) {
   const AxisView v = view(call.bottoms[0]);
-  const auto values = static_cast<float>(v.positions());
+  const auto values = static_cast<float>(v.positions() * share_of(ranks(call)).ranks);
   const ops::RunningStatistics running{!form_.affine,
                                        form_.decay,
                                        call.params[form_.blobs.mean].data(),
@@ -72,6 +80,13 @@ void NormalizingLayer::backward(const Call& call) {
                                        data_or_null(call.param_gradients, form_.blobs.beta),
                                        data_or_null(call.param_gradients, form_.blobs.gamma)});
   if (float* dx = call.bottom_gradients[0].data()) {
+    if (Collective* all = ranks(call)) {
+      all->sum({{Shape{2, v.size}}, dbeta});  // and dgamma, which is the next row
+      call.device.run(ops::TakeShare{{2 * v.size},
+                                     static_cast<double>(v.positions()),
+                                     call.saved[1].data<double>() + 2 * v.size,
+                                     dbeta});
+    }
     const float share = form_.uses_batch ? 1 / static_cast<float>(v.positions()) : 0;
     call.device.run(ops::BatchNormBackward{v, gradient, dbeta, dgamma, share, dx});
   }

@@ -22,6 +22,7 @@ class NormalizingLayer : public Layer {
     bool uses_batch;
     bool unbiased;  ///< the running variance
     float eps, decay;
+    bool synchronized;  ///< the batch is that of all ranks together
   };
 
   NormalizingLayer(const Form& form, Arity tops)
@@ -32,7 +33,10 @@ class NormalizingLayer : public Layer {
   /// Tops 1 and 2 are the batch's mean and variance.
   std::vector<Shape> infer(Shapes bottoms) const override;
   std::vector<TensorType> saved(Shapes bottoms) const override {
-    return {{Shape{kRows, channels(bottoms)}}};
+    std::vector<TensorType> types{{Shape{kRows, channels(bottoms)}}};
+    if (needs_other_ranks())
+      types.push_back({.shape = {2 * channels(bottoms) + 1}, .element = Element::kFloat64});
+    return types;
   }
 
   void forward(const Call& call) override;
@@ -50,6 +54,7 @@ class NormalizingLayer : public Layer {
   }
   bool passes_gradient(std::size_t bottom) const override { return bottom == 1; }
   bool cancels_channel_bias() const override { return form_.uses_batch; }
+  bool needs_other_ranks() const override { return form_.uses_batch && form_.synchronized; }
   LayerPointer absorb(const Epilogue& next) const override;
 
  protected:
@@ -71,6 +76,7 @@ class NormalizingLayer : public Layer {
   ops::Affine affine(const Call& call) const {
     return {row(call, kCenter), row(call, kScale), data_or_null(call.params, form_.blobs.beta)};
   }
+  Collective* ranks(const Call& call) const { return needs_other_ranks() ? call.ranks : nullptr; }
 
   Form form_;
   Stage stage_;

@@ -11,7 +11,8 @@ class ContinuationIndicatorLayer final : public Layer {
       : Layer({.bottoms = {0, 1}, .differentiable = false}) {
     const Settings settings = setup.block("continuation_indicator_param");
     if (setup.spec.bottoms.empty())
-      shape_ = {settings.at_least("time_step", 1), settings.at_least("batch_size", 1)};
+      shape_ = {settings.at_least("time_step", 1),
+                divide_up(settings.at_least("batch_size", 1), setup.share.ranks)};
   }
 
   std::vector<Shape> infer(Shapes bottoms) const override {

@@ -6,7 +6,9 @@ namespace caffe {
 class DummyDataLayer final : public Layer {
  public:
   explicit DummyDataLayer(const LayerSetup& setup)
-      : Layer({.bottoms = {0, 0}, .tops = {1, Arity::kAny}}), random_(setup.random) {
+      : Layer({.bottoms = {0, 0}, .tops = {1, Arity::kAny}}),
+        random_(setup.random),
+        share_(setup.share) {
     const Settings settings = setup.block("dummy_data_param");
     shapes_ = settings.has("num")
                   ? legacy_shapes(setup, settings)
@@ -20,7 +22,8 @@ class DummyDataLayer final : public Layer {
 
   void forward(const Call& call) override {
     for (Index top = 0; top < std::ssize(call.tops); ++top) {
-      fillers_[top].fill(call.device, call.tops[top], random_.derive(call.pass).derive(top));
+      fillers_[top].fill(call.device, call.tops[top],
+                         random_.derive(share_.turn(call.pass)).derive(top));
     }
   }
 
@@ -54,6 +57,7 @@ class DummyDataLayer final : public Layer {
   std::vector<Shape> shapes_;
   std::vector<Filler> fillers_;
   Random random_;
+  Share share_;
 };
 
 template LayerPointer create<DummyDataLayer>(const LayerSetup&);

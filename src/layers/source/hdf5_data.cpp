@@ -12,12 +12,15 @@ namespace caffe {
 class Hdf5DataLayer final : public ArrayLayer {
  public:
   explicit Hdf5DataLayer(const LayerSetup& setup)
-      : ArrayLayer({1, Arity::kAny}), names_(setup.spec.tops), random_(setup.random) {
+      : ArrayLayer({1, Arity::kAny}),
+        names_(setup.spec.tops),
+        random_(setup.random),
+        share_(setup.share) {
     require_hdf5();
     const Settings settings = setup.block("hdf5_data_param");
     if (setup.spec.settings.has("transform_param"))
       setup.spec.settings.place("transform_param").fail("HDF5Data does not transform its data");
-    batch_size_ = settings.at_least("batch_size", 1);
+    batch_size_ = setup.part_of(settings.at_least("batch_size", 1));
     shuffle_ = settings.flag("shuffle");
     if (!names_.empty())
       settings.place("source").blame(
@@ -28,7 +31,7 @@ class Hdf5DataLayer final : public ArrayLayer {
 
   void fetch(Index pass) override {
     for (Index item = 0; item < batch_size_; ++item) {
-      const Index position = pass * batch_size_ + item;
+      const Index position = share_.turn(pass) * batch_size_ + item;
       if (position < file_begin_ || position >= file_begin_ + std::ssize(row_order_))
         load(position);
       copy_row(arrays_, row_order_[position - file_begin_], item);
@@ -123,6 +126,7 @@ class Hdf5DataLayer final : public ArrayLayer {
 
   std::vector<std::string> names_;
   Random random_;
+  Share share_;
   Index batch_size_, rows_ = 0;
   bool shuffle_;
   std::vector<File> files_;

@@ -23,11 +23,13 @@ void convert(Device& device, const Batch::Part& part, const float* means, float 
 
 LoadingLayer::LoadingLayer(const LayerSetup& setup, Opener open, const Recipe& recipe)
     : Layer({.bottoms = {0, 0}, .tops = {1, recipe.lines ? 3U : 2U}}),
+      share_(setup.share),
       source_(open(setup, recipe.pixels)),
       loader_(surveyed(source_, recipe, setup), recipe,
               recipe.seed ? Random(*recipe.seed) : setup.random,
               {setup.threads, setup.cache_bytes, setup.spans,
-               setup.spec.name + (setup.spec.phase == NetPhase::kTest ? " (test)" : "")}),
+               setup.spec.name + (setup.spec.phase == NetPhase::kTest ? " (test)" : ""),
+               setup.share.ranks * setup.pass_stride}),
       means_(setup.device, {loader_.batch().images.shape[1]}),
       scale_(recipe.normalization.scale) {
   setup.block("transform_param").place("mean_value").blame([&] {
@@ -40,6 +42,12 @@ LoadingLayer::LoadingLayer(const LayerSetup& setup, Opener open, const Recipe& r
   }
 }
 
+Recipe LoadingLayer::own_recipe(const LayerSetup& setup) {
+  Recipe recipe = read_recipe(setup.spec);
+  recipe.batch_size = setup.part_of(recipe.batch_size);
+  return recipe;
+}
+
 SourcePointer LoadingLayer::surveyed(SourcePointer source, const Recipe& recipe,
                                      const LayerSetup& setup) {
   return setup.problems != nullptr
@@ -50,7 +58,7 @@ SourcePointer LoadingLayer::surveyed(SourcePointer source, const Recipe& recipe,
 std::vector<Shape> LoadingLayer::infer(Shapes /*bottoms*/) const {
   const Batch& batch = loader_.batch();
   if (batch.images.shape[1] != means_.count()) {
-    fail(describe_item(batch.number, 0), " has ", batch.images.shape[1],
+    fail(loader_.describe(batch.number, 0), " has ", batch.images.shape[1],
          " channels, but the first image has ", means_.count());
   }
   return {batch.images.shape, batch.labels.shape, batch.fill.shape};

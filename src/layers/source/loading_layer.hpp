@@ -10,9 +10,9 @@ namespace caffe {
 /// Top 0 is (pixel - mean) * scale, and top 1 the class numbers or label maps.
 class LoadingLayer : public Layer {
  public:
-  void fetch(Index pass) override { loader_.advance_to(pass); }
+  void fetch(Index pass) override { loader_.advance_to(share_.turn(pass)); }
   std::string describe_item(Index pass, Index item) const override {
-    return loader_.describe(pass, item);
+    return loader_.describe(share_.turn(pass), item);
   }
 
   const Source* source() const override { return source_.get(); }
@@ -27,13 +27,15 @@ class LoadingLayer : public Layer {
  protected:
   using Opener = SourcePointer (*)(const LayerSetup&, Pixels);
   LoadingLayer(const LayerSetup& setup, Opener open)
-      : LoadingLayer(setup, open, read_recipe(setup.spec)) {}
+      : LoadingLayer(setup, open, own_recipe(setup)) {}
 
  private:
   LoadingLayer(const LayerSetup& setup, Opener open, const Recipe& recipe);
 
+  static Recipe own_recipe(const LayerSetup& setup);
   SourcePointer surveyed(SourcePointer source, const Recipe& recipe, const LayerSetup& setup);
 
+  Share share_;  // to the loader, the parts of a batch are batches in a row
   SourcePointer source_;
   std::optional<Census> census_;
   Loader loader_;

@@ -12,7 +12,7 @@ class MemoryDataLayer final : public ArrayLayer {
     set_batch_shapes({shape_, {shape_[0], 1, 1, 1}});
   }
 
-  bool feed(const Array& data, const Array& labels, Index next_pass) override {
+  bool feed(const Array& data, const Array& labels) override {
     const Index samples = std::ssize(labels.values);
     if (samples == 0 || samples % shape_[0] != 0 || data.shape != shape_.with(0, samples) ||
         std::ssize(data.values) != data.shape.count()) {
@@ -20,7 +20,7 @@ class MemoryDataLayer final : public ArrayLayer {
            " with ", samples, " labels");
     }
     arrays_ = {data, labels};
-    first_pass_ = next_pass;
+    first_pass_.reset();
     return true;
   }
 
@@ -29,14 +29,15 @@ class MemoryDataLayer final : public ArrayLayer {
       fail(
           "it has no data: a program must call Net::set_input_arrays; with the caffe command, use "
           "an Input or data layer");
+    first_pass_ = least(first_pass_.value_or(pass), pass);
     for (Index item = 0; item < shape_[0]; ++item)
-      copy_row(arrays_, ((pass - first_pass_) * shape_[0] + item) % arrays_[0].shape[0], item);
+      copy_row(arrays_, ((pass - *first_pass_) * shape_[0] + item) % arrays_[0].shape[0], item);
   }
 
  private:
   Shape shape_;
   std::vector<Array> arrays_;
-  Index first_pass_ = 0;
+  std::optional<Index> first_pass_;
 };
 
 template LayerPointer create<MemoryDataLayer>(const LayerSetup&);

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "backend/cuda/resources.hpp"
+#include "core/collective.hpp"
+#include "core/device.hpp"
+
+namespace caffe::cuda {
+
+/// Sums straight from GPU to GPU. Null, if this was built without NCCL.
+std::unique_ptr<Collective> join_by_nccl(Collective& hosts, Device& device, cudaStream_t compute);
+
+}  // namespace caffe::cuda

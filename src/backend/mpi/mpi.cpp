@@ -1,0 +1,92 @@
+// Ranks that mpirun has started. It is a module, so that other runs need no MPI installed.
+#include <mpi.h>
+
+#include <climits>
+#include <numeric>
+
+#include "core/collective.hpp"
+#include "core/error.hpp"
+
+namespace caffe {
+namespace {
+
+Share place_in(MPI_Comm communicator) {
+  Share share;
+  MPI_Comm_rank(communicator, &share.rank);
+  MPI_Comm_size(communicator, &share.ranks);
+  return share;
+}
+
+Share place_on_machine() {
+  MPI_Comm neighbours = MPI_COMM_NULL;
+  MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &neighbours);
+  const Share share = place_in(neighbours);
+  MPI_Comm_free(&neighbours);
+  return share;
+}
+
+int as_count(Index count) {
+  if (count > INT_MAX) fail("MPI cannot send ", count, " values at once");
+  return static_cast<int>(count);
+}
+
+MPI_Datatype type_of(const Tensor& tensor) {
+  return tensor.element == Element::kFloat64 ? MPI_DOUBLE : MPI_FLOAT;
+}
+
+// No call is checked: by default, MPI ends the job on any error.
+class MpiCollective final : public Collective {
+ public:
+  MpiCollective() : Collective(place_in(MPI_COMM_WORLD), place_on_machine()) {}
+  ~MpiCollective() override { MPI_Finalize(); }
+
+  std::string name() const override { return "MPI"; }
+
+  std::vector<std::string> gather(const std::string& bytes) override {
+    const int size = as_count(std::ssize(bytes));
+    std::vector<int> sizes(share.ranks);
+    MPI_Allgather(&size, 1, MPI_INT, sizes.data(), 1, MPI_INT, MPI_COMM_WORLD);
+    std::string all(as_count(std::accumulate(sizes.begin(), sizes.end(), Index{0})), '\0');
+    std::vector<int> starts(share.ranks);
+    std::exclusive_scan(sizes.begin(), sizes.end(), starts.begin(), 0);
+    if (!all.empty())
+      MPI_Allgatherv(bytes.data(), size, MPI_BYTE, all.data(), sizes.data(), starts.data(),
+                     MPI_BYTE, MPI_COMM_WORLD);
+    std::vector<std::string> parts(share.ranks);
+    for (int rank = 0; rank < share.ranks; ++rank)
+      parts[rank] = all.substr(starts[rank], sizes[rank]);
+    return parts;
+  }
+
+  void start_sum(const Tensor& tensor) override {
+    MPI_Iallreduce(MPI_IN_PLACE, tensor.address, as_count(tensor.count()), type_of(tensor), MPI_SUM,
+                   MPI_COMM_WORLD, &under_way_.emplace_back());
+  }
+  // Most MPIs have no thread of their own, and work only while they are being called.
+  void attend() override {
+    int done = 0;
+    MPI_Testall(static_cast<int>(under_way_.size()), under_way_.data(), &done, MPI_STATUSES_IGNORE);
+  }
+  void finish_sums() override {
+    MPI_Waitall(static_cast<int>(under_way_.size()), under_way_.data(), MPI_STATUSES_IGNORE);
+    under_way_.clear();
+  }
+  void sum(const Tensor& tensor) override {
+    MPI_Allreduce(MPI_IN_PLACE, tensor.address, as_count(tensor.count()), type_of(tensor), MPI_SUM,
+                  MPI_COMM_WORLD);
+  }
+
+  void abort() override { MPI_Abort(MPI_COMM_WORLD, 1); }
+
+ private:
+  std::vector<MPI_Request> under_way_;
+};
+
+}  // namespace
+}  // namespace caffe
+
+extern "C" caffe::Collective* caffe_join_mpi() {
+  int provided = 0;
+  MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
+  return new caffe::MpiCollective();
+}

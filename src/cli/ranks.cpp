@@ -1,0 +1,104 @@
+#include "cli/ranks.hpp"
+
+#include <glog/logging.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <iostream>
+#include <numeric>
+#include <thread>
+
+#include "cli/flags.hpp"
+#include "parallel/ranks.hpp"
+#include "runtime/gpu.hpp"
+
+namespace caffe::cli {
+namespace {
+
+// A process that has touched CUDA cannot fork, so a child does the counting.
+std::vector<int> gpus_before_forking() {
+  if (FLAGS_cpu) return {};
+  if (FLAGS_gpu != "all") return gpus(FLAGS_gpu);
+  const pid_t child = fork();
+  if (child == 0) {
+    try {
+      std::_Exit(count_gpus());
+    } catch (const Error&) {
+      std::_Exit(0);
+    }
+  }
+  int status = 0;
+  waitpid(child, &status, 0);
+  std::vector<int> ids(WIFEXITED(status) ? WEXITSTATUS(status) : 0);
+  std::iota(ids.begin(), ids.end(), 0);
+  return ids.empty() ? gpus("all") : ids;  // which says why there are none
+}
+
+// Among the ranks that see the same GPUs: a batch system may show each its own, as number 0.
+Share place_at_gpus(Collective& ranks) {
+  std::array<char, 256> host{};
+  gethostname(host.data(), host.size() - 1);
+  const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
+  const std::string own = concat(host.data(), ' ', visible != nullptr ? visible : "");
+  const std::vector<std::string> all = ranks.gather(own);
+  return {static_cast<int>(std::count(all.begin(), all.begin() + ranks.share.rank, own)),
+          static_cast<int>(std::ranges::count(all, own))};
+}
+
+void take_place(Collective& ranks, const std::vector<int>& ids, SolverOptions& options) {
+  options.ranks = &ranks;
+  if (!ids.empty()) {
+    const Share place = place_at_gpus(ranks);
+    if (std::ssize(ids) < place.ranks)
+      fail("-gpu names ", ids.size(), " GPUs for the ", place.ranks,
+           " ranks on this machine; each needs its own");
+    options.run.gpu = ids[place.rank];
+  }
+  const auto cores = static_cast<int>(std::thread::hardware_concurrency());
+  if (!is_set("threads"))
+    options.run.threads = std::clamp(cores / ranks.local.ranks, 1, options.run.threads);
+  if (ranks.share.rank == 0) return;
+  FLAGS_minloglevel = google::GLOG_ERROR;
+  options.trace = options.report = "";
+}
+
+// The others may be waiting for this rank, so it cannot ask whether they have failed too. If they
+// have, as on any mistake in a prototxt, the pause lets rank 0 speak for all.
+[[noreturn]] void fail_alone(Collective& ranks, const std::string& message) {
+  const int rank = ranks.share.rank;
+  if (rank > 0) std::this_thread::sleep_for(std::chrono::seconds(2));
+  std::cerr << concat("error: ", rank > 0 ? concat("rank ", rank, ": ") : "", message, '\n');
+  google::FlushLogFiles(google::GLOG_INFO);
+  ranks.abort();
+  std::_Exit(1);
+}
+
+}  // namespace
+
+void run_as_ranks(SolverOptions options, const std::function<void(const SolverOptions&)>& work) {
+  const std::vector<int> ids = gpus_before_forking();
+  for (const int id : ids) {
+    if (std::ranges::count(ids, id) > 1) fail("-gpu names GPU ", id, " twice");
+  }
+  std::unique_ptr<Collective> ranks = join_mpi();
+  if (!ranks && ids.size() > 1) ranks = fork_ranks(static_cast<int>(ids.size()));
+  if (!ranks) {
+    if (!ids.empty()) options.run.gpu = ids[0];
+    return work(options);
+  }
+  try {
+    take_place(*ranks, ids, options);
+    work(options);
+    ranks->gather("");  // nobody leaves while another may still fail
+  } catch (const SharedError& error) {
+    if (ranks->share.rank == 0) std::cerr << concat("error: ", error.what(), '\n');
+    ranks->gather("");
+    throw Exit(1);
+  } catch (const std::exception& error) {
+    fail_alone(*ranks, error.what());
+  }
+}
+
+}  // namespace caffe::cli

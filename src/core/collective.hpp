@@ -1,0 +1,66 @@
+// Data-parallel training: several processes, the ranks, each run the same net on a part of each
+// batch.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "core/tensor.hpp"
+
+namespace caffe {
+
+/// One rank's place among all.
+struct Share {
+  int rank = 0, ranks = 1;
+
+  /// Its turn in a sequence that the ranks take by turns.
+  Index turn(Index round) const { return round * ranks + rank; }
+};
+
+/// The ranks, as one of them sees them. All must make the same calls in the same order.
+class Collective {
+ public:
+  Collective(Share among_all, Share on_its_machine) : share(among_all), local(on_its_machine) {}
+  Collective(const Collective&) = delete;
+  Collective& operator=(const Collective&) = delete;
+  virtual ~Collective() = default;
+
+  /// What carries the sums, for the log.
+  virtual std::string name() const = 0;
+
+  /// Every rank's bytes, in order of rank. It waits for the other hosts, but for no device.
+  virtual std::vector<std::string> gather(const std::string& bytes) = 0;
+
+  /// Replaces a tensor by its sum over the ranks, the same on each, after the device's work so far.
+  /// Other work goes on meanwhile, and must leave the tensor alone until `finish_sums`.
+  virtual void start_sum(const Tensor& tensor) = 0;
+  /// Lets such sums move on.
+  virtual void attend() {}
+  virtual void finish_sums() = 0;
+  /// One whose result the next operation may use.
+  virtual void sum(const Tensor& tensor) {
+    start_sum(tensor);
+    finish_sums();
+  }
+
+  /// Ends all ranks, whatever they are doing. It does not return.
+  virtual void abort() = 0;
+
+  const Share share, local;
+};
+
+// In all of these, a null collective stands for a rank that is alone.
+
+inline Share share_of(const Collective* ranks) { return ranks != nullptr ? ranks->share : Share{}; }
+
+std::vector<std::vector<double>> gather_numbers(Collective* ranks, const std::vector<double>& own);
+
+double sum_over(Collective* ranks, double own);
+int highest(Collective* ranks, int own);
+
+/// Runs `work`, which must not use the collective. If it fails on any rank, all throw a
+/// SharedError.
+void together(Collective* ranks, const std::function<void()>& work);
+
+}  // namespace caffe

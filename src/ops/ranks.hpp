@@ -1,0 +1,86 @@
+// What the ranks of a data-parallel run do before and after they sum something.
+//
+// Each rank's loss is an estimate of the whole batch's, so losses and gradients are averaged.
+#pragma once
+
+#include "core/fault.hpp"
+#include "ops/elementwise.hpp"
+
+namespace caffe::ops {
+
+/// Makes a loss's normalizer an equal share of the whole batch's.
+struct ShareNormalizer : Once {
+  const float* counted;  ///< the terms of all ranks; absent, if the whole is divided by 1
+  float ranks;
+  float* normalizer;
+  float* loss;
+
+  CAFFE_PORTABLE void operator()(Index /*only*/) const {
+    const float share = (counted != nullptr ? greatest(*counted, 1.0F) : 1) / ranks;
+    *loss *= *normalizer / share;
+    *normalizer = share;
+  }
+};
+
+/// The sums of each channel's values, then those of their squares, then their number.
+struct MomentSums : Elementwise {
+  float* mean;
+  float* variance;
+  double* sums;
+};
+
+struct PackMoments : MomentSums {
+  double positions;
+
+  CAFFE_PORTABLE void operator()(Index c) const {
+    sums[c] = positions * mean[c];
+    sums[count + c] = positions * (variance[c] + double{mean[c]} * mean[c]);
+    if (c == 0) sums[2 * count] = positions;
+  }
+};
+
+struct UnpackMoments : MomentSums {
+  CAFFE_PORTABLE void operator()(Index c) const {
+    const double average = sums[c] / sums[2 * count];
+    mean[c] = static_cast<float>(average);
+    variance[c] =
+        static_cast<float>(greatest(sums[count + c] / sums[2 * count] - average * average, 0.0));
+  }
+};
+
+/// Turns sums over the positions of all ranks into this rank's part of them.
+struct TakeShare : Elementwise {
+  double positions;
+  const double* all_positions;
+  float* sums;
+
+  CAFFE_PORTABLE void operator()(Index i) const {
+    sums[i] *= static_cast<float>(positions / *all_positions);
+  }
+};
+
+struct PackStatus : Once {
+  const double* loss;
+  const Fault* fault;
+  double* shared;
+
+  CAFFE_PORTABLE void operator()(Index /*only*/) const {
+    shared[0] = *loss;
+    shared[1] = fault->raised() ? 1 : 0;
+  }
+};
+
+/// One rank's fault blocks the updates of all.
+struct UnpackStatus : Once {
+  const double* shared;
+  double ranks;
+  double* loss;
+  FaultSite fault;
+
+  CAFFE_PORTABLE void operator()(Index /*only*/) const {
+    *loss = shared[0] / ranks;
+    if (shared[1] > 0) fault.raise(Fault::Kind::kOnAnotherRank, 0);
+  }
+};
+
+}  // namespace caffe::ops

@@ -1,0 +1,11 @@
+// Between a float tensor in any layout and planar values in host memory.
+#pragma once
+
+#include "core/device.hpp"
+
+namespace caffe::ops {
+
+void copy_to_host(Device& device, const Tensor& tensor, float* host);
+void copy_from_host(Device& device, const float* host, const Tensor& tensor);
+
+}  // namespace caffe::ops

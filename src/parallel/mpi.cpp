@@ -1,0 +1,30 @@
+#include <cstdlib>
+
+#include "core/error.hpp"
+#include "core/module.hpp"
+#include "parallel/ranks.hpp"
+
+namespace caffe {
+
+std::unique_ptr<Collective> join_mpi() {
+  // Open MPI's; that of MPICH and its kin; and Slurm's, which is not set in a batch script itself.
+  for (const char* variable : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}) {
+    const char* count = std::getenv(variable);
+    if (count == nullptr) continue;
+    if (std::atoi(count) < 2) break;
+    void* entry = nullptr;
+    try {
+      entry = load_from_module("libcaffe_mpi.so", "caffe_join_mpi");
+    } catch (const Error& error) {
+      fail("this is one of ", count, " processes, but was it built with MPI? ", error.what());
+    }
+    std::unique_ptr<Collective> ranks(reinterpret_cast<Collective* (*)()>(entry)());
+    if (ranks->share.ranks != std::atoi(count))
+      fail(variable, " is ", count, ", but MPI counts ", ranks->share.ranks,
+           " processes; start them with the mpirun of the MPI that this was built with");
+    return ranks;
+  }
+  return nullptr;
+}
+
+}  // namespace caffe

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "core/collective.hpp"
+
+namespace caffe {
+
+/// Ranks on one machine, each with a socket to rank 0. A rank that loses its partner waits to be
+/// ended by whoever started them.
+class SocketCollective final : public Collective {
+ public:
+  /// Rank 0 has a socket for each of the others, in order; they have one each.
+  SocketCollective(Share place, std::vector<int> sockets)
+      : Collective(place, place), sockets_(std::move(sockets)) {}
+
+  std::string name() const override { return "sockets"; }
+  std::vector<std::string> gather(const std::string& bytes) override;
+  void start_sum(const Tensor& tensor) override;
+  void finish_sums() override {}
+  void abort() override;
+
+ private:
+  std::vector<int> sockets_;
+};
+
+}  // namespace caffe

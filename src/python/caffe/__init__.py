@@ -1,0 +1,64 @@
+"""pycaffe's interface to Doppio."""
+
+from . import _libraries  # noqa: F401
+
+# isort: split
+from . import io
+from ._caffe import layer_types as layer_type_list
+from ._caffe import version as __version__
+from .blob import Blob
+from .classifier import Classifier, Detector
+from .layer import Layer
+from .mode import (
+    TEST,
+    TRAIN,
+    set_device,
+    set_mode_cpu,
+    set_mode_gpu,
+    set_num_threads,
+    set_random_seed,
+)
+from .net import Net
+from .net_spec import NetSpec, layers, params, to_proto
+from .proto import caffe_pb2
+from .solver import (
+    AdaDeltaSolver,
+    AdaGradSolver,
+    AdamSolver,
+    NesterovSolver,
+    RMSPropSolver,
+    SGDSolver,
+    Solver,
+    get_solver,
+)
+
+__all__ = [
+    "TEST",
+    "TRAIN",
+    "AdaDeltaSolver",
+    "AdaGradSolver",
+    "AdamSolver",
+    "Blob",
+    "Classifier",
+    "Detector",
+    "Layer",
+    "NesterovSolver",
+    "Net",
+    "NetSpec",
+    "RMSPropSolver",
+    "SGDSolver",
+    "Solver",
+    "__version__",
+    "caffe_pb2",
+    "get_solver",
+    "io",
+    "layer_type_list",
+    "layers",
+    "params",
+    "set_device",
+    "set_mode_cpu",
+    "set_mode_gpu",
+    "set_num_threads",
+    "set_random_seed",
+    "to_proto",
+]

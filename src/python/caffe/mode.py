@@ -1,0 +1,68 @@
+"""Where nets and solvers run. A choice holds for those that the calling thread opens after it."""
+
+import threading
+from collections.abc import Iterable
+
+from . import _caffe
+
+TRAIN = 0
+TEST = 1
+
+
+class _Mode(threading.local):
+    on_gpu = False
+    device = 0
+    threads = 0
+    seed: int | None = None
+
+
+_mode = _Mode()
+
+
+def set_mode_cpu() -> None:
+    _mode.on_gpu = False
+
+
+def set_mode_gpu() -> None:
+    _mode.on_gpu = True
+
+
+def set_device(index: int) -> None:
+    """Chooses the GPU that `set_mode_gpu` means."""
+    if index < 0:
+        raise ValueError(f"GPUs are numbered from 0, so there is no {index}")
+    _mode.device = index
+
+
+def set_num_threads(count: int) -> None:
+    """0 stands for all cores."""
+    if count < 0:
+        raise ValueError(f"there cannot be {count} threads")
+    _mode.threads = count
+
+
+def set_random_seed(seed: int) -> None:
+    """Makes the following nets repeatable, and the solvers that have no `random_seed`."""
+    if not 0 <= seed < 2**62:
+        raise ValueError(f"a seed lies between 0 and 2**62, and {seed} does not")
+    _mode.seed = seed
+
+
+def _names(names: Iterable[str] | None) -> list[str]:
+    return [names] if isinstance(names, str) else list(names or [])
+
+
+def opening(
+    optimize: bool, keep: Iterable[str] | None, level: int | None, stages: Iterable[str] | None
+) -> _caffe.Opening:
+    how = _caffe.Opening()
+    how.gpu = _mode.device if _mode.on_gpu else None
+    how.threads = _mode.threads
+    how.optimize = optimize
+    how.keep = _names(keep)
+    how.level = level
+    how.stages = _names(stages)
+    how.seed = _mode.seed
+    if _mode.seed is not None:
+        _mode.seed += 1  # two nets in a row get different weights
+    return how

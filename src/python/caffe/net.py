@@ -1,0 +1,276 @@
+"""A net, its blobs and its passes."""
+
+import os
+from collections import OrderedDict
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from . import _caffe, mode
+from ._activations import Activations, Node
+from ._mirror import Turns
+from ._parameters import Parameter
+from .blob import Blob, Floats
+
+Path = str | bytes | os.PathLike[str]
+Arrays = dict[str, Floats]
+
+
+@dataclass(frozen=True)
+class NetLayer:
+    type: str
+    blobs: list[Blob]
+
+
+class _Blobs(OrderedDict[str, Blob]):
+    hidden: frozenset[str] = frozenset()
+
+    def __missing__(self, name: str) -> Blob:
+        advice = "; with optimize=True, name it in `keep`" if name in self.hidden else ""
+        raise KeyError(f"the net shows no blob {name!r}{advice}")
+
+
+class Net:
+    """`Net(model, phase)` or `Net(model, weights, phase)`; both may also be keywords.
+
+    Every blob can be read and written, and layers can be run one by one. `optimize=True` gives that
+    up for the speed and memory of `caffe time`: only inputs, outputs and `keep` are shown.
+    """
+
+    def __init__(
+        self,
+        network_file: Path,
+        *weights_and_phase: Path | int | None,
+        weights: Path | None = None,
+        phase: int | None = None,
+        level: int | None = None,
+        stages: Iterable[str] | None = None,
+        optimize: bool = False,
+        keep: Iterable[str] | None = None,
+    ) -> None:
+        for argument in weights_and_phase:
+            if isinstance(argument, int) and phase is None:
+                phase = argument
+            elif not isinstance(argument, int) and weights is None:
+                weights = argument
+            else:
+                raise TypeError(f"Net takes one phase and one file of weights, not also {argument}")
+        if phase not in (mode.TRAIN, mode.TEST):
+            raise TypeError(f"Net needs a phase, caffe.TRAIN or caffe.TEST, and got {phase}")
+        how = mode.opening(optimize, keep, level, stages)
+        native = _caffe.Net(os.fsencode(network_file), phase == mode.TRAIN, how)
+        self._adopt(native, Turns(), optimize, of_solver=False)
+        if weights is not None:
+            self.copy_from(weights)
+
+    def _adopt(self, native: _caffe.Net, turns: Turns, optimize: bool, of_solver: bool) -> None:
+        self._native, self._turns = native, turns
+        self._is_optimized, self._is_solvers = optimize, of_solver
+        self._layer_names: list[str] = []
+        self._parameters: list[Parameter] = []
+        self.layers: list[NetLayer] = []
+        nodes = []
+        for name, kind, bottoms, tops, parameters in native.nodes():
+            blobs = [Parameter(parameter, turns) for parameter in parameters]
+            self._parameters += blobs
+            self._layer_names.append(name)
+            self.layers.append(NetLayer(kind, [*blobs]))
+            nodes.append(Node(bottoms, tops, kind == "Split" and name.endswith("_split")))
+        self._list_mirrors()
+        self._activations = Activations(native, nodes, turns)
+        values = self._activations.values
+
+        def by_layer(ids: Iterable[list[int]]) -> OrderedDict[str, list[str]]:
+            names = ([values[id].name for id in row] for row in ids)
+            return OrderedDict(zip(self._layer_names, names, strict=True))
+
+        self.name = native.name()
+        self.blobs = _Blobs(self._activations.shown())
+        self.blobs.hidden = frozenset(self._activations.blobs)
+        self._blob_names = list(self._activations.blobs)
+        self.layer_dict = OrderedDict(zip(self._layer_names, self.layers, strict=True))
+        self.params = OrderedDict((n, x.blobs) for n, x in self.layer_dict.items() if x.blobs)
+        self.inputs = [value.name for value in values if value.is_input]
+        self.outputs = sorted(value.name for value in values if value.is_output)
+        self.top_names = by_layer(node.tops for node in nodes)
+        self.bottom_names = by_layer(node.bottoms for node in nodes)
+        self.blob_loss_weights = OrderedDict((value.name, value.loss_weight) for value in values)
+
+    def _ids(self, values: list[int]) -> list[int]:
+        return [self._blob_names.index(self._activations.values[id].name) for id in values]
+
+    def _top_ids(self, layer: int) -> list[int]:
+        return self._ids(self._activations.nodes[layer].tops)
+
+    def _bottom_ids(self, layer: int) -> list[int]:
+        return self._ids(self._activations.nodes[layer].bottoms)
+
+    # ---- Keeping the host's copies of parameters in step
+
+    def _list_mirrors(self) -> None:
+        self._mirrors = {m for blob in self._parameters for m in blob.mirrors.values()}
+
+    def _send_parameters(self) -> None:
+        for mirror in self._mirrors:
+            mirror.push()
+
+    def _receive_parameters(self) -> None:
+        for mirror in self._mirrors:
+            mirror.outdate()
+
+    @contextmanager
+    def _engine(self) -> Iterator[_caffe.Net]:
+        with self._turns.running():
+            self._send_parameters()
+            try:
+                yield self._native
+            finally:
+                self._receive_parameters()
+
+    # ---- Passes
+
+    def _span(self, first: str | None, last: str | None) -> tuple[int, int]:
+        if self._is_optimized and (first is not None or last is not None):
+            raise ValueError("with optimize=True layers are fused, so there is no `start` or `end`")
+        for name in (first, last):
+            if name is not None and name not in self.layer_dict:
+                raise ValueError(f"the net has no layer {name!r}")
+        begin = 0 if first is None else self._layer_names.index(first)
+        end = len(self.layers) - 1 if last is None else self._layer_names.index(last)
+        if begin > end:
+            raise ValueError(f"layer {first!r} comes after layer {last!r}")
+        return begin, end
+
+    def _fill(self, arrays: Mapping[str, Any], names: list[str], diff: bool) -> None:
+        if arrays and set(arrays) != set(names):
+            raise ValueError(f"arrays are needed for {names}, and were given for {list(arrays)}")
+        for name, array in arrays.items():
+            view = self.blobs[name]._view(diff)
+            if np.shape(array)[:1] != view.shape[:1]:
+                raise ValueError(
+                    f"{name!r} has shape {view.shape}, and its array {np.shape(array)}; "
+                    "reshape the blob, or use forward_all"
+                )
+            view[...] = array
+
+    def forward(
+        self,
+        blobs: Iterable[str] | None = None,
+        start: str | None = None,
+        end: str | None = None,
+        **inputs: Any,
+    ) -> Arrays:
+        """Runs layers `start` to `end`. Returns views of the outputs (or of the tops of `end`) and
+        of `blobs`, which the next pass overwrites."""
+        first, last = self._span(start, end)
+        names = [*(self.outputs if end is None else self.top_names[end]), *(blobs or [])]
+        wanted = {name: self.blobs[name] for name in names}
+        with self._engine():
+            self._fill(inputs, self.inputs, diff=False)
+            self._activations.forward(first, last)
+            return {name: blob.data for name, blob in wanted.items()}
+
+    def backward(
+        self,
+        diffs: Iterable[str] | None = None,
+        start: str | None = None,
+        end: str | None = None,
+        **top_diffs: Any,
+    ) -> Arrays:
+        """Runs from layer `start` back to `end`, and adds to the parameters' diffs. Returns views
+        of the diffs of the inputs (or of the bottoms of `end`) and of `diffs`."""
+        first, last = self._span(end, start)
+        names = [*(self.inputs if end is None else self.bottom_names[end]), *(diffs or [])]
+        wanted = {name: self.blobs[name] for name in names}
+        with self._engine():
+            self._fill(top_diffs, self.outputs, diff=True)
+            self._activations.backward(first, last)
+            return {name: blob.diff for name, blob in wanted.items()}
+
+    def _batches(self, arrays: Mapping[str, Any], count: int) -> Iterator[Arrays]:
+        size = self.blobs[self.inputs[0]].shape[0]
+        for start in range(0, count, size):
+            batch = {}
+            for name, array in arrays.items():
+                items = np.asarray(array[start : start + size], np.float32)
+                padding = np.zeros((size - len(items), *items.shape[1:]), np.float32)
+                batch[name] = np.concatenate([items, padding])
+            yield batch
+
+    def _count_items(self, arrays: Mapping[str, Any]) -> int:
+        counts = {name: len(array) for name, array in arrays.items()}
+        if not self.inputs or len(set(counts.values())) != 1 or 0 in counts.values():
+            raise ValueError(f"the inputs {self.inputs} need equally many items, and got {counts}")
+        return max(counts.values())
+
+    def _joined(self, batches: list[Arrays], count: int) -> Arrays:
+        size = self.blobs[self.inputs[0]].shape[0]
+        joined = {}
+        for name, first in batches[0].items():
+            whole = np.concatenate([np.atleast_1d(batch[name]) for batch in batches])
+            joined[name] = whole[:count] if first.shape[:1] == (size,) else whole
+        return joined
+
+    def forward_all(self, blobs: Iterable[str] | None = None, **inputs: Any) -> Arrays:
+        """Takes any number of items, batch by batch, and returns copies. A blob that has no row
+        for each item, such as a loss, comes once for each batch."""
+        count, blobs = self._count_items(inputs), list(blobs or [])
+        with self._turns.lock:
+            batches = self._batches(inputs, count)
+            outputs = [_copies(self.forward(blobs, None, None, **batch)) for batch in batches]
+        return self._joined(outputs, count)
+
+    def forward_backward_all(
+        self, blobs: Iterable[str] | None = None, diffs: Iterable[str] | None = None, **arrays: Any
+    ) -> tuple[Arrays, Arrays]:
+        """Likewise for both passes. `arrays` holds the inputs, and any diffs of the outputs."""
+        count, blobs, diffs = self._count_items(arrays), list(blobs or []), list(diffs or [])
+        outputs, gradients = [], []
+        with self._turns.lock:
+            for batch in self._batches(arrays, count):
+                inputs = {name: batch.pop(name) for name in self.inputs if name in batch}
+                outputs.append(_copies(self.forward(blobs, None, None, **inputs)))
+                gradients.append(_copies(self.backward(diffs, None, None, **batch)))
+        return self._joined(outputs, count), self._joined(gradients, count)
+
+    def reshape(self) -> None:
+        """Carries the inputs' shapes through the net, as `forward` does."""
+        with self._turns.running():
+            self._native.reshape()
+
+    def set_input_arrays(self, data: Any, labels: Any) -> None:
+        """Gives a MemoryData layer a copy of its samples."""
+        with self._turns.running():
+            self._native.feed(*(np.ascontiguousarray(x, np.float32) for x in (data, labels)))
+
+    # ---- Parameters
+
+    def clear_param_diffs(self) -> None:
+        with self._engine() as net:
+            net.clear_gradients()
+
+    def copy_from(self, path: Path) -> None:
+        """Loads a caffemodel, layer by layer name."""
+        with self._engine() as net:
+            net.load(os.fsencode(path))
+
+    def save(self, path: Path) -> None:
+        with self._engine() as net:
+            net.save(os.fsencode(path))
+
+    def share_with(self, other: "Net") -> None:
+        """From now on, layers use the very weights of their namesakes in `other`."""
+        if self._is_solvers:
+            raise RuntimeError("a solver's net can lend its weights, but not borrow them")
+        with self._turns.running():
+            self._native.share_with(other._native)
+            for parameter in self._parameters:
+                parameter.find_mirrors()
+            self._list_mirrors()
+
+
+def _copies(arrays: Arrays) -> Arrays:
+    return {name: array.copy() for name, array in arrays.items()}

@@ -1,0 +1,171 @@
+"""Training, step by step or to the end."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import ClassVar
+
+from google.protobuf import text_format
+
+from . import _caffe, mode
+from ._mirror import Turns
+from .net import Net, Path
+from .proto import caffe_pb2
+
+Callback = Callable[[], object]
+
+
+class Solver:
+    """Of the type that the file names. `optimize` and `keep` are as for `Net`."""
+
+    _type: ClassVar[str | None] = None
+
+    def __init__(
+        self, path: Path, *, optimize: bool = False, keep: Iterable[str] | None = None
+    ) -> None:
+        self.param = _read(path)
+        needs_end = self.param.HasField("max_iter") or self.param.lr_policy == "poly"
+        overrides = "" if needs_end else "max_iter: 0 "  # a script may only ever step
+        if self._type and self._type != _type_of(self.param):
+            if self.param.HasField("type") or self.param.HasField("solver_type"):
+                raise RuntimeError(f"{path!s} asks for {_type_of(self.param)}, not {self._type}")
+            overrides += f'type: "{self._type}"'
+            self.param.type = self._type
+        how = mode.opening(optimize, keep, None, None)
+        self._native = _caffe.Solver(os.fsencode(path), overrides, how)
+        self._turns = Turns()
+        self._nets = []
+        for native in self._native.nets():
+            self._nets.append(Net.__new__(Net))
+            self._nets[-1]._adopt(native, self._turns, optimize, of_solver=True)
+        self.net, *self.test_nets = self._nets
+        self._on_start: list[Callback] = []
+        self._on_gradients_ready: list[Callback] = []
+        self._is_stepping = False
+
+    @property
+    def iter(self) -> int:
+        return self._native.iteration()
+
+    def add_callback(self, on_start: Callback, on_gradients_ready: Callback) -> None:
+        """They are called in each iteration: before its passes, and before its update."""
+        self._on_start.append(on_start)
+        self._on_gradients_ready.append(on_gradients_ready)
+
+    def _send(self) -> None:
+        for net in self._nets:
+            net._send_parameters()
+
+    def _receive(self) -> None:
+        for net in self._nets:
+            net._receive_parameters()
+
+    @contextmanager
+    def _engine(self) -> Iterator[_caffe.Solver]:
+        with self._turns.running():
+            self._send()
+            try:
+                yield self._native
+            finally:
+                self._receive()
+
+    def _train(self, run: Callable[[Callable[[], None], Callable[[], None]], None]) -> None:
+        def call(callbacks: list[Callback]) -> None:
+            if callbacks:
+                self._receive()
+                with self._turns.paused():
+                    for callback in callbacks:
+                        callback()
+                self._send()
+
+        def on_start() -> None:
+            call(self._on_start)
+            self.net._activations.send_inputs()
+
+        def on_gradients_ready() -> None:
+            self.net._activations.note_passes(backward=True)
+            call(self._on_gradients_ready)
+
+        with self._engine():
+            if self._is_stepping:
+                raise RuntimeError("a solver cannot step from within one of its own callbacks")
+            self._is_stepping = True
+            try:
+                for net in self.test_nets:
+                    net._activations.send_inputs()
+                run(on_start, on_gradients_ready)
+            finally:
+                self._is_stepping = False
+                for net in self.test_nets:
+                    net._activations.note_passes(backward=False)
+
+    def step(self, iterations: int) -> None:
+        """With their displays, tests and snapshots."""
+        self._train(lambda before, after: self._native.step(iterations, before, after))
+
+    def solve(self, resume_file: Path | None = None) -> None:
+        """Trains up to `max_iter`. Ctrl-C leaves a snapshot, as in `caffe train`."""
+        if resume_file is not None:
+            self.restore(resume_file)
+        try:
+            self._train(self._native.solve)
+        except KeyboardInterrupt:
+            self.snapshot()
+            raise
+
+    def apply_update(self) -> None:
+        """Ends an iteration whose passes the script has run itself."""
+        with self._engine() as solver:
+            solver.apply_update()
+
+    def snapshot(self) -> None:
+        with self._engine() as solver:
+            solver.snapshot()
+
+    def restore(self, solverstate: Path) -> None:
+        with self._engine() as solver:
+            solver.restore(os.fsencode(solverstate))
+
+
+class SGDSolver(Solver):
+    _type = "SGD"
+
+
+class NesterovSolver(Solver):
+    _type = "Nesterov"
+
+
+class AdaGradSolver(Solver):
+    _type = "AdaGrad"
+
+
+class RMSPropSolver(Solver):
+    _type = "RMSProp"
+
+
+class AdaDeltaSolver(Solver):
+    _type = "AdaDelta"
+
+
+class AdamSolver(Solver):
+    _type = "Adam"
+
+
+_CLASSES = {str(kind._type).upper(): kind for kind in Solver.__subclasses__()}
+
+
+def _read(path: Path) -> caffe_pb2.SolverParameter:
+    text = _caffe.solver_text(os.fsencode(path))
+    return text_format.Parse(text, caffe_pb2.SolverParameter())
+
+
+def _type_of(solver: caffe_pb2.SolverParameter) -> str:
+    if not solver.HasField("solver_type"):
+        return solver.type
+    return str(_CLASSES[caffe_pb2.SolverParameter.SolverType.Name(solver.solver_type)]._type)
+
+
+def get_solver(path: Path, *, optimize: bool = False, keep: Iterable[str] | None = None) -> Solver:
+    name = _type_of(_read(path))
+    kind = next((kind for kind in _CLASSES.values() if kind._type == name), Solver)
+    return kind(path, optimize=optimize, keep=keep)

@@ -1,0 +1,72 @@
+#include "caffe/custom_layer.hpp"
+#include "python/native/native.hpp"
+
+namespace caffe::python {
+namespace {
+
+// Calls a caffe.layer.Adapter. Nets run without the GIL, so each use of it takes that first.
+class PythonLayer final : public CustomLayer {
+ public:
+  PythonLayer(const LayerInfo& info, bool as_errors) : as_errors_(as_errors) {
+    with_gil([&] {
+      adapter_ = py::module_::import("caffe.layer")
+                     .attr("Adapter")(info.name, info.module, info.layer, info.param_str,
+                                      static_cast<int>(info.phase), info.rank, info.ranks);
+    });
+  }
+  ~PythonLayer() override {
+    const PyGILState_STATE state = PyGILState_Ensure();
+    Py_XDECREF(adapter_.release().ptr());
+    PyGILState_Release(state);
+  }
+
+  void setup(const Blobs& bottom, const Blobs& top) override {
+    with_gil([&] { blobs = adapter_.attr("setup")(bottom, top).cast<Blobs>(); });
+  }
+  void reshape(const Blobs& /*bottom*/, const Blobs& /*top*/) override {
+    with_gil([&] { adapter_.attr("reshape")(); });
+  }
+  void forward(const Blobs& /*bottom*/, const Blobs& /*top*/) override {
+    with_gil([&] { adapter_.attr("forward")(); });
+  }
+  void backward(const Blobs& /*top*/, const std::vector<bool>& propagate_down,
+                const Blobs& /*bottom*/) override {
+    with_gil([&] { adapter_.attr("backward")(propagate_down); });
+  }
+
+ private:
+  void with_gil(const std::function<void()>& work) const {
+    const py::gil_scoped_acquire gil;
+    try {
+      work();
+    } catch (const py::error_already_set& error) {
+      if (!as_errors_) throw;
+      fail(py::module_::import("caffe.layer")
+               .attr("describe")(error.value(), error.trace())
+               .cast<std::string>());
+    }
+  }
+
+  py::object adapter_;
+  bool as_errors_;
+};
+
+}  // namespace
+
+LayerTypes python_layer_types(bool as_errors) {
+  return {{"Python", [as_errors](const LayerInfo& info) {
+             return std::make_unique<PythonLayer>(info, as_errors);
+           }}};
+}
+
+void bind_layers(py::module_& module) {
+  py::class_<Blob, std::shared_ptr<Blob>>(module, "HostBlob")
+      .def(py::init<>())
+      .def("shape", [](const Blob& blob) { return blob.shape().sizes(); })
+      .def("reshape", [](Blob& blob, const Sizes& sizes) { blob.reshape(Shape(sizes)); })
+      .def("memory", [](const Blob& blob, bool diff) {
+        return Memory{blob.memory(), diff ? blob.diff() : blob.data(), blob.count()};
+      });
+}
+
+}  // namespace caffe::python

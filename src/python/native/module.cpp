@@ -1,0 +1,68 @@
+#include <glog/logging.h>
+
+#include "caffe/program.hpp"
+#include "cli/console.hpp"
+#include "python/native/native.hpp"
+
+namespace caffe::python {
+
+Floats::Floats(const py::buffer& array, bool writable) : info_(array.request(writable)) {
+  if (info_.format != py::format_descriptor<float>::format() ||
+      PyBuffer_IsContiguous(info_.view(), 'C') == 0)
+    throw py::value_error("the array must be float32 and C-contiguous");
+}
+
+RunOptions Opening::run_options() const {
+  return {.threads = threads, .gpu = gpu, .layer_types = python_layer_types(false)};
+}
+
+Script Opening::script() const {
+  const auto heed_ctrl_c = [] {
+    const py::gil_scoped_acquire gil;
+    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+  };
+  return {optimize ? Access::kKept : Access::kEverything, heed_ctrl_c};
+}
+
+namespace {
+
+// It is never destroyed at exit, when glog may be gone already.
+cli::Console* console = nullptr;
+
+int run_command_line(std::vector<std::string> words) {
+  std::vector<char*> arguments;
+  arguments.reserve(words.size());
+  for (std::string& word : words) arguments.push_back(word.data());
+  delete std::exchange(console, nullptr);  // the program opens its own
+  return run_program(static_cast<int>(words.size()), arguments.data(), python_layer_types(true));
+}
+
+}  // namespace
+}  // namespace caffe::python
+
+PYBIND11_MODULE(_caffe, module) {
+  using namespace caffe;
+  using namespace caffe::python;
+  if (!google::IsGoogleLoggingInitialized()) console = new cli::Console("caffe");
+
+  module.attr("version") = CAFFE_VERSION;
+  module.def("layer_types", [] { return LayerRegistry().types(); });
+  module.def("run_command_line", run_command_line, WithoutGil());
+
+  py::class_<Memory>(module, "Memory", py::buffer_protocol()).def_buffer([](const Memory& memory) {
+    return py::buffer_info(memory.values, memory.count);
+  });
+  py::class_<Opening>(module, "Opening")
+      .def(py::init<>())
+      .def_readwrite("threads", &Opening::threads)
+      .def_readwrite("gpu", &Opening::gpu)
+      .def_readwrite("optimize", &Opening::optimize)
+      .def_readwrite("seed", &Opening::seed)
+      .def_readwrite("level", &Opening::level)
+      .def_readwrite("stages", &Opening::stages)
+      .def_readwrite("keep", &Opening::keep);
+  bind_layers(module);
+  bind_net(module);
+  bind_solver(module);
+  bind_images(module);
+}

@@ -1,0 +1,189 @@
+#include <algorithm>
+
+#include "net/weights.hpp"
+#include "ops/transfer.hpp"
+#include "python/native/native.hpp"
+
+namespace caffe::python {
+namespace {
+
+struct OpenNet {
+  OpenNet(const NetDescription& description, NetPhase phase, const Opening& how)
+      : runtime(how.run_options()),
+        context(runtime.context(how.script())),
+        net(description, context,
+            {Random(how.seed.value_or(draw_seed())),
+             !how.optimize || phase == NetPhase::kTrain || description.force_backward, how.keep}) {}
+
+  Runtime runtime;
+  NetContext context;
+  Executor net;
+};
+
+NetHandle open_net(const std::string& path, bool training, const Opening& how) {
+  const NetPhase phase = training ? NetPhase::kTrain : NetPhase::kTest;
+  const auto open = std::make_shared<OpenNet>(
+      describe_net(read_net(path), {phase, how.level, how.stages}), phase, how);
+  return {{open, &open->net}, true};
+}
+
+// A parameter, with the net that keeps its device alive.
+struct ParameterHandle {
+  const OwnedTensor& tensor(bool diff) const {
+    return diff ? parameter->gradient : parameter->values;
+  }
+
+  std::shared_ptr<Executor> net;
+  ParameterPointer parameter;
+  Shape shape;
+};
+
+// Says whether the tensor was there, and had that many values.
+bool exchange(Device& device, const Tensor& tensor, const py::buffer& array, bool to_host) {
+  const Floats host(array, to_host);
+  if (!tensor || tensor.count() != host.shape().count()) return false;
+  const py::gil_scoped_release others_may_run;
+  to_host ? ops::copy_to_host(device, tensor, host.data())
+          : ops::copy_from_host(device, host.data(), tensor);
+  return true;
+}
+
+bool has_spare_rows(const Executor& net, ValueId id) {
+  const Graph& graph = net.graph();
+  return graph.nodes[graph.values.at(id).producer].layer->traits().has_spare_rows;
+}
+
+// Of a detector's boxes, only the rows in use are shown.
+Array without_spare_rows(const Executor& net, ValueId id) {
+  const Tensor tensor = net.blob(id);
+  if (!tensor) return {net.plan().written.values[id].shape};
+  Array array = read(net.device(), tensor);
+  net.graph().nodes[net.graph().values[id].producer].layer->drop_spare_rows(array);
+  return array;
+}
+
+Sizes shape_of(const NetHandle& handle, ValueId id) {
+  const Executor& net = *handle.net;
+  if (has_spare_rows(net, id)) return without_spare_rows(net, id).shape.sizes();
+  const Value& value = net.graph().values[id];
+  return (value.is_input ? value : net.plan().written.values[id]).shape.sizes();
+}
+
+bool read_value(const NetHandle& handle, ValueId id, bool diff, const py::buffer& array) {
+  const Executor& net = *handle.net;
+  if (diff || !has_spare_rows(net, id))
+    return exchange(net.device(), diff ? net.gradient(id) : net.blob(id), array, true);
+  const Floats host(array, true);
+  const Array rows = without_spare_rows(net, id);
+  if (std::ssize(rows.values) != host.shape().count()) return false;
+  std::ranges::copy(rows.values, host.data());
+  return true;
+}
+
+double forward(const NetHandle& handle, int first, int last, const std::function<void()>& prepare) {
+  Executor& net = *handle.net;
+  net.forward(net.next_pass(), {first, last}, prepare);
+  const double loss = net.collect_loss(Executor::NonFinite::kAllow);
+  if (handle.updates_statistics) net.update_state({first, last});
+  return loss;
+}
+
+void share_weights(const NetHandle& handle, const NetHandle& lender) {
+  if (handle.net->device().asynchronous() != lender.net->device().asynchronous())
+    fail("only nets on the same device can share their weights");
+  share_values(handle.net->graph(), lender.net->graph());
+  handle.net->parameters_moved();
+}
+
+void bind_graph(py::module_& module) {
+  py::class_<Value>(module, "Value")
+      .def_readonly("name", &Value::name)
+      .def_readonly("producer", &Value::producer)
+      .def_readonly("loss_weight", &Value::loss_weight)
+      .def_readonly("is_input", &Value::is_input)
+      .def_readonly("is_output", &Value::is_output)
+      .def_readonly("kept", &Value::kept);
+  py::class_<ParameterHandle>(module, "Parameter")
+      .def("shape", [](const ParameterHandle& p) { return p.shape.sizes(); })
+      .def("identity",
+           [](const ParameterHandle& p, bool diff) {
+             return reinterpret_cast<std::uintptr_t>(p.tensor(diff).address);
+           })
+      .def("memory",
+           [](const ParameterHandle& p, bool diff) -> std::optional<Memory> {
+             const OwnedTensor& tensor = p.tensor(diff);
+             if (!tensor || p.net->device().asynchronous()) return std::nullopt;
+             return Memory{tensor.buffer(), tensor.data(), tensor.count()};
+           })
+      .def("read",
+           [](const ParameterHandle& p, bool diff, const py::buffer& array) {
+             return exchange(p.net->device(), p.tensor(diff), array, true);
+           })
+      .def("write", [](const ParameterHandle& p, bool diff, const py::buffer& array) {
+        return exchange(p.net->device(), p.tensor(diff), array, false);
+      });
+}
+
+auto describe_nodes(const NetHandle& handle) {
+  std::vector<std::tuple<std::string, std::string, std::vector<ValueId>, std::vector<ValueId>,
+                         std::vector<ParameterHandle>>>
+      nodes;
+  for (const Node& node : handle.net->graph().nodes) {
+    std::vector<ParameterHandle> parameters;
+    for (std::size_t i = 0; i < node.params.size(); ++i)
+      parameters.push_back({handle.net, node.params[i], node.param_shapes[i]});
+    nodes.emplace_back(node.spec.name, node.spec.type, node.bottoms, node.tops, parameters);
+  }
+  return nodes;
+}
+
+}  // namespace
+
+void bind_net(py::module_& module) {
+  bind_graph(module);
+  using Net = const NetHandle&;
+  py::class_<NetHandle>(module, "Net")
+      .def(py::init(&open_net), WithoutGil())
+      .def("name", [](Net h) { return h.net->graph().name; })
+      .def("values", [](Net h) { return h.net->graph().values; })
+      .def("nodes", describe_nodes)
+      .def("shape", shape_of)
+      .def("read", read_value)
+      .def("write",
+           [](Net h, ValueId id, bool diff, const py::buffer& array) {
+             return exchange(h.net->device(), diff ? h.net->gradient(id) : h.net->blob(id), array,
+                             false);
+           })
+      .def("reshape_input",
+           [](Net h, ValueId id, const Sizes& sizes) { h.net->reshape_input(id, Shape(sizes)); })
+      .def(
+          "reshape", [](Net h) { h.net->reshape(); }, WithoutGil())
+      .def("forward", forward, WithoutGil())
+      .def(
+          "backward",
+          [](Net h, int first, int last) {
+            h.net->backward({first, last});
+            h.net->check_faults();
+          },
+          WithoutGil())
+      .def("clear_gradients", [](Net h) { clear_gradients(h.net->graph(), h.net->device()); })
+      .def("feed",
+           [](Net h, const py::buffer& data, const py::buffer& labels) {
+             h.net->feed(Floats(data).copy(), Floats(labels).copy());
+           })
+      .def(
+          "load",
+          [](Net h, const std::string& path) {
+            load_weights(h.net->graph(), h.net->device(), {path}, MissingWeights::kWarn);
+          },
+          WithoutGil())
+      .def(
+          "save",
+          [](Net h, const std::string& path) {
+            save_weights(h.net->graph(), h.net->device(), path);
+          },
+          WithoutGil())
+      .def("share_with", share_weights, py::keep_alive<1, 2>());
+}
+
+}  // namespace caffe::python

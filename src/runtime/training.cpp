@@ -1,0 +1,40 @@
+#include "runtime/training.hpp"
+
+#include "compress/pruner.hpp"
+#include "profile/training_observers.hpp"
+
+namespace caffe {
+namespace {
+
+Trainer::Observers observers_for(const SolverOptions& options, Timeline& timeline) {
+  Trainer::Observers observers;
+  if (!options.trace.empty()) observers.push_back(make_training_trace(options.trace, timeline));
+  if (!options.report.empty()) observers.push_back(make_training_report(options.report));
+  return observers;
+}
+
+NetContext for_training(Runtime& runtime, const SolverOptions& options, const Script& script) {
+  NetContext context = runtime.context(script);
+  if (options.ranks != nullptr) context.ranks = &runtime.join(*options.ranks);
+  context.sync_batch_norm = options.ranks != nullptr && options.sync_batch_norm;
+  return context;
+}
+
+// The ranks take a test's batches by turns, and so have nothing to say to each other within one.
+NetContext for_testing(const Runtime& runtime, const SolverOptions& options, const Script& script) {
+  NetContext context = runtime.context(script);
+  context.pass_stride = share_of(options.ranks).ranks;
+  return context;
+}
+
+}  // namespace
+
+Training::Training(const Settings& solver, const SolverOptions& options, const Script& script)
+    : runtime_(Runtime::for_solver(solver, options, options.trace.empty() ? nullptr : &timeline_)),
+      beside_(Runtime::for_tests(solver, options, runtime_)),
+      context_(for_training(runtime_, options, script)),
+      test_context_(for_testing(beside_ ? *beside_ : runtime_, options, script)),
+      trainer_(solver, context_, test_context_, options, std::make_unique<Pruner>(solver),
+               observers_for(options, timeline_)) {}
+
+}  // namespace caffe

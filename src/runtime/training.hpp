@@ -1,0 +1,24 @@
+#pragma once
+
+#include "profile/timeline.hpp"
+#include "runtime/runtime.hpp"
+#include "solver/trainer.hpp"
+
+namespace caffe {
+
+/// A trainer with all that it runs on.
+class Training {
+ public:
+  Training(const Settings& solver, const SolverOptions& options, const Script& script = {});
+
+  Trainer& trainer() { return trainer_; }
+
+ private:
+  Timeline timeline_{true};
+  Runtime runtime_;
+  std::unique_ptr<Runtime> beside_;  // for the tests, if they have a device of their own
+  NetContext context_, test_context_;
+  Trainer trainer_;
+};
+
+}  // namespace caffe

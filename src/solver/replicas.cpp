@@ -1,0 +1,83 @@
+#include "solver/replicas.hpp"
+
+#include <algorithm>
+
+#include "format/files.hpp"
+
+namespace caffe {
+namespace {
+
+bool is_statistic(const Parameter& p) { return p.kind == ParameterSpec::Kind::kStatistic; }
+
+// As a sum to which only rank 0 adds anything.
+void copy_from_first_rank(const Executor& net, bool statistics_only) {
+  Collective* ranks = net.ranks();
+  if (ranks == nullptr) return;
+  std::vector<ParameterPointer> parameters = distinct_parameters(net.graph());
+  std::erase_if(parameters, [&](const auto& p) { return statistics_only && !is_statistic(*p); });
+  for (const ParameterPointer& parameter : parameters) {
+    if (ranks->share.rank > 0)
+      net.device().zero(parameter->values.address, parameter->values.bytes());
+    ranks->start_sum(parameter->values);
+  }
+  ranks->finish_sums();
+}
+
+std::string state_name(const Node& node, int rank) {
+  return rank == 0 ? node.spec.name : concat(node.spec.name, " on rank ", rank);
+}
+
+}  // namespace
+
+std::optional<Checkpoint> from_first_rank(Collective* ranks, std::optional<Checkpoint> state) {
+  if (ranks == nullptr) return state;
+  const std::string bytes = ranks->gather(state ? serialize_checkpoint(*state) : "")[0];
+  return bytes.empty() || state ? state : parse_checkpoint(bytes, "the state of rank 0");
+}
+
+std::uint64_t from_first_rank(Collective* ranks, std::uint64_t seed) {
+  return ranks != nullptr ? std::stoull(ranks->gather(concat(seed))[0]) : seed;
+}
+
+void copy_weights_from_first_rank(const Executor& net) { copy_from_first_rank(net, false); }
+void copy_statistics_from_first_rank(const Executor& net) { copy_from_first_rank(net, true); }
+
+void require_same_weights(const Executor& net) {
+  if (net.ranks() == nullptr) return;
+  std::vector<double> checksums;
+  for (const ParameterPointer& parameter : distinct_parameters(net.graph())) {
+    if (is_statistic(*parameter)) continue;
+    const std::vector<float> values = read(net.device(), parameter->values).values;
+    checksums.push_back(
+        checksum({reinterpret_cast<const char*>(values.data()), parameter->values.bytes()}));
+  }
+  const auto all = gather_numbers(net.ranks(), checksums);
+  for (std::size_t rank = 1; rank < all.size(); ++rank) {
+    if (all[rank] != all[0])
+      throw SharedError(concat("the weights of rank ", rank, " differ from those of rank 0"));
+  }
+}
+
+std::map<std::string, Array> carried_states(const Executor& net, Index pass) {
+  Checkpoint own;
+  for (const Node& node : net.graph().nodes) {
+    if (auto carried = node.layer->carried_into(net.device(), pass))
+      own.carried[state_name(node, share_of(net.ranks()).rank)] = std::move(*carried);
+  }
+  if (net.ranks() == nullptr) return own.carried;
+  for (const std::string& bytes : net.ranks()->gather(serialize_checkpoint(own)))
+    own.carried.merge(parse_checkpoint(bytes, "the state of another rank").carried);
+  return own.carried;
+}
+
+// With another number of ranks, a recurrent layer's state has the wrong shape, and starts from
+// zero.
+void restore_carried_states(const Executor& net, const std::map<std::string, Array>& states) {
+  for (const Node& node : net.graph().nodes) {
+    auto found = states.find(state_name(node, share_of(net.ranks()).rank));
+    if (found == states.end()) found = states.find(state_name(node, 0));
+    if (found != states.end()) node.layer->carry_in(net.device(), found->second);
+  }
+}
+
+}  // namespace caffe
