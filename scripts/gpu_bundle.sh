@@ -1,12 +1,12 @@
 #!/usr/bin/env bash
 # Packs the tools, tests and GPU benchmark for a machine that has only CUDA, cuDNN and PyTorch.
-# There: tar -xf doppio-gpu.tar.gz && doppio-gpu/run
-# usage: scripts/gpu_bundle.sh [ARCHIVE]    (default: build/doppio-gpu.tar.gz)
+# There: tar -xf doppio-gpu.tar.xz && doppio-gpu/run
+# usage: scripts/gpu_bundle.sh [ARCHIVE]    (default: build/doppio-gpu.tar.xz)
 set -euo pipefail
 source "$(dirname "$0")/common.sh"
 
-archive=$(realpath -m "${1:-$build/doppio-gpu.tar.gz}")
-"$root/scripts/install_dependencies.sh" build test benchmark
+archive=$(realpath -m "${1:-$build/doppio-gpu.tar.xz}")
+"$root/scripts/install_dependencies.sh" build test
 build_targets test
 [[ -f $build/lib/libcaffe_cuda.so ]] || die "this build has no CUDA back end; see docs/gpu.md"
 python_environment bundle-tools protobuf
@@ -17,11 +17,11 @@ bundle=$staging/doppio-gpu
 mkdir -p "$bundle"/{tools,lib,source/tests,shared}
 
 cp -a "$build"/tools/* "$build/tests/tests" "$bundle/tools/"
-cp "$build/lib/libcaffe_cuda.so" "$bundle/lib/"
+cp "$build"/lib/libcaffe{_cuda,-doppio}.so "$bundle/lib/"
 strip "$bundle"/tools/* "$bundle"/lib/*
 # The C and C++ libraries stay the machine's own, because its CUDA driver is built against them.
 ldd "$bundle/tools/tests" "$bundle/tools/caffe" | awk '$2 == "=>" { print $3 }' | sort -u |
-  grep -Ev '/lib(c|m|dl|rt|pthread|stdc\+\+|gcc_s)\.so' | xargs cp --dereference -t "$bundle/lib/"
+  grep -Ev '/lib(caffe-doppio|c|m|dl|rt|pthread|stdc\+\+|gcc_s)\.so' | xargs cp --dereference -t "$bundle/lib/"
 
 cp "$root/scripts/gpu_bundle_run.sh" "$bundle/run"
 git -C "$root" ls-files -z benchmarks data models scripts/common.sh tests/gpu_suites.txt tests/layers/recorded |
@@ -33,6 +33,6 @@ if [[ -d $root/../shared ]]; then
 fi
 
 mkdir -p "$(dirname "$archive")"
-tar -czf "$archive.partial" -C "$staging" doppio-gpu
+tar -I 'xz -3 -T0' -cf "$archive.partial" -C "$staging" doppio-gpu
 mv "$archive.partial" "$archive"
 echo "Wrote $archive ($(du -h "$archive" | cut -f 1))."

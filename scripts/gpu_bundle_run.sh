@@ -43,7 +43,7 @@ run_part() {
         CAFFE_TEST_GPU=$gpu sanitize "$bundle/tools/tests" --gtest_brief=1 \
           --gtest_filter='Kernels.Channel*:Kernels.Pooling:Kernels.Update:DataLayers.*:SegmentationMetrics.*'
       ;;
-benchmark)
+    benchmark)
       timeout 210 python3 -u "$bundle/source/benchmarks/compare_gpu.py" --caffe "$work/caffe" --gpu "$gpu" \
         --json "$bundle/reference.json"
       ;;

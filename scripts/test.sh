@@ -19,8 +19,10 @@ if [[ ${1:-} == --sanitized ]]; then
   exec "$root/build-asan/tests/foundation_tests" --gtest_brief=1
 fi
 
-python_environment test-tools onnxruntime 'opencv-python-headless<5' ||
-  echo "ONNX Runtime and OpenCV could not be installed, so the tests that need them are skipped." >&2
+{
+  python_environment test-tools pytest numpy protobuf onnxruntime 'opencv-python-headless<5' &&
+    python_environment oldest-python-tools pytest 'numpy<2' 'protobuf==4.21.*'
+} || echo "Python packages could not be installed, so the tests that need them are skipped." >&2
 if [[ ${1:-} == --full ]]; then
   sanitized build-asan address,undefined tests
   ln -sfn "$build/test-tools" "$root/build-asan/test-tools"

@@ -28,7 +28,7 @@ function(add_test_program name)
   add_executable(${name} EXCLUDE_FROM_ALL ${ARGN})
   target_link_libraries(${name} PRIVATE test_support)
   set_target_properties(${name} PROPERTIES UNITY_BUILD_BATCH_SIZE 12 BUILD_RPATH "$ORIGIN/../lib")
-  add_dependencies(${name} caffe)
+  add_dependencies(${name} caffe ${MODULES})
 endfunction()
 
 # Tests run side by side, so idle threads should sleep, not spin.
@@ -49,6 +49,22 @@ add_test_program(tests ${sources})
 add_dependencies(tests foundation_tests failing_disk fuzzer_entry)
 run_tests_of(tests)
 
+# pytest on a folder, in one of the environments that scripts/test.sh makes. The rest are variables.
+function(add_pytest name environment folder)
+  if(NOT TARGET _caffe)
+    return()
+  endif()
+  set(python ${PROJECT_BINARY_DIR}/${environment}/bin/python)
+  add_test(NAME ${name} COMMAND sh -c [[[ -x "$0" ] || exit 77; exec "$0" "$@"]] ${python} -B -m pytest
+           -q -p no:cacheprovider --confcutdir ${CMAKE_CURRENT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/${folder})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 900 SKIP_RETURN_CODE 77 ENVIRONMENT
+    "PYTHONPATH=${PROJECT_BINARY_DIR}/python;OMP_WAIT_POLICY=passive;${ARGN}")
+endfunction()
+
+add_pytest(Python test-tools python)
+add_pytest(Python/OldestLibraries oldest-python-tools python)
+add_pytest(Manual test-tools manual)
+
 if(NOT HAVE_CUDA)
   add_test(NAME StandIn COMMAND echo "skipped: ${NO_CUDA_REASON}")
   set_tests_properties(StandIn PROPERTIES SKIP_REGULAR_EXPRESSION skipped)
@@ -63,7 +79,8 @@ run_tests_of(cudnn_tests)
 # The back end again, under its own file name, on a make-believe GPU.
 file(GLOB kernels CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/backend/cuda/*.cu)
 set_source_files_properties(${kernels} PROPERTIES LANGUAGE CXX)
-add_library(stand_in SHARED EXCLUDE_FROM_ALL stand_in/runtime.cpp stand_in/libraries.cpp ${kernels})
+add_library(stand_in SHARED EXCLUDE_FROM_ALL stand_in/runtime.cpp stand_in/libraries.cpp
+            stand_in/nccl.cpp ${kernels})
 target_include_directories(stand_in BEFORE PRIVATE stand_in .)
 target_link_libraries(stand_in PRIVATE "$<LINK_LIBRARY:WHOLE_ARCHIVE,caffe_backend_cuda>" PUBLIC cuda_headers)
 set_target_properties(stand_in PROPERTIES OUTPUT_NAME caffe_cuda LIBRARY_OUTPUT_DIRECTORY stand_in
@@ -76,10 +93,12 @@ set_target_properties(stand_in_tests PROPERTIES BUILD_RPATH "")
 run_tests_of(stand_in_tests)
 
 # The suites that the GPU bundle runs on hardware.
+set(on_stand_in CAFFE_TEST_GPU=0 LD_LIBRARY_PATH=${CMAKE_CURRENT_BINARY_DIR}/stand_in)
+add_pytest(StandIn/Python test-tools python ${on_stand_in})
 file(STRINGS gpu_suites.txt suites)
 foreach(suite ${suites})
   add_test(NAME StandIn/${suite} COMMAND tests --gtest_filter=${suite}.*)
   set_tests_properties(StandIn/${suite} PROPERTIES TIMEOUT 900 ENVIRONMENT
-    "CAFFE_TEST_GPU=0;LD_LIBRARY_PATH=${CMAKE_CURRENT_BINARY_DIR}/stand_in;OMP_WAIT_POLICY=passive")
+                       "${on_stand_in};OMP_WAIT_POLICY=passive")
 endforeach()
 add_dependencies(tests cudnn_tests stand_in_tests)

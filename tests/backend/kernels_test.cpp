@@ -340,6 +340,23 @@ TEST(Kernels, CopiesBetweenLayouts) {
   });
 }
 
+TEST(Kernels, Snapping) {
+  for (const Index count : {1, 37, 70001}) {
+    compare_with_portable([&](Device& device, SeededArrays& a) {
+      const float* x = a.make(count);
+      const OwnedTensor before(device, {ops::FollowRange::kStateSize});
+      const OwnedTensor memory(device, {sizeof(ops::Grid)});
+      auto* grid = memory.data<ops::Grid>();
+      for (const bool offset : {false, true}) {
+        const ops::RangeTracking clipping{.expansion = 0.7F};
+        device.run(ops::FollowRange{
+            {}, count, x, {4, offset, true}, clipping, before.data(), a.make(3), {}, grid});
+        device.run(ops::Snap{{1, 1, count}, grid, x, a.make(count)});
+      }
+    });
+  }
+}
+
 TEST(Kernels, Update) {
   using Rule = ops::UpdateRule;
   for (int type = 0; type <= static_cast<int>(Rule::Type::kAdam); ++type) {

@@ -18,12 +18,7 @@ class GpuTraining : public Project {
   }
 
   static Array all_weights(const std::string& path = "out/run_iter_24.caffemodel") {
-    std::vector<float> values;
-    for (const LayerWeights& layer : read_caffemodel(path).layers) {
-      for (const Array& blob : layer.blobs)
-        values.insert(values.end(), blob.values.begin(), blob.values.end());
-    }
-    return {{std::ssize(values)}, values};
+    return weights_in(path);
   }
 
   static void expect_the_cpus_result(const std::string& flags, double tolerance) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "format/stored.hpp"
 #include "support/support.hpp"
 
 namespace caffe::testing {
@@ -63,6 +64,17 @@ random_seed: 5
 
   static std::string train(const std::string& flags = "") {
     return succeed("caffe train --solver=solver.prototxt " + flags);
+  }
+
+  /// All blobs of a caffemodel, or those of one layer, end to end.
+  static Array weights_in(const std::string& path, const std::string& only = "") {
+    std::vector<float> values;
+    for (const LayerWeights& layer : read_caffemodel(path).layers) {
+      if (!only.empty() && layer.name != only) continue;
+      for (const Array& blob : layer.blobs)
+        values.insert(values.end(), blob.values.begin(), blob.values.end());
+    }
+    return {{std::ssize(values)}, values};
   }
 
   /// Exit status 1, and one message, on the last line, with all of `parts`.

@@ -13,7 +13,9 @@ import numpy
 def onnxruntime_net(folder):
     import onnxruntime
 
-    session = onnxruntime.InferenceSession(folder / "out.onnx")
+    options = onnxruntime.SessionOptions()
+    options.add_session_config_entry("session.x64quantprecision", "1")  # or AVX2's sums saturate
+    session = onnxruntime.InferenceSession(folder / "out.onnx", options)
     names = [output.name for output in session.get_outputs()]
     wanted = [entry.name for entry in session.get_inputs()]
     return lambda inputs: zip(

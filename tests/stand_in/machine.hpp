@@ -16,6 +16,9 @@ class BrokenContract : public std::logic_error {
   explicit BrokenContract(const std::string& what) : std::logic_error("broken contract: " + what) {}
 };
 
+/// A process uses one at a time.
+constexpr int kDevices = 4;
+
 struct Counts {
   int library_calls = 0;  ///< to cuDNN and cuBLAS, as they execute
   int unrepeatable_calls = 0;
@@ -28,6 +31,7 @@ struct Counts {
 
 struct Controls {
   Counts counts;
+  int device = 0;
   std::size_t capacity = std::size_t{4} << 30;
   int compute_capability = 9;
   bool has_frugal_algorithm = true;  ///< one that needs no workspace

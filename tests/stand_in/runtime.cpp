@@ -165,10 +165,17 @@ using stand_in::machine;
 
 const char* cudaGetErrorString(cudaError_t /*status*/) { return "an error of the stand-in"; }
 cudaError_t cudaGetLastError() { return cudaSuccess; }
-cudaError_t cudaSetDevice(int id) { return id == 0 ? cudaSuccess : cudaErrorInvalidDevice; }
+
+cudaError_t cudaSetDevice(int id) {
+  if (id < 0 || id >= stand_in::kDevices) return cudaErrorInvalidDevice;
+  if (id != controls().device && machine().live > 0)
+    throw BrokenContract("a change of GPU while another's memory is in use");
+  controls().device = id;
+  return cudaSuccess;
+}
 
 cudaError_t cudaGetDeviceCount(int* count) {
-  *count = 1;
+  *count = stand_in::kDevices;
   return cudaSuccess;
 }
 

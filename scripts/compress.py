@@ -1,0 +1,267 @@
+"""Trains, fine-tunes with L1, prunes and quantizes a solver's net, and tabulates the stages.
+
+Run it again after an interruption, and it goes on from the last snapshot.
+"""
+
+import argparse
+import re
+import statistics
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from caffe.proto import caffe_pb2
+from google.protobuf import text_format
+
+FIRST_FRACTION = 0.3
+FRACTION_STEP = 0.01
+RAMP_SHARE = 0.5  # of the sparse stage; the rest lets the net recover
+# Folding leaves the layers' weights of very different sizes, and no one rate suits them all. LARC
+# moves each blob by this share of its norm.
+TUNING_STEP = 1e-4
+
+
+class StageError(Exception):
+    pass
+
+
+@dataclass
+class Row:
+    stage: str
+    steps: int  # of all the training that led here
+    accuracy: float | None
+    mean_iou: float | None
+    zeros: float
+    multiply_adds: float
+
+
+def one_net(solver: caffe_pb2.SolverParameter) -> caffe_pb2.NetParameter:
+    """The solver's nets as one file, so that folding and quantizing reach both phases."""
+
+    def read(path: str) -> caffe_pb2.NetParameter:
+        return text_format.Parse(Path(path).read_text("utf-8-sig"), caffe_pb2.NetParameter())
+
+    if solver.net or solver.HasField("net_param"):
+        return read(solver.net) if solver.net else solver.net_param
+    train = read(solver.train_net) if solver.train_net else solver.train_net_param
+    test = [*solver.test_net_param, *map(read, solver.test_net)][0]
+    net = caffe_pb2.NetParameter(name=train.name)
+    sources = [layer for layer in train.layer if not layer.bottom]
+    for layer in [*sources, *test.layer]:
+        added = net.layer.add()
+        added.CopyFrom(layer)
+        if not layer.bottom and not layer.include and not layer.exclude:
+            added.include.add(phase="TRAIN" if len(net.layer) <= len(sources) else "TEST")
+    return net
+
+
+def last_figure(log: str, *labels: str) -> float | None:
+    """The number after the first of the labels that the log has."""
+    for label in labels:
+        if found := re.findall(rf"\] {label} = (\S+)", log):
+            return float(found[-1])
+    return None
+
+
+class Run:
+    """All stages for one seed."""
+
+    def __init__(self, options: argparse.Namespace, base: caffe_pb2.SolverParameter, seed: int):
+        self.options = options
+        self.base = base
+        self.seed = seed
+        self.folder: Path = options.folder / f"seed_{seed}"
+        self.net = self.folder / "net.prototxt"
+        self.trainings = 0
+        self.settle(self.net, str(one_net(base)))
+        self.settle(self.folder / "quantize_flags", " ".join(options.quantize_flags))
+
+    def settle(self, path: Path, text: str) -> None:
+        """Writes a file that an earlier run must have written alike, if at all."""
+        if path.exists() and path.read_text() != text:
+            raise StageError(f"{path} is from a run with other settings; name another folder")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft = path.with_name(path.name + ".partial")
+        draft.write_text(text)
+        draft.replace(path)
+
+    def caffe(self, name: str, *arguments: str | Path) -> str:
+        """Runs a command unless it has ended well before, and returns its log."""
+        log = self.folder / f"{name}.log"
+        if not log.exists():
+            draft = log.with_suffix(".running.log")
+            print(f"seed {self.seed}: {name}; see {draft}", file=sys.stderr)
+            with draft.open("a") as output:
+                command = [self.options.caffe, *arguments, *self.options.flags]
+                status = subprocess.run(command, stdout=output, stderr=output).returncode
+            last = draft.read_text(errors="replace").strip().rpartition("\n")[2]
+            if status != 0 or "stopped early" in last:
+                raise StageError(f"{name} did not finish: {last}")
+            draft.replace(log)
+        return log.read_text(errors="replace")
+
+    def solver(self, steps: int, **fields: object) -> caffe_pb2.SolverParameter:
+        """The user's, with its schedule stretched to that many steps."""
+        solver = caffe_pb2.SolverParameter()
+        solver.CopyFrom(self.base)
+        stretch = steps / solver.max_iter
+        solver.stepvalue[:] = [round(step * stretch) for step in solver.stepvalue]
+        if solver.stepsize:
+            solver.stepsize = max(1, round(solver.stepsize * stretch))
+        solver.max_iter = steps
+        for name, value in fields.items():
+            setattr(solver, name, value)
+        return solver
+
+    def train(
+        self, name: str, solver: caffe_pb2.SolverParameter, start: Path | None, net: Path | None
+    ) -> Path:
+        if net:
+            for field in ("net_param", "train_net", "train_net_param", "test_net"):
+                solver.ClearField(field)
+            solver.ClearField("test_net_param")
+            solver.net = str(net)
+        # A seed for each stage, or they would all see the same batches.
+        solver.random_seed = 100 * self.seed + self.trainings
+        self.trainings += 1
+        solver.snapshot_prefix = str(self.folder / name)
+        solver.snapshot_after_train = True
+        solver.snapshot = solver.snapshot or max(1, solver.max_iter // 10)
+        solver.snapshot_keep = 2
+        path = self.folder / f"{name}_solver.prototxt"
+        self.settle(path, str(solver))
+        weights = ["-weights", str(start)] if start else []
+        self.caffe(name, "train", "-solver", path, "-snapshot", "latest", *weights)
+        return self.folder / f"{name}_iter_{solver.max_iter}.caffemodel"
+
+    def model_flags(self, net: Path, weights: Path) -> list[str]:
+        state = self.base.test_state[0] if self.base.test_state else caffe_pb2.NetState()
+        flags = {"model": net, "weights": weights, "iterations": self.base.test_iter[0]}
+        flags |= {"stage": ",".join(state.stage)}
+        flags |= {"level": state.level} if state.HasField("level") else {}
+        return [f"-{name}={value}" for name, value in flags.items()]
+
+    def score(self, stage: str, steps: int, weights: Path, net: Path | None = None) -> Row:
+        flags = self.model_flags(net or self.net, weights)
+        log = self.caffe(f"{stage}_test", "test_segmentation", "-display_sparsity", *flags)
+        zeros, count = re.findall(r"Total Sparsity .*\((\d+)/(\d+)\)", log)[-1]
+        return Row(
+            stage,
+            steps,
+            last_figure(log, "Pixel accuracy: .*"),
+            last_figure(log, "Mean IoU: .*"),
+            int(zeros) / max(1, int(count)),
+            last_figure(log, "Non-zero multiply-adds for each sample") or 0,
+        )
+
+    def stages(self) -> list[Row]:
+        options = self.options
+        first = self.base.max_iter
+        l1, sparse, tuning = (max(1, round(share * first)) for share in options.lengths)
+        shrinking = {"regularization_type": "L1", "weight_decay": options.l1_decay}
+        keeping = {"sparse_mode": caffe_pb2.SPARSE_UPDATE}
+
+        weights = self.train("initial", self.solver(first), None, None)
+        rows = [self.score("initial", first, weights)]
+        weights = self.train("l1reg", self.solver(l1, **shrinking), weights, None)
+        rows.append(self.score("l1reg", first + l1, weights))
+
+        interval = max(1, int(RAMP_SHARE * sparse * FRACTION_STEP / (0.95 - FIRST_FRACTION)))
+        ramp = {
+            "sparsity_target": options.sparsity,
+            "sparsity_start_factor": min(FIRST_FRACTION, options.sparsity),
+            "sparsity_step_factor": max(FRACTION_STEP, (0.95 - FIRST_FRACTION) / sparse),
+            "sparsity_step_iter": interval,
+            # The usual caps suit only weights that L1 has shrunk for tens of thousands of steps.
+            "sparsity_threshold_maxratio": 1,
+            "sparsity_threshold_value_max": float("inf"),
+        }
+        solver = self.solver(sparse, **shrinking, **keeping, **ramp)
+        solver.base_lr *= options.sparse_rate  # with fewer weights, a step moves the net less
+        weights = self.train("sparse", solver, weights, None)
+        steps = first + l1 + sparse
+        rows.append(self.score("sparse", steps, weights))
+
+        quantized = self.folder / "quantized.caffemodel"
+        net = quantized.with_suffix(".prototxt")
+        flags = [*self.model_flags(self.net, weights), *options.quantize_flags]
+        self.caffe("quantized", "quantize", "-output_model", quantized, *flags)
+        rows.append(self.score("quantized", steps, quantized, net))
+
+        local_rates = {"type": "SGD", "larc": True, "larc_policy": "scale", "larc_eta": TUNING_STEP}
+        rates = {"base_lr": 1, "lr_policy": "poly", "power": 1, "min_lr": 0, "rampup_interval": 0}
+        solver = self.solver(tuning, weight_decay=0, **local_rates, **rates, **keeping)
+        solver.ClearField("solver_type")
+        weights = self.train("tuned", solver, quantized, net)
+        steps += tuning
+        rows.append(self.score("tuned", steps, weights, net))
+        flags = [*self.model_flags(net, weights), "-iterations=1"]
+        self.caffe("final", "test", *flags, "-output_model", self.folder / "final.caffemodel")
+
+        if options.dense:
+            rows.append(
+                self.score("dense", steps, self.train("dense", self.solver(steps), None, None))
+            )
+        return rows
+
+
+def table(runs: list[list[Row]]) -> str:
+    def percent(values: list[float | None]) -> str:
+        known = [100 * value for value in values if value is not None]
+        spread = f" ({min(known):.2f}-{max(known):.2f})" if len(set(known)) > 1 else ""
+        return f"{statistics.mean(known):.2f}{spread}" if known else ""
+
+    lines = [["stage", "steps", "pixel accuracy, %", "mean IoU, %", "zeros, %"]]
+    lines[0].append("non-zero multiply-adds")
+    for rows in zip(*runs, strict=True):
+        lines.append([rows[0].stage, str(rows[0].steps)])
+        lines[-1].append(percent([row.accuracy for row in rows]))
+        lines[-1].append(percent([row.mean_iou for row in rows]))
+        lines[-1].append(f"{100 * statistics.mean(row.zeros for row in rows):.1f}")
+        lines[-1].append(f"{statistics.mean(row.multiply_adds for row in rows):,.0f}")
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="scripts/compress.sh", description=__doc__)
+    add = parser.add_argument
+    add("solver", type=Path, help="of the first stage; the others are made from it")
+    add("folder", type=Path, help="for the solvers, logs and models of all stages")
+    add("--sparsity", type=float, default=0.8, help="the share of zeros to reach [0.8]")
+    add("--l1-decay", type=float, default=1e-5, help="weight_decay from the L1 stage on [1e-5]")
+    add(
+        "--lengths",
+        type=float,
+        nargs=3,
+        default=[0.5, 1.5, 0.125],
+        metavar=("L1", "SPARSE", "TUNED"),
+        help="of those stages, as multiples of max_iter [0.5 1.5 0.125]",
+    )
+    add("--sparse-rate", type=float, default=2, help="of that stage, as a multiple of base_lr [2]")
+    add("--seeds", type=int, nargs="+", default=[1], help="run once for each, and show the means")
+    add("--dense", action="store_true", help="also train a float net for as many steps")
+    add("--flags", type=str.split, default=[], help="for every command, as in --flags='-gpu 0'")
+    add("--quantize-flags", type=str.split, default=[], help="as in --quantize-flags=-per_channel")
+    add("--caffe", default="caffe", help=argparse.SUPPRESS)
+    return parser.parse_args()
+
+
+def main() -> None:
+    options = parse_arguments()
+    try:
+        text = options.solver.read_text("utf-8-sig")
+        base = text_format.Parse(text, caffe_pb2.SolverParameter())
+        if base.max_iter < 1 or not base.test_iter:
+            raise StageError(f"{options.solver} needs max_iter, and a test net with test_iter")
+        print(table([Run(options, base, seed).stages() for seed in options.seeds]))
+    except (StageError, OSError, text_format.ParseError) as error:
+        sys.exit(f"error: {error}")
+    except KeyboardInterrupt:
+        sys.exit("Stopped. The same command goes on from here.")
+    print(f"The models to ship are {options.folder}/seed_*/final.prototxt and final.caffemodel.")
+
+
+if __name__ == "__main__":
+    main()

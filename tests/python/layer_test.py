@@ -1,0 +1,69 @@
+import os
+import sys
+from pathlib import Path
+
+import caffe
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+
+def python(layer, wiring, text=""):
+    return f"""layer {{ name: "{layer}" type: "Python" {wiring}
+      python_param {{ module: "user_layers" layer: "{layer}" param_str: "{text}" }} }}\n"""
+
+
+INPUT = 'layer { name: "x" type: "Input" top: "x" input_param { shape { dim: [1, 2, 2, 2] } } }\n'
+X = np.arange(-3, 5, dtype=np.float32).reshape(1, 2, 2, 2)
+
+
+@pytest.fixture
+def fitting(write, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", f"{Path(__file__).parent}:{os.environ['PYTHONPATH']}")
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
+    write(
+        "net.prototxt",
+        python("Line", 'top: "x" top: "t"', "8")
+        + python("Gain", 'bottom: "x" top: "y"')
+        + 'layer { name: "loss" type: "EuclideanLoss" bottom: "y" bottom: "t" top: "loss" }',
+    )
+    solver = "net: 'net.prototxt' base_lr: 0.3 lr_policy: 'fixed' max_iter: 60 snapshot_prefix: 'r'"
+    return write("solver.prototxt", solver)
+
+
+def test_both_passes(write):
+    text = "force_backward: true\n" + INPUT + python("Gain", 'bottom: "x" top: "y"')
+    net = caffe.Net(write("net.prototxt", text), caffe.TEST)
+    assert_array_equal(net.forward(x=X)["y"], 2 * X)
+    net.params["Gain"][0].data[...] = 5
+    assert_array_equal(net.forward()["y"], 5 * X)
+    assert_array_equal(net.backward(y=X)["x"], 5 * X)
+    assert net.params["Gain"][0].diff == (X * X).sum()
+
+
+def test_shapes_that_follow_values_and_exceptions_that_keep_their_type(write):
+    text = INPUT + python("Positives", 'bottom: "x" top: "y"')
+    text += 'layer { name: "z" type: "Power" bottom: "y" top: "z" power_param { shift: 1 } }'
+    net = caffe.Net(write("net.prototxt", text), caffe.TEST)
+    assert_array_equal(net.forward(x=X)["z"], [2, 3, 4, 5])
+    with pytest.raises(LookupError, match="nothing is positive"):
+        net.forward(x=0 * X)
+    assert_array_equal(net.forward(x=-X)["z"], [4, 3, 2])
+
+
+@pytest.mark.parametrize("optimize", [False, True])
+def test_training(fitting, optimize):
+    solver = caffe.SGDSolver(fitting, optimize=optimize)
+    solver.solve()
+    assert_allclose(solver.net.params["Gain"][0].data, 3, atol=1e-3)
+
+
+def test_training_from_the_command_line(fitting, shell, write):
+    shell("caffe train -solver solver.prototxt")
+    net = caffe.Net("net.prototxt", "r_iter_60.caffemodel", caffe.TEST)
+    assert_allclose(net.params["Gain"][0].data, 3, atol=1e-3)
+    write("net.prototxt", Path("net.prototxt").read_text().replace('"8"', '"eight"'))
+    message = shell("caffe train -solver solver.prototxt", status=1).splitlines()[-1]
+    assert message.startswith("error: net.prototxt:1")
+    assert "ValueError" in message
+    assert "user_layers.py:" in message

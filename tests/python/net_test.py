@@ -1,0 +1,196 @@
+import gc
+import threading
+
+import caffe
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+NET = """force_backward: true
+layer { name: "data" type: "Input" top: "data" input_param { shape { dim: [2, 3, 5, 4] } } }
+layer { name: "conv" type: "Convolution" bottom: "data" top: "conv"
+        convolution_param { num_output: 3 kernel_size: 1 weight_filler { type: "xavier" } } }
+layer { name: "relu" type: "ReLU" bottom: "conv" top: "conv" }
+layer { name: "twice" type: "Power" bottom: "conv" top: "twice" power_param { scale: 2 } }
+layer { name: "sum" type: "Eltwise" bottom: "conv" bottom: "twice" top: "sum" }
+"""
+
+
+@pytest.fixture
+def net(write):
+    return caffe.Net(write("net.prototxt", NET), caffe.TEST)
+
+
+@pytest.fixture
+def close(tolerance):
+    return lambda got, expected: assert_allclose(got, expected, 0, 10 * tolerance)
+
+
+def random(*shape, seed=0):
+    return np.random.default_rng(seed).standard_normal(shape, np.float32)
+
+
+def weights(net):
+    return net.params["conv"][0].data[:, :, 0, 0]
+
+
+def expected(net, x):
+    bias = net.params["conv"][1].data[:, None, None]
+    return 3 * np.maximum(0, np.einsum("oi,nihw->nohw", weights(net), x) + bias)
+
+
+def test_the_graph_is_shown_as_in_caffe(net):
+    split = "conv_relu_0_split"
+    assert list(net.blobs) == ["data", "conv", f"{split}_0", f"{split}_1", "twice", "sum"]
+    assert net._layer_names == ["data", "conv", "relu", split, "twice", "sum"]
+    assert (net.inputs, net.outputs, list(net.params)) == (["data"], ["sum"], ["conv"])
+    assert (net._top_ids(2), net._bottom_ids(5)) == ([1], [3, 4])
+    assert net.bottom_names["sum"] == [f"{split}_1", "twice"]
+    assert net.layer_dict[split].type == "Split"
+    blob = net.blobs["conv"]
+    assert (blob.num, blob.channels, blob.height, blob.width, blob.count) == (2, 3, 5, 4, 120)
+    assert not blob.data.any()
+    assert "Convolution" in caffe.layer_type_list()
+
+
+def test_views_that_are_held_work_both_ways(net, close):
+    item, result = net.blobs["data"].data[1], net.blobs["sum"].data
+    kernel = weights(net)
+    for seed in range(3):
+        item[...] = random(3, 5, 4, seed=seed)
+        kernel *= -1.5
+        net.forward()
+        close(result[1:], expected(net, item[None]))
+        assert result[1].any()
+
+
+def test_views_outlive_their_net_and_its_shapes(write):
+    net = caffe.Net(write("net.prototxt", NET), caffe.TEST)
+    views = [net.forward(data=random(2, 3, 5, 4))["sum"], weights(net), net.blobs["data"].data]
+    copies = [view.copy() for view in views]
+    net.blobs["data"].reshape(9, 3, 40, 40)
+    net.forward()
+    del net
+    gc.collect()
+    caffe.Net("net.prototxt", caffe.TEST).forward()
+    for view, copy in zip(views, copies, strict=True):
+        assert_array_equal(view, copy)
+
+
+def test_reshaping(net, close):
+    net.blobs["data"].reshape(1, 3, 7, 2)
+    net.reshape()
+    assert net.blobs["sum"].data.shape == (1, 3, 7, 2)
+    x = random(1, 3, 7, 2)
+    close(net.forward(data=x)["sum"], expected(net, x))
+    with pytest.raises(RuntimeError, match="only inputs"):
+        net.blobs["sum"].reshape(4)
+    net.blobs["data"].reshape(1, 4, 7, 2)
+    with pytest.raises(RuntimeError, match="conv"):
+        net.forward()
+    net.blobs["data"].reshape(1, 3, 7, 2)
+    close(net.forward(data=x)["sum"], expected(net, x))
+
+
+def test_part_of_a_pass(net, close):
+    x = random(2, 3, 5, 4)
+    assert net.forward(data=x, end="conv")["conv"].min() < 0
+    close(net.forward(start="relu")["sum"], expected(net, x))
+    net.blobs["conv"].data[...] = 1
+    close(net.forward(start="twice")["sum"], 3)
+    net.blobs["conv"].data[...] = x
+    close(net.forward(start="relu")["sum"], 3 * np.maximum(x, 0))
+
+
+def test_gradients(net, close):
+    x, seed = random(2, 3, 5, 4), random(2, 3, 5, 4, seed=1)
+    inner = 3 * seed * (net.forward(data=x)["sum"] > 0)
+    for times in 1, 2:
+        close(net.backward(sum=seed)["data"], np.einsum("oi,nohw->nihw", weights(net), inner))
+        close(net.params["conv"][1].diff, times * inner.sum((0, 2, 3)))
+    net.clear_param_diffs()
+    assert not net.params["conv"][1].diff.any()
+    net.forward(end="conv")
+    net.blobs["conv"].diff[...] = seed
+    close(net.backward(start="conv")["data"], np.einsum("oi,nohw->nihw", weights(net), seed))
+
+
+def test_any_number_of_items(net, close):
+    x = random(5, 3, 5, 4)
+    results = net.forward_all(data=x, blobs=["conv"])
+    close(results["sum"], expected(net, x))
+    close(3 * results["conv"], expected(net, x))
+    outputs, diffs = net.forward_backward_all(data=x, sum=np.ones_like(x))
+    close(diffs["data"], np.einsum("oi,nohw->nihw", weights(net), 3.0 * (outputs["sum"] > 0)))
+
+
+def test_saving_loading_and_sharing(net, close):
+    net.params["conv"][1].data += 2
+    net.save("w.caffemodel")
+    for loaded in (
+        caffe.Net("net.prototxt", "w.caffemodel", caffe.TEST),
+        caffe.Net("net.prototxt", weights="w.caffemodel", phase=caffe.TRAIN),
+        caffe.Net("net.prototxt", caffe.TEST, weights="w.caffemodel"),
+    ):
+        assert_array_equal(loaded.params["conv"][1].data, 2)
+    other = caffe.Net("net.prototxt", caffe.TEST)
+    assert (weights(other) != weights(net)).any()
+    other.share_with(net)
+    weights(net)[...] = 0.5
+    x = random(2, 3, 5, 4)
+    close(other.forward(data=x)["sum"], expected(net, x))
+
+
+def test_an_optimized_net_shows_what_is_kept(write, close):
+    net = caffe.Net(write("net.prototxt", NET), caffe.TEST, optimize=True, keep=["conv"])
+    assert list(net.blobs) == ["data", "conv", "sum"]
+    x = random(2, 3, 5, 4)
+    close(3 * net.forward(data=x, blobs=["conv"])["conv"], expected(net, x))
+    with pytest.raises(KeyError, match="keep"):
+        net.blobs["twice"]
+    with pytest.raises(ValueError, match="optimize"):
+        net.forward(end="conv")
+
+
+def test_memory_data(write):
+    text = """layer { name: "d" type: "MemoryData" top: "x" top: "y"
+      memory_data_param { batch_size: 2 channels: 1 height: 1 width: 3 } }"""
+    net = caffe.Net(write("net.prototxt", text), caffe.TEST)
+    x = random(4, 1, 1, 3)
+    net.set_input_arrays(x, np.arange(4).reshape(4, 1, 1, 1))
+    net.forward()
+    assert_array_equal(net.forward()["x"], x[2:])
+
+
+def test_errors_are_exceptions(net, write):
+    with pytest.raises(RuntimeError, match="missing"):
+        caffe.Net("missing.prototxt", caffe.TEST)
+    with pytest.raises(RuntimeError, match=r"bad\.prototxt:5.*Rleu"):
+        caffe.Net(write("bad.prototxt", NET.replace("ReLU", "Rleu")), caffe.TEST)
+    with pytest.raises(TypeError, match="phase"):
+        caffe.Net("net.prototxt")
+    with pytest.raises(RuntimeError, match="needs a forward pass"):
+        net.backward()
+    with pytest.raises(ValueError, match="forward_all"):
+        net.forward(data=random(3, 3, 5, 4))
+    with pytest.raises(ValueError, match="no layer 'cnov'"):
+        net.forward(end="cnov")
+    with pytest.raises(RuntimeError, match=r"net\.prototxt"):
+        net.copy_from("net.prototxt")
+
+
+def test_threads_take_turns_at_a_net(write):
+    caffe.set_mode_cpu()
+    net = caffe.Net(write("net.prototxt", NET), caffe.TEST)
+    inputs = [random(40, 3, 5, 4, seed=seed) for seed in range(4)]
+    results = {}
+
+    def work(i):
+        results[i] = net.forward_all(data=inputs[i])["sum"]
+
+    threads = [threading.Thread(target=work, args=[i]) for i in range(4)]
+    for step in threading.Thread.start, threading.Thread.join:
+        for thread in threads:
+            step(thread)
+    for i, x in enumerate(inputs):
+        assert_allclose(results[i], expected(net, x), atol=1e-5)
