@@ -5,6 +5,7 @@ import importlib.metadata
 import os
 import re
 import subprocess
+import sys
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -150,6 +151,41 @@ def whole_steps(bench: Bench) -> None:
     bench.compete(f"The training recipe on {data}, batch 32", contenders)
 
 
+def ranks(bench: Bench) -> None:
+    caffe = bench.options.caffe
+    data = recipe.prepare(caffe, bench.folder)
+    solver = recipe.write_timing_solver(bench.folder, "lmdb", 50)
+    train = [caffe, "train", f"--solver={solver}", "--threads=1"]
+    mpirun = ["mpirun", "--allow-run-as-root", "--use-hwthread-cpus", "-n", "2"]
+    commands = {
+        "2 ranks": [*mpirun, *train],
+        "2 ranks, -sync_batch_norm": [*mpirun, *train, "--sync_batch_norm"],
+        "1 rank": train,
+        "1 rank of 2 threads": [*train, "--threads=2"],
+    }
+    bench.compete(
+        f"The training recipe on {data}, by ranks of 1 thread",
+        [Contender(name, words, iteration_time, bench.folder) for name, words in commands.items()],
+    )
+
+
+def python(bench: Bench) -> None:
+    package = Path(bench.options.caffe).parents[1] / "python"
+    script = ["env", f"PYTHONPATH={package}", sys.executable, str(ROOT / "benchmarks/forward.py")]
+    for name, shape in [("JSegNet21", "1,3,512,1024"), ("MobileNet-0.5", "1,3,224,224")]:
+        model = TRAINING_NETS[name][0].with_name("deploy.prototxt")
+        if not model.exists():
+            continue
+        flags = bench.flags(model, shape, "--iterations=100")
+        contenders = [
+            bench.ours("caffe time", model, shape, "--phase=TEST", "--iterations=100"),
+            Contender("forward()", [*script, *flags, "--optimize"]),
+            Contender("forward(data=x)", [*script, *flags, "--optimize", "--feed"]),
+            Contender("forward(), not optimized", [*script, *flags]),
+        ]
+        bench.compete(f"{name}, {shape}, through Python", contenders)
+
+
 def peak(bench: Bench) -> None:
     log = bench.ours("Doppio", *TRAINING_NETS["Reference"]).run()
     print("\nReference:", log.splitlines()[-1])
@@ -163,6 +199,8 @@ PARTS: dict[str, Callable[[Bench], None]] = {
     "memory": memory_limits,
     "steps": whole_steps,
     "threads": threads,
+    "ranks": ranks,
+    "python": python,
     "growth": growth,
     "loader": lambda bench: loader.measure(
         bench.options.caffe, bench.options.threads, bench.folder

@@ -93,7 +93,7 @@ class Run:
             draft = log.with_suffix(".running.log")
             print(f"seed {self.seed}: {name}; see {draft}", file=sys.stderr)
             with draft.open("a") as output:
-                command = [self.options.caffe, *arguments, *self.options.flags]
+                command = [self.options.caffe, *arguments, *self.options.flags, "-minloglevel=0"]
                 status = subprocess.run(command, stdout=output, stderr=output).returncode
             last = draft.read_text(errors="replace").strip().rpartition("\n")[2]
             if status != 0 or "stopped early" in last:
@@ -239,7 +239,7 @@ def parse_arguments() -> argparse.Namespace:
         metavar=("L1", "SPARSE", "TUNED"),
         help="of those stages, as multiples of max_iter [0.5 1.5 0.125]",
     )
-    add("--sparse-rate", type=float, default=2, help="of that stage, as a multiple of base_lr [2]")
+    add("--sparse-rate", type=float, default=4, help="of that stage, as a multiple of base_lr [4]")
     add("--seeds", type=int, nargs="+", default=[1], help="run once for each, and show the means")
     add("--dense", action="store_true", help="also train a float net for as many steps")
     add("--flags", type=str.split, default=[], help="for every command, as in --flags='-gpu 0'")

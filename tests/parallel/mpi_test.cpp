@@ -46,17 +46,19 @@ TEST_F(Mpi, BatchNormIsPerRankUnlessSynchronized) {
   EXPECT_FALSE(same_weights(result_of(on(2)), result_of(on(1)), 1e-3));
 }
 
+// At the recipe's rate, five steps make 1e-4 of any rounding, even that of another thread count.
 TEST_F(Mpi, TheReferenceNetWithSynchronizedBatchNorm) {
   SKIP_WITHOUT_SHARED();
   succeed(R"("$SOURCE/data/prepare_camvid.sh" "$SHARED/data/camvid" data/camvid)");
   fs::copy(source_path("models"), "models", fs::copy_options::recursive);
-  write_file("solver.prototxt",
-             read_file("models/reference/solver_lmdb.prototxt") + "snapshot_after_train: true");
+  write_file("solver.prototxt", read_file("models/reference/solver_lmdb.prototxt"));
   edit("solver.prototxt", "max_iter: 800", "max_iter: 5");
+  edit("solver.prototxt", "base_lr: 0.05", "base_lr: 0.001");
   edit("solver.prototxt", "models/reference/lmdb", "out/run");
-  const Result one = result_of(on(1, "-sync_batch_norm"));
+  const Result one = result_of(on(1));
   for (const int ranks : {2, 4})
     EXPECT_TRUE(same_weights(result_of(on(ranks, "-sync_batch_norm")), one, 1e-5)) << ranks;
+  EXPECT_FALSE(same_weights(result_of(on(2)), one, 1e-5));
 }
 
 TEST_F(Mpi, AllRanksPruneAlike) {

@@ -1,0 +1,23 @@
+import shlex
+import sys
+from pathlib import Path
+
+
+def test_all_stages_run_and_go_on_after_an_interruption(project, root, shell, write):
+    write("solver.prototxt", Path("solver.prototxt").read_text().replace("iter: 4", "iter: 40"))
+    script = str(root / "scripts/compress.py")
+    command = shlex.join([sys.executable, script, "solver.prototxt", "out", "--dense"])
+    whole = shell(command)
+    table = whole[whole.index("stage  ") :]
+    rows = {line.split()[0]: line.split() for line in table.splitlines()[1:-1]}
+    assert list(rows) == ["initial", "l1reg", "sparse", "quantized", "tuned", "dense"]
+    assert float(rows["tuned"][4]) >= 80 > 1 > float(rows["dense"][4])
+    assert rows["tuned"][1] == rows["dense"][1]
+
+    final = Path("out/seed_1/final.caffemodel").read_bytes()
+    shell("cd out/seed_1; rm sparse*.log sparse_iter_60.* quantized* tuned* final*")
+    again = shell(command)
+    assert "seed 1: l1reg" not in again
+    assert again.endswith(table)
+    assert Path("out/seed_1/final.caffemodel").read_bytes() == final
+    assert "other settings" in shell(f"{command} --sparsity 0.5", status=1)
