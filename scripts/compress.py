@@ -5,10 +5,13 @@ Run it again after an interruption, and it goes on from the last snapshot.
 
 import argparse
 import re
+import signal
 import statistics
 import subprocess
 import sys
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 from pathlib import Path
 
 from caffe.proto import caffe_pb2
@@ -36,6 +39,20 @@ class Row:
     multiply_adds: float
 
 
+def only_in(
+    phase: caffe_pb2.Phase, layers: Iterable[caffe_pb2.LayerParameter]
+) -> Iterator[caffe_pb2.LayerParameter]:
+    for layer in layers:
+        if layer.exclude:
+            layer.exclude.add(phase="TEST" if phase == caffe_pb2.TRAIN else "TRAIN")
+        elif not layer.include:
+            layer.include.add()
+        if not any(rule.HasField("phase") and rule.phase != phase for rule in layer.include):
+            for rule in layer.include:
+                rule.phase = phase
+            yield layer
+
+
 def one_net(solver: caffe_pb2.SolverParameter) -> caffe_pb2.NetParameter:
     """The solver's nets as one file, so that folding and quantizing reach both phases."""
 
@@ -46,13 +63,18 @@ def one_net(solver: caffe_pb2.SolverParameter) -> caffe_pb2.NetParameter:
         return read(solver.net) if solver.net else solver.net_param
     train = read(solver.train_net) if solver.train_net else solver.train_net_param
     test = [*solver.test_net_param, *map(read, solver.test_net)][0]
-    net = caffe_pb2.NetParameter(name=train.name)
-    sources = [layer for layer in train.layer if not layer.bottom]
-    for layer in [*sources, *test.layer]:
-        added = net.layer.add()
-        added.CopyFrom(layer)
-        if not layer.bottom and not layer.include and not layer.exclude:
-            added.include.add(phase="TRAIN" if len(net.layer) <= len(sources) else "TEST")
+    net = caffe_pb2.NetParameter()
+    net.CopyFrom(train)
+    del net.layer[:]
+    texts = [[str(layer) for layer in each.layer] for each in (train, test)]
+    for kind, a, a_end, b, b_end in SequenceMatcher(
+        None, texts[0], texts[1], autojunk=False
+    ).get_opcodes():
+        if kind == "equal":
+            net.layer.extend(train.layer[a:a_end])
+        else:
+            net.layer.extend(only_in(caffe_pb2.TRAIN, train.layer[a:a_end]))
+            net.layer.extend(only_in(caffe_pb2.TEST, test.layer[b:b_end]))
     return net
 
 
@@ -74,12 +96,12 @@ class Run:
         self.folder: Path = options.folder / f"seed_{seed}"
         self.net = self.folder / "net.prototxt"
         self.trainings = 0
-        self.settle(self.net, str(one_net(base)))
-        self.settle(self.folder / "quantize_flags", " ".join(options.quantize_flags))
+        self.settle(self.net, str(one_net(base)), "initial")
 
-    def settle(self, path: Path, text: str) -> None:
-        """Writes a file that an earlier run must have written alike, if at all."""
-        if path.exists() and path.read_text() != text:
+    def settle(self, path: Path, text: str, stage: str) -> None:
+        """Writes a stage's settings, which cannot change once it has a result."""
+        results = [*self.folder.glob(f"{stage}_iter_*"), *self.folder.glob(f"{stage}.log")]
+        if results and path.exists() and path.read_text() != text:
             raise StageError(f"{path} is from a run with other settings; name another folder")
         path.parent.mkdir(parents=True, exist_ok=True)
         draft = path.with_name(path.name + ".partial")
@@ -94,7 +116,12 @@ class Run:
             print(f"seed {self.seed}: {name}; see {draft}", file=sys.stderr)
             with draft.open("a") as output:
                 command = [self.options.caffe, *arguments, *self.options.flags, "-minloglevel=0"]
-                status = subprocess.run(command, stdout=output, stderr=output).returncode
+                process = subprocess.Popen(command, stdout=output, stderr=output)
+                try:
+                    status = process.wait()
+                finally:  # after an interruption, it takes a snapshot
+                    process.terminate()
+                    process.wait()
             last = draft.read_text(errors="replace").strip().rpartition("\n")[2]
             if status != 0 or "stopped early" in last:
                 raise StageError(f"{name} did not finish: {last}")
@@ -130,9 +157,12 @@ class Run:
         solver.snapshot = solver.snapshot or max(1, solver.max_iter // 10)
         solver.snapshot_keep = 2
         path = self.folder / f"{name}_solver.prototxt"
-        self.settle(path, str(solver))
+        self.settle(path, str(solver), name)
         weights = ["-weights", str(start)] if start else []
-        self.caffe(name, "train", "-solver", path, "-snapshot", "latest", *weights)
+        flags = ["-snapshot", "latest", *weights, *self.options.train_flags]
+        log = self.caffe(name, "train", "-solver", path, *flags)
+        if shortfall := re.search(r"^W.*but this run ends at.*\n(W.*\]     .*\n)*", log, re.M):
+            print(shortfall[0], end="", file=sys.stderr)
         return self.folder / f"{name}_iter_{solver.max_iter}.caffemodel"
 
     def model_flags(self, net: Path, weights: Path) -> list[str]:
@@ -144,12 +174,15 @@ class Run:
 
     def score(self, stage: str, steps: int, weights: Path, net: Path | None = None) -> Row:
         flags = self.model_flags(net or self.net, weights)
-        log = self.caffe(f"{stage}_test", "test_segmentation", "-display_sparsity", *flags)
+        try:
+            log = self.caffe(f"{stage}_test", "test_segmentation", "-display_sparsity", *flags)
+        except StageError:  # its scores may not be of classes
+            log = self.caffe(f"{stage}_test", "test", "-display_sparsity", *flags)
         zeros, count = re.findall(r"Total Sparsity .*\((\d+)/(\d+)\)", log)[-1]
         return Row(
             stage,
             steps,
-            last_figure(log, "Pixel accuracy: .*"),
+            last_figure(log, "Pixel accuracy: .*", "accuracy"),
             last_figure(log, "Mean IoU: .*"),
             int(zeros) / max(1, int(count)),
             last_figure(log, "Non-zero multiply-adds for each sample") or 0,
@@ -186,6 +219,7 @@ class Run:
         quantized = self.folder / "quantized.caffemodel"
         net = quantized.with_suffix(".prototxt")
         flags = [*self.model_flags(self.net, weights), *options.quantize_flags]
+        self.settle(self.folder / "quantize_flags", " ".join(options.quantize_flags), "quantized")
         self.caffe("quantized", "quantize", "-output_model", quantized, *flags)
         rows.append(self.score("quantized", steps, quantized, net))
 
@@ -243,13 +277,18 @@ def parse_arguments() -> argparse.Namespace:
     add("--seeds", type=int, nargs="+", default=[1], help="run once for each, and show the means")
     add("--dense", action="store_true", help="also train a float net for as many steps")
     add("--flags", type=str.split, default=[], help="for every command, as in --flags='-gpu 0'")
+    add("--train-flags", type=str.split, default=[], help="as in --train-flags='-gpu all'")
     add("--quantize-flags", type=str.split, default=[], help="as in --quantize-flags=-per_channel")
     add("--caffe", default="caffe", help=argparse.SUPPRESS)
-    return parser.parse_args()
+    options = parser.parse_args()
+    if not 0 < options.sparsity < 1:
+        parser.error("--sparsity must lie between 0 and 1")
+    return options
 
 
 def main() -> None:
     options = parse_arguments()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         text = options.solver.read_text("utf-8-sig")
         base = text_format.Parse(text, caffe_pb2.SolverParameter())

@@ -6,7 +6,7 @@ cd "$root"
 
 scripts/install_dependencies.sh build test lint
 build_targets test
-python_environment lint-tools ruff==0.14.0 mypy==1.18.2
+python_environment lint-tools ruff==0.14.0 mypy==1.18.2 'numpy==2.2.*' 'types-protobuf==6.32.*'
 tools=$build/lint-tools/bin
 
 sources() { git ls-files -z --cached --others --exclude-standard -- "$@"; }

@@ -5,7 +5,6 @@ from typing import Any
 from caffe import NetSpec
 from caffe import layers as L
 from caffe.net_spec import Top
-
 from layout import print_net
 
 FROZEN = {"lr_mult": 0, "decay_mult": 0}
@@ -40,13 +39,17 @@ class Model:
             other = getattr(L, kind)(ntop=0, top=tops, name="data", **settings)
             self.spec[f"data {len(self.spec.tops)}"] = other
         else:
-            self.spec.tops.update(zip(tops, getattr(L, kind)(ntop=len(tops), **settings), strict=True))
+            self.spec.tops.update(
+                zip(tops, getattr(L, kind)(ntop=len(tops), **settings), strict=True)
+            )
         return [self.spec[name] for name in tops]
 
     def normalized(self, name: str, x: Top, relu: bool = True, **convolution: Any) -> Top:
         """Convolution, BatchNorm and ReLU."""
         x = self.add(name, L.Convolution(x, weight_filler={"type": "msra"}, **convolution))
-        x = self.add(f"{name}/bn", L.BatchNorm(x, in_place=True, scale_bias=True, **self.batch_norm))
+        x = self.add(
+            f"{name}/bn", L.BatchNorm(x, in_place=True, scale_bias=True, **self.batch_norm)
+        )
         return self.add(f"{name}/relu", L.ReLU(x, in_place=True)) if relu else x
 
     def doubled(self, name: str, x: Top, channels: int) -> Top:

@@ -1,8 +1,7 @@
 """A small classifier of 10 classes: for MNIST, or for CIFAR-10 in the stage "cifar10"."""
 
-from caffe import layers as L
-
 from blocks import IN_TEST, Model, halved, window
+from caffe import layers as L
 
 model = Model("classifier", moving_average_fraction=0.95, eps=0.0001)
 for folder, rule, augmentation in [

@@ -49,7 +49,9 @@ def block(name: str, message: Message, indent: str) -> list[str]:
 
 def print_net(net: caffe_pb2.NetParameter, about: str, headings: dict[int, str]) -> None:
     """`headings` are by the number of the layer that follows."""
-    print(textwrap.fill(" ".join(about.split()), WIDTH, initial_indent="# ", subsequent_indent="# "))
+    print(
+        textwrap.fill(" ".join(about.split()), WIDTH, initial_indent="# ", subsequent_indent="# ")
+    )
     print(f'name: "{net.name}"')
     for index, layer in enumerate(net.layer):
         if index in headings:

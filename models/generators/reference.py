@@ -4,15 +4,19 @@ stage "lmdb". data/prepare_camvid.sh makes both."""
 
 from typing import Any
 
+from blocks import FROZEN, Model, image_pairs, window
 from caffe import layers as L
 from caffe.net_spec import Top
-
-from blocks import FROZEN, Model, image_pairs, window
 
 CLASSES = 11
 SCALING = {"scale_prob": 0.5, "scale_min": 0.75, "scale_max": 1.25}
 SPLITS: list[tuple[str, str, dict[str, Any], dict[str, Any]]] = [
-    ("TRAIN", "train", {"crop_size": 72, "mirror": True}, {"batch_size": 32, "shuffle": True, **SCALING}),
+    (
+        "TRAIN",
+        "train",
+        {"crop_size": 72, "mirror": True},
+        {"batch_size": 32, "shuffle": True, **SCALING},
+    ),
     ("TEST", "val", {"crop_size": 176}, {"batch_size": 1}),
 ]
 

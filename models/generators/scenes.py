@@ -1,9 +1,8 @@
 """A small segmentation net for the 7 classes that `caffe generate_scenes` draws."""
 
+from blocks import Model, image_pairs, window
 from caffe import layers as L
 from caffe.net_spec import Top
-
-from blocks import Model, image_pairs, window
 
 CLASSES = 7
 CHANNELS = 32
@@ -12,7 +11,9 @@ model = Model("scenes", moving_average_fraction=0.95, eps=0.0001)
 
 
 def unit(name: str, x: Top, **shape: int) -> Top:
-    return model.normalized(name, x, True, num_output=CHANNELS, bias_term=False, **window(3, **shape))
+    return model.normalized(
+        name, x, True, num_output=CHANNELS, bias_term=False, **window(3, **shape)
+    )
 
 
 for phase, transform, source in [

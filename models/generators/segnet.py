@@ -1,9 +1,8 @@
 """The shape of SegNet-Basic (Badrinarayanan, Kendall and Cipolla), for the 11 classes of CamVid at
 240x180. Sides must be multiples of 16. scripts/example.sh prepares the data and trains it."""
 
-from caffe import layers as L
-
 from blocks import Model, halved, image_pairs, window
+from caffe import layers as L
 
 LEVELS = 1, 2, 3, 4
 FILTERS = {"num_output": 64, "bias_term": False, **window(7)}
@@ -30,6 +29,8 @@ model.heading("Up, putting each value back there")
 for level in reversed(LEVELS):
     x = model.add(f"unpool{level}", L.Upsample(x, model.spec[f"mask{level}"]))
     x = model.normalized(f"up{level}", x, relu=False, **FILTERS)
-x = model.add("scores", L.Convolution(x, num_output=11, weight_filler={"type": "msra"}, **window(1)))
+x = model.add(
+    "scores", L.Convolution(x, num_output=11, weight_filler={"type": "msra"}, **window(1))
+)
 model.judge_pixels(x, label, by_class=False)
 model.print(__doc__)

@@ -1,22 +1,21 @@
 """Reads lines of digits of any width: convolutions, a bidirectional LSTM, and CTC. Class 0 is the
 blank. scripts/example.sh draws the data and trains it."""
 
-from caffe import layers as L
-
 from blocks import IN_TEST, Model, halved, window
+from caffe import layers as L
 
 XAVIER = {"type": "xavier"}
 CELLS = {"num_output": 90, "weight_filler": XAVIER}
 
 model = Model("text_lines", moving_average_fraction=0.95)
 n = model.spec
-for phase, source in [("TRAIN", {"source": "train.txt", "shuffle": True}), ("TEST", {"source": "val.txt"})]:
+for phase, source, order in [("TRAIN", "train.txt", {"shuffle": True}), ("TEST", "val.txt", {})]:
     x, label, fill = model.data(
         "TextLineData",
         ["data", "label", "fill"],
         include={"phase": phase},
         transform_param={"mean_value": 128},
-        text_line_data_param={"height": 32, "batch_size": 32, **source},
+        text_line_data_param={"source": source, "height": 32, "batch_size": 32, **order},
     )
 
 model.heading("A column of features for every 4 pixels")

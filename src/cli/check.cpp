@@ -31,7 +31,7 @@ Command check_command() {
           "Build the nets, read all their data, and list every problem",
           "-solver FILE | -model FILE  [-weights FILE]",
           "-solver solver.prototxt",
-          {"solver", "model", "weights", "level", "stage", "gpu"},
+          {"solver", "model", "weights", "level", "stage", "gpu", "cpu"},
           0,
           0,
           check_all};

@@ -1,6 +1,7 @@
 #include <glog/logging.h>
 
 #include "cli/console.hpp"
+#include "cli/conversion_flags.hpp"
 #include "cli/flags.hpp"
 #include "format/files.hpp"
 

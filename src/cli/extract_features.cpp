@@ -37,7 +37,7 @@ Command extract_features_command() {
           "Run a net on its data, and store some of its blobs in LMDBs",
           "WEIGHTS NET BLOB[,...] DB[,...] BATCHES lmdb [CPU|GPU] [DEVICE]",
           "net.caffemodel train_val.prototxt scores scores_lmdb 100 lmdb",
-          {"level", "stage", "cpu"},
+          {"level", "stage", "gpu", "cpu"},
           6,
           8,
           extract};

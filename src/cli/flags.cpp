@@ -33,16 +33,6 @@ DEFINE_int32(level, 0, "the net's level, for include and exclude rules");
 DEFINE_string(stage, "", "the net's stages, parted by commas");
 DEFINE_bool(optimize, true, "fuse layers and reuse memory; -nooptimize runs the net as written");
 
-DEFINE_string(backend, "lmdb", "the kind of database; only lmdb");
-DEFINE_int32(resize_width, 0, "resize images to this width");
-DEFINE_int32(resize_height, 0, "resize images to this height");
-DEFINE_bool(shuffle, false, "store in random order; lists of equal length get the same order");
-DEFINE_uint64(seed, 1, "the seed of the random numbers");
-DEFINE_bool(encoded, false, "store image files, not raw pixels");
-DEFINE_string(encode_type, "", "png or jpg; implies -encoded");
-DEFINE_bool(check_size, false, "fail unless all images have one size");
-DEFINE_bool(skip_unreadable, false, "leave out missing and damaged images, and count them");
-
 namespace caffe::cli {
 namespace {
 
@@ -50,11 +40,7 @@ LayerTypes added_layer_types;
 
 std::optional<Precision> precision() {
   if (FLAGS_precision.empty()) return std::nullopt;
-  const Arguments names{"fp32", "tf32", "bf16"};
-  const auto found = std::ranges::find(names, FLAGS_precision);
-  if (found == names.end())
-    fail("-precision takes fp32, tf32 or bf16, not ", quote(FLAGS_precision));
-  return static_cast<Precision>(found - names.begin());
+  return static_cast<Precision>(choice("precision", FLAGS_precision, {"fp32", "tf32", "bf16"}));
 }
 
 std::optional<std::size_t> memory_limit() {
@@ -79,44 +65,6 @@ Arguments with_net_flags(Arguments own) {
   own.insert(own.end(), {"level", "stage", "gpu", "cpu", "precision", "deterministic",
                          "workspace_mb", "cache_mb", "memory_limit", "optimize", "avoid_kernels"});
   return own;
-}
-
-Arguments with_conversion_flags(Arguments own) {
-  own.insert(own.end(), {"resize_width", "resize_height", "shuffle", "seed", "encoded",
-                         "encode_type", "check_size", "skip_unreadable", "backend"});
-  return own;
-}
-
-const std::string& required(const std::string& value, std::string_view flag,
-                            std::string_view what) {
-  if (value.empty()) fail("the flag -", flag, " is missing; it names ", what);
-  return value;
-}
-
-bool is_set(const char* flag) { return !gflags::GetCommandLineFlagInfoOrDie(flag).is_default; }
-
-double within(std::string_view flag, double value, double low, double high) {
-  if (value >= low && value <= high) return value;
-  fail("-", flag, " is ", value, "; it must be from ", low, " to ", high);
-}
-
-std::size_t choice(std::string_view flag, const std::string& value, const Arguments& choices) {
-  const auto found = std::ranges::find(choices, value);
-  if (found == choices.end())
-    fail("unknown -", flag, " ", quote(value), did_you_mean(value, choices));
-  return found - choices.begin();
-}
-
-std::vector<double> numbers(const std::string& value, std::string_view flag) {
-  std::vector<double> result;
-  for (const std::string& word : split(value, ',')) {
-    char* end = nullptr;
-    result.push_back(std::strtod(word.c_str(), &end));
-    if (*end != '\0' || !std::isfinite(result.back())) {
-      fail("-", flag, " takes numbers parted by commas, not ", quote(value));
-    }
-  }
-  return result;
 }
 
 int threads() { return resolve_threads(FLAGS_threads); }
@@ -167,16 +115,6 @@ NetDescription model(NetPhase phase) {
 
 NetPhase phase() { return static_cast<NetPhase>(choice("phase", FLAGS_phase, {"TRAIN", "TEST"})); }
 
-Shape shape_of(const std::string& value, std::string_view flag) {
-  std::vector<Index> sizes;
-  for (const double size : numbers(value, flag)) {
-    if (size < 1 || size > 1e9 || size != std::floor(size))
-      fail("-", flag, " takes whole numbers above 0, as in N,C,H,W, not ", quote(value));
-    sizes.push_back(static_cast<Index>(size));
-  }
-  return Shape(sizes);
-}
-
 NetDescription with_requested_data(const NetDescription& net) {
   if (!is_set("synthetic")) return net;
   const Shape shape = shape_of(FLAGS_synthetic, "synthetic");
@@ -194,28 +132,6 @@ Arguments required_weights() {
 Index iterations() {
   if (FLAGS_iterations < 1) fail("-iterations is ", FLAGS_iterations, "; it must be at least 1");
   return FLAGS_iterations;
-}
-
-void check_backend() {
-  if (lower_case(FLAGS_backend) != "lmdb")
-    fail("-backend ", quote(FLAGS_backend), " is not supported; use lmdb");
-}
-
-Conversion conversion() {
-  check_backend();
-  if (FLAGS_resize_width < 0 || FLAGS_resize_height < 0 ||
-      (FLAGS_resize_width == 0) != (FLAGS_resize_height == 0)) {
-    fail("give both -resize_width and -resize_height, above 0, or neither");
-  }
-  return {.width = FLAGS_resize_width,
-          .height = FLAGS_resize_height,
-          .shuffle = FLAGS_shuffle,
-          .seed = FLAGS_seed,
-          .encoded = FLAGS_encoded,
-          .encode_type = FLAGS_encode_type,
-          .check_size = FLAGS_check_size,
-          .skip_unreadable = FLAGS_skip_unreadable,
-          .threads = threads()};
 }
 
 }  // namespace caffe::cli

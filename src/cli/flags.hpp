@@ -4,8 +4,7 @@
 #include <gflags/gflags.h>
 
 #include "caffe/options.hpp"
-#include "cli/command.hpp"
-#include "data/convert.hpp"
+#include "cli/flag_values.hpp"
 #include "format/net_description.hpp"
 
 DECLARE_string(model);
@@ -22,16 +21,6 @@ namespace caffe::cli {
 
 /// `own`, and the flags of every command that runs a net.
 Arguments with_net_flags(Arguments own);
-/// `own`, and the flags of every command that writes databases.
-Arguments with_conversion_flags(Arguments own);
-
-const std::string& required(const std::string& value, std::string_view flag, std::string_view what);
-bool is_set(const char* flag);
-double within(std::string_view flag, double value, double low, double high);
-/// The position of a flag's value among `choices`, which must hold it.
-std::size_t choice(std::string_view flag, const std::string& value, const Arguments& choices);
-/// Numbers parted by commas.
-std::vector<double> numbers(const std::string& value, std::string_view flag);
 
 int threads();
 /// The GPUs of "0,1" or "all".
@@ -45,15 +34,9 @@ NetVariant variant(NetPhase phase);
 /// The net of -model.
 NetDescription model(NetPhase phase);
 NetPhase phase();
-/// Sizes parted by commas.
-Shape shape_of(const std::string& value, std::string_view flag);
 /// With the data of -synthetic, if that is given.
 NetDescription with_requested_data(const NetDescription& net);
 Arguments required_weights();
 Index iterations();
-
-/// Fails unless -backend is LMDB.
-void check_backend();
-Conversion conversion();
 
 }  // namespace caffe::cli

@@ -1,6 +1,7 @@
 #include <iostream>
 
 #include "cli/console.hpp"
+#include "cli/conversion_flags.hpp"
 #include "cli/flags.hpp"
 #include "predict/arrays.hpp"
 #include "predict/predict_files.hpp"

@@ -80,6 +80,25 @@ class RelativeError {
   double noise_ = 0, signal_ = 0;
 };
 
+// A layer that only `net` has, and whose result a layer of both nets reads.
+const LayerSpec* own_preprocessing(const NetDescription& net, const NetDescription& other) {
+  const auto is_shared = [&](const LayerSpec& layer) {
+    return std::ranges::count(other.layers, layer.position, &LayerSpec::position) > 0;
+  };
+  const std::set<std::string> alike_in_effect{"Dropout", "BatchNorm", "BN"};
+  std::map<std::string, const LayerSpec*> own;  // by their tops
+  for (const LayerSpec& layer : net.layers) {
+    if (is_shared(layer)) {
+      for (const std::string& bottom : layer.bottoms) {
+        if (own.contains(bottom)) return own[bottom];
+      }
+    } else if (!is_source(layer) && !alike_in_effect.contains(layer.type)) {
+      for (const std::string& top : layer.tops) own[top] = &layer;
+    }
+  }
+  return nullptr;
+}
+
 class Calibrator {
  public:
   Calibrator(const TrainedNet& trained, const Calibration& how)
@@ -90,11 +109,7 @@ class Calibrator {
     if (const auto& settings = trained.description().quantization)
       ignored_ = settings->texts("ignored_layer_names");
     sites_ = snapped_values(graph_, ignored_);
-    for (const Value& value : graph_.values) {
-      if (value.is_input)
-        graph_.place.fail("nothing fills the input ", quote(value.name),
-                          "; calibration needs the net with its data layers");
-    }
+    require_data(graph_);
   }
 
   Quantized run() {
@@ -115,6 +130,11 @@ class Calibrator {
   NetDescription calibration_net() const {
     NetDescription net = trained_.in_floats();
     const NetDescription data = trained_.describe(how_.data);
+    for (const LayerSpec* odd : {own_preprocessing(net, data), own_preprocessing(data, net)}) {
+      if (odd == nullptr) continue;
+      odd->place().warn("only one phase has this layer, so calibration uses the TEST phase's data");
+      return net;
+    }
     for (LayerSpec& layer : net.layers) {
       const auto other = std::ranges::find_if(data.layers, [&](const LayerSpec& candidate) {
         return is_source(candidate) && candidate.tops == layer.tops;
@@ -150,7 +170,7 @@ class Calibrator {
     }
   }
 
-  StoredGrid fit_weights(const Node& node) const {
+  StoredGrid fit_weights(const Node& node, const std::optional<StoredGrid>& input) const {
     const ops::GridRule rule{how_.weight_bits, false, how_.power_of_two, true};
     const LinearShape shape(graph_, node);
     // In a depthwise deconvolution, the inputs' axis is the outputs' too.
@@ -160,6 +180,13 @@ class Calibrator {
     std::vector<ops::Extremes> ranges(view.size);
     const std::vector<float> weights = read(plain_->device(), node.params[0]->values).values;
     for (Index i = 0; i < view.count(); ++i) ranges[view.along(i)] += {weights[i], weights[i]};
+    // Tiny weights get a coarser grid, if the bias would not fit 32 bits on that of their sums.
+    if (input && node.params.size() > 1 && rule.bits <= 8) {
+      const std::vector<float> bias = read(plain_->device(), node.params[1]->values).values;
+      for (std::size_t c = 0; c < bias.size(); ++c)
+        ranges[c % ranges.size()] +=
+            {0, std::ldexp(std::abs(bias[c]) * input->grids[0].scale, rule.bits - 30)};
+    }
     std::ranges::transform(ranges, stored.grids.begin(),
                            [&](ops::Extremes r) { return rule.fit(r); });
     return stored;
@@ -185,7 +212,7 @@ class Calibrator {
     for (const ValueId bottom : node.bottoms) grids.bottoms.push_back(activations_[bottom]);
     for (const ValueId top : node.tops) grids.tops.push_back(activations_[top]);
     if (!linear_kind(node) || std::ranges::count(ignored_, node.spec.name) > 0) return grids;
-    grids.params = {fit_weights(node)};
+    grids.params = {fit_weights(node, grids.bottoms[0])};
     if (node.params.size() > 1) grids.params.push_back(fit_bias(node, grids));
     return grids;
   }

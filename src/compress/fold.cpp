@@ -129,11 +129,16 @@ class Folder {
       fail(quote(value.name), readers_[id].empty() ? " is an output" : " has other uses");
   }
 
-  // Unless the layer works in place, one of its two blobs loses its name.
-  void require_spare_name(const Node& node, ValueId lost) const {
+  // One of the layer's two blobs loses its name; or if it works in place, some of its values.
+  void spare_other_variants(const Node& node, const Node& target, ValueId lost) const {
+    if (!editor_.go_together(node.spec, target.spec))
+      fail(quote(target.spec.name), " belongs to other phases or stages");
     const std::string& name = graph_.values[lost].name;
-    if (graph_.values[node.bottoms[0]].name != graph_.values[node.tops[0]].name &&
-        editor_.is_read_elsewhere(name))
+    const int own = node.spec.position;
+    const int its = target.spec.position;
+    const bool in_place = graph_.values[node.bottoms[0]].name == graph_.values[node.tops[0]].name;
+    if (in_place ? editor_.is_read_elsewhere(name, least(own, its), its < own ? own : INT_MAX)
+                 : editor_.is_read_elsewhere(name))
       fail("another phase or stage reads ", quote(name));
   }
 
@@ -168,7 +173,7 @@ class Folder {
     Node& producer = graph_.nodes[graph_.values[between].producer];
     const LinearShape shape = require_linear(producer, map);
     require_private(between);
-    require_spare_name(node, between);
+    spare_other_variants(node, producer, between);
 
     LayerWeights& stored = model_.weights.layers[producer.index];
     for (Index i = 0; i < shape.weights.count(); ++i) {
@@ -191,7 +196,7 @@ class Folder {
     require_private(between);
     Node& reader = graph_.nodes[readers_[between][0]];
     const LinearShape shape = require_linear(reader, map);
-    require_spare_name(node, between);
+    spare_other_variants(node, reader, between);
     if (map.has_shift() && (pads(shape) || shape.kind == LinearKind::kDeconvolution))
       fail(quote(reader.spec.name), " sees zeros around its input, which would not be shifted");
     const std::string& source = graph_.values[node.bottoms[0]].name;

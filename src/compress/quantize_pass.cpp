@@ -176,6 +176,14 @@ bool uses_stored_grids(const NetDescription& net) {
                                net.quantization->flag("insert_quantization_param"));
 }
 
+void require_data(const Graph& graph) {
+  for (const Value& value : graph.values) {
+    if (value.is_input)
+      graph.place.fail("nothing fills the input ", quote(value.name),
+                       "; to find ranges, give the net with its data layers");
+  }
+}
+
 void simulate_quantization(Graph& graph, const NetDescription& net, Device& device, Random random) {
   if (net.quantization && is_fixed_point(*net.quantization) &&
       net.quantization->at_least("quantization_start", 0) > 0)
@@ -207,6 +215,9 @@ Model with_present_grids(const TrainedNet& trained, const Graph& tested) {
   std::vector<LayerGrids> grids = present_grids(tested);
   grids.resize(trained.description().layers.size());
   if (std::ranges::all_of(grids, &LayerGrids::is_empty)) return trained.model();
+  if (!uses_stored_grids(trained.description()) &&
+      trained.description().quantization->flag("quantize_activations"))
+    require_data(tested);
   return with_grids(trained, grids, "");
 }
 

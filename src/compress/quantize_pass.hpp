@@ -12,6 +12,8 @@ void simulate_quantization(Graph& graph, const NetDescription& net, Device& devi
 
 /// Whether the net is to use the grids in its file, and not ones that follow its values.
 bool uses_stored_grids(const NetDescription& net);
+/// Fails if the net has an Input, whose zeros would give useless ranges.
+void require_data(const Graph& graph);
 
 /// The net with these grids, one set for each of its layers, stored for use as they are, and with
 /// its parameters on them. `settings` are fields for its `net_quantization_param`.

@@ -12,7 +12,8 @@ class Neighbours {
  public:
   explicit Neighbours(const Graph& graph)
       : graph_(graph), readers_(graph.values.size()), is_label_(graph.values.size()) {
-    for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    for (std::size_t position = graph.nodes.size(); position-- > 0;) {
+      const Node* node = &graph.nodes[position];
       const bool splits = node->spec.type == "Split";
       const bool passes_labels =
           node->params.empty() &&
@@ -20,7 +21,7 @@ class Neighbours {
       for (std::size_t i = 0; i < node->bottoms.size(); ++i) {
         const ValueId bottom = node->bottoms[i];
         const Role role = node->layer->role(i);
-        readers_[bottom] = splits ? readers_[node->tops[0]] : &*node;
+        readers_[bottom] = splits ? readers_[node->tops[0]] : node;
         if (role == Role::kLabels || (role == Role::kData && passes_labels && !node->tops.empty()))
           is_label_[bottom] = true;
       }

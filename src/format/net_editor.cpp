@@ -28,9 +28,21 @@ struct NetEditor::State {
     for (const int position : with_twins.at(layer.position)) apply(*net.mutable_layer(position));
   }
 
+  std::set<std::string> rules(const LayerSpec& layer) const {
+    std::set<std::string> all;
+    for (const int position : with_twins.at(layer.position)) {
+      std::string text;
+      for (const auto& rule : net.layer(position).include()) text += "+" + rule.ShortDebugString();
+      for (const auto& rule : net.layer(position).exclude()) text += "-" + rule.ShortDebugString();
+      all.insert(text);
+    }
+    return all == std::set<std::string>{"+phase: TRAIN", "+phase: TEST"} ? std::set{std::string()}
+                                                                         : all;
+  }
+
   NetParameter net;
   std::map<int, std::vector<int>> with_twins;
-  std::set<std::string> read_elsewhere;
+  std::vector<int> elsewhere;
   std::set<const LayerParameter*> removed;
 };
 
@@ -48,7 +60,7 @@ NetEditor::NetEditor(const Settings& file, const NetDescription& variant)
     if (twin != variant.layers.end()) {
       state_->with_twins[twin->position].push_back(position);
     } else {
-      state_->read_elsewhere.insert(other.bottom().begin(), other.bottom().end());
+      state_->elsewhere.push_back(position);
     }
   }
 }
@@ -84,8 +96,15 @@ void NetEditor::remove(const LayerSpec& layer) {
   state_->change(layer, [&](const LayerParameter& block) { state_->removed.insert(&block); });
 }
 
-bool NetEditor::is_read_elsewhere(const std::string& blob) const {
-  return state_->read_elsewhere.contains(blob);
+bool NetEditor::is_read_elsewhere(const std::string& blob, int after, int before) const {
+  return std::ranges::any_of(state_->elsewhere, [&](int position) {
+    return position > after && position < before &&
+           std::ranges::count(state_->net.layer(position).bottom(), blob) > 0;
+  });
+}
+
+bool NetEditor::go_together(const LayerSpec& one, const LayerSpec& other) const {
+  return state_->rules(one) == state_->rules(other);
 }
 
 // In two parts, since the fields that are numbered after the layers belong at the top too.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <climits>
 #include <memory>
 
 #include "format/net_description.hpp"
@@ -23,8 +24,10 @@ class NetEditor {
   void rename_top(const LayerSpec& layer, const std::string& from, const std::string& to);
   void remove(const LayerSpec& layer);
 
-  /// Whether a layer that has no part in the variant reads the blob.
-  bool is_read_elsewhere(const std::string& blob) const;
+  /// Whether a layer that has no part in the variant reads the blob, between these positions.
+  bool is_read_elsewhere(const std::string& blob, int after = -1, int before = INT_MAX) const;
+  /// Whether the rules of the two, with their twins, put them in the same variants.
+  bool go_together(const LayerSpec& one, const LayerSpec& other) const;
 
   std::string text() const;
 

@@ -70,6 +70,10 @@ void HostLayer::measure(const Call& call) {
   download_values(call.device, call.params, custom_->blobs);
   custom_->reshape(bottoms_, tops_);
   custom_->forward(bottoms_, tops_);
+  for (std::size_t i = 0; i < call.params.size(); ++i) {  // some hold running statistics
+    require_shape(*custom_->blobs[i], call.params[i]);
+    call.device.upload(custom_->blobs[i]->data(), call.params[i].address, call.params[i].bytes());
+  }
 }
 
 void HostLayer::forward(const Call& call) {

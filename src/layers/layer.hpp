@@ -147,8 +147,11 @@ class Layer {
   virtual void update_state(const Call& /*call*/) {}
   /// Forgets what it has gathered, at the start of a test pass.
   virtual void reset() {}
-  /// The confusion matrix behind outputs whose summary is kLatest; empty before any batch.
-  virtual std::vector<double> confusion_matrix(Device& /*device*/) const { return {}; }
+  /// With Summary::kLatest: what it has counted so far, and the tops' values for any such counts.
+  virtual std::vector<double> counts(Device& /*device*/) const { return {}; }
+  virtual std::vector<std::vector<double>> tops_for(const std::vector<double>& /*counts*/) const {
+    return {};
+  }
   /// What it hands from pass to pass, as a snapshot taken before `pass` must keep it.
   virtual std::optional<Array> carried_into(Device& /*device*/, Index /*pass*/) const {
     return std::nullopt;

@@ -41,7 +41,8 @@ struct NetContext {
   Index pass_stride = 1;  ///< from each pass that a net runs to the next
 
   Access access = Access::kNone;
-  std::function<void()> before_pass;  ///< it may throw, to interrupt the caller
+  std::vector<std::string> kept_if_present;  ///< blobs, in whichever of a solver's nets has them
+  std::function<void()> before_pass;         ///< it may throw, to interrupt the caller
 };
 
 }  // namespace caffe

@@ -66,7 +66,8 @@ Executor::Executor(const NetDescription& description, const NetContext& context,
                          options.random,
                          options.partner != nullptr ? &options.partner->graph_ : nullptr)),
       status_(device().allocate(sizeof(PassStatus))),
-      arena_(std::make_shared<Arena>()) {
+      arena_(std::make_shared<Arena>()),
+      passes_(graph_.nodes.size(), -1) {
   if (options.partner != nullptr && &options.partner->device() != &device()) {
     copies_ = copy_borrowed_parameters(graph_);
   } else if (options.partner != nullptr && context.access == Access::kNone) {
@@ -77,6 +78,10 @@ Executor::Executor(const NetDescription& description, const NetContext& context,
     honour_half_precision(*description.half_precision, device());
   if (options.backward) mark_gradients(graph_, description.force_backward);
   for (const std::string& name : options.keep) graph_.values[find(name)].kept = true;
+  for (const std::string& name : context.kept_if_present) {
+    if (std::ranges::count(graph_.values, name, &Value::name) > 0)
+      graph_.values[find(name)].kept = true;
+  }
   for (ValueId id = 0; id < std::ssize(graph_.values); ++id) {
     Value& value = graph_.values[id];
     value.kept |= value.is_output || context.passes.empty() || shows_everything();
@@ -257,14 +262,16 @@ void Executor::forward(Index pass, LayerSpan layers, const std::function<void()>
   run_until(std::nullopt);
 
   if (ranks() != nullptr) share_status(pass);
-  pass_ = pass;
+  std::fill(passes_.begin() + layers.first,
+            passes_.begin() + least<Index>(layers.last + 1, std::ssize(passes_)), pass);
+  ++forward_count_;
   progress_ = Progress::kForward;
 }
 
 void Executor::update_state(LayerSpan layers) {
   if (progress_ != Progress::kForward) fail("statistics are updated right after a forward pass");
   const auto [begin, end] = steps_of(*plan_, plan_->state_begin, plan_->backward_begin, layers);
-  program_->run(begin, end, {pass_, tracer_, ranks()});
+  program_->run(begin, end, {passes_[layers.first], tracer_, ranks()});
 }
 
 void Executor::backward(LayerSpan layers, const std::function<void(const Node&)>& after_each) {
@@ -272,9 +279,10 @@ void Executor::backward(LayerSpan layers, const std::function<void(const Node&)>
     fail("each backward pass needs a forward pass before it");
   const auto [begin, end] = steps_of(*plan_, plan_->backward_begin, plan_->steps.size(), layers);
   for (std::size_t i = begin; i < end; ++i) {
-    program_->run(i, i + 1, {pass_, tracer_, ranks()});
     const Step& step = plan_->steps[i];
-    if (after_each && step.kind == Step::Kind::kBackward) after_each(plan_->graph.nodes[step.node]);
+    const Node& node = plan_->graph.nodes[step.node];
+    program_->run(i, i + 1, {passes_[node.index], tracer_, ranks()});
+    if (after_each && step.kind == Step::Kind::kBackward) after_each(node);
   }
   progress_ = Progress::kBackward;
 }

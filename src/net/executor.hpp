@@ -73,8 +73,9 @@ class Executor {
   /// `pass` selects the batch of the data layers, and the random numbers of the others. `prepare`
   /// is the time to write to blobs, and comes again if the net has to start over with a new plan.
   void forward(Index pass, LayerSpan layers = {}, const std::function<void()>& prepare = {});
-  /// The one after the last that ran.
-  Index next_pass() const { return pass_ + 1; }
+  /// The one after the last that this layer ran. A pass that is run in parts thus stays one pass.
+  Index next_pass(int layer) const { return passes_[layer] + 1; }
+  Index forward_count() const { return forward_count_; }
   /// Folds the last forward pass into the running statistics.
   void update_state(LayerSpan layers = {});
   /// Adds to the parameters' gradients. Unless the net shows everything, it consumes the forward
@@ -146,7 +147,8 @@ class Executor {
   std::optional<Program> program_;
   std::size_t bound_arena_bytes_ = 0;  // the arena moves only when it grows
 
-  Index pass_ = -1, faulty_pass_ = 0;
+  std::vector<Index> passes_;  // each layer's last
+  Index forward_count_ = 0, faulty_pass_ = 0;
   Progress progress_ = Progress::kNothing;
   Tracer* tracer_ = nullptr;
 };

@@ -47,7 +47,10 @@ struct DecodeGreedily : Lengthy {
 };
 
 struct ReadingTotals {
-  Index edits, characters, right_lines, lines;
+  double edits, characters, right_lines, lines;
+
+  CAFFE_PORTABLE double error_rate() const { return edits / greatest(characters, 1.0); }
+  CAFFE_PORTABLE double line_accuracy() const { return right_lines / lines; }
 };
 
 /// Adds a batch to the totals, and gives the rates so far.
@@ -63,15 +66,14 @@ struct ScoreReadings {
   CAFFE_PORTABLE void operator()(Index /*only*/) const {
     ReadingTotals sum = afresh ? ReadingTotals{} : *totals;
     for (Index item = 0; item < truth.items; ++item) {
-      const Index edits = distances[item * (truth.longest + 1) + truth.length_of(item)];
-      sum = {sum.edits + edits, sum.characters + truth.length_of(item),
+      const double edits = distances[item * (truth.longest + 1) + truth.length_of(item)];
+      sum = {sum.edits + edits, sum.characters + static_cast<double>(truth.length_of(item)),
              sum.right_lines + (edits == 0 ? 1 : 0), sum.lines + 1};
     }
     *totals = sum;
-    const float rate =
-        static_cast<float>(sum.edits) / static_cast<float>(greatest<Index>(sum.characters, 1));
+    const auto rate = static_cast<float>(sum.error_rate());
     accuracies[0] = 1 - rate;
-    accuracies[1] = static_cast<float>(sum.right_lines) / static_cast<float>(sum.lines);
+    accuracies[1] = static_cast<float>(sum.line_accuracy());
     if (error_rate != nullptr) *error_rate = rate;
   }
 };

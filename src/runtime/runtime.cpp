@@ -45,6 +45,7 @@ Runtime::Runtime(const RunOptions& options, SpanSink* spans)
 NetContext Runtime::context(const Script& script) const {
   NetContext scripted = context_;
   scripted.access = script.access;
+  scripted.kept_if_present = script.kept_if_present;
   scripted.before_pass = script.before_pass;
   return scripted;
 }

@@ -8,6 +8,7 @@ namespace caffe {
 /// What a script that drives a net asks of it.
 struct Script {
   Access access = Access::kNone;
+  std::vector<std::string> kept_if_present;
   std::function<void()> before_pass;
 };
 

@@ -6,32 +6,13 @@
 #include <cmath>
 #include <numeric>
 
-#include "ops/metrics.hpp"
+#include "layers/metric/confusion_scores.hpp"
 
 namespace caffe {
 namespace {
 
 // Enough for a figure for each class, and too few for a blob that was left dangling.
 constexpr Index kMostListed = 100;
-
-struct ConfusionScores {
-  ConfusionScores(const std::vector<double>& matrix, Index classes) {
-    double occurring = 0;
-    for (Index c = 0; c < classes; ++c) {
-      const ops::Overlap overlap =
-          ops::overlap(classes, c, [&](Index cell) { return matrix[cell]; });
-      class_iou.push_back(overlap.iou());
-      accuracy += overlap.intersection;
-      mean_iou += overlap.iou();
-      occurring += overlap.occurs() ? 1 : 0;
-    }
-    accuracy /= greatest(std::reduce(matrix.begin(), matrix.end()), 1.0);
-    mean_iou /= greatest(occurring, 1.0);
-  }
-
-  std::vector<double> class_iou;
-  double mean_iou = 0, accuracy = 0;
-};
 
 }  // namespace
 
@@ -52,20 +33,17 @@ void Scores::merge(const Executor& net, Collective* ranks) {
   if (ranks == nullptr) return;
   for (std::size_t i = 0; i < net.outputs().size(); ++i) {
     const Node& node = net.graph().nodes[net.graph().values[net.outputs()[i]].producer];
-    // Scores of a confusion matrix do not add up, but the matrices do.
-    const bool by_matrix = node.layer->traits().summary == Summary::kLatest;
+    // Rates over a whole pass do not add up, but the counts behind them do.
+    const bool by_counts = node.layer->traits().summary == Summary::kLatest;
     Output total = batches_ > 0 ? outputs_[i] : Output{};
-    if (by_matrix) total.sums = node.layer->confusion_matrix(net.device());
+    if (by_counts) total.sums = node.layer->counts(net.device());
     const std::vector<std::vector<double>> all = gather_numbers(ranks, total.sums);
     if (ranks->share.rank > 0) continue;
     for (const std::vector<double>& sums : std::span(all).subspan(1)) {
       if (!sums.empty()) total.merge({.sums = sums});
     }
-    if (by_matrix) {
-      const ConfusionScores scores(total.sums, std::llround(std::sqrt(total.sums.size())));
-      total.sums =
-          net.outputs()[i] == node.tops[0] ? std::vector{scores.mean_iou} : scores.class_iou;
-    }
+    if (by_counts)
+      total.sums = node.layer->tops_for(total.sums).at(net.outputs()[i] == node.tops[0] ? 0 : 1);
     outputs_[i] = total;
   }
   batches_ = std::llround(sum_over(ranks, static_cast<double>(batches_)));

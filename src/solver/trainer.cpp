@@ -117,7 +117,7 @@ void Trainer::resume(const Checkpoint& state, const std::string& path) {
   }
   LOG_IF(WARNING, state.seed.value_or(seed_) != seed_)
       << path << " is from a run with another random_seed, " << state.seed.value_or(0);
-  LOG_IF(WARNING, state.iteration > pace_.max_iter)
+  LOG_IF(WARNING, pace_.max_iter > 0 && state.iteration > pace_.max_iter)
       << path << " is at iteration " << state.iteration << ", beyond max_iter";
   restore_carried_states(*net_, state.carried);
   schedule_.restore(state.schedule_step);

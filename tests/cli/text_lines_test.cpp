@@ -50,8 +50,8 @@ TEST_F(TextLines, ArePaddedWithTheLossesBlank) {
 }
 
 TEST_F(TextLines, FlagsForTheTrainingBatchDoNotHinderReadingOneLine) {
-  for (int phase = 0; phase < 2; ++phase)
-    edit("net.prototxt", "32 batch_size", "32 width_multiple: 160 batch_size");
+  for (const std::string list : {"\"train.txt\"", "\"val.txt\""})
+    edit("net.prototxt", list, list + " width_multiple: 160");
   edit("net.prototxt", "layer {\n  name: \"rightward\" type: \"LSTM\" bottom: \"columns\"",
        layer("ContinuationIndicator", "", "cont",
              "continuation_indicator_param { time_step: 40 batch_size: 3 }") +

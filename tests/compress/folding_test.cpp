@@ -11,7 +11,7 @@ class Folding : public Converting {
     const Shape shape{2, 4, 6, 5};
     fs::remove_all("m");
     write_model("m", input("x", shape) + layers);
-    const std::string log = succeed(
+    std::string log = succeed(
         "cd m; caffe optimize -model net.prototxt -weights weights.caffemodel -output_model "
         "out.caffemodel" +
         device_flags());
@@ -79,6 +79,18 @@ TEST_F(Folding, WhatWouldNotBeExactStaysAndSaysWhy) {
   EXPECT_THAT(
       fold(first + layer("Scale", "a", "y", "scale_param { axis: 2 }"), "Convolution Scale"),
       HasSubstr("another axis"));
+}
+
+TEST_F(Folding, OtherPhasesKeepTheirMeaning) {
+  const std::string first = filter("Convolution", "x", "y");
+  const std::string in_place = "layer { name: 's' type: 'Scale' bottom: 'y' top: 'y' ";
+  EXPECT_THAT(fold(first + in_place + "include { phase: TEST } }", "Convolution Scale"),
+              HasSubstr("belongs to other phases"));
+  EXPECT_THAT(fold(first + layer("Exp", "y", "z", "include { phase: TRAIN }") + in_place + "}",
+                   "Convolution Exp Scale"),
+              HasSubstr("another phase or stage reads"));
+  fold(first + in_place + "include { phase: TRAIN } }" + in_place + "include { phase: TEST } }",
+       "Convolution");
 }
 
 TEST_F(Folding, ATrainedNetScoresTheSame) {

@@ -52,10 +52,10 @@ TEST_F(Pruning, TheRuleSplitsNoTieAndHeedsItsCaps) {
 
 TEST_F(Pruning, FollowsTheRampAndKeepsItsZeros) {
   const std::string log = train(device_flags());
+  EXPECT_THAT(log, HasSubstr("Finding and applying sparsity: sparsity_target=0.6 "
+                             "sparsity_factor=0.25 sparsity_achieved=0 iter=2"));
   EXPECT_TRUE(mentions(
-      log, {"Finding and applying sparsity: sparsity_target=0.6 sparsity_factor=0.25 "
-            "sparsity_achieved=0 iter=2",
-            "Sparsity after update:", "Num Params(3), Sparsity (zero_weights/count):",
+      log, {"Sparsity after update:", "Num Params(3), Sparsity (zero_weights/count):",
             "wide_param_0(0.75)", "point_param_0(0)", "Total Sparsity (zero_weights/count) =  ("}));
   EXPECT_THAT(log, Not(HasSubstr("lack the most zeros")));
   EXPECT_EQ(zero_count(2, "wide"), 0);

@@ -124,6 +124,17 @@ TEST_F(Quantizing, CalibrationCostsLessWithMoreBits) {
   EXPECT_LE(distinct(weights_in("int8.caffemodel", "conv")), 3 + 6);
 }
 
+TEST_F(Quantizing, RangesComeOnlyFromDataThatSuitTheNet) {
+  edit("net.prototxt", "layer {\n  name: \"conv\"",
+       "layer { name: 'p' type: 'Power' bottom: 'data' top: 'data' include { phase: TRAIN } } "
+       "layer { name: 'conv'");
+  train();
+  EXPECT_THAT(quantize(), HasSubstr("calibration uses the TEST phase's data"));
+  write_model("m", "quantize: true " + input("x", {1, 2}) + layer("ReLU", "x", "y"));
+  expect_refusal("caffe test -model m/net.prototxt -weights m/weights.caffemodel -output_model o",
+                 {"nothing fills the input"});
+}
+
 TEST_F(Quantizing, FineTuningWinsBackWhatFewBitsCost) {
   train();
   quantize("-weight_bits 3 -activation_bits 4");

@@ -21,3 +21,17 @@ def test_all_stages_run_and_go_on_after_an_interruption(project, root, shell, wr
     assert again.endswith(table)
     assert Path("out/seed_1/final.caffemodel").read_bytes() == final
     assert "other settings" in shell(f"{command} --sparsity 0.5", status=1)
+
+
+def test_a_solver_with_two_nets_and_a_target_out_of_reach(project, root, shell, write):
+    layers = Path("train_val.prototxt").read_text()
+    dropout = 'layer { name: "drop" type: "Dropout" bottom: "sum" top: "sum" }\n'
+    mix = 'layer {\n  name: "mix"'
+    write("train.prototxt", layers.replace(mix, dropout + mix))
+    solver = Path("solver.prototxt").read_text().replace("net:", "test_net:")
+    write("solver.prototxt", solver + 'train_net: "train.prototxt"')
+    script = str(root / "scripts/compress.py")
+    command = shlex.join([sys.executable, script, "solver.prototxt", "out", "--sparsity=0.99"])
+    assert "unknown flag" in shell(f"{command} --quantize-flags=-perchannel", status=1)
+    assert "lack the most zeros" in shell(command)
+    assert "Dropout" in Path("out/seed_1/final.prototxt").read_text()

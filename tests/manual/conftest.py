@@ -41,7 +41,7 @@ def prepared(tmp_path_factory):
 
 @pytest.fixture
 def project(prepared, root):
-    """The working folder gets the files that the manual speaks of, for a net that trains at once."""
+    """The files that the manual speaks of, for a net that trains at once."""
     shutil.copytree(prepared, ".", dirs_exist_ok=True)
     Path("models").symlink_to(root / "models")
 

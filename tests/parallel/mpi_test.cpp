@@ -61,6 +61,18 @@ TEST_F(Mpi, TheReferenceNetWithSynchronizedBatchNorm) {
   EXPECT_FALSE(same_weights(result_of(on(2)), one, 1e-5));
 }
 
+TEST_F(Mpi, ReadingScoresAreMerged) {
+  succeed("caffe generate_digits -train_images 8 -val_images 96 .");
+  write_file("net.prototxt", read_file(source_path("models/text_lines/train_val.prototxt")));
+  write_file("solver.prototxt",
+             "net: 'net.prototxt' base_lr: 0 lr_policy: 'fixed' max_iter: 0 "
+             "test_iter: 3 test_interval: 1 random_seed: 1");
+  const double alone = logged(succeed(on(1)), "character_error_rate = ");
+  EXPECT_GT(alone, 0);
+  for (const int ranks : {2, 4})
+    EXPECT_NEAR(logged(succeed(on(ranks)), "character_error_rate = "), alone, 1e-5);
+}
+
 TEST_F(Mpi, AllRanksPruneAlike) {
   edit("net.prototxt", "num_output: 6", "num_output: 32");
   edit("solver.prototxt", "display",

@@ -79,8 +79,8 @@ class WithRanks : public Project {
   }
 
   static void expect_to_resume(const std::string& command) {
-    const int reached = std::stoi(
-        succeed("ls out | sed -n 's/run_iter_\\(.*\\).solverstate/\\1/p' | sort -n | tail -1"));
+    const int reached =
+        std::stoi(succeed("ls out | grep solverstate | tr -dc '0-9\n' | sort -n | tail -1"));
     edit("solver.prototxt", "max_iter: 1000000", concat("max_iter: ", reached + 3));
     EXPECT_TRUE(
         mentions(succeed(command + " -snapshot latest"),

@@ -20,7 +20,9 @@ def check_case(folder, optimize, tolerance):
         return net.params[layer][int(index)]
 
     phase = caffe.TRAIN if "TRAIN" in (folder / "net.prototxt").read_text() else caffe.TEST
-    net = caffe.Net(folder / "net.prototxt", folder / "weights.caffemodel", phase, optimize=optimize)
+    net = caffe.Net(
+        folder / "net.prototxt", folder / "weights.caffemodel", phase, optimize=optimize
+    )
     net.forward(**arrays(folder, "in"))
     assert arrays(folder, "out")
     for name, expected in arrays(folder, "out").items():

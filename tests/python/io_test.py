@@ -80,7 +80,9 @@ def test_classifier_and_detector(write):
     classifier = caffe.Classifier("net.prototxt", "w", (6, 8), raw_scale=255)
     central = classifier.predict(images, oversample=False)
     assert_allclose(central[1].ravel(), pixels[1:5, 2:6].mean((0, 1)), 1e-5)
-    assert_allclose(classifier.predict(images)[1], io.oversample([pixels], (4, 4)).mean((0, 1, 2)), 1e-5)
+    assert_allclose(
+        classifier.predict(images)[1], io.oversample([pixels], (4, 4)).mean((0, 1, 2)), 1e-5
+    )
     detector = caffe.Detector("net.prototxt", "w", raw_scale=255, context_pad=1)
     (found,) = detector.detect_windows([("image.png", [(0, 0, 2, 2)])])
     assert_allclose(found["prediction"], pixels[:3, :3].sum((0, 1)) / 16, 1e-5)

@@ -67,3 +67,12 @@ def test_training_from_the_command_line(fitting, shell, write):
     assert message.startswith("error: net.prototxt:1")
     assert "ValueError" in message
     assert "user_layers.py:" in message
+
+
+def test_training_on_two_ranks(fitting, shell):
+    if not (Path(caffe.__file__).parents[2] / "lib/libcaffe_mpi.so").exists():
+        pytest.skip("no MPI")
+    mpirun = "mpirun --allow-run-as-root --oversubscribe -n 2"
+    shell(f"{mpirun} python3 -m caffe train -solver solver.prototxt")
+    net = caffe.Net("net.prototxt", "r_iter_60.caffemodel", caffe.TEST)
+    assert_allclose(net.params["Gain"][0].data, 3, atol=1e-3)

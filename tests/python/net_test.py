@@ -1,4 +1,5 @@
 import gc
+import multiprocessing
 import threading
 
 import caffe
@@ -194,3 +195,56 @@ def test_threads_take_turns_at_a_net(write):
             step(thread)
     for i, x in enumerate(inputs):
         assert_allclose(results[i], expected(net, x), atol=1e-5)
+
+
+def test_a_pass_in_parts_is_one_pass(write):
+    text = """force_backward: true
+      layer { name: "d" type: "MemoryData" top: "x" top: "y"
+              memory_data_param { batch_size: 1 channels: 1 height: 1 width: 40 } }
+      layer { name: "drop" type: "Dropout" bottom: "x" top: "drop" }
+      layer { name: "z" type: "Scale" bottom: "drop" top: "z" scale_param { axis: 3 } }"""
+    net = caffe.Net(write("net.prototxt", text), caffe.TRAIN)
+    net.set_input_arrays(np.ones((4, 1, 1, 40)), np.arange(4).reshape(4, 1, 1, 1))
+    for batch in range(3):
+        net.forward(end="drop")
+        assert net.forward(start="z")["y"].item() == batch
+    first = net.blobs["z"].data.copy()
+    assert (net.forward(start="drop")["z"] != first).any()
+    assert net.forward()["y"].item() == 3
+
+
+def test_what_is_written_to_dummy_data_stays_and_a_loss_has_its_weight(write):
+    text = """force_backward: true
+      layer { name: "x" type: "DummyData" top: "x" dummy_data_param { shape { dim: [1, 2] } } }
+      layer { name: "y" type: "InnerProduct" bottom: "x" top: "y" loss_weight: 2
+              inner_product_param { num_output: 1 weight_filler { value: 1 } } }"""
+    net = caffe.Net(write("net.prototxt", text), caffe.TEST)
+    net.blobs["x"].data[...] = 3
+    assert [net.forward()["y"].item() for _ in range(2)] == [6, 6]
+    assert net.blobs["y"].diff == 2
+    net.blobs["x"].data[...] = 5
+    net.backward()
+    assert_array_equal(net.params["y"][0].diff, 10)
+    with pytest.raises(RuntimeError, match="loss_weight"):
+        net.backward(y=[[1]])
+
+
+def test_borrowed_weights_outlast_their_lender(net):
+    lenders = [caffe.Net("net.prototxt", caffe.TEST) for _ in range(2)]
+    net.share_with(lenders[0])
+    lenders[0].share_with(lenders[1])
+    del lenders
+    gc.collect()
+    weights(net)[...] = 1
+    assert_array_equal(net.forward(data=np.ones((2, 3, 5, 4)))["sum"], 9)
+
+
+def test_a_forked_child_can_run_a_net(write):
+    caffe.set_mode_cpu()
+    net = caffe.Net(write("net.prototxt", NET), caffe.TEST)
+    net.blobs["data"].reshape(8, 3, 64, 64)
+    net.forward()
+    child = multiprocessing.get_context("fork").Process(target=net.forward, daemon=True)
+    child.start()
+    child.join(60)
+    assert child.exitcode == 0

@@ -115,3 +115,22 @@ def test_other_threads_run_and_ctrl_c_leaves_a_snapshot(solver_file):
     reached = solver.iter
     solver.step(1)
     assert solver.iter == reached + 1
+
+
+def test_callbacks_see_the_tests_and_what_is_kept(solver_file, write):
+    write("solver.prototxt", Path(solver_file()).read_text().replace("100000000", "1"))
+    solver = fed(caffe.SGDSolver("solver.prototxt", optimize=True, keep=["y"]))
+    (test,) = solver.test_nets
+    test.share_with(solver.net)
+    seen = []
+
+    def look():
+        seen.append(float(test.blobs["loss"].data))
+        test.blobs["x"].data[...], test.blobs["t"].data[...] = X, T
+
+    solver.add_callback(look, lambda: None)
+    solver.step(4)
+    assert seen[1] > seen[2] > seen[3] > 0
+    assert_array_equal(test.blobs["y"].data, solver.net.blobs["y"].data)
+    with pytest.raises(RuntimeError, match="no_such"):
+        caffe.SGDSolver("solver.prototxt", optimize=True, keep=["no_such"])

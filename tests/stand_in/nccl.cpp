@@ -85,6 +85,7 @@ ncclResult_t ncclGetUniqueId(ncclUniqueId* id) {
   return made ? ncclSuccess : ncclSystemError;
 }
 
+// NOLINTNEXTLINE(readability-identifier-naming): as in nccl.h
 ncclResult_t ncclCommInitRank(ncclComm_t* comm, int nranks, ncclUniqueId commId, int rank) {
   const int file = open(commId.internal, O_RDWR);
   void* memory = mmap(nullptr, sizeof(Meeting), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);

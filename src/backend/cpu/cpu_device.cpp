@@ -101,6 +101,8 @@ int available_threads() {
   return threads;
 }
 
+void release_threads() { omp_pause_resource_all(omp_pause_hard); }
+
 std::unique_ptr<Device> make_device(int threads, Kernels kernels) {
   available_threads();
   return std::make_unique<CpuDevice>(threads, kernels);

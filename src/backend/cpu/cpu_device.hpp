@@ -13,6 +13,8 @@ enum class Kernels {
 
 /// The cores that this process may use.
 int available_threads();
+/// Ends the caller's idle workers, for which a forked child would wait. They start again on demand.
+void release_threads();
 
 std::unique_ptr<Device> make_device(int threads, Kernels kernels = Kernels::kTuned);
 

@@ -41,6 +41,16 @@ class CtcGreedyDecoderLayer final : public CtcLayer {
 
   void reset() override { afresh_ = true; }
 
+  std::vector<double> counts(Device& device) const override {
+    ops::ReadingTotals totals{};
+    if (training_ || !afresh_) device.download(totals_.get(), &totals, sizeof totals);
+    return {totals.edits, totals.characters, totals.right_lines, totals.lines};
+  }
+  std::vector<std::vector<double>> tops_for(const std::vector<double>& sums) const override {
+    const ops::ReadingTotals totals{sums[0], sums[1], sums[2], sums[3]};
+    return {{1 - totals.error_rate(), totals.line_accuracy()}, {totals.error_rate()}};
+  }
+
  private:
   CtcGreedyDecoderLayer(const LayerSetup& setup, bool scores)
       : CtcLayer({.bottoms = {1, 3},

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "layers/loss/scoring_layer.hpp"
-#include "ops/metrics.hpp"
+#include "layers/metric/confusion_scores.hpp"
 
 namespace caffe {
 
@@ -12,12 +12,16 @@ class ConfusionLayer : public ScoringLayer {
  public:
   void reset() override { matrix_.reset(); }
 
-  std::vector<double> confusion_matrix(Device& device) const override {
+  std::vector<double> counts(Device& device) const override {
     std::vector<Tally> tallies(matrix_ ? classes_ * classes_ : 0);
     if (matrix_) device.download(matrix_.get(), tallies.data(), tallies.size() * sizeof(Tally));
-    std::vector<double> counts(tallies.size());
-    std::ranges::transform(tallies, counts.begin(), &Tally::value);
-    return counts;
+    std::vector<double> cells(tallies.size());
+    std::ranges::transform(tallies, cells.begin(), &Tally::value);
+    return cells;
+  }
+  std::vector<std::vector<double>> tops_for(const std::vector<double>& cells) const override {
+    const ConfusionScores scores(cells, classes_);
+    return {{scores.mean_iou}, scores.class_iou};
   }
 
  protected:

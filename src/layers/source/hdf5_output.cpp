@@ -9,9 +9,10 @@ class Hdf5OutputLayer final : public Layer {
  public:
   explicit Hdf5OutputLayer(const LayerSetup& setup)
       : Layer({.bottoms = {2, 2}, .tops = {0, 0}, .differentiable = false}),
-        path_(setup.block("hdf5_output_param").required_text("file_name")) {
+        path_(setup.block("hdf5_output_param").required_text("file_name")),
+        writes_(setup.share.rank == 0) {
     require_hdf5();
-    prepare_file(path_);
+    if (writes_) prepare_file(path_);
   }
 
   std::vector<Shape> infer(Shapes bottoms) const override {
@@ -21,6 +22,7 @@ class Hdf5OutputLayer final : public Layer {
   }
 
   void forward(const Call& call) override {
+    if (!writes_) return;
     std::vector<Array> arrays;
     for (const Tensor& x : call.bottoms)
       arrays.push_back({padded_to_images(x.shape), read(call.device, x).values});
@@ -29,6 +31,7 @@ class Hdf5OutputLayer final : public Layer {
 
  private:
   std::string path_;
+  bool writes_;
 };
 
 template LayerPointer create<Hdf5OutputLayer>(const LayerSetup&);

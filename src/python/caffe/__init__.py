@@ -4,11 +4,10 @@ from . import _libraries  # noqa: F401
 
 # isort: split
 from . import io
-from ._caffe import layer_types as layer_type_list
 from ._caffe import version as __version__
 from .blob import Blob
 from .classifier import Classifier, Detector
-from .layer import Layer
+from .layer import Layer, layer_type_list
 from .mode import (
     TEST,
     TRAIN,

@@ -4,6 +4,8 @@ are one blob, and the tops of an inserted Split share the data of its bottom."""
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+import numpy as np
+
 from . import _caffe
 from ._mirror import Mirror, Turns
 from .blob import Blob, Floats
@@ -21,8 +23,16 @@ class ValueMirror(Mirror):
         return tuple(self.net.shape(self.newest))
 
     def _read(self, into: Floats) -> None:
-        if not self.net.read(self.newest, self.diff, into):
+        if self.loss_weight or not self.net.read(self.newest, self.diff, into):
             into.fill(self.loss_weight)
+
+    def edits(self) -> Floats | None:
+        """A copy of the values, if a script has made them differ from the engine's."""
+        if not self.may_be_edited():
+            return None
+        engines = np.empty_like(self.pull())
+        self._read(engines)
+        return None if np.array_equal(engines, self.pull(), equal_nan=True) else self.pull().copy()
 
     def push(self, value: int) -> None:
         self.net.write(value, self.diff, self.pull())
@@ -52,18 +62,23 @@ class Activation(Blob):
             return super()._resize(shape)
         with self._turns.running():
             data, diff = self._mirrors
-            before = data.pull()
+            before = data.last_seen()
             data.net.reshape_input(self._input, shape)
             data.newest = diff.newest = self._input
-            if before.size == self.count:
-                data.view()[...] = before.reshape(shape)
+            if before is not None and before.size >= self.count:  # as in Caffe, what fits stays
+                data.view()[...] = before.ravel()[: self.count].reshape(shape)
 
 
 @dataclass(frozen=True)
 class Node:
+    name: str
+    type: str
     bottoms: list[int]
     tops: list[int]
-    is_split: bool
+
+    @property
+    def is_split(self) -> bool:
+        return self.type == "Split" and self.name.endswith("_split")
 
 
 @dataclass(frozen=True)
@@ -86,12 +101,15 @@ class Activations:
         self.diffs: list[ValueMirror] = []
         self.blobs: dict[str, Activation] = {}
         self._crossings: dict[tuple[int, int, bool], Crossing] = {}
+        self._dummies = [id for node in nodes if node.type == "DummyData" for id in node.tops]
+        self._overrides: dict[int, Floats] = {}  # what scripts have written to those
+        self._forward_count = net.forward_count()
         for id, value in enumerate(self.values):
             if value.name not in self.blobs:
                 node = nodes[value.producer]
                 shared = self.data[node.bottoms[0]] if node.is_split else None
                 data = shared or ValueMirror(net, id, diff=False)
-                diff = ValueMirror(net, id, diff=True, loss_weight=value.loss_weight)
+                diff = ValueMirror(net, id, True, value.loss_weight * value.is_output)
                 fed = id if value.is_input else None
                 self.blobs[value.name] = Activation(data, diff, turns, fed)
             data, diff = self.blobs[value.name]._mirrors
@@ -135,9 +153,24 @@ class Activations:
         for mirror, id in crossing.written.items():
             mirror.follow(id)
 
-    def forward(self, first: int, last: int) -> float:
+    def forward(self, first: int, last: int) -> None:
+        """Scripts use DummyData as an input, so what they have written there is put back."""
+        for id in self._dummies:
+            if (edits := self.data[id].edits()) is not None:
+                self._overrides[id] = edits
+        for id, values in sorted(self._overrides.items()):
+            layer = self.values[id].producer
+            if first <= layer <= last:
+                self._forward(first, layer)
+                first = layer + 1
+            if first == layer + 1:
+                self.data[id].view()[...] = values
+        if first <= last:
+            self._forward(first, last)
+
+    def _forward(self, first: int, last: int) -> None:
         crossing = self._crossing(first, last, backward=False)
-        # New shapes mean a new plan, which moves all but the inputs; so these go by way of the host.
+        # New shapes mean a new plan, which moves all but the inputs, so these go through the host.
         inner = [id for id in crossing.entering if id not in self.inputs]
         held = {id: self.data[id].pull() for id in inner}
 
@@ -146,18 +179,38 @@ class Activations:
                 self.net.write(id, False, array)
 
         self._send([id for id in crossing.entering if id not in held], self.data)
-        loss = self.net.forward(first, last, prepare if held else None)
-        self._receive(crossing)
-        return loss
+        try:
+            self.net.forward(first, last, prepare if held else None)
+        finally:
+            self._receive(crossing)
+            self._forward_count = self.net.forward_count()
 
     def backward(self, first: int, last: int) -> None:
         crossing = self._crossing(first, last, backward=True)
-        self._send(crossing.entering, self.diffs)
+        for id in crossing.entering:
+            if self.diffs[id].loss_weight and self.diffs[id].edits() is not None:
+                self.diffs[id].outdate()
+                name = self.values[id].name
+                raise RuntimeError(f"the diff of {name!r} is its loss_weight, and cannot be set")
+        self._send_edited_data()
+        self._send([id for id in crossing.entering if not self.diffs[id].loss_weight], self.diffs)
         self.net.backward(first, last)
         self._receive(crossing)
 
-    def note_passes(self, backward: bool) -> None:
-        """A solver has run the net."""
+    def _send_edited_data(self) -> None:
+        for mirror in {mirror for mirror in self.data if mirror.may_be_edited()}:
+            if mirror.edits() is None:
+                continue
+            ids = [id for id, own in enumerate(self.data) if own is mirror and id <= mirror.newest]
+            while len(ids) > 1 and self.nodes[self.values[ids[-1]].producer].is_split:
+                mirror.push(ids.pop())
+            mirror.push(ids[-1])
+
+    def catch_up(self, backward: bool) -> None:
+        """With the passes that a solver may have run."""
+        if self._forward_count == self.net.forward_count():
+            return
+        self._forward_count = self.net.forward_count()
         self._receive(self._crossing(0, len(self.nodes) - 1, backward=False))
         if backward:
             self._receive(self._crossing(0, len(self.nodes) - 1, backward=True))

@@ -1,5 +1,6 @@
 """Host copies of the engine's tensors, which may be channels-last, on a GPU, or about to move."""
 
+import os
 import threading
 import weakref
 from abc import ABC, abstractmethod
@@ -25,6 +26,9 @@ class Mirror(ABC):
 
     @abstractmethod
     def _read(self, into: Floats) -> None: ...
+
+    def last_seen(self) -> Floats | None:
+        return None if self._is_stale else self._memory
 
     def _live_window(self) -> Floats | None:
         return self._window() if self._window else None
@@ -69,15 +73,19 @@ class Turns:
     def __init__(self) -> None:
         self.lock = threading.RLock()
         self._is_running = False
+        self._process: int | None = None
 
-    def require_rest(self) -> None:
-        if self._is_running:
-            raise RuntimeError("a net cannot be run or changed from within one of its own passes")
+    def forbid_fork(self) -> None:
+        """A child has neither its parent's GPU nor the threads of its data layers."""
+        self._process = os.getpid()
 
     @contextmanager
     def running(self) -> Iterator[None]:
         with self.lock:
-            self.require_rest()
+            if self._is_running:
+                raise RuntimeError("a net cannot be run or changed from within its own pass")
+            if self._process and self._process != os.getpid():
+                raise RuntimeError("a net with a GPU or data layers must be opened after the fork")
             self._is_running = True
             try:
                 yield

@@ -42,8 +42,8 @@ class Parameter(Blob):
                 continue
             address = self._parameter.identity(diff)  # 0 for the diff of one that learns nothing
             mirror = _mirrors.get(address) if address else None
-            if mirror is None or mirror.parameter.identity(mirror.diff) != address:
-                mirror = _mirrors[address] = ParameterMirror(self._parameter, diff)
+            if mirror is None:
+                mirror = _mirrors[address] = ParameterMirror(self._parameter.pinned(), diff)
             self.mirrors[diff] = mirror
 
     @property

@@ -79,6 +79,7 @@ def resize_image(im: Array, new_dims: Sequence[int], interp_order: int = 1) -> F
     planes = np.ascontiguousarray(im.transpose(2, 0, 1), np.float32)
     for source, target in zip(planes, resized, strict=True):
         _caffe.resize_plane(source, target, interp_order)
+    resized.clip(planes.min(), planes.max(), out=resized)  # bicubic overshoots
     return np.ascontiguousarray(resized.transpose(1, 2, 0))
 
 

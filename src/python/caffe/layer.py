@@ -10,6 +10,10 @@ from . import _caffe
 from .blob import Blob, Floats, view_of
 
 
+def layer_type_list() -> list[str]:
+    return sorted([*_caffe.layer_types(), "Python"])
+
+
 class LayerBlob(Blob):
     def __init__(self, blob: _caffe.HostBlob) -> None:
         self._blob = blob

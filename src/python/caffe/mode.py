@@ -1,5 +1,6 @@
 """Where nets and solvers run. A choice holds for those that the calling thread opens after it."""
 
+import os
 import threading
 from collections.abc import Iterable
 
@@ -17,6 +18,7 @@ class _Mode(threading.local):
 
 
 _mode = _Mode()
+os.register_at_fork(before=_caffe.release_threads)
 
 
 def set_mode_cpu() -> None:
@@ -48,7 +50,11 @@ def set_random_seed(seed: int) -> None:
     _mode.seed = seed
 
 
-def _names(names: Iterable[str] | None) -> list[str]:
+def is_gpu() -> bool:
+    return _mode.on_gpu
+
+
+def listed(names: Iterable[str] | None) -> list[str]:
     return [names] if isinstance(names, str) else list(names or [])
 
 
@@ -59,9 +65,9 @@ def opening(
     how.gpu = _mode.device if _mode.on_gpu else None
     how.threads = _mode.threads
     how.optimize = optimize
-    how.keep = _names(keep)
+    how.keep = listed(keep)
     how.level = level
-    how.stages = _names(stages)
+    how.stages = listed(stages)
     how.seed = _mode.seed
     if _mode.seed is not None:
         _mode.seed += 1  # two nets in a row get different weights

@@ -1,6 +1,7 @@
 """A net, its blobs and its passes."""
 
 import os
+import warnings
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -52,23 +53,23 @@ class Net:
         keep: Iterable[str] | None = None,
     ) -> None:
         for argument in weights_and_phase:
-            if isinstance(argument, int) and phase is None:
-                phase = argument
-            elif not isinstance(argument, int) and weights is None:
+            if isinstance(argument, int | np.integer) and phase is None:
+                phase = int(argument)
+            elif not isinstance(argument, int | np.integer) and weights is None:
                 weights = argument
             else:
-                raise TypeError(f"Net takes one phase and one file of weights, not also {argument}")
+                raise TypeError(f"Net takes one phase and one weights file, not also {argument!r}")
         if phase not in (mode.TRAIN, mode.TEST):
             raise TypeError(f"Net needs a phase, caffe.TRAIN or caffe.TEST, and got {phase}")
         how = mode.opening(optimize, keep, level, stages)
         native = _caffe.Net(os.fsencode(network_file), phase == mode.TRAIN, how)
-        self._adopt(native, Turns(), optimize, of_solver=False)
+        self._adopt(native, Turns(), how)
         if weights is not None:
             self.copy_from(weights)
 
-    def _adopt(self, native: _caffe.Net, turns: Turns, optimize: bool, of_solver: bool) -> None:
+    def _adopt(self, native: _caffe.Net, turns: Turns, how: _caffe.Opening) -> None:
         self._native, self._turns = native, turns
-        self._is_optimized, self._is_solvers = optimize, of_solver
+        self._is_optimized, self._is_on_gpu = how.optimize, how.gpu is not None
         self._layer_names: list[str] = []
         self._parameters: list[Parameter] = []
         self.layers: list[NetLayer] = []
@@ -78,7 +79,10 @@ class Net:
             self._parameters += blobs
             self._layer_names.append(name)
             self.layers.append(NetLayer(kind, [*blobs]))
-            nodes.append(Node(bottoms, tops, kind == "Split" and name.endswith("_split")))
+            nodes.append(Node(name, kind, bottoms, tops))
+            loads = kind.endswith("Data") and kind not in ("MemoryData", "DummyData")
+            if loads or self._is_on_gpu:
+                turns.forbid_fork()
         self._list_mirrors()
         self._activations = Activations(native, nodes, turns)
         values = self._activations.values
@@ -92,7 +96,8 @@ class Net:
         self.blobs.hidden = frozenset(self._activations.blobs)
         self._blob_names = list(self._activations.blobs)
         self.layer_dict = OrderedDict(zip(self._layer_names, self.layers, strict=True))
-        self.params = OrderedDict((n, x.blobs) for n, x in self.layer_dict.items() if x.blobs)
+        named = zip(self._layer_names, self.layers, strict=True)  # names may repeat
+        self.params = OrderedDict((name, layer.blobs) for name, layer in named if layer.blobs)
         self.inputs = [value.name for value in values if value.is_input]
         self.outputs = sorted(value.name for value in values if value.is_output)
         self.top_names = by_layer(node.tops for node in nodes)
@@ -142,6 +147,11 @@ class Net:
         end = len(self.layers) - 1 if last is None else self._layer_names.index(last)
         if begin > end:
             raise ValueError(f"layer {first!r} comes after layer {last!r}")
+        # A layer's snapping belongs to it.
+        while begin > 0 and self._layer_names[begin - 1].startswith(f"{first}/quantize_in"):
+            begin -= 1
+        while "".join(self._layer_names[end + 1 : end + 2]).startswith(f"{last}/quantize"):
+            end += 1
         return begin, end
 
     def _fill(self, arrays: Mapping[str, Any], names: list[str], diff: bool) -> None:
@@ -165,8 +175,12 @@ class Net:
     ) -> Arrays:
         """Runs layers `start` to `end`. Returns views of the outputs (or of the tops of `end`) and
         of `blobs`, which the next pass overwrites."""
+        if mode.is_gpu() and not self._is_on_gpu:
+            warnings.warn(
+                "this net was opened before set_mode_gpu, and is on the CPU", stacklevel=2
+            )
         first, last = self._span(start, end)
-        names = [*(self.outputs if end is None else self.top_names[end]), *(blobs or [])]
+        names = [*(self.outputs if end is None else self.top_names[end]), *mode.listed(blobs)]
         wanted = {name: self.blobs[name] for name in names}
         with self._engine():
             self._fill(inputs, self.inputs, diff=False)
@@ -183,7 +197,7 @@ class Net:
         """Runs from layer `start` back to `end`, and adds to the parameters' diffs. Returns views
         of the diffs of the inputs (or of the bottoms of `end`) and of `diffs`."""
         first, last = self._span(end, start)
-        names = [*(self.inputs if end is None else self.bottom_names[end]), *(diffs or [])]
+        names = [*(self.inputs if end is None else self.bottom_names[end]), *mode.listed(diffs)]
         wanted = {name: self.blobs[name] for name in names}
         with self._engine():
             self._fill(top_diffs, self.outputs, diff=True)
@@ -210,6 +224,8 @@ class Net:
         size = self.blobs[self.inputs[0]].shape[0]
         joined = {}
         for name, first in batches[0].items():
+            if any(batch[name].shape != first.shape for batch in batches):
+                raise ValueError(f"the shape of {name!r} differs between batches; use forward")
             whole = np.concatenate([np.atleast_1d(batch[name]) for batch in batches])
             joined[name] = whole[:count] if first.shape[:1] == (size,) else whole
         return joined
@@ -217,7 +233,7 @@ class Net:
     def forward_all(self, blobs: Iterable[str] | None = None, **inputs: Any) -> Arrays:
         """Takes any number of items, batch by batch, and returns copies. A blob that has no row
         for each item, such as a loss, comes once for each batch."""
-        count, blobs = self._count_items(inputs), list(blobs or [])
+        count, blobs = self._count_items(inputs), mode.listed(blobs)
         with self._turns.lock:
             batches = self._batches(inputs, count)
             outputs = [_copies(self.forward(blobs, None, None, **batch)) for batch in batches]
@@ -227,7 +243,7 @@ class Net:
         self, blobs: Iterable[str] | None = None, diffs: Iterable[str] | None = None, **arrays: Any
     ) -> tuple[Arrays, Arrays]:
         """Likewise for both passes. `arrays` holds the inputs, and any diffs of the outputs."""
-        count, blobs, diffs = self._count_items(arrays), list(blobs or []), list(diffs or [])
+        count, blobs, diffs = self._count_items(arrays), mode.listed(blobs), mode.listed(diffs)
         outputs, gradients = [], []
         with self._turns.lock:
             for batch in self._batches(arrays, count):
@@ -263,8 +279,8 @@ class Net:
 
     def share_with(self, other: "Net") -> None:
         """From now on, layers use the very weights of their namesakes in `other`."""
-        if self._is_solvers:
-            raise RuntimeError("a solver's net can lend its weights, but not borrow them")
+        if other._turns is self._turns:  # a solver's nets do already
+            return
         with self._turns.running():
             self._native.share_with(other._native)
             for parameter in self._parameters:

@@ -151,6 +151,9 @@ class NetSpec:
     def __setattr__(self, name: str, entry: Entry) -> None:
         self[name] = entry
 
+    def __delattr__(self, name: str) -> None:
+        del self[name]
+
     def __getattr__(self, name: str) -> Any:
         if name == "tops" or name not in self.tops:
             raise AttributeError(f"the NetSpec has no {name!r}")

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import ClassVar
 
 from google.protobuf import text_format
@@ -37,8 +38,11 @@ class Solver:
         self._nets = []
         for native in self._native.nets():
             self._nets.append(Net.__new__(Net))
-            self._nets[-1]._adopt(native, self._turns, optimize, of_solver=True)
+            self._nets[-1]._adopt(native, self._turns, how)
         self.net, *self.test_nets = self._nets
+        if unknown := set(how.keep).difference(*(net.blobs for net in self._nets)):
+            raise RuntimeError(f"none of the solver's nets has the blob {unknown.pop()!r}")
+        self._param_as_read = self.param.SerializeToString()
         self._on_start: list[Callback] = []
         self._on_gradients_ready: list[Callback] = []
         self._is_stepping = False
@@ -69,39 +73,45 @@ class Solver:
             finally:
                 self._receive()
 
-    def _train(self, run: Callable[[Callable[[], None], Callable[[], None]], None]) -> None:
+    def _train(self, run: Callable[..., None]) -> None:
+        # With `test_device`, a test may be under way at any time.
+        resting = [self.net] if self.param.HasField("test_device") else self._nets
+
+        def catch_up(nets: list[Net]) -> None:
+            for net in nets:
+                net._activations.catch_up(backward=net is self.net)
+
+        def send_inputs() -> None:
+            for net in resting:
+                net._activations.send_inputs()
+
         def call(callbacks: list[Callback]) -> None:
-            if callbacks:
-                self._receive()
-                with self._turns.paused():
-                    for callback in callbacks:
-                        callback()
-                self._send()
+            catch_up(resting)
+            self._receive()
+            with self._turns.paused():
+                for callback in callbacks:
+                    callback()
+            self._send()
+            send_inputs()
 
-        def on_start() -> None:
-            call(self._on_start)
-            self.net._activations.send_inputs()
-
-        def on_gradients_ready() -> None:
-            self.net._activations.note_passes(backward=True)
-            call(self._on_gradients_ready)
-
+        if self.param.SerializeToString() != self._param_as_read:
+            raise RuntimeError("`param` only shows the solver's file; changing it has no effect")
         with self._engine():
             if self._is_stepping:
                 raise RuntimeError("a solver cannot step from within one of its own callbacks")
             self._is_stepping = True
             try:
-                for net in self.test_nets:
+                for net in self._nets:
                     net._activations.send_inputs()
-                run(on_start, on_gradients_ready)
+                hooks = self._on_start, self._on_gradients_ready
+                run(*(partial(call, callbacks) if callbacks else None for callbacks in hooks))
             finally:
                 self._is_stepping = False
-                for net in self.test_nets:
-                    net._activations.note_passes(backward=False)
+                catch_up(self._nets)
 
     def step(self, iterations: int) -> None:
         """With their displays, tests and snapshots."""
-        self._train(lambda before, after: self._native.step(iterations, before, after))
+        self._train(partial(self._native.step, iterations))
 
     def solve(self, resume_file: Path | None = None) -> None:
         """Trains up to `max_iter`. Ctrl-C leaves a snapshot, as in `caffe train`."""

@@ -1,5 +1,6 @@
 #include <glog/logging.h>
 
+#include "backend/cpu/cpu_device.hpp"
 #include "caffe/program.hpp"
 #include "cli/console.hpp"
 #include "python/native/native.hpp"
@@ -21,7 +22,7 @@ Script Opening::script() const {
     const py::gil_scoped_acquire gil;
     if (PyErr_CheckSignals() != 0) throw py::error_already_set();
   };
-  return {optimize ? Access::kKept : Access::kEverything, heed_ctrl_c};
+  return {optimize ? Access::kKept : Access::kEverything, keep, heed_ctrl_c};
 }
 
 namespace {
@@ -47,6 +48,7 @@ PYBIND11_MODULE(_caffe, module) {
 
   module.attr("version") = CAFFE_VERSION;
   module.def("layer_types", [] { return LayerRegistry().types(); });
+  module.def("release_threads", cpu::release_threads);
   module.def("run_command_line", run_command_line, WithoutGil());
 
   py::class_<Memory>(module, "Memory", py::buffer_protocol()).def_buffer([](const Memory& memory) {

@@ -47,10 +47,14 @@ struct Opening {
   Script script() const;
 };
 
+/// Nets whose weights another uses, and whose devices must therefore outlive it.
+using Lenders = std::vector<std::shared_ptr<Executor>>;
+
 /// An executor, and whatever it lives in.
 struct NetHandle {
   std::shared_ptr<Executor> net;
   bool updates_statistics;
+  Lenders* lenders = nullptr;  ///< absent in a solver's net
 };
 
 /// With `as_errors`, a layer's exception becomes an Error with its traceback.

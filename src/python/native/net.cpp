@@ -15,6 +15,7 @@ struct OpenNet {
             {Random(how.seed.value_or(draw_seed())),
              !how.optimize || phase == NetPhase::kTrain || description.force_backward, how.keep}) {}
 
+  Lenders lenders;
   Runtime runtime;
   NetContext context;
   Executor net;
@@ -24,7 +25,7 @@ NetHandle open_net(const std::string& path, bool training, const Opening& how) {
   const NetPhase phase = training ? NetPhase::kTrain : NetPhase::kTest;
   const auto open = std::make_shared<OpenNet>(
       describe_net(read_net(path), {phase, how.level, how.stages}), phase, how);
-  return {{open, &open->net}, true};
+  return {{open, &open->net}, true, &open->lenders};
 }
 
 // A parameter, with the net that keeps its device alive.
@@ -82,15 +83,17 @@ bool read_value(const NetHandle& handle, ValueId id, bool diff, const py::buffer
 
 double forward(const NetHandle& handle, int first, int last, const std::function<void()>& prepare) {
   Executor& net = *handle.net;
-  net.forward(net.next_pass(), {first, last}, prepare);
+  net.forward(net.next_pass(first), {first, last}, prepare);
   const double loss = net.collect_loss(Executor::NonFinite::kAllow);
   if (handle.updates_statistics) net.update_state({first, last});
   return loss;
 }
 
 void share_weights(const NetHandle& handle, const NetHandle& lender) {
+  if (handle.lenders == nullptr) fail("a solver's net can lend its weights, but not borrow them");
   if (handle.net->device().asynchronous() != lender.net->device().asynchronous())
     fail("only nets on the same device can share their weights");
+  handle.lenders->push_back(lender.net);
   share_values(handle.net->graph(), lender.net->graph());
   handle.net->parameters_moved();
 }
@@ -105,6 +108,10 @@ void bind_graph(py::module_& module) {
       .def_readonly("kept", &Value::kept);
   py::class_<ParameterHandle>(module, "Parameter")
       .def("shape", [](const ParameterHandle& p) { return p.shape.sizes(); })
+      .def("pinned",
+           [](const ParameterHandle& p) {
+             return ParameterHandle{p.net, std::make_shared<Parameter>(*p.parameter), p.shape};
+           })
       .def("identity",
            [](const ParameterHandle& p, bool diff) {
              return reinterpret_cast<std::uintptr_t>(p.tensor(diff).address);
@@ -146,6 +153,7 @@ void bind_net(py::module_& module) {
       .def(py::init(&open_net), WithoutGil())
       .def("name", [](Net h) { return h.net->graph().name; })
       .def("values", [](Net h) { return h.net->graph().values; })
+      .def("forward_count", [](Net h) { return h.net->forward_count(); })
       .def("nodes", describe_nodes)
       .def("shape", shape_of)
       .def("read", read_value)
@@ -183,7 +191,7 @@ void bind_net(py::module_& module) {
             save_weights(h.net->graph(), h.net->device(), path);
           },
           WithoutGil())
-      .def("share_with", share_weights, py::keep_alive<1, 2>());
+      .def("share_with", share_weights);
 }
 
 }  // namespace caffe::python

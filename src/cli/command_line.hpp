@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+
+#include "cli/command.hpp"
+
+namespace caffe::cli {
+
+struct Flag {
+  std::string name;
+  std::optional<std::string> value;
+};
+
+struct CommandLine {
+  Arguments words;
+  std::vector<Flag> flags;
+  bool help = false, version = false;
+};
+
+/// In gflags' syntax. Its own parser would accept every command's flags, and exit with its own
+/// words.
+CommandLine parse(const Arguments& arguments);
+/// Fails on one that the command does not take.
+void set_flags(const Command& command, const std::vector<Flag>& flags);
+
+}  // namespace caffe::cli

@@ -1,0 +1,45 @@
+#include "cli/conversion_flags.hpp"
+
+#include "cli/flags.hpp"
+
+DEFINE_string(backend, "lmdb", "the kind of database; only lmdb");
+DEFINE_int32(resize_width, 0, "resize images to this width");
+DEFINE_int32(resize_height, 0, "resize images to this height");
+DEFINE_bool(shuffle, false, "store in random order; lists of equal length get the same order");
+DEFINE_uint64(seed, 1, "the seed of the random numbers");
+DEFINE_bool(encoded, false, "store image files, not raw pixels");
+DEFINE_string(encode_type, "", "png or jpg; implies -encoded");
+DEFINE_bool(check_size, false, "fail unless all images have one size");
+DEFINE_bool(skip_unreadable, false, "leave out missing and damaged images, and count them");
+
+namespace caffe::cli {
+
+Arguments with_conversion_flags(Arguments own) {
+  own.insert(own.end(), {"resize_width", "resize_height", "shuffle", "seed", "encoded",
+                         "encode_type", "check_size", "skip_unreadable", "backend"});
+  return own;
+}
+
+void check_backend() {
+  if (lower_case(FLAGS_backend) != "lmdb")
+    fail("-backend ", quote(FLAGS_backend), " is not supported; use lmdb");
+}
+
+Conversion conversion() {
+  check_backend();
+  if (FLAGS_resize_width < 0 || FLAGS_resize_height < 0 ||
+      (FLAGS_resize_width == 0) != (FLAGS_resize_height == 0)) {
+    fail("give both -resize_width and -resize_height, above 0, or neither");
+  }
+  return {.width = FLAGS_resize_width,
+          .height = FLAGS_resize_height,
+          .shuffle = FLAGS_shuffle,
+          .seed = FLAGS_seed,
+          .encoded = FLAGS_encoded,
+          .encode_type = FLAGS_encode_type,
+          .check_size = FLAGS_check_size,
+          .skip_unreadable = FLAGS_skip_unreadable,
+          .threads = threads()};
+}
+
+}  // namespace caffe::cli

@@ -1,0 +1,16 @@
+// The flags of the commands that write databases.
+#pragma once
+
+#include "cli/command.hpp"
+#include "data/convert.hpp"
+
+namespace caffe::cli {
+
+/// `own`, and the flags of every command that writes databases.
+Arguments with_conversion_flags(Arguments own);
+
+/// Fails unless -backend is LMDB.
+void check_backend();
+Conversion conversion();
+
+}  // namespace caffe::cli

@@ -1,0 +1,21 @@
+// Reading the value of any flag, with errors that name it.
+#pragma once
+
+#include <string_view>
+
+#include "caffe/array.hpp"
+#include "cli/command.hpp"
+
+namespace caffe::cli {
+
+const std::string& required(const std::string& value, std::string_view flag, std::string_view what);
+bool is_set(const char* flag);
+double within(std::string_view flag, double value, double low, double high);
+/// The position of a flag's value among `choices`, which must hold it.
+std::size_t choice(std::string_view flag, const std::string& value, const Arguments& choices);
+/// Numbers parted by commas.
+std::vector<double> numbers(const std::string& value, std::string_view flag);
+/// Sizes parted by commas.
+Shape shape_of(const std::string& value, std::string_view flag);
+
+}  // namespace caffe::cli
