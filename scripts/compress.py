@@ -19,7 +19,7 @@ from google.protobuf import text_format
 
 FIRST_FRACTION = 0.3
 FRACTION_STEP = 0.01
-RAMP_SHARE = 0.5  # of the sparse stage; the rest lets the net recover
+RAMP_SHARE = 0.75  # of the sparse stage; the rest lets the net recover
 # Folding leaves the layers' weights of very different sizes, and no one rate suits them all. LARC
 # moves each blob by this share of its norm.
 TUNING_STEP = 1e-4

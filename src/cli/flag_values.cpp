@@ -25,7 +25,7 @@ double within(std::string_view flag, double value, double low, double high) {
 std::size_t choice(std::string_view flag, const std::string& value, const Arguments& choices) {
   const auto found = std::ranges::find(choices, value);
   if (found == choices.end())
-    fail("unknown -", flag, " ", quote(value), did_you_mean(value, choices));
+    fail("unknown -", flag, " ", quote(value), "; the choices are ", join(choices, ", "));
   return found - choices.begin();
 }
 
