@@ -15,28 +15,26 @@ namespace {
 
 void convert_net(const Arguments& /*none*/) {
   const Arguments targets{"bvlc", "jacinto-0.15", "jacinto-0.17", "onnx"};
-  const auto target =
-      std::ranges::find(targets, required(FLAGS_to, "to", "one of " + join(targets, ", ")));
-  if (target == targets.end())
-    fail("unknown -to ", quote(FLAGS_to), did_you_mean(FLAGS_to, targets));
-  const Arguments endings =
-      *target == "onnx" ? Arguments{".onnx"} : Arguments{".prototxt", ".caffemodel"};
+  const std::size_t target =
+      choice("to", required(FLAGS_to, "to", "one of " + join(targets, ", ")), targets);
+  const bool to_onnx = targets[target] == "onnx";
+  const Arguments endings = to_onnx ? Arguments{".onnx"} : Arguments{".prototxt", ".caffemodel"};
   const std::string stem = output_stem(
       required(FLAGS_output, "output", "the stem of the files to write"), "output", endings);
 
   NetDescription description = model(NetPhase::kTest);
   const std::optional<Settings> passed_on =
-      *target == "onnx" ? std::nullopt : std::exchange(description.quantization, std::nullopt);
+      to_onnx ? std::nullopt : std::exchange(description.quantization, std::nullopt);
   const Runtime runtime(run_options());
   const Deployment net(
       description, runtime.context(),
       {split(FLAGS_weights, ','), split(FLAGS_blobs, ','),
        is_set("input_shape") ? std::optional(shape_of(FLAGS_input_shape, "input_shape"))
                              : std::nullopt});
-  if (*target == "onnx") {
+  if (to_onnx) {
     write_onnx(net, stem + ".onnx");
   } else {
-    write_dialect(net, static_cast<Dialect>(target - targets.begin()), stem, passed_on);
+    write_dialect(net, static_cast<Dialect>(target), stem, passed_on);
   }
   if (!net.preprocessing().empty()) LOG(INFO) << "The input is " << net.preprocessing();
   LOG(INFO) << "Wrote " << stem << join(endings, " and " + stem);

@@ -25,7 +25,8 @@ double within(std::string_view flag, double value, double low, double high) {
 std::size_t choice(std::string_view flag, const std::string& value, const Arguments& choices) {
   const auto found = std::ranges::find(choices, value);
   if (found == choices.end())
-    fail("unknown -", flag, " ", quote(value), "; the choices are ", join(choices, ", "));
+    fail("unknown -", flag, " ", quote(value), "; the choices are ",
+         quote_some(choices, choices.size()));
   return found - choices.begin();
 }
 

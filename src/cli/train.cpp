@@ -1,3 +1,4 @@
+#include <array>
 #include <atomic>
 #include <csignal>
 
@@ -20,13 +21,14 @@ namespace {
 std::atomic<bool> stop_requested = false;
 std::atomic<bool> snapshot_requested = false;
 
+void stop(int /*signal*/) { stop_requested = true; }
+void snapshot(int /*signal*/) { snapshot_requested = true; }
+
 using Handler = void (*)(int);
 
 Handler handler_for(const std::string& effect, std::string_view flag) {
-  if (effect == "stop") return [](int /*signal*/) { stop_requested = true; };
-  if (effect == "snapshot") return [](int /*signal*/) { snapshot_requested = true; };
-  if (effect == "none") return SIG_IGN;
-  fail("unknown -", flag, " ", quote(effect), did_you_mean(effect, {"stop", "snapshot", "none"}));
+  const std::array<Handler, 3> handlers{stop, snapshot, SIG_IGN};
+  return handlers[choice(flag, effect, {"stop", "snapshot", "none"})];
 }
 
 void solve(const SolverOptions& options) {
@@ -38,9 +40,9 @@ void solve(const SolverOptions& options) {
   std::signal(SIGPIPE, SIG_IGN);  // Ctrl-C also ends the `tee` that takes the log
   std::signal(SIGINT, on_interrupt);
   std::signal(SIGHUP, on_hang_up);
-  std::signal(SIGTERM, handler_for("stop", ""));
-  std::signal(SIGUSR1, handler_for("stop", ""));  // mpirun passes these two on, and is patient
-  std::signal(SIGUSR2, handler_for("snapshot", ""));
+  std::signal(SIGTERM, stop);
+  std::signal(SIGUSR1, stop);  // mpirun passes these two on, and is patient
+  std::signal(SIGUSR2, snapshot);
 
   ProgressBar bar;
   solver.solve([&](const TrainingProgress& progress) {

@@ -18,7 +18,8 @@ auto with_gpu_module(const Use& use) {
   try {
     return use(load_gpu_module());
   } catch (const Error& error) {
-    fail("no usable GPU: ", error.what(), "; to run on the CPU, add -cpu");
+    fail("no usable GPU: ", error.what(),
+         "; to run on the CPU, add -cpu (in Python, set_mode_cpu)");
   }
 }
 
