@@ -64,13 +64,24 @@ struct Machine {
     });
   }
 
+  // Long freed stretches are skipped: the kernel would walk their page tables every time.
+  void protect(int access) const {
+    constexpr std::ptrdiff_t kLongGap = 8 << 20;
+    for (auto next = allocations.begin(); next != allocations.end();) {
+      const char* start = next->first;
+      const char* end = start;
+      for (; next != allocations.end() && next->first - end < kLongGap; ++next)
+        end = next->first + next->second.bytes;
+      mprotect(base + (start - base), end - start, access);
+    }
+  }
+
   void execute(cudaStream_t stream, const std::vector<Work>& steps) {
     merge(stream->clock, host);
     ++stream->clock[stream];
     running = stream;
-    mprotect(base, used, PROT_READ | PROT_WRITE);
-    const std::shared_ptr<void> lock_again(nullptr,
-                                           [this](void*) { mprotect(base, used, PROT_NONE); });
+    protect(PROT_READ | PROT_WRITE);
+    const std::shared_ptr<void> lock_again(nullptr, [this](void*) { protect(PROT_NONE); });
     for (const auto& [cost, work] : steps) {
       stream->time += cost;
       work();
