@@ -31,7 +31,7 @@ def test_commands(page, examples, project, build, shell, monkeypatch):
     lacking += [] if (stand_in / "libcaffe_cuda.so").exists() else ["-gpu", "device_query"]
     for example in examples(page, "sh"):
         lines = []
-        for line in example.splitlines():
+        for line in example.replace("\\\n", "").splitlines():
             if script := SCRIPT.match(line):
                 assert os.access(ROOT / script[0], os.X_OK), line
             elif not INSTALLING.match(line) and not any(word in line for word in lacking):
