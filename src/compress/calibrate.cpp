@@ -80,14 +80,14 @@ class RelativeError {
   double noise_ = 0, signal_ = 0;
 };
 
-// A layer that only `one` has, and whose result a layer of both nets reads.
-const LayerSpec* own_preprocessing(const NetDescription& one, const NetDescription& other) {
+// A layer that only `having` has, and whose result a layer of both nets reads.
+const LayerSpec* own_preprocessing(const NetDescription& having, const NetDescription& lacking) {
   const auto is_shared = [&](const LayerSpec& layer) {
-    return std::ranges::count(other.layers, layer.position, &LayerSpec::position) > 0;
+    return std::ranges::count(lacking.layers, layer.position, &LayerSpec::position) > 0;
   };
   const std::set<std::string> alike_in_effect{"Dropout", "BatchNorm", "BN"};
   std::map<std::string, const LayerSpec*> own;  // by their tops
-  for (const LayerSpec& layer : one.layers) {
+  for (const LayerSpec& layer : having.layers) {
     if (is_shared(layer)) {
       for (const std::string& bottom : layer.bottoms) {
         if (own.contains(bottom)) return own[bottom];
