@@ -14,7 +14,7 @@ python_environment bundle-tools protobuf
 staging=$(mktemp -d)
 trap 'rm -rf "$staging"' EXIT
 bundle=$staging/doppio-gpu
-mkdir -p "$bundle"/{tools,lib,source/tests,shared}
+mkdir -p "$bundle"/{tools,lib,source/tests}
 
 cp -a "$build"/tools/* "$build/tests/tests" "$bundle/tools/"
 cp "$build"/lib/libcaffe{_cuda,-doppio}.so "$bundle/lib/"
@@ -29,6 +29,7 @@ git -C "$root" ls-files -z benchmarks data models scripts/common.sh tests/gpu_su
 "$build/bundle-tools/bin/python" "$root/benchmarks/translate.py" \
   "$root/models/reference/train_val.prototxt" "$bundle/reference.json"
 if [[ -d $root/../shared ]]; then
+  mkdir "$bundle/shared"
   (cd "$root/../shared" && cp -r --dereference --no-preserve=mode --parents golden data/camvid models "$bundle/shared")
 fi
 

@@ -9,8 +9,7 @@ namespace caffe::testing {
 namespace {
 
 // Returns the number of convolutions and deconvolutions.
-int describe_all(const std::string& path, const Shape& images) {
-  SCOPED_TRACE(path);
+int describe_all(const NetDescription& net, const Shape& images) {
   const Runtime runtime({});
   int count = 0;
   const auto describe = [&](const auto& op) {
@@ -27,16 +26,21 @@ int describe_all(const std::string& path, const Shape& images) {
   };
   runtime.context().device.prefer<ops::Convolve>(describe);
   runtime.context().device.prefer<ops::ConvolveTransposed>(describe);
-  const NetDescription net = describe_net(read_net(path), {NetPhase::kTrain});
   Executor(with_synthetic_data(net, images), runtime.context(), {}).forward(0);
   return count;
 }
 
+int describe_all(const std::string& path, const Shape& images) {
+  SCOPED_TRACE(path);
+  return describe_all(describe_net(read_net(path), {NetPhase::kTrain}), images);
+}
+
 TEST(Cudnn, AcceptsOurModels) {
-  for (const Shape& images : {Shape{1, 3, 72, 72}, Shape{1, 3, 176, 240}}) {
-    EXPECT_EQ(describe_all(source_path("models/reference/train_val.prototxt"), images), 19);
-    EXPECT_GT(describe_all(source_path("models/scenes/train_val.prototxt"), images), 0);
-    EXPECT_GT(describe_all(source_path("models/classifier/train_val.prototxt"), images), 0);
+  EXPECT_EQ(describe_all(source_path("models/reference/train_val.prototxt"), {1, 3, 72, 72}), 19);
+  for (const auto& [name, prototxt] : model_prototxts()) {
+    SCOPED_TRACE(name);
+    for (const Shape& images : {Shape{1, 3, 32, 32}, Shape{1, 3, 176, 240}})
+      EXPECT_GT(describe_all(describe_text(prototxt), images), 0);
   }
 }
 

@@ -55,17 +55,15 @@ std::string chain(const std::vector<Stage>& links, bool in_place, bool tapped) {
 }
 
 void expect_same_in_place(const std::vector<Stage>& links, bool tapped) {
-  TestNet written(chain(links, true, tapped), Passes::kOn);
-  TestNet distinct(chain(links, false, tapped), Passes::kOff);
-  written.randomize();
-  distinct.randomize();
-  const std::vector<Array> got = written.everything();
-  const std::vector<Array> expected = distinct.everything();
-  ASSERT_EQ(got.size(), expected.size());
-  for (std::size_t i = 0; i < got.size(); ++i) {
-    ASSERT_TRUE(close(got[i], expected[i], 1e-4)) << "result " << i << " of\n"
-                                                  << chain(links, true, tapped);
-  }
+  SCOPED_TRACE(chain(links, true, tapped));
+  const auto results = [&](bool in_place, std::uint64_t perturbation) {
+    TestNet net(chain(links, in_place, tapped), in_place ? Passes::kOn : Passes::kOff);
+    net.randomize();
+    return net.everything(perturbation);
+  };
+  expect_same_results(
+      results(true, 0), results(false, 0), [&](std::uint64_t seed) { return results(false, seed); },
+      1e-4);
 }
 
 TEST(InPlace, EveryPairOfLayers) {

@@ -25,16 +25,19 @@ TEST(Planning, TheReferenceNetIsFusedAndChangesLayoutOnlyAtItsInput) {
 }
 
 TEST(Planning, EveryModelGivesTheSameWithoutThePasses) {
-  for (const char* model : {"reference", "scenes", "classifier"}) {
-    const std::string path = source_path(concat("models/", model, "/train_val.prototxt"));
-    const auto results = [&](Passes passes) {
-      Executor net = synthetic_model(path, {3, 3, 40, 32}, passes);
-      net.set_input(0, random_array({3, 3, 40, 32}, 1));
+  const Shape images{3, 3, 48, 32};
+  for (const auto& model : model_prototxts()) {
+    SCOPED_TRACE(model.first);
+    const auto results = [&](Passes passes, std::uint64_t perturbation) {
+      Executor net(with_synthetic_data(describe_text(model.second), images), test_context(passes),
+                   {.backward = true});
+      net.set_input(0, random_array(images, 1));
       if (net.graph().nodes[1].spec.type == "Bias") {  // which expects pixel values
         Array pixels = net.read_blob(0);
         for (float& value : pixels.values) value = 128 + 128 * value;
         net.set_input(0, pixels);
       }
+      perturb_last_bits(net, perturbation);
       net.forward(0);
       std::vector<Array> arrays{{Shape(), {static_cast<float>(net.collect_loss())}}};
       net.update_state();
@@ -45,10 +48,9 @@ TEST(Planning, EveryModelGivesTheSameWithoutThePasses) {
       }
       return arrays;
     };
-    const std::vector<Array> got = results(Passes::kOn);
-    const std::vector<Array> expected = results(Passes::kOff);
-    for (std::size_t i = 0; i < got.size(); ++i)
-      EXPECT_TRUE(close(got[i], expected[i], 1e-4)) << model << i;
+    expect_same_results(
+        results(Passes::kOn, 0), results(Passes::kOff, 0),
+        [&](std::uint64_t seed) { return results(Passes::kOff, seed); }, 1e-4);
   }
 }
 

@@ -101,25 +101,14 @@ Index net_count(Index usual) {
 
 void expect_passes_change_nothing(const std::string& text, NetPhase phase) {
   SCOPED_TRACE(text);
-  std::vector<std::vector<Array>> results;
-  for (const Passes passes : {Passes::kOn, Passes::kOff}) {
+  const auto results = [&](Passes passes, std::uint64_t perturbation) {
     TestNet net(text, passes, phase);
     net.randomize();
     net.set_input(0, random_array(net.graph().values[0].shape, 1));
-    results.push_back(net.everything());
-  }
-  ASSERT_EQ(results[0].size(), results[1].size());
-  // Rounding errors are in proportion to the largest term, even where the terms cancel.
-  float largest = 1;
-  for (const Array& array : results[1]) {
-    for (const float value : array.values) largest = std::max(largest, std::abs(value));
-  }
-  for (std::size_t i = 0; i < results[0].size(); ++i) {
-    for (std::vector<Array>& side : results) {
-      for (float& value : side[i].values) value /= largest;
-    }
-    EXPECT_TRUE(close(results[0][i], results[1][i])) << "result " << i;
-  }
+    return net.everything(perturbation);
+  };
+  expect_same_results(results(Passes::kOn, 0), results(Passes::kOff, 0),
+                      [&](std::uint64_t seed) { return results(Passes::kOff, seed); });
 }
 
 TEST(RandomNets, GiveTheSameWithAndWithoutThePasses) {

@@ -56,9 +56,12 @@ TEST_F(Mpi, TheReferenceNetWithSynchronizedBatchNorm) {
   edit("solver.prototxt", "base_lr: 0.05", "base_lr: 0.001");
   edit("solver.prototxt", "models/reference/lmdb", "out/run");
   const Result one = result_of(on(1));
+  // Biases start at zero, so they are nothing but five gradients, which amplify rounding.
+  constexpr double kForBiases = 1e-2;
   for (const int ranks : {2, 4})
-    EXPECT_TRUE(same_weights(result_of(on(ranks, "-sync_batch_norm")), one, 1e-5)) << ranks;
-  EXPECT_FALSE(same_weights(result_of(on(2)), one, 1e-5));
+    EXPECT_TRUE(same_weights(result_of(on(ranks, "-sync_batch_norm")), one, 1e-5, kForBiases))
+        << ranks;
+  EXPECT_FALSE(same_weights(result_of(on(2)), one, 1e-5, kForBiases));
 }
 
 TEST_F(Mpi, ReadingScoresAreMerged) {

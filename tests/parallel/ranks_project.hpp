@@ -48,11 +48,13 @@ class WithRanks : public Project {
     return result;
   }
 
-  /// Blob by blob, so that large variances do not widen the tolerance of small weights.
+  /// Blob by blob, so that large variances do not widen the tolerance of small weights. A blob
+  /// below 1 may differ by `tolerance`, but by no more than `max_relative` of its own scale.
   static ::testing::AssertionResult same_weights(const Result& many, const Result& one,
-                                                 double tolerance) {
+                                                 double tolerance, double max_relative = 0) {
     for (std::size_t i = 0; i < one.blobs.size(); ++i) {
-      if (auto verdict = close(many.blobs.at(i), one.blobs[i], tolerance); !verdict)
+      const double min_scale = std::min(1.0, max_abs(one.blobs[i]) * max_relative / tolerance);
+      if (auto verdict = close(many.blobs.at(i), one.blobs[i], tolerance, min_scale); !verdict)
         return verdict << ", in blob " << i;
     }
     return ::testing::AssertionSuccess();

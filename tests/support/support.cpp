@@ -56,16 +56,23 @@ std::string error_of(const std::function<void()>& work) {
   return ::testing::AssertionSuccess();
 }
 
-::testing::AssertionResult close(const Array& got, const Array& expected, double tolerance) {
+double max_abs(const Array& array) {
+  double largest = 0;
+  for (const double value : array.values) largest = std::max(largest, std::abs(value));
+  return largest;
+}
+
+::testing::AssertionResult close(const Array& got, const Array& expected, double tolerance,
+                                 double min_scale) {
   if (got.shape != expected.shape || got.values.size() != expected.values.size()) {
     return ::testing::AssertionFailure() << "shape " << got.shape << ", not " << expected.shape;
   }
-  double scale = 1;
-  for (const double value : expected.values) scale = std::max(scale, std::abs(value));
+  const double scale = std::max(max_abs(expected), min_scale);
   for (std::size_t i = 0; i < got.values.size(); ++i) {
     if (std::abs(double{got.values[i]} - expected.values[i]) <= tolerance * scale) continue;
-    return ::testing::AssertionFailure() << "element " << i << " of " << got.shape << " is "
-                                         << got.values[i] << ", not " << expected.values[i];
+    return ::testing::AssertionFailure()
+           << "element " << i << " of " << got.shape << " is " << got.values[i] << ", not "
+           << expected.values[i] << " within " << tolerance << " of " << scale;
   }
   return ::testing::AssertionSuccess();
 }
@@ -85,6 +92,19 @@ std::vector<std::string> expected_blobs(const fs::path& folder) {
       blobs.push_back(stem.substr(stem.find('_') + 1));
   }
   return blobs;
+}
+
+std::map<std::string, std::string> model_prototxts() {
+  std::map<std::string, std::string> models;
+  for (const fs::path& folder : fs::directory_iterator(source_path("models"))) {
+    const std::string name = folder.filename();
+    if (!fs::is_directory(folder) || name == "generators") continue;
+    models[name] = fs::exists(folder / "generate.py")
+                       ? succeed(concat(R"(python3 "$SOURCE/models/)", name, R"(/generate.py")"))
+                       : read_file(folder / "train_val.prototxt");
+  }
+  EXPECT_GE(models.size(), 6);
+  return models;
 }
 
 NetDescription describe_text(const std::string& prototxt, NetPhase phase) {

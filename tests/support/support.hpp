@@ -4,6 +4,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <opencv2/core.hpp>
 
 #include "caffe/array.hpp"
@@ -13,8 +14,9 @@
 #include "format/net_description.hpp"
 #include "support/paths.hpp"
 
+// Only the absence of the whole folder excuses a test. If a part is missing, the test fails.
 #define SKIP_WITHOUT_SHARED()                                        \
-  if (!std::filesystem::exists(shared_path("golden"))) {             \
+  if (!std::filesystem::exists(shared_path(""))) {                   \
     GTEST_SKIP() << "skipped: ../shared is not beside the checkout"; \
   }
 
@@ -53,14 +55,21 @@ std::string error_of(const std::function<void()>& work);
 /// Whether `text` holds all of `parts`.
 ::testing::AssertionResult mentions(const std::string& text, const std::vector<std::string>& parts);
 
-/// Equal shapes, and max |got - expected| <= tolerance * max(1, max |expected|).
+/// The largest absolute value.
+double max_abs(const Array& array);
+
+/// Equal shapes, and max |got - expected| <= tolerance * max(max |expected|, min_scale).
+/// `min_scale` is only for sums whose terms cancel, since their rounding errors follow the terms.
 ::testing::AssertionResult close(const Array& got, const Array& expected,
-                                 double tolerance = device_tolerance());
+                                 double tolerance = device_tolerance(), double min_scale = 0);
 
 /// Uniform in [-1, 1).
 Array random_array(const Shape& shape, std::uint64_t seed);
 /// Those with a file expected_BLOB.npy in the folder of a published model.
 std::vector<std::string> expected_blobs(const fs::path& folder);
+
+/// The prototxt of each model under models/, by the name of its folder.
+std::map<std::string, std::string> model_prototxts();
 
 NetDescription describe_text(const std::string& prototxt, NetPhase phase = NetPhase::kTrain);
 

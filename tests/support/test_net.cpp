@@ -1,6 +1,7 @@
 #include "support/test_net.hpp"
 
-#include <numeric>
+#include <cmath>
+#include <limits>
 
 #include "net/parameters.hpp"
 #include "runtime/runtime.hpp"
@@ -9,6 +10,30 @@ namespace caffe::testing {
 namespace {
 
 constexpr float kNudge = 0.004F;
+constexpr float kEpsilon = std::numeric_limits<float>::epsilon();
+constexpr double kGradientTolerance = 3e-3;
+// A few samples of a rounding error understate its worst case.
+constexpr double kNoiseMargin = 16;
+constexpr std::uint64_t kMaxPerturbations = 16;
+
+double max_difference(const Array& a, const Array& b) {
+  double largest = 0;
+  for (std::size_t i = 0; i < a.values.size(); ++i)
+    largest = std::max(largest, std::abs(double{a.values[i]} - b.values.at(i)));
+  return largest;
+}
+
+// Each value changed by a rounding error or two. Seed 0 changes nothing.
+Array with_noise(Array array, std::uint64_t seed) {
+  if (seed == 0) return array;
+  const Array steps = random_array(array.shape, Random(seed).bits(0));
+  for (std::size_t i = 0; i < steps.values.size(); ++i) {
+    float& value = array.values[i];
+    const bool may_be_label = value == std::trunc(value);
+    if (!may_be_label) value += value * steps.values[i] * 2 * kEpsilon;
+  }
+  return array;
+}
 
 // So far apart that a nudge crosses no kink of ReLU or of a maximum.
 Array spaced_array(const Shape& shape, ValueId id) {
@@ -37,7 +62,10 @@ void check_tensor(TestNet& net, Array values, const Array& analytic,
     value = original;
   }
   store(values);
-  EXPECT_TRUE(close(analytic, numeric, 3e-3));
+  // Finite differences cannot resolve less than the objective's rounding error over the step.
+  const double noise = 4 * kEpsilon * net.objective_norm() / (2 * kNudge);
+  EXPECT_TRUE(
+      close(analytic, numeric, kGradientTolerance, std::min(noise / kGradientTolerance, 1.0)));
 }
 
 }  // namespace
@@ -82,22 +110,29 @@ void TestNet::randomize() {
 double TestNet::objective() {
   forward(0);
   double total = collect_loss();
+  double squares = total * total;
   for (const ValueId id : outputs()) {
     if (!graph().values[id].is_seeded) continue;
     const Array output = read_blob(id);
     const Array weights = random_array(output.shape, id);
-    total = std::inner_product(output.values.begin(), output.values.end(), weights.values.begin(),
-                               total);
+    for (std::size_t i = 0; i < output.values.size(); ++i) {
+      const double term = double{output.values[i]} * weights.values[i];
+      total += term;
+      squares += term * term;
+    }
   }
+  objective_norm_ = std::sqrt(squares);
   return total;
 }
 
-std::vector<Array> TestNet::everything() {
+std::vector<Array> TestNet::everything(std::uint64_t perturbation) {
+  perturb_last_bits(*this, perturbation);
   forward(0);
   std::vector<Array> results{{Shape(), {static_cast<float>(collect_loss())}}};
   for (const ValueId id : outputs()) {
     results.push_back(read_blob(id));
-    if (graph().values[id].is_seeded) set_seed(id, random_array(results.back().shape, id));
+    if (graph().values[id].is_seeded)
+      set_seed(id, with_noise(random_array(results.back().shape, id), perturbation));
   }
   backward();
   for (ValueId id = 0; id < std::ssize(graph().values); ++id) {
@@ -121,27 +156,65 @@ Array compute(const std::string& layers, const std::vector<Array>& inputs, NetPh
   return net.get("y");
 }
 
+void check_gradients(TestNet& net) {
+  net.randomize();
+  const std::vector<Array> results = net.everything();
+  auto analytic = results.begin() + 1 + std::ssize(net.outputs());
+  ASSERT_NE(analytic, results.end()) << "the net has no gradient to check";
+  for (ValueId id = 0; id < std::ssize(net.graph().values); ++id) {
+    const Value& value = net.graph().values[id];
+    if (!value.is_input || !value.has_gradient) continue;
+    SCOPED_TRACE(value.name);
+    check_tensor(net, net.read_blob(id), *analytic++,
+                 [&](const Array& a) { net.set_input(id, a); });
+  }
+  for (const ParameterPointer& param : distinct_parameters(net.graph())) {
+    if (!param->gradient) continue;
+    check_tensor(net, read(net.device(), param->values), *analytic++,
+                 [&](const Array& a) { write(net.device(), a.values, param->values); });
+  }
+}
+
 void check_gradients(const std::string& prototxt, NetPhase phase) {
   SCOPED_TRACE(prototxt);
   for (const Passes passes : {Passes::kOn, Passes::kOff}) {
     TestNet net("force_backward: true\n" + prototxt, passes, phase);
-    net.randomize();
-    const std::vector<Array> results = net.everything();
-    auto analytic = results.begin() + 1 + std::ssize(net.outputs());
-    ASSERT_NE(analytic, results.end()) << "the net has no gradient to check";
-    for (ValueId id = 0; id < std::ssize(net.graph().values); ++id) {
-      const Value& value = net.graph().values[id];
-      if (!value.is_input || !value.has_gradient) continue;
-      SCOPED_TRACE(value.name);
-      check_tensor(net, net.read_blob(id), *analytic++,
-                   [&](const Array& a) { net.set_input(id, a); });
-    }
-    for (const ParameterPointer& param : distinct_parameters(net.graph())) {
-      if (!param->gradient) continue;
-      check_tensor(net, read(net.device(), param->values), *analytic++,
-                   [&](const Array& a) { write(net.device(), a.values, param->values); });
-    }
+    check_gradients(net);
   }
+}
+
+void expect_same_results(const std::vector<Array>& got, const std::vector<Array>& expected,
+                         const std::function<std::vector<Array>(std::uint64_t)>& perturbed,
+                         double tolerance) {
+  ASSERT_EQ(got.size(), expected.size());
+  double largest = 1;
+  for (const Array& array : expected) largest = std::max(largest, max_abs(array));
+  std::vector<double> noise(got.size());
+  const auto agrees = [&](std::size_t i) {
+    // The cap keeps a perturbation that crosses a kink from excusing a real error.
+    return close(got[i], expected[i], tolerance,
+                 std::min(kNoiseMargin * noise[i] / tolerance, largest));
+  };
+  std::uint64_t seed = 0;
+  for (std::size_t i = 0; i < got.size(); ++i) {
+    while (!agrees(i) && seed < kMaxPerturbations) {
+      const std::vector<Array> again = perturbed(++seed);
+      for (std::size_t j = 0; j < noise.size(); ++j)
+        noise[j] = std::max(noise[j], max_difference(again[j], expected[j]));
+    }
+    EXPECT_TRUE(agrees(i)) << "result " << i;
+  }
+}
+
+void perturb_last_bits(Executor& net, std::uint64_t seed) {
+  if (seed == 0) return;
+  std::uint64_t next = 1000 * seed;
+  for (ValueId id = 0; id < std::ssize(net.graph().values); ++id) {
+    if (net.graph().values[id].is_input) net.set_input(id, with_noise(net.read_blob(id), ++next));
+  }
+  for (const ParameterPointer& param : distinct_parameters(net.graph()))
+    write(net.device(), with_noise(read(net.device(), param->values), ++next).values,
+          param->values);
 }
 
 }  // namespace caffe::testing

@@ -27,11 +27,17 @@ class TestNet : public Executor {
   void randomize();
 
   /// One pass in each direction, with random gradients on the outputs. Returns the loss, the
-  /// outputs and the gradients of inputs and parameters.
-  std::vector<Array> everything();
+  /// outputs and the gradients of inputs and parameters. `perturbation` is a seed for
+  /// `perturb_last_bits`, and changes the outputs' gradients likewise.
+  std::vector<Array> everything(std::uint64_t perturbation = 0);
 
   /// The loss plus the outputs, weighted as `everything` weights them.
   double objective();
+  /// The root of the sum of the squares of the terms of the last `objective`.
+  double objective_norm() const { return objective_norm_; }
+
+ private:
+  double objective_norm_ = 0;
 };
 
 /// The blob "y" of some layers, on inputs named a, b, c and d.
@@ -40,5 +46,17 @@ Array compute(const std::string& layers, const std::vector<Array>& inputs,
 
 /// Holds every gradient of a net to finite differences, with the passes and without.
 void check_gradients(const std::string& prototxt, NetPhase phase = NetPhase::kTrain);
+/// The same for one net, which must have `force_backward`.
+void check_gradients(TestNet& net);
+
+/// Compares the results of two ways to compute a net, each array relative to its own scale. An
+/// array whose terms cancel, like the gradient of a bias before BatchNorm, is mostly rounding error
+/// and has no such scale. So `perturbed(seed)` measures that error: it computes `expected` again,
+/// from inputs that have been through `perturb_last_bits`.
+void expect_same_results(const std::vector<Array>& got, const std::vector<Array>& expected,
+                         const std::function<std::vector<Array>(std::uint64_t)>& perturbed,
+                         double tolerance = device_tolerance());
+/// Changes the inputs and learned parameters by a rounding error or two. Seed 0 changes nothing.
+void perturb_last_bits(Executor& net, std::uint64_t seed);
 
 }  // namespace caffe::testing
