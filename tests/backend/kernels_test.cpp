@@ -1,5 +1,6 @@
 // Holds every tuned kernel to the portable one, on awkward sizes: on each vector width of the
 // CPU, or on the GPU.
+#include <gtest/gtest-spi.h>
 #include <hwy/targets.h>
 
 #include <deque>
@@ -21,46 +22,125 @@ class SeededArrays {
  public:
   explicit SeededArrays(Device& device) : device_(device) {}
 
-  float* make(Index count) {
-    const OwnedTensor& tensor = tensors_.emplace_back(device_, Shape{count + 16});
+  /// `min_scale` is as for `close`.
+  float* make(Index count, double min_scale = 0) {
+    min_scales_.push_back(min_scale);
+    const OwnedTensor& tensor = tensors_.emplace_back(device_, Shape{count + kTail});
     write(device_, random_array(tensor.shape, tensors_.size()).values, tensor);
     return tensor.data();
   }
 
+  /// Each array and then its tail, apart so that the tail does not set the array's scale.
   std::vector<Array> contents() const {
     std::vector<Array> arrays;
-    for (const Tensor& tensor : tensors_) arrays.push_back(read(device_, tensor));
+    for (const Tensor& tensor : tensors_) {
+      const std::vector<float> values = read(device_, tensor).values;
+      arrays.push_back({{tensor.count() - kTail}, {values.begin(), values.end() - kTail}});
+      arrays.push_back({{kTail}, {values.end() - kTail, values.end()}});
+    }
     return arrays;
   }
 
+  /// Tails must be equal, and the rest close.
+  void expect_contents(const std::vector<Array>& expected) const {
+    const std::vector<Array> got = contents();
+    for (std::size_t i = 0; i < tensors_.size(); ++i) {
+      SCOPED_TRACE(concat("array ", i, " on ", device_.name()));
+      EXPECT_TRUE(close(got[2 * i], expected[2 * i], device_tolerance(), min_scales_[i]));
+      EXPECT_TRUE(close(got[2 * i + 1], expected[2 * i + 1], 0)) << "beyond its end";
+    }
+  }
+
  private:
+  static constexpr Index kTail = 16;
+
   Device& device_;
   std::deque<OwnedTensor> tensors_;
+  std::vector<double> min_scales_;
 };
 
-void compare_with_portable(const std::function<void(Device&, SeededArrays&)>& work) {
-  const auto results = [&](const std::unique_ptr<Device>& device) {
-    SeededArrays arrays(*device);
-    work(*device, arrays);
-    return arrays.contents();
-  };
-  const std::vector<Array> expected = results(cpu::make_device(2, cpu::Kernels::kPortable));
-  const auto compare = [&](const std::unique_ptr<Device>& device) {
-    const std::vector<Array> got = results(device);
-    for (std::size_t i = 0; i < got.size(); ++i) {
-      EXPECT_TRUE(close(got[i], expected[i])) << "array " << i << " on " << device->name();
+// The family of tuned kernels that should run an operation. Empty where there is none.
+struct Family {
+  std::string cpu, gpu;
+};
+
+// Compares tuned kernels with reference kernels. A tuned kernel that declines would be comparing
+// the reference kernel with itself, so this also counts who ran each operation, and checks the
+// counts when it is destroyed.
+class Harness final : private Tracer {
+ public:
+  /// A kernel with a cost model may decline cases. It must still take `min_share` of them, for
+  /// each operation on each device.
+  explicit Harness(double min_share = 1) : min_share_(min_share) {}
+  Harness(const Harness&) = delete;
+  Harness& operator=(const Harness&) = delete;
+  ~Harness() override {
+    for (const auto& [what, count] : counts_) {
+      EXPECT_GE(count.tuned, min_share_ * count.cases)
+          << "the tuned kernel ran in " << count.tuned << " of " << count.cases
+          << " cases: " << what;
     }
+  }
+
+  /// Keeps these CPU families from taking the work of the one under test.
+  void avoid(std::vector<std::string> families) { avoided_ = std::move(families); }
+
+  void compare(const std::function<void(Device&, SeededArrays&)>& work) {
+    std::vector<Array> expected;
+    const auto compare_on = [&](Device& device, std::string Family::*column) {
+      device_ = &device;
+      column_ = column;
+      SeededArrays arrays(device);
+      work(device, arrays);
+      if (column != nullptr) return arrays.expect_contents(expected);
+      expected = arrays.contents();
+    };
+    compare_on(*cpu::make_device(2, cpu::Kernels::kPortable), nullptr);
+    if (const RunOptions options = test_options(1); options.gpu) {
+      static const std::unique_ptr<Device> gpu = open_gpu(*options.gpu, options.on_gpu);
+      return compare_on(*gpu, &Family::gpu);
+    }
+    for (const std::int64_t target : hwy::SupportedAndGeneratedTargets()) {
+      hwy::SetSupportedTargetsForTest(target);
+      const std::unique_ptr<Device> device = cpu::make_device(3);
+      for (const std::string& family : avoided_) device->avoid_kernels(family);
+      compare_on(*device, &Family::cpu);
+    }
+    hwy::SetSupportedTargetsForTest(0);
+  }
+
+  /// Within `compare`: runs one operation, or two fused.
+  template <class... Ops>
+  void run(const Family& family, const Ops&... ops) {
+    last_kernel_.clear();
+    device_->set_tracer(this);
+    device_->run(ops...);
+    device_->submit();  // a GPU announces its kernels as it launches them
+    device_->set_tracer(nullptr);
+    if (column_ == nullptr || (family.*column_).empty()) return;
+    Count& count =
+        counts_[concat(family.*column_, " for ", typeid(Ops).name()..., " on ", device_->name())];
+    ++count.cases;
+    count.tuned += last_kernel_.starts_with(family.*column_) ? 1 : 0;
+  }
+
+ private:
+  struct Count {
+    int cases = 0, tuned = 0;
   };
-  if (const RunOptions options = test_options(1); options.gpu) {
-    static const std::unique_ptr<Device> gpu = open_gpu(*options.gpu, options.on_gpu);
-    return compare(gpu);
-  }
-  for (const std::int64_t target : hwy::SupportedAndGeneratedTargets()) {
-    hwy::SetSupportedTargetsForTest(target);
-    compare(cpu::make_device(3));
-  }
-  hwy::SetSupportedTargetsForTest(0);
-}
+
+  void begin(int /*layer*/, Activity /*activity*/) override {}
+  // A kernel is announced after those that it calls.
+  void used_kernel(std::string_view name) override { last_kernel_ = name; }
+  void end() override {}
+
+  double min_share_;
+  std::vector<std::string> avoided_;
+  Device* device_ = nullptr;
+  std::string Family::*column_ = nullptr;  ///< null while the reference kernels run
+  std::string last_kernel_;
+  std::map<std::string, Count> counts_;
+};
 
 ops::Window sliding(Index input, Index kernel, Index stride, Index pad, Index dilation = 1) {
   return {input,  (input + 2 * pad - dilation * (kernel - 1) - 1) / stride + 1,
@@ -68,26 +148,35 @@ ops::Window sliding(Index input, Index kernel, Index stride, Index pad, Index di
           pad,    dilation};
 }
 
-void compare_convolution(const ops::ConvolutionGeometry& g) {
+void compare_convolution(Harness& harness, const std::string& on_cpu,
+                         const ops::ConvolutionGeometry& g) {
   const auto axis = [](const ops::Window& w) {
     return concat(w.input, " k", w.kernel, " s", w.stride, " p", w.pad, " d", w.dilation);
   };
   SCOPED_TRACE(concat(g.images, " x ", g.inputs, " -> ", g.outputs, " in ", g.groups, ", rows ",
                       axis(g.rows), ", columns ", axis(g.columns)));
-  compare_with_portable([&](Device& device, SeededArrays& a) {
+  // On a GPU, the depthwise kernel races cuDNN for the layers that it suits, unless the geometry
+  // asks for our own kernels. It has no weight gradient.
+  const bool is_depthwise = g.groups == g.inputs && g.groups == g.outputs;
+  const std::string library = g.own_kernels ? "" : "cudnn";
+  const std::string on_gpu = g.own_kernels ? "depthwise" : "";
+  const Family family{on_cpu, is_depthwise ? on_gpu : library};
+  const Family fused{on_cpu == "onednn" ? "" : on_cpu, family.gpu};
+  harness.compare([&](Device& /*device*/, SeededArrays& a) {
     const float* x = a.make(g.x().count());
     const float* y = a.make(g.y().count());
     const float* weights = a.make(g.weights().count());
     for (const bool biased : {false, true}) {
       const float* bias = biased ? a.make(g.inputs + g.outputs) : nullptr;
-      device.run(ops::Convolve{g, x, weights, bias, a.make(g.y().count())});
-      device.run(ops::ConvolveTransposed{g, y, weights, bias, a.make(g.x().count())});
+      harness.run(family, ops::Convolve{g, x, weights, bias, a.make(g.y().count())});
+      harness.run(family, ops::ConvolveTransposed{g, y, weights, bias, a.make(g.x().count())});
     }
     float* finished = a.make(g.y().count());
     const ops::Affine affine{a.make(g.outputs), a.make(g.outputs), a.make(g.outputs)};
-    device.run(ops::Convolve{g, x, weights, a.make(g.outputs), finished},
-               ops::ChannelAffine{g.y().around_channels(), finished, affine, finished, 0.1F, y});
-    device.run(ops::ConvolutionWeightGradient{{}, g, x, y, a.make(g.weights().count())});
+    harness.run(fused, ops::Convolve{g, x, weights, a.make(g.outputs), finished},
+                ops::ChannelAffine{g.y().around_channels(), finished, affine, finished, 0.1F, y});
+    harness.run({on_cpu, library},
+                ops::ConvolutionWeightGradient{{}, g, x, y, a.make(g.weights().count())});
   });
 }
 
@@ -114,6 +203,7 @@ class Dice {
 };
 
 TEST(Kernels, Winograd) {
+  Harness harness(0.75);
   Dice dice(1);
   std::set<int> heights;
   std::set<int> widths;
@@ -135,22 +225,28 @@ TEST(Kernels, Winograd) {
       heights.insert(tiling->rows.tile);
       widths.insert(tiling->columns.tile);
     }
-    compare_convolution(g);
+    compare_convolution(harness, "winograd", g);
   }
   EXPECT_THAT(heights, ElementsAre(2, 3, 4, 5, 6));
   EXPECT_THAT(widths, ElementsAre(2, 3, 4, 5, 6));
+  Harness every_case;
   // Several strips to a row; and filters that are larger than the images.
   compare_convolution(
+      every_case, "winograd",
       {1, 8, 9, 1, sliding(7, 3, 1, 1), sliding(171, 3, 1, 2, 2), Layout::kChannelsLast});
   compare_convolution(
+      every_case, "winograd",
       {3, 140, 262, 2, sliding(7, 3, 1, 1), sliding(9, 3, 1, 1), Layout::kChannelsLast});
   compare_convolution(
+      every_case, "winograd",
       {2, 128, 70, 1, sliding(16, 3, 1, 1), sliding(12, 3, 1, 1), Layout::kChannelsLast});
   compare_convolution(
+      every_case, "winograd",
       {2, 64, 7, 1, sliding(18, 3, 1, 1), sliding(18, 3, 1, 1), Layout::kChannelsLast});
 }
 
 TEST(Kernels, LargeFilters) {
+  Harness harness;
   Dice dice(6);
   for (int trial = 0; trial < 8; ++trial) {
     const auto window = [&] {
@@ -159,106 +255,154 @@ TEST(Kernels, LargeFilters) {
       return sliding(kernel + dice.roll(10, 16), kernel, 1, pad);
     };
     const Index groups = dice.among({1, 1, 2});
-    compare_convolution({3, groups * dice.among({8, 9}), groups * dice.among({8, 17}), groups,
+    compare_convolution(harness, "winograd",
+                        {3, groups * dice.among({8, 9}), groups * dice.among({8, 17}), groups,
                          window(), window(), Layout::kChannelsLast});
   }
   // Several strips to a line; and many images to a band.
   compare_convolution(
+      harness, "winograd",
       {1, 8, 8, 1, sliding(24, 5, 1, 2), sliding(131, 5, 1, 2), Layout::kChannelsLast});
   compare_convolution(
+      harness, "winograd",
       {40, 8, 8, 1, sliding(4, 7, 1, 3), sliding(7, 7, 1, 3), Layout::kChannelsLast});
 }
 
 TEST(Kernels, DirectConvolution) {
+  Harness harness;
+  harness.avoid({"winograd"});
   Dice dice(2);
   for (int trial = 0; trial < 120; ++trial) {
     const Index groups = dice.among({1, 1, 2, 4});
-    compare_convolution({dice.roll(1, 3), groups * dice.among({1, 3, 8, 17}),
+    compare_convolution(harness, "direct",
+                        {dice.roll(1, 3), groups * dice.among({1, 3, 8, 17}),
                          groups * dice.among({2, 7, 8, 16, 35}), groups, dice.window(),
                          dice.window(), Layout::kChannelsLast});
   }
   // Several bands, and several panels and stretches of depth.
   compare_convolution(
+      harness, "direct",
       {2, 3, 32, 1, sliding(67, 5, 2, 2), sliding(45, 5, 2, 2), Layout::kChannelsLast});
   compare_convolution(
+      harness, "direct",
       {1, 24, 150, 1, sliding(9, 4, 1, 1), sliding(7, 4, 1, 1), Layout::kChannelsLast});
 }
 
 TEST(Kernels, Depthwise) {
+  Harness harness;
   Dice dice(3);
   for (int trial = 0; trial < 60; ++trial) {
     const Index channels = dice.among({1, 7, 11, 32, 64, 115});
-    compare_convolution({dice.roll(1, 3), channels, channels, channels, dice.window(),
+    compare_convolution(harness, "depthwise",
+                        {dice.roll(1, 3), channels, channels, channels, dice.window(),
                          dice.window(), Layout::kChannelsLast, trial % 2 == 0});
   }
 }
 
 TEST(Kernels, LibraryConvolution) {
+  Harness harness;
+  harness.avoid({"direct", "winograd", "depthwise"});
   Dice dice(4);
   for (int trial = 0; trial < 30; ++trial) {
     const bool planar = trial % 2 == 0;
     const Index groups = dice.among({1, 1, 2});
     const std::vector<Index> widths =
         planar ? std::vector<Index>{1, 3, 16} : std::vector<Index>{32, 35};
-    compare_convolution({dice.roll(1, 2), groups * dice.among(widths), groups * dice.among(widths),
-                         groups, dice.window(), dice.window(),
-                         planar ? Layout::kPlanar : Layout::kChannelsLast});
+    const ops::ConvolutionGeometry g{dice.roll(1, 2),
+                                     groups * dice.among(widths),
+                                     groups * dice.among(widths),
+                                     groups,
+                                     dice.window(),
+                                     dice.window(),
+                                     planar ? Layout::kPlanar : Layout::kChannelsLast};
+    compare_convolution(harness, "onednn", g);
+    // Which kernel takes wide NHWC groups depends on the vector width.
+    if (Harness any; !planar) compare_convolution(any, "", g);
   }
 }
 
 TEST(Kernels, MatrixProduct) {
-  compare_with_portable([](Device& device, SeededArrays& a) {
+  Harness harness;
+  harness.compare([&](Device& /*device*/, SeededArrays& a) {
     constexpr Index kRows = 5;
     constexpr Index kColumns = 19;
     constexpr Index kDepth = 33;
     for (int options = 0; options < 8; ++options) {
-      device.run(ops::MatrixProduct{kRows,
-                                    kColumns,
-                                    kDepth,
-                                    {a.make(kRows * kDepth), (options & 1) != 0},
-                                    {a.make(kDepth * kColumns), (options & 2) != 0},
-                                    a.make(kRows * kColumns),
-                                    (options & 4) != 0});
+      harness.run({"onednn", "cublas"},
+                  ops::MatrixProduct{kRows,
+                                     kColumns,
+                                     kDepth,
+                                     {a.make(kRows * kDepth), (options & 1) != 0},
+                                     {a.make(kDepth * kColumns), (options & 2) != 0},
+                                     a.make(kRows * kColumns),
+                                     (options & 4) != 0});
     }
   });
 }
 
 TEST(Kernels, ChannelOperations) {
+  Harness harness;
   for (const AxisView view :
        {AxisView{1, 1, 1}, {50, 3, 1}, {4999, 7, 1}, {700, 64, 1}, {33, 130, 1}}) {
     SCOPED_TRACE(concat(view.outer, " x ", view.size));
-    compare_with_portable([&](Device& device, SeededArrays& a) {
+    harness.compare([&](Device& device, SeededArrays& a) {
       const auto channels = [&] { return a.make(view.size); };
       const float* x = a.make(view.count());
       const float* dy = a.make(view.count());
       const ops::Affine affine{channels(), channels(), channels()};
-      device.run(ops::ChannelAffine{view, x, affine, a.make(view.count()), 0.1F, dy});
-      device.run(ops::ChannelAffine{view, x, {.shift = affine.shift}, a.make(view.count())});
-      device.run(ops::ChannelSum{view, x, nullptr, channels()});
-      device.run(ops::ChannelSum{view, x, dy, channels()});
-      device.run(ops::ChannelMoments{view, x, channels(), channels()});
+      harness.run({"channel"}, ops::ChannelAffine{view, x, affine, a.make(view.count()), 0.1F, dy});
+      harness.run({"channel"},
+                  ops::ChannelAffine{view, x, {.shift = affine.shift}, a.make(view.count())});
+      harness.run({"channel"}, ops::ChannelSum{view, x, nullptr, channels()});
+      harness.run({"channel"}, ops::ChannelSum{view, x, dy, channels()});
+      float* means = a.make(view.size, 0.5);  // they are near 0, and their terms are not
+      harness.run({"channel"}, ops::ChannelMoments{view, x, means, channels()});
       const ops::NormalizedGradient gradient{x, dy, affine, 0.1F, channels()};
-      device.run(ops::NormalizedGradientSums{view, gradient, channels(), channels()});
-      device.run(ops::BatchNormBackward{view, gradient, channels(), channels(), 0.3F,
-                                        a.make(view.count())});
-      device.run(ops::ConvertPixels<std::uint8_t>{view, reinterpret_cast<const std::uint8_t*>(x),
-                                                  channels(), 0.01F, a.make(view.count())});
-      device.run(ops::Softmax{view, x, a.make(view.count())});
+      harness.run({"channel"}, ops::NormalizedGradientSums{view, gradient, channels(), channels()});
+      harness.run({"channel"}, ops::BatchNormBackward{view, gradient, channels(), channels(), 0.3F,
+                                                      a.make(view.count())});
+      harness.run({"copy"},
+                  ops::ConvertPixels<std::uint8_t>{view, reinterpret_cast<const std::uint8_t*>(x),
+                                                   channels(), 0.01F, a.make(view.count())});
+      harness.run({"softmax"}, ops::Softmax{view, x, a.make(view.count())});
       float* labels = a.make(view.outer);  // some ignored, and some out of range
       device.run(ops::FillLabels{{view.outer}, view.size + 1, Random(1), labels});
       for (const float* weights : {static_cast<float*>(nullptr), channels()}) {
-        device.run(ops::SoftmaxLoss{{{}, view.outer, 0, a.make(view.count()), a.make(1), a.make(1)},
-                                    view,
-                                    x,
-                                    {labels, view.size, true, 2},
-                                    weights});
+        harness.run(
+            {"softmax"},
+            ops::SoftmaxLoss{{{}, view.outer, 0, a.make(view.count()), a.make(1), a.make(1)},
+                             view,
+                             x,
+                             {labels, view.size, true, 2},
+                             weights});
       }
-      device.run(ops::ScaleByRatio{{view.count()}, x, a.make(1), a.make(1), a.make(view.count())});
+      harness.run({"channel"},
+                  ops::ScaleByRatio{{view.count()}, x, a.make(1), a.make(1), a.make(view.count())});
+    });
+  }
+}
+
+TEST(Kernels, LabelCheck) {
+  Harness harness;
+  for (const Index count : {1, 37, 70001}) {
+    harness.compare([&](Device& device, SeededArrays& a) {
+      float* labels = a.make(count);
+      device.run(ops::FillLabels{{count}, 4, Random(1), labels});
+      const OwnedTensor memory(device, {sizeof(Fault)});
+      const auto raises = [&](const Family& family, const ops::Labels& allowed) {
+        harness.run(family, ops::CheckLabels{{}, allowed, count, 1, {memory.data<Fault>(), 0, 0}});
+        Fault fault;
+        device.download(memory.address, &fault, sizeof(fault));
+        return fault.raised();
+      };
+      EXPECT_FALSE(raises({"softmax"}, {labels, 3, true, 3}));
+      EXPECT_TRUE(raises({}, {labels, 0}));  // the reference kernel finds which label it is
     });
   }
 }
 
 TEST(Kernels, Pooling) {
+  Harness harness;
   Dice dice(5);
   for (int trial = 0; trial < 40; ++trial) {
     const auto window = [&] {
@@ -271,41 +415,45 @@ TEST(Kernels, Pooling) {
     };
     const ops::PoolingGeometry g{2, dice.among({1, 5, 16, 37}), window(), window(),
                                  Layout::kChannelsLast};
-    compare_with_portable([&](Device& device, SeededArrays& a) {
+    harness.compare([&](Device& device, SeededArrays& a) {
       const float* x = a.make(g.x().count());
       const float* dy = a.make(g.y().count());
       const OwnedTensor winners(device, {g.y().count()}, Element::kInt32);
       auto* winner = winners.data<std::int32_t>();
-      device.run(ops::MaxPool{g, x, a.make(g.y().count()), winner});
+      harness.run({"pooling"}, ops::MaxPool{g, x, a.make(g.y().count()), winner});
       device.run(ops::PoolingMask{{g.y().count()}, winner, a.make(g.y().count())});
-      device.run(ops::MaxPoolBackward{g, dy, winner, a.make(g.x().count())});
-      device.run(ops::AveragePool{g, x, a.make(g.y().count())});
-      device.run(ops::AveragePoolBackward{g, dy, a.make(g.x().count())});
+      harness.run({"pooling"}, ops::MaxPoolBackward{g, dy, winner, a.make(g.x().count())});
+      harness.run({"pooling"}, ops::AveragePool{g, x, a.make(g.y().count())});
+      harness.run({"pooling"}, ops::AveragePoolBackward{g, dy, a.make(g.x().count())});
     });
   }
 }
 
 TEST(Kernels, Unpooling) {
+  Harness harness;
   for (const Index channels : {1, 5, 37}) {
-    compare_with_portable([&](Device& device, SeededArrays& a) {
+    harness.compare([&](Device& device, SeededArrays& a) {
       const ImageView pooled{2, channels, 3, 4, Layout::kChannelsLast};
       const ImageView whole{2, channels, 5, 7, Layout::kChannelsLast};
       float* cells = a.make(pooled.count());
       device.run(ops::FillLabels{
           {pooled.count()}, 38, Random(1), cells});  // some repeat, some name no cell
       const ops::Mask mask{pooled, whole, cells};
-      device.run(ops::Unpool{{}, mask, a.make(pooled.count()), a.make(whole.count())});
-      device.run(ops::UnpoolBackward{mask, a.make(whole.count()), a.make(pooled.count())});
+      harness.run({"unpooling"},
+                  ops::Unpool{{}, mask, a.make(pooled.count()), a.make(whole.count())});
+      harness.run({"unpooling"},
+                  ops::UnpoolBackward{mask, a.make(whole.count()), a.make(pooled.count())});
     });
   }
 }
 
 TEST(Kernels, Lstm) {
+  Harness harness;
   for (const std::pair<Index, Index> sizes : {std::pair(1, 1), {7, 21}, {2, 90}, {5, 150}}) {
     const Index streams = sizes.first;
     const Index units = sizes.second;
     SCOPED_TRACE(concat(streams, " x ", units));
-    compare_with_portable([&](Device& device, SeededArrays& a) {
+    harness.compare([&](Device& device, SeededArrays& a) {
       const Index state = streams * units;
       float* weights = a.make(4 * units * units);
       device.run(ops::WeightedSum{{4 * units * units}, 0.1F, weights, 0, nullptr, weights});
@@ -318,14 +466,16 @@ TEST(Kernels, Lstm) {
                               a.make(12 * state),
                               a.make(4 * state),
                               a.make(4 * state)};
-      device.run(ops::Recur{{}, r, a.make(4 * state), 4 * units, a.make(3 * state)});
-      device.run(ops::RecurBackward{{}, r, a.make(3 * state), a.make(state), a.make(state)});
+      harness.run({"lstm"}, ops::Recur{{}, r, a.make(4 * state), 4 * units, a.make(3 * state)});
+      harness.run({"lstm"},
+                  ops::RecurBackward{{}, r, a.make(3 * state), a.make(state), a.make(state)});
     });
   }
 }
 
 TEST(Kernels, CopiesBetweenLayouts) {
-  compare_with_portable([](Device& device, SeededArrays& a) {
+  Harness harness;
+  harness.compare([&](Device& /*device*/, SeededArrays& a) {
     const Shape whole{3, 9, 70, 61};
     for (const Layout from_layout : {Layout::kPlanar, Layout::kChannelsLast}) {
       for (const Layout to_layout : {Layout::kPlanar, Layout::kChannelsLast}) {
@@ -333,7 +483,7 @@ TEST(Kernels, CopiesBetweenLayouts) {
              {whole, Shape{2, 5, 70, 61}, Shape{3, 9, 6, 7}, Shape{1, 1, 1, 1}}) {
           const Tensor from{{whole, from_layout}, a.make(whole.count())};
           const Tensor to{{box, to_layout}, a.make(box.count())};
-          device.run(ops::copy_box(box, {from}, {to}));
+          harness.run({"copy"}, ops::copy_box(box, {from}, {to}));
         }
       }
     }
@@ -341,8 +491,9 @@ TEST(Kernels, CopiesBetweenLayouts) {
 }
 
 TEST(Kernels, Snapping) {
+  Harness harness;
   for (const Index count : {1, 37, 70001}) {
-    compare_with_portable([&](Device& device, SeededArrays& a) {
+    harness.compare([&](Device& device, SeededArrays& a) {
       const float* x = a.make(count);
       const OwnedTensor before(device, {ops::FollowRange::kStateSize});
       const OwnedTensor memory(device, {sizeof(ops::Grid)});
@@ -351,16 +502,17 @@ TEST(Kernels, Snapping) {
         const ops::RangeTracking clipping{.expansion = 0.7F};
         device.run(ops::FollowRange{
             {}, count, x, {4, offset, true}, clipping, before.data(), a.make(3), {}, grid});
-        device.run(ops::Snap{{1, 1, count}, grid, x, a.make(count)});
+        harness.run({"snap"}, ops::Snap{{1, 1, count}, grid, x, a.make(count)});
       }
     });
   }
 }
 
 TEST(Kernels, Update) {
+  Harness harness;
   using Rule = ops::UpdateRule;
   for (int type = 0; type <= static_cast<int>(Rule::Type::kAdam); ++type) {
-    compare_with_portable([&](Device& device, SeededArrays& a) {
+    harness.compare([&](Device& device, SeededArrays& a) {
       std::vector<ops::ParameterStretch> stretches;
       for (const Index count : {Index{1}, Index{37}, ops::ParameterStretch::kLongest}) {
         stretches.push_back(
@@ -376,10 +528,27 @@ TEST(Kernels, Update) {
       const OwnedTensor no_fault(device, {sizeof(Fault)});
       const Rule rule{static_cast<Rule::Type>(type), 0.9F, 0.99F, 1e-3F, type % 2 == 0, 10, 0.5F};
       device.run(ops::SquaredGradientNorm{table.cells(), table, norm.data<double>()});
-      device.run(ops::UpdateWeights{table, rule, 0.1F, 0.01F, norm.data<double>(),
-                                    no_fault.data<Fault>()});
+      harness.run({"update"}, ops::UpdateWeights{table, rule, 0.1F, 0.01F, norm.data<double>(),
+                                                 no_fault.data<Fault>()});
     });
   }
+}
+
+TEST(Kernels, TheHarnessNoticesAKernelThatDeclines) {
+  const auto softmax = [](const AxisView& view) {
+    Harness harness;
+    harness.compare([&](Device& /*device*/, SeededArrays& a) {
+      harness.run({"softmax", "none"},
+                  ops::Softmax{view, a.make(view.count()), a.make(view.count())});
+    });
+  };
+  ::testing::TestPartResultArray failures;
+  {
+    const ::testing::ScopedFakeTestPartResultReporter reporter(&failures);
+    softmax({2, 3, 4});  // the tuned kernel takes only classes that are innermost
+  }
+  ASSERT_GT(failures.size(), 0);
+  EXPECT_THAT(failures.GetTestPartResult(0).message(), HasSubstr("ran in 0 of 1 cases"));
 }
 
 TEST(Kernels, MomentsSurviveALargeMean) {
