@@ -1,4 +1,6 @@
-// Layers that BVLC Caffe 1.0 lacks or runs at random, and so have no golden case.
+// Forward values worked out from each layer's formula, which need no golden case from ../shared.
+#include <cmath>
+
 #include "caffe/net.hpp"
 #include "support/test_net.hpp"
 
@@ -20,6 +22,90 @@ TEST(Formulas, DistanceLosses) {
   EXPECT_THAT(compute(layer("L1Loss", "a b", "y"), pair).values, ElementsAre(5.5 / 2));
   EXPECT_THAT(compute(layer("SmoothL1Loss", "a b", "y"), pair).values,
               ElementsAre((0.125 + 2.5 + 1.5) / 2));
+}
+
+TEST(Formulas, Elu) {
+  EXPECT_TRUE(close(
+      compute(layer("ELU", "a", "y", "elu_param { alpha: 0.5 }"), {{{4}, {-2, -0.5, 0, 1.5}}}),
+      {{4}, {0.5F * std::expm1(-2.0F), 0.5F * std::expm1(-0.5F), 0, 1.5}}));
+}
+
+// y = x (k + alpha / n * sum(x^2))^-beta, over a window of n values that has zeros outside.
+TEST(Formulas, Lrn) {
+  const auto lrn = [](const std::string& settings, const Array& x) {
+    return compute(
+        layer("LRN", "a", "y", "lrn_param { local_size: 3 beta: 0.75 " + settings + " }"), {x});
+  };
+  const auto y = [](float x, float base) { return x * std::pow(base, -0.75F); };
+  EXPECT_TRUE(close(lrn("alpha: 3 k: 2", {{1, 4, 1, 1}, {1, -2, 3, 4}}),
+                    {{1, 4, 1, 1}, {y(1, 2 + 5), y(-2, 2 + 14), y(3, 2 + 29), y(4, 2 + 25)}}));
+  // Within a channel, k is always 1.
+  EXPECT_TRUE(close(
+      lrn("alpha: 9 k: 2 norm_region: WITHIN_CHANNEL", {{1, 1, 2, 3}, {1, -2, 3, 0, 1, 2}}),
+      {{1, 1, 2, 3}, {y(1, 1 + 6), y(-2, 1 + 19), y(3, 1 + 18), 0, y(1, 1 + 19), y(2, 1 + 18)}}));
+}
+
+// y = (x - mean) / (standard deviation + eps)
+TEST(Formulas, Mvn) {
+  const Array x{{1, 2, 1, 2}, {-1, 5, 7, 9}};
+  const auto mvn = [&](const std::string& settings) {
+    return compute(layer("MVN", "a", "y", "mvn_param { " + settings + " }"), {x});
+  };
+  EXPECT_TRUE(close(mvn("eps: 1"), {x.shape, {-0.75, 0.75, -0.5, 0.5}}));
+  EXPECT_TRUE(close(mvn("normalize_variance: false"), {x.shape, {-3, 3, -1, 1}}));
+  const float deviation = std::sqrt(14.0F);
+  EXPECT_TRUE(close(mvn("across_channels: true"),
+                    {x.shape, {-6 / deviation, 0, 2 / deviation, 4 / deviation}}));
+}
+
+// Level by level: each channel's whole image, and then each channel's quarters.
+TEST(Formulas, Spp) {
+  const Array x{{1, 2, 2, 4}, {1, 3, 8, 2, 5, 7, 4, 6, -1, -3, -8, -2, -5, -7, -4, -6}};
+  const auto spp = [&](const std::string& method) {
+    return compute(layer("SPP", "a", "y", "spp_param { pyramid_height: 2 pool: " + method + " }"),
+                   {x});
+  };
+  EXPECT_TRUE(close(spp("MAX"), {{1, 10}, {8, -1, 3, 8, 7, 6, -1, -2, -5, -4}}, 0));
+  EXPECT_TRUE(close(spp("AVE"), {{1, 10}, {4.5, -4.5, 2, 5, 6, 5, -2, -5, -6, -5}}));
+}
+
+// A channel for each input channel, kernel row and kernel column, in that order.
+TEST(Formulas, Im2col) {
+  const auto im2col = [](const std::string& settings, const Array& x) {
+    return compute(
+        layer("Im2col", "a", "y", "convolution_param { kernel_size: 2 " + settings + " }"), {x});
+  };
+  EXPECT_TRUE(close(im2col("", {{1, 2, 2, 3}, {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12}}),
+                    {{1, 8, 1, 2}, {1, 2, 2, 3, 4, 5, 5, 6, 7, 8, 8, 9, 10, 11, 11, 12}}, 0));
+  const Array x{{1, 1, 3, 3}, {1, 2, 3, 4, 5, 6, 7, 8, 9}};
+  EXPECT_TRUE(close(im2col("pad: 1 stride: 2", x),
+                    {{1, 4, 2, 2}, {0, 0, 0, 5, 0, 0, 4, 6, 0, 2, 0, 8, 1, 3, 7, 9}}, 0));
+  EXPECT_TRUE(close(im2col("dilation: 2", x), {{1, 4, 1, 1}, {1, 3, 7, 9}}, 0));
+}
+
+// The margins are max(0, 1 - score) for the label's class, and max(0, 1 + score) for the others.
+TEST(Formulas, HingeLoss) {
+  const std::vector<Array> scored{{{2, 3}, {0.5, -2, 1, -0.25, 0, 3}}, {{2}, {0, 2}}};
+  EXPECT_THAT(compute(layer("HingeLoss", "a b", "y"), scored).values,
+              ElementsAre((0.5 + 2 + 0.75 + 1) / 2));
+  EXPECT_THAT(
+      compute(layer("HingeLoss", "a b", "y", "hinge_loss_param { norm: L2 }"), scored).values,
+      ElementsAre((0.25 + 4 + 0.5625 + 1) / 2));
+}
+
+// Two similar pairs at distances 5 and 1, and two dissimilar ones at 0.5 and, beyond the margin, 3.
+TEST(Formulas, ContrastiveLoss) {
+  const std::vector<Array> pairs{{{4, 2}, {4, 5, 1, 0, 0.5, 2, 0, 0}},
+                                 {{4, 2}, {1, 1, 1, 1, 0, 2, 0, 3}},
+                                 {{4}, {1, 1, 0, 0}}};
+  const auto loss = [&](const std::string& settings) {
+    return compute(layer("ContrastiveLoss", "a b c", "y",
+                         "contrastive_loss_param { margin: 2 " + settings + " }"),
+                   pairs)
+        .values.at(0);
+  };
+  EXPECT_FLOAT_EQ(loss(""), (25 + 1 + (2 - 0.5) * (2 - 0.5)) / 8);
+  EXPECT_FLOAT_EQ(loss("legacy_version: true"), (25 + 1 + (2 - 0.5 * 0.5)) / 8);
 }
 
 TEST(Formulas, ClassWeights) {
