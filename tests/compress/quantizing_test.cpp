@@ -98,6 +98,7 @@ TEST_F(Quantizing, TestsLeaveTheTrainingAloneAndResumingIsExact) {
 
 TEST_F(Quantizing, TestSavesItsGridsInJacintosForm) {
   train();
+  const double in_floats = loss_of("net.prototxt", "out/run_iter_6.caffemodel");
   edit("net.prototxt", "layer",
        "quantize: true net_quantization_param { bitwidth_weights: 4 } layer");
   succeed(
@@ -107,8 +108,10 @@ TEST_F(Quantizing, TestSavesItsGridsInJacintosForm) {
   EXPECT_TRUE(mentions(read_file("saved.prototxt"),
                        {"qparam_in", "qparam_w", "qparam_out", "scale_target", "bitwidth: 4"}));
   EXPECT_LE(distinct(weights_in("saved.caffemodel", "conv")), 16 + 6);
-  EXPECT_NEAR(loss_of("saved.prototxt", "saved.caffemodel"),
-              loss_of("net.prototxt", "out/run_iter_6.caffemodel"), 0.05);
+  // The saved net must reproduce what quantization does to the loss, so a float net would fail.
+  const double quantized = loss_of("net.prototxt", "out/run_iter_6.caffemodel");
+  EXPECT_LT(std::abs(loss_of("saved.prototxt", "saved.caffemodel") - quantized),
+            std::abs(in_floats - quantized) / 10);
 }
 
 TEST_F(Quantizing, CalibrationCostsLessWithMoreBits) {
@@ -149,6 +152,18 @@ TEST_F(Quantizing, FineTuningWinsBackWhatFewBitsCost) {
 
 using QuantizedOnnx = Quantizing;
 
+// The class with the highest score at each pixel of one NCHW image.
+std::vector<Index> best_classes(const Array& scores) {
+  const Index pixels = scores.shape.count(2, 4);
+  std::vector<Index> best(pixels);
+  for (Index i = 0; i < pixels; ++i) {
+    for (Index c = 1; c < scores.shape[1]; ++c) {
+      if (scores.values[c * pixels + i] > scores.values[best[i] * pixels + i]) best[i] = c;
+    }
+  }
+  return best;
+}
+
 TEST_F(QuantizedOnnx, OnnxRuntimePicksTheSameClasses) {
   SKIP_WITHOUT_PEERS();
   train();
@@ -160,15 +175,19 @@ TEST_F(QuantizedOnnx, OnnxRuntimePicksTheSameClasses) {
     write_npy("m/trial/in_data.npy", random_array({1, 3, 64, 64}, 1));
     predict("m/trial", "../int8.prototxt", "../int8.caffemodel", "ours", "-blobs up");
     run_elsewhere("onnxruntime", {"m"});
-    for (const fs::path& file : fs::directory_iterator("m/trial/ours")) {
-      const Array ours = read_npy(file);
-      const Array theirs = read_npy("m/trial/onnxruntime_" + file.filename().string());
-      ASSERT_EQ(theirs.shape, ours.shape);
-      Index same = 0;
-      for (Index i = 0; i < ours.shape.count(); ++i)
-        same += std::abs(ours.values[i] - theirs.values[i]) < 1e-5 ? 1 : 0;
-      EXPECT_GE(same, ours.shape.count() * 99 / 100) << flags;
-    }
+    const Array ours = read_npy("m/trial/ours/up.npy");
+    const Array theirs = read_npy("m/trial/onnxruntime_up.npy");
+    ASSERT_EQ(theirs.shape, ours.shape);
+    // A value on the edge between two integers may round either way.
+    const auto share_equal = [](const auto& a, const auto& b) {
+      double same = 0;
+      for (std::size_t i = 0; i < a.size(); ++i) same += std::abs(a[i] - b[i]) < 1e-5 ? 1 : 0;
+      return same / static_cast<double>(a.size());
+    };
+    EXPECT_GE(share_equal(ours.values, theirs.values), 0.99) << flags;
+    const std::vector<Index> classes = best_classes(ours);
+    EXPECT_THAT(std::set(classes.begin(), classes.end()), ElementsAre(0, 1, 2)) << flags;
+    EXPECT_GE(share_equal(classes, best_classes(theirs)), 0.999) << flags;
   }
 }
 
