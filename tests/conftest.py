@@ -8,6 +8,9 @@ import pytest
 ROOT = Path(__file__).resolve().parents[1]
 TOOLS = Path(caffe.__file__).parents[2] / "tools"
 GPU = os.environ.get("CAFFE_TEST_GPU")
+if GPU:
+    # Python cannot ask for fp32, and TF32's rounding would hide errors of a percent.
+    os.environ["NVIDIA_TF32_OVERRIDE"] = "0"
 
 
 @pytest.fixture(autouse=True)
@@ -27,14 +30,15 @@ def root():
 
 @pytest.fixture
 def shared():
-    if not (ROOT.parent / "shared/golden").exists():
+    """Only the absence of the whole folder excuses a test. If a part is missing, the test fails."""
+    if not (ROOT.parent / "shared").exists():
         pytest.skip("../shared is not beside the checkout")
     return ROOT.parent / "shared"
 
 
 @pytest.fixture
 def tolerance():
-    return 2e-2 if GPU else 1e-5  # TF32 is the GPU's default
+    return 1e-4 if GPU else 1e-5  # as for the C++ tests
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ def arrays(folder, kind):
 def check_case(folder, optimize, tolerance):
     def check(got, expected, name):
         assert got.shape == expected.shape, f"{folder.name}: {name}"
-        bound = tolerance * max(1, np.abs(expected).max())
+        bound = tolerance * np.abs(expected).max()
         np.testing.assert_allclose(got, expected, 0, bound, err_msg=f"{folder.name}: {name}")
 
     def parameter(name):

@@ -24,7 +24,9 @@ def net(write):
 
 @pytest.fixture
 def close(tolerance):
-    return lambda got, expected: assert_allclose(got, expected, 0, 10 * tolerance)
+    return lambda got, expected: assert_allclose(
+        got, expected, 0, tolerance * np.abs(expected).max()
+    )
 
 
 def random(*shape, seed=0):

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <bit>
+#include <cstdlib>
 #include <cstring>
 #include <vector>
 
@@ -53,8 +54,15 @@ float rounded(float value, int bits) {
   return std::bit_cast<float>((std::bit_cast<std::uint32_t>(value) + dropped / 2) & ~dropped);
 }
 
+// As in NVIDIA's libraries, this overrides whatever the program asks for.
+bool tf32_is_allowed() {
+  const char* setting = std::getenv("NVIDIA_TF32_OVERRIDE");
+  return setting == nullptr || std::strcmp(setting, "0") != 0;
+}
+
 struct Operand {
   std::vector<double> load(bool tf32) const {
+    tf32 = tf32 && tf32_is_allowed();
     std::vector<double> values(shape.count());
     for (long i = 0; i < shape.count(); ++i) {
       const float value =
@@ -398,7 +406,8 @@ cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t op_a, cubla
   const bool plain_b = op_b == CUBLAS_OP_N;
   if (lda < (plain_a ? m : k) || ldb < (plain_b ? k : n) || ldc < m)
     return CUBLAS_STATUS_INVALID_VALUE;
-  const int fast_bits = type == CUBLAS_COMPUTE_32F_FAST_16BF ? 7 : 10;
+  const int tf32_bits = tf32_is_allowed() ? 10 : 23;
+  const int fast_bits = type == CUBLAS_COMPUTE_32F_FAST_16BF ? 7 : tf32_bits;
   const auto element = [bits = type == CUBLAS_COMPUTE_32F ? 23 : fast_bits](
                            const void* matrix, long stride, bool plain, long i, long j) {
     return double{
