@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 import sys
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,76 @@ PAGES = ["README.md", *sorted(f"docs/{page.name}" for page in ROOT.glob("docs/*.
 # These build, install or train for minutes; they have tests of their own, or are this very run.
 SCRIPT = re.compile(r"(scripts|data|\.ci)/\S+")
 INSTALLING = re.compile(r"(make|pip|cmake|cpack|sudo|tar)\b")
+NUMBER = r"\d[\d.e+-]*"  # and so not nan or inf
+
+# If a command matches the first pattern, it must print the second, and write the files. {0} stands
+# for the first pattern's first group.
+RESULTS = [
+    (r"caffe train", r"Optimization Done", ""),
+    (r"caffe train .*-weights (\w+)", r"Finetuning from {0}", ""),
+    (r"caffe train .*-snapshot (\w+\.solverstate)", r"Resuming from {0}", ""),
+    (r"caffe train .*-snapshot latest", r"Resuming from scenes_iter_4", ""),
+    (r"caffe train .*-gpu", r"on GPU \d", ""),
+    (r"mpirun -n (\d)", r"\b{0} ranks", ""),
+    (r"caffe test\b", rf"\] accuracy = {NUMBER}\n", ""),
+    (r"caffe test_segmentation", rf"Mean IoU: .* = {NUMBER}\n", ""),
+    (r"caffe predict .*-output (\S+) .*photos/", r"\d images to {0}", "{0}/0_overlay.png"),
+    (r"caffe predict .*-blobs (\w+),(\w+) -output (\S+)", r"1x7x16x16", "{2}/{0}.npy {2}/{1}.npy"),
+    (r"caffe time", rf"Average Forward-Backward: {NUMBER} ms", ""),
+    (r"caffe time .*-json (\S+)", "", "{0}"),
+    (r"caffe compare", r"depthwise", ""),
+    (r"caffe convert .*-to onnx -output (\S+)", r"Output scores \(batch x 7 x", "{0}.onnx"),
+    (r"caffe convert .*-to (?!onnx)\S+ -output (\S+)", "", "{0}.prototxt {0}.caffemodel"),
+    (r"-output_model (\S+)\.caffemodel", "", "{0}.prototxt {0}.caffemodel"),
+    (r"caffe threshold", r"Total Sparsity .* 0\.[4-9]", ""),
+    (r"caffe optimize", r"Folded 5 of 5", ""),
+    (r"caffe quantize", rf"accuracy +{NUMBER} +{NUMBER}", ""),
+    (r"caffe check", r"No problems found", ""),
+    (r"caffe device_query", r"Total global memory", ""),
+    (r"convert_imageset .* (\S+)$", r"Processed 1 files", "{0}/data.mdb"),
+    (r"convert_image_labels .* (\S+) (\S+)$", r"Processed [28] f", "{0}/data.mdb {1}/data.mdb"),
+    (r"compute_image_mean \S+ (\S+)", rf"mean_value channel \[2\]: {NUMBER}", "{0}"),
+    (r"extract_features .* (\w+),(\w+) 100", r"features of 200 ", "{0}/data.mdb {1}/data.mdb"),
+]
+
+# These lines run after each page's Python examples, and see their variables.
+PYTHON_RESULTS = {
+    "docs/python.md": """
+import numpy as np
+
+assert labels.shape == image.shape[:2]
+assert np.array_equal(labels, net.blobs["scores"].data[0].argmax(axis=0))
+original = caffe.Net("deploy.prototxt", "net.caffemodel", caffe.TEST)
+edited = caffe.Net("deploy.prototxt", "edited.caffemodel", caffe.TEST)
+change = edited.params["classes"][1].data - original.params["classes"][1].data
+np.testing.assert_allclose(change, [-1, 0, 0, 0, 0, 0, 0], atol=1e-6)
+
+assert list(fast.blobs) == ["data", "mix", "scores"]
+assert solver.iter == len(losses) == 4 and all(0 < loss < 10 for loss in losses)
+
+squares = caffe.Net("square.prototxt", caffe.TEST)
+squares.forward(data=np.random.default_rng(0).normal(size=(1, 3, 32, 32)))
+assert squares.blobs["conv"].shape == (1, 8, 32, 32)
+means = squares.blobs["conv"].data.mean(axis=(2, 3), keepdims=True)
+assert means.min() > 0
+np.testing.assert_allclose(squares.blobs["square"].data, means**2, rtol=1e-4)
+"""
+}
+
+
+def check_results(lines, log):
+    printed = Counter()
+    for line in (line.partition(" #")[0].strip() for line in lines):
+        if not line or re.match(r'\w+="[^"]*"$', line):
+            continue
+        results = [(m, *rest) for command, *rest in RESULTS if (m := re.search(command, line))]
+        assert results, f"RESULTS does not say what to expect of: {line}"
+        for match, message, files in results:
+            printed[message.format(*map(re.escape, match.groups()))] += 1
+            for file in files.format(*match.groups()).split():
+                assert Path(file).stat().st_size > 0, line
+    for message, count in printed.items():
+        assert not message or len(re.findall(message, log)) >= count, f"{message}\n{log}"
 
 
 def pages_with(language):
@@ -38,13 +109,13 @@ def test_commands(page, examples, project, build, shell, monkeypatch):
                 lines.append(line)
         if "convert_image_labels train_images.txt" in example:
             shell("rm -r train_*_lmdb")
-        shell("\n".join(lines))
+        check_results(lines, shell("\n".join(lines)))
 
 
 @pytest.mark.parametrize("page", pages_with("python"))
 def test_python(page, examples, project, shell, write):
-    script = write("example.py", "\n".join(examples(page, "python")))
-    assert shell(shlex.join([sys.executable, script]))
+    script = write("example.py", "\n".join([*examples(page, "python"), PYTHON_RESULTS[page]]))
+    shell(shlex.join([sys.executable, script]))
 
 
 def test_the_contributors_layer_compiles(examples, shell, write):
