@@ -49,6 +49,12 @@ add_test_program(tests ${sources})
 add_dependencies(tests foundation_tests failing_disk fuzzer_entry)
 run_tests_of(tests)
 
+# A user's program: it sees the public headers and the library, and nothing else of ours.
+add_executable(released_client EXCLUDE_FROM_ALL released/0.1/client.cpp)
+target_link_libraries(released_client PRIVATE caffe_library)
+set_target_properties(released_client PROPERTIES CXX_STANDARD 17 UNITY_BUILD OFF)
+add_dependencies(tests released_client)
+
 # pytest on a folder, in one of the environments that scripts/test.sh makes. The rest are variables.
 function(add_pytest name environment folder)
   if(NOT TARGET _caffe)
@@ -64,6 +70,7 @@ endfunction()
 add_pytest(Python test-tools python)
 add_pytest(Python/OldestLibraries oldest-python-tools python)
 add_pytest(Manual test-tools manual)
+add_pytest(Released/Python test-tools released)
 
 if(NOT HAVE_CUDA)
   add_test(NAME StandIn COMMAND echo "skipped: ${NO_CUDA_REASON}")
