@@ -7,10 +7,10 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
-set(CMAKE_POSITION_INDEPENDENT_CODE ON)  # the rooms end up in shared libraries
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)  # the modules end up in shared libraries
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 24)
 
-# Only kernels repay the compiler's full effort, and their room asks for it.
+# Only kernels repay the compiler's full effort, and their module asks for it.
 string(REPLACE "-O3" "-O1" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 
 # Arguments of operations are aggregates whose trailing fields default to "absent".

@@ -40,7 +40,7 @@ set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
 set(CMAKE_CUDA_COMPILER_LAUNCHER ${CMAKE_CXX_COMPILER_LAUNCHER})
 enable_language(CUDA)
 
-# Apart, because the tests' stand-in for a GPU takes the headers without the libraries.
+# A separate target, because the tests' mock CUDA takes the headers without the libraries.
 add_library(cuda_headers INTERFACE)
 target_include_directories(cuda_headers SYSTEM INTERFACE ${CUDAToolkit_INCLUDE_DIRS} ${CUDNN_INCLUDE_DIR})
 add_library(cuda_libraries INTERFACE)

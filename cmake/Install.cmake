@@ -1,4 +1,4 @@
-# `cmake --install`, and the .deb files of `cpack`. The modules are packages of their own, so that the
+# `cmake --install`, and the .deb files of `cpack`. The plugins are packages of their own, so that the
 # main one depends on neither MPI nor CUDA.
 include(CMakePackageConfigHelpers)
 
@@ -25,13 +25,13 @@ if(NOT CMAKE_CROSSCOMPILING AND NOT SANITIZE)
 endif()
 
 set(CPACK_COMPONENTS_ALL main)
-foreach(module cuda mpi)
-  if(TARGET caffe_${module})
-    install(TARGETS caffe_${module} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT ${module})
-    list(APPEND CPACK_COMPONENTS_ALL ${module})
-    string(TOUPPER ${module} name)
+foreach(plugin cuda mpi)
+  if(TARGET caffe_${plugin})
+    install(TARGETS caffe_${plugin} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT ${plugin})
+    list(APPEND CPACK_COMPONENTS_ALL ${plugin})
+    string(TOUPPER ${plugin} name)
     set(CPACK_DEBIAN_${name}_PACKAGE_DEPENDS "caffe-doppio (= ${PROJECT_VERSION})")
-    set(CPACK_DEBIAN_${name}_DESCRIPTION "The module for ${name}.")
+    set(CPACK_DEBIAN_${name}_DESCRIPTION "The plugin for ${name}.")
   endif()
 endforeach()
 

@@ -66,7 +66,7 @@ def main(build: Path) -> int:
     CACHE.mkdir(parents=True, exist_ok=True)
     cores = len(os.sched_getaffinity(0))
     with tempfile.TemporaryDirectory() as database, ThreadPoolExecutor(cores) as pool:
-        # Without nvcc's commands, CUDA sources are checked as the stand-in compiles them.
+        # Without nvcc's commands, CUDA sources are checked as compiled for mock CUDA.
         Path(database, "compile_commands.json").write_text(json.dumps(list(entries.values())))
         results = list(pool.map(lambda entry: check(entry, database, common), entries.values()))
     print(f"clang-tidy: {sum(results)} of {len(results)} sources are clean")

@@ -4,28 +4,28 @@ target_include_directories(caffe_proto SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR}
 target_link_libraries(caffe_proto PUBLIC protobuf::libprotobuf)
 target_compile_options(caffe_proto PRIVATE -w -O0)  # descriptors and accessors only
 
-add_room(core PUBLIC glog::glog PRIVATE ${CMAKE_DL_LIBS})
-add_room(ops USES core)
-add_room(backend/cpu USES ops PUBLIC hwy::hwy PRIVATE deps::dnnl OpenMP::OpenMP_CXX)
-add_room(format USES core PRIVATE caffe_proto ZLIB::ZLIB)
-add_room(data USES format PUBLIC deps::opencv_core deps::opencv_imgproc
+add_module(core PUBLIC glog::glog PRIVATE ${CMAKE_DL_LIBS})
+add_module(ops USES core)
+add_module(backend/cpu USES ops PUBLIC hwy::hwy PRIVATE deps::dnnl OpenMP::OpenMP_CXX)
+add_module(format USES core PRIVATE caffe_proto ZLIB::ZLIB)
+add_module(data USES format PUBLIC deps::opencv_core deps::opencv_imgproc
          PRIVATE deps::lmdb JPEG::JPEG PNG::PNG Threads::Threads)
-add_room(layers USES ops data)
-add_room(net USES layers)
-add_room(solver USES net)
-add_room(profile USES solver PRIVATE nlohmann_json::nlohmann_json)
-add_room(compress USES profile)
-add_room(check USES compress)
-add_room(predict USES net)
-add_room(convert USES predict PRIVATE deps::onnx deps::onnx_proto protobuf::libprotobuf)
-add_room(demo USES data)
-add_room(parallel USES core)
-add_room(runtime USES compress parallel backend_cpu)
-add_room(cli USES runtime check convert demo PRIVATE gflags)
+add_module(layers USES ops data)
+add_module(net USES layers)
+add_module(solver USES net)
+add_module(profile USES solver PRIVATE nlohmann_json::nlohmann_json)
+add_module(compress USES profile)
+add_module(check USES compress)
+add_module(predict USES net)
+add_module(convert USES predict PRIVATE deps::onnx deps::onnx_proto protobuf::libprotobuf)
+add_module(demo USES data)
+add_module(parallel USES core)
+add_module(runtime USES compress parallel backend_cpu)
+add_module(cli USES runtime check convert demo PRIVATE gflags)
 
 target_compile_definitions(caffe_cli PRIVATE CAFFE_VERSION="${PROJECT_VERSION}")
 
-target_compile_definitions(caffe_runtime PRIVATE CAFFE_NO_GPU_MODULE="${NO_CUDA_REASON}")
+target_compile_definitions(caffe_runtime PRIVATE CAFFE_NO_GPU_PLUGIN="${NO_CUDA_REASON}")
 
 if(SANITIZE)
   set(with_sanitizers " with sanitizers")
@@ -85,15 +85,15 @@ target_compile_definitions(caffe_backend_cpu PUBLIC
 target_compile_options(caffe_backend_cpu PRIVATE $<$<CONFIG:Release>:-O3> -fno-math-errno
                                                  -fno-trapping-math)
 
-# The rooms so far make one library, for the program, for Python and for users' own programs.
-list(TRANSFORM ROOMS REPLACE ".+" "$<TARGET_OBJECTS:\\0>" OUTPUT_VARIABLE objects)
+# The modules so far make one library, for the program, for Python and for users' own programs.
+list(TRANSFORM MODULES REPLACE ".+" "$<TARGET_OBJECTS:\\0>" OUTPUT_VARIABLE objects)
 add_library(caffe_library SHARED ${objects})
-target_link_libraries(caffe_library PRIVATE ${ROOMS})
+target_link_libraries(caffe_library PRIVATE ${MODULES})
 target_link_options(caffe_library PRIVATE LINKER:-Bsymbolic-functions)
 target_include_directories(caffe_library INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                                    $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_features(caffe_library INTERFACE cxx_std_17)
-# It looks for the modules beside itself.
+# It looks for the plugins beside itself.
 set_target_properties(caffe_library PROPERTIES OUTPUT_NAME caffe-doppio EXPORT_NAME caffe
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib BUILD_RPATH $ORIGIN INSTALL_RPATH $ORIGIN)
 # Libraries outside the system's folders, as CUDA's often are, stay where they were found.
@@ -103,25 +103,25 @@ if(MPI_CXX_FOUND)
   add_library(caffe_mpi MODULE backend/mpi/mpi.cpp)
   target_link_libraries(caffe_mpi PRIVATE caffe_core MPI::MPI_CXX)
   set_target_properties(caffe_mpi PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
-  list(APPEND MODULES caffe_mpi)
+  list(APPEND PLUGINS caffe_mpi)
 endif()
 
-# The room holds the host code. With the kernels, it makes the module that programs load.
+# The module holds the host code. With the kernels, it makes the plugin that programs load.
 if(HAVE_CUDA)
-  add_room(backend/cuda USES ops PUBLIC cuda_headers ${CMAKE_DL_LIBS})
+  add_module(backend/cuda USES ops PUBLIC cuda_headers ${CMAKE_DL_LIBS})
   file(GLOB kernels CONFIGURE_DEPENDS backend/cuda/*.cu)
   add_library(caffe_cuda MODULE ${kernels})
   target_link_libraries(caffe_cuda PRIVATE "$<LINK_LIBRARY:WHOLE_ARCHIVE,caffe_backend_cuda>" cuda_libraries)
   target_compile_options(caffe_cuda PRIVATE $<$<BOOL:${WARNINGS_AS_ERRORS}>:-Werror=all-warnings>)
   target_link_options(caffe_cuda PRIVATE LINKER:--no-undefined)
   set_target_properties(caffe_cuda PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
-  list(APPEND MODULES caffe_cuda)
+  list(APPEND PLUGINS caffe_cuda)
   # So that a program which uses only the descriptors need not link the kernels.
   set_source_files_properties(backend/cuda/descriptors.cpp backend/cuda/resources.cpp
                               PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 endif()
 
-set(MODULES ${MODULES} PARENT_SCOPE)
+set(PLUGINS ${PLUGINS} PARENT_SCOPE)
 
 # Programs go where Caffe's scripts look for them, and caffe-jacinto's call them NAME.bin.
 set(tools ${PROJECT_BINARY_DIR}/tools)

@@ -1,4 +1,4 @@
-// Bringing nets in Caffe's older syntaxes up to date. For this room only.
+// Bringing nets in Caffe's older syntaxes up to date. For this module only.
 #pragma once
 
 #include <functional>

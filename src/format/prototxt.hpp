@@ -1,4 +1,4 @@
-// Parsing prototxt, with errors that a person can act on. For this room only: use Settings.
+// Parsing prototxt, with errors that a person can act on. For this module only: use Settings.
 #pragma once
 
 #include <google/protobuf/text_format.h>

@@ -14,7 +14,7 @@ namespace caffe {
 /// One block of a prototxt file, read by field name; names and defaults are caffe.proto's.
 ///
 /// Going through this, and not through generated classes, gives every error its line, reveals the
-/// fields that nothing reads, and keeps Protocol Buffers' headers out of the other rooms.
+/// fields that nothing reads, and keeps Protocol Buffers' headers out of the other modules.
 class Settings {
  public:
   /// Parses a file as the named message: "NetParameter" or "SolverParameter".

@@ -1,7 +1,7 @@
 #include <cstdlib>
 
 #include "core/error.hpp"
-#include "core/module.hpp"
+#include "core/plugin.hpp"
 #include "parallel/ranks.hpp"
 
 namespace caffe {
@@ -14,7 +14,7 @@ std::unique_ptr<Collective> join_mpi() {
     if (std::atoi(count) < 2) break;
     void* entry = nullptr;
     try {
-      entry = load_from_module("libcaffe_mpi.so", "caffe_join_mpi");
+      entry = load_from_plugin("libcaffe_mpi.so", "caffe_join_mpi");
     } catch (const Error& error) {
       fail("this is one of ", count, " processes, but was it built with MPI? ", error.what());
     }

@@ -4,9 +4,9 @@ set(package ${PROJECT_BINARY_DIR}/python/caffe)
 
 file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
 pybind11_add_module(_caffe MODULE NO_EXTRAS ${sources})
-# The rooms give their headers. Their code is in the shared library, which is searched first.
+# The modules give their headers. Their code is in the shared library, which is searched first.
 target_link_libraries(_caffe PRIVATE caffe_library caffe_cli)
-open_door(_caffe python)
+add_include_path(_caffe python)
 target_compile_definitions(_caffe PRIVATE CAFFE_VERSION="${PROJECT_VERSION}")
 set_target_properties(_caffe PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package}
                                         BUILD_RPATH "$ORIGIN/../../lib" INSTALL_RPATH "$ORIGIN/lib")
@@ -29,6 +29,6 @@ add_dependencies(_caffe python_schema)
 # What a wheel holds besides the sources. `cmake --install` leaves it out.
 set(in_wheel COMPONENT python EXCLUDE_FROM_ALL)
 install(TARGETS _caffe LIBRARY DESTINATION caffe ${in_wheel})
-install(TARGETS caffe_library ${MODULES} LIBRARY DESTINATION caffe/lib ${in_wheel} NAMELINK_SKIP)
+install(TARGETS caffe_library ${PLUGINS} LIBRARY DESTINATION caffe/lib ${in_wheel} NAMELINK_SKIP)
 install(FILES ${generated} DESTINATION caffe/proto ${in_wheel})
 install(FILES ${package}/system_packages.txt DESTINATION caffe ${in_wheel})

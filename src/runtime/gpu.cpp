@@ -1,22 +1,22 @@
 #include "runtime/gpu.hpp"
 
 #include "core/error.hpp"
-#include "core/gpu_module.hpp"
-#include "core/module.hpp"
+#include "core/gpu_plugin.hpp"
+#include "core/plugin.hpp"
 
 namespace caffe {
 namespace {
 
-const GpuModule& load_gpu_module() {
-  if (std::string_view(CAFFE_NO_GPU_MODULE).length() > 0) fail(CAFFE_NO_GPU_MODULE);
-  void* entry = load_from_module("libcaffe_cuda.so", "caffe_gpu_module");
-  return *reinterpret_cast<decltype(&caffe_gpu_module)>(entry)();
+const GpuPlugin& load_gpu_plugin() {
+  if (std::string_view(CAFFE_NO_GPU_PLUGIN).length() > 0) fail(CAFFE_NO_GPU_PLUGIN);
+  void* entry = load_from_plugin("libcaffe_cuda.so", "caffe_gpu_plugin");
+  return *reinterpret_cast<decltype(&caffe_gpu_plugin)>(entry)();
 }
 
 template <class Use>
-auto with_gpu_module(const Use& use) {
+auto with_gpu_plugin(const Use& use) {
   try {
-    return use(load_gpu_module());
+    return use(load_gpu_plugin());
   } catch (const Error& error) {
     fail("no usable GPU: ", error.what(),
          "; to run on the CPU, add -cpu (in Python, set_mode_cpu)");
@@ -26,15 +26,15 @@ auto with_gpu_module(const Use& use) {
 }  // namespace
 
 int count_gpus() {
-  return with_gpu_module([](const GpuModule& module) { return module.count(); });
+  return with_gpu_plugin([](const GpuPlugin& plugin) { return plugin.count(); });
 }
 
 std::vector<std::string> describe_gpu(int id) {
-  return with_gpu_module([&](const GpuModule& module) { return module.describe(id); });
+  return with_gpu_plugin([&](const GpuPlugin& plugin) { return plugin.describe(id); });
 }
 
 std::unique_ptr<Device> open_gpu(int id, const GpuOptions& options) {
-  return with_gpu_module([&](const GpuModule& module) { return module.open(id, options); });
+  return with_gpu_plugin([&](const GpuPlugin& plugin) { return plugin.open(id, options); });
 }
 
 }  // namespace caffe

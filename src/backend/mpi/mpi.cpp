@@ -1,4 +1,4 @@
-// Ranks that mpirun has started. It is a module, so that other runs need no MPI installed.
+// Ranks that mpirun has started. It is a plugin, so that other runs need no MPI installed.
 #include <mpi.h>
 
 #include <climits>

@@ -8,7 +8,7 @@
 namespace caffe {
 
 /// Each throws Error, with the reason as a clause, if there is no such GPU.
-struct GpuModule {
+struct GpuPlugin {
   int (*count)();
   std::vector<std::string> (*describe)(int id);
   std::unique_ptr<Device> (*open)(int id, const GpuOptions& options);
@@ -16,4 +16,4 @@ struct GpuModule {
 
 }  // namespace caffe
 
-extern "C" const caffe::GpuModule* caffe_gpu_module();
+extern "C" const caffe::GpuPlugin* caffe_gpu_plugin();

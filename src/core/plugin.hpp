@@ -5,6 +5,6 @@ namespace caffe {
 /// A function of one of our shared libraries that only some runs need. The library is never
 /// unloaded, since objects and exceptions that it made may outlive any caller. Fails with the
 /// system's reason.
-void* load_from_module(const char* library, const char* function);
+void* load_from_plugin(const char* library, const char* function);
 
 }  // namespace caffe

@@ -1,10 +1,10 @@
-// What the program finds when it loads this module.
+// What the program finds when it loads this plugin.
 #include <iomanip>
 
 #include "backend/cuda/cuda_device.hpp"
 #include "backend/cuda/resources.hpp"
 #include "core/error.hpp"
-#include "core/gpu_module.hpp"
+#include "core/gpu_plugin.hpp"
 
 namespace caffe::cuda {
 namespace {
@@ -75,8 +75,8 @@ std::unique_ptr<Device> open_gpu(int id, const GpuOptions& options) {
 }  // namespace
 }  // namespace caffe::cuda
 
-const caffe::GpuModule* caffe_gpu_module() {
-  static const caffe::GpuModule module{caffe::cuda::count_gpus, caffe::cuda::describe_gpu,
+const caffe::GpuPlugin* caffe_gpu_plugin() {
+  static const caffe::GpuPlugin plugin{caffe::cuda::count_gpus, caffe::cuda::describe_gpu,
                                        caffe::cuda::open_gpu};
-  return &module;
+  return &plugin;
 }
