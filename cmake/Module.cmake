@@ -20,8 +20,30 @@ function(add_module folder)
   list(REMOVE_ITEM sources ${source}/main.cpp)
   add_library(${target} STATIC ${sources})
   add_include_path(${target} ${folder})
+  set_target_properties(${target} PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 
   list(TRANSFORM module_USES PREPEND caffe_)
   target_link_libraries(${target} PUBLIC ${module_USES} ${module_PUBLIC} PRIVATE ${module_PRIVATE})
   set(MODULES ${MODULES} ${target} PARENT_SCOPE)
+endfunction()
+
+# Limits a shared library's exports to those of the linker version script cmake/<script>.map.
+function(limit_exports target script)
+  set(file ${PROJECT_SOURCE_DIR}/cmake/${script}.map)
+  target_link_options(${target} PRIVATE "LINKER:--version-script=${file}" LINKER:-Bsymbolic-functions)
+  set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${file})
+endfunction()
+
+# add_shared_library(<target> <name> <static library>)
+#
+# Makes lib/lib<name>.so from all of the static library, and what that needs of its dependencies.
+# It looks for our other shared libraries beside itself.
+function(add_shared_library target name contents)
+  add_library(${target} SHARED $<TARGET_OBJECTS:${contents}>)
+  target_link_libraries(${target} PRIVATE ${contents})
+  if(NOT SANITIZE)  # clang leaves a sanitizer's own symbols for the program to define
+    target_link_options(${target} PRIVATE LINKER:--no-undefined)
+  endif()
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name}
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib BUILD_RPATH $ORIGIN INSTALL_RPATH $ORIGIN)
 endfunction()

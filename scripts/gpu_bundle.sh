@@ -17,11 +17,11 @@ bundle=$staging/doppio-gpu
 mkdir -p "$bundle"/{tools,lib,source/tests}
 
 cp -a "$build"/tools/* "$build/tests/tests" "$bundle/tools/"
-cp "$build"/lib/libcaffe{_cuda,-doppio}.so "$bundle/lib/"
+cp "$build"/lib/libcaffe{_cuda,_cli,_proto,-doppio}.so "$bundle/lib/"
 strip "$bundle"/tools/* "$bundle"/lib/*
 # The C and C++ libraries stay the machine's own, because its CUDA driver is built against them.
 ldd "$bundle/tools/tests" "$bundle/tools/caffe" | awk '$2 == "=>" { print $3 }' | sort -u |
-  grep -Ev '/lib(caffe-doppio|c|m|dl|rt|pthread|stdc\+\+|gcc_s)\.so' | xargs cp --dereference -t "$bundle/lib/"
+  grep -Ev '/lib(caffe[-_][a-z]+|c|m|dl|rt|pthread|stdc\+\+|gcc_s)\.so' | xargs cp --dereference -t "$bundle/lib/"
 
 cp "$root/scripts/gpu_bundle_run.sh" "$bundle/run"
 git -C "$root" ls-files -z benchmarks data models scripts/common.sh tests/gpu_suites.txt tests/layers/recorded |

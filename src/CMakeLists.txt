@@ -4,10 +4,18 @@ target_include_directories(caffe_proto SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR}
 target_link_libraries(caffe_proto PUBLIC protobuf::libprotobuf)
 target_compile_options(caffe_proto PRIVATE -w -O0)  # descriptors and accessors only
 
+# Protocol Buffers aborts if a schema is registered twice, and one process may load several of our
+# libraries. So they share one copy of the generated code. Test programs link their own.
+add_shared_library(caffe_proto_library caffe_proto caffe_proto)
+target_link_options(caffe_proto_library PRIVATE LINKER:-Bsymbolic-functions)
+target_include_directories(caffe_proto_library SYSTEM INTERFACE ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(caffe_proto_library INTERFACE protobuf::libprotobuf)
+set(schema $<IF:$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>,caffe_proto,caffe_proto_library>)
+
 add_module(core PUBLIC glog::glog PRIVATE ${CMAKE_DL_LIBS})
 add_module(ops USES core)
 add_module(backend/cpu USES ops PUBLIC hwy::hwy PRIVATE deps::dnnl OpenMP::OpenMP_CXX)
-add_module(format USES core PRIVATE caffe_proto ZLIB::ZLIB)
+add_module(format USES core PRIVATE ${schema} ZLIB::ZLIB)
 add_module(data USES format PUBLIC deps::opencv_core deps::opencv_imgproc
          PRIVATE deps::lmdb JPEG::JPEG PNG::PNG Threads::Threads)
 add_module(layers USES ops data)
@@ -85,17 +93,19 @@ target_compile_definitions(caffe_backend_cpu PUBLIC
 target_compile_options(caffe_backend_cpu PRIVATE $<$<CONFIG:Release>:-O3> -fno-math-errno
                                                  -fno-trapping-math)
 
-# The modules so far make one library, for the program, for Python and for users' own programs.
-list(TRANSFORM MODULES REPLACE ".+" "$<TARGET_OBJECTS:\\0>" OUTPUT_VARIABLE objects)
-add_library(caffe_library SHARED ${objects})
-target_link_libraries(caffe_library PRIVATE ${MODULES})
-target_link_options(caffe_library PRIVATE LINKER:-Bsymbolic-functions)
+# The library for users' programs. It defines no flags, and exports only the API of include/caffe.
+add_shared_library(caffe_library caffe-doppio caffe_runtime)
+limit_exports(caffe_library api)
 target_include_directories(caffe_library INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                                    $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_features(caffe_library INTERFACE cxx_std_17)
-# It looks for the plugins beside itself.
-set_target_properties(caffe_library PROPERTIES OUTPUT_NAME caffe-doppio EXPORT_NAME caffe
-  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib BUILD_RPATH $ORIGIN INSTALL_RPATH $ORIGIN)
+set_target_properties(caffe_library PROPERTIES EXPORT_NAME caffe)
+
+# The command line, which the program links and caffe::run_program loads. It uses the engine's
+# internals, and so holds its own copy of the modules.
+add_shared_library(caffe_cli_library caffe_cli caffe_cli)
+limit_exports(caffe_cli_library plugin)
+
 # Libraries outside the system's folders, as CUDA's often are, stay where they were found.
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 
@@ -103,6 +113,7 @@ if(MPI_CXX_FOUND)
   add_library(caffe_mpi MODULE backend/mpi/mpi.cpp)
   target_link_libraries(caffe_mpi PRIVATE caffe_core MPI::MPI_CXX)
   set_target_properties(caffe_mpi PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+  limit_exports(caffe_mpi plugin)
   list(APPEND PLUGINS caffe_mpi)
 endif()
 
@@ -115,6 +126,7 @@ if(HAVE_CUDA)
   target_compile_options(caffe_cuda PRIVATE $<$<BOOL:${WARNINGS_AS_ERRORS}>:-Werror=all-warnings>)
   target_link_options(caffe_cuda PRIVATE LINKER:--no-undefined)
   set_target_properties(caffe_cuda PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+  limit_exports(caffe_cuda plugin)
   list(APPEND PLUGINS caffe_cuda)
   # So that a program which uses only the descriptors need not link the kernels.
   set_source_files_properties(backend/cuda/descriptors.cpp backend/cuda/resources.cpp
@@ -127,7 +139,8 @@ set(PLUGINS ${PLUGINS} PARENT_SCOPE)
 set(tools ${PROJECT_BINARY_DIR}/tools)
 file(MAKE_DIRECTORY ${tools})
 add_executable(caffe cli/main.cpp)
-target_link_libraries(caffe PRIVATE caffe_library)
+target_link_libraries(caffe PRIVATE caffe_cli_library)
+add_include_path(caffe core)
 file(RELATIVE_PATH to_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_target_properties(caffe PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${tools} UNITY_BUILD OFF
                                        BUILD_RPATH "$ORIGIN/../lib" INSTALL_RPATH "$ORIGIN/${to_libraries}")

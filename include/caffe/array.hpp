@@ -5,13 +5,15 @@
 #include <iosfwd>
 #include <vector>
 
+#include "caffe/export.hpp"
+
 namespace caffe {
 
 /// Sizes, positions and counters.
 using Index = std::int64_t;
 
 /// The size of each axis, outermost first; images are (N, C, H, W). A scalar has no axes.
-class Shape {
+class CAFFE_EXPORT Shape {
  public:
   Shape() = default;
   /// Throws Error for a negative size, or for more axes or elements than a blob may have.
@@ -42,7 +44,7 @@ class Shape {
 };
 
 /// Prints "128x3x72x72", or "scalar".
-std::ostream& operator<<(std::ostream& out, const Shape& shape);
+CAFFE_EXPORT std::ostream& operator<<(std::ostream& out, const Shape& shape);
 
 /// Values in host memory, in row-major order.
 struct Array {

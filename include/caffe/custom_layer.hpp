@@ -6,12 +6,13 @@
 #include <vector>
 
 #include "caffe/array.hpp"
+#include "caffe/export.hpp"
 #include "caffe/net_variant.hpp"
 
 namespace caffe {
 
 /// Values and their gradients in host memory, in NCHW order.
-class Blob {
+class CAFFE_EXPORT Blob {
  public:
   explicit Blob(const Shape& shape = {0}) { reshape(shape); }
 
@@ -45,7 +46,7 @@ struct LayerInfo {
 /// A layer in Caffe's manner, which computes on the host whatever the net runs on. Where it works
 /// in place, its top and bottom are one blob. Give it a type in `RunOptions::layer_types`; it is a
 /// loss if the prototxt gives it a `loss_weight`.
-class CustomLayer {
+class CAFFE_EXPORT CustomLayer {
  public:
   virtual ~CustomLayer() = default;
 

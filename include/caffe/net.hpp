@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "caffe/array.hpp"
+#include "caffe/export.hpp"
 #include "caffe/net_variant.hpp"
 #include "caffe/options.hpp"
 
@@ -29,7 +30,7 @@ struct NetOptions {
 ///     const caffe::Array probabilities = net.blob("prob");
 ///
 /// Gradients exist in the TRAIN phase, or with `force_backward`. Bad input throws Error.
-class Net {
+class CAFFE_EXPORT Net {
  public:
   explicit Net(const std::string& path, const NetOptions& options = {});
   Net(Net&&) noexcept;

@@ -1,11 +1,15 @@
 #pragma once
 
+#include "caffe/export.hpp"
 #include "caffe/options.hpp"
 
 namespace caffe {
 
 /// The whole `caffe` program, knowing these layer types too. It returns the exit status. Call it
 /// from `main`: it takes over glog, gflags and the signals.
-int run_program(int argc, char** argv, const LayerTypes& layer_types = {});
+///
+/// It loads the command line's library, which defines `-model` and the other flags. A program that
+/// calls it cannot define flags of the same names; any other program can.
+CAFFE_EXPORT int run_program(int argc, char** argv, const LayerTypes& layer_types = {});
 
 }  // namespace caffe

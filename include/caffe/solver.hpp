@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "caffe/array.hpp"
+#include "caffe/export.hpp"
 #include "caffe/options.hpp"
 
 namespace caffe {
@@ -47,7 +48,7 @@ using SolverHook = std::function<SolverAction(const TrainingProgress&)>;
 ///     caffe::Solver("solver.prototxt").solve();
 ///
 /// Bad input throws Error.
-class Solver {
+class CAFFE_EXPORT Solver {
  public:
   explicit Solver(const std::string& path, const SolverOptions& options = {});
   Solver(Solver&&) noexcept;

@@ -1,3 +1,3 @@
-#include "caffe/program.hpp"
+#include "core/cli_plugin.hpp"
 
-int main(int argc, char** argv) { return caffe::run_program(argc, argv); }
+int main(int argc, char** argv) { return caffe_cli_main(argc, argv, {}); }

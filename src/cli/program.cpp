@@ -1,6 +1,4 @@
 // From a command line to a command: the table, help, and the one place that catches errors.
-#include "caffe/program.hpp"
-
 #include <gflags/gflags.h>
 
 #include <algorithm>
@@ -15,6 +13,7 @@
 #include "cli/console.hpp"
 #include "cli/flags.hpp"
 #include "cli/python_restart.hpp"
+#include "core/cli_plugin.hpp"
 #include "core/error.hpp"
 
 namespace caffe::cli {
@@ -136,8 +135,8 @@ void run_command(const Arguments& words) {
 
 }  // namespace caffe::cli
 
-int caffe::run_program(int argc, char** argv, const LayerTypes& layer_types) {
-  using namespace cli;
+int caffe_cli_main(int argc, char** argv, const caffe::LayerTypes& layer_types) {
+  using namespace caffe::cli;
   use_layer_types(with_python_stand_in(layer_types));
   std::signal(SIGXFSZ, SIG_IGN);  // a file size limit then fails the write, which is reported
   cv::setNumThreads(0);           // images are processed in parallel, each by one thread

@@ -2,6 +2,7 @@
 // cuBLAS would slow and swell every CPU run.
 #pragma once
 
+#include "caffe/export.hpp"
 #include "caffe/options.hpp"
 #include "core/device.hpp"
 
@@ -16,4 +17,4 @@ struct GpuPlugin {
 
 }  // namespace caffe
 
-extern "C" const caffe::GpuPlugin* caffe_gpu_plugin();
+extern "C" CAFFE_EXPORT const caffe::GpuPlugin* caffe_gpu_plugin();

@@ -9,6 +9,45 @@ import pytest
 
 PREDICT = "predict -model train_val.prototxt -weights scenes_iter_4.caffemodel -output out a.jpg"
 
+INPUT = 'layer { name: "x" type: "Input" top: "x" input_param { shape { dim: 2 } } }\n'
+
+OWN_FLAGS = """
+#include <gflags/gflags.h>
+#include <caffe/net.hpp>
+#include <iostream>
+DEFINE_string(model, "", "a prototxt");
+int main(int argc, char** argv) {
+  gflags::ParseCommandLineFlags(&argc, &argv, true);
+  std::cout << "input " << caffe::Net(FLAGS_model).inputs()[0];
+}
+"""
+
+# The layer's net runs in the API's library, and the layer itself in the command line's.
+NESTED_NET = """
+#include <caffe/caffe.hpp>
+#include <iostream>
+class Nested : public caffe::CustomLayer {
+  caffe::Net net_{"inner.prototxt"};
+  void reshape(const caffe::Blobs&, const caffe::Blobs& top) override { top[0]->reshape({1}); }
+  void forward(const caffe::Blobs&, const caffe::Blobs& top) override {
+    try {
+      net_.blob("absent");
+    } catch (const caffe::Error&) {
+      std::cout << "caught\\n";
+    }
+    net_.set_input("x", {{2}, {3, 4}});
+    net_.forward();
+    top[0]->data()[0] = net_.blob("x").values[1];
+  }
+};
+int main(int argc, char** argv) {
+  const auto make = [](const caffe::LayerInfo&) { return std::make_unique<Nested>(); };
+  return caffe::run_program(argc, argv, {{"Nested", make}});
+}
+"""
+
+COMPILE = 'c++ -std=c++17 -I "$SOURCE/include" -L "$BUILD/lib" -Wl,-rpath,"$BUILD/lib"'
+
 
 @pytest.fixture(autouse=True)
 def paths(monkeypatch, build, root):
@@ -33,6 +72,60 @@ def test_an_outside_project_trains_with_a_layer_of_its_own(project, shell, examp
     assert len(expected) > 1
     assert losses("mine/mine", '"Relu6"') == pytest.approx(expected, abs=1e-4)
     assert Path("moved prefix/share/caffe-doppio/models/segnet/train_val.prototxt").exists()
+
+
+@pytest.mark.parametrize("linking", ["--as-needed", "--no-as-needed"])
+def test_a_program_has_a_model_flag_of_its_own(shell, write, linking):
+    write("own.cpp", OWN_FLAGS)
+    write("net.prototxt", INPUT)
+    shell(f"{COMPILE} own.cpp -Wl,{linking} -lcaffe-doppio -lgflags -o own")
+    assert "input x" in shell("./own -model net.prototxt")
+
+
+@pytest.mark.parametrize("options", ["", "-fsanitize=address"])
+def test_a_custom_layer_opens_a_net_within_run_program(shell, write, monkeypatch, options):
+    monkeypatch.setenv("ASAN_OPTIONS", "detect_leaks=0")
+    write("nested.cpp", NESTED_NET)
+    write("net.prototxt", 'layer { name: "outer" type: "Nested" top: "y" }')
+    shell(f"{COMPILE} {options} nested.cpp -lcaffe-doppio -o nested")
+    command = "./nested time -model net.prototxt -iterations 1"
+    error = shell(command, status=1).splitlines()[-1]
+    assert 'layer "outer"' in error and "inner.prototxt" in error
+    write("inner.prototxt", INPUT)
+    assert "caught" in shell(command)
+
+
+def test_a_python_layer_opens_a_net_within_the_command_line(shell, write):
+    write("inner.prototxt", INPUT)
+    write(
+        "nested.py",
+        "import caffe\n"
+        "class Nested(caffe.Layer):\n"
+        "    def setup(self, bottom, top): self.net = caffe.Net('inner.prototxt', caffe.TEST)\n"
+        "    def reshape(self, bottom, top): top[0].reshape(1)\n"
+        "    def forward(self, bottom, top): print('inner has', *self.net.forward())\n",
+    )
+    settings = 'python_param { module: "nested" layer: "Nested" }'
+    write("net.prototxt", f'layer {{ name: "outer" type: "Python" top: "y" {settings} }}')
+    assert "inner has x" in shell('"$PYTHON" -m caffe time -model net.prototxt -iterations 1')
+
+
+def test_the_library_exports_only_the_api(shell):
+    table = shell('nm -D --defined-only --demangle "$BUILD/lib/libcaffe-doppio.so"')
+    names = [line.split(maxsplit=2)[2] for line in table.splitlines()]
+    api = re.compile(
+        r"((typeinfo|typeinfo name|vtable) for caffe::(Error|CustomLayer)$)"
+        r"|caffe::((Shape|Blob|Net|Solver)::[^:(]+(\[abi:cxx11])?|run_program|operator<<)\("
+    )
+    assert [name for name in names if not api.match(name)] == []
+    assert any(name.startswith("caffe::Net::forward") for name in names)
+
+
+@pytest.mark.parametrize("library", ["lib/libcaffe-doppio.so", "python/caffe/_caffe.*so"])
+def test_only_the_command_line_defines_flags(shell, library):
+    assert "FlagRegisterer" in shell('nm -D "$BUILD/lib/libcaffe_cli.so"')
+    assert "FlagRegisterer" not in shell(f'nm -D "$BUILD"/{library}')
+    assert "libcaffe_cli" not in shell(f'ldd "$BUILD"/{library}')
 
 
 def test_the_debian_package(project, shell):
@@ -60,6 +153,6 @@ def test_what_a_wheel_holds_and_how_it_names_a_missing_library(project, shell, m
     monkeypatch.setenv("PYTHONPATH", "site")
     shell(f'"$PYTHON" -m caffe {PREDICT}')
     assert Path("out/a_overlay.png").exists()
-    library = Path("site/caffe/lib/libcaffe-doppio.so")
+    (library,) = Path("site/caffe").glob("_caffe.*so")
     library.write_bytes(library.read_bytes().replace(b"liblmdb.so.0", b"liblmdb.so.X"))
     assert "sudo apt-get install liblmdb-dev" in shell('"$PYTHON" -c "import caffe"', status=1)

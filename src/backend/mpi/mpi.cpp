@@ -4,6 +4,7 @@
 #include <climits>
 #include <numeric>
 
+#include "caffe/export.hpp"
 #include "core/collective.hpp"
 #include "core/error.hpp"
 
@@ -85,7 +86,7 @@ class MpiCollective final : public Collective {
 }  // namespace
 }  // namespace caffe
 
-extern "C" caffe::Collective* caffe_join_mpi() {
+extern "C" CAFFE_EXPORT caffe::Collective* caffe_join_mpi() {
   int provided = 0;
   MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
   return new caffe::MpiCollective();
