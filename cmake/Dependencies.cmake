@@ -25,6 +25,14 @@ macro(find_plain_library name header package)
     INTERFACE_INCLUDE_DIRECTORIES ${${name}_INCLUDE_DIR})
 endmacro()
 
+# A library that is only headers, as the target `deps::<name>`.
+macro(find_header_library name header package)
+  find_path(${name}_INCLUDE_DIR ${header})
+  account_for(${name} ${package} ${name}_INCLUDE_DIR)
+  add_library(deps::${name} INTERFACE IMPORTED)
+  set_target_properties(deps::${name} PROPERTIES INTERFACE_INCLUDE_DIRECTORIES ${${name}_INCLUDE_DIR})
+endmacro()
+
 # The rest of the arguments are find_package's.
 macro(find_library_package library package name)
   find_package(${name} ${ARGN} QUIET)
@@ -45,6 +53,9 @@ endif()
 if(USE_IMGCODECS)
   find_plain_library(opencv_imgcodecs opencv2/imgcodecs.hpp libopencv-imgcodecs-dev)
 endif()
+
+find_header_library(boost boost/multi_index_container.hpp libboost-dev)
+find_header_library(rapidjson rapidjson/encodedstream.h rapidjson-dev)
 
 find_package(Threads REQUIRED)
 find_library_package(libgomp libgomp1 OpenMP)

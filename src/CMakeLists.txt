@@ -12,10 +12,10 @@ target_include_directories(caffe_proto_library SYSTEM INTERFACE ${CMAKE_CURRENT_
 target_link_libraries(caffe_proto_library INTERFACE protobuf::libprotobuf)
 set(schema $<IF:$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>,caffe_proto,caffe_proto_library>)
 
-add_module(core PUBLIC glog::glog PRIVATE ${CMAKE_DL_LIBS})
+add_module(core PUBLIC glog::glog deps::boost PRIVATE ${CMAKE_DL_LIBS})
 add_module(ops USES core)
 add_module(backend/cpu USES ops PUBLIC hwy::hwy PRIVATE deps::dnnl OpenMP::OpenMP_CXX)
-add_module(format USES core PRIVATE ${schema} ZLIB::ZLIB)
+add_module(format USES core PRIVATE ${schema} ZLIB::ZLIB deps::opencv_core deps::rapidjson)
 add_module(data USES format PUBLIC deps::opencv_core deps::opencv_imgproc
          PRIVATE deps::lmdb JPEG::JPEG PNG::PNG Threads::Threads)
 add_module(layers USES ops data)

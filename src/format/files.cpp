@@ -1,6 +1,8 @@
 #include "format/files.hpp"
 
 #include <fcntl.h>
+#include <rapidjson/encodedstream.h>
+#include <rapidjson/stringbuffer.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
@@ -20,6 +22,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::size_t kLargestFile = (std::size_t{1} << 31) - 1;  // Protocol Buffers' limit
+constexpr unsigned kMaxCodePoint =
+    0x10ffff;  // a binary file that looks like UTF-32 has larger ones
 
 class Descriptor {
  public:
@@ -37,31 +41,21 @@ class Descriptor {
   int fd_;
 };
 
-void append_utf8(char32_t code, std::string& text) {
-  if (code < 0x80) {
-    text += static_cast<char>(code);
-    return;
+// RapidJSON's stream recognizes the encoding, by its byte order mark or else by its first bytes.
+std::string to_utf8(std::string bytes) {
+  const std::size_t size = bytes.size();
+  bytes.append(4, ' ');  // the stream looks four bytes ahead, and Tell() is one code unit ahead
+  rapidjson::MemoryStream memory(bytes.data(), bytes.size());
+  rapidjson::AutoUTFInputStream<unsigned, rapidjson::MemoryStream> in(memory);
+  // It is not validated, since a list may name files in Latin-1 or any other 8-bit encoding.
+  if (in.GetType() == rapidjson::kUTF8) return bytes.substr(in.Tell() - 1, size + 1 - in.Tell());
+  rapidjson::StringBuffer text;
+  while (in.Tell() <= size) {
+    unsigned code = in.Peek();  // an unpaired surrogate stays as it is
+    rapidjson::AutoUTF<unsigned>::Decode(in, &code);
+    rapidjson::UTF8<>::Encode(text, code <= kMaxCodePoint ? code : 0);
   }
-  int tail = 1 + static_cast<int>(code >= 0x800) + static_cast<int>(code >= 0x10000);
-  text += static_cast<char>((0xff80 >> tail) | (code >> (6 * tail)));
-  while (tail-- > 0) text += static_cast<char>(0x80 | ((code >> (6 * tail)) & 0x3f));
-}
-
-std::string from_utf16(std::string_view bytes, bool big_endian) {
-  const auto unit = [&](std::size_t i) -> char32_t {
-    return static_cast<unsigned char>(bytes[i + (big_endian ? 0 : 1)]) << 8 |
-           static_cast<unsigned char>(bytes[i + (big_endian ? 1 : 0)]);
-  };
-  std::string text;
-  for (std::size_t i = 0; i + 1 < bytes.size(); i += 2) {
-    char32_t code = unit(i);
-    if ((code & 0xfc00) == 0xd800 && i + 3 < bytes.size()) {
-      i += 2;
-      code = 0x10000 + ((code & 0x3ff) << 10 | (unit(i) & 0x3ff));
-    }
-    append_utf8(code, text);
-  }
-  return text;
+  return {text.GetString(), text.GetSize()};
 }
 
 }  // namespace
@@ -88,15 +82,7 @@ std::string read_file(const std::string& path) {
 }
 
 std::string read_text_file(const std::string& path) {
-  std::string text = read_file(path);
-  if (text.starts_with("\xef\xbb\xbf")) {
-    text.erase(0, 3);
-  } else if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
-    text = from_utf16(std::string_view(text).substr(2), text[0] == '\xfe');
-  } else if (text.size() >= 4 && (text[0] == 0) != (text[1] == 0) &&
-             (text[0] == 0) == (text[2] == 0) && (text[1] == 0) == (text[3] == 0)) {
-    text = from_utf16(text, text[0] == 0);  // it has no mark, but starts in ASCII
-  }
+  std::string text = to_utf8(read_file(path));
   if (text.find('\0') != std::string::npos) fail(path, " is a binary file, and text is needed");
   return text;
 }
