@@ -63,6 +63,9 @@ target_include_directories(caffe_cli PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/demo)
 # The table must see only the declaration of `create`, which each layer's file instantiates.
 set_source_files_properties(layers/registry.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
+# Boost.Math is slow to compile, so it is kept out of the sources that change often.
+set_source_files_properties(profile/statistics.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
 set_source_files_properties(data/resample.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
 target_compile_definitions(caffe_convert PRIVATE ONNX_ML=1 ONNX_NAMESPACE=onnx)

@@ -1,7 +1,7 @@
 #include "profile/statistics.hpp"
 
 #include <algorithm>
-#include <array>
+#include <boost/math/distributions/students_t.hpp>
 #include <cmath>
 #include <numeric>
 
@@ -20,10 +20,8 @@ double mean(const Samples& samples) {
 }
 
 double margin_of_mean(const Samples& samples) {
-  constexpr std::array kStudent = {12.71, 4.30, 3.18, 2.78, 2.57, 2.45, 2.36, 2.31, 2.26};
-  const std::size_t freedom = samples.size() - 1;
-  const auto degrees = static_cast<double>(freedom);
-  const double t = freedom <= kStudent.size() ? kStudent[freedom - 1] : 1.96 + 2.7 / degrees;
+  const auto degrees = static_cast<double>(samples.size() - 1);
+  const double t = boost::math::quantile(boost::math::students_t(degrees), 0.975);
   const double centre = mean(samples);
   double squares = 0;
   for (const double sample : samples) squares += (sample - centre) * (sample - centre);
