@@ -1,7 +1,11 @@
 #include "core/text.hpp"
 
 #include <algorithm>
-#include <cctype>
+#include <boost/algorithm/string/case_conv.hpp>
+#include <boost/algorithm/string/classification.hpp>
+#include <boost/algorithm/string/compare.hpp>
+#include <boost/algorithm/string/split.hpp>
+#include <boost/algorithm/string/trim.hpp>
 #include <iomanip>
 #include <numeric>
 
@@ -10,10 +14,9 @@ namespace {
 
 constexpr std::size_t kLongestQuote = 300;
 
-bool same_letter(unsigned char a, unsigned char b) { return std::tolower(a) == std::tolower(b); }
-
-// Levenshtein distance, blind to case.
+// Levenshtein distance, ignoring case.
 std::size_t edit_distance(std::string_view a, std::string_view b) {
+  const boost::is_iequal same_letter(std::locale::classic());
   std::vector<std::size_t> row(b.size() + 1);
   std::iota(row.begin(), row.end(), 0);
   for (const char letter : a) {
@@ -62,17 +65,29 @@ std::string did_you_mean(std::string_view word, const std::vector<std::string>& 
 
 std::vector<std::string> split(const std::string& text, char separator) {
   std::vector<std::string> pieces;
-  std::istringstream stream(text);
-  for (std::string piece; std::getline(stream, piece, separator);) {
-    if (!piece.empty()) pieces.push_back(piece);
-  }
+  boost::split(pieces, text, [separator](char c) { return c == separator; });
+  std::erase(pieces, "");
   return pieces;
 }
 
-std::string lower_case(std::string text) {
-  for (char& letter : text)
-    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return text;
+std::string_view trim(std::string_view text, std::string_view characters) {
+  const auto kept =
+      boost::trim_copy_if(boost::make_iterator_range(text), boost::is_any_of(characters));
+  return {kept.begin(), kept.end()};
+}
+
+std::string_view trim_right(std::string_view text, std::string_view characters) {
+  const auto kept =
+      boost::trim_right_copy_if(boost::make_iterator_range(text), boost::is_any_of(characters));
+  return {kept.begin(), kept.end()};
+}
+
+std::string lower_case(const std::string& text) {
+  return boost::to_lower_copy(text, std::locale::classic());
+}
+
+std::string upper_case(const std::string& text) {
+  return boost::to_upper_copy(text, std::locale::classic());
 }
 
 std::string format_bytes(std::size_t bytes) {

@@ -38,7 +38,13 @@ std::string did_you_mean(std::string_view word, const std::vector<std::string>& 
 /// The pieces between separators, without the empty ones.
 std::vector<std::string> split(const std::string& text, char separator);
 
-std::string lower_case(std::string text);
+/// The part of `text` that is left without any of `characters` at its ends.
+std::string_view trim(std::string_view text, std::string_view characters = " \t\r");
+std::string_view trim_right(std::string_view text, std::string_view characters);
+
+/// These change only ASCII letters, whatever the locale.
+std::string lower_case(const std::string& text);
+std::string upper_case(const std::string& text);
 
 /// "1.5 GB", "320 MB", "12 kB".
 std::string format_bytes(std::size_t bytes);

@@ -19,11 +19,6 @@ namespace {
 
 constexpr std::string_view kSeparators = " \t,;";
 
-std::string_view trim(std::string_view text, std::string_view blanks = " \t") {
-  text.remove_prefix(std::min(text.find_first_not_of(blanks), text.size()));
-  return text.substr(0, text.find_last_not_of(blanks) + 1);
-}
-
 // A spreadsheet doubles the quotes within quotes.
 std::string unquoted(std::string_view text) {
   if (text.size() < 2 || text.front() != text.back() || (text[0] != '"' && text[0] != '\''))
@@ -45,8 +40,8 @@ ImageList read_lines(const std::string& file, std::string root) {
   std::string_view rest = whole;
   for (int line = 1; !rest.empty(); ++line) {
     const std::size_t end = std::min(rest.find_first_of("\r\n"), rest.size());
-    std::string_view text = trim(rest.substr(0, end));
-    text = text.substr(0, text.find_last_not_of(kSeparators) + 1);  // a spreadsheet's empty cells
+    // A spreadsheet writes separators for the empty cells at the end of a row.
+    const std::string_view text = trim_right(trim(rest.substr(0, end)), kSeparators);
     if (!text.empty()) list.entries.push_back({std::string(text), line});
     rest.remove_prefix(std::min(end + (rest.substr(end, 2) == "\r\n" ? 2 : 1), rest.size()));
   }

@@ -58,10 +58,8 @@ void upgrade_v0(V1LayerParameter& layer) {
                                     {"innerproduct", "inner_product"},
                                     {"pool", "pooling"}},
                                    old.type());
-  std::string constant = kind;
-  std::ranges::transform(constant, constant.begin(), toupper);
   V1LayerParameter::LayerType type{};
-  if (!V1LayerParameter::LayerType_Parse(constant, &type))
+  if (!V1LayerParameter::LayerType_Parse(upper_case(kind), &type))
     fail("unknown V0 layer type ", quote(old.type()));
   layer.set_type(type);
   old.clear_type();

@@ -12,12 +12,6 @@ namespace {
 
 using Text = std::string_view;
 
-Text trimmed(Text text) {
-  const std::size_t first = text.find_first_not_of(" \t\r");
-  return first == Text::npos ? Text()
-                             : text.substr(first, text.find_last_not_of(" \t\r") + 1 - first);
-}
-
 // What stands between the first `before` and the next `after`, or the end if that is empty.
 std::optional<Text> between(Text line, Text before, Text after = {}) {
   const std::size_t start = line.find(before);
@@ -28,10 +22,10 @@ std::optional<Text> between(Text line, Text before, Text after = {}) {
 }
 
 double milliseconds_in(Text text) {
-  text = trimmed(text);
+  text = trim(text);
   double value = 0;
   const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc() || !trimmed({stop, text.data() + text.size()}).starts_with("ms"))
+  if (error != std::errc() || !trim({stop, text.data() + text.size()}).starts_with("ms"))
     fail(quote(text), " is not a time");
   return value;
 }
@@ -45,7 +39,7 @@ class LogReader {
       names_ = {};
       in_table_ = false;
     } else if (!run_) {
-      read_setup(trimmed(line), message);
+      read_setup(trim(line), message);
     } else if (message.starts_with("Average Forward-Backward")) {
       finish(milliseconds_in(between(message, ":").value_or("")));
     } else if (in_table_) {
@@ -87,7 +81,7 @@ class LogReader {
                                       {"CuBLAS version: ", "cuBLAS"},
                                       {"CUDA version: ", "CUDA"}}) {
       if (const auto value = between(message, label))
-        environment_[fact] = trimmed(value->substr(0, value->find(" started")));
+        environment_[fact] = trim(value->substr(0, value->find(" started")));
     }
   }
 
@@ -95,8 +89,8 @@ class LogReader {
   void read_layer(Text message) {
     for (const Text direction : {"forward:", "backward:"}) {
       const std::size_t at = message.rfind(direction);
-      if (at == Text::npos || at == 0 || !trimmed(message.substr(at - 1, 1)).empty()) continue;
-      const std::string name(trimmed(message.substr(0, at)));
+      if (at == Text::npos || at == 0 || !trim(message.substr(at - 1, 1)).empty()) continue;
+      const std::string name(trim(message.substr(0, at)));
       const double time = milliseconds_in(message.substr(at + direction.size()));
       if (direction == "forward:") {
         run_->layers.push_back(
