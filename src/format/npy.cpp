@@ -37,7 +37,7 @@ Shape npy_shape(std::string tuple) {
 
 std::vector<float> npy_values(const std::string& type, std::string bytes, const Shape& shape) {
   const std::map<std::string, std::vector<float> (*)(std::string_view)> readers{
-      {"f2", unpack<Half>},          {"f4", unpack<float>},         {"f8", unpack<double>},
+      {"f2", unpack_float16},        {"f4", unpack<float>},         {"f8", unpack<double>},
       {"b1", unpack<std::uint8_t>},  {"i1", unpack<std::int8_t>},   {"i2", unpack<std::int16_t>},
       {"i4", unpack<std::int32_t>},  {"i8", unpack<std::int64_t>},  {"u1", unpack<std::uint8_t>},
       {"u2", unpack<std::uint16_t>}, {"u4", unpack<std::uint32_t>}, {"u8", unpack<std::uint64_t>}};

@@ -2,8 +2,6 @@
 #pragma once
 
 #include <bit>
-#include <cmath>
-#include <cstdint>
 #include <cstring>
 #include <string_view>
 #include <vector>
@@ -11,20 +9,6 @@
 namespace caffe {
 
 static_assert(std::endian::native == std::endian::little, "files are read as they lie");
-
-/// IEEE binary16.
-struct Half {
-  std::uint16_t bits;
-
-  explicit operator float() const {
-    const int exponent = bits >> 10 & 0x1f;
-    const auto fraction = static_cast<float>(bits & 0x3ff);
-    float magnitude =
-        exponent == 0 ? std::ldexp(fraction, -24) : std::ldexp(fraction + 1024, exponent - 25);
-    if (exponent == 0x1f) magnitude = fraction == 0 ? INFINITY : NAN;
-    return (bits & 0x8000) != 0 ? -magnitude : magnitude;
-  }
-};
 
 /// All the whole values among the bytes, which are little-endian.
 template <class Stored>
@@ -37,5 +21,8 @@ std::vector<float> unpack(std::string_view bytes) {
   }
   return values;
 }
+
+/// The same for IEEE binary16.
+std::vector<float> unpack_float16(std::string_view bytes);
 
 }  // namespace caffe

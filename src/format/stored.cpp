@@ -24,7 +24,7 @@ std::vector<float> payload(const BlobProto& blob) {
   if (blob.has_raw_data_type()) {
     if (blob.raw_data_type() == DOUBLE) return unpack<double>(blob.raw_data());
     if (blob.raw_data_type() == FLOAT) return unpack<float>(blob.raw_data());
-    if (blob.raw_data_type() == FLOAT16) return unpack<Half>(blob.raw_data());
+    if (blob.raw_data_type() == FLOAT16) return unpack_float16(blob.raw_data());
   }
   fail("raw_data needs a raw_data_type of DOUBLE, FLOAT or FLOAT16");
 }

@@ -1,31 +1,23 @@
 #include "backend/cuda/convolution_kernels.hpp"
 
-#include <cstring>
+#include <cuda_bf16.h>
 
 #include "backend/cuda/launch.cuh"
 
 namespace caffe::cuda {
 namespace {
 
-// A bfloat16 is the upper half of a float, here rounded to nearest even.
 CAFFE_PORTABLE void put(void* array, Index i, float value, Storage storage) {
   if (storage == Storage::kFloat) {
     static_cast<float*>(array)[i] = value;
-    return;
+  } else {
+    static_cast<__nv_bfloat16*>(array)[i] = __float2bfloat16_rn(value);
   }
-  std::uint32_t bits = 0;
-  memcpy(&bits, &value, sizeof bits);
-  const bool is_nan = (bits & 0x7fffffffU) > 0x7f800000U;
-  static_cast<std::uint16_t*>(array)[i] =
-      is_nan ? 0x7fc0U : (bits + 0x7fffU + (bits >> 16 & 1U)) >> 16;
 }
 
 CAFFE_PORTABLE float get(const void* array, Index i, Storage storage) {
   if (storage == Storage::kFloat) return static_cast<const float*>(array)[i];
-  const std::uint32_t bits = std::uint32_t{static_cast<const std::uint16_t*>(array)[i]} << 16;
-  float value = 0;
-  memcpy(&value, &bits, sizeof value);
-  return value;
+  return __bfloat162float(static_cast<const __nv_bfloat16*>(array)[i]);
 }
 
 struct FilterOrder {
