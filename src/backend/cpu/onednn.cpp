@@ -2,11 +2,11 @@
 // Activations are used as they lie; only weights are reordered to what a primitive prefers.
 #include <omp.h>
 
-#include <map>
 #include <oneapi/dnnl/dnnl.hpp>
 
 #include "backend/cpu/kernels.hpp"
 #include "core/error.hpp"
+#include "core/lru_cache.hpp"
 #include "ops/channel.hpp"
 #include "ops/convolution.hpp"
 #include "ops/matrix.hpp"
@@ -165,10 +165,7 @@ class OneDnn {
   }
 
   const Prepared& prepare(const Geometry& g, Pass pass) {
-    const Key key{g.key(), pass};
-    if (const auto found = cache_.find(key); found != cache_.end()) return found->second;
-    if (cache_.size() >= kMaxCachedPrimitives) cache_.clear();
-    return cache_.emplace(key, create(g, pass)).first->second;
+    return cache_.get_or_create({g.key(), pass}, [&] { return create(g, pass); });
   }
 
   using Key = std::pair<Geometry::Key, Pass>;
@@ -177,7 +174,7 @@ class OneDnn {
   Workers& workers_;
   dnnl::engine engine_{dnnl::engine::kind::cpu, 0};
   dnnl::stream stream_{engine_};
-  std::map<Key, Prepared> cache_;
+  LruCache<Key, Prepared> cache_{kMaxCachedPrimitives};
 };
 
 template <class Op>

@@ -2,6 +2,10 @@
 
 #include <nvtx3/nvToolsExt.h>
 
+#include <utility>
+
+#include "core/lru_cache.hpp"
+
 namespace caffe::cuda {
 namespace {
 
@@ -10,6 +14,9 @@ constexpr std::size_t kMostGraphs = 512;     // sums between ranks cut a step in
 constexpr Index kArgumentAlignment = 16;
 
 }  // namespace
+
+Queue::Queue() : graphs_(std::make_unique<Graphs>(kMostGraphs)) {}
+Queue::~Queue() = default;
 
 void Queue::push_bytes(Issue issue, void* owner, const void* op, std::size_t size) {
   const std::size_t offset = arguments_.size();
@@ -52,22 +59,24 @@ Queue::Executable Queue::capture(const std::byte* table) {
   return make<Executable>("preparing a graph", cudaGraphInstantiateWithFlags, graph.get(), 0ULL);
 }
 
+void Queue::drop_stale_graphs() {
+  if (std::exchange(generation_, context_.generation()) != context_.generation()) graphs_->clear();
+}
+
 void Queue::run(const std::byte* table) {
   if (entries_.size() < kFewestToCapture) return issue_all(table);
-  if (generation_ != context_.generation() || graphs_.size() > kMostGraphs) graphs_.clear();
-  generation_ = context_.generation();
-
-  const auto known = graphs_.find(signature_);
-  if (known == graphs_.end()) {
-    issue_all(table);  // searches and allocates, which a capture must not
-    if (generation_ != context_.generation()) graphs_.clear();
-    generation_ = context_.generation();
-    graphs_.emplace(signature_, nullptr);
-    return;
-  }
-  if (!known->second) known->second = capture(table);
+  drop_stale_graphs();
+  bool first_time = false;
+  Executable& graph = graphs_->get_or_create(signature_, [&] {
+    first_time = true;
+    issue_all(table);  // this searches for algorithms and allocates, which a capture must not do
+    drop_stale_graphs();
+    return Executable();
+  });
+  if (first_time) return;
+  if (!graph) graph = capture(table);
   nvtxRangePushA("step");
-  const cudaError_t status = cudaGraphLaunch(known->second.get(), context_.stream());
+  const cudaError_t status = cudaGraphLaunch(graph.get(), context_.stream());
   nvtxRangePop();
   check(status, "launching a step");
 }

@@ -10,10 +10,15 @@
 
 #include <cstddef>
 #include <cstring>
-#include <map>
+#include <memory>
 #include <vector>
 
 #include "backend/cuda/transfers.hpp"
+
+namespace caffe {
+template <class Key, class Value>
+class LruCache;
+}  // namespace caffe
 
 namespace caffe::cuda {
 
@@ -21,6 +26,9 @@ class Queue {
  public:
   /// Issues one operation. It gets the operation twice: in host memory and in the device's table.
   using Issue = void (*)(void* owner, const void* on_host, const void* on_device);
+
+  Queue();
+  ~Queue();
 
   Context& context() { return context_; }
   const Context& context() const { return context_; }
@@ -50,8 +58,11 @@ class Queue {
     std::size_t offset;
   };
   using Executable = Owned<cudaGraphExec_t, cudaGraphExecDestroy>;
+  /// By signature. The graph is null for a signature that has occurred only once.
+  using Graphs = LruCache<std::vector<Index>, Executable>;
 
   void push_bytes(Issue issue, void* owner, const void* op, std::size_t size);
+  void drop_stale_graphs();
   void run(const std::byte* table);
   void issue_all(const std::byte* table);
   Executable capture(const std::byte* table);
@@ -63,7 +74,7 @@ class Queue {
   std::vector<Entry> entries_;
   std::vector<std::byte> arguments_;
   std::vector<Index> signature_;
-  std::map<std::vector<Index>, Executable> graphs_;  // null: seen once
+  std::unique_ptr<Graphs> graphs_;
   int generation_ = 0;
 };
 
