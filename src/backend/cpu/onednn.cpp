@@ -185,8 +185,10 @@ void offer_library(Device& device, Workers& workers, const std::shared_ptr<OneDn
     try {
       library->run(op);
     } catch (const dnnl::error& error) {
+      if (error.status == dnnl_unimplemented) return false;
       if (error.status == dnnl_out_of_memory) fail("out of memory in oneDNN: ", error.what());
-      return false;  // a shape that it does not implement
+      fail("oneDNN failed with status ", static_cast<int>(error.status), ": ", error.what(),
+           "; -avoid_kernels onednn does without it");
     }
     return true;
   });
