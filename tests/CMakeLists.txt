@@ -28,7 +28,7 @@ function(add_test_program name)
   add_executable(${name} EXCLUDE_FROM_ALL ${ARGN})
   target_link_libraries(${name} PRIVATE test_support)
   set_target_properties(${name} PROPERTIES UNITY_BUILD_BATCH_SIZE 12 BUILD_RPATH "$ORIGIN/../lib")
-  add_dependencies(${name} caffe ${MODULES})
+  add_dependencies(${name} caffe ${PLUGINS})
 endfunction()
 
 # Tests run side by side, so idle threads should sleep, not spin.
@@ -37,7 +37,7 @@ function(run_tests_of program)
                        PROPERTIES TIMEOUT 900 ENVIRONMENT OMP_WAIT_POLICY=passive)
 endfunction()
 
-# These need few rooms, so it takes little to build them again with sanitizers.
+# These need few modules, so it takes little to build them again with sanitizers.
 file(GLOB sources CONFIGURE_DEPENDS core/*_test.cpp format/*_test.cpp data/*_test.cpp)
 add_executable(foundation_tests EXCLUDE_FROM_ALL ${sources})
 target_link_libraries(foundation_tests PRIVATE test_basics)

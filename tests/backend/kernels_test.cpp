@@ -95,7 +95,7 @@ class Harness final : private Tracer {
       if (column != nullptr) return arrays.expect_contents(expected);
       expected = arrays.contents();
     };
-    compare_on(*cpu::make_device(2, cpu::Kernels::kPortable), nullptr);
+    compare_on(*cpu::make_device(2, cpu::Kernels::kReference), nullptr);
     if (const RunOptions options = test_options(1); options.gpu) {
       static const std::unique_ptr<Device> gpu = open_gpu(*options.gpu, options.on_gpu);
       return compare_on(*gpu, &Family::gpu);

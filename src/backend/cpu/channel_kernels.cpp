@@ -20,9 +20,9 @@ namespace caffe::cpu::HWY_NAMESPACE {
 namespace {
 
 // A processor's own prefetching stops at the end of each page, so ask for the next one.
-HWY_INLINE void fetch_ahead(const float* at) { __builtin_prefetch(at + 1024, 0, 2); }
+HWY_INLINE void prefetch_next_page(const float* at) { __builtin_prefetch(at + 1024, 0, 2); }
 HWY_INLINE Vector stream(const float* from) {
-  fetch_ahead(from);
+  prefetch_next_page(from);
   return load(from);
 }
 
@@ -30,9 +30,9 @@ struct VectorPair {
   Vector first, second;
 };
 
-class Pass {
+class ChannelLoop {
  public:
-  Pass(const AxisView& view, Workers& workers)
+  ChannelLoop(const AxisView& view, Workers& workers)
       : workers_(workers),
         channels_(view.size),
         count_(view.count()),
@@ -56,7 +56,7 @@ class Pass {
   void map(float* y, const Value& value) const {
     workers_.for_each(divide_up(count_, chunk_), [&](Index chunk, int /*thread*/) {
       sweep(chunk, [=](Index i, Index j, Index lanes) {
-        fetch_ahead(y + i);
+        prefetch_next_page(y + i);
         store(value(i, j), y + i, lanes);
       });
     });
@@ -100,10 +100,10 @@ class Pass {
 
 // ops::Affine over a period.
 struct Coefficients {
-  Coefficients(const Pass& pass, const ops::Affine& affine)
-      : center(pass.repeat(affine.center, 0)),
-        scale(pass.repeat(affine.scale, 1)),
-        shift(pass.repeat(affine.shift, 0)) {}
+  Coefficients(const ChannelLoop& loop, const ops::Affine& affine)
+      : center(loop.repeat(affine.center, 0)),
+        scale(loop.repeat(affine.scale, 1)),
+        shift(loop.repeat(affine.shift, 0)) {}
 
   Vector centered(const float* x, Index j) const { return hn::Sub(stream(x), load(center + j)); }
   Vector finish(Vector centered, Index j) const {
@@ -117,9 +117,9 @@ struct Coefficients {
 
 bool affine(const ops::ChannelAffine& op, Workers& workers) {
   if (op.view.inner != 1) return false;
-  const Pass pass(op.view, workers);
-  const Coefficients k(pass, op.affine);
-  pass.map(op.y, [k, x = op.x, slope = op.slope, residual = op.residual](Index i, Index j) {
+  const ChannelLoop loop(op.view, workers);
+  const Coefficients k(loop, op.affine);
+  loop.map(op.y, [k, x = op.x, slope = op.slope, residual = op.residual](Index i, Index j) {
     const Vector z = k.finish(k.centered(x + i, j), j);
     const Vector y = leak_unless_positive(z, z, slope);
     return residual != nullptr ? hn::Add(y, stream(residual + i)) : y;
@@ -128,7 +128,7 @@ bool affine(const ops::ChannelAffine& op, Workers& workers) {
 }
 
 bool scale_by_ratio(const ops::ScaleByRatio& op, Workers& workers) {
-  Pass({op.count, 1, 1}, workers)
+  ChannelLoop({op.count, 1, 1}, workers)
       .map(op.y, [x = op.x, factor = op.sign * *op.numerator / *op.denominator](
                      Index i, Index /*j*/) { return hn::Mul(stream(x + i), splat(factor)); });
   return true;
@@ -136,7 +136,7 @@ bool scale_by_ratio(const ops::ScaleByRatio& op, Workers& workers) {
 
 bool sum(const ops::ChannelSum& op, Workers& workers) {
   if (op.view.inner != 1) return false;
-  Pass(op.view, workers)
+  ChannelLoop(op.view, workers)
       .reduce(
           [a = op.a, b = op.b](Index i, Index /*j*/) {
             return VectorPair{b != nullptr ? hn::Mul(load(a + i), load(b + i)) : load(a + i),
@@ -148,9 +148,9 @@ bool sum(const ops::ChannelSum& op, Workers& workers) {
 
 bool moments(const ops::ChannelMoments& op, Workers& workers) {
   if (op.view.inner != 1) return false;
-  const Pass pass(op.view, workers);
-  pass.reduce(
-      [x = op.x, pivot = pass.repeat([&](Index c) { return op.pivot(c); })](Index i, Index j) {
+  const ChannelLoop loop(op.view, workers);
+  loop.reduce(
+      [x = op.x, pivot = loop.repeat([&](Index c) { return op.pivot(c); })](Index i, Index j) {
         const Vector difference = hn::Sub(stream(x + i), load(pivot + j));
         return VectorPair{difference, hn::Mul(difference, difference)};
       },
@@ -168,9 +168,9 @@ auto centered_and_gradient(const Coefficients& k, const ops::NormalizedGradient&
 
 bool gradient_sums(const ops::NormalizedGradientSums& op, Workers& workers) {
   if (op.view.inner != 1) return false;
-  const Pass pass(op.view, workers);
-  const Coefficients k(pass, op.gradient.affine);
-  pass.reduce(
+  const ChannelLoop loop(op.view, workers);
+  const Coefficients k(loop, op.gradient.affine);
+  loop.reduce(
       [read = centered_and_gradient(k, op.gradient)](Index i, Index j) {
         const auto [centered, gradient] = read(i, j);
         return VectorPair{gradient, hn::Mul(gradient, centered)};
@@ -181,12 +181,12 @@ bool gradient_sums(const ops::NormalizedGradientSums& op, Workers& workers) {
 
 bool backward(const ops::BatchNormBackward& op, Workers& workers) {
   if (op.view.inner != 1) return false;
-  const Pass pass(op.view, workers);
-  const Coefficients k(pass, op.gradient.affine);
-  const float* level = pass.repeat([&](Index c) { return op.share * op.dbeta[c]; });
-  const float* trend = pass.repeat(
+  const ChannelLoop loop(op.view, workers);
+  const Coefficients k(loop, op.gradient.affine);
+  const float* level = loop.repeat([&](Index c) { return op.share * op.dbeta[c]; });
+  const float* trend = loop.repeat(
       [&](Index c) { return op.share * op.dgamma[c] * op.gradient.inverse_deviation[c]; });
-  pass.map(op.dx, [=, read = centered_and_gradient(k, op.gradient)](Index i, Index j) {
+  loop.map(op.dx, [=, read = centered_and_gradient(k, op.gradient)](Index i, Index j) {
     const auto [centered, gradient] = read(i, j);
     const Vector explained = hn::MulAdd(centered, load(trend + j), load(level + j));
     return hn::Mul(load(k.scale + j), hn::Sub(gradient, explained));

@@ -6,11 +6,11 @@
 #include <chrono>
 #include <cstring>
 
-#include "backend/cpu/filter.hpp"
-#include "backend/cpu/gauges.hpp"
+#include "backend/cpu/conv_args.hpp"
+#include "backend/cpu/gemm_microkernel.hpp"
 #include "backend/cpu/kernels.hpp"
 #include "backend/cpu/memory.hpp"
-#include "backend/cpu/panel_product.hpp"
+#include "backend/cpu/microbenchmarks.hpp"
 #include "core/host_memory.hpp"
 #include "core/text.hpp"
 
@@ -20,8 +20,8 @@ namespace {
 class CpuDevice final : public Device {
  public:
   CpuDevice(int threads, Kernels kernels) : workers_(threads) {
-    install_portable(*this, workers_);
-    if (kernels == Kernels::kPortable) return;
+    install_reference_kernels(*this, workers_);
+    if (kernels == Kernels::kReference) return;
     install_pair<ops::Convolve, ops::ChannelAffine>();
     // Later kernels are asked first, so the list runs from general to special.
     for (const auto& [family, install] : {std::pair("onednn", &install_onednn),
@@ -36,7 +36,7 @@ class CpuDevice final : public Device {
                                           {"lstm", install_lstm},
                                           {"softmax", install_softmax},
                                           {"copy", install_copy},
-                                          {"snap", install_snap},
+                                          {"snap", install_fake_quantize},
                                           {"update", install_update}}) {
       name_kernels(family);
       install(*this, workers_);
@@ -44,7 +44,7 @@ class CpuDevice final : public Device {
   }
 
   std::string name() const override {
-    return concat("CPU (", panel_kernel().instruction_set, ", ", workers_.threads(),
+    return concat("CPU (", gemm_microkernel().instruction_set, ", ", workers_.threads(),
                   workers_.threads() == 1 ? " thread)" : " threads)");
   }
 
@@ -65,14 +65,14 @@ class CpuDevice final : public Device {
 
   std::map<std::string, std::string> facts() const override {
     return {{"device", "CPU"},
-            {"instruction set", panel_kernel().instruction_set},
+            {"instruction set", gemm_microkernel().instruction_set},
             {"threads", concat(workers_.threads())},
             {"oneDNN", onednn_version()},
             {"Highway", concat(HWY_MAJOR, ".", HWY_MINOR, ".", HWY_PATCH)}};
   }
   std::size_t workspace_bytes() const override { return workers_.scratch_bytes(); }
-  std::optional<double> read_gauge(Gauge gauge) override {
-    return cpu::read_gauge(gauge, workers_);
+  std::optional<double> read_gauge(Gauge which) override {
+    return run_microbenchmark(which, workers_);
   }
 
   void mark_time(std::string_view /*next*/) override { marks_.push_back(Clock::now()); }

@@ -8,7 +8,7 @@ namespace caffe::cpu {
 
 enum class Kernels {
   kTuned,
-  kPortable,  ///< only the definitions in ops/: the oracle that tests hold tuned kernels to
+  kReference,  ///< only the definitions in ops/: the oracle that tests hold tuned kernels to
 };
 
 /// The cores that this process may use.

@@ -6,9 +6,9 @@
 // together: they share each load of weights, and memory is read in order.
 #include <algorithm>
 
-#include "backend/cpu/finisher.hpp"
+#include "backend/cpu/epilogue_kernel.hpp"
 #include "backend/cpu/kernels.hpp"
-#include "backend/cpu/lookahead.hpp"
+#include "backend/cpu/prefetcher.hpp"
 #include "backend/cpu/tap_runs.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -56,12 +56,12 @@ HWY_NOINLINE void gather(const TapRun run, const float* source, const float* wei
   for (Index c = 0; c < channels; c += kLanes) {
     Vector sums[kPixels];
     for (Vector& sum : sums) sum = splat(0);
-    for (const Link* link = run.links.data(); link != std::to_address(run.links.end());
-         link += kAcross) {
+    for (const TapOffset* offset = run.offsets.data(); offset != std::to_address(run.offsets.end());
+         offset += kAcross) {
       Vector taps[kAcross];
-      for (int k = 0; k < kAcross; ++k) taps[k] = load(weights + link[k].weight + c);
+      for (int k = 0; k < kAcross; ++k) taps[k] = load(weights + offset[k].weight + c);
       for_taps<kPixels, kAcross>(
-          source + link->source + c, run.source_step,
+          source + offset->source + c, run.source_step,
           [&](int k, int i, Vector x) { sums[i] = hn::MulAdd(x, taps[k], sums[i]); });
     }
 #pragma GCC unroll 8
@@ -71,36 +71,36 @@ HWY_NOINLINE void gather(const TapRun run, const float* source, const float* wei
 }
 
 template <class Op>
-bool filter_depthwise(const Op& op, Workers& workers) {
-  const Filter filter(op);
-  const ops::ConvolutionGeometry& g = filter.geometry;
+bool convolve_depthwise(const Op& op, Workers& workers) {
+  const ConvArgs args(op);
+  const ops::ConvolutionGeometry& g = args.geometry;
   if (!is_depthwise(g)) return false;
-  const ImageView from = filter.source_view();
-  const ImageView to = filter.target_view();
+  const ImageView from = args.source_view();
+  const ImageView to = args.target_view();
   const Index channels = g.groups;
   const Index tap_stride = round_up(channels, kLanes);
   float* weights = workers.scratch().take(g.taps() * tap_stride);
   for (Index tap = 0; tap < g.taps(); ++tap) {
     for (Index c = 0; c < channels; ++c)
-      weights[tap * tap_stride + c] = filter.weights[c * g.taps() + tap];
+      weights[tap * tap_stride + c] = args.weights[c * g.taps() + tap];
   }
-  const TapRuns runs(workers.scratch(), g, filter.transposed, tap_stride, workers.threads());
-  const Finisher finish(filter, workers.scratch());
+  const TapRuns runs(workers.scratch(), g, args.transposed, tap_stride, workers.threads());
+  const EpilogueKernel apply_epilogue(args, workers.scratch());
 
   workers.for_each(to.images * to.rows, [&](Index line, int thread) {
-    const float* source = filter.source + from.offset(line / to.rows, 0, 0, 0);
-    float* target = filter.target + line * to.columns * channels;
-    Lookahead ahead(stream_of(filter.source, from, g.rows.extent()), stream_of(filter.target, to),
-                    line, to.images * to.rows, divide_up(to.columns, kBlock));
+    const float* source = args.source + from.offset(line / to.rows, 0, 0, 0);
+    float* target = args.target + line * to.columns * channels;
+    Prefetcher prefetcher(stream_of(args.source, from, g.rows.extent()), stream_of(args.target, to),
+                          line, to.images * to.rows, divide_up(to.columns, kBlock));
     runs.for_row(line % to.rows, thread, [&](const TapRun& run) {
       for_blocks(0, run.count, [&](auto pixels, Index first) {
-        ahead.step();
+        prefetcher.step();
         (run.slides ? gather<pixels, 3>
                     : gather<pixels, 1>)(run, source + first * run.source_step, weights,
                                          target + run.target + first * run.target_step, channels);
       });
     });
-    finish(target, to.columns);
+    apply_epilogue(target, to.columns);
   });
   return true;
 }
@@ -112,14 +112,14 @@ HWY_NOINLINE void correlate(const TapRun run, const float* source, const float* 
     Vector gradients[kPixels];
 #pragma GCC unroll 8
     for (int i = 0; i < kPixels; ++i) gradients[i] = load(dy + i * run.target_step + c);
-    for (const Link* link = run.links.data(); link != std::to_address(run.links.end());
-         link += kAcross) {
+    for (const TapOffset* offset = run.offsets.data(); offset != std::to_address(run.offsets.end());
+         offset += kAcross) {
       Vector taps[kAcross];
-      for (int k = 0; k < kAcross; ++k) taps[k] = load(sums + link[k].weight + c);
+      for (int k = 0; k < kAcross; ++k) taps[k] = load(sums + offset[k].weight + c);
       for_taps<kPixels, kAcross>(
-          source + link->source + c, run.source_step,
+          source + offset->source + c, run.source_step,
           [&](int k, int i, Vector x) { taps[k] = hn::MulAdd(x, gradients[i], taps[k]); });
-      for (int k = 0; k < kAcross; ++k) store(taps[k], sums + link[k].weight + c);
+      for (int k = 0; k < kAcross; ++k) store(taps[k], sums + offset[k].weight + c);
     }
   }
 }
@@ -131,34 +131,34 @@ bool depthwise_gradient(const ops::ConvolutionWeightGradient& op, Workers& worke
   const Index tap_stride = round_up(channels, kLanes);
   const Index floats = g.taps() * tap_stride;
   const Index lines = g.images * g.rows.output;
-  const Index shares = workers.shares(lines);
-  const Slabs sums(workers.scratch(), shares, floats);
-  const Slabs line_sums(workers.scratch(), shares,
+  const Index partitions = workers.partitions(lines);
+  const Slabs sums(workers.scratch(), partitions, floats);
+  const Slabs line_sums(workers.scratch(), partitions,
                         floats);  // or rounding errors would grow with the batch
-  const TapRuns runs(workers.scratch(), g, false, tap_stride, static_cast<int>(shares));
+  const TapRuns runs(workers.scratch(), g, false, tap_stride, static_cast<int>(partitions));
 
-  workers.for_shares(lines, [&](Index share, Index line, bool first_of_share) {
+  workers.for_partitions(lines, [&](Index partition, Index line, bool first_of_partition) {
     const float* x = op.x + g.x().offset(line / g.rows.output, 0, 0, 0);
     const float* dy = op.dy + line * g.columns.output * channels;
-    float* sum = (first_of_share ? sums : line_sums)[share];
+    float* sum = (first_of_partition ? sums : line_sums)[partition];
     std::fill_n(sum, floats, 0.0F);
-    Lookahead ahead(stream_of(op.x, g.x(), g.rows.extent()), stream_of(op.dy, g.y()), line, lines,
-                    divide_up(g.columns.output, kBlock));
-    runs.for_row(line % g.rows.output, static_cast<int>(share), [&](const TapRun& run) {
+    Prefetcher prefetcher(stream_of(op.x, g.x(), g.rows.extent()), stream_of(op.dy, g.y()), line,
+                          lines, divide_up(g.columns.output, kBlock));
+    runs.for_row(line % g.rows.output, static_cast<int>(partition), [&](const TapRun& run) {
       for_blocks(0, run.count, [&](auto pixels, Index first) {
-        ahead.step();
+        prefetcher.step();
         (run.slides ? correlate<pixels, 3>
                     : correlate<pixels, 1>)(run, x + first * run.source_step,
                                             dy + run.target + first * run.target_step, sum,
                                             channels);
       });
     });
-    float* total = sums[share];
-    for (Index i = 0; !first_of_share && i < floats; i += kLanes)
+    float* total = sums[partition];
+    for (Index i = 0; !first_of_partition && i < floats; i += kLanes)
       store(hn::Add(load(total + i), load(sum + i)), total + i);
   });
 
-  sums.add_to_first(shares, 0, floats);
+  sums.add_to_first(partitions, 0, floats);
   for (Index c = 0; c < channels; ++c) {
     for (Index tap = 0; tap < g.taps(); ++tap)
       op.gradient[c * g.taps() + tap] += sums[0][tap * tap_stride + c];
@@ -167,9 +167,9 @@ bool depthwise_gradient(const ops::ConvolutionWeightGradient& op, Workers& worke
 }
 
 void offer_depthwise(Device* device, Workers* workers) {
-  offer(*device, *workers, filter_depthwise<ops::Convolve>);
-  offer(*device, *workers, filter_depthwise<ConvolveWithEpilogue>);
-  offer(*device, *workers, filter_depthwise<ops::ConvolveTransposed>);
+  offer(*device, *workers, convolve_depthwise<ops::Convolve>);
+  offer(*device, *workers, convolve_depthwise<ConvolveWithEpilogue>);
+  offer(*device, *workers, convolve_depthwise<ops::ConvolveTransposed>);
   offer(*device, *workers, depthwise_gradient);
 }
 

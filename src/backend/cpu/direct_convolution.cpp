@@ -1,7 +1,7 @@
 // Channels-last convolution, for the shapes on which oneDNN is slower.
 //
 // A task copies a band of the source, with its zero border, into cache. Every (pixel, tap) pair is
-// then a sum of two offsets, which is what PanelProduct takes. The transpose of a convolution with
+// then a sum of two offsets, which is what GemmArgs takes. The transpose of a convolution with
 // stride s is s x s such filters, one for each phase of the target, each with its share of the
 // taps.
 #include <algorithm>
@@ -9,16 +9,16 @@
 #include <optional>
 #include <utility>
 
-#include "backend/cpu/finisher.hpp"
+#include "backend/cpu/epilogue_kernel.hpp"
+#include "backend/cpu/gemm_microkernel.hpp"
 #include "backend/cpu/kernels.hpp"
-#include "backend/cpu/panel_product.hpp"
 
 namespace caffe::cpu {
 namespace {
 
 constexpr Index kWideGroup = 32;
 constexpr Index kBandPixels = 192;
-constexpr Index kCrowdedRow = 64;
+constexpr Index kConflictingRowFloats = 64;
 
 // With wide groups oneDNN is as fast on AVX-512, but for dilated weight gradients. On narrower
 // vectors it keeps up only when it applies a 1x1 filter.
@@ -29,14 +29,14 @@ bool suits(const ops::ConvolutionGeometry& g, bool weight_gradient) {
   };
   if (g.layout != Layout::kChannelsLast || !ordinary(g.rows) || !ordinary(g.columns)) return false;
   if (least(g.group_inputs(), g.group_outputs()) < kWideGroup) return true;
-  if (panel_kernel().lanes < 16) return weight_gradient || g.taps() > 1;
+  if (gemm_microkernel().lanes < 16) return weight_gradient || g.taps() > 1;
   return weight_gradient && (g.rows.dilation > 1 || g.columns.dilation > 1);
 }
 
 // One axis: step j of a phase writes target j * phases + phase, and through each of the phase's
 // taps reads source j * source_step + offset.
-struct Sweep {
-  Sweep(const ops::Window& w, bool backwards)
+struct AxisMapping {
+  AxisMapping(const ops::Window& w, bool backwards)
       : window(w),
         transposed(backwards),
         phases(backwards ? w.stride : 1),
@@ -85,10 +85,10 @@ struct Bands {
   }
 
   /// The band where it lies if it needs no border, or else a copy in `room`.
-  const float* fetch(const float* source, Index band, float* room) const {
+  const float* fetch(const float* source, Index band, float* buffer) const {
     const Index top = first_step(band) * rows.source_step + rows.lowest;
     if (in_place) return source + view.offset(image(band), 0, top, 0);
-    float* padded = room;
+    float* padded = buffer;
     const Index left = least(line, -columns.lowest * view.channels);
     const Index middle = least(line - left, view.columns * view.channels);
     for (Index row = top; row < top + rows.span(steps(band)); ++row, padded += line) {
@@ -100,7 +100,7 @@ struct Bands {
       std::copy_n(source + view.offset(image(band), 0, row, 0), middle, padded + left);
       std::fill_n(padded + left + middle, line - left - middle, 0.0F);
     }
-    return room;
+    return buffer;
   }
 
   /// Where each pixel's window starts, in a band that is `width` steps wide.
@@ -111,7 +111,7 @@ struct Bands {
   }
 
   ImageView view;
-  Sweep rows, columns;
+  AxisMapping rows, columns;
   bool in_place;
   Index line, height, per_image;
 };
@@ -148,27 +148,27 @@ struct Phase {
   const Index* targets;
 };
 
-Phase prepare_phase(const Filter& filter, const Bands& bands, Index row, Index column,
-                    const PanelKernel& kernel, Workers& workers) {
+Phase prepare_phase(const ConvArgs& args, const Bands& bands, Index row, Index column,
+                    const GemmMicrokernel& kernel, Workers& workers) {
   Scratch& scratch = workers.scratch();
-  const Index sources = filter.group_sources();
-  const Index targets = filter.group_targets();
+  const Index sources = args.group_sources();
+  const Index targets = args.group_targets();
   const Taps taps(scratch, bands, row, column, sources);
-  const PackedMatrices packed(scratch, kernel, filter.geometry.groups, taps.depth, targets);
-  for (Index group = 0; group < filter.geometry.groups; ++group) {
+  const PackedMatrices packed(scratch, kernel, args.geometry.groups, taps.depth, targets);
+  for (Index group = 0; group < args.geometry.groups; ++group) {
     for (Index k = 0; k < taps.depth; ++k) {
-      const float* weights = filter.group_weights(group) + k % sources * filter.source_stride() +
+      const float* weights = args.group_weights(group) + k % sources * args.source_stride() +
                              taps.numbers[k / sources];
       for (Index first = 0; first < targets; first += kernel.panel_width) {
         float* panel_row = packed.at(group, k, first);
         for (Index j = first; j < least(targets, first + kernel.panel_width); ++j) {
-          panel_row[j - first] = weights[j * filter.target_stride()];
+          panel_row[j - first] = weights[j * args.target_stride()];
         }
       }
     }
   }
   const Index width = bands.columns.steps(column);
-  const ImageView target = filter.target_view();
+  const ImageView target = args.target_view();
   const Index* target_offsets = scratch.tabulate(bands.height * width, [&](Index i) {
     return target.offset(0, 0, i / width * bands.rows.phases + row,
                          i % width * bands.columns.phases + column);
@@ -177,32 +177,32 @@ Phase prepare_phase(const Filter& filter, const Bands& bands, Index row, Index c
 }
 
 template <class Op>
-bool apply_filter(const Op& op, Workers& workers) {
-  const Filter filter(op);
-  if (!suits(filter.geometry, false)) return false;
-  const PanelKernel kernel = panel_kernel();
-  const Bands bands(filter.geometry, filter.transposed);
+bool convolve_direct(const Op& op, Workers& workers) {
+  const ConvArgs args(op);
+  if (!suits(args.geometry, false)) return false;
+  const GemmMicrokernel kernel = gemm_microkernel();
+  const Bands bands(args.geometry, args.transposed);
   const Index phase_count = bands.rows.phases * bands.columns.phases;
   const Phase* phases = workers.scratch().tabulate(phase_count, [&](Index i) {
-    return prepare_phase(filter, bands, i / bands.columns.phases, i % bands.columns.phases, kernel,
+    return prepare_phase(args, bands, i / bands.columns.phases, i % bands.columns.phases, kernel,
                          workers);
   });
   const Slabs padded(workers.scratch(), workers.threads(), bands.floats());
-  const Index sources = filter.group_sources();
-  const Index targets = filter.group_targets();
+  const Index sources = args.group_sources();
+  const Index targets = args.group_targets();
 
-  const Finisher finish(filter, workers.scratch());
-  const ImageView view = filter.target_view();
-  const Lookahead::Stream sources_ahead = stream_of(filter.source, bands.view, bands.rows.highest);
-  const Lookahead::Stream targets_ahead = stream_of(filter.target, view);
+  const EpilogueKernel apply_epilogue(args, workers.scratch());
+  const ImageView view = args.target_view();
+  const Prefetcher::Stream source_stream = stream_of(args.source, bands.view, bands.rows.highest);
+  const Prefetcher::Stream target_stream = stream_of(args.target, view);
   const Index steps =
-      phase_count * kernel.tiles(bands.height * phases[0].width, targets, filter.geometry.groups);
+      phase_count * kernel.tiles(bands.height * phases[0].width, targets, args.geometry.groups);
 
   workers.for_each(bands.count(), [&](Index band, int thread) {
-    const float* source = bands.fetch(filter.source, band, padded[thread]);
+    const float* source = bands.fetch(args.source, band, padded[thread]);
     const Index first_row = bands.first_step(band) * bands.rows.phases;
-    float* target = filter.target + view.offset(bands.image(band), 0, first_row, 0);
-    Lookahead ahead(sources_ahead, targets_ahead, band, bands.count(), steps);
+    float* target = args.target + view.offset(bands.image(band), 0, first_row, 0);
+    Prefetcher prefetcher(source_stream, target_stream, band, bands.count(), steps);
     for (const Phase& phase : std::span(phases, phase_count)) {
       kernel.multiply({.rows = bands.steps(band, phase.row) * phase.width,
                        .columns = targets,
@@ -213,26 +213,27 @@ bool apply_filter(const Op& op, Workers& workers) {
                        .b = phase.weights[0],
                        .c = target,
                        .c_rows = phase.targets,
-                       .groups = {filter.geometry.groups, sources, phase.weights.stride(), targets},
-                       .ahead = &ahead});
+                       .groups = {args.geometry.groups, sources, phase.weights.stride(), targets},
+                       .prefetcher = &prefetcher});
     }
-    finish(target, least(bands.height * bands.rows.phases, view.rows - first_row) * view.columns);
+    apply_epilogue(target,
+                   least(bands.height * bands.rows.phases, view.rows - first_row) * view.columns);
   });
   return true;
 }
 
 // From [share][tap][input][output] to [output][input][tap], by squares that are a cache line wide.
-void add_transposed(const Slabs& sums, Index shares, const ops::ConvolutionGeometry& g,
+void add_transposed(const Slabs& sums, Index partitions, const ops::ConvolutionGeometry& g,
                     float* gradient, Workers& workers) {
   const Index depth = g.taps() * g.group_inputs();
-  workers.for_ranges(depth, kLineFloats, [&](Index begin, Index end) {
-    for (Index first = 0; first < g.outputs; first += kLineFloats) {
-      float square[kLineFloats][kLineFloats] = {};
-      const Index width = least(kLineFloats, g.outputs - first);
+  workers.for_ranges(depth, kCacheLineFloats, [&](Index begin, Index end) {
+    for (Index first = 0; first < g.outputs; first += kCacheLineFloats) {
+      float square[kCacheLineFloats][kCacheLineFloats] = {};
+      const Index width = least(kCacheLineFloats, g.outputs - first);
       for (Index k = begin; k < end; ++k) {
         const Index cell = (k % g.taps() * g.group_inputs() + k / g.taps()) * g.outputs + first;
-        for (Index share = 0; share < shares; ++share) {
-          for (Index j = 0; j < width; ++j) square[k - begin][j] += sums[share][cell + j];
+        for (Index partition = 0; partition < partitions; ++partition) {
+          for (Index j = 0; j < width; ++j) square[k - begin][j] += sums[partition][cell + j];
         }
       }
       for (Index j = 0; j < width; ++j) {
@@ -254,54 +255,55 @@ bool weight_gradient(const ops::ConvolutionWeightGradient& op, Workers& workers)
   const ops::ConvolutionGeometry g = stacked(op.geometry);
   if (!suits(g, true)) return false;
   Scratch& scratch = workers.scratch();
-  const PanelKernel kernel = panel_kernel();
+  const GemmMicrokernel kernel = gemm_microkernel();
   const Bands bands(g, false);
   const Index inputs = g.group_inputs();
   const Index outputs = g.group_outputs();
   const Taps taps(scratch, bands, 0, 0, inputs);
   const Index* pixels = bands.pixel_offsets(scratch, g.columns.output);
   const Index* sum_rows = multiples(scratch, taps.depth, g.outputs);
-  const Index shares = workers.shares(bands.count());
-  const Slabs padded(scratch, shares, bands.floats());
-  const Slabs sums(scratch, shares, taps.depth * g.outputs);  // [tap][input][all outputs]
+  const Index partitions = workers.partitions(bands.count());
+  const Slabs padded(scratch, partitions, bands.floats());
+  const Slabs sums(scratch, partitions, taps.depth * g.outputs);  // [tap][input][all outputs]
 
   // Rows this far apart crowd into a few sets of the cache, so that a panel of them cannot stay in
   // it.
-  const bool packs = g.groups == 1 && outputs >= kCrowdedRow && taps.depth >= kWideGroup;
-  const Slabs packed(scratch, packs ? shares : 0,
-                     divide_up(outputs, kernel.panel_width) *
-                         in_odd_lines(bands.height * g.columns.output * kernel.panel_width));
+  const bool packs = g.groups == 1 && outputs >= kConflictingRowFloats && taps.depth >= kWideGroup;
+  const Slabs packed(
+      scratch, packs ? partitions : 0,
+      divide_up(outputs, kernel.panel_width) *
+          conflict_free_stride(bands.height * g.columns.output * kernel.panel_width));
 
-  workers.for_shares(bands.count(), [&](Index share, Index band, bool first) {
+  workers.for_partitions(bands.count(), [&](Index partition, Index band, bool first) {
     const Index depth = bands.steps(band) * g.columns.output;
     const float* dy = op.dy + g.y().offset(bands.image(band), 0, bands.first_step(band), 0);
-    Lookahead ahead(stream_of(op.x, g.x(), bands.rows.highest), stream_of(op.dy, g.y()), band,
-                    bands.count(), kernel.tiles(taps.depth, outputs, g.groups));
+    Prefetcher prefetcher(stream_of(op.x, g.x(), bands.rows.highest), stream_of(op.dy, g.y()), band,
+                          bands.count(), kernel.tiles(taps.depth, outputs, g.groups));
     kernel.multiply({.rows = taps.depth,
                      .columns = outputs,
                      .depth = depth,
-                     .a = bands.fetch(op.x, band, padded[share]),
+                     .a = bands.fetch(op.x, band, padded[partition]),
                      .a_rows = taps.offsets,
                      .a_depths = pixels,
-                     .b = packs ? kernel.pack(dy, depth, outputs, packed[share])
+                     .b = packs ? kernel.pack(dy, depth, outputs, packed[partition])
                                 : kernel.in_place(dy, g.outputs),
-                     .c = sums[share],
+                     .c = sums[partition],
                      .c_rows = sum_rows,
                      .accumulate = !first,
                      .groups = {g.groups, inputs, outputs, outputs},
-                     .ahead = &ahead});
+                     .prefetcher = &prefetcher});
   });
 
-  add_transposed(sums, shares, g, op.gradient, workers);
+  add_transposed(sums, partitions, g, op.gradient, workers);
   return true;
 }
 
 }  // namespace
 
 void install_direct_convolution(Device& device, Workers& workers) {
-  offer(device, workers, apply_filter<ops::Convolve>);
-  offer(device, workers, apply_filter<ConvolveWithEpilogue>);
-  offer(device, workers, apply_filter<ops::ConvolveTransposed>);
+  offer(device, workers, convolve_direct<ops::Convolve>);
+  offer(device, workers, convolve_direct<ConvolveWithEpilogue>);
+  offer(device, workers, convolve_direct<ops::ConvolveTransposed>);
   offer(device, workers, weight_gradient);
 }
 

@@ -6,7 +6,7 @@
 
 namespace caffe::cpu {
 
-void install_portable(Device& device, Workers& workers);
+void install_reference_kernels(Device& device, Workers& workers);
 void install_onednn(Device& device, Workers& workers);
 void install_direct_convolution(Device& device, Workers& workers);
 void install_winograd(Device& device, Workers& workers);
@@ -19,7 +19,7 @@ void install_unpooling(Device& device, Workers& workers);
 void install_lstm(Device& device, Workers& workers);
 void install_softmax(Device& device, Workers& workers);
 void install_copy(Device& device, Workers& workers);
-void install_snap(Device& device, Workers& workers);
+void install_fake_quantize(Device& device, Workers& workers);
 void install_update(Device& device, Workers& workers);
 
 std::string onednn_version();

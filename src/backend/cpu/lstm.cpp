@@ -2,8 +2,8 @@
 // a block of units for some of the streams, from the product through to the activations.
 #include <algorithm>
 
+#include "backend/cpu/gemm_microkernel.hpp"
 #include "backend/cpu/kernels.hpp"
-#include "backend/cpu/panel_product.hpp"
 #include "ops/recurrence.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -21,13 +21,13 @@ namespace {
 // Weights up to this size stay in every core's own cache.
 constexpr Index kCachedWeights = Index{1} << 16;
 
-HWY_INLINE Vector logistic(Vector x) {
+HWY_INLINE Vector sigmoid(Vector x) {
   const Vector power = hn::Exp(kFloats, hn::Min(hn::Neg(x), splat(80)));
   return hn::IfThenElse(hn::IsNaN(x), x, hn::Div(splat(1), hn::Add(splat(1), power)));
 }
-HWY_INLINE Vector tanh(Vector x) { return hn::MulSub(splat(2), logistic(hn::Add(x, x)), splat(1)); }
-HWY_INLINE Vector logistic_slope(Vector y) { return hn::NegMulAdd(y, y, y); }
-HWY_INLINE Vector tanh_slope(Vector y) { return hn::NegMulAdd(y, y, splat(1)); }
+HWY_INLINE Vector tanh(Vector x) { return hn::MulSub(splat(2), sigmoid(hn::Add(x, x)), splat(1)); }
+HWY_INLINE Vector sigmoid_derivative(Vector y) { return hn::NegMulAdd(y, y, y); }
+HWY_INLINE Vector tanh_derivative(Vector y) { return hn::NegMulAdd(y, y, splat(1)); }
 
 struct Block {
   Index first_stream, streams, first_unit, units;
@@ -36,26 +36,26 @@ struct Block {
 // Calls `work(turn, block, thread)` for each turn in order, and for blocks that cover the state.
 // With small weights, a thread takes its own streams through all turns, and waits for no other.
 template <class Work>
-void take_turns(const ops::Recurrence& r, Index turns, Index block_units, Workers& workers,
-                const Work& work) {
+void for_each_time_step(const ops::Recurrence& r, Index iterations, Index block_units,
+                        Workers& workers, const Work& work) {
   const Index columns = divide_up(r.units, block_units);
-  const bool apart = r.width() * r.units <= kCachedWeights;
+  const bool independent = r.width() * r.units <= kCachedWeights;
   const Index height =
-      divide_up(r.streams, apart ? workers.threads() : divide_up(workers.threads(), columns));
+      divide_up(r.streams, independent ? workers.threads() : divide_up(workers.threads(), columns));
   const Index bands = divide_up(r.streams, height);
   const auto block = [&](Index band, Index column) {
     return Block{band * height, least(height, r.streams - band * height), column * block_units,
                  least(block_units, r.units - column * block_units)};
   };
-  if (apart) {
+  if (independent) {
     return workers.for_each(bands, [&](Index band, int thread) {
-      for (Index i = 0; i < turns * columns; ++i)
+      for (Index i = 0; i < iterations * columns; ++i)
         work(i / columns, block(band, i % columns), thread);
     });
   }
-  for (Index turn = 0; turn < turns; ++turn) {
+  for (Index iteration = 0; iteration < iterations; ++iteration) {
     workers.for_each(bands * columns, [&](Index task, int thread) {
-      work(turn, block(task % bands, task / bands), thread);
+      work(iteration, block(task % bands, task / bands), thread);
     });
   }
 }
@@ -72,7 +72,7 @@ void activate(const ops::Recur& op, Index step, const Block& block, const float*
     for (int k = 0; k < 4; ++k, sums += kLanes) {
       const Vector sum =
           hn::Add(hn::Add(load(gates + k * r.units), load(sums)), load(offsets + k * r.units));
-      g[k] = k < 3 ? logistic(sum) : tanh(sum);
+      g[k] = k < 3 ? sigmoid(sum) : tanh(sum);
     }
 #pragma GCC unroll 4
     for (int k = 0; k < 4; ++k) store(g[k], gates + k * r.units, block.units);
@@ -91,7 +91,7 @@ bool recur(const ops::Recur& op, Workers& workers) {
   const ops::Recurrence& r = op.r;
   if (!r.gated) return false;
   Scratch& scratch = workers.scratch();
-  const PanelKernel kernel = panel_kernel();
+  const GemmMicrokernel kernel = gemm_microkernel();
   const Index blocks = divide_up(r.units, kLanes);
   const PackedMatrices weights(scratch, kernel, blocks, r.units, 4 * kLanes);
   workers.for_each(blocks, [&](Index block, int /*thread*/) {
@@ -110,7 +110,7 @@ bool recur(const ops::Recur& op, Workers& workers) {
   const Index* hidden_rows = multiples(scratch, r.streams, r.units);
   const Index* sum_rows = multiples(scratch, r.streams, 4 * kLanes);
   const Index* depths = multiples(scratch, r.units, 1);
-  take_turns(r, r.steps, kLanes, workers, [&](Index step, const Block& block, int thread) {
+  for_each_time_step(r, r.steps, kLanes, workers, [&](Index step, const Block& block, int thread) {
     kernel.multiply({.rows = block.streams,
                      .columns = 4 * kLanes,
                      .depth = r.units,
@@ -141,14 +141,16 @@ void differentiate(const ops::RecurBackward& op, Index step, const Block& block)
       const Vector squashed = tanh(load(r.cells + at + r.streams * r.units));
       const Vector dh =
           hn::MulAdd(splat(r.kept(row + r.streams)), load(op.dhidden + i), load(op.dy + at));
-      const Vector dc = hn::MulAdd(hn::Mul(dh, output), tanh_slope(squashed), load(op.dcell + i));
+      const Vector dc =
+          hn::MulAdd(hn::Mul(dh, output), tanh_derivative(squashed), load(op.dcell + i));
       const Vector carried = hn::Mul(dc, splat(r.kept(row)));
       store(hn::Mul(carried, forget), op.dcell + i, end - unit);
-      store(hn::Mul(hn::Mul(dc, candidate), logistic_slope(input)), g, end - unit);
-      store(hn::Mul(hn::Mul(carried, load(r.cells + at)), logistic_slope(forget)), g + r.units,
+      store(hn::Mul(hn::Mul(dc, candidate), sigmoid_derivative(input)), g, end - unit);
+      store(hn::Mul(hn::Mul(carried, load(r.cells + at)), sigmoid_derivative(forget)), g + r.units,
             end - unit);
-      store(hn::Mul(hn::Mul(dh, squashed), logistic_slope(output)), g + 2 * r.units, end - unit);
-      store(hn::Mul(hn::Mul(dc, input), tanh_slope(candidate)), g + 3 * r.units, end - unit);
+      store(hn::Mul(hn::Mul(dh, squashed), sigmoid_derivative(output)), g + 2 * r.units,
+            end - unit);
+      store(hn::Mul(hn::Mul(dc, input), tanh_derivative(candidate)), g + 3 * r.units, end - unit);
     }
   }
 }
@@ -157,7 +159,7 @@ bool recur_backward(const ops::RecurBackward& op, Workers& workers) {
   const ops::Recurrence& r = op.r;
   if (!r.gated) return false;
   Scratch& scratch = workers.scratch();
-  const PanelKernel kernel = panel_kernel();
+  const GemmMicrokernel kernel = gemm_microkernel();
   const Index width = kernel.width_for(r.units);
   const PackedMatrices weights(scratch, kernel, divide_up(r.units, width), r.width(), width);
   workers.for_ranges(r.width(), 64, [&](Index begin, Index end) {
@@ -171,21 +173,22 @@ bool recur_backward(const ops::RecurBackward& op, Workers& workers) {
   const Index* hidden_rows = multiples(scratch, r.streams, r.units);
   const Index* depths = multiples(scratch, r.width(), 1);
   // Each turn takes the gradient through the weights of one step, and the gates of the one before.
-  take_turns(r, r.steps + 1, width, workers, [&](Index turn, const Block& block, int /*thread*/) {
-    const Index step = r.steps - turn;
-    if (step < r.steps) {
-      kernel.multiply({.rows = block.streams,
-                       .columns = block.units,
-                       .depth = r.width(),
-                       .a = r.gates + (step * r.streams + block.first_stream) * r.width(),
-                       .a_rows = gate_rows,
-                       .a_depths = depths,
-                       .b = weights[block.first_unit / width],
-                       .c = op.dhidden + block.first_stream * r.units + block.first_unit,
-                       .c_rows = hidden_rows});
-    }
-    if (step > 0) differentiate(op, step - 1, block);
-  });
+  for_each_time_step(
+      r, r.steps + 1, width, workers, [&](Index iteration, const Block& block, int /*thread*/) {
+        const Index step = r.steps - iteration;
+        if (step < r.steps) {
+          kernel.multiply({.rows = block.streams,
+                           .columns = block.units,
+                           .depth = r.width(),
+                           .a = r.gates + (step * r.streams + block.first_stream) * r.width(),
+                           .a_rows = gate_rows,
+                           .a_depths = depths,
+                           .b = weights[block.first_unit / width],
+                           .c = op.dhidden + block.first_stream * r.units + block.first_unit,
+                           .c_rows = hidden_rows});
+        }
+        if (step > 0) differentiate(op, step - 1, block);
+      });
   return true;
 }
 

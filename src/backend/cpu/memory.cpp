@@ -20,7 +20,7 @@ Buffer allocate_aligned(std::size_t bytes) {
   const bool huge = bytes >= kHugePage;
   void* memory = nullptr;
   if ((huge && bytes > spare_host_memory()) ||
-      posix_memalign(&memory, huge ? kHugePage : kLine, bytes + kLine) != 0) {
+      posix_memalign(&memory, huge ? kHugePage : kCacheLine, bytes + kCacheLine) != 0) {
     fail("out of memory: ", format_bytes(bytes), " more are needed, and ",
          format_bytes(spare_host_memory()), " are free; reduce batch_size or the image size");
   }
@@ -30,7 +30,7 @@ Buffer allocate_aligned(std::size_t bytes) {
 
 void* Scratch::take_bytes(std::size_t bytes) {
   const std::size_t start = used_;
-  used_ += (bytes + kLine - 1) / kLine * kLine;
+  used_ += (bytes + kCacheLine - 1) / kCacheLine * kCacheLine;
   if (used_ <= capacity_) return static_cast<std::byte*>(block_.get()) + start;
   return overflow_.emplace_back(allocate_aligned(bytes)).get();
 }

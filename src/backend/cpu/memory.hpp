@@ -9,17 +9,17 @@
 namespace caffe::cpu {
 
 /// The widest vector and a cache line, in bytes.
-constexpr std::size_t kLine = 64;
+constexpr std::size_t kCacheLine = 64;
 
-constexpr Index kLineFloats = kLine / sizeof(float);
+constexpr Index kCacheLineFloats = kCacheLine / sizeof(float);
 
 /// A stride of at least so many floats whose multiples spread over all the sets of a cache.
-constexpr Index in_odd_lines(Index floats) {
-  return (divide_up(floats, kLineFloats) | 1) * kLineFloats;
+constexpr Index conflict_free_stride(Index floats) {
+  return (divide_up(floats, kCacheLineFloats) | 1) * kCacheLineFloats;
 }
 
-/// Aligned memory with kLine spare bytes at its end. Kernels rely on that: they load whole vectors
-/// at the end of any array, and mask only their stores.
+/// Aligned memory with kCacheLine spare bytes at its end. Kernels rely on that: they load whole
+/// vectors at the end of any array, and mask only their stores.
 Buffer allocate_aligned(std::size_t bytes);
 
 /// Temporary arrays for one kernel call. It grows to the largest need, and then never allocates.
@@ -56,7 +56,7 @@ class Scratch {
 class Slabs {
  public:
   Slabs(Scratch& scratch, Index slabs, Index floats)
-      : stride_(round_up(floats, kLineFloats)), first_(scratch.take(slabs * stride_)) {}
+      : stride_(round_up(floats, kCacheLineFloats)), first_(scratch.take(slabs * stride_)) {}
 
   float* operator[](Index slab) const { return first_ + slab * stride_; }
 

@@ -16,7 +16,7 @@ namespace {
 constexpr hn::RebindToSigned<Floats> kIntegers;
 
 // A vector of channels of one pixel, and the box of pixels that it depends on in the other image.
-struct Site {
+struct PoolWindow {
   Index row, column;
   Index offset, lanes;
   ops::Range rows, columns;
@@ -36,7 +36,7 @@ struct Site {
 enum class Side { kOutputs, kInputs };
 
 template <Side kSide, class Body>
-bool for_sites(const ops::PoolingGeometry& g, Workers& workers, const Body& body) {
+bool for_windows(const ops::PoolingGeometry& g, Workers& workers, const Body& body) {
   if (g.layout != Layout::kChannelsLast) return false;
   const ImageView own = kSide == Side::kOutputs ? g.y() : g.x();
   const ImageView other = kSide == Side::kOutputs ? g.x() : g.y();
@@ -50,8 +50,8 @@ bool for_sites(const ops::PoolingGeometry& g, Workers& workers, const Body& body
     const Index origin = other.offset(line / own.rows, 0, 0, 0);
     for (Index x = 0; x < own.columns; ++x) {
       for (Index c = 0; c < channels; c += kLanes) {
-        body(Site{row, x, (line * own.columns + x) * channels + c, channels - c, rows, columns[x],
-                  origin + c, other.columns, channels});
+        body(PoolWindow{row, x, (line * own.columns + x) * channels + c, channels - c, rows,
+                        columns[x], origin + c, other.columns, channels});
       }
     }
   });
@@ -59,53 +59,53 @@ bool for_sites(const ops::PoolingGeometry& g, Workers& workers, const Body& body
 }
 
 bool max_pool(const ops::MaxPool& op, Workers& workers) {
-  return for_sites<Side::kOutputs>(op.geometry, workers, [&op](const Site& site) {
+  return for_windows<Side::kOutputs>(op.geometry, workers, [&op](const PoolWindow& window) {
     Vector best = splat(0);
     auto where = hn::Set(kIntegers, -1);
     bool first = true;
-    site.for_box([&](Index offset, Index y, Index x) {
+    window.for_box([&](Index offset, Index y, Index x) {
       const Vector value = load(op.x + offset);
-      const auto here = hn::Set(kIntegers, static_cast<std::int32_t>(y * site.other_width + x));
+      const auto here = hn::Set(kIntegers, static_cast<std::int32_t>(y * window.other_width + x));
       const auto wins = first ? hn::FirstN(kFloats, kLanes) : hn::Gt(value, best);
       best = hn::IfThenElse(wins, value, best);
       where = hn::IfThenElse(hn::RebindMask(kIntegers, wins), here, where);
       first = false;
     });
-    store(best, op.y + site.offset, site.lanes);
-    store(kIntegers, where, op.winner + site.offset, site.lanes);
+    store(best, op.y + window.offset, window.lanes);
+    store(kIntegers, where, op.winner + window.offset, window.lanes);
   });
 }
 
 bool max_pool_backward(const ops::MaxPoolBackward& op, Workers& workers) {
-  return for_sites<Side::kInputs>(op.geometry, workers, [&op](const Site& site) {
-    const Index number = site.row * op.geometry.columns.input + site.column;
+  return for_windows<Side::kInputs>(op.geometry, workers, [&op](const PoolWindow& window) {
+    const Index number = window.row * op.geometry.columns.input + window.column;
     const auto self = hn::Set(kIntegers, static_cast<std::int32_t>(number));
     Vector sum = splat(0);
-    site.for_box([&](Index offset, Index /*y*/, Index /*x*/) {
+    window.for_box([&](Index offset, Index /*y*/, Index /*x*/) {
       const auto won = hn::Eq(hn::LoadU(kIntegers, op.winner + offset), self);
       sum = hn::Add(sum, hn::IfThenElseZero(hn::RebindMask(kFloats, won), load(op.dy + offset)));
     });
-    store(sum, op.dx + site.offset, site.lanes);
+    store(sum, op.dx + window.offset, window.lanes);
   });
 }
 
 bool average_pool(const ops::AveragePool& op, Workers& workers) {
-  return for_sites<Side::kOutputs>(op.geometry, workers, [&op](const Site& site) {
+  return for_windows<Side::kOutputs>(op.geometry, workers, [&op](const PoolWindow& window) {
     Vector sum = splat(0);
-    site.for_box(
+    window.for_box(
         [&](Index offset, Index /*y*/, Index /*x*/) { sum = hn::Add(sum, load(op.x + offset)); });
-    const float weight = op.geometry.average_weight(site.row, site.column);
-    store(hn::Mul(sum, splat(weight)), op.y + site.offset, site.lanes);
+    const float weight = op.geometry.average_weight(window.row, window.column);
+    store(hn::Mul(sum, splat(weight)), op.y + window.offset, window.lanes);
   });
 }
 
 bool average_pool_backward(const ops::AveragePoolBackward& op, Workers& workers) {
-  return for_sites<Side::kInputs>(op.geometry, workers, [&op](const Site& site) {
+  return for_windows<Side::kInputs>(op.geometry, workers, [&op](const PoolWindow& window) {
     Vector sum = splat(0);
-    site.for_box([&](Index offset, Index y, Index x) {
+    window.for_box([&](Index offset, Index y, Index x) {
       sum = hn::MulAdd(load(op.dy + offset), splat(op.geometry.average_weight(y, x)), sum);
     });
-    store(sum, op.dx + site.offset, site.lanes);
+    store(sum, op.dx + window.offset, window.lanes);
   });
 }
 

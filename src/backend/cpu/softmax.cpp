@@ -102,7 +102,7 @@ ops::SumPair subtract_labels(float* block, const ops::SoftmaxLoss& op, Index fir
 
 bool softmax_loss(const ops::SoftmaxLoss& op, Workers& workers) {
   if (op.view.inner != 1 || op.gains != nullptr) return false;
-  struct alignas(kLine) TaskSum : ops::SumPair {};
+  struct alignas(kCacheLine) TaskSum : ops::SumPair {};
   const Index tasks = divide_up(op.view.outer, positions_per_task(op.view));
   TaskSum* sums = workers.scratch().tabulate(tasks, [](Index) { return TaskSum{}; });
   softmax_by_blocks(op.view, op.scores, op.errors, workers,
@@ -114,7 +114,7 @@ bool softmax_loss(const ops::SoftmaxLoss& op, Workers& workers) {
   return true;
 }
 
-// Only says that all is well. If it is not, the portable kernel finds out where.
+// Only says that all is well. If it is not, the reference kernel finds out where.
 bool labels_are_valid(const ops::CheckLabels& op, Workers& workers) {
   std::atomic<bool> valid = true;
   workers.for_ranges(op.count, 65536, [&](Index begin, Index end) {

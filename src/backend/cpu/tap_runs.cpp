@@ -5,20 +5,21 @@
 namespace caffe::cpu {
 namespace {
 
-using Links = std::span<const Link>;
+using TapOffsets = std::span<const TapOffset>;
 
-const Links* link_axis(Scratch& scratch, const ops::Window& w, bool transposed, Link strides) {
+const TapOffsets* taps_along_axis(Scratch& scratch, const ops::Window& w, bool transposed,
+                                  TapOffset strides) {
   const Index targets = transposed ? w.input : w.output;
-  Link* next = scratch.take<Link>(targets * w.kernel);
+  TapOffset* next = scratch.take<TapOffset>(targets * w.kernel);
   return scratch.tabulate(targets, [&](Index target) {
-    Link* first = next;
+    TapOffset* first = next;
     for (Index tap = 0; tap < w.kernel; ++tap) {
       const Index source = transposed ? w.reader(target, tap) : w.source(target, tap);
       if (transposed ? source >= 0 : w.inside(source))
         *next++ = {source * strides.source, tap * strides.weight};
     }
     if (transposed) std::reverse(first, next);  // so that sources ascend
-    return Links(first, next);
+    return TapOffsets(first, next);
   });
 }
 
@@ -26,14 +27,14 @@ const Links* link_axis(Scratch& scratch, const ops::Window& w, bool transposed, 
 
 TapRuns::TapRuns(Scratch& scratch, const ops::ConvolutionGeometry& g, bool transposed,
                  Index tap_stride, int threads)
-    : joined_stride_(round_up(g.taps(), kLine / sizeof(Link))),
-      joined_(scratch.take<Link>(threads * joined_stride_)) {
+    : joined_stride_(round_up(g.taps(), kCacheLine / sizeof(TapOffset))),
+      joined_(scratch.take<TapOffset>(threads * joined_stride_)) {
   const ops::Window& w = g.columns;
   const Index channels = g.groups;
   const Index sources = transposed ? w.output : w.input;
   const Index targets = transposed ? w.input : w.output;
-  rows_ = link_axis(scratch, g.rows, transposed, {sources * channels, w.kernel * tap_stride});
-  const Links* links = link_axis(scratch, w, transposed, {channels, tap_stride});
+  rows_ = taps_along_axis(scratch, g.rows, transposed, {sources * channels, w.kernel * tap_stride});
+  const TapOffsets* offsets = taps_along_axis(scratch, w, transposed, {channels, tap_stride});
 
   // In a strided transpose, columns that are a stride apart have the same taps.
   const Index phases = transposed ? w.stride : 1;
@@ -42,14 +43,14 @@ TapRuns::TapRuns(Scratch& scratch, const ops::ConvolutionGeometry& g, bool trans
   Index count = 0;
   for (Index phase = 0; phase < phases; ++phase) {
     for (Index column = phase; column < targets; column += phases) {
-      if (column > phase && std::ranges::equal(links[column], links[column - phases], {},
-                                               &Link::weight, &Link::weight)) {
+      if (column > phase && std::ranges::equal(offsets[column], offsets[column - phases], {},
+                                               &TapOffset::weight, &TapOffset::weight)) {
         ++runs[count - 1].count;
       } else {
         std::construct_at(
             runs + count++,
-            TapRun{column * channels, 1, source_step, phases * channels, links[column],
-                   links[column].size() == 3 && w.stride == 1 && w.dilation == 1});
+            TapRun{column * channels, 1, source_step, phases * channels, offsets[column],
+                   offsets[column].size() == 3 && w.stride == 1 && w.dilation == 1});
       }
     }
   }

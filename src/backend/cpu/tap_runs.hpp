@@ -7,7 +7,7 @@
 
 namespace caffe::cpu {
 
-struct Link {
+struct TapOffset {
   Index source, weight;
 };
 
@@ -15,7 +15,7 @@ struct Link {
 struct TapRun {
   Index target, count;
   Index source_step, target_step;
-  std::span<const Link> links;
+  std::span<const TapOffset> offsets;
   bool slides;  ///< the links come in threes, each a source step beyond the last
 };
 
@@ -27,23 +27,23 @@ class TapRuns {
   /// Calls `visit(run)` for runs that cover a target row.
   template <class Visit>
   void for_row(Index row, int thread, const Visit& visit) const {
-    Link* const first = joined_ + thread * joined_stride_;
+    TapOffset* const first = joined_ + thread * joined_stride_;
     for (TapRun run : columns_) {
-      Link* next = first;
-      for (const Link& down : rows_[row]) {
-        for (const Link& across : run.links)
+      TapOffset* next = first;
+      for (const TapOffset& down : rows_[row]) {
+        for (const TapOffset& across : run.offsets)
           *next++ = {down.source + across.source, down.weight + across.weight};
       }
-      run.links = {first, next};
+      run.offsets = {first, next};
       visit(run);
     }
   }
 
  private:
-  const std::span<const Link>* rows_;
+  const std::span<const TapOffset>* rows_;
   std::span<const TapRun> columns_;
   Index joined_stride_;
-  Link* joined_;
+  TapOffset* joined_;
 };
 
 }  // namespace caffe::cpu

@@ -20,7 +20,7 @@ bool for_planes(const ops::Mask& mask, Workers& workers, const Work& work) {
   if (mask.whole.layout != Layout::kChannelsLast) return false;
   const Index channels = mask.pooled.channels;
   const Index pieces = divide_up(2 * Index{workers.threads()}, mask.pooled.images);
-  const Index width = round_up(divide_up(channels, pieces), kLineFloats);
+  const Index width = round_up(divide_up(channels, pieces), kCacheLineFloats);
   const Index blocks = divide_up(channels, width);
   workers.for_each(mask.pooled.images * blocks, [&](Index task, int /*thread*/) {
     const Index image = task / blocks;

@@ -64,7 +64,7 @@ HWY_INLINE void sweep_periods(Index begin, Index end, Index period, const Body& 
 /// Hides where a value came from. GCC would otherwise take addresses apart and recompute them in
 /// the innermost loop, from parts that no longer fit in registers.
 template <class T>
-HWY_INLINE T as_is(T value) {
+HWY_INLINE T hide_from_optimizer(T value) {
   asm("" : "+r"(value));
   return value;
 }

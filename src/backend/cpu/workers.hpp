@@ -30,16 +30,17 @@ class Workers {
   }
 
   /// How many shares to split `count` pieces into when each share needs a large partial sum.
-  Index shares(Index count) const { return least<Index>(count, threads_); }
+  Index partitions(Index count) const { return least<Index>(count, threads_); }
 
   /// Calls `task(share, piece, is the share's first)` for each piece in [0, count), in order within
   /// a share.
   template <class Task>
-  void for_shares(Index count, const Task& task) const {
-    const Index parts = shares(count);
-    for_each(parts, [&](Index share, int /*thread*/) {
-      const Index first = share * count / parts;
-      for (Index i = first; i < (share + 1) * count / parts; ++i) task(share, i, i == first);
+  void for_partitions(Index count, const Task& task) const {
+    const Index parts = partitions(count);
+    for_each(parts, [&](Index partition, int /*thread*/) {
+      const Index first = partition * count / parts;
+      for (Index i = first; i < (partition + 1) * count / parts; ++i)
+        task(partition, i, i == first);
     });
   }
 

@@ -12,7 +12,7 @@ namespace {
 
 constexpr Index kOperandAlignment = 256;
 // Images of ever new sizes must not each pay for a timed search.
-constexpr int kMostSizesTimed = 6;
+constexpr int kMaxSizesTimed = 6;
 
 Storage storage_for(Precision precision) {
   return precision == Precision::kBf16 ? Storage::kBfloat16 : Storage::kFloat;
@@ -55,7 +55,7 @@ bool Convolutions::has_direct_kernel(const Task& task) const {
 std::vector<Algorithm> Convolutions::usable(std::vector<Algorithm> algorithms,
                                             std::size_t workspace) const {
   std::erase_if(algorithms, [&](const Algorithm& a) {
-    return a.workspace > workspace || (options_.deterministic && !a.repeatable);
+    return a.workspace > workspace || (options_.deterministic && !a.deterministic);
   });
   return algorithms;
 }
@@ -64,26 +64,28 @@ bool Convolutions::cudnn_offers_algorithm(Task task) {
   task.geometry.images = images_in_a_call(task.geometry);
   const auto [known, fresh] = offered_.try_emplace(key_of(task), false);
   if (!fresh) return known->second;
-  std::string objection = concat("none fits in ", format_bytes(options_.workspace_bytes),
-                                 " of workspace", options_.deterministic ? " and repeats" : "");
+  std::string reason =
+      concat("none fits in ", format_bytes(options_.workspace_bytes), " of workspace",
+             options_.deterministic ? " and is deterministic" : "");
   try {
     const Descriptors descriptors(task.geometry, precision());
     known->second =
         !usable(rank_algorithms({handle_.get(), task.pass, descriptors}), options_.workspace_bytes)
              .empty();
   } catch (const Error& error) {
-    objection = error.what();
+    reason = error.what();
   }
   LOG_IF(WARNING, !known->second && !has_direct_kernel(task))
       << "cuDNN has no algorithm for a pass of the convolution from " << task.geometry.inputs
-      << " to " << task.geometry.outputs << " channels (" << objection
+      << " to " << task.geometry.outputs << " channels (" << reason
       << "), so a slow kernel does it";
   return known->second;
 }
 
 bool Convolutions::enqueue(Task task) {
   task.geometry.own_kernels = task.geometry.own_kernels || !cudnn_offers_algorithm(task);
-  if (task.geometry.own_kernels && !has_direct_kernel(task)) return false;  // the portable one
+  if (task.geometry.own_kernels && !has_direct_kernel(task))
+    return false;  // use the reference kernel
   const Queue::Issue issue = [](void* self, const void* on_host, const void* /*on_device*/) {
     static_cast<Convolutions*>(self)->issue(*static_cast<const Task*>(on_host));
   };
@@ -99,9 +101,9 @@ bool Convolutions::enqueue(Task task) {
 void Convolutions::issue(Task task) {
   if (task.geometry.own_kernels) return run_direct(task);
   ops::ConvolutionGeometry& g = task.geometry;
-  const Index most = images_in_a_call(g);
+  const Index max_images = images_in_a_call(g);
   for (Index left = g.images; left > 0; left -= g.images) {
-    g.images = least(left, most);
+    g.images = least(left, max_images);
     issue_part(task);
     task.x += g.x().count();
     task.y += g.y().count();
@@ -133,18 +135,19 @@ CudnnCall Convolutions::prepare_operands(const Task& task, const Descriptors& de
   const ops::ConvolutionGeometry& g = task.geometry;
   const Storage storage = storage_for(precision());
   const bool narrow = storage == Storage::kBfloat16;
-  const auto room = [&](const ImageView& v) {
+  const auto aligned_bytes = [&](const ImageView& v) {
     return round_up(v.count() * (narrow ? 2 : 4), kOperandAlignment);
   };
-  const Index bytes = room(g.weights()) + (narrow ? room(g.x()) + room(g.y()) : 0);
+  const Index bytes =
+      aligned_bytes(g.weights()) + (narrow ? aligned_bytes(g.x()) + aligned_bytes(g.y()) : 0);
   auto* scratch = static_cast<std::byte*>(context_.scratch(Context::kOperands, bytes));
 
   CudnnCall call{handle_.get(), task.pass, descriptors, written(task.x), scratch, written(task.y)};
   if (task.pass != CudnnPass::kBackwardFilter)
     pack_filter(context_.stream(), g, task.weights, call.filter, storage);
   if (!narrow) return call;
-  call.x = scratch + room(g.weights());
-  call.y = scratch + room(g.weights()) + room(g.x());
+  call.x = scratch + aligned_bytes(g.weights());
+  call.y = scratch + aligned_bytes(g.weights()) + aligned_bytes(g.x());
   if (task.pass != CudnnPass::kBackwardData)
     narrow_to_bfloat16(context_.stream(), g.x().count(), task.x, call.x);
   if (task.pass != CudnnPass::kForward)
@@ -184,7 +187,7 @@ float Convolutions::milliseconds_for(const Work& work) const {
 
 bool Convolutions::worth_timing(Task task) {
   task.geometry.images = task.geometry.rows.input = task.geometry.columns.input = 0;
-  return !options_.deterministic && sizes_timed_[key_of(task)]++ < kMostSizesTimed;
+  return !options_.deterministic && sizes_timed_[key_of(task)]++ < kMaxSizesTimed;
 }
 
 // The search has a workspace of its own, or the shared one would grow to suit the hungriest loser.

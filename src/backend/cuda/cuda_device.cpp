@@ -7,7 +7,7 @@
 #include "backend/cuda/convolution.hpp"
 #include "backend/cuda/matrix.hpp"
 #include "backend/cuda/nccl.hpp"
-#include "backend/cuda/portable.hpp"
+#include "backend/cuda/reference_kernels.hpp"
 #include "core/error.hpp"
 
 namespace caffe::cuda {
@@ -29,7 +29,7 @@ class CudaDevice final : public Device {
   CudaDevice(int id, const GpuOptions& options) : id_(id), options_(options) {
     if (options.precision == Precision::kBf16 && !has_bf16())
       fail("bf16 needs compute capability 8, and GPU ", id, " is older");
-    install_portable(*this, queue_);
+    install_reference_kernels(*this, queue_);
     convolutions_.emplace(*this, queue_, options_);
     name_kernels("cublas");
     products_.emplace(*this, queue_, options_);

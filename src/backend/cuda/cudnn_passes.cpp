@@ -45,15 +45,15 @@ auto with_pass(const CudnnCall& c, const Use& use) {
 std::vector<Algorithm> list_algorithms(const CudnnCall& call, bool timed) {
   return with_pass(
       call, [&](auto blank, const auto& o, auto rank, auto time, auto /*size*/, auto /*run*/) {
-        constexpr int kMostRows = 16;  // each algorithm can appear with two kinds of math
-        std::array<decltype(blank), kMostRows> rows{};
+        constexpr int kMaxRows = 16;  // each algorithm can appear with two kinds of math
+        std::array<decltype(blank), kMaxRows> rows{};
         int count = 0;
         auto* const convolution = call.descriptors.convolution();
         check(timed ? time(call.handle, o.a_descriptor, o.a, o.b_descriptor, o.b, convolution,
-                           o.out_descriptor, o.out, kMostRows, &count, rows.data(), call.workspace,
+                           o.out_descriptor, o.out, kMaxRows, &count, rows.data(), call.workspace,
                            call.workspace_bytes)
                     : rank(call.handle, o.a_descriptor, o.b_descriptor, convolution,
-                           o.out_descriptor, kMostRows, &count, rows.data()),
+                           o.out_descriptor, kMaxRows, &count, rows.data()),
               "choosing a convolution algorithm");
         std::vector<Algorithm> algorithms;
         for (int i = 0; i < count; ++i) {

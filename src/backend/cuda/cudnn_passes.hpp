@@ -15,7 +15,7 @@ struct Algorithm {
   int id;
   float milliseconds;  ///< only from a timed search
   std::size_t workspace;
-  bool repeatable;
+  bool deterministic;
   cudnnMathType_t math;
 };
 

@@ -15,9 +15,9 @@ __global__ void for_each_index(Index count, Body body) {
 template <class Body>
 void launch(cudaStream_t stream, Index count, const Body& body) {
   constexpr int kThreads = 256;
-  constexpr Index kMostBlocks = 8192;  // enough to fill any GPU several times over
+  constexpr Index kMaxBlocks = 8192;  // enough to fill any GPU several times over
   if (count == 0) return;
-  const auto blocks = static_cast<unsigned>(least(divide_up(count, kThreads), kMostBlocks));
+  const auto blocks = static_cast<unsigned>(least(divide_up(count, kThreads), kMaxBlocks));
   for_each_index<<<blocks, kThreads, 0, stream>>>(count, body);
   check(cudaGetLastError(), "launching a kernel");
 }

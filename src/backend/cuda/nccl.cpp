@@ -12,7 +12,7 @@ namespace {
 
 void check_nccl(ncclResult_t status, std::string_view doing) {
   if (status != ncclSuccess)
-    fail("NCCL failed in ", doing, ": ", ncclGetErrorString(status),
+    fail("NCCL failed while ", doing, ": ", ncclGetErrorString(status),
          "; NCCL_DEBUG=WARN tells more, and -avoid_kernels nccl does without it");
 }
 
@@ -42,7 +42,7 @@ class NcclCollective final : public Collective {
     check_nccl(ncclAllReduce(tensor.address, tensor.address, tensor.count(),
                              tensor.element == Element::kFloat64 ? ncclFloat64 : ncclFloat32,
                              ncclSum, communicator_, stream_.get()),
-               "summing");
+               "running an all-reduce");
   }
   void finish_sums() override { follow(compute_, stream_.get()); }
 
@@ -51,8 +51,8 @@ class NcclCollective final : public Collective {
  private:
   void follow(cudaStream_t follower, cudaStream_t leader) {
     device_.submit();
-    check(cudaEventRecord(event_.get(), leader), "summing");
-    check(cudaStreamWaitEvent(follower, event_.get(), 0), "summing");
+    check(cudaEventRecord(event_.get(), leader), "running an all-reduce");
+    check(cudaStreamWaitEvent(follower, event_.get(), 0), "running an all-reduce");
   }
 
   Collective& hosts_;

@@ -9,13 +9,13 @@
 namespace caffe::cuda {
 namespace {
 
-constexpr std::size_t kFewestToCapture = 8;  // below this, launching a graph saves nothing
-constexpr std::size_t kMostGraphs = 512;     // sums between ranks cut a step into many
+constexpr std::size_t kMinOpsToCapture = 8;  // below this, launching a graph saves nothing
+constexpr std::size_t kMaxGraphs = 512;      // sums between ranks cut a step into many
 constexpr Index kArgumentAlignment = 16;
 
 }  // namespace
 
-Queue::Queue() : graphs_(std::make_unique<Graphs>(kMostGraphs)) {}
+Queue::Queue() : graphs_(std::make_unique<Graphs>(kMaxGraphs)) {}
 Queue::~Queue() = default;
 
 void Queue::push_bytes(Issue issue, void* owner, const void* op, std::size_t size) {
@@ -64,7 +64,7 @@ void Queue::drop_stale_graphs() {
 }
 
 void Queue::run(const std::byte* table) {
-  if (entries_.size() < kFewestToCapture) return issue_all(table);
+  if (entries_.size() < kMinOpsToCapture) return issue_all(table);
   drop_stale_graphs();
   bool first_time = false;
   Executable& graph = graphs_->get_or_create(signature_, [&] {
@@ -83,7 +83,7 @@ void Queue::run(const std::byte* table) {
 
 void Queue::flush() {
   if (entries_.empty()) return;
-  const auto forget = [this] {
+  const auto clear = [this] {
     entries_.clear();
     arguments_.clear();
     signature_.clear();
@@ -99,10 +99,10 @@ void Queue::flush() {
     run(static_cast<const std::byte*>(table));
     batches_.release(context_.stream());
   } catch (...) {
-    forget();  // some of it has run, and must not run again
+    clear();  // some of it has run, and must not run again
     throw;
   }
-  forget();
+  clear();
 }
 
 }  // namespace caffe::cuda

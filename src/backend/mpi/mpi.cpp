@@ -61,16 +61,16 @@ class MpiCollective final : public Collective {
 
   void start_sum(const Tensor& tensor) override {
     MPI_Iallreduce(MPI_IN_PLACE, tensor.address, as_count(tensor.count()), type_of(tensor), MPI_SUM,
-                   MPI_COMM_WORLD, &under_way_.emplace_back());
+                   MPI_COMM_WORLD, &in_flight_.emplace_back());
   }
   // Most MPIs have no thread of their own, and work only while they are being called.
   void attend() override {
     int done = 0;
-    MPI_Testall(static_cast<int>(under_way_.size()), under_way_.data(), &done, MPI_STATUSES_IGNORE);
+    MPI_Testall(static_cast<int>(in_flight_.size()), in_flight_.data(), &done, MPI_STATUSES_IGNORE);
   }
   void finish_sums() override {
-    MPI_Waitall(static_cast<int>(under_way_.size()), under_way_.data(), MPI_STATUSES_IGNORE);
-    under_way_.clear();
+    MPI_Waitall(static_cast<int>(in_flight_.size()), in_flight_.data(), MPI_STATUSES_IGNORE);
+    in_flight_.clear();
   }
   void sum(const Tensor& tensor) override {
     MPI_Allreduce(MPI_IN_PLACE, tensor.address, as_count(tensor.count()), type_of(tensor), MPI_SUM,
@@ -80,7 +80,7 @@ class MpiCollective final : public Collective {
   void abort() override { MPI_Abort(MPI_COMM_WORLD, 1); }
 
  private:
-  std::vector<MPI_Request> under_way_;
+  std::vector<MPI_Request> in_flight_;
 };
 
 }  // namespace

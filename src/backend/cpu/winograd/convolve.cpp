@@ -4,7 +4,7 @@
 // the spectrum the convolution is one matrix product, (tiles x sources) by (sources x targets), and
 // the result is transformed back. The transposed pass is the same with the filter turned round.
 #include "backend/cpu/kernels.hpp"
-#include "backend/cpu/winograd/schedule.hpp"
+#include "backend/cpu/winograd/blocking.hpp"
 #include "backend/cpu/winograd/whole_filter.hpp"
 
 namespace caffe::cpu {
@@ -13,46 +13,46 @@ namespace {
 
 class Convolution {
  public:
-  Convolution(const Filter& filter, const Tiling& tiling, Index rows, Workers& workers)
-      : filter_(filter),
+  Convolution(const ConvArgs& args, const Tiling& tiling, Index rows, Workers& workers)
+      : args_(args),
         tiling_(tiling),
         workers_(workers),
         scratch_(workers.scratch()),
-        slices_{filter.geometry.groups, filter.group_sources(), filter.group_targets(),
-                kernel_.width_for(filter.group_targets())},
-        in_(scratch_, tiling, rows, filter.source_view().channels),
-        out_(scratch_, tiling, rows, filter.target_view().channels),
-        finish_(filter, scratch_),
-        to_spectrum_(scratch_, tiling, &LineTransforms::input, filter.source, filter.source_view(),
-                     {margin(filter.geometry.rows), margin(filter.geometry.columns)}, in_,
+        slices_{args.geometry.groups, args.group_sources(), args.group_targets(),
+                kernel_.width_for(args.group_targets())},
+        in_(scratch_, tiling, rows, args.source_view().channels),
+        out_(scratch_, tiling, rows, args.target_view().channels),
+        apply_epilogue_(args, scratch_),
+        to_winograd_(scratch_, tiling, &LineTransforms::input, args.source, args.source_view(),
+                     {margin(args.geometry.rows), margin(args.geometry.columns)}, in_,
                      workers.threads()),
-        from_spectrum_(scratch_, tiling, filter, finish_, out_, workers.threads()),
+        from_winograd_(scratch_, tiling, args, apply_epilogue_, out_, workers.threads()),
         channels_(multiples(scratch_, slices_.sources, 1)) {}
 
   // The whole filter first; then each block of tiles stays in cache from its first transform to its
   // last.
   void by_blocks(const Blocks& blocks) {
     const Index points = tiling_.points();
-    const PackedMatrices weights = transform_filter(filter_, tiling_, workers_);
+    const PackedMatrices weights = transform_filter(args_, tiling_, workers_);
     const Slabs ins(scratch_, workers_.threads(), in_.floats);
     const Slabs outs(scratch_, workers_.threads(), out_.floats);
     workers_.for_each(blocks.count(), [&](Index number, int thread) {
       const Blocks::Block block = blocks[number];
       blocks.for_strips(block, [&](Index strip, Index row) {
-        to_spectrum_(strip, ins[thread] + row * in_.row_stride, thread);
+        to_winograd_(strip, ins[thread] + row * in_.row_stride, thread);
       });
-      Lookahead ahead(stream_of(filter_.source, filter_.source_view(), 2 * tiling_.rows.dilation),
-                      stream_of(filter_.target, filter_.target_view()), number, blocks.count(),
-                      points * kernel_.tiles(block.tiles, slices_.targets, slices_.groups));
+      Prefetcher prefetcher(stream_of(args_.source, args_.source_view(), 2 * tiling_.rows.dilation),
+                            stream_of(args_.target, args_.target_view()), number, blocks.count(),
+                            points * kernel_.tiles(block.tiles, slices_.targets, slices_.groups));
       for (Index point = 0; point < points; ++point) {
-        PanelProduct p = product(point, block.tiles, ins[thread], weights[point * slices_.groups],
-                                 outs[thread], slices_.targets);
+        GemmArgs p = product(point, block.tiles, ins[thread], weights[point * slices_.groups],
+                             outs[thread], slices_.targets);
         p.groups = {slices_.groups, slices_.sources, weights.stride(), slices_.targets};
-        if (waits_for_memory(filter_.geometry)) p.ahead = &ahead;
+        if (is_memory_bound(args_.geometry)) p.prefetcher = &prefetcher;
         kernel_.multiply(p);
       }
       blocks.for_strips(block, [&](Index strip, Index row) {
-        from_spectrum_(strip, outs[thread] + row * out_.row_stride, thread);
+        from_winograd_(strip, outs[thread] + row * out_.row_stride, thread);
       });
     });
   }
@@ -60,20 +60,20 @@ class Convolution {
   // All tiles first; then each slice of the filter is used as soon as it is transformed.
   void by_slices() {
     const Index points = tiling_.points();
-    const FilterSpectra spectra(scratch_, tiling_, slices_.width, workers_.threads());
+    const FilterTransform filter_transform(scratch_, tiling_, slices_.width, workers_.threads());
     float* in = scratch_.take(in_.floats);
     float* out = scratch_.take(out_.floats);
     const PackedMatrices weights(scratch_, kernel_, workers_.threads() * points, slices_.sources,
                                  slices_.width);
     workers_.for_each(tiling_.strips(), [&](Index strip, int thread) {
-      to_spectrum_(strip, in + tiling_.first_tile(strip) * in_.row_stride, thread);
+      to_winograd_(strip, in + tiling_.first_tile(strip) * in_.row_stride, thread);
     });
     workers_.for_each(slices_.count(), [&](Index number, int thread) {
       const Patch slice = slices_[number];
       for (Index i = 0; i < slices_.patches(); ++i) {
         const Patch p = slices_.patch(slice, i);
-        spectra.transform(filter_, p, weights.at(thread * points, p.first_source, 0),
-                          weights.stride(), thread);
+        filter_transform.transform(args_, p, weights.at(thread * points, p.first_source, 0),
+                                   weights.stride(), thread);
       }
       for (Index point = 0; point < points; ++point) {
         kernel_.multiply(product(point, tiling_.tiles(), in + slice.group * slices_.sources,
@@ -83,17 +83,17 @@ class Convolution {
       }
     });
     workers_.for_each(tiling_.strips(), [&](Index strip, int thread) {
-      from_spectrum_(strip, out + tiling_.first_tile(strip) * out_.row_stride, thread);
+      from_winograd_(strip, out + tiling_.first_tile(strip) * out_.row_stride, thread);
     });
   }
 
  private:
   Index margin(const ops::Window& w) const {
-    return filter_.transposed ? 2 * w.dilation - w.pad : w.pad;
+    return args_.transposed ? 2 * w.dilation - w.pad : w.pad;
   }
 
-  PanelProduct product(Index point, Index tiles, const float* in, const Panels& weights, float* out,
-                       Index targets) const {
+  GemmArgs product(Index point, Index tiles, const float* in, const Panels& weights, float* out,
+                   Index targets) const {
     return {.rows = tiles,
             .columns = targets,
             .depth = slices_.sources,
@@ -105,33 +105,33 @@ class Convolution {
             .c_rows = out_.row_offsets};
   }
 
-  const Filter& filter_;
+  const ConvArgs& args_;
   const Tiling& tiling_;
   Workers& workers_;
   Scratch& scratch_;
-  PanelKernel kernel_ = panel_kernel();
+  GemmMicrokernel kernel_ = gemm_microkernel();
   Slices slices_;
-  Spectrum in_, out_;
-  Finisher finish_;
-  ToSpectrum to_spectrum_;
-  FromSpectrum from_spectrum_;
+  TileLayout in_, out_;
+  EpilogueKernel apply_epilogue_;
+  ToWinogradDomain to_winograd_;
+  FromWinogradDomain from_winograd_;
   const Index* channels_;
 };
 
 template <class Op>
 bool convolve(const Op& op, Workers& workers) {
-  const Filter filter(op);
-  const ops::ConvolutionGeometry& g = filter.geometry;
-  const std::optional<Tiling> tiling = Tiling::choose(g, filter.target_view());
+  const ConvArgs args(op);
+  const ops::ConvolutionGeometry& g = args.geometry;
+  const std::optional<Tiling> tiling = Tiling::choose(g, args.target_view());
   if (!tiling) return false;
   if (images_are_smaller(g, *tiling, 1)) {
-    Convolution(filter, *tiling, tiling->tiles(), workers).by_slices();
+    Convolution(args, *tiling, tiling->tiles(), workers).by_slices();
     return true;
   }
   // Small blocks stay in cache. Once the filter does not, large ones share the cost of fetching it.
   const Blocks blocks(*tiling, g.outputs * g.group_inputs() > Index{64} * 64 ? 48 : 24,
                       workers.threads());
-  Convolution(filter, *tiling, blocks.most_tiles(), workers).by_blocks(blocks);
+  Convolution(args, *tiling, blocks.max_tiles(), workers).by_blocks(blocks);
   return true;
 }
 

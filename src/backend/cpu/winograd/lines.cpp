@@ -67,7 +67,7 @@ void transform_lines(const winograd::Lines& given) {
     Index to = lines.to_offsets[repeat];
     const Index end = to + lines.width;
     for (; to + kLanes <= end; from += kLanes, to += kLanes) {
-      transform_vector<kMatrix>(lines, as_is(from), as_is(to), kLanes);
+      transform_vector<kMatrix>(lines, hide_from_optimizer(from), hide_from_optimizer(to), kLanes);
     }
     if (to < end) transform_vector<kMatrix>(lines, from, to, end - to);
   }

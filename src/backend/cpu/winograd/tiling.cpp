@@ -37,7 +37,7 @@ std::optional<Tiling> Tiling::choose(const ops::ConvolutionGeometry& g, const Im
     return std::nullopt;
 
   std::optional<Tiling> best;
-  Index least_work =
+  Index min_work =
       9 * target.images * target.rows * target.columns * 2 / 3;  // save a third, or leave it
   // Tall tiles win a tie, because the pass down a strip is the cheaper one.
   for (int down = kLargestTile; down >= kSmallestTile; --down) {
@@ -46,8 +46,8 @@ std::optional<Tiling> Tiling::choose(const ops::ConvolutionGeometry& g, const Im
       const Tiling tiling({target.rows, g.rows.dilation, down},
                           {target.columns, g.columns.dilation, across}, target.images);
       const Index work = (tiling.tiles() + kFilterInTiles) * tiling.points();
-      if (work >= least_work) continue;
-      least_work = work;
+      if (work >= min_work) continue;
+      min_work = work;
       best = tiling;
     }
   }

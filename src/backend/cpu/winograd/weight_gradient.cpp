@@ -2,7 +2,7 @@
 // spectrum, (inputs x tiles) by (tiles x outputs) is summed over all tiles; and that sum is
 // transformed back once.
 #include "backend/cpu/kernels.hpp"
-#include "backend/cpu/winograd/schedule.hpp"
+#include "backend/cpu/winograd/blocking.hpp"
 #include "backend/cpu/winograd/whole_filter.hpp"
 
 namespace caffe::cpu {
@@ -12,10 +12,10 @@ namespace {
 constexpr Index kBlockTiles = 48;
 constexpr Index kSliceWidth = 64;
 
-class Correlation {
+class WeightGradient {
  public:
-  Correlation(const ops::ConvolutionWeightGradient& op, const Tiling& tiling, Index rows,
-              Workers& workers)
+  WeightGradient(const ops::ConvolutionWeightGradient& op, const Tiling& tiling, Index rows,
+                 Workers& workers)
       : op_(op),
         g_(op.geometry),
         tiling_(tiling),
@@ -31,30 +31,30 @@ class Correlation {
 
   // Each share of the blocks has a sum for the whole filter.
   void by_blocks(const Blocks& blocks) {
-    const Index shares = workers_.shares(blocks.count());
-    const Spectrum sum(scratch_, tiling_, g_.group_inputs(), g_.outputs);
-    const Slabs xs(scratch_, shares, x_.floats);
-    const Slabs dys(scratch_, shares, dy_.floats);
-    const Slabs sums(scratch_, shares, sum.floats);
-    workers_.for_shares(blocks.count(), [&](Index share, Index number, bool first) {
+    const Index partitions = workers_.partitions(blocks.count());
+    const TileLayout sum(scratch_, tiling_, g_.group_inputs(), g_.outputs);
+    const Slabs xs(scratch_, partitions, x_.floats);
+    const Slabs dys(scratch_, partitions, dy_.floats);
+    const Slabs sums(scratch_, partitions, sum.floats);
+    workers_.for_partitions(blocks.count(), [&](Index partition, Index number, bool first) {
       const Blocks::Block block = blocks[number];
       blocks.for_strips(block, [&](Index strip, Index row) {
-        transform(strip, row, xs[share], dys[share], static_cast<int>(share));
+        transform(strip, row, xs[partition], dys[partition], static_cast<int>(partition));
       });
-      Lookahead ahead(
+      Prefetcher prefetcher(
           stream_of(op_.x, g_.x(), 2 * g_.rows.dilation), stream_of(op_.dy, g_.y()), number,
           blocks.count(),
           tiling_.points() * kernel_.tiles(g_.group_inputs(), g_.group_outputs(), g_.groups));
       for (Index point = 0; point < tiling_.points(); ++point) {
-        PanelProduct p = product(point, block.tiles, xs[share], dys[share], g_.group_outputs(), sum,
-                                 sums[share]);
+        GemmArgs p = product(point, block.tiles, xs[partition], dys[partition], g_.group_outputs(),
+                             sum, sums[partition]);
         p.accumulate = !first;
         p.groups = {g_.groups, g_.group_inputs(), g_.group_outputs(), g_.group_outputs()};
-        if (waits_for_memory(g_)) p.ahead = &ahead;
+        if (is_memory_bound(g_)) p.prefetcher = &prefetcher;
         kernel_.multiply(p);
       }
     });
-    add_filter_gradient(sums, shares, sum, tiling_, op_, workers_);
+    add_filter_gradient(sums, partitions, sum, tiling_, op_, workers_);
   }
 
   // All tiles first; then each slice of the filter is summed and transformed back at once.
@@ -67,9 +67,9 @@ class Correlation {
 
     const Slices slices{g_.groups, g_.group_inputs(), g_.group_outputs(),
                         least(g_.group_outputs(), kSliceWidth)};
-    const Spectrum sum(scratch_, tiling_, slices.sources, slices.width);
+    const TileLayout sum(scratch_, tiling_, slices.sources, slices.width);
     const Slabs sums(scratch_, workers_.threads(), sum.floats);
-    const FilterSpectra spectra(scratch_, tiling_, sum.row_stride, workers_.threads());
+    const FilterTransform filter_transform(scratch_, tiling_, sum.row_stride, workers_.threads());
     workers_.for_each(slices.count(), [&](Index number, int thread) {
       const Patch slice = slices[number];
       for (Index point = 0; point < tiling_.points(); ++point) {
@@ -79,8 +79,8 @@ class Correlation {
       }
       for (Index i = 0; i < slices.patches(); ++i) {
         const Patch p = slices.patch(slice, i);
-        spectra.add_gradient(sums[thread] + p.first_source * sum.row_stride, sum.point_stride, p,
-                             op_, thread);
+        filter_transform.add_gradient(sums[thread] + p.first_source * sum.row_stride,
+                                      sum.point_stride, p, op_, thread);
       }
     });
   }
@@ -91,8 +91,8 @@ class Correlation {
     from_dy_(strip, dy + row * dy_.row_stride, thread);
   }
 
-  PanelProduct product(Index point, Index tiles, const float* x, const float* dy, Index outputs,
-                       const Spectrum& layout, float* sum) const {
+  GemmArgs product(Index point, Index tiles, const float* x, const float* dy, Index outputs,
+                   const TileLayout& layout, float* sum) const {
     return {.rows = g_.group_inputs(),
             .columns = outputs,
             .depth = tiles,
@@ -109,22 +109,22 @@ class Correlation {
   const Tiling& tiling_;
   Workers& workers_;
   Scratch& scratch_;
-  PanelKernel kernel_ = panel_kernel();
-  Spectrum x_, dy_;
-  ToSpectrum from_x_, from_dy_;
+  GemmMicrokernel kernel_ = gemm_microkernel();
+  TileLayout x_, dy_;
+  ToWinogradDomain from_x_, from_dy_;
   const Index* channels_;
 };
 
-bool correlate(const ops::ConvolutionWeightGradient& op, Workers& workers) {
+bool weight_gradient(const ops::ConvolutionWeightGradient& op, Workers& workers) {
   const ops::ConvolutionGeometry& g = op.geometry;
   const std::optional<Tiling> tiling = Tiling::choose(g, g.y());
   if (!tiling) return false;
   if (images_are_smaller(g, *tiling, workers.threads())) {
-    Correlation(op, *tiling, tiling->tiles(), workers).by_slices();
+    WeightGradient(op, *tiling, tiling->tiles(), workers).by_slices();
     return true;
   }
   const Blocks blocks(*tiling, kBlockTiles, workers.threads());
-  Correlation(op, *tiling, blocks.most_tiles(), workers).by_blocks(blocks);
+  WeightGradient(op, *tiling, blocks.max_tiles(), workers).by_blocks(blocks);
   return true;
 }
 
@@ -132,7 +132,7 @@ bool correlate(const ops::ConvolutionWeightGradient& op, Workers& workers) {
 }  // namespace winograd
 
 void install_winograd_weight_gradient(Device& device, Workers& workers) {
-  offer(device, workers, winograd::correlate);
+  offer(device, workers, winograd::weight_gradient);
 }
 
 }  // namespace caffe::cpu

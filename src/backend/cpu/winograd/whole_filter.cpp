@@ -1,35 +1,37 @@
 #include "backend/cpu/winograd/whole_filter.hpp"
 
-#include "backend/cpu/winograd/schedule.hpp"
+#include "backend/cpu/winograd/blocking.hpp"
 
 namespace caffe::cpu::winograd {
 
-PackedMatrices transform_filter(const Filter& filter, const Tiling& tiling, Workers& workers) {
-  const PanelKernel kernel = panel_kernel();
-  const Slices slices{filter.geometry.groups, filter.group_sources(), filter.group_targets(),
-                      kernel.width_for(filter.group_targets())};
+PackedMatrices transform_filter(const ConvArgs& args, const Tiling& tiling, Workers& workers) {
+  const GemmMicrokernel kernel = gemm_microkernel();
+  const Slices slices{args.geometry.groups, args.group_sources(), args.group_targets(),
+                      kernel.width_for(args.group_targets())};
   const PackedMatrices weights(workers.scratch(), kernel, slices.groups * tiling.points(),
                                slices.sources, slices.targets);
-  const FilterSpectra spectra(workers.scratch(), tiling, slices.width, workers.threads());
+  const FilterTransform filter_transform(workers.scratch(), tiling, slices.width,
+                                         workers.threads());
   workers.for_each(slices.count() * slices.patches(), [&](Index task, int thread) {
     const Patch p = slices.patch(slices[task / slices.patches()], task % slices.patches());
-    spectra.transform(filter, p, weights.at(p.group, p.first_source, p.first_target),
-                      slices.groups * weights.stride(), thread);
+    filter_transform.transform(args, p, weights.at(p.group, p.first_source, p.first_target),
+                               slices.groups * weights.stride(), thread);
   });
   return weights;
 }
 
-void add_filter_gradient(const Slabs& sums, Index shares, const Spectrum& layout,
+void add_filter_gradient(const Slabs& sums, Index partitions, const TileLayout& layout,
                          const Tiling& tiling, const ops::ConvolutionWeightGradient& op,
                          Workers& workers) {
   workers.for_ranges(layout.floats, 16384,
-                     [&](Index begin, Index end) { sums.add_to_first(shares, begin, end); });
+                     [&](Index begin, Index end) { sums.add_to_first(partitions, begin, end); });
   const Slices whole{1, op.geometry.group_inputs(), op.geometry.outputs, op.geometry.outputs};
-  const FilterSpectra spectra(workers.scratch(), tiling, layout.row_stride, workers.threads());
+  const FilterTransform filter_transform(workers.scratch(), tiling, layout.row_stride,
+                                         workers.threads());
   workers.for_each(whole.patches(), [&](Index number, int thread) {
     const Patch p = whole.patch(whole[0], number);
-    spectra.add_gradient(sums[0] + p.first_source * layout.row_stride, layout.point_stride, p, op,
-                         thread);
+    filter_transform.add_gradient(sums[0] + p.first_source * layout.row_stride, layout.point_stride,
+                                  p, op, thread);
   });
 }
 

@@ -2,7 +2,7 @@
 // tap is one line, [source][target], and both passes then run along those lines.
 #pragma once
 
-#include "backend/cpu/filter.hpp"
+#include "backend/cpu/conv_args.hpp"
 #include "backend/cpu/memory.hpp"
 #include "backend/cpu/winograd/tiling.hpp"
 
@@ -10,20 +10,20 @@ namespace caffe::cpu::winograd {
 
 /// Some source channels of a group, by some of its targets.
 struct Patch {
-  static constexpr Index kMostSources = 16;
+  static constexpr Index kMaxSources = 16;
 
   Index group, first_source, sources, first_target, targets;
 };
 
-class FilterSpectra {
+class FilterTransform {
  public:
   /// `pitch` is the distance between a patch's sources in a spectrum.
-  FilterSpectra(Scratch& scratch, const Tiling& tiling, Index pitch, int threads);
+  FilterTransform(Scratch& scratch, const Tiling& tiling, Index pitch, int threads);
 
-  void transform(const Filter& filter, const Patch& patch, float* spectrum, Index point_stride,
+  void transform(const ConvArgs& args, const Patch& patch, float* transformed, Index point_stride,
                  int thread) const;
   /// The patch's targets may run on through later groups.
-  void add_gradient(const float* spectrum, Index point_stride, const Patch& patch,
+  void add_gradient(const float* transformed, Index point_stride, const Patch& patch,
                     const ops::ConvolutionWeightGradient& op, int thread) const;
 
  private:

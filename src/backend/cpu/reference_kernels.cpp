@@ -1,4 +1,4 @@
-// Runs the portable kernel of every operation on the CPU's threads.
+// Runs the reference kernel of every operation on the CPU's threads.
 #include <algorithm>
 
 #include "backend/cpu/kernels.hpp"
@@ -68,7 +68,7 @@ void install_all(Device& device, Workers& workers, ops::OpList<Ops...> /*list*/)
 
 }  // namespace
 
-void install_portable(Device& device, Workers& workers) {
+void install_reference_kernels(Device& device, Workers& workers) {
   install_all(device, workers, ops::AllOps{});
 }
 

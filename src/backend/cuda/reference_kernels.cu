@@ -1,10 +1,10 @@
-// Runs the portable kernel of every operation on the GPU.
+// Runs the reference kernel of every operation on the GPU.
 //
 // A reduction takes a few launches. First each thread sums every `pieces`-th term of a segment;
 // neighbouring threads have neighbouring segments, which for a channels-last tensor are
 // neighbouring addresses. Then the partial sums are folded until one is left. The order depends
 // only on the sizes, so results repeat.
-#include "backend/cuda/portable.hpp"
+#include "backend/cuda/reference_kernels.hpp"
 
 #include "backend/cuda/launch.cuh"
 #include "ops/all.hpp"
@@ -42,7 +42,7 @@ struct SumTerms {
 
 // Element i gathers those at i + stride, i + 2 stride, and so on up to `count`.
 template <class Total>
-struct Fold {
+struct CombinePartialSums {
   Total* partial;
   Index stride, count;
 
@@ -57,7 +57,7 @@ struct Fold {
 template <class Op>
 struct Finish {
   const Op* op;
-  Fold<typename Op::Total> last;
+  CombinePartialSums<typename Op::Total> last;
   CAFFE_PORTABLE void operator()(Index segment) const { op->finish(segment, last.gather(segment)); }
 };
 
@@ -82,7 +82,7 @@ void issue_reduction(void* owner, const void* on_host, const void* on_device) {
   while (pieces > kFanIn) {
     const Index fewer = divide_up(pieces, kFanIn);
     launch(context.stream(), segments * fewer,
-           Fold<Total>{partial, segments * fewer, segments * pieces});
+           CombinePartialSums<Total>{partial, segments * fewer, segments * pieces});
     pieces = fewer;
   }
   launch(context.stream(), segments, Finish<Op>{op, {partial, segments, segments * pieces}});
@@ -118,6 +118,8 @@ void install_all(Device& device, Queue& queue, ops::OpList<Ops...> /*list*/) {
 
 }  // namespace
 
-void install_portable(Device& device, Queue& queue) { install_all(device, queue, ops::AllOps{}); }
+void install_reference_kernels(Device& device, Queue& queue) {
+  install_all(device, queue, ops::AllOps{});
+}
 
 }  // namespace caffe::cuda

@@ -1,7 +1,7 @@
 // The one matrix kernel behind direct and Winograd convolution, in all three passes.
 #pragma once
 
-#include "backend/cpu/lookahead.hpp"
+#include "backend/cpu/prefetcher.hpp"
 
 namespace caffe::cpu {
 
@@ -17,7 +17,7 @@ struct Panels {
 ///
 /// The tables make `a` a matrix without copying it. With pixels as rows and filter taps as depths,
 /// this is a convolution; with the two tables exchanged, it is the weight gradient.
-struct PanelProduct {
+struct GemmArgs {
   Index rows, columns, depth;
   const float* a;
   const Index* a_rows;
@@ -31,16 +31,16 @@ struct PanelProduct {
   struct Groups {
     Index count = 1, a = 0, b = 0, c = 0;
   } groups;
-  Lookahead* ahead = nullptr;  ///< takes a step for each tile
+  Prefetcher* prefetcher = nullptr;  ///< takes a step for each tile
 };
 
-struct PanelKernel {
+struct GemmMicrokernel {
   const char* instruction_set;
   Index lanes;
   Index panel_width;
-  void (*multiply)(const PanelProduct&);
+  void (*multiply)(const GemmArgs&);
   /// Copies a row-major matrix into `room`, as whole panels.
-  Panels (*pack)(const float* matrix, Index rows, Index columns, float* room);
+  Panels (*pack)(const float* matrix, Index rows, Index columns, float* buffer);
 
   /// About how many tiles of registers a product has.
   Index tiles(Index rows, Index columns, Index groups) const {
@@ -55,16 +55,16 @@ struct PanelKernel {
 };
 
 /// The kernel for the best instruction set of this processor.
-PanelKernel panel_kernel();
+GemmMicrokernel gemm_microkernel();
 
 /// Room for several right-hand matrices, with each panel contiguous so that it streams into cache.
 class PackedMatrices {
  public:
-  PackedMatrices(Scratch& scratch, const PanelKernel& kernel, Index count, Index depth,
+  PackedMatrices(Scratch& scratch, const GemmMicrokernel& kernel, Index count, Index depth,
                  Index columns)
       : width_(kernel.width_for(columns)),
         panel_size_(depth * width_),
-        stride_(in_odd_lines(divide_up(columns, width_) * panel_size_)),
+        stride_(conflict_free_stride(divide_up(columns, width_) * panel_size_)),
         first_(scratch.take(count * stride_)) {}
 
   float* at(Index matrix, Index k, Index column) const {

@@ -9,13 +9,13 @@ using ConvolveWithEpilogue = std::pair<ops::Convolve, ops::ChannelAffine>;
 
 /// A convolution or its transpose, told as one thing: a filter that reads a source image and
 /// writes a target. The kernels that serve both passes are written against this.
-struct Filter {
-  explicit Filter(const ops::Convolve& op)
+struct ConvArgs {
+  explicit ConvArgs(const ops::Convolve& op)
       : geometry(op.geometry), source(op.x), weights(op.weights), bias(op.bias), target(op.y) {}
-  explicit Filter(const ConvolveWithEpilogue& both) : Filter(both.first) {
+  explicit ConvArgs(const ConvolveWithEpilogue& both) : ConvArgs(both.first) {
     epilogue = &both.second;
   }
-  explicit Filter(const ops::ConvolveTransposed& op)
+  explicit ConvArgs(const ops::ConvolveTransposed& op)
       : geometry(op.geometry),
         transposed(true),
         source(op.y),

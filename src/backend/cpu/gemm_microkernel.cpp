@@ -1,9 +1,9 @@
 // A tile of c lives in registers. Each step of the depth loads one row of the panel, broadcasts
 // one element of a for each row of the tile, and multiplies every pair.
-#include "backend/cpu/panel_product.hpp"
+#include "backend/cpu/gemm_microkernel.hpp"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "backend/cpu/panel_product.cpp"
+#define HWY_TARGET_INCLUDE "backend/cpu/gemm_microkernel.cpp"
 #include <hwy/foreach_target.h>
 
 #include "backend/cpu/vector-inl.hpp"
@@ -16,18 +16,18 @@ namespace {
 constexpr int kPanelVectors = kLanes == 16 || HWY_ARCH_ARM_A64 ? 4 : 2;
 constexpr Index kPanelWidth = kPanelVectors * kLanes;
 // A stretch of the panel that stays in the first-level cache while all rows pass it.
-constexpr Index kStretchFloats = 8192;
+constexpr Index kDepthBlockFloats = 8192;
 
 template <int kRows, int kVectors, class Tag>
 struct Tile {
   static constexpr Index kStep = hn::MaxLanes(Tag{});
 
   /// Rows from `count` on repeat the last.
-  HWY_INLINE Tile(const PanelProduct& p, const Index* a_rows, Index count) {
+  HWY_INLINE Tile(const GemmArgs& p, const Index* a_rows, Index count) {
     const float* a[kRows];
 #pragma GCC unroll 8
     for (int r = 0; r < kRows; ++r) {
-      a[r] = as_is(p.a + a_rows[least<Index>(r, count - 1)]);
+      a[r] = hide_from_optimizer(p.a + a_rows[least<Index>(r, count - 1)]);
 #pragma GCC unroll 4
       for (int v = 0; v < kVectors; ++v) sums[r][v] = hn::Zero(Tag{});
     }
@@ -67,11 +67,11 @@ struct Tile {
 
 // Out of line, so that its loop has the registers to itself. Whole tiles have no checks to make.
 template <int kRows, int kVectors, class Tag, bool kWhole>
-HWY_NOINLINE void multiply_tiles(const PanelProduct& p, Index begin, Index end) {
+HWY_NOINLINE void multiply_tiles(const GemmArgs& p, Index begin, Index end) {
   const Index columns = kWhole ? kVectors * hn::MaxLanes(Tag{}) : p.columns;
   for (Index row = begin; row < end; row += kRows) {
     const Index count = kWhole ? kRows : end - row;
-    if (p.ahead != nullptr) p.ahead->step();
+    if (p.prefetcher != nullptr) p.prefetcher->step();
     const Tile<kRows, kVectors, Tag> tile(p, p.a_rows + row, count);
     if (p.accumulate) {
       tile.template write<true>(p.c, p.c_rows + row, count, columns);
@@ -82,7 +82,7 @@ HWY_NOINLINE void multiply_tiles(const PanelProduct& p, Index begin, Index end) 
 }
 
 template <int kVectors, class Tag>
-void multiply_rows(const PanelProduct& p) {
+void multiply_rows(const GemmArgs& p) {
   constexpr int kRows = kVectors == kPanelVectors ? 6 : 8;
   // The rest goes in tiles of four, and two of those beat a tile of six with one of two.
   Index rest = p.rows % kRows;
@@ -96,7 +96,7 @@ void multiply_rows(const PanelProduct& p) {
 }
 
 template <int kVectors = kPanelVectors>
-void multiply_panel(const PanelProduct& p) {
+void multiply_panel(const GemmArgs& p) {
   if constexpr (kVectors > 1) {
     if (p.columns <= (kVectors - 1) * kLanes) return multiply_panel<kVectors - 1>(p);
   } else if constexpr (kLanes == 16) {
@@ -105,11 +105,11 @@ void multiply_panel(const PanelProduct& p) {
   multiply_rows<kVectors, Floats>(p);
 }
 
-void multiply(const PanelProduct& whole) {
+void multiply(const GemmArgs& whole) {
   const Index width = least(kPanelWidth, round_up(whole.columns, kLanes));
-  const auto stretches = greatest<Index>(1, divide_up(whole.depth * width, kStretchFloats));
-  const Index stretch = stretches == 1 ? whole.depth : divide_up(whole.depth, stretches);
-  PanelProduct p = whole;
+  const auto depth_blocks = greatest<Index>(1, divide_up(whole.depth * width, kDepthBlockFloats));
+  const Index depth_block = depth_blocks == 1 ? whole.depth : divide_up(whole.depth, depth_blocks);
+  GemmArgs p = whole;
   for (Index group = 0; group < whole.groups.count; ++group) {
     const float* panel = whole.b.first + group * whole.groups.b;
     p.a = whole.a + group * whole.groups.a;
@@ -119,28 +119,28 @@ void multiply(const PanelProduct& whole) {
       p.c = whole.c + group * whole.groups.c + column;
       Index k = 0;
       do {  // even with no depth, c is written
-        p.depth = least(stretch, whole.depth - k);
+        p.depth = least(depth_block, whole.depth - k);
         p.a_depths = whole.a_depths + k;
         p.b.first = panel + k * whole.b.row_stride;
         p.accumulate = whole.accumulate || k > 0;
         multiply_panel(p);
-        k += stretch;
+        k += depth_block;
       } while (k < whole.depth);
     }
   }
 }
 
-Panels pack(const float* matrix, Index rows, Index columns, float* room) {
-  const Panels panels{room, kPanelWidth, in_odd_lines(rows * kPanelWidth)};
+Panels pack(const float* matrix, Index rows, Index columns, float* buffer) {
+  const Panels panels{buffer, kPanelWidth, conflict_free_stride(rows * kPanelWidth)};
   for (Index k = 0; k < rows; ++k) {
     for (Index j = 0; j < columns; j += kLanes)
       store(load(matrix + k * columns + j),
-            room + j / kPanelWidth * panels.panel_stride + k * kPanelWidth + j % kPanelWidth);
+            buffer + j / kPanelWidth * panels.panel_stride + k * kPanelWidth + j % kPanelWidth);
   }
   return panels;
 }
 
-void describe(PanelKernel* kernel) {
+void describe(GemmMicrokernel* kernel) {
   *kernel = {kLanes == 16 ? "AVX-512" : hwy::TargetName(HWY_TARGET), kLanes, kPanelWidth, multiply,
              pack};
 }
@@ -154,8 +154,8 @@ namespace caffe::cpu {
 
 HWY_EXPORT(describe);
 
-PanelKernel panel_kernel() {
-  PanelKernel kernel{};
+GemmMicrokernel gemm_microkernel() {
+  GemmMicrokernel kernel{};
   HWY_DYNAMIC_DISPATCH(describe)(&kernel);
   return kernel;
 }

@@ -1,24 +1,24 @@
-#include "backend/cpu/winograd/image_spectra.hpp"
+#include "backend/cpu/winograd/tile_transforms.hpp"
 
 #include <algorithm>
 
-#include "backend/cpu/panel_product.hpp"
+#include "backend/cpu/gemm_microkernel.hpp"
 
 namespace caffe::cpu::winograd {
 
-Spectrum::Spectrum(Scratch& scratch, const Tiling& tiling, Index rows, Index channels)
-    : row_stride(channels % 128 == 0 ? in_odd_lines(channels)
-                                     : round_up(channels, panel_kernel().lanes)),
-      point_stride(in_odd_lines(rows * row_stride)),
+TileLayout::TileLayout(Scratch& scratch, const Tiling& tiling, Index rows, Index channels)
+    : row_stride(channels % 128 == 0 ? conflict_free_stride(channels)
+                                     : round_up(channels, gemm_microkernel().lanes)),
+      point_stride(conflict_free_stride(rows * row_stride)),
       floats(tiling.points() * point_stride),
       row_offsets(multiples(scratch, rows, row_stride)) {}
 
 StripTransform::StripTransform(Scratch& scratch, const Tiling& tiling, const ImageView& view,
-                               const Spectrum& spectrum, int threads)
+                               const TileLayout& layout, int threads)
     : tiling_(tiling),
       view_(view),
-      spectrum_(spectrum),
-      pitch_(in_odd_lines(
+      layout_(layout),
+      pitch_(conflict_free_stride(
           (tiling.strip_columns() + (tiling.columns.taps - 1) * tiling.columns.dilation) *
           view.channels)),
       halves_(scratch, threads, (tiling.rows.side() + 1) * pitch_),
@@ -26,17 +26,18 @@ StripTransform::StripTransform(Scratch& scratch, const Tiling& tiling, const Ima
           tiling.strip_tiles(), [&](Index i) { return tiling.columns.start(i) * view.channels; })) {
 }
 
-ToSpectrum::ToSpectrum(Scratch& scratch, const Tiling& tiling, LineTransform LineTransforms::*which,
-                       const float* image, const ImageView& view, Margin margin,
-                       const Spectrum& spectrum, int threads)
-    : StripTransform(scratch, tiling, view, spectrum, threads),
+ToWinogradDomain::ToWinogradDomain(Scratch& scratch, const Tiling& tiling,
+                                   LineTransform LineTransforms::*which, const float* image,
+                                   const ImageView& view, Margin margin, const TileLayout& layout,
+                                   int threads)
+    : StripTransform(scratch, tiling, view, layout, threads),
       down_(tiling.rows.transforms().*which),
       across_(tiling.columns.transforms().*which),
       image_(image),
       margin_(margin),
       zeros_(scratch.tabulate(pitch_, [](Index /*i*/) { return 0.0F; })) {}
 
-void ToSpectrum::operator()(Index strip, float* first_row, int thread) const {
+void ToWinogradDomain::operator()(Index strip, float* first_row, int thread) const {
   const Strip at = tiling_.strip(strip);
   const Index channels = view_.channels;
   const Index step = tiling_.columns.dilation * channels;
@@ -60,28 +61,29 @@ void ToSpectrum::operator()(Index strip, float* first_row, int thread) const {
   }
   down_.apply(down);
 
-  Lines across{
-      .width = least(spectrum_.row_stride, round_up(channels, kLineFloats)),  // no partial stores
-      .count = at.tiles,
-      .from_offsets = tile_offsets_,
-      .to_offsets = spectrum_.row_offsets};
+  Lines across{.width = least(layout_.row_stride,
+                              round_up(channels, kCacheLineFloats)),  // no partial stores
+               .count = at.tiles,
+               .from_offsets = tile_offsets_,
+               .to_offsets = layout_.row_offsets};
   for (int i = 0; i < down_.outputs; ++i) {
     for (int j = 0; j < across_.inputs; ++j) across.from[j] = half + i * pitch_ + j * step;
     for (int j = 0; j < across_.outputs; ++j)
-      across.to[j] = first_row + (i * across_.outputs + j) * spectrum_.point_stride;
+      across.to[j] = first_row + (i * across_.outputs + j) * layout_.point_stride;
     across_.apply(across);
   }
 }
 
-FromSpectrum::FromSpectrum(Scratch& scratch, const Tiling& tiling, const Filter& filter,
-                           const Finisher& finish, const Spectrum& spectrum, int threads)
-    : StripTransform(scratch, tiling, filter.target_view(), spectrum, threads),
+FromWinogradDomain::FromWinogradDomain(Scratch& scratch, const Tiling& tiling, const ConvArgs& args,
+                                       const EpilogueKernel& apply_epilogue,
+                                       const TileLayout& layout, int threads)
+    : StripTransform(scratch, tiling, args.target_view(), layout, threads),
       down_(tiling.rows.transforms().output),
       across_(tiling.columns.transforms().output),
-      image_(filter.target),
-      finish_(finish) {}
+      image_(args.target),
+      apply_epilogue_(apply_epilogue) {}
 
-void FromSpectrum::operator()(Index strip, const float* first_row, int thread) const {
+void FromWinogradDomain::operator()(Index strip, const float* first_row, int thread) const {
   const Strip at = tiling_.strip(strip);
   const Index step = tiling_.columns.dilation * view_.channels;
   float* half = halves_[thread];
@@ -89,12 +91,12 @@ void FromSpectrum::operator()(Index strip, const float* first_row, int thread) c
 
   Lines across{.width = view_.channels,
                .count = at.tiles,
-               .from_offsets = spectrum_.row_offsets,
+               .from_offsets = layout_.row_offsets,
                .to_offsets = tile_offsets_};
   Lines down{.width = at.columns * view_.channels};
   for (int i = 0; i < down_.inputs; ++i) {
     for (int j = 0; j < across_.inputs; ++j)
-      across.from[j] = first_row + (i * across_.inputs + j) * spectrum_.point_stride;
+      across.from[j] = first_row + (i * across_.inputs + j) * layout_.point_stride;
     for (int j = 0; j < across_.outputs; ++j) across.to[j] = half + i * pitch_ + j * step;
     across_.apply(across);
     down.from[i] = half + i * pitch_;
@@ -104,7 +106,8 @@ void FromSpectrum::operator()(Index strip, const float* first_row, int thread) c
     down.to[i] = row < view_.rows ? image_ + view_.offset(at.image, 0, row, at.column) : discard;
   }
   down_.apply(down);
-  for (int i = 0; i < down_.outputs && down.to[i] != discard; ++i) finish_(down.to[i], at.columns);
+  for (int i = 0; i < down_.outputs && down.to[i] != discard; ++i)
+    apply_epilogue_(down.to[i], at.columns);
 }
 
 }  // namespace caffe::cpu::winograd

@@ -1,4 +1,4 @@
-#include "backend/cpu/winograd/filter_spectra.hpp"
+#include "backend/cpu/winograd/filter_transform.hpp"
 
 namespace caffe::cpu::winograd {
 namespace {
@@ -11,22 +11,22 @@ void with_square_of(Index taps, const Work& work) {
 
 }  // namespace
 
-FilterSpectra::FilterSpectra(Scratch& scratch, const Tiling& tiling, Index pitch, int threads)
+FilterTransform::FilterTransform(Scratch& scratch, const Tiling& tiling, Index pitch, int threads)
     : down_(tiling.rows.transforms()),
       across_(tiling.columns.transforms()),
       taps_(tiling.rows.taps),
       pitch_(pitch),
-      line_(in_odd_lines(Patch::kMostSources * pitch)),
+      line_(conflict_free_stride(Patch::kMaxSources * pitch)),
       slabs_(scratch, threads, taps_ * (taps_ + tiling.rows.side()) * line_) {}
 
-void FilterSpectra::transform(const Filter& filter, const Patch& patch, float* spectrum,
-                              Index point_stride, int thread) const {
-  const Index source_stride = filter.source_stride();
-  const Index target_stride = filter.target_stride();
-  const float* corner = filter.group_weights(patch.group) + patch.first_source * source_stride +
+void FilterTransform::transform(const ConvArgs& args, const Patch& patch, float* transformed,
+                                Index point_stride, int thread) const {
+  const Index source_stride = args.source_stride();
+  const Index target_stride = args.target_stride();
+  const float* corner = args.group_weights(patch.group) + patch.first_source * source_stride +
                         patch.first_target * target_stride;
-  float* taps = tap(thread, filter.transposed ? taps_ * taps_ - 1 : 0);
-  const Index tap_step = filter.transposed ? -line_ : line_;
+  float* taps = tap(thread, args.transposed ? taps_ * taps_ - 1 : 0);
+  const Index tap_step = args.transposed ? -line_ : line_;
   with_square_of(taps_, [&](auto square) {
     for (Index target = 0; target < patch.targets; ++target) {
       for (Index source = 0; source < patch.sources; ++source) {
@@ -46,17 +46,17 @@ void FilterSpectra::transform(const Filter& filter, const Patch& patch, float* s
   const Index side = across_.filter.outputs;
   for (Index row = 0; row < down_.filter.outputs; ++row) {
     for (Index j = 0; j < taps_; ++j) lines.from[j] = half(thread, row, j);
-    for (Index i = 0; i < side; ++i) lines.to[i] = spectrum + (row * side + i) * point_stride;
+    for (Index i = 0; i < side; ++i) lines.to[i] = transformed + (row * side + i) * point_stride;
     across_.filter.apply(lines);
   }
 }
 
-void FilterSpectra::add_gradient(const float* spectrum, Index point_stride, const Patch& patch,
-                                 const ops::ConvolutionWeightGradient& op, int thread) const {
+void FilterTransform::add_gradient(const float* transformed, Index point_stride, const Patch& patch,
+                                   const ops::ConvolutionWeightGradient& op, int thread) const {
   Lines lines{.width = patch.sources * pitch_};
   const Index side = across_.filter_gradient.inputs;
   for (Index row = 0; row < down_.filter_gradient.inputs; ++row) {
-    for (Index j = 0; j < side; ++j) lines.from[j] = spectrum + (row * side + j) * point_stride;
+    for (Index j = 0; j < side; ++j) lines.from[j] = transformed + (row * side + j) * point_stride;
     for (Index i = 0; i < taps_; ++i) lines.to[i] = half(thread, row, i);
     across_.filter_gradient.apply(lines);
   }

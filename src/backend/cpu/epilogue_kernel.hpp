@@ -1,15 +1,15 @@
 #pragma once
 
-#include "backend/cpu/filter.hpp"
+#include "backend/cpu/conv_args.hpp"
 #include "backend/cpu/memory.hpp"
 
 namespace caffe::cpu {
 
 /// Applies a filter's bias and epilogue to pixels that a kernel has just written, while they are
 /// still in the cache.
-class Finisher {
+class EpilogueKernel {
  public:
-  Finisher(const Filter& filter, Scratch& scratch);
+  EpilogueKernel(const ConvArgs& args, Scratch& scratch);
 
   /// Consecutive pixels of the target.
   void operator()(float* pixels, Index count) const {

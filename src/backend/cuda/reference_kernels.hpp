@@ -5,7 +5,7 @@
 
 namespace caffe::cuda {
 
-/// Makes the device queue the portable kernel of every operation.
-void install_portable(Device& device, Queue& queue);
+/// Makes the device queue the reference kernel of every operation.
+void install_reference_kernels(Device& device, Queue& queue);
 
 }  // namespace caffe::cuda

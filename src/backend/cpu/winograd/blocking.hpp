@@ -1,8 +1,8 @@
 // Which of the two spectra is made whole, while the other passes through the cache in pieces.
 #pragma once
 
-#include "backend/cpu/panel_product.hpp"
-#include "backend/cpu/winograd/filter_spectra.hpp"
+#include "backend/cpu/gemm_microkernel.hpp"
+#include "backend/cpu/winograd/filter_transform.hpp"
 #include "backend/cpu/workers.hpp"
 
 namespace caffe::cpu::winograd {
@@ -15,7 +15,7 @@ inline bool images_are_smaller(const ops::ConvolutionGeometry& g, const Tiling& 
 }
 
 /// With few channels the products are over before memory has caught up, so they fetch ahead.
-inline bool waits_for_memory(const ops::ConvolutionGeometry& g) {
+inline bool is_memory_bound(const ops::ConvolutionGeometry& g) {
   return least(g.inputs, g.outputs) <= 32;
 }
 
@@ -32,7 +32,7 @@ class Blocks {
   }
 
   Index count() const { return divide_up(tiling_.strips(), strips_); }
-  Index most_tiles() const { return strips_ * tiling_.strip_tiles(); }
+  Index max_tiles() const { return strips_ * tiling_.strip_tiles(); }
 
   Block operator[](Index number) const {
     const Index first = number * strips_;
@@ -63,10 +63,10 @@ struct Slices {
     return {number % groups, 0, sources, first, least(width, targets - first)};
   }
 
-  Index patches() const { return divide_up(sources, Patch::kMostSources); }
+  Index patches() const { return divide_up(sources, Patch::kMaxSources); }
   Patch patch(Patch slice, Index number) const {
-    slice.first_source = number * Patch::kMostSources;
-    slice.sources = least(Patch::kMostSources, sources - slice.first_source);
+    slice.first_source = number * Patch::kMaxSources;
+    slice.sources = least(Patch::kMaxSources, sources - slice.first_source);
     return slice;
   }
 };

@@ -5,9 +5,9 @@
 namespace caffe::cpu {
 
 /// The yardstick's data fits any second-level cache, and no first-level one.
-constexpr Index kGaugeFloats = 49152;
+constexpr Index kMicrobenchmarkFloats = 49152;
 
 /// GFLOP/s on all threads, over about a millisecond.
-double read_gauge(Gauge gauge, Workers& workers);
+double run_microbenchmark(Gauge which, Workers& workers);
 
 }  // namespace caffe::cpu

@@ -9,7 +9,7 @@ namespace {
 constexpr float kRounder = 0x1.8p23F;
 constexpr float kLargestRounded = 0x1p21F;
 
-bool snap(const ops::Snap& op, Workers& workers) {
+bool fake_quantize(const ops::Snap& op, Workers& workers) {
   const ops::Grid grid = op.grids[0];
   if (op.view.size > 1 || op.stochastic || grid.scale == 0 ||
       grid.high + fabsf(grid.offset) > kLargestRounded)
@@ -26,6 +26,8 @@ bool snap(const ops::Snap& op, Workers& workers) {
 
 }  // namespace
 
-void install_snap(Device& device, Workers& workers) { offer(device, workers, snap); }
+void install_fake_quantize(Device& device, Workers& workers) {
+  offer(device, workers, fake_quantize);
+}
 
 }  // namespace caffe::cpu

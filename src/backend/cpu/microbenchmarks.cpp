@@ -1,12 +1,12 @@
 // Two fixed loops that measure the machine, not the program.
 //
 // Timing files of different releases are corrected by the yardstick, so its work must never change.
-#include "backend/cpu/gauges.hpp"
+#include "backend/cpu/microbenchmarks.hpp"
 
 #include <chrono>
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "backend/cpu/gauges.cpp"
+#define HWY_TARGET_INCLUDE "backend/cpu/microbenchmarks.cpp"
 #include <hwy/foreach_target.h>
 
 #include "backend/cpu/vector-inl.hpp"
@@ -26,7 +26,7 @@ Index multiply_and_add(const float* values, float* result) {
   for (int j = 0; j < kChains; ++j) sums[j] = load(values + j);
   const Vector fixed = load(values);
   for (Index round = 0; round < kRounds; ++round) {
-    for (const float* p = values; p < values + kGaugeFloats; p += kStep) {
+    for (const float* p = values; p < values + kMicrobenchmarkFloats; p += kStep) {
 #pragma GCC unroll 12
       for (int j = 0; j < kChains; ++j) {
         sums[j] = kLoads
@@ -36,10 +36,10 @@ Index multiply_and_add(const float* values, float* result) {
     }
   }
   for (const Vector& sum : sums) *result += hn::GetLane(sum);
-  return 2 * kLanes * kChains * kRounds * (kGaugeFloats / kStep);
+  return 2 * kLanes * kChains * kRounds * (kMicrobenchmarkFloats / kStep);
 }
 
-Index run_gauge(bool loads, const float* values, float* result) {
+Index run_loop(bool loads, const float* values, float* result) {
   return loads ? multiply_and_add<true>(values, result) : multiply_and_add<false>(values, result);
 }
 
@@ -50,18 +50,18 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace caffe::cpu {
 
-HWY_EXPORT(run_gauge);
+HWY_EXPORT(run_loop);
 
-double read_gauge(Gauge gauge, Workers& workers) {
+double run_microbenchmark(Gauge which, Workers& workers) {
   workers.scratch().clear();
-  const float* values =
-      workers.scratch().tabulate(kGaugeFloats + kLineFloats, [](Index /*i*/) { return 1.0F; });
+  const float* values = workers.scratch().tabulate(kMicrobenchmarkFloats + kCacheLineFloats,
+                                                   [](Index /*i*/) { return 1.0F; });
   const Index tasks = Index{16} * workers.threads();
   Index operations = 0;
   const auto start = std::chrono::steady_clock::now();
   workers.for_each(tasks, [&](Index task, int /*thread*/) {
     float result = 0;
-    const Index done = HWY_DYNAMIC_DISPATCH(run_gauge)(gauge == Gauge::kYardstick, values, &result);
+    const Index done = HWY_DYNAMIC_DISPATCH(run_loop)(which == Gauge::kYardstick, values, &result);
     if (task == 0) operations = done * tasks;
   });
   const std::chrono::duration<double, std::nano> elapsed = std::chrono::steady_clock::now() - start;

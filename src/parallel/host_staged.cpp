@@ -6,9 +6,9 @@ namespace caffe {
 namespace {
 
 // For GPUs without a way of their own: each sum is made on a copy in host memory.
-class ThroughHost final : public Collective {
+class HostStagedCollective final : public Collective {
  public:
-  ThroughHost(Collective& hosts, Device& device)
+  HostStagedCollective(Collective& hosts, Device& device)
       : Collective(hosts.share, hosts.local), hosts_(hosts), device_(device) {}
 
   std::string name() const override { return hosts_.name() + ", through host memory"; }
@@ -17,16 +17,16 @@ class ThroughHost final : public Collective {
   }
 
   void start_sum(const Tensor& tensor) override {
-    auto& [original, copy] = under_way_.emplace_back(tensor, tensor.bytes());
+    auto& [original, copy] = in_flight_.emplace_back(tensor, tensor.bytes());
     device_.download(tensor.address, copy.data(), copy.size());
     hosts_.start_sum({tensor, copy.data()});
   }
   void attend() override { hosts_.attend(); }
   void finish_sums() override {
     hosts_.finish_sums();
-    for (const auto& [original, copy] : under_way_)
+    for (const auto& [original, copy] : in_flight_)
       device_.upload(copy.data(), original.address, copy.size());
-    under_way_.clear();
+    in_flight_.clear();
   }
 
   void abort() override { hosts_.abort(); }
@@ -34,7 +34,7 @@ class ThroughHost final : public Collective {
  private:
   Collective& hosts_;
   Device& device_;
-  std::list<std::pair<Tensor, std::vector<std::byte>>> under_way_;
+  std::list<std::pair<Tensor, std::vector<std::byte>>> in_flight_;
 };
 
 }  // namespace
@@ -42,7 +42,7 @@ class ThroughHost final : public Collective {
 std::unique_ptr<Collective> for_device(Collective& hosts, Device& device) {
   if (!device.asynchronous()) return nullptr;
   if (std::unique_ptr<Collective> own = device.join_ranks(hosts)) return own;
-  return std::make_unique<ThroughHost>(hosts, device);
+  return std::make_unique<HostStagedCollective>(hosts, device);
 }
 
 }  // namespace caffe
