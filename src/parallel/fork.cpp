@@ -1,5 +1,5 @@
-// `-gpu 0,1` is a process for each GPU, as under mpirun. With threads instead, one GPU's allocation
-// could deadlock with another's NCCL call, and Python layers would take turns.
+// `-gpu 0,1` starts a process for each GPU, as mpirun does. With threads instead, one GPU's
+// allocation could deadlock with another's NCCL call, and Python layers would contend for the GIL.
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -18,7 +18,7 @@
 namespace caffe {
 namespace {
 
-// Returns 0 once all have ended well, and else the status of the first that has not.
+// Returns 0 once all ranks have succeeded, or else the exit status of the first that fails.
 int await_ranks(std::vector<pid_t>& ranks, const sigset_t& signals) {
   while (std::ranges::count(ranks, 0) < std::ssize(ranks)) {
     siginfo_t received{};

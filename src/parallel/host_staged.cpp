@@ -5,7 +5,7 @@
 namespace caffe {
 namespace {
 
-// For GPUs without a way of their own: each sum is made on a copy in host memory.
+// For GPUs without NCCL: each all-reduce runs on a copy of the tensor in host memory.
 class HostStagedCollective final : public Collective {
  public:
   HostStagedCollective(Collective& hosts, Device& device)

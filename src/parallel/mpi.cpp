@@ -7,7 +7,8 @@
 namespace caffe {
 
 std::unique_ptr<Collective> join_mpi() {
-  // Open MPI's; that of MPICH and its kin; and Slurm's, which is not set in a batch script itself.
+  // The number of processes, as set by Open MPI, by MPICH and its derivatives, and by Slurm's srun
+  // (which does not set it in the batch script itself).
   for (const char* variable : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}) {
     const char* count = std::getenv(variable);
     if (count == nullptr) continue;

@@ -8,14 +8,15 @@
 
 namespace caffe {
 
-/// Null, unless mpirun or the like has started this process among others.
+/// Returns null unless mpirun or a similar launcher has started this process as one of several.
 std::unique_ptr<Collective> join_mpi();
 
-/// Returns in each of `count` new processes, which must be before any thread or GPU is in use.
-/// This one stays behind to pass signals on, ends them all if one fails, and then exits.
+/// Forks `count` ranks and returns in each of them. Call it before any thread or GPU is in use. The
+/// parent never returns: it forwards signals, kills all ranks if one fails, and then exits.
 std::unique_ptr<Collective> fork_ranks(int count);
 
-/// The same ranks, summing tensors in the memory of `device`; null if `hosts` itself can do that.
+/// A collective over the same ranks that can all-reduce tensors in the memory of `device`. Returns
+/// null if `hosts` can already do that.
 std::unique_ptr<Collective> for_device(Collective& hosts, Device& device);
 
 }  // namespace caffe

@@ -4,8 +4,8 @@
 
 namespace caffe {
 
-/// Ranks on one machine, each with a socket to rank 0. A rank that loses its partner waits to be
-/// ended by whoever started them.
+/// The collective for ranks on one machine, each with a socket to rank 0. A rank whose peer has
+/// died waits for the supervising process to kill it.
 class SocketCollective final : public Collective {
  public:
   /// Rank 0 has a socket for each of the others, in order; they have one each.

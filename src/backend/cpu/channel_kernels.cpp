@@ -1,5 +1,5 @@
-// BatchNorm, Scale and Bias on channels-last tensors. These are bound by memory, so each is one
-// straight pass.
+// BatchNorm, Scale and Bias on channels-last tensors. These are memory-bound, so each reads its
+// tensor once, in order.
 //
 // The tensor is read as a flat array. Coefficients are repeated up to a period that is a whole
 // number of both pixels and vectors, so 3 or 7 channels fill the lanes as well as 64 do.
@@ -39,7 +39,7 @@ class ChannelLoop {
         period_(std::lcm(channels_, kLanes) * divide_up(4 * kLanes, std::lcm(channels_, kLanes))),
         chunk_(period_ * greatest<Index>(64, 16384 / period_)) {}
 
-  /// `value(channel)` over one period.
+  /// A table of `value(channel)`, repeated to fill one period.
   template <class Value>
   const float* repeat(const Value& value) const {
     float* table = workers_.scratch().take(period_);
@@ -68,7 +68,8 @@ class ChannelLoop {
     const Index chunks = divide_up(count_, chunk_);
     const Slabs partial(workers_.scratch(), chunks, 2 * period_);
     workers_.for_each(chunks, [&](Index task, int /*thread*/) {
-      // From the end, which the last pass left in the cache, to where the next one starts.
+      // Go backwards: the previous kernel left the end of the tensor in the cache, and the next
+      // kernel starts at its beginning.
       const Index chunk = chunks - 1 - task;
       float* first = partial[chunk];
       float* second = first + period_;
@@ -98,7 +99,7 @@ class ChannelLoop {
   Index channels_, count_, period_, chunk_;
 };
 
-// ops::Affine over a period.
+// The coefficients of an ops::Affine, repeated to fill one period.
 struct Coefficients {
   Coefficients(const ChannelLoop& loop, const ops::Affine& affine)
       : center(loop.repeat(affine.center, 0)),
@@ -158,7 +159,7 @@ bool moments(const ops::ChannelMoments& op, Workers& workers) {
   return true;
 }
 
-// The centered input and the gradient behind the activation.
+// Reads the centered input, and the gradient propagated back through the activation.
 auto centered_and_gradient(const Coefficients& k, const ops::NormalizedGradient& g) {
   return [k, x = g.x, dy = g.dy, slope = g.slope](Index i, Index j) {
     const Vector centered = k.centered(x + i, j);

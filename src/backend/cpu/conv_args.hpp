@@ -7,8 +7,8 @@ namespace caffe::cpu {
 
 using ConvolveWithEpilogue = std::pair<ops::Convolve, ops::ChannelAffine>;
 
-/// A convolution or its transpose, told as one thing: a filter that reads a source image and
-/// writes a target. The kernels that serve both passes are written against this.
+/// The arguments of a convolution or of its transpose, in one form: weights applied to a source
+/// image to write a target image. Kernels that serve both the forward and backward pass take this.
 struct ConvArgs {
   explicit ConvArgs(const ops::Convolve& op)
       : geometry(op.geometry), source(op.x), weights(op.weights), bias(op.bias), target(op.y) {}
@@ -28,11 +28,11 @@ struct ConvArgs {
   Index group_sources() const { return source_view().channels / geometry.groups; }
   Index group_targets() const { return target_view().channels / geometry.groups; }
 
-  /// The taps that join source channel 0 and target channel 0 of a group ...
+  /// The taps that connect source channel 0 of a group to its target channel 0.
   const float* group_weights(Index group) const {
     return weights + group * geometry.group_outputs() * geometry.group_inputs() * geometry.taps();
   }
-  /// ... and the distance to those of the next channel on either side.
+  /// The distance from one channel's taps to those of the next source or target channel.
   Index source_stride() const { return geometry.taps() * (transposed ? group_targets() : 1); }
   Index target_stride() const { return geometry.taps() * (transposed ? 1 : group_sources()); }
 

@@ -1,5 +1,5 @@
-// Copies with no division for each element: StridedCopy loops over its two innermost axes, and
-// pixels that stay interleaved are one flat array.
+// Copies that avoid an integer division for each element. StridedCopy loops over its two innermost
+// axes, and channels-last pixels are converted as one flat array.
 #include "ops/copy.hpp"
 
 #include <algorithm>

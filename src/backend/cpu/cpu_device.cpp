@@ -96,7 +96,7 @@ class CpuDevice final : public Device {
 }  // namespace
 
 int available_threads() {
-  // Read once, because oneDNN is steered by changing this very setting.
+  // Read only once, because the oneDNN kernels later change this setting.
   static const int threads = omp_get_max_threads();
   return threads;
 }

@@ -1,9 +1,9 @@
 // Convolution and deconvolution with one channel to a group, such as bilinear upsampling.
 //
-// Channels-last, each lane of a vector is a group of its own. Tables list just the taps that reach
-// each target row and each run of columns, so padding and the holes of a strided transpose are
-// never visited, and both directions are one gather. A few pixels of a run go through the channels
-// together: they share each load of weights, and memory is read in order.
+// In the channels-last layout, each lane of a vector is one group. Tables list only the taps that
+// reach each target row and each run of columns, so padding and the holes of a strided transpose
+// are never visited, and both directions are a gather. A few pixels of a run go through the
+// channels together, so that weights are loaded once for all of them and memory is read in order.
 #include <algorithm>
 
 #include "backend/cpu/epilogue_kernel.hpp"
@@ -35,9 +35,8 @@ HWY_INLINE void for_blocks(Index first, Index count, const Visit& visit) {
   if constexpr (kPixels > 1) for_blocks<kPixels / 2>(first, count, visit);
 }
 
-// Calls `use(link, i, source vector)` for each tap and pixel, the link by its position among
-// kAcross. Where the taps slide over each other's sources, each of those is loaded once, not three
-// times.
+// Calls `use(tap, pixel, source vector)` for kAcross neighbouring taps and kPixels pixels.
+// Neighbouring taps read overlapping source pixels, and each of those is loaded only once.
 template <int kPixels, int kAcross, class Use>
 HWY_INLINE void for_taps(const float* x, Index step, const Use& use) {
 #pragma GCC unroll 8
@@ -133,8 +132,8 @@ bool depthwise_gradient(const ops::ConvolutionWeightGradient& op, Workers& worke
   const Index lines = g.images * g.rows.output;
   const Index partitions = workers.partitions(lines);
   const Slabs sums(workers.scratch(), partitions, floats);
-  const Slabs line_sums(workers.scratch(), partitions,
-                        floats);  // or rounding errors would grow with the batch
+  // Each row is summed separately, or rounding errors would grow with the batch size.
+  const Slabs line_sums(workers.scratch(), partitions, floats);
   const TapRuns runs(workers.scratch(), g, false, tap_stride, static_cast<int>(partitions));
 
   workers.for_partitions(lines, [&](Index partition, Index line, bool first_of_partition) {

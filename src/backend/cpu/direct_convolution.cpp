@@ -1,9 +1,9 @@
 // Channels-last convolution, for the shapes on which oneDNN is slower.
 //
-// A task copies a band of the source, with its zero border, into cache. Every (pixel, tap) pair is
-// then a sum of two offsets, which is what GemmArgs takes. The transpose of a convolution with
-// stride s is s x s such filters, one for each phase of the target, each with its share of the
-// taps.
+// A task copies a band of source rows, with its zero padding, into cache. The address of each
+// (pixel, tap) pair is then a sum of two offsets, so the convolution is an indirect GEMM. The
+// transpose of a convolution with stride s is s x s such convolutions: one for each phase of the
+// target, using the taps that reach that phase.
 #include <algorithm>
 #include <cstring>
 #include <optional>
@@ -20,10 +20,10 @@ constexpr Index kWideGroup = 32;
 constexpr Index kBandPixels = 192;
 constexpr Index kConflictingRowFloats = 64;
 
-// With wide groups oneDNN is as fast on AVX-512, but for dilated weight gradients. On narrower
-// vectors it keeps up only when it applies a 1x1 filter.
+// With wide groups, oneDNN is as fast on AVX-512, except for dilated weight gradients. With
+// narrower vectors it is as fast only when it applies a 1x1 filter.
 bool suits(const ops::ConvolutionGeometry& g, bool weight_gradient) {
-  // Its tables grow with the strides, and its bands with the borders.
+  // The offset tables grow with the stride, and the bands with the padding.
   const auto ordinary = [](const ops::Window& w) {
     return w.stride <= 32 && greatest(w.pad, w.extent()) <= 256;
   };
@@ -47,7 +47,7 @@ struct AxisMapping {
         highest(backwards ? divide_up(w.pad, w.stride) : w.extent() - 1 - w.pad) {}
 
   Index steps(Index phase = 0) const { return divide_up(targets - phase, phases); }
-  /// The source cells that so many steps can touch.
+  /// The number of source cells that `count` steps can read.
   Index span(Index count) const { return (count - 1) * source_step + highest - lowest + 1; }
 
   bool stays_within(Index sources) const { return lowest == 0 && span(steps()) <= sources; }
@@ -84,7 +84,7 @@ struct Bands {
     return least(height, rows.steps(phase) - first_step(band));
   }
 
-  /// The band where it lies if it needs no border, or else a copy in `room`.
+  /// Returns the band in place if it needs no padding, or else a padded copy in `buffer`.
   const float* fetch(const float* source, Index band, float* buffer) const {
     const Index top = first_step(band) * rows.source_step + rows.lowest;
     if (in_place) return source + view.offset(image(band), 0, top, 0);
@@ -222,7 +222,8 @@ bool convolve_direct(const Op& op, Workers& workers) {
   return true;
 }
 
-// From [share][tap][input][output] to [output][input][tap], by squares that are a cache line wide.
+// Adds the partial sums, stored as [partition][tap][input][output], to the gradient, stored as
+// [output][input][tap]. It transposes in blocks that are one cache line wide.
 void add_transposed(const Slabs& sums, Index partitions, const ops::ConvolutionGeometry& g,
                     float* gradient, Workers& workers) {
   const Index depth = g.taps() * g.group_inputs();
@@ -244,7 +245,8 @@ void add_transposed(const Slabs& sums, Index partitions, const ops::ConvolutionG
   });
 }
 
-// To a 1x1 filter, a batch of small images is as good as one tall one, whose bands are all full.
+// For a 1x1 filter, a batch of small images is equivalent to one tall image, which fills its bands
+// better.
 ops::ConvolutionGeometry stacked(ops::ConvolutionGeometry g) {
   if (g.taps() > 1 || g.rows.stride > 1 || g.rows.pad > 0) return g;
   g.rows.input = g.rows.output *= std::exchange(g.images, 1);
@@ -266,8 +268,8 @@ bool weight_gradient(const ops::ConvolutionWeightGradient& op, Workers& workers)
   const Slabs padded(scratch, partitions, bands.floats());
   const Slabs sums(scratch, partitions, taps.depth * g.outputs);  // [tap][input][all outputs]
 
-  // Rows this far apart crowd into a few sets of the cache, so that a panel of them cannot stay in
-  // it.
+  // Rows this far apart map to only a few cache sets and evict each other, so they are packed into
+  // contiguous panels first.
   const bool packs = g.groups == 1 && outputs >= kConflictingRowFloats && taps.depth >= kWideGroup;
   const Slabs packed(
       scratch, packs ? partitions : 0,

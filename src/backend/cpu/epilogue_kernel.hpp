@@ -5,19 +5,19 @@
 
 namespace caffe::cpu {
 
-/// Applies a filter's bias and epilogue to pixels that a kernel has just written, while they are
-/// still in the cache.
+/// Applies a convolution's bias and fused epilogue to pixels that a kernel has just written, while
+/// they are still in the cache.
 class EpilogueKernel {
  public:
   EpilogueKernel(const ConvArgs& args, Scratch& scratch);
 
-  /// Consecutive pixels of the target.
+  /// Applies it to `count` consecutive pixels of the target.
   void operator()(float* pixels, Index count) const {
     if (apply_ != nullptr) apply_(tables_, pixels, count * channels_);
   }
 
-  /// y = rectify((y + offset) * scale + shift) + residual. The tables repeat for `period` floats,
-  /// a whole number of both pixels and vectors.
+  /// y = leaky_relu((y + offset) * scale + shift) + residual. The tables repeat for `period`
+  /// floats, a whole number of both pixels and vectors.
   struct Tables {
     Index period;
     const float* offset;

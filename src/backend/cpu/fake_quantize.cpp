@@ -1,4 +1,4 @@
-// Snapping to one grid, with its constants taken out of the loop so that the loop vectorizes.
+// Per-tensor fake quantization, with its constants hoisted so that the loop vectorizes.
 #include "backend/cpu/kernels.hpp"
 #include "ops/quantize.hpp"
 

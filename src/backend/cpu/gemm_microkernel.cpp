@@ -15,7 +15,7 @@ namespace {
 // Six rows of sums, a row of the panel and a broadcast must fit in the 32 or 16 registers.
 constexpr int kPanelVectors = kLanes == 16 || HWY_ARCH_ARM_A64 ? 4 : 2;
 constexpr Index kPanelWidth = kPanelVectors * kLanes;
-// A stretch of the panel that stays in the first-level cache while all rows pass it.
+// The depth is cut into blocks, so that a panel's block stays in the L1 cache for all rows.
 constexpr Index kDepthBlockFloats = 8192;
 
 template <int kRows, int kVectors, class Tag>
@@ -84,7 +84,7 @@ HWY_NOINLINE void multiply_tiles(const GemmArgs& p, Index begin, Index end) {
 template <int kVectors, class Tag>
 void multiply_rows(const GemmArgs& p) {
   constexpr int kRows = kVectors == kPanelVectors ? 6 : 8;
-  // The rest goes in tiles of four, and two of those beat a tile of six with one of two.
+  // Leftover rows go in tiles of four. Two of those are faster than tiles of six and two.
   Index rest = p.rows % kRows;
   if (kRows == 6 && (rest == 1 || rest == 2) && p.rows > kRows) rest += kRows;
   if (p.columns == kVectors * hn::MaxLanes(Tag{})) {

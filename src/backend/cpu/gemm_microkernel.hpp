@@ -1,4 +1,4 @@
-// The one matrix kernel behind direct and Winograd convolution, in all three passes.
+// The GEMM microkernel behind direct and Winograd convolution and the LSTM, forward and backward.
 #pragma once
 
 #include "backend/cpu/prefetcher.hpp"
@@ -27,11 +27,11 @@ struct GemmArgs {
   const Index* c_rows;
   bool accumulate = false;  ///< add to c(i, j)
 
-  /// The same product again for each group, with the three matrices this much further on.
+  /// The same product again for each group, with these strides between the groups' matrices.
   struct Groups {
     Index count = 1, a = 0, b = 0, c = 0;
   } groups;
-  Prefetcher* prefetcher = nullptr;  ///< takes a step for each tile
+  Prefetcher* prefetcher = nullptr;  ///< advanced once for each tile
 };
 
 struct GemmMicrokernel {
@@ -39,7 +39,7 @@ struct GemmMicrokernel {
   Index lanes;
   Index panel_width;
   void (*multiply)(const GemmArgs&);
-  /// Copies a row-major matrix into `room`, as whole panels.
+  /// Copies a row-major matrix into `buffer`, as whole panels.
   Panels (*pack)(const float* matrix, Index rows, Index columns, float* buffer);
 
   /// About how many tiles of registers a product has.
@@ -48,7 +48,7 @@ struct GemmMicrokernel {
   }
   Index width_for(Index columns) const { return least(panel_width, round_up(columns, lanes)); }
 
-  /// An ordinary row-major matrix, read where it lies.
+  /// An ordinary row-major matrix, read in place.
   Panels in_place(const float* matrix, Index row_stride) const {
     return {matrix, row_stride, panel_width};
   }
@@ -57,7 +57,8 @@ struct GemmMicrokernel {
 /// The kernel for the best instruction set of this processor.
 GemmMicrokernel gemm_microkernel();
 
-/// Room for several right-hand matrices, with each panel contiguous so that it streams into cache.
+/// Storage for several right-hand matrices, with each panel contiguous so that it streams into
+/// cache.
 class PackedMatrices {
  public:
   PackedMatrices(Scratch& scratch, const GemmMicrokernel& kernel, Index count, Index depth,

@@ -33,8 +33,9 @@ struct Block {
   Index first_stream, streams, first_unit, units;
 };
 
-// Calls `work(turn, block, thread)` for each turn in order, and for blocks that cover the state.
-// With small weights, a thread takes its own streams through all turns, and waits for no other.
+// Calls `work(iteration, block, thread)` for each iteration in order, and for blocks that cover the
+// state. With small weights, each thread takes its own streams through all iterations, without
+// synchronizing.
 template <class Work>
 void for_each_time_step(const ops::Recurrence& r, Index iterations, Index block_units,
                         Workers& workers, const Work& work) {
@@ -172,7 +173,8 @@ bool recur_backward(const ops::RecurBackward& op, Workers& workers) {
   const Index* gate_rows = multiples(scratch, r.streams, r.width());
   const Index* hidden_rows = multiples(scratch, r.streams, r.units);
   const Index* depths = multiples(scratch, r.width(), 1);
-  // Each turn takes the gradient through the weights of one step, and the gates of the one before.
+  // Each iteration propagates the gradient through the weights of one time step, and then through
+  // the gates of the step before it.
   for_each_time_step(
       r, r.steps + 1, width, workers, [&](Index iteration, const Block& block, int /*thread*/) {
         const Index step = r.steps - iteration;

@@ -8,12 +8,13 @@
 
 namespace caffe::cpu {
 
-/// The widest vector and a cache line, in bytes.
+/// The size in bytes of a cache line, and of the widest vector.
 constexpr std::size_t kCacheLine = 64;
 
 constexpr Index kCacheLineFloats = kCacheLine / sizeof(float);
 
-/// A stride of at least so many floats whose multiples spread over all the sets of a cache.
+/// Rounds `floats` up to an odd number of cache lines, so that rows with this stride spread over
+/// all the sets of a cache.
 constexpr Index conflict_free_stride(Index floats) {
   return (divide_up(floats, kCacheLineFloats) | 1) * kCacheLineFloats;
 }
@@ -40,7 +41,7 @@ class Scratch {
 
   std::size_t capacity() const { return capacity_; }
 
-  /// Ends the life of everything taken.
+  /// Invalidates every array that has been taken.
   void clear();
 
  private:
@@ -52,7 +53,7 @@ class Scratch {
   std::vector<Buffer> overflow_;
 };
 
-/// Equal arrays, one for each thread or share of work, that have no cache line in common.
+/// Arrays of equal size, one for each thread or partition, aligned to avoid false sharing.
 class Slabs {
  public:
   Slabs(Scratch& scratch, Index slabs, Index floats)

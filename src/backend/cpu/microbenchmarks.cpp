@@ -1,6 +1,7 @@
-// Two fixed loops that measure the machine, not the program.
+// Two microbenchmarks, which measure the speed of the machine and not of the program.
 //
-// Timing files of different releases are corrected by the yardstick, so its work must never change.
+// Timings from different releases are normalized by the reference loop (the one with loads), so its
+// work must never change.
 #include "backend/cpu/microbenchmarks.hpp"
 
 #include <chrono>

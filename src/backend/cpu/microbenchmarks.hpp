@@ -4,7 +4,7 @@
 
 namespace caffe::cpu {
 
-/// The yardstick's data fits any second-level cache, and no first-level one.
+/// The reference loop's data fits in any L2 cache, and in no L1 cache.
 constexpr Index kMicrobenchmarkFloats = 49152;
 
 /// GFLOP/s on all threads, over about a millisecond.

@@ -1,5 +1,5 @@
 // Matrix products, and convolutions of any shape and layout, through oneDNN 2 or 3.
-// Activations are used as they lie; only weights are reordered to what a primitive prefers.
+// Activations are used in place; only weights are reordered to what a primitive prefers.
 #include <omp.h>
 
 #include <oneapi/dnnl/dnnl.hpp>
@@ -19,7 +19,7 @@ using Geometry = ops::ConvolutionGeometry;
 using Tag = memory::format_tag;
 
 constexpr auto kFloat = memory::data_type::f32;
-constexpr std::size_t kMaxCachedPrimitives = 1024;  // inputs of ever new sizes must not pile up
+constexpr std::size_t kMaxCachedPrimitives = 1024;  // bounds memory when input sizes vary
 
 enum class Pass { kForward, kForwardWithBias, kTransposed, kWeightGradient };
 
@@ -181,7 +181,7 @@ template <class Op>
 void offer_library(Device& device, Workers& workers, const std::shared_ptr<OneDnn>& library) {
   device.prefer<Op>([&workers, library](const Op& op) {
     workers.scratch().clear();
-    omp_set_num_threads(workers.threads());  // oneDNN's only control; it binds the calling thread
+    omp_set_num_threads(workers.threads());  // oneDNN takes its thread count from this
     try {
       library->run(op);
     } catch (const dnnl::error& error) {

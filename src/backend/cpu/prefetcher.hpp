@@ -4,11 +4,12 @@
 
 namespace caffe::cpu {
 
-/// Fetches what a thread's next task will use, a little at each step of this one. Kernels alternate
-/// between passes over memory and arithmetic in cache; this keeps memory busy during the latter.
+/// Prefetches what a thread's next task will use, a little at each step of the current task.
+/// Kernels alternate between streaming through memory and computing in cache, and this keeps memory
+/// busy while they compute.
 class Prefetcher {
  public:
-  /// A tensor that the tasks go through at an even pace, reaching `lead` floats beyond their part.
+  /// A tensor that the tasks divide evenly. Each also reads `lead` floats beyond its own part.
   struct Stream {
     const float* first;
     Index floats, lead;
@@ -42,7 +43,7 @@ class Prefetcher {
   Cursor cursors_[2];
 };
 
-/// An image whose tasks reach so many rows beyond their own.
+/// The stream for an image whose tasks each read `rows_beyond` rows beyond their own.
 inline Prefetcher::Stream stream_of(const float* image, const ImageView& view,
                                     Index rows_beyond = 0) {
   return {image, view.count(), rows_beyond * view.columns * view.channels};

@@ -7,7 +7,7 @@
 namespace caffe::cpu {
 namespace {
 
-// Reductions are cut at fixed places, so their results do not depend on the number of threads.
+// Reductions are split at fixed indices, so their results do not depend on the thread count.
 constexpr Index kTermsPerTask = 8192;
 
 template <class Op>

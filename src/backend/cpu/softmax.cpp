@@ -36,7 +36,8 @@ void normalize_lanes(float* block, Index classes) {
 
 Index positions_per_task(const AxisView& view) { return kLanes * divide_up(1024, view.size); }
 
-// Calls `adjust(task, block, first position, lanes)` between the softmax and its way back to y.
+// Calls `adjust(task, block, first position, lanes)` on each block of probabilities, before it is
+// transposed back into y.
 template <class Adjust>
 void softmax_by_blocks(const AxisView& view, const float* x, float* y, Workers& workers,
                        const Adjust& adjust) {
@@ -71,7 +72,7 @@ bool softmax(const ops::Softmax& op, Workers& workers) {
   return true;
 }
 
-// Turns a block of probabilities into errors, and returns its loss and number of labels.
+// Turns a block of probabilities into gradients, and returns its loss and number of labels.
 ops::SumPair subtract_labels(float* block, const ops::SoftmaxLoss& op, Index first, Index lanes) {
   const ops::Labels& labels = op.labels;
   const Vector values = load(labels.values + first);
@@ -114,7 +115,8 @@ bool softmax_loss(const ops::SoftmaxLoss& op, Workers& workers) {
   return true;
 }
 
-// Only says that all is well. If it is not, the reference kernel finds out where.
+// Handles only the case in which all labels are valid. Otherwise it declines, and the reference
+// kernel finds the bad label.
 bool labels_are_valid(const ops::CheckLabels& op, Workers& workers) {
   std::atomic<bool> valid = true;
   workers.for_ranges(op.count, 65536, [&](Index begin, Index end) {

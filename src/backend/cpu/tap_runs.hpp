@@ -11,12 +11,12 @@ struct TapOffset {
   Index source, weight;
 };
 
-/// Evenly spaced pixels of one row that the same taps reach. The links are the first pixel's.
+/// Evenly spaced pixels of one row that the same taps reach. The offsets are for the first.
 struct TapRun {
   Index target, count;
   Index source_step, target_step;
   std::span<const TapOffset> offsets;
-  bool slides;  ///< the links come in threes, each a source step beyond the last
+  bool slides;  ///< the offsets come in threes, each a source step beyond the last
 };
 
 class TapRuns {

@@ -1,5 +1,5 @@
-// Channels-last unpooling. A task has whole cache lines of one image's channels to itself, and
-// goes through the pixels in order, so the last value for a cell wins without any atomics.
+// Channels-last unpooling. Each task owns whole cache lines of one image's channels and visits the
+// pixels in order, so the last write to a cell wins without atomics.
 #include "ops/unpooling.hpp"
 
 #include <algorithm>
@@ -32,7 +32,7 @@ bool for_planes(const ops::Mask& mask, Workers& workers, const Work& work) {
   return true;
 }
 
-// Cells are cleared only just before they are reached, and so are still in the cache then.
+// Cells are zeroed just before they are written, so that they are still in the cache.
 bool unpool(const ops::Unpool& given, Workers& workers) {
   return for_planes(given.mask, workers, [&given](const Planes p) {
     const ops::Unpool op = given;

@@ -34,9 +34,9 @@ void Workers::run(Index count, const std::function<void(Index, int)>& task) cons
     for (Index i = 0; i < count; ++i) task(i, 0);
     return;
   }
-  // Long runs for the prefetchers first, then short ones to finish together. OpenMP's guided
-  // schedule gives a whole fair share to the first thread, and all would wait if that one ran
-  // slowly.
+  // Threads claim long runs of tasks first, which suits the hardware prefetchers, and short runs at
+  // the end, so that they finish together. OpenMP's guided mode gives the first thread 1/n of all
+  // tasks at once, and the others would wait if that thread ran slowly.
   std::atomic<Index> next = 0;
 #pragma omp parallel num_threads(threads_) default(none) shared(count, task, next)
   {

@@ -29,11 +29,11 @@ class Workers {
              [&](Index i, int /*thread*/) { task(i * grain, least(count, (i + 1) * grain)); });
   }
 
-  /// How many shares to split `count` pieces into when each share needs a large partial sum.
+  /// The number of partitions for `count` pieces, when each partition needs a large partial sum.
   Index partitions(Index count) const { return least<Index>(count, threads_); }
 
-  /// Calls `task(share, piece, is the share's first)` for each piece in [0, count), in order within
-  /// a share.
+  /// Calls `task(partition, piece, whether it is the partition's first)` for each piece in [0,
+  /// count), in order within a partition.
   template <class Task>
   void for_partitions(Index count, const Task& task) const {
     const Index parts = partitions(count);

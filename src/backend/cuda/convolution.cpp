@@ -11,7 +11,7 @@ namespace caffe::cuda {
 namespace {
 
 constexpr Index kOperandAlignment = 256;
-// Images of ever new sizes must not each pay for a timed search.
+// Inputs whose size keeps changing must not each pay for a timed algorithm search.
 constexpr int kMaxSizesTimed = 6;
 
 Storage storage_for(Precision precision) {
@@ -190,8 +190,9 @@ bool Convolutions::worth_timing(Task task) {
   return !options_.deterministic && sizes_timed_[key_of(task)]++ < kMaxSizesTimed;
 }
 
-// The search has a workspace of its own, or the shared one would grow to suit the hungriest loser.
-// It runs in stream order just before the operation, and overwrites only that operation's output.
+// The search has its own workspace, or the shared one would grow to fit algorithms that are not
+// chosen. It runs in stream order just before the operation, and overwrites only that operation's
+// output.
 std::vector<Algorithm> Convolutions::timed(CudnnCall call,
                                            const std::vector<Algorithm>& ranked) const {
   const std::size_t limit = least(options_.workspace_bytes, free_memory() / 2);
@@ -214,8 +215,8 @@ Convolutions::Method Convolutions::search(const Task& task) {
     algorithms.insert(algorithms.begin(), fastest_first.begin(), fastest_first.end());
   }
   for (Algorithm algorithm : algorithms) {
-    // A row may report "default" math, which would let TF32 back in; its workspace is then
-    // another's.
+    // A result may report "default" math, which would allow TF32 again in an fp32 run. It is then
+    // ignored, and so the workspace size has to be queried again.
     if (precision() != Precision::kFp32) method.descriptors.set_math(algorithm.math);
     const std::optional<std::size_t> workspace = workspace_for(call, algorithm.id);
     if (!workspace || *workspace > options_.workspace_bytes) continue;

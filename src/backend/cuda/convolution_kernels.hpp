@@ -9,14 +9,14 @@ namespace caffe::cuda {
 /// The element type that cuDNN is given.
 enum class Storage { kFloat, kBfloat16 };
 
-/// Weights are stored planar; cuDNN wants them in the activations' layout.
+/// Weights are stored as NCHW; cuDNN wants them in the activations' layout.
 void pack_filter(cudaStream_t stream, const ops::ConvolutionGeometry& g, const float* weights,
                  void* packed, Storage storage);
 void add_packed_gradient(cudaStream_t stream, const ops::ConvolutionGeometry& g, const void* packed,
                          Storage storage, float* gradient);
 
 void narrow_to_bfloat16(cudaStream_t stream, Index count, const float* from, void* to);
-/// to = from + bias, which may be absent. Floats may be converted where they lie.
+/// to = from + bias, which may be absent. Floats may be converted in place.
 void widen_with_bias(cudaStream_t stream, const ImageView& view, const void* from, Storage storage,
                      const float* bias, float* to);
 

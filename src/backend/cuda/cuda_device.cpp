@@ -79,7 +79,7 @@ class CudaDevice final : public Device {
   Buffer allocate(std::size_t bytes) override {
     if (!released_.empty()) submit();
     select();
-    // Queued work may still name the memory, so it is freed only once that has been issued.
+    // Queued work may still refer to the memory, so it is freed only once that has been issued.
     return {allocate_device(bytes).release(),
             [this](void* memory) { released_.emplace_back(memory); }};
   }

@@ -30,7 +30,7 @@ struct CudnnCall {
   std::size_t workspace_bytes = 0;
 };
 
-/// The algorithms that should work, best first by cuDNN's rules of thumb. It runs nothing.
+/// The algorithms that should work, best first by cuDNN's heuristics. It runs nothing.
 std::vector<Algorithm> rank_algorithms(const CudnnCall& call);
 /// Those that work within the call's workspace, fastest first. It leaves garbage in the output.
 std::vector<Algorithm> time_algorithms(const CudnnCall& call);

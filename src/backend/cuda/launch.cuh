@@ -1,5 +1,5 @@
-// The one kernel. Everything that we run on a GPU is a functor over an index, with no shared
-// memory and no warp operations, so that a machine without a GPU can run it too.
+// The only __global__ function. Everything that we run on a GPU is a functor over an index, with no
+// shared memory and no warp operations, so that the tests' mock CUDA can run it on the CPU.
 #pragma once
 
 #include "backend/cuda/resources.hpp"

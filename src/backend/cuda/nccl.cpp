@@ -16,7 +16,8 @@ void check_nccl(ncclResult_t status, std::string_view doing) {
          "; NCCL_DEBUG=WARN tells more, and -avoid_kernels nccl does without it");
 }
 
-// Sums run on a stream of their own, and outside the graphs, which they cut a step into.
+// All-reduces run on their own stream. They are not captured, so each one splits a step into
+// separate CUDA graphs.
 class NcclCollective final : public Collective {
  public:
   NcclCollective(Collective& hosts, Device& device, cudaStream_t compute)
@@ -27,7 +28,7 @@ class NcclCollective final : public Collective {
     device.submit();  // which also makes it the current GPU
     check_nccl(ncclCommInitRank(&communicator_, share.ranks, id, share.rank), "joining the ranks");
   }
-  // After a failure, the others may never come to finish what is under way.
+  // After a failure, the other ranks may never finish the all-reduces that are in flight.
   ~NcclCollective() override {
     (std::uncaught_exceptions() > 0 ? ncclCommAbort : ncclCommDestroy)(communicator_);
   }

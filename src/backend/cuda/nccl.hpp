@@ -6,7 +6,7 @@
 
 namespace caffe::cuda {
 
-/// Sums straight from GPU to GPU. Null, if this was built without NCCL.
+/// All-reduce directly between GPUs. Returns null if this was built without NCCL.
 std::unique_ptr<Collective> join_by_nccl(Collective& hosts, Device& device, cudaStream_t compute);
 
 }  // namespace caffe::cuda

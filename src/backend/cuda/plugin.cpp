@@ -1,4 +1,4 @@
-// What the program finds when it loads this plugin.
+// The entry point of the CUDA plugin.
 #include <iomanip>
 
 #include "backend/cuda/cuda_device.hpp"

@@ -10,7 +10,7 @@ namespace caffe::cuda {
 namespace {
 
 constexpr std::size_t kMinOpsToCapture = 8;  // below this, launching a graph saves nothing
-constexpr std::size_t kMaxGraphs = 512;      // sums between ranks cut a step into many
+constexpr std::size_t kMaxGraphs = 512;      // all-reduces split a step into many graphs
 constexpr Index kArgumentAlignment = 16;
 
 }  // namespace

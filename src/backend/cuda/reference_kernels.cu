@@ -2,7 +2,7 @@
 //
 // A reduction takes a few launches. First each thread sums every `pieces`-th term of a segment;
 // neighbouring threads have neighbouring segments, which for a channels-last tensor are
-// neighbouring addresses. Then the partial sums are folded until one is left. The order depends
+// neighbouring addresses. Then the partial sums are combined until one is left. The order depends
 // only on the sizes, so results repeat.
 #include "backend/cuda/reference_kernels.hpp"
 

@@ -52,7 +52,7 @@ std::size_t free_memory();
 DeviceMemory allocate_device(std::size_t bytes);
 PinnedMemory allocate_pinned(std::size_t bytes);
 
-/// What kernels and library calls are issued with.
+/// The stream and scratch memory that kernels and library calls are issued with.
 class Context {
  public:
   /// Memory that lasts for one operation. Each kind is shared by all operations.

@@ -15,7 +15,7 @@ class TransferRing {
     DeviceMemory device;
     Event copied = make_event();
     Event consumed = make_event();
-    bool claimed = false;  ///< its readers have not been issued yet, so `consumed` says nothing
+    bool claimed = false;  ///< its readers have not been issued yet, so `consumed` is out of date
   };
 
   /// `with_device_memory` tells whether slots have a destination of their own.

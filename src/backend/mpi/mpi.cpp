@@ -1,4 +1,5 @@
-// Ranks that mpirun has started. It is a plugin, so that other runs need no MPI installed.
+// The collective for ranks that mpirun has started. It is a plugin, so that other runs need no MPI
+// installed.
 #include <mpi.h>
 
 #include <climits>
@@ -63,7 +64,7 @@ class MpiCollective final : public Collective {
     MPI_Iallreduce(MPI_IN_PLACE, tensor.address, as_count(tensor.count()), type_of(tensor), MPI_SUM,
                    MPI_COMM_WORLD, &in_flight_.emplace_back());
   }
-  // Most MPIs have no thread of their own, and work only while they are being called.
+  // Most MPI libraries have no progress thread, so an all-reduce advances only during MPI calls.
   void attend() override {
     int done = 0;
     MPI_Testall(static_cast<int>(in_flight_.size()), in_flight_.data(), &done, MPI_STATUSES_IGNORE);

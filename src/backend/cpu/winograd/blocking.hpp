@@ -1,4 +1,5 @@
-// Which of the two spectra is made whole, while the other passes through the cache in pieces.
+// Cache blocking. Either the images or the filter is transformed whole, and the other goes through
+// the cache in pieces.
 #pragma once
 
 #include "backend/cpu/gemm_microkernel.hpp"
@@ -7,14 +8,14 @@
 
 namespace caffe::cpu::winograd {
 
-/// Whether the images' spectra are the smaller, as in the last layers of a net at a small batch.
-/// `copies` is how often the other way would hold the filter's.
+/// Whether the transformed images are smaller than `copies` of the transformed filter, as in the
+/// last layers of a net at a small batch size.
 inline bool images_are_smaller(const ops::ConvolutionGeometry& g, const Tiling& tiling,
                                Index copies) {
   return tiling.tiles() * (g.inputs + g.outputs) <= copies * g.outputs * g.group_inputs();
 }
 
-/// With few channels the products are over before memory has caught up, so they fetch ahead.
+/// With few channels the GEMMs finish before memory has caught up, so they should prefetch.
 inline bool is_memory_bound(const ops::ConvolutionGeometry& g) {
   return least(g.inputs, g.outputs) <= 32;
 }

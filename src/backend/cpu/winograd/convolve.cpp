@@ -1,8 +1,9 @@
 // 3x3 convolution with stride 1 by Winograd's method: under a quarter of the multiplications.
 //
-// Tiles are transformed to a spectrum, with vectors running along the channels. At each point of
-// the spectrum the convolution is one matrix product, (tiles x sources) by (sources x targets), and
-// the result is transformed back. The transposed pass is the same with the filter turned round.
+// Tiles are transformed to the Winograd domain, with vectors running along the channels. At each
+// point of a transformed tile, the convolution is one GEMM, (tiles x sources) by (sources x
+// targets), and the result is transformed back. The transposed convolution is the same, with the
+// filter rotated by 180 degrees.
 #include "backend/cpu/kernels.hpp"
 #include "backend/cpu/winograd/blocking.hpp"
 #include "backend/cpu/winograd/whole_filter.hpp"
@@ -29,8 +30,8 @@ class Convolution {
         from_winograd_(scratch_, tiling, args, apply_epilogue_, out_, workers.threads()),
         channels_(multiples(scratch_, slices_.sources, 1)) {}
 
-  // The whole filter first; then each block of tiles stays in cache from its first transform to its
-  // last.
+  // Transforms the whole filter first. Each block of tiles then stays in cache from its input
+  // transform to its output transform.
   void by_blocks(const Blocks& blocks) {
     const Index points = tiling_.points();
     const PackedMatrices weights = transform_filter(args_, tiling_, workers_);
@@ -57,7 +58,7 @@ class Convolution {
     });
   }
 
-  // All tiles first; then each slice of the filter is used as soon as it is transformed.
+  // Transforms all tiles first. Each slice of the filter is then used as soon as it is transformed.
   void by_slices() {
     const Index points = tiling_.points();
     const FilterTransform filter_transform(scratch_, tiling_, slices_.width, workers_.threads());
@@ -128,7 +129,8 @@ bool convolve(const Op& op, Workers& workers) {
     Convolution(args, *tiling, tiling->tiles(), workers).by_slices();
     return true;
   }
-  // Small blocks stay in cache. Once the filter does not, large ones share the cost of fetching it.
+  // Small blocks stay in cache. If the filter does not, large blocks amortize the cost of loading
+  // it.
   const Blocks blocks(*tiling, g.outputs * g.group_inputs() > Index{64} * 64 ? 48 : 24,
                       workers.threads());
   Convolution(args, *tiling, blocks.max_tiles(), workers).by_blocks(blocks);

@@ -3,7 +3,7 @@
 namespace caffe::cpu::winograd {
 namespace {
 
-// Hands over the taps of a square as a constant, so that the loop over them unrolls.
+// Gives `work` the number of taps as a compile-time constant, so that the loop over them unrolls.
 template <class Work>
 void with_square_of(Index taps, const Work& work) {
   taps == 3 ? work(std::integral_constant<Index, 9>()) : work(std::integral_constant<Index, 16>());

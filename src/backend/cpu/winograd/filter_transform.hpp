@@ -1,5 +1,6 @@
-// Between 3x3 or 4x4 filters and their spectra, a patch at a time. A patch is turned so that each
-// tap is one line, [source][target], and both passes then run along those lines.
+// Transforms 3x3 or 4x4 filters to the Winograd domain, and their gradients back, a patch at a
+// time. A patch is transposed so that each tap is one contiguous line, [source][target], and the
+// column and row transforms both run along those lines.
 #pragma once
 
 #include "backend/cpu/conv_args.hpp"
@@ -8,7 +9,7 @@
 
 namespace caffe::cpu::winograd {
 
-/// Some source channels of a group, by some of its targets.
+/// A range of a group's source channels, by a range of its target channels.
 struct Patch {
   static constexpr Index kMaxSources = 16;
 
@@ -17,7 +18,7 @@ struct Patch {
 
 class FilterTransform {
  public:
-  /// `pitch` is the distance between a patch's sources in a spectrum.
+  /// `pitch` is the distance between a patch's source channels in the Winograd domain.
   FilterTransform(Scratch& scratch, const Tiling& tiling, Index pitch, int threads);
 
   void transform(const ConvArgs& args, const Patch& patch, float* transformed, Index point_stride,

@@ -29,7 +29,7 @@ class PartBands {
   PartBands(const ConvArgs& args, Workers& workers)
       : PartBands(args.geometry, args.target_view(), workers.threads()) {}
 
-  /// Whether it saves a third of the work, counting the filter's transform as 32 tiles.
+  /// Whether this method saves a third of the work. Transforming the filter counts as 32 tiles.
   static bool saves_work(const ConvArgs& args) {
     const ops::ConvolutionGeometry& g = args.geometry;
     const auto plain = [](const ops::Window& w) {
@@ -52,7 +52,7 @@ class PartBands {
     return (height_ + images * extra_lines()) * sources.columns.count();
   }
 
-  /// Calls `transform(strip, its first row of the spectrum)` for each strip of a band.
+  /// Calls `transform(strip, its first row of transformed tiles)` for each strip of a band.
   template <class Transform>
   void for_targets(Index band, const TileLayout& layout, float* transformed,
                    const Transform& transform) const {
@@ -65,7 +65,7 @@ class PartBands {
               layout, transformed, transform);
   }
 
-  /// For each tile of a band, where its first part reads the source's spectrum.
+  /// For each target tile of a band, the offset of the source tile that its first part reads.
   const Index* locate_tiles(Index band, const TileLayout& layout, Index* table) const {
     Index* next = table;
     for (Index line = begin(band); line < end(band); ++line) {
@@ -74,7 +74,7 @@ class PartBands {
     }
     return table;
   }
-  /// From there to each [part][channel].
+  /// The offsets from that source tile to each [part][channel].
   const Index* locate_parts(Scratch& scratch, const TileLayout& layout, Index channels) const {
     return scratch.tabulate(down_ * across_ * channels, [&](Index i) {
       const Index part = i / channels;
@@ -111,7 +111,7 @@ class PartBands {
   Index down_, across_, lines_, height_;
 };
 
-// A filter as one of 4x4 taps that has a source channel for each [part][source].
+// A large filter, rearranged as a 4x4 filter with an input channel for each [part][source].
 class PartedFilter {
  public:
   PartedFilter(const ConvArgs& args, Workers& workers)

@@ -15,7 +15,8 @@ HWY_BEFORE_NAMESPACE();
 namespace caffe::cpu::HWY_NAMESPACE {
 namespace {
 
-// From the last column, where the interpolation has its ones.
+// One row of the matrix times `values`. The sum starts from the end that holds a 1, which saves a
+// multiplication.
 template <const auto& kMatrix, int kLength>
 HWY_INLINE Vector row_times(int row, const Vector (&values)[kLength]) {
   Vector sum = splat(0);

@@ -29,8 +29,8 @@ struct LineTransform {
 };
 
 struct LineTransforms {
-  LineTransform input, filter, output_gradient;  ///< into the spectrum
-  LineTransform output, filter_gradient;         ///< and out of it
+  LineTransform input, filter, output_gradient;  ///< into the Winograd domain
+  LineTransform output, filter_gradient;         ///< out of the Winograd domain
 };
 
 /// For 3 taps and any of those tiles, or for 4 taps and a tile of 4.

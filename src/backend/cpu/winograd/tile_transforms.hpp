@@ -1,5 +1,5 @@
-// Between strips of an image and the spectra of their tiles. The pass down the columns runs over
-// whole rows of the strip, so it streams through memory and serves all tiles that overlap there.
+// Transforms strips of an image to Winograd-domain tiles, and back. The column transform runs over
+// whole rows of a strip, so it streams through memory and serves all the tiles that overlap there.
 #pragma once
 
 #include "backend/cpu/epilogue_kernel.hpp"
@@ -7,7 +7,8 @@
 
 namespace caffe::cpu::winograd {
 
-/// The layout [point][row][channel], padded against conflicts in the cache's sets.
+/// The layout of Winograd-domain tiles: [point][row][channel], with a row for each tile. It is
+/// padded to avoid cache set conflicts.
 struct TileLayout {
   TileLayout(Scratch& scratch, const Tiling& tiling, Index rows, Index channels);
 
@@ -40,7 +41,7 @@ class ToWinogradDomain : StripTransform {
                    const float* image, const ImageView& view, Margin margin,
                    const TileLayout& layout, int threads);
 
-  /// Fills the spectrum's rows from `first_row` on.
+  /// Writes the strip's transformed tiles, one to a row, from `first_row` on.
   void operator()(Index strip, float* first_row, int thread) const;
 
  private:

@@ -38,8 +38,8 @@ std::optional<Tiling> Tiling::choose(const ops::ConvolutionGeometry& g, const Im
 
   std::optional<Tiling> best;
   Index min_work =
-      9 * target.images * target.rows * target.columns * 2 / 3;  // save a third, or leave it
-  // Tall tiles win a tie, because the pass down a strip is the cheaper one.
+      9 * target.images * target.rows * target.columns * 2 / 3;  // it must save a third
+  // Tall tiles win a tie, because the column transform is cheaper than the row transform.
   for (int down = kLargestTile; down >= kSmallestTile; --down) {
     for (int across = kSmallestTile; across <= least(kLargestTile, kLargestSumOfTiles - down);
          ++across) {

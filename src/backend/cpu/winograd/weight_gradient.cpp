@@ -1,5 +1,5 @@
-// The weight gradient by Winograd's method. Both images are transformed; at each point of the
-// spectrum, (inputs x tiles) by (tiles x outputs) is summed over all tiles; and that sum is
+// The weight gradient by Winograd's method. Both images are transformed. At each point of the
+// Winograd domain, (inputs x tiles) by (tiles x outputs) is summed over all tiles, and that sum is
 // transformed back once.
 #include "backend/cpu/kernels.hpp"
 #include "backend/cpu/winograd/blocking.hpp"
@@ -29,7 +29,7 @@ class WeightGradient {
                  workers.threads()),
         channels_(multiples(scratch_, g_.group_inputs(), 1)) {}
 
-  // Each share of the blocks has a sum for the whole filter.
+  // Each partition of the blocks accumulates its own gradient for the whole filter.
   void by_blocks(const Blocks& blocks) {
     const Index partitions = workers_.partitions(blocks.count());
     const TileLayout sum(scratch_, tiling_, g_.group_inputs(), g_.outputs);
@@ -57,7 +57,7 @@ class WeightGradient {
     add_filter_gradient(sums, partitions, sum, tiling_, op_, workers_);
   }
 
-  // All tiles first; then each slice of the filter is summed and transformed back at once.
+  // Transforms all tiles first. Each slice of the gradient is then summed and transformed back.
   void by_slices() {
     float* x = scratch_.take(x_.floats);
     float* dy = scratch_.take(dy_.floats);

@@ -1,4 +1,4 @@
-// The spectrum of a whole filter at once, in either direction.
+// Transforms a whole filter to the Winograd domain, or its whole gradient back.
 #pragma once
 
 #include "backend/cpu/gemm_microkernel.hpp"
@@ -10,7 +10,8 @@ namespace caffe::cpu::winograd {
 /// A matrix of sources by targets for each [point][group].
 PackedMatrices transform_filter(const ConvArgs& args, const Tiling& tiling, Workers& workers);
 
-/// Adds up the shares' spectra, whose rows are a group's inputs, into the operation's gradient.
+/// Sums the partitions' Winograd-domain gradients, which have a row for each input channel of a
+/// group. It transforms the sum back and adds it to the operation's gradient.
 void add_filter_gradient(const Slabs& sums, Index partitions, const TileLayout& layout,
                          const Tiling& tiling, const ops::ConvolutionWeightGradient& op,
                          Workers& workers);
