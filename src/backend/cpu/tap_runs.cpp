@@ -10,7 +10,7 @@ using TapOffsets = std::span<const TapOffset>;
 const TapOffsets* taps_along_axis(Scratch& scratch, const ops::Window& w, bool transposed,
                                   TapOffset strides) {
   const Index targets = transposed ? w.input : w.output;
-  TapOffset* next = scratch.take<TapOffset>(targets * w.kernel);
+  auto* next = scratch.take<TapOffset>(targets * w.kernel);
   return scratch.tabulate(targets, [&](Index target) {
     TapOffset* first = next;
     for (Index tap = 0; tap < w.kernel; ++tap) {
