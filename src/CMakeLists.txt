@@ -18,18 +18,21 @@ add_module(backend/cpu USES ops PUBLIC hwy::hwy PRIVATE deps::dnnl OpenMP::OpenM
 add_module(format USES core PRIVATE ${schema} ZLIB::ZLIB deps::opencv_core deps::rapidjson)
 add_module(data USES format PUBLIC deps::opencv_core deps::opencv_imgproc
          PRIVATE deps::lmdb JPEG::JPEG PNG::PNG Threads::Threads)
+add_module(report USES core)
 add_module(layers USES ops data)
-add_module(net USES layers)
-add_module(solver USES net)
-add_module(profile USES solver PRIVATE nlohmann_json::nlohmann_json)
-add_module(compress USES profile)
+add_module(graph USES layers)
+add_module(exec USES graph)
+add_module(transform USES layers)
+add_module(solver USES exec)
+add_module(profile USES solver report PRIVATE nlohmann_json::nlohmann_json)
+add_module(compress USES solver transform report)
 add_module(check USES compress)
-add_module(predict USES net)
-add_module(convert USES predict PRIVATE deps::onnx deps::onnx_proto protobuf::libprotobuf)
+add_module(predict USES exec transform)
+add_module(convert USES exec transform PRIVATE deps::onnx deps::onnx_proto protobuf::libprotobuf)
 add_module(demo USES data)
 add_module(parallel USES core)
-add_module(runtime USES compress parallel backend_cpu)
-add_module(cli USES runtime check convert demo PRIVATE gflags)
+add_module(runtime USES compress profile parallel backend_cpu)
+add_module(cli USES runtime check predict convert demo PRIVATE gflags)
 
 target_compile_definitions(caffe_cli PRIVATE CAFFE_VERSION="${PROJECT_VERSION}")
 
@@ -61,10 +64,10 @@ constexpr const char* kDemoNet = R"file(@demo_net@)file";
 target_include_directories(caffe_cli PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/demo)
 
 # The table must see only the declaration of `create`, which each layer's file instantiates.
-set_source_files_properties(layers/registry.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(layers/layer_types.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
-# Boost.Math is slow to compile, so it is kept out of the sources that change often.
-set_source_files_properties(profile/statistics.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# Boost.Math and MultiIndex are slow to compile, so they stay out of the sources that change often.
+set_source_files_properties(profile/statistics.cpp exec/planner.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 set_source_files_properties(data/resample.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 

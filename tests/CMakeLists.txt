@@ -44,7 +44,7 @@ target_link_libraries(foundation_tests PRIVATE test_basics)
 run_tests_of(foundation_tests)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp)
-list(FILTER sources EXCLUDE REGEX "/(core|format|data|stand_in|cudnn)/[^/]*$")
+list(FILTER sources EXCLUDE REGEX "/(core|format|data|mock_cuda|cudnn)/[^/]*$")
 add_test_program(tests ${sources})
 add_dependencies(tests foundation_tests failing_disk fuzzer_entry)
 run_tests_of(tests)
@@ -73,8 +73,8 @@ add_pytest(Manual test-tools manual)
 add_pytest(Released/Python test-tools released)
 
 if(NOT HAVE_CUDA)
-  add_test(NAME StandIn COMMAND echo "skipped: ${NO_CUDA_REASON}")
-  set_tests_properties(StandIn PROPERTIES SKIP_REGULAR_EXPRESSION skipped)
+  add_test(NAME MockCuda COMMAND echo "skipped: ${NO_CUDA_REASON}")
+  set_tests_properties(MockCuda PROPERTIES SKIP_REGULAR_EXPRESSION skipped)
   return()
 endif()
 
@@ -86,26 +86,26 @@ run_tests_of(cudnn_tests)
 # The back end again, under its own file name, on a make-believe GPU.
 file(GLOB kernels CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/backend/cuda/*.cu)
 set_source_files_properties(${kernels} PROPERTIES LANGUAGE CXX)
-add_library(stand_in SHARED EXCLUDE_FROM_ALL stand_in/runtime.cpp stand_in/libraries.cpp
-            stand_in/nccl.cpp ${kernels})
-target_include_directories(stand_in BEFORE PRIVATE stand_in .)
-target_link_libraries(stand_in PRIVATE "$<LINK_LIBRARY:WHOLE_ARCHIVE,caffe_backend_cuda>" PUBLIC cuda_headers)
-set_target_properties(stand_in PROPERTIES OUTPUT_NAME caffe_cuda LIBRARY_OUTPUT_DIRECTORY stand_in
+add_library(mock_cuda SHARED EXCLUDE_FROM_ALL mock_cuda/runtime.cpp mock_cuda/libraries.cpp
+            mock_cuda/nccl.cpp ${kernels})
+target_include_directories(mock_cuda BEFORE PRIVATE mock_cuda .)
+target_link_libraries(mock_cuda PRIVATE "$<LINK_LIBRARY:WHOLE_ARCHIVE,caffe_backend_cuda>" PUBLIC cuda_headers)
+set_target_properties(mock_cuda PROPERTIES OUTPUT_NAME caffe_cuda LIBRARY_OUTPUT_DIRECTORY mock_cuda
                                           UNITY_BUILD OFF)
 
-file(GLOB sources CONFIGURE_DEPENDS stand_in/*_test.cpp)
-add_test_program(stand_in_tests ${sources})
-target_link_libraries(stand_in_tests PRIVATE stand_in)
-set_target_properties(stand_in_tests PROPERTIES BUILD_RPATH "")
-run_tests_of(stand_in_tests)
+file(GLOB sources CONFIGURE_DEPENDS mock_cuda/*_test.cpp)
+add_test_program(mock_cuda_tests ${sources})
+target_link_libraries(mock_cuda_tests PRIVATE mock_cuda)
+set_target_properties(mock_cuda_tests PROPERTIES BUILD_RPATH "")
+run_tests_of(mock_cuda_tests)
 
 # The suites that the GPU bundle runs on hardware.
-set(on_stand_in CAFFE_TEST_GPU=0 LD_LIBRARY_PATH=${CMAKE_CURRENT_BINARY_DIR}/stand_in)
-add_pytest(StandIn/Python test-tools python ${on_stand_in})
+set(on_mock_cuda CAFFE_TEST_GPU=0 LD_LIBRARY_PATH=${CMAKE_CURRENT_BINARY_DIR}/mock_cuda)
+add_pytest(MockCuda/Python test-tools python ${on_mock_cuda})
 file(STRINGS gpu_suites.txt suites)
 foreach(suite ${suites})
-  add_test(NAME StandIn/${suite} COMMAND tests --gtest_filter=${suite}.*)
-  set_tests_properties(StandIn/${suite} PROPERTIES TIMEOUT 900 ENVIRONMENT
-                       "${on_stand_in};OMP_WAIT_POLICY=passive")
+  add_test(NAME MockCuda/${suite} COMMAND tests --gtest_filter=${suite}.*)
+  set_tests_properties(MockCuda/${suite} PROPERTIES TIMEOUT 900 ENVIRONMENT
+                       "${on_mock_cuda};OMP_WAIT_POLICY=passive")
 endforeach()
-add_dependencies(tests cudnn_tests stand_in_tests)
+add_dependencies(tests cudnn_tests mock_cuda_tests)

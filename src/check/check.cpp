@@ -5,12 +5,12 @@
 #include <ostream>
 
 #include "compress/pruner.hpp"
-#include "data/census.hpp"
-#include "net/report.hpp"
-#include "net/weights.hpp"
+#include "data/label_histogram.hpp"
+#include "exec/log_summary.hpp"
+#include "graph/weights.hpp"
+#include "solver/intervals.hpp"
+#include "solver/lr_schedule.hpp"
 #include "solver/optimizer.hpp"
-#include "solver/pace.hpp"
-#include "solver/schedule.hpp"
 #include "solver/snapshots.hpp"
 #include "solver/solver_nets.hpp"
 
@@ -24,13 +24,13 @@ bool has_phases(const Settings& net) {
 }
 
 // The data layer's count of the labels in a value, if only their arrangement has changed since.
-const Census* census_of(const Graph& graph, ValueId id) {
+const LabelHistogram* label_histogram_of(const Graph& graph, ValueId id) {
   const Node& node = graph.nodes[graph.values[id].producer];
   const std::string& type = node.spec.type;
   if (type == "Split" || type == "Reshape" || type == "Flatten" || type == "Crop" ||
       type == "Permute")
-    return census_of(graph, node.bottoms[0]);
-  return node.tops.size() > 1 && node.tops[1] == id ? node.layer->census() : nullptr;
+    return label_histogram_of(graph, node.bottoms[0]);
+  return node.tops.size() > 1 && node.tops[1] == id ? node.layer->label_histogram() : nullptr;
 }
 
 }  // namespace
@@ -43,8 +43,8 @@ Checker::Checker(NetContext context, std::vector<std::string> weights, std::ostr
 void Checker::check_solver(const std::string& path, const NetVariant& variant) {
   tolerate(&problems_, [&] {
     const Settings solver = Settings::read(path, "SolverParameter");
-    tolerate(&problems_, [&] { return Pace(solver); });
-    tolerate(&problems_, [&] { return Schedule(solver); });
+    tolerate(&problems_, [&] { return SolverIntervals(solver); });
+    tolerate(&problems_, [&] { return LrSchedule(solver); });
     tolerate(&problems_, [&] { return Optimizer::Rule(solver); });
     tolerate(&problems_, [&] { return Pruner(solver); });
     tolerate(&problems_, [&] { Snapshots(solver).check_folder(); });
@@ -97,9 +97,10 @@ std::unique_ptr<Executor> Checker::check_net(const NetDescription& description, 
   const Graph& graph = net->graph();
   if (graph.nodes.empty()) return nullptr;
   if (graph.nodes.size() >= description.layers.size())
-    tolerate(&problems_, [&] { introduce(role, *net); });
+    tolerate(&problems_, [&] { log_summary(role, *net); });
   for (const Node& node : graph.nodes) {
-    if (const Census* census = node.layer->census()) print_histogram(node, *census, role);
+    if (const LabelHistogram* label_histogram = node.layer->label_histogram())
+      print_histogram(node, *label_histogram, role);
   }
   check_labels(graph);
   if (options.partner == nullptr && !weights_.empty()) {
@@ -108,42 +109,46 @@ std::unique_ptr<Executor> Checker::check_net(const NetDescription& description, 
                    options.backward ? MissingWeights::kWarn : MissingWeights::kFail, &problems_);
     });
   }
-  if (options.backward && problems().empty()) review_initial_weights(graph, net->device());
+  if (options.backward && problems().empty()) validate_initial_weights(graph, net->device());
   return net;
 }
 
 void Checker::check_labels(const Graph& graph) {
   for (const Node& node : graph.nodes) {
     const std::optional<ops::Labels> rule = node.layer->label_rule(graph.shapes(node.bottoms));
-    const Census* census = rule ? census_of(graph, node.bottoms[1]) : nullptr;
-    if (census == nullptr) continue;
-    if (census->labels.size() == 1 && rule->has_ignored && census->labels.contains(rule->ignored))
+    const LabelHistogram* label_histogram =
+        rule ? label_histogram_of(graph, node.bottoms[1]) : nullptr;
+    if (label_histogram == nullptr) continue;
+    if (label_histogram->labels.size() == 1 && rule->has_ignored &&
+        label_histogram->labels.contains(rule->ignored))
       problems_.add(
-          concat(node.spec.place(), ": every label is its ignore_label, ", rule->ignored));
-    for (const auto& [label, entry] : census->labels) {
+          concat(node.spec.location(), ": every label is its ignore_label, ", rule->ignored));
+    for (const auto& [label, entry] : label_histogram->labels) {
       if (rule->allows(label)) continue;
       const Index others = entry.samples - std::ssize(entry.examples);
       const std::string where =
           concat(entry.count == 0 ? "the padding of " : "", join(entry.examples, "; "),
                  others > 0 ? concat("; and ", others, " more") : "");
       problems_.add(
-          concat(node.spec.place(), ": ", label_out_of_range(label, rule->classes, where)));
+          concat(node.spec.location(), ": ", label_out_of_range(label, rule->classes, where)));
     }
   }
 }
 
-void Checker::print_histogram(const Node& source, const Census& census, const char* role) {
-  out_ << role << ", layer " << quote(source.spec.name) << ": " << census.samples << " samples\n";
-  if (source.tops.size() < 2 || census.labels.empty()) return;
+void Checker::print_histogram(const Node& source, const LabelHistogram& label_histogram,
+                              const char* role) {
+  out_ << role << ", layer " << quote(source.spec.name) << ": " << label_histogram.samples
+       << " samples\n";
+  if (source.tops.size() < 2 || label_histogram.labels.empty()) return;
   Index total = 0;
-  for (const auto& [label, entry] : census.labels) total += entry.count;
+  for (const auto& [label, entry] : label_histogram.labels) total += entry.count;
   const auto row = [&](const auto& label, const auto& count, const auto& share,
                        const auto& samples) {
     out_ << std::setw(7) << label << std::setw(14) << count << std::setw(9) << share
          << std::setw(10) << samples << '\n';
   };
   row("class", "count", "share", "samples");
-  for (const auto& [label, entry] : census.labels) {
+  for (const auto& [label, entry] : label_histogram.labels) {
     row(label, entry.count,
         concat(std::fixed, std::setprecision(2),
                100.0 * static_cast<double>(entry.count) / static_cast<double>(total), '%'),

@@ -3,7 +3,7 @@
 
 #include <iosfwd>
 
-#include "net/executor.hpp"
+#include "exec/executor.hpp"
 
 namespace caffe {
 
@@ -24,7 +24,7 @@ class Checker {
   std::unique_ptr<Executor> check_net(const NetDescription& description, const char* role,
                                       const ExecutorOptions& options);
   void check_labels(const Graph& graph);
-  void print_histogram(const Node& source, const Census& census, const char* role);
+  void print_histogram(const Node& source, const LabelHistogram& label_histogram, const char* role);
 
   Problems problems_;
   NetContext context_;

@@ -14,7 +14,7 @@ struct Command {
   std::string usage;               ///< what follows the name
   std::string example;             ///< likewise
   std::vector<std::string> flags;  ///< besides those that every command takes
-  std::size_t least_arguments, most_arguments;
+  std::size_t min_arguments, max_arguments;
   void (*run)(const Arguments& arguments);
 };
 

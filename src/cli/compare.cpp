@@ -19,8 +19,8 @@ void compare(const Arguments& paths) {
   if (!FLAGS_report.empty()) prepare_file(FLAGS_report);
   const Runs old_runs = read_runs(paths[0]);
   const Runs new_runs = read_runs(paths[1]);
-  const Comparison comparison =
-      Place{paths[0] + " and " + paths[1]}.blame([&] { return Comparison(old_runs, new_runs); });
+  const Comparison comparison = SourceLocation{paths[0] + " and " + paths[1]}.with_context(
+      [&] { return Comparison(old_runs, new_runs); });
   std::cout << render_text(comparison.document(paths[0], paths[1], kLayersInATerminal));
   if (!FLAGS_report.empty()) {
     Document page = comparison.document(paths[0], paths[1], SIZE_MAX);

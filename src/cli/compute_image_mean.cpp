@@ -3,7 +3,7 @@
 #include "cli/console.hpp"
 #include "cli/conversion_flags.hpp"
 #include "cli/flags.hpp"
-#include "data/recipe.hpp"
+#include "data/transform_config.hpp"
 #include "format/stored.hpp"
 
 namespace caffe::cli {

@@ -17,7 +17,7 @@ Relabelling relabelling() {
     return Relabelling::parse(FLAGS_label_map);
   }
   const std::string text = read_text_file(FLAGS_label_map);
-  return Place{FLAGS_label_map}.blame([&] { return Relabelling::parse(text); });
+  return SourceLocation{FLAGS_label_map}.with_context([&] { return Relabelling::parse(text); });
 }
 
 void convert(const Arguments& arguments) {

@@ -5,9 +5,9 @@
 #include <cmath>
 #include <numeric>
 
-#include "net/without_data.hpp"
 #include "runtime/gpu.hpp"
 #include "runtime/runtime.hpp"
+#include "transform/synthetic_data.hpp"
 
 DEFINE_int32(threads, 0, "threads to use; all cores if absent");
 
@@ -56,7 +56,7 @@ std::optional<std::size_t> memory_limit() {
   const double bytes = std::round(number * std::pow(binary ? 1024 : 1000, power));
   if (power == std::ssize(units) || !std::isfinite(bytes) || bytes < 1)
     fail("-memory_limit takes a size such as 2G or 500M, not ", quote(FLAGS_memory_limit));
-  return static_cast<std::size_t>(least(bytes, 1e18));
+  return static_cast<std::size_t>(min(bytes, 1e18));
 }
 
 }  // namespace

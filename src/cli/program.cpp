@@ -51,10 +51,10 @@ const Command& find_command(const std::vector<Command>& commands, const std::str
 void prepare(const Command& command, const CommandLine& line, const std::string& invocation) {
   set_flags(command, line.flags);
   const Arguments& words = line.words;
-  if (words.size() < command.least_arguments || words.size() > command.most_arguments) {
-    fail(words.size() < command.least_arguments
+  if (words.size() < command.min_arguments || words.size() > command.max_arguments) {
+    fail(words.size() < command.min_arguments
              ? "arguments are missing"
-             : "unexpected argument " + quote(words[command.most_arguments]),
+             : "unexpected argument " + quote(words[command.max_arguments]),
          "; usage: ", invocation, " ", command.usage);
   }
 }
@@ -137,7 +137,7 @@ void run_command(const Arguments& words) {
 
 int caffe_cli_main(int argc, char** argv, const caffe::LayerTypes& layer_types) {
   using namespace caffe::cli;
-  use_layer_types(with_python_stand_in(layer_types));
+  use_layer_types(with_python_placeholder(layer_types));
   std::signal(SIGXFSZ, SIG_IGN);  // a file size limit then fails the write, which is reported
   cv::setNumThreads(0);           // images are processed in parallel, each by one thread
   try {

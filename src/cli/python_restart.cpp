@@ -24,7 +24,7 @@ main())";
 
 }  // namespace
 
-LayerTypes with_python_stand_in(LayerTypes types) {
+LayerTypes with_python_placeholder(LayerTypes types) {
   if (types.empty())  // a restart would lose the others
     types["Python"] = [](const LayerInfo&) -> std::unique_ptr<CustomLayer> { throw NeedsPython(); };
   return types;

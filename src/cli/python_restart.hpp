@@ -15,7 +15,7 @@ struct NeedsPython : std::exception {
 };
 
 /// Unless they have the type "Python", with one that throws NeedsPython.
-LayerTypes with_python_stand_in(LayerTypes types);
+LayerTypes with_python_placeholder(LayerTypes types);
 
 /// Returns only if there is no Python, which it has then said.
 void restart_in_python(Arguments arguments, const std::string& program);

@@ -37,20 +37,20 @@ std::vector<int> gpus_before_forking() {
 }
 
 // Among the ranks that see the same GPUs: a batch system may show each its own, as number 0.
-Share place_at_gpus(Collective& ranks) {
+Shard place_at_gpus(Collective& ranks) {
   std::array<char, 256> host{};
   gethostname(host.data(), host.size() - 1);
   const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
   const std::string own = concat(host.data(), ' ', visible != nullptr ? visible : "");
-  const std::vector<std::string> all = ranks.gather(own);
-  return {static_cast<int>(std::count(all.begin(), all.begin() + ranks.share.rank, own)),
+  const std::vector<std::string> all = ranks.all_gather(own);
+  return {static_cast<int>(std::count(all.begin(), all.begin() + ranks.shard.rank, own)),
           static_cast<int>(std::ranges::count(all, own))};
 }
 
 void take_place(Collective& ranks, const std::vector<int>& ids, SolverOptions& options) {
   options.ranks = &ranks;
   if (!ids.empty()) {
-    const Share place = place_at_gpus(ranks);
+    const Shard place = place_at_gpus(ranks);
     if (std::ssize(ids) < place.ranks)
       fail("-gpu names ", ids.size(), " GPUs for the ", place.ranks,
            " ranks on this machine; each needs its own");
@@ -59,7 +59,7 @@ void take_place(Collective& ranks, const std::vector<int>& ids, SolverOptions& o
   const auto cores = static_cast<int>(std::thread::hardware_concurrency());
   if (!is_set("threads"))
     options.run.threads = std::clamp(cores / ranks.local.ranks, 1, options.run.threads);
-  if (ranks.share.rank == 0) return;
+  if (ranks.shard.rank == 0) return;
   FLAGS_minloglevel = google::GLOG_ERROR;
   options.trace = options.report = "";
 }
@@ -67,7 +67,7 @@ void take_place(Collective& ranks, const std::vector<int>& ids, SolverOptions& o
 // The others may be waiting for this rank, so it cannot ask whether they have failed too. If they
 // have, as on any mistake in a prototxt, the pause lets rank 0 speak for all.
 [[noreturn]] void fail_alone(Collective& ranks, const std::string& message) {
-  const int rank = ranks.share.rank;
+  const int rank = ranks.shard.rank;
   if (rank > 0) std::this_thread::sleep_for(std::chrono::seconds(2));
   std::cerr << concat("error: ", rank > 0 ? concat("rank ", rank, ": ") : "", message, '\n');
   google::FlushLogFiles(google::GLOG_INFO);
@@ -91,10 +91,10 @@ void run_as_ranks(SolverOptions options, const std::function<void(const SolverOp
   try {
     take_place(*ranks, ids, options);
     work(options);
-    ranks->gather("");  // nobody leaves while another may still fail
-  } catch (const SharedError& error) {
-    if (ranks->share.rank == 0) std::cerr << concat("error: ", error.what(), '\n');
-    ranks->gather("");
+    ranks->all_gather("");  // nobody leaves while another may still fail
+  } catch (const CollectiveError& error) {
+    if (ranks->shard.rank == 0) std::cerr << concat("error: ", error.what(), '\n');
+    ranks->all_gather("");
     throw Exit(1);
   } catch (const std::exception& error) {
     fail_alone(*ranks, error.what());

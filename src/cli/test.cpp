@@ -2,10 +2,10 @@
 #include "compress/fold.hpp"
 #include "compress/quantize_pass.hpp"
 #include "compress/sparsity.hpp"
-#include "net/excerpt.hpp"
-#include "net/report.hpp"
+#include "exec/log_summary.hpp"
 #include "runtime/runtime.hpp"
 #include "solver/evaluation.hpp"
+#include "transform/subgraph.hpp"
 
 DEFINE_bool(display_sparsity, false, "list the share of zeros in each convolution's weights");
 DEFINE_bool(optimize_net, false, "first fold BatchNorm, Scale and Bias, as caffe optimize does");
@@ -19,13 +19,14 @@ void run_tests(bool segmentation) {
   TrainedNet trained = trained_net(runtime.context());
   if (FLAGS_optimize_net) trained = TrainedNet(trained, fold_layers(trained));
   const std::unique_ptr<Executor> counting =
-      segmentation ? trained.share(with_confusion_matrix(trained.description()), runtime.context())
+      segmentation ? trained.with_same_weights(with_confusion_matrix(trained.description()),
+                                               runtime.context())
                    : nullptr;
   Executor& net = counting ? *counting : trained.net();
-  introduce("Net", net);
+  log_summary("Net", net);
   run_test(net, iterations());
   if (FLAGS_display_sparsity) log_sparsity(net);
-  if (!stem.empty()) save(with_present_grids(trained, net.graph()), stem);
+  if (!stem.empty()) save(with_observed_quantization(trained, net.graph()), stem);
 }
 
 Arguments test_flags() {

@@ -1,9 +1,9 @@
 #include <iostream>
 
 #include "cli/flags.hpp"
+#include "exec/log_summary.hpp"
 #include "format/files.hpp"
-#include "net/report.hpp"
-#include "net/weights.hpp"
+#include "graph/weights.hpp"
 #include "profile/benchmark.hpp"
 #include "profile/timing_report.hpp"
 #include "runtime/build_facts.hpp"
@@ -21,7 +21,7 @@ Timings time_steps(const Runtime& runtime, const NetDescription& description,
                {.backward = phase() == NetPhase::kTrain});
   if (!FLAGS_weights.empty())
     load_weights(net.graph(), net.device(), split(FLAGS_weights, ','), MissingWeights::kWarn);
-  introduce("Net", net);
+  log_summary("Net", net);
   Benchmark benchmark{net, iterations(), timeline};
   std::optional<Optimizer> optimizer;
   if (solver != nullptr) {

@@ -46,7 +46,7 @@ void solve(const SolverOptions& options) {
 
   ProgressBar bar;
   solver.solve([&](const TrainingProgress& progress) {
-    if (share_of(options.ranks).rank == 0)
+    if (shard_of(options.ranks).rank == 0)
       bar.show(progress.iteration, progress.max_iteration, progress.images_per_iteration);
     if (stop_requested) return SolverAction::kStop;
     return snapshot_requested.exchange(false) ? SolverAction::kSnapshot : SolverAction::kContinue;

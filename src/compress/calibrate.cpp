@@ -7,16 +7,16 @@
 
 #include "compress/histogram.hpp"
 #include "compress/linear_layers.hpp"
+#include "compress/quantization_points.hpp"
 #include "compress/quantize_pass.hpp"
-#include "compress/sites.hpp"
 #include "layers/implement.hpp"
-#include "net/excerpt.hpp"
 #include "solver/evaluation.hpp"
+#include "transform/subgraph.hpp"
 
 namespace caffe {
 namespace {
 
-constexpr Index kMostBatchesCompared = 4;
+constexpr Index kMaxBatchesCompared = 4;
 
 // Shows the host what passes through it.
 class Probe final : public ElementwiseLayer {
@@ -49,7 +49,7 @@ class WatchedNet {
       }
       insert_layers(graph, probes);
     });
-    net_ = trained.share(description, context_);
+    net_ = trained.with_same_weights(description, context_);
   }
 
   void run(Index batch) {
@@ -65,16 +65,14 @@ class WatchedNet {
 // The root of the squared differences over the squared values.
 class RelativeError {
  public:
-  void add(const Array& exact, const Array& snapped) {
+  void add(const Array& exact, const Array& fake_quantized) {
     for (std::size_t i = 0; i < exact.values.size(); ++i) {
       const double value = exact.values[i];
-      noise_ += std::pow(snapped.values[i] - value, 2);
+      noise_ += std::pow(fake_quantized.values[i] - value, 2);
       signal_ += value * value;
     }
   }
-  std::string text() const {
-    return fixed(100 * std::sqrt(noise_ / greatest(signal_, 1e-30)), 2) + "%";
-  }
+  std::string text() const { return fixed(100 * std::sqrt(noise_ / max(signal_, 1e-30)), 2) + "%"; }
 
  private:
   double noise_ = 0, signal_ = 0;
@@ -104,23 +102,23 @@ class Calibrator {
   Calibrator(const TrainedNet& trained, const Calibration& how)
       : trained_(trained),
         how_(how),
-        plain_(trained.share(trained.in_floats(), trained.context())),
+        plain_(trained.with_same_weights(trained.in_floats(), trained.context())),
         graph_(plain_->graph()) {
     if (const auto& settings = trained.description().quantization)
       ignored_ = settings->texts("ignored_layer_names");
-    sites_ = snapped_values(graph_, ignored_);
+    points_ = quantization_points(graph_, ignored_);
     require_data(graph_);
   }
 
   Quantized run() {
     fit_activations();
-    std::vector<LayerGrids> grids;
-    for (const Node& node : graph_.nodes) grids.push_back(grids_for(node));
-    Model model = with_grids(trained_, grids, settings());
+    std::vector<LayerQuantization> channels;
+    for (const Node& node : graph_.nodes) channels.push_back(quantization_of(node));
+    Model model = with_quantization(trained_, channels, settings());
     const TrainedNet quantized(trained_, model);
     return {std::move(model),
-            {"Quantization of " + graph_.place.file,
-             {Heading{"Errors, relative to the float values"}, error_table(quantized, grids),
+            {"Quantization of " + graph_.location.file,
+             {Heading{"Errors, relative to the float values"}, error_table(quantized, channels),
               Heading{concat("Scores on ", how_.test_batches, " test batches")},
               score_table(quantized)}}};
   }
@@ -132,7 +130,8 @@ class Calibrator {
     const NetDescription data = trained_.describe(how_.data);
     for (const LayerSpec* odd : {own_preprocessing(net, data), own_preprocessing(data, net)}) {
       if (odd == nullptr) continue;
-      odd->place().warn("only one phase has this layer, so calibration uses the TEST phase's data");
+      odd->location().warn(
+          "only one phase has this layer, so calibration uses the TEST phase's data");
       return net;
     }
     for (LayerSpec& layer : net.layers) {
@@ -148,36 +147,37 @@ class Calibrator {
     return net;
   }
 
-  WatchedNet watch_sites(const NetDescription& net, const WatchedNet::Look& look) const {
-    return {trained_, net, [&](const Graph& /*alike*/) { return sites_; }, look};
+  WatchedNet watch_points(const NetDescription& net, const WatchedNet::Look& look) const {
+    return {trained_, net, [&](const Graph& /*alike*/) { return points_; }, look};
   }
 
   void fit_activations() {
-    const std::vector<ValueId> ids(sites_.begin(), sites_.end());
+    const std::vector<ValueId> ids(points_.begin(), points_.end());
     std::vector<Histogram> histograms(ids.size());
-    WatchedNet net = watch_sites(calibration_net(), [&](std::size_t i, const Array& blob) {
+    WatchedNet net = watch_points(calibration_net(), [&](std::size_t i, const Array& blob) {
       if (!all_finite(blob)) fail(quote(graph_.values[ids[i]].name), " is not finite");
       histograms[i].add(blob.values);
     });
     for (Index batch = 0; batch < how_.batches; ++batch) net.run(batch);
 
-    const ops::GridRule rule{.bits = how_.activation_bits, .power_of_two = how_.power_of_two};
+    const ops::QuantScheme rule{.bits = how_.activation_bits, .power_of_two = how_.power_of_two};
     for (std::size_t i = 0; i < ids.size(); ++i) {
-      const ops::Extremes range = how_.ranges == Calibration::Ranges::kLeastError
-                                      ? histograms[i].least_error_range(rule)
-                                      : histograms[i].central_range(1 - how_.percentile / 100);
+      const ops::MinMax range = how_.ranges == Calibration::Ranges::kMse
+                                    ? histograms[i].mse_range(rule)
+                                    : histograms[i].central_range(1 - how_.percentile / 100);
       activations_[ids[i]] = {rule.bits, {rule.fit(range)}};
     }
   }
 
-  StoredGrid fit_weights(const Node& node, const std::optional<StoredGrid>& input) const {
-    const ops::GridRule rule{how_.weight_bits, false, how_.power_of_two, true};
+  TensorQuantization fit_weights(const Node& node,
+                                 const std::optional<TensorQuantization>& input) const {
+    const ops::QuantScheme rule{how_.weight_bits, false, how_.power_of_two, true};
     const LinearShape shape(graph_, node);
     // In a depthwise deconvolution, the inputs' axis is the outputs' too.
-    StoredGrid stored{rule.bits, {}, shape.inputs_first && shape.weights[1] > 1 ? 1 : 0};
-    stored.grids.resize(how_.per_channel ? shape.weights[stored.axis] : 1);
+    TensorQuantization stored{rule.bits, {}, shape.inputs_first && shape.weights[1] > 1 ? 1 : 0};
+    stored.channels.resize(how_.per_channel ? shape.weights[stored.axis] : 1);
     const AxisView view = stored.view(shape.weights);
-    std::vector<ops::Extremes> ranges(view.size);
+    std::vector<ops::MinMax> ranges(view.size);
     const std::vector<float> weights = read(plain_->device(), node.params[0]->values).values;
     for (Index i = 0; i < view.count(); ++i) ranges[view.along(i)] += {weights[i], weights[i]};
     // Tiny weights get a coarser grid, if the bias would not fit 32 bits on that of their sums.
@@ -185,36 +185,37 @@ class Calibrator {
       const std::vector<float> bias = read(plain_->device(), node.params[1]->values).values;
       for (std::size_t c = 0; c < bias.size(); ++c)
         ranges[c % ranges.size()] +=
-            {0, std::ldexp(std::abs(bias[c]) * input->grids[0].scale, rule.bits - 30)};
+            {0, std::ldexp(std::abs(bias[c]) * input->channels[0].scale, rule.bits - 30)};
     }
-    std::ranges::transform(ranges, stored.grids.begin(),
-                           [&](ops::Extremes r) { return rule.fit(r); });
+    std::ranges::transform(ranges, stored.channels.begin(),
+                           [&](ops::MinMax r) { return rule.fit(r); });
     return stored;
   }
 
   // A chip adds the bias to its sums of products, and so on their grid.
-  std::optional<StoredGrid> fit_bias(const Node& node, const LayerGrids& others) const {
+  std::optional<TensorQuantization> fit_bias(const Node& node,
+                                             const LayerQuantization& others) const {
     if (node.bottoms.size() > 1 || !others.bottoms[0]) return std::nullopt;
-    const std::vector<ops::Grid>& weights = others.params[0]->grids;
+    const std::vector<ops::QuantParams>& weights = others.params[0]->channels;
     const Array bias = read(plain_->device(), node.params[1]->values);
     const auto [lowest, highest] = std::ranges::minmax(bias.values);
-    StoredGrid stored{32};
+    TensorQuantization stored{32};
     for (std::size_t c = 0; c < (weights.size() > 1 ? bias.values.size() : 1); ++c) {
-      stored.grids.push_back(
-          {.scale = others.bottoms[0]->grids[0].scale * weights[c % weights.size()].scale,
+      stored.channels.push_back(
+          {.scale = others.bottoms[0]->channels[0].scale * weights[c % weights.size()].scale,
            .range = {lowest, highest}});
     }
     return stored;
   }
 
-  LayerGrids grids_for(const Node& node) {
-    LayerGrids grids{.snaps_bottom = std::vector<bool>(node.bottoms.size())};
-    for (const ValueId bottom : node.bottoms) grids.bottoms.push_back(activations_[bottom]);
-    for (const ValueId top : node.tops) grids.tops.push_back(activations_[top]);
-    if (!linear_kind(node) || std::ranges::count(ignored_, node.spec.name) > 0) return grids;
-    grids.params = {fit_weights(node, grids.bottoms[0])};
-    if (node.params.size() > 1) grids.params.push_back(fit_bias(node, grids));
-    return grids;
+  LayerQuantization quantization_of(const Node& node) {
+    LayerQuantization channels{.quantizes_bottom = std::vector<bool>(node.bottoms.size())};
+    for (const ValueId bottom : node.bottoms) channels.bottoms.push_back(activations_[bottom]);
+    for (const ValueId top : node.tops) channels.tops.push_back(activations_[top]);
+    if (!linear_kind(node) || std::ranges::count(ignored_, node.spec.name) > 0) return channels;
+    channels.params = {fit_weights(node, channels.bottoms[0])};
+    if (node.params.size() > 1) channels.params.push_back(fit_bias(node, channels));
+    return channels;
   }
 
   std::string settings() const {
@@ -228,36 +229,37 @@ class Calibrator {
                   " rounding_scheme: QuantizationParameter_Rounding_NEAREST");
   }
 
-  Table error_table(const TrainedNet& quantized, const std::vector<LayerGrids>& grids) const {
-    const std::vector<ValueId> ids(sites_.begin(), sites_.end());
+  Table error_table(const TrainedNet& quantized,
+                    const std::vector<LayerQuantization>& channels) const {
+    const std::vector<ValueId> ids(points_.begin(), points_.end());
     std::vector<Array> exact(ids.size());
     std::map<ValueId, RelativeError> own;
     std::map<ValueId, RelativeError> gathered;
-    WatchedNet floats = watch_sites(trained_.in_floats(), [&](std::size_t i, Array blob) {
-      own[ids[i]].add(blob, activations_.at(ids[i])->snapped(blob));
+    WatchedNet floats = watch_points(trained_.in_floats(), [&](std::size_t i, Array blob) {
+      own[ids[i]].add(blob, activations_.at(ids[i])->fake_quantized(blob));
       exact[i] = std::move(blob);
     });
     WatchedNet integers(
-        quantized, quantized.description(), snapped_tops,
+        quantized, quantized.description(), quantized_tops,
         [&](std::size_t i, const Array& blob) { gathered[ids[i]].add(exact[i], blob); });
-    for (Index batch = 0; batch < least(how_.test_batches, kMostBatchesCompared); ++batch) {
+    for (Index batch = 0; batch < min(how_.test_batches, kMaxBatchesCompared); ++batch) {
       floats.run(batch);
       integers.run(batch);
     }
 
     Table table{{"layer", ">weights", ">output from", ">to", ">own error", ">all errors so far"}};
     for (const Node& node : graph_.nodes) {
-      const LayerGrids& its = grids[node.index];
+      const LayerQuantization& its = channels[node.index];
       if (its.is_empty()) continue;
       std::vector<std::string> cells{node.spec.name, ""};
       if (!its.params.empty()) {
         const Array weights = read(plain_->device(), node.params[0]->values);
         RelativeError error;
-        error.add(weights, its.params[0]->snapped(weights));
+        error.add(weights, its.params[0]->fake_quantized(weights));
         cells[1] = error.text();
       }
       if (const auto& top = its.tops[0]) {
-        const auto [min, max] = top->grids[0].range;
+        const auto [min, max] = top->channels[0].range;
         cells.insert(cells.end(),
                      {concat(std::setprecision(3), min + 0), concat(std::setprecision(3), max),
                       own[node.tops[0]].text(), gathered[node.tops[0]].text()});
@@ -267,7 +269,7 @@ class Calibrator {
     return table;
   }
 
-  static std::set<ValueId> snapped_tops(const Graph& graph) {
+  static std::set<ValueId> quantized_tops(const Graph& graph) {
     std::set<ValueId> tops;
     for (const Node& node : graph.nodes) {
       if (node.is_inserted) tops.insert(node.tops[0]);
@@ -294,8 +296,8 @@ class Calibrator {
   std::unique_ptr<Executor> plain_;
   const Graph& graph_;
   std::vector<std::string> ignored_;
-  std::set<ValueId> sites_;
-  std::map<ValueId, std::optional<StoredGrid>> activations_;
+  std::set<ValueId> points_;
+  std::map<ValueId, std::optional<TensorQuantization>> activations_;
 };
 
 }  // namespace

@@ -2,12 +2,12 @@
 #pragma once
 
 #include "compress/trained_net.hpp"
-#include "profile/document.hpp"
+#include "report/document.hpp"
 
 namespace caffe {
 
 struct Calibration {
-  enum class Ranges { kLeastError, kPercentile };
+  enum class Ranges { kMse, kPercentile };
 
   int weight_bits, activation_bits;
   Ranges ranges;

@@ -76,7 +76,7 @@ bool pads(const LinearShape& shape) {
 class Folder {
  public:
   explicit Folder(const TrainedNet& trained)
-      : plain_(trained.share(trained.in_floats(), trained.context())),
+      : plain_(trained.with_same_weights(trained.in_floats(), trained.context())),
         graph_(plain_->graph()),
         editor_(trained.editor()),
         model_(trained.model()),
@@ -137,7 +137,7 @@ class Folder {
     const int own = node.spec.position;
     const int its = target.spec.position;
     const bool in_place = graph_.values[node.bottoms[0]].name == graph_.values[node.tops[0]].name;
-    if (in_place ? editor_.is_read_elsewhere(name, least(own, its), its < own ? own : INT_MAX)
+    if (in_place ? editor_.is_read_elsewhere(name, min(own, its), its < own ? own : INT_MAX)
                  : editor_.is_read_elsewhere(name))
       fail("another phase or stage reads ", quote(name));
   }
@@ -235,8 +235,8 @@ class Folder {
 
 Model fold_layers(const TrainedNet& trained) {
   Model folded = Folder(trained).run();
-  if (uses_stored_grids(trained.description()) && folded.prototxt != trained.editor().text())
-    trained.description().place.fail(
+  if (uses_stored_qparams(trained.description()) && folded.prototxt != trained.editor().text())
+    trained.description().location.fail(
         "its stored grids would not fit the folded layers; fold the float net, and then quantize");
   return folded;
 }

@@ -23,7 +23,7 @@ std::vector<Histogram::Bin> Histogram::bins() const {
   return used;
 }
 
-ops::Extremes Histogram::central_range(double tail) const {
+ops::MinMax Histogram::central_range(double tail) const {
   const std::vector<Bin> used = bins();
   double total = 0;
   for (const Bin& bin : used) total += bin.count;
@@ -35,27 +35,27 @@ ops::Extremes Histogram::central_range(double tail) const {
   return {inner_end(used.begin(), range_.min), inner_end(used.rbegin(), range_.max)};
 }
 
-ops::Extremes Histogram::least_error_range(const ops::GridRule& rule) const {
+ops::MinMax Histogram::mse_range(const ops::QuantScheme& rule) const {
   constexpr int kTrials = 160;
   constexpr float kShrink = 0.97F;  // so the last trial has under 1% of the whole range
   // A signed grid reaches one step further down than up, and an unsigned one has steps of half the
   // size.
-  std::vector<ops::Extremes> trials{{greatest(range_.min, -std::abs(range_.max)), range_.max}};
-  float limit = greatest(range_.max, -range_.min);
+  std::vector<ops::MinMax> trials{{max(range_.min, -std::abs(range_.max)), range_.max}};
+  float limit = max(range_.max, -range_.min);
   for (int trial = 0; trial < kTrials; ++trial, limit *= kShrink) {
     const float max = std::clamp(range_.max, -limit, limit);
     trials.push_back({std::clamp(range_.min, -limit, limit), max});
     if (range_.min < 0 && max > 0) trials.push_back({0, max});
   }
   const std::vector<Bin> used = bins();
-  ops::Extremes best;
-  double least_error = HUGE_VAL;
-  for (const ops::Extremes range : trials) {
-    const ops::Grid grid = rule.fit(range);
+  ops::MinMax best;
+  double min_error = HUGE_VAL;
+  for (const ops::MinMax range : trials) {
+    const ops::QuantParams qparams = rule.fit(range);
     double error = 0;
     for (const auto& [value, count] : used)
-      error += count * std::pow(grid.nearest(value) - value, 2);
-    if (error < least_error) std::tie(best, least_error) = std::tuple(range, error);
+      error += count * std::pow(qparams.nearest(value) - value, 2);
+    if (error < min_error) std::tie(best, min_error) = std::tuple(range, error);
   }
   return best;
 }

@@ -13,11 +13,11 @@ class Histogram {
  public:
   void add(std::span<const float> values);
 
-  ops::Extremes range() const { return range_; }
+  ops::MinMax range() const { return range_; }
   /// Without the share `tail` of the values at each end.
-  ops::Extremes central_range(double tail) const;
+  ops::MinMax central_range(double tail) const;
   /// The range whose grid changes the values least, in the sum of squares.
-  ops::Extremes least_error_range(const ops::GridRule& rule) const;
+  ops::MinMax mse_range(const ops::QuantScheme& rule) const;
 
  private:
   struct Bin {
@@ -28,7 +28,7 @@ class Histogram {
   std::vector<Bin> bins() const;
 
   std::vector<Index> counts_ = std::vector<Index>(1 << 16);
-  ops::Extremes range_;
+  ops::MinMax range_;
 };
 
 }  // namespace caffe

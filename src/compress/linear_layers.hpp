@@ -1,7 +1,7 @@
 // The layers that compression works on: those whose top is their weights times their bottom.
 #pragma once
 
-#include "net/graph.hpp"
+#include "graph/graph.hpp"
 
 namespace caffe {
 

@@ -5,30 +5,30 @@
 #include <algorithm>
 #include <map>
 
-#include "profile/document.hpp"
+#include "report/document.hpp"
 
 namespace caffe {
 namespace {
 
 // Why a layer is never pruned, or null.
-const char* exemption(const FilterBank& bank) {
-  const std::vector<Index>& sizes = bank.node->param_shapes[0].sizes();
-  if (bank.is_narrow()) return "under 32 channels on both sides";
-  if (bank.is_depthwise()) return "depthwise";
+const char* exemption(const ConvWeights& conv) {
+  const std::vector<Index>& sizes = conv.node->param_shapes[0].sizes();
+  if (conv.is_narrow()) return "under 32 channels on both sides";
+  if (conv.is_depthwise()) return "depthwise";
   if (std::any_of(sizes.begin() + 2, sizes.end(), [](Index side) { return side < 3; }))
     return "a kernel under 3x3";
   return nullptr;
 }
 
-float fraction_for(const FilterBank& bank, float fraction) {
-  if (exemption(bank) != nullptr) return 0;
-  return bank.is_wide() ? fraction : fraction / 2;
+float fraction_for(const ConvWeights& conv, float fraction) {
+  if (exemption(conv) != nullptr) return 0;
+  return conv.is_wide() ? fraction : fraction / 2;
 }
 
 }  // namespace
 
 Pruner::Pruner(const Settings& solver)
-    : place_(solver.place("sparsity_target")),
+    : location_(solver.location("sparsity_target")),
       display_(solver.at_least("display_sparsity", 0)),
       max_iter_(solver.at_least("max_iter", 0)),
       keeps_zeros_(solver.text("sparse_mode") == "SPARSE_UPDATE") {
@@ -54,11 +54,11 @@ Pruner::Pruner(const Settings& solver)
 
 Index Pruner::steps_before(Index iteration) const {
   const Index first = first_step_ < lead_ ? interval_ : first_step_;
-  return divide_up(greatest<Index>(iteration - first, 0), interval_);
+  return divide_up(max<Index>(iteration - first, 0), interval_);
 }
 
 std::optional<float> Pruner::fraction_by(Index iteration) const {
-  const Index steps = least(steps_before(iteration + 1), std::ssize(ramp_));
+  const Index steps = min(steps_before(iteration + 1), std::ssize(ramp_));
   return steps > 0 ? std::optional(ramp_[steps - 1]) : std::nullopt;
 }
 
@@ -69,13 +69,13 @@ bool Pruner::prunes_at(Index iteration) const {
 
 void Pruner::start(const Executor& net, Index iteration) {
   net_ = &net;
-  banks_ = filter_banks(net.graph());
+  convs_ = conv_weights(net.graph());
   if (!keeps_zeros_) return;
-  for (const FilterBank& bank : banks_) bank.node->params[0]->keeps_zeros = true;
+  for (const ConvWeights& conv : convs_) conv.node->params[0]->keeps_zeros = true;
   if (iteration >= max_iter_) return;
-  review("can reach only", [&](const FilterBank& bank) {
-    return std::max<double>(count_zeros(net.device(), bank.weights()).share(),
-                            fraction_for(bank, fraction_by(max_iter_).value_or(0)));
+  warn_if_short("can reach only", [&](const ConvWeights& conv) {
+    return std::max<double>(count_zeros(net.device(), conv.weights()).fraction(),
+                            fraction_for(conv, fraction_by(max_iter_).value_or(0)));
   });
 }
 
@@ -96,19 +96,19 @@ void Pruner::after_update(Index iteration) {
 void Pruner::prune_at(Index iteration) {
   if (!prunes_at(iteration)) return;
   Device& device = net_->device();
-  const double achieved = count_zeros(device, banks_).share();
+  const double achieved = count_zeros(device, convs_).fraction();
   if (achieved >= target_) return;
   const float fraction = fraction_by(iteration).value();
   LOG(INFO) << "Finding and applying sparsity: sparsity_target=" << target_
             << " sparsity_factor=" << fraction << " sparsity_achieved=" << achieved
             << " iter=" << iteration;
-  for (const FilterBank& bank : banks_) {
-    if (exemption(bank) != nullptr) continue;
-    std::vector<float> weights = read(device, bank.weights()).values;
-    const std::size_t length = weights.size() / bank.outputs;
+  for (const ConvWeights& conv : convs_) {
+    if (exemption(conv) != nullptr) continue;
+    std::vector<float> weights = read(device, conv.weights()).values;
+    const std::size_t length = weights.size() / conv.outputs;
     for (std::size_t first = 0; first < weights.size(); first += length)
-      prune(std::span(weights).subspan(first, length), fraction_for(bank, fraction), caps_);
-    write(device, weights, bank.weights());
+      prune(std::span(weights).subspan(first, length), fraction_for(conv, fraction), caps_);
+    write(device, weights, conv.weights());
   }
 }
 
@@ -117,47 +117,47 @@ void Pruner::finish() {
     LOG(INFO) << "Sparsity after training:";
     log_sparsity(*net_);
   }
-  review("ends at", [&](const FilterBank& bank) {
-    return count_zeros(net_->device(), bank.weights()).share();
+  warn_if_short("ends at", [&](const ConvWeights& conv) {
+    return count_zeros(net_->device(), conv.weights()).fraction();
   });
 }
 
-std::string Pruner::obstacle(const FilterBank& bank, double share) const {
-  if (const char* reason = exemption(bank)) return concat("never pruned: ", reason);
+std::string Pruner::obstacle(const ConvWeights& conv, double fraction) const {
+  if (const char* reason = exemption(conv)) return concat("never pruned: ", reason);
   const std::optional<float> last = fraction_by(max_iter_);
   if (!last) return "no pruning step falls within max_iter and the ramp's limit";
   const auto per_channel =
-      static_cast<double>(bank.weights().count()) / static_cast<double>(bank.outputs);
-  if (share < fraction_for(bank, *last) - 1 / per_channel)
+      static_cast<double>(conv.weights().count()) / static_cast<double>(conv.outputs);
+  if (fraction < fraction_for(conv, *last) - 1 / per_channel)
     return "held back by sparsity_threshold_maxratio or sparsity_threshold_value_max";
-  if (!bank.is_wide()) return "pruned at half the rate: under 32 channels on one side";
+  if (!conv.is_wide()) return "pruned at half the rate: under 32 channels on one side";
   return concat("the ramp ends at a sparsity_factor of ", *last);
 }
 
-void Pruner::review(std::string_view verb,
-                    const std::function<double(const FilterBank&)>& share) const {
+void Pruner::warn_if_short(std::string_view verb,
+                           const std::function<double(const ConvWeights&)>& fraction) const {
   if (target_ == 0) return;
   double zeros = 0;
   double weights = 0;
   std::multimap<double, std::string, std::greater<>> obstacles;  // by the zeros that they lack
-  for (const FilterBank& bank : banks_) {
-    if (!bank.counts) continue;
-    const auto count = static_cast<double>(bank.weights().count());
-    const double own = share(bank);
+  for (const ConvWeights& conv : convs_) {
+    if (!conv.counts) continue;
+    const auto count = static_cast<double>(conv.weights().count());
+    const double own = fraction(conv);
     zeros += own * count;
     weights += count;
     if (own >= target_) continue;
     obstacles.emplace((target_ - own) * count,
-                      concat("    ", quote(bank.node->spec.name), ": ", fixed(own, 3), " of ",
-                             bank.weights().count(), " weights; ", obstacle(bank, own)));
+                      concat("    ", quote(conv.node->spec.name), ": ", fixed(own, 3), " of ",
+                             conv.weights().count(), " weights; ", obstacle(conv, own)));
   }
-  if (weights == 0) return place_.warn("the net has no Convolution weights to prune");
+  if (weights == 0) return location_.warn("the net has no Convolution weights to prune");
   if (static_cast<float>(zeros / weights) >= target_) return;
-  place_.warn("sparsity_target is ", target_, ", but this run ", verb, " ",
-              fixed(zeros / weights, 3), ". These layers lack the most zeros:");
-  constexpr std::size_t kMostShown = 8;
+  location_.warn("sparsity_target is ", target_, ", but this run ", verb, " ",
+                 fixed(zeros / weights, 3), ". These layers lack the most zeros:");
+  constexpr std::size_t kMaxShown = 8;
   std::size_t shown = 0;
-  for (const auto& [lack, line] : obstacles) LOG_IF(WARNING, shown++ < kMostShown) << line;
+  for (const auto& [lack, line] : obstacles) LOG_IF(WARNING, shown++ < kMaxShown) << line;
 }
 
 }  // namespace caffe

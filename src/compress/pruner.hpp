@@ -26,10 +26,11 @@ class Pruner final : public UpdateHook {
   bool prunes_at(Index iteration) const;
   void prune_at(Index iteration);
   /// Warns if the target is out of reach, supposing that each layer got to `share(bank)`.
-  void review(std::string_view verb, const std::function<double(const FilterBank&)>& share) const;
-  std::string obstacle(const FilterBank& bank, double share) const;
+  void warn_if_short(std::string_view verb,
+                     const std::function<double(const ConvWeights&)>& fraction) const;
+  std::string obstacle(const ConvWeights& conv, double fraction) const;
 
-  Place place_;
+  SourceLocation location_;
   Index display_, max_iter_;
   bool keeps_zeros_;
   float target_ = 0;
@@ -38,7 +39,7 @@ class Pruner final : public UpdateHook {
   std::vector<float> ramp_;  // the fraction for each step
   PruningCaps caps_{};
   const Executor* net_ = nullptr;
-  std::vector<FilterBank> banks_;
+  std::vector<ConvWeights> convs_;
 };
 
 }  // namespace caffe

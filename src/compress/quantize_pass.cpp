@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "compress/fake_quantize_layers.hpp"
 #include "compress/linear_layers.hpp"
-#include "compress/sites.hpp"
-#include "compress/snapping_layers.hpp"
+#include "compress/quantization_points.hpp"
 
 namespace caffe {
 namespace {
@@ -13,7 +13,7 @@ bool is_fixed_point(const Settings& block) {
   const std::string precision = block.text("precision");
   if (precision.ends_with("DYNAMIC_FIXED_POINT")) return true;
   if (!precision.ends_with("_FLOAT"))
-    block.place("precision").fail("precision ", precision, " is not supported");
+    block.location("precision").fail("precision ", precision, " is not supported");
   return false;
 }
 
@@ -24,109 +24,112 @@ class Quantizer {
         settings_(*net.quantization),
         device_(device),
         random_(random),
-        stored_(uses_stored_grids(net)),
+        stored_(uses_stored_qparams(net)),
         ignored_(settings_.texts("ignored_layer_names")),
-        sites_(snapped_values(graph, ignored_)) {}
+        points_(quantization_points(graph, ignored_)) {}
 
   void run() {
     for (Node& node : graph_.nodes) {
       if (std::ranges::count(ignored_, node.spec.name) > 0) continue;
       if (!stored_) {
-        follow(node);
+        observe(node);
       } else if (is_fixed_point(node.spec.settings.block("quantization_param"))) {
         restore(node, node.spec.settings.block("quantization_param"));
       }
     }
-    const auto has_grids = [](const Node& node) {
+    const auto has_record = [](const Node& node) {
       return node.spec.settings.has("quantization_param");
     };
-    if (stored_ && std::ranges::none_of(graph_.nodes, has_grids)) {
-      settings_.place("update_quantization_param")
+    if (stored_ && std::ranges::none_of(graph_.nodes, has_record)) {
+      settings_.location("update_quantization_param")
           .fail("the net is to use stored grids, but no layer has a quantization_param");
     }
     insert_layers(graph_, insertions_);
   }
 
  private:
-  SnapperPointer with_rounding(SnapperPointer snapper, const Node& node) {
+  FakeQuantizerPointer with_rounding(FakeQuantizerPointer quantizer, const Node& node) {
     const bool stochastic = settings_.has("rounding_scheme")
                                 ? settings_.text("rounding_scheme").ends_with("STOCHASTIC")
                                 : node.spec.phase == NetPhase::kTrain;
-    if (stochastic) snapper->round_stochastically(random_.derive(made_++));
-    return snapper;
+    if (stochastic) quantizer->round_stochastically(random_.derive(made_++));
+    return quantizer;
   }
 
   // ---- Grids that follow the values
 
-  ops::GridRule rule(const std::string& of) const {
+  ops::QuantScheme rule(const std::string& of) const {
     return {read_bit_width(settings_, "bitwidth_" + of), settings_.flag("apply_offset_" + of),
             settings_.flag("power2_scale_" + of) || settings_.flag("power2_range")};
   }
 
-  SnapperPointer follower(const Node& node, std::string_view what, const ops::GridRule& rule,
-                          ops::RangeTracking tracking = {},
-                          std::array<const Snapper*, 2> factors = {}) {
+  FakeQuantizerPointer observer(const Node& node, std::string_view what,
+                                const ops::QuantScheme& rule, ops::RangeTracking tracking = {},
+                                std::array<const FakeQuantizer*, 2> factors = {}) {
     // At the default of 1, caffe-jacinto scores a float pass only for want of a range.
     const Index start = settings_.integer("quantization_start");
     tracking.float_passes = start > 1 ? static_cast<float>(start) : 0;
-    const Snapper::Follower follower{rule, tracking, settings_.at_least("display_quantization", 0),
-                                     concat(node.spec.name, ", ", what), factors};
-    return with_rounding(std::make_shared<Snapper>(device_, follower), node);
+    const FakeQuantizer::RangeObserver observer{rule, tracking,
+                                                settings_.at_least("display_quantization", 0),
+                                                concat(node.spec.name, ", ", what), factors};
+    return with_rounding(std::make_shared<FakeQuantizer>(device_, observer), node);
   }
 
-  void follow(Node& node) {
-    std::vector<SnapperPointer> parameters(node.params.size());
+  void observe(Node& node) {
+    std::vector<FakeQuantizerPointer> parameters(node.params.size());
     if (linear_kind(node) && settings_.flag("quantize_weights")) {
-      parameters[0] = follower(node, "weights", rule("weights"));
-      const ops::GridRule bias{read_bit_width(settings_, "bitwidth_bias"), false,
-                               rule("weights").power_of_two, true, false};
-      if (parameters.size() > 1) parameters[1] = follower(node, "bias", bias);
+      parameters[0] = observer(node, "weights", rule("weights"));
+      const ops::QuantScheme bias{read_bit_width(settings_, "bitwidth_bias"), false,
+                                  rule("weights").power_of_two, true, false};
+      if (parameters.size() > 1) parameters[1] = observer(node, "bias", bias);
       node.layer = std::make_shared<WithSnappedParameters>(node.layer, parameters);
     }
     const ops::RangeTracking tracking{true, settings_.within("range_update_factor", 0, 1),
                                       settings_.within("range_expansion_factor", FLT_MIN, FLT_MAX)};
     for (std::size_t i = 0; i < node.tops.size(); ++i) {
-      if (!settings_.flag("quantize_activations") || !sites_.contains(node.tops[i])) continue;
-      std::array<const Snapper*, 2> factors{};
-      if (linear_kind(node)) factors = {snapper_of(node.bottoms[i]), parameters[0].get()};
-      insertions_.after[node.tops[i]] = std::make_shared<SnappingLayer>(
-          follower(node, "output", rule("activations"), tracking, factors));
+      if (!settings_.flag("quantize_activations") || !points_.contains(node.tops[i])) continue;
+      std::array<const FakeQuantizer*, 2> factors{};
+      if (linear_kind(node)) factors = {quantizer_of(node.bottoms[i]), parameters[0].get()};
+      insertions_.after[node.tops[i]] = std::make_shared<FakeQuantizeLayer>(
+          observer(node, "output", rule("activations"), tracking, factors));
     }
   }
 
-  const Snapper* snapper_of(ValueId value) const {
+  const FakeQuantizer* quantizer_of(ValueId value) const {
     const Node& producer = graph_.nodes[graph_.values[value].producer];
-    if (producer.spec.type == "Split") return snapper_of(producer.bottoms[0]);
+    if (producer.spec.type == "Split") return quantizer_of(producer.bottoms[0]);
     const auto found = insertions_.after.find(value);
     if (found == insertions_.after.end()) return nullptr;
-    return static_cast<const SnappingLayer&>(*found->second).snapper.get();
+    return static_cast<const FakeQuantizeLayer&>(*found->second).quantizer.get();
   }
 
   // ---- Stored grids
 
-  std::vector<SnapperPointer> stored(const Node& node, const Settings& record,
-                                     const std::string& field, const std::vector<Shape>& blobs) {
+  std::vector<FakeQuantizerPointer> stored(const Node& node, const Settings& record,
+                                           const std::string& field,
+                                           const std::vector<Shape>& blobs) {
     const bool is_parameter = field == "qparam_w";
     const std::vector<Settings> entries = record.blocks(field);
-    std::vector<SnapperPointer> snappers(blobs.size());
+    std::vector<FakeQuantizerPointer> quantizers(blobs.size());
     if (!settings_.flag(is_parameter ? "quantize_weights" : "quantize_activations"))
-      return snappers;
-    for (std::size_t i = 0; i < least(entries.size(), blobs.size()); ++i) {
-      if (auto grid = StoredGrid::read(entries[i], blobs[i], !is_parameter || i == 0))
-        snappers[i] = with_rounding(std::make_shared<Snapper>(device_, std::move(*grid)), node);
+      return quantizers;
+    for (std::size_t i = 0; i < min(entries.size(), blobs.size()); ++i) {
+      if (auto qparams = TensorQuantization::read(entries[i], blobs[i], !is_parameter || i == 0))
+        quantizers[i] =
+            with_rounding(std::make_shared<FakeQuantizer>(device_, std::move(*qparams)), node);
     }
-    return snappers;
+    return quantizers;
   }
 
   void restore(Node& node, const Settings& record) {
     const auto bottoms = stored(node, record, "qparam_in", graph_.shapes(node.bottoms));
     for (std::size_t i = 0; i < bottoms.size(); ++i) {
       if (bottoms[i])
-        insertions_.before[{node.index, i}] = std::make_shared<SnappingLayer>(bottoms[i]);
+        insertions_.before[{node.index, i}] = std::make_shared<FakeQuantizeLayer>(bottoms[i]);
     }
     const auto tops = stored(node, record, "qparam_out", graph_.shapes(node.tops));
     for (std::size_t i = 0; i < tops.size(); ++i) {
-      if (tops[i]) insertions_.after[node.tops[i]] = std::make_shared<SnappingLayer>(tops[i]);
+      if (tops[i]) insertions_.after[node.tops[i]] = std::make_shared<FakeQuantizeLayer>(tops[i]);
     }
     if (!linear_kind(node)) return;
     node.layer = std::make_shared<WithSnappedParameters>(
@@ -139,31 +142,32 @@ class Quantizer {
   Random random_;
   bool stored_;
   std::vector<std::string> ignored_;
-  std::set<ValueId> sites_;
+  std::set<ValueId> points_;
   Insertions insertions_{"Quantize"};
   Index made_ = 0;
 };
 
-std::vector<LayerGrids> present_grids(const Graph& graph) {
-  std::map<ValueId, std::optional<StoredGrid>> of_value;  // before its snapping, and after
+std::vector<LayerQuantization> observed_quantization(const Graph& graph) {
+  std::map<ValueId, std::optional<TensorQuantization>> of_value;  // before its snapping, and after
   for (const Node& node : graph.nodes) {
-    if (const auto* snapping = dynamic_cast<const SnappingLayer*>(node.layer.get())) {
-      of_value[node.tops[0]] = snapping->snapper->grid();
+    if (const auto* fake_quantizing = dynamic_cast<const FakeQuantizeLayer*>(node.layer.get())) {
+      of_value[node.tops[0]] = fake_quantizing->quantizer->qparams();
       if (node.spec.tops == node.spec.bottoms) of_value[node.bottoms[0]] = of_value[node.tops[0]];
     }
   }
-  std::vector<LayerGrids> all;
+  std::vector<LayerQuantization> all;
   for (const Node& node : graph.nodes) {
     if (node.is_inserted) continue;
-    LayerGrids& grids = all.emplace_back();
+    LayerQuantization& channels = all.emplace_back();
     for (std::size_t i = 0; i < node.bottoms.size(); ++i) {
-      grids.bottoms.push_back(of_value[node.bottoms[i]]);
-      grids.snaps_bottom.push_back(graph.values[node.bottoms[i]].name != node.spec.bottoms[i]);
+      channels.bottoms.push_back(of_value[node.bottoms[i]]);
+      channels.quantizes_bottom.push_back(graph.values[node.bottoms[i]].name !=
+                                          node.spec.bottoms[i]);
     }
-    for (const ValueId top : node.tops) grids.tops.push_back(of_value[top]);
+    for (const ValueId top : node.tops) channels.tops.push_back(of_value[top]);
     if (const auto* wrapper = dynamic_cast<const WithSnappedParameters*>(node.layer.get())) {
-      for (const SnapperPointer& snapper : wrapper->snappers)
-        grids.params.push_back(snapper ? snapper->grid() : std::nullopt);
+      for (const FakeQuantizerPointer& quantizer : wrapper->quantizers)
+        channels.params.push_back(quantizer ? quantizer->qparams() : std::nullopt);
     }
   }
   return all;
@@ -171,7 +175,7 @@ std::vector<LayerGrids> present_grids(const Graph& graph) {
 
 }  // namespace
 
-bool uses_stored_grids(const NetDescription& net) {
+bool uses_stored_qparams(const NetDescription& net) {
   return net.quantization && !(net.quantization->flag("update_quantization_param") &&
                                net.quantization->flag("insert_quantization_param"));
 }
@@ -179,8 +183,8 @@ bool uses_stored_grids(const NetDescription& net) {
 void require_data(const Graph& graph) {
   for (const Value& value : graph.values) {
     if (value.is_input)
-      graph.place.fail("nothing fills the input ", quote(value.name),
-                       "; to find ranges, give the net with its data layers");
+      graph.location.fail("nothing fills the input ", quote(value.name),
+                          "; to find ranges, give the net with its data layers");
   }
 }
 
@@ -190,35 +194,36 @@ void simulate_quantization(Graph& graph, const NetDescription& net, Device& devi
     Quantizer(graph, net, device, random).run();
 }
 
-Model with_grids(const TrainedNet& trained, const std::vector<LayerGrids>& grids,
-                 const std::string& settings) {
+Model with_quantization(const TrainedNet& trained, const std::vector<LayerQuantization>& channels,
+                        const std::string& settings) {
   Model model = trained.model();
   NetEditor editor = trained.editor();
   editor.set(concat("quantize: true net_quantization_param { update_quantization_param: false ",
                     settings, " }"));
-  for (std::size_t i = 0; i < grids.size(); ++i) {
+  for (std::size_t i = 0; i < channels.size(); ++i) {
     const LayerSpec& layer = trained.description().layers[i];
     editor.clear(layer, "quantization_param");
-    if (grids[i].is_empty()) continue;
+    if (channels[i].is_empty()) continue;
     LayerWeights& stored = model.weights.layers[i];
-    stored.quantization = grids[i].text();
+    stored.quantization = channels[i].text();
     editor.set(layer, concat("quantization_param { ", stored.quantization, " }"));
-    for (std::size_t p = 0; p < grids[i].params.size(); ++p) {
-      if (const auto& grid = grids[i].params[p]) stored.blobs[p] = grid->snapped(stored.blobs[p]);
+    for (std::size_t p = 0; p < channels[i].params.size(); ++p) {
+      if (const auto& qparams = channels[i].params[p])
+        stored.blobs[p] = qparams->fake_quantized(stored.blobs[p]);
     }
   }
   model.prototxt = editor.text();
   return model;
 }
 
-Model with_present_grids(const TrainedNet& trained, const Graph& tested) {
-  std::vector<LayerGrids> grids = present_grids(tested);
-  grids.resize(trained.description().layers.size());
-  if (std::ranges::all_of(grids, &LayerGrids::is_empty)) return trained.model();
-  if (!uses_stored_grids(trained.description()) &&
+Model with_observed_quantization(const TrainedNet& trained, const Graph& tested) {
+  std::vector<LayerQuantization> channels = observed_quantization(tested);
+  channels.resize(trained.description().layers.size());
+  if (std::ranges::all_of(channels, &LayerQuantization::is_empty)) return trained.model();
+  if (!uses_stored_qparams(trained.description()) &&
       trained.description().quantization->flag("quantize_activations"))
     require_data(tested);
-  return with_grids(trained, grids, "");
+  return with_quantization(trained, channels, "");
 }
 
 }  // namespace caffe

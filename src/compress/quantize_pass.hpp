@@ -1,7 +1,7 @@
 // `quantize: true`, as a rewrite of the graph. No layer knows of it.
 #pragma once
 
-#include "compress/stored_grid.hpp"
+#include "compress/quantization_record.hpp"
 #include "compress/trained_net.hpp"
 
 namespace caffe {
@@ -11,16 +11,16 @@ namespace caffe {
 void simulate_quantization(Graph& graph, const NetDescription& net, Device& device, Random random);
 
 /// Whether the net is to use the grids in its file, and not ones that follow its values.
-bool uses_stored_grids(const NetDescription& net);
+bool uses_stored_qparams(const NetDescription& net);
 /// Fails if the net has an Input, whose zeros would give useless ranges.
 void require_data(const Graph& graph);
 
 /// The net with these grids, one set for each of its layers, stored for use as they are, and with
 /// its parameters on them. `settings` are fields for its `net_quantization_param`.
-Model with_grids(const TrainedNet& trained, const std::vector<LayerGrids>& grids,
-                 const std::string& settings);
+Model with_quantization(const TrainedNet& trained, const std::vector<LayerQuantization>& channels,
+                        const std::string& settings);
 
 /// The same, with the grids of the last pass of `tested`, which starts with the same layers.
-Model with_present_grids(const TrainedNet& trained, const Graph& tested);
+Model with_observed_quantization(const TrainedNet& trained, const Graph& tested);
 
 }  // namespace caffe

@@ -28,7 +28,7 @@ void log_multiply_adds(const Executor& net) {
     const double products = node.layer->multiply_adds(graph.shapes(node.bottoms)) /
                             static_cast<double>(net.batch_size());
     const double skipped =
-        linear_kind(node) ? count_zeros(net.device(), node.params[0]->values).share() : 0;
+        linear_kind(node) ? count_zeros(net.device(), node.params[0]->values).fraction() : 0;
     all += products;
     needed += products * (1 - skipped);
   }
@@ -38,44 +38,44 @@ void log_multiply_adds(const Executor& net) {
 
 }  // namespace
 
-std::vector<FilterBank> filter_banks(const Graph& graph) {
-  std::vector<FilterBank> banks;
+std::vector<ConvWeights> conv_weights(const Graph& graph) {
+  std::vector<ConvWeights> convs;
   std::set<const Parameter*> seen;
   for (const Node& node : graph.nodes) {
     if (linear_kind(node) != LinearKind::kConvolution || !seen.insert(node.params[0].get()).second)
       continue;
     const LinearShape shape(graph, node);
-    banks.push_back({&node, shape.outputs, shape.inputs, !precedes_softmax(graph, node)});
+    convs.push_back({&node, shape.outputs, shape.inputs, !precedes_softmax(graph, node)});
   }
-  return banks;
+  return convs;
 }
 
 ZeroCount count_zeros(Device& device, const Tensor& weights) {
   return {std::ranges::count(read(device, weights).values, 0.0F), weights.count()};
 }
 
-ZeroCount count_zeros(Device& device, const std::vector<FilterBank>& banks) {
+ZeroCount count_zeros(Device& device, const std::vector<ConvWeights>& convs) {
   ZeroCount total;
-  for (const FilterBank& bank : banks) {
-    if (!bank.counts) continue;
-    total.zeros += count_zeros(device, bank.weights()).zeros;
-    total.weights += bank.weights().count();
+  for (const ConvWeights& conv : convs) {
+    if (!conv.counts) continue;
+    total.zeros += count_zeros(device, conv.weights()).zeros;
+    total.weights += conv.weights().count();
   }
   return total;
 }
 
 void log_sparsity(const Executor& net) {
-  std::vector<FilterBank> banks = filter_banks(net.graph());
-  std::erase_if(banks, [](const FilterBank& bank) { return !bank.counts; });
-  std::ranges::sort(banks, {}, [](const FilterBank& bank) { return bank.node->spec.name; });
-  LOG(INFO) << "Num Params(" << banks.size() << "), Sparsity (zero_weights/count):";
-  for (const FilterBank& bank : banks) {
-    LOG(INFO) << bank.node->spec.name << "_param_0(" << std::setprecision(3)
-              << count_zeros(net.device(), bank.weights()).share() << ")";
+  std::vector<ConvWeights> convs = conv_weights(net.graph());
+  std::erase_if(convs, [](const ConvWeights& conv) { return !conv.counts; });
+  std::ranges::sort(convs, {}, [](const ConvWeights& conv) { return conv.node->spec.name; });
+  LOG(INFO) << "Num Params(" << convs.size() << "), Sparsity (zero_weights/count):";
+  for (const ConvWeights& conv : convs) {
+    LOG(INFO) << conv.node->spec.name << "_param_0(" << std::setprecision(3)
+              << count_zeros(net.device(), conv.weights()).fraction() << ")";
   }
-  const ZeroCount total = count_zeros(net.device(), banks);
+  const ZeroCount total = count_zeros(net.device(), convs);
   LOG(INFO) << "Total Sparsity (zero_weights/count) =  (" << total.zeros << "/" << total.weights
-            << ") " << std::setprecision(3) << total.share();
+            << ") " << std::setprecision(3) << total.fraction();
   log_multiply_adds(net);
 }
 
@@ -84,7 +84,7 @@ void prune(std::span<float> weights, float fraction, PruningCaps caps) {
   std::ranges::transform(weights, sizes.begin(), [](float w) { return std::abs(w); });
   const auto count = static_cast<float>(sizes.size());
   // The comparison is made in float32, as caffe-jacinto's is.
-  auto rank = least(static_cast<Index>(fraction * count) + 1, std::ssize(sizes) - 1);
+  auto rank = min(static_cast<Index>(fraction * count) + 1, std::ssize(sizes) - 1);
   while (rank > 0 && static_cast<float>(rank) / count > fraction) --rank;
   std::ranges::nth_element(sizes, sizes.begin() + rank);
   const float threshold = std::min({sizes[rank], caps.value, caps.ratio * std::ranges::max(sizes)});
@@ -94,15 +94,15 @@ void prune(std::span<float> weights, float fraction, PruningCaps caps) {
 
 void prune_layers(const Executor& net, const Thresholds& thresholds) {
   std::vector<std::string> capped;
-  for (const FilterBank& bank : filter_banks(net.graph())) {
-    if (bank.is_narrow() || bank.is_depthwise()) continue;
-    float fraction = bank.is_wide() ? thresholds.mid : thresholds.low;
-    if (bank.inputs >= 256 && bank.outputs >= 512) fraction = thresholds.high;
-    std::vector<float> weights = read(net.device(), bank.weights()).values;
+  for (const ConvWeights& conv : conv_weights(net.graph())) {
+    if (conv.is_narrow() || conv.is_depthwise()) continue;
+    float fraction = conv.is_wide() ? thresholds.mid : thresholds.low;
+    if (conv.inputs >= 256 && conv.outputs >= 512) fraction = thresholds.high;
+    std::vector<float> weights = read(net.device(), conv.weights()).values;
     prune(weights, fraction, thresholds.caps);
-    write(net.device(), weights, bank.weights());
-    if (count_zeros(net.device(), bank.weights()).share() < fraction - 0.01)
-      capped.push_back(bank.node->spec.name);
+    write(net.device(), weights, conv.weights());
+    if (count_zeros(net.device(), conv.weights()).fraction() < fraction - 0.01)
+      capped.push_back(conv.node->spec.name);
   }
   LOG_IF(WARNING, !capped.empty())
       << "-threshold_value_max and -threshold_value_maxratio keep these layers below their "

@@ -1,12 +1,12 @@
 // The zeros in a net's convolution weights: counting them, and making more.
 #pragma once
 
-#include "net/executor.hpp"
+#include "exec/executor.hpp"
 
 namespace caffe {
 
 /// The weights of a Convolution layer.
-struct FilterBank {
+struct ConvWeights {
   const Node* node;
   Index outputs, inputs;  ///< channels, of all groups together
   bool counts;            ///< towards the net's sparsity; those right before a Softmax do not
@@ -20,19 +20,19 @@ struct FilterBank {
 };
 
 /// Shared weights come once.
-std::vector<FilterBank> filter_banks(const Graph& graph);
+std::vector<ConvWeights> conv_weights(const Graph& graph);
 
 struct ZeroCount {
   Index zeros = 0, weights = 0;
 
-  double share() const {
-    return static_cast<double>(zeros) / static_cast<double>(greatest<Index>(weights, 1));
+  double fraction() const {
+    return static_cast<double>(zeros) / static_cast<double>(max<Index>(weights, 1));
   }
 };
 
 ZeroCount count_zeros(Device& device, const Tensor& weights);
 /// Over the banks that count.
-ZeroCount count_zeros(Device& device, const std::vector<FilterBank>& banks);
+ZeroCount count_zeros(Device& device, const std::vector<ConvWeights>& convs);
 
 /// caffe-jacinto's report, and the multiply-adds that the zeros leave.
 void log_sparsity(const Executor& net);

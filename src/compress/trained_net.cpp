@@ -4,7 +4,7 @@
 #include <map>
 
 #include "format/files.hpp"
-#include "net/weights.hpp"
+#include "graph/weights.hpp"
 
 namespace caffe {
 
@@ -36,7 +36,7 @@ TrainedNet::TrainedNet(const Settings& file, const std::vector<std::string>& wei
 }
 
 TrainedNet::TrainedNet(const TrainedNet& original, const Model& model)
-    : file_(Settings::parse(model.prototxt, "NetParameter", original.file_.place())),
+    : file_(Settings::parse(model.prototxt, "NetParameter", original.file_.location())),
       variant_(original.variant_),
       context_(original.context_),
       description_(describe(NetPhase::kTest)),
@@ -55,8 +55,8 @@ NetDescription TrainedNet::in_floats() const {
   return plain;
 }
 
-std::unique_ptr<Executor> TrainedNet::share(const NetDescription& other,
-                                            const NetContext& context) const {
+std::unique_ptr<Executor> TrainedNet::with_same_weights(const NetDescription& other,
+                                                        const NetContext& context) const {
   return std::make_unique<Executor>(other, context, ExecutorOptions{.partner = net_.get()});
 }
 

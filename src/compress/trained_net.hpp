@@ -1,7 +1,7 @@
 #pragma once
 
+#include "exec/executor.hpp"
 #include "format/net_editor.hpp"
-#include "net/executor.hpp"
 
 namespace caffe {
 
@@ -32,7 +32,8 @@ class TrainedNet {
   /// The description without any quantization.
   NetDescription in_floats() const;
   /// Another net on the same weights.
-  std::unique_ptr<Executor> share(const NetDescription& other, const NetContext& context) const;
+  std::unique_ptr<Executor> with_same_weights(const NetDescription& other,
+                                              const NetContext& context) const;
 
   NetEditor editor() const { return {file_, description_}; }
   /// Its first layers are those of the description, in order.

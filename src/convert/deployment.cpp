@@ -4,8 +4,8 @@
 #include <numeric>
 #include <set>
 
-#include "net/build.hpp"
-#include "net/weights.hpp"
+#include "graph/build.hpp"
+#include "graph/weights.hpp"
 
 namespace caffe {
 namespace {
@@ -13,14 +13,14 @@ namespace {
 constexpr int kAssumedSide = 256;
 
 // The shape of one sample, from the source itself.
-Shape sample_shape(const Excerpt::Feed& feed, const NetContext& context) {
+Shape sample_shape(const Subgraph::Feed& feed, const NetContext& context) {
   const Graph source = build_graph({.layers = {feed.source}}, context, Random());
   const Shape shape = std::ranges::find(source.values, feed.blob, &Value::name)->shape;
   return shape.rank() > 0 ? shape.with(0, 1) : shape;
 }
 
 std::string describe_preprocessing(const ImageInput& input) {
-  const Normalization& normalization = input.recipe.normalization;
+  const Normalization& normalization = input.config.normalization;
   return concat("(pixel - mean) * ", normalization.scale,
                 input.channels == 3 ? ", in BGR order" : "", ", with mean ",
                 join(normalization.mean_values, ", "),
@@ -31,36 +31,36 @@ std::string describe_preprocessing(const ImageInput& input) {
 
 Deployment::Deployment(const NetDescription& description, const NetContext& context,
                        const DeployOptions& options) {
-  const Excerpt excerpt(description, options.blobs);
+  const Subgraph subgraph(description, options.blobs);
   std::vector<Shape> shapes;
-  for (std::size_t i = 0; i < excerpt.feeds.size(); ++i)
-    shapes.push_back(feed_shape(excerpt, i, context, options));
-  net_.emplace(excerpt.fed_with(shapes), context, ExecutorOptions{.plan_only = true});
+  for (std::size_t i = 0; i < subgraph.feeds.size(); ++i)
+    shapes.push_back(feed_shape(subgraph, i, context, options));
+  net_.emplace(subgraph.fed_with(shapes), context, ExecutorOptions{.plan_only = true});
   load_weights(graph(), context.device, options.weights, MissingWeights::kFail);
   for (const Node& node : graph().nodes) {
     if (node.layer->traits().is_input) inputs_.push_back(node.tops[0]);
   }
-  for (const std::string& blob : excerpt.outputs) outputs_.push_back(net_->find(blob));
+  for (const std::string& blob : subgraph.outputs) outputs_.push_back(net_->find(blob));
 }
 
-Shape Deployment::feed_shape(const Excerpt& excerpt, std::size_t feed, const NetContext& context,
+Shape Deployment::feed_shape(const Subgraph& subgraph, std::size_t feed, const NetContext& context,
                              const DeployOptions& options) {
-  const auto& [blob, source] = excerpt.feeds[feed];
+  const auto& [blob, source] = subgraph.feeds[feed];
   std::optional<ImageInput> images;
-  if (loads_images(source) && excerpt.feeds.size() == 1) {
-    images.emplace(excerpt, Preprocessing{}, options.weights);
+  if (loads_images(source) && subgraph.feeds.size() == 1) {
+    images.emplace(subgraph, Preprocessing{}, options.weights);
     preprocessing_ = describe_preprocessing(*images);
   }
   if (feed == 0 && options.input_shape) return *options.input_shape;
   if (source.type == "Input") return declared_shape(source, blob);
   if (images && !images->size.empty()) return images->shape(images->size);
   try {
-    return sample_shape(excerpt.feeds[feed], context);
+    return sample_shape(subgraph.feeds[feed], context);
   } catch (const Error& error) {
     if (!images)
-      throw PlacedError(concat(error.what(), "; give the input's shape with -input_shape"));
-    source.place().warn("the size of its images is unknown, so ", kAssumedSide, "x", kAssumedSide,
-                        " is assumed; see -input_shape");
+      throw LocatedError(concat(error.what(), "; give the input's shape with -input_shape"));
+    source.location().warn("the size of its images is unknown, so ", kAssumedSide, "x",
+                           kAssumedSide, " is assumed; see -input_shape");
     return images->shape({kAssumedSide, kAssumedSide});
   }
 }

@@ -2,8 +2,8 @@
 
 #include <functional>
 
-#include "net/executor.hpp"
-#include "predict/image_input.hpp"
+#include "exec/executor.hpp"
+#include "transform/image_input.hpp"
 
 namespace caffe {
 
@@ -32,7 +32,7 @@ class Deployment {
   std::vector<std::string> name_values(const std::function<bool(const Node&)>& in_place) const;
 
  private:
-  Shape feed_shape(const Excerpt& excerpt, std::size_t feed, const NetContext& context,
+  Shape feed_shape(const Subgraph& subgraph, std::size_t feed, const NetContext& context,
                    const DeployOptions& options);
 
   std::optional<Executor> net_;

@@ -63,13 +63,13 @@ struct ForeignLayer {
 
 class Translator {
  public:
-  Translator(const Deployment& net, Dialect dialect, bool with_grids)
-      : with_grids_(with_grids),
+  Translator(const Deployment& net, Dialect dialect, bool with_quantization)
+      : with_quantization_(with_quantization),
         net_(net),
         graph_(net.graph()),
         dialect_(dialect),
         names_(net.name_values([this](const Node& node) { return is_safe_in_place(node); })) {
-    for (const Node& node : graph_.nodes) node.spec.place().blame([&] { add(node); });
+    for (const Node& node : graph_.nodes) node.spec.location().with_context([&] { add(node); });
   }
 
   const std::vector<ForeignLayer>& layers() const { return layers_; }
@@ -123,11 +123,12 @@ class Translator {
       spell_out_depthwise(node, layer);
     if (type == "Pooling") translate_rounding(node.spec.settings.block("pooling_param"), layer);
     if (type == "Bias" && dialect_ == Dialect::kBvlc && !node.params.empty()) bias_as_scale(layer);
-    if (with_grids_ && node.spec.settings.has("quantization_param")) copy_grids(node, layer);
+    if (with_quantization_ && node.spec.settings.has("quantization_param"))
+      copy_quantization(node, layer);
     if (type == "BatchNorm") translate_batch_norm(node, layer);
   }
 
-  void copy_grids(const Node& node, ForeignLayer& layer) const {
+  void copy_quantization(const Node& node, ForeignLayer& layer) const {
     const Settings record = node.spec.settings.block("quantization_param");
     for (const Settings& entry : record.blocks("qparam_w")) {
       if (entry.has("channel_scale")) refuse("scales for each channel");
@@ -168,7 +169,7 @@ class Translator {
     if (dialect_ != Dialect::kBvlc && node.layer->has_state())
       refuse("BatchNorm that uses a test batch's own statistics");
     if (dialect_ != Dialect::kBvlc && node.spec.settings.block(block).number("eps") < 1e-5F) {
-      node.spec.place().warn("that Caffe may raise eps to 1e-5");
+      node.spec.location().warn("that Caffe may raise eps to 1e-5");
     }
     std::vector<Array>& blobs = layer.weights.blobs;
     const bool affine = blobs.size() > kGamma;
@@ -202,7 +203,7 @@ class Translator {
     return name;
   }
 
-  bool with_grids_;
+  bool with_quantization_;
   const Deployment& net_;
   const Graph& graph_;
   Dialect dialect_;
@@ -214,15 +215,15 @@ class Translator {
 
 void write_dialect(const Deployment& net, Dialect dialect, const std::string& stem,
                    const std::optional<Settings>& quantization) {
-  const bool with_grids = quantization && dialect == Dialect::kJacinto017;
-  if (quantization && !with_grids)
-    net.graph().place.warn(
+  const bool with_quantization = quantization && dialect == Dialect::kJacinto017;
+  if (quantization && !with_quantization)
+    net.graph().location.warn(
         "only jacinto-0.17 and onnx keep the quantization; this net is all floats");
-  const Translator translator(net, dialect, with_grids);
+  const Translator translator(net, dialect, with_quantization);
   std::string text = concat("# For ", kDialectNames[static_cast<int>(dialect)], ".\n");
   if (!net.preprocessing().empty()) text += concat("# The input is ", net.preprocessing(), ".\n");
   text += concat("name: ", prototxt_string(net.graph().name), '\n');
-  if (with_grids)
+  if (with_quantization)
     text += concat("quantize: true\nnet_quantization_param { ", quantization->print(), "}\n");
   Caffemodel model{net.graph().name};
   for (const ForeignLayer& layer : translator.layers()) {

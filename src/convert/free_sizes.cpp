@@ -56,7 +56,7 @@ void FreeSizes::attempt(const std::function<Shape(const Shape&)>& change) {
 std::optional<std::string> FreeSizes::symbol(ValueId value, int axis) const {
   const Graph& graph = net_.graph();
   const Traits& producer = graph.nodes[graph.values[value].producer].layer->traits();
-  if (producer.has_spare_rows && axis == 2) return "";
+  if (producer.has_unused_rows && axis == 2) return "";
   const auto size = [&](const std::vector<Value>& trial) { return trial[value].shape[axis]; };
   const bool by_data = std::ranges::any_of(
       graph.nodes, [](const Node& node) { return node.layer->traits().sized_by_data; });

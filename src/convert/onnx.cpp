@@ -35,7 +35,7 @@ struct AttributeSetter {
   onnx::AttributeProto& attribute;
 };
 
-class GraphWriter final : public Expression {
+class GraphWriter final : public OnnxBuilder {
  public:
   GraphWriter(const Deployment& net, onnx::GraphProto& graph)
       : net_(net),
@@ -103,9 +103,10 @@ class GraphWriter final : public Expression {
     const int first_node = graph_.node_size();
     Names results;
     try {
-      results = node.layer->express(*this);
+      results = node.layer->to_onnx(*this);
     } catch (const Error& error) {
-      node.spec.place().fail("this ", node.spec.type, " layer cannot be exported: ", error.what());
+      node.spec.location().fail("this ", node.spec.type,
+                                " layer cannot be exported: ", error.what());
     }
     for (std::size_t i = 0; i < node.tops.size(); ++i) {
       const ValueId top = node.tops[i];

@@ -6,28 +6,30 @@
 
 namespace caffe {
 
-std::vector<std::vector<double>> gather_numbers(Collective* ranks, const std::vector<double>& own) {
+std::vector<std::vector<double>> all_gather_numbers(Collective* ranks,
+                                                    const std::vector<double>& own) {
   if (ranks == nullptr) return {own};
   std::vector<std::vector<double>> all;
-  for (const std::string& bytes :
-       ranks->gather({reinterpret_cast<const char*>(own.data()), own.size() * sizeof(double)})) {
+  for (const std::string& bytes : ranks->all_gather(
+           {reinterpret_cast<const char*>(own.data()), own.size() * sizeof(double)})) {
     std::ranges::copy(
         bytes, reinterpret_cast<char*>(all.emplace_back(bytes.size() / sizeof(double)).data()));
   }
   return all;
 }
 
-double sum_over(Collective* ranks, double own) {
+double all_reduce_sum(Collective* ranks, double own) {
   double total = 0;
-  for (const std::vector<double>& numbers : gather_numbers(ranks, {own})) total += numbers[0];
+  for (const std::vector<double>& numbers : all_gather_numbers(ranks, {own})) total += numbers[0];
   return total;
 }
 
-int highest(Collective* ranks, int own) {
-  return static_cast<int>(std::ranges::max(gather_numbers(ranks, {static_cast<double>(own)}))[0]);
+int all_reduce_max(Collective* ranks, int own) {
+  return static_cast<int>(
+      std::ranges::max(all_gather_numbers(ranks, {static_cast<double>(own)}))[0]);
 }
 
-void together(Collective* ranks, const std::function<void()>& work) {
+void run_collectively(Collective* ranks, const std::function<void()>& work) {
   if (ranks == nullptr) return work();
   constexpr char kDivergence = 'D';
   constexpr char kOther = 'E';
@@ -38,12 +40,12 @@ void together(Collective* ranks, const std::function<void()>& work) {
     const bool diverged = dynamic_cast<const Divergence*>(&error) != nullptr;
     failure = concat(diverged ? kDivergence : kOther, error.what());
   }
-  const std::vector<std::string> failures = ranks->gather(failure);
+  const std::vector<std::string> failures = ranks->all_gather(failure);
   for (std::size_t rank = 0; rank < failures.size(); ++rank) {
     if (failures[rank].empty()) continue;
     const std::string message = concat("rank ", rank, ": ", failures[rank].substr(1));
     if (failures[rank][0] == kDivergence) throw Divergence(message);
-    throw SharedError(message);
+    throw CollectiveError(message);
   }
 }
 

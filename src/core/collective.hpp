@@ -11,17 +11,17 @@
 namespace caffe {
 
 /// One rank's place among all.
-struct Share {
+struct Shard {
   int rank = 0, ranks = 1;
 
   /// Its turn in a sequence that the ranks take by turns.
-  Index turn(Index round) const { return round * ranks + rank; }
+  Index global_index(Index round) const { return round * ranks + rank; }
 };
 
 /// The ranks, as one of them sees them. All must make the same calls in the same order.
 class Collective {
  public:
-  Collective(Share among_all, Share on_its_machine) : share(among_all), local(on_its_machine) {}
+  Collective(Shard among_all, Shard on_its_machine) : shard(among_all), local(on_its_machine) {}
   Collective(const Collective&) = delete;
   Collective& operator=(const Collective&) = delete;
   virtual ~Collective() = default;
@@ -30,37 +30,38 @@ class Collective {
   virtual std::string name() const = 0;
 
   /// Every rank's bytes, in order of rank. It waits for the other hosts, but for no device.
-  virtual std::vector<std::string> gather(const std::string& bytes) = 0;
+  virtual std::vector<std::string> all_gather(const std::string& bytes) = 0;
 
   /// Replaces a tensor by its sum over the ranks, the same on each, after the device's work so far.
-  /// Other work goes on meanwhile, and must leave the tensor alone until `finish_sums`.
-  virtual void start_sum(const Tensor& tensor) = 0;
+  /// Other work goes on meanwhile, and must leave the tensor alone until `finish_all_reduces`.
+  virtual void start_all_reduce(const Tensor& tensor) = 0;
   /// Lets such sums move on.
-  virtual void attend() {}
-  virtual void finish_sums() = 0;
+  virtual void make_progress() {}
+  virtual void finish_all_reduces() = 0;
   /// One whose result the next operation may use.
-  virtual void sum(const Tensor& tensor) {
-    start_sum(tensor);
-    finish_sums();
+  virtual void all_reduce(const Tensor& tensor) {
+    start_all_reduce(tensor);
+    finish_all_reduces();
   }
 
   /// Ends all ranks, whatever they are doing. It does not return.
   virtual void abort() = 0;
 
-  const Share share, local;
+  const Shard shard, local;
 };
 
 // In all of these, a null collective stands for a rank that is alone.
 
-inline Share share_of(const Collective* ranks) { return ranks != nullptr ? ranks->share : Share{}; }
+inline Shard shard_of(const Collective* ranks) { return ranks != nullptr ? ranks->shard : Shard{}; }
 
-std::vector<std::vector<double>> gather_numbers(Collective* ranks, const std::vector<double>& own);
+std::vector<std::vector<double>> all_gather_numbers(Collective* ranks,
+                                                    const std::vector<double>& own);
 
-double sum_over(Collective* ranks, double own);
-int highest(Collective* ranks, int own);
+double all_reduce_sum(Collective* ranks, double own);
+int all_reduce_max(Collective* ranks, int own);
 
 /// Runs `work`, which must not use the collective. If it fails on any rank, all throw a
-/// SharedError.
-void together(Collective* ranks, const std::function<void()>& work);
+/// CollectiveError.
+void run_collectively(Collective* ranks, const std::function<void()>& work);
 
 }  // namespace caffe

@@ -23,7 +23,7 @@ void Device::avoid_kernels(const std::string& family) {
 }
 
 OwnedTensor::OwnedTensor(Device& device, const Shape& of, Element kind)
-    : Tensor{{of, Layout::kPlanar, kind}}, buffer_(device.allocate(bytes())) {
+    : Tensor{{of, Layout::kNchw, kind}}, buffer_(device.allocate(bytes())) {
   address = buffer_.get();
   device.zero(address, bytes());
 }
@@ -32,20 +32,20 @@ Array read(Device& device, const Tensor& tensor) {
   CHECK(tensor && tensor.element == Element::kFloat32);
   std::vector<float> stored(tensor.count());
   device.download(tensor.address, stored.data(), tensor.bytes());
-  if (tensor.layout == Layout::kPlanar) return {tensor.shape, std::move(stored)};
+  if (tensor.layout == Layout::kNchw) return {tensor.shape, std::move(stored)};
 
-  const AxisView planar = TensorType{tensor.shape}.around(1);
+  const AxisView nchw = TensorType{tensor.shape}.around(1);
   std::vector<float> values(stored.size());
   const float* next = stored.data();
-  for (Index position = 0; position < planar.positions(); ++position) {
-    float* first = &values[planar.offset(position, 0)];
-    for (Index c = 0; c < planar.size; ++c) first[c * planar.inner] = *next++;
+  for (Index position = 0; position < nchw.positions(); ++position) {
+    float* first = &values[nchw.offset(position, 0)];
+    for (Index c = 0; c < nchw.size; ++c) first[c * nchw.inner] = *next++;
   }
   return {tensor.shape, std::move(values)};
 }
 
 void write(Device& device, const std::vector<float>& values, const Tensor& tensor) {
-  CHECK(tensor && tensor.layout == Layout::kPlanar && std::ssize(values) == tensor.count());
+  CHECK(tensor && tensor.layout == Layout::kNchw && std::ssize(values) == tensor.count());
   device.upload(values.data(), tensor.address, tensor.bytes());
 }
 

@@ -19,7 +19,7 @@ namespace caffe {
 using Buffer = std::shared_ptr<void>;
 
 /// Fixed loops that measure the machine itself: at its best, and at work like a net's.
-enum class Gauge { kPeak, kYardstick };
+enum class Microbenchmark { kPeak, kReferenceLoop };
 
 /// Memory and a queue of kernels. Work runs in the order given; only `upload`, `download` and
 /// `take_intervals` wait for it.
@@ -36,7 +36,7 @@ class Device {
   /// Uninitialized memory. Throws Error, with the size, if there is not enough.
   virtual Buffer allocate(std::size_t bytes) = 0;
   /// The most that a net may ask for.
-  virtual std::size_t spare_bytes() const { return memory_limit_; }
+  virtual std::size_t free_bytes() const { return memory_limit_; }
   void limit_memory(std::size_t bytes) { memory_limit_ = bytes; }
   virtual void zero(void* memory, std::size_t bytes) = 0;
   virtual void upload(const void* host, void* memory, std::size_t bytes) = 0;
@@ -58,7 +58,9 @@ class Device {
   virtual std::vector<double> take_intervals() = 0;
 
   /// In GFLOP/s.
-  virtual std::optional<double> read_gauge(Gauge /*gauge*/) { return std::nullopt; }
+  virtual std::optional<double> run_microbenchmark(Microbenchmark /*gauge*/) {
+    return std::nullopt;
+  }
   /// The hardware, its libraries and its settings, for a timing file.
   virtual std::map<std::string, std::string> facts() const = 0;
   /// What kernels have taken for their own use so far.

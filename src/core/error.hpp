@@ -17,33 +17,33 @@ template <class... Parts>
 [[noreturn]] void fail_system(std::string_view action, const std::string& path, int code);
 
 /// An error that already says where it happened.
-class PlacedError : public Error {
+class LocatedError : public Error {
  public:
   using Error::Error;
 };
 
 /// One that all ranks of a data-parallel run throw at the same point, so that they are still in
 /// step.
-class SharedError : public PlacedError {
+class CollectiveError : public LocatedError {
  public:
-  using PlacedError::PlacedError;
+  using LocatedError::LocatedError;
 };
 
 /// The loss stopped being a finite number.
-class Divergence : public SharedError {
+class Divergence : public CollectiveError {
  public:
-  using SharedError::SharedError;
+  using CollectiveError::CollectiveError;
 };
 
 /// A position in a net or solver file. Prints as `net.prototxt:12: layer "conv1"`.
-struct Place {
+struct SourceLocation {
   std::string file;
   int line = 0;  ///< from 1; 0 for the file as a whole
   std::string layer;
 
   template <class... Parts>
   [[noreturn]] void fail(const Parts&... parts) const {
-    throw PlacedError(concat(*this, ": ", parts...));
+    throw LocatedError(concat(*this, ": ", parts...));
   }
 
   template <class... Parts>
@@ -53,10 +53,10 @@ struct Place {
 
   /// Runs `work`, and puts this place on any error that has none.
   template <class Work>
-  decltype(auto) blame(const Work& work) const {
+  decltype(auto) with_context(const Work& work) const {
     try {
       return work();
-    } catch (const PlacedError&) {
+    } catch (const LocatedError&) {
       throw;
     } catch (const Error& error) {
       fail(error.what());
@@ -66,6 +66,6 @@ struct Place {
   void log_warning(const std::string& message) const;
 };
 
-std::ostream& operator<<(std::ostream& out, const Place& place);
+std::ostream& operator<<(std::ostream& out, const SourceLocation& location);
 
 }  // namespace caffe

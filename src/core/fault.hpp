@@ -2,7 +2,7 @@
 // record blocks further updates, and the host reports it the next time it looks.
 #pragma once
 
-#include "core/portable.hpp"
+#include "core/host_device.hpp"
 
 namespace caffe {
 
@@ -24,7 +24,7 @@ struct Fault {
   Index bound = 0;  ///< how many classes or steps there are
   float value = 0;
 
-  CAFFE_PORTABLE bool raised() const { return kind != Kind::kNone; }
+  CAFFE_HOST_DEVICE bool raised() const { return kind != Kind::kNone; }
 };
 
 /// Where one layer's kernel reports. Only the first fault is kept. For one thread at a time.
@@ -33,7 +33,8 @@ struct FaultSite {
   int layer;
   Index pass;
 
-  CAFFE_PORTABLE void raise(Fault::Kind kind, float value, Index item = 0, Index bound = 0) const {
+  CAFFE_HOST_DEVICE void raise(Fault::Kind kind, float value, Index item = 0,
+                               Index bound = 0) const {
     if (!record->raised()) *record = {kind, layer, pass, item, bound, value};
   }
 };

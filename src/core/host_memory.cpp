@@ -35,7 +35,7 @@ std::size_t container_limit() {
 
 }  // namespace
 
-std::size_t spare_host_memory() {
+std::size_t free_host_memory() {
   const std::size_t page = sysconf(_SC_PAGESIZE);
   static const std::size_t total = std::min(page * sysconf(_SC_PHYS_PAGES), container_limit());
   std::size_t mapped = 0;

@@ -1,26 +1,26 @@
 // How a tensor's elements lie in memory, as kernels see it.
 #pragma once
 
-#include "core/portable.hpp"
+#include "core/host_device.hpp"
 
 namespace caffe {
 
 /// Shapes are always (N, C, H, W); a layout only says how a 4-D tensor is stored.
-enum class Layout { kPlanar, kChannelsLast };
+enum class Layout { kNchw, kChannelsLast };
 
 /// Memory seen as [outer][size][inner], around one axis. A position is an (outer, inner) pair;
 /// around the channel axis, positions count in N, H, W order in both layouts, as labels do.
 struct AxisView {
   Index outer, size, inner;
 
-  CAFFE_PORTABLE Index count() const { return outer * size * inner; }
-  CAFFE_PORTABLE Index positions() const { return outer * inner; }
-  CAFFE_PORTABLE Index offset(Index position, Index along) const {
+  CAFFE_HOST_DEVICE Index count() const { return outer * size * inner; }
+  CAFFE_HOST_DEVICE Index positions() const { return outer * inner; }
+  CAFFE_HOST_DEVICE Index offset(Index position, Index along) const {
     if (inner == 1) return position * size + along;
     return (position / inner * size + along) * inner + position % inner;
   }
   /// Where on the axis the element at `offset` lies.
-  CAFFE_PORTABLE Index along(Index offset) const {
+  CAFFE_HOST_DEVICE Index along(Index offset) const {
     return (inner == 1 ? offset : offset / inner) % size;
   }
 };
@@ -34,21 +34,21 @@ struct ImageView {
   Index images, channels, rows, columns;
   Layout layout;
 
-  CAFFE_PORTABLE Index count() const { return images * channels * rows * columns; }
-  CAFFE_PORTABLE Index offset(Index n, Index c, Index y, Index x) const {
-    return layout == Layout::kPlanar ? ((n * channels + c) * rows + y) * columns + x
-                                     : ((n * rows + y) * columns + x) * channels + c;
+  CAFFE_HOST_DEVICE Index count() const { return images * channels * rows * columns; }
+  CAFFE_HOST_DEVICE Index offset(Index n, Index c, Index y, Index x) const {
+    return layout == Layout::kNchw ? ((n * channels + c) * rows + y) * columns + x
+                                   : ((n * rows + y) * columns + x) * channels + c;
   }
-  CAFFE_PORTABLE AxisView around_channels() const {
-    const Index inner = layout == Layout::kPlanar ? rows * columns : 1;
+  CAFFE_HOST_DEVICE AxisView around_channels() const {
+    const Index inner = layout == Layout::kNchw ? rows * columns : 1;
     return {count() / (channels * inner), channels, inner};
   }
-  CAFFE_PORTABLE Pixel pixel(Index offset) const {
-    const bool planar = layout == Layout::kPlanar;
+  CAFFE_HOST_DEVICE Pixel pixel(Index offset) const {
+    const bool nchw = layout == Layout::kNchw;
     const Index area = rows * columns;
-    const Index spot = (planar ? offset : offset / channels) % area;
-    return {offset / (area * channels), (planar ? offset / area : offset) % channels,
-            spot / columns, spot % columns};
+    const Index spot = (nchw ? offset : offset / channels) % area;
+    return {offset / (area * channels), (nchw ? offset / area : offset) % channels, spot / columns,
+            spot % columns};
   }
 };
 

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "core/portable.hpp"
+#include "core/host_device.hpp"
 
 namespace caffe {
 

@@ -6,9 +6,9 @@
 namespace caffe {
 
 Index TensorType::stride(int axis) const {
-  const Index planar = shape.count(axis + 1, shape.rank());
-  if (layout == Layout::kPlanar || axis == 0) return planar;
-  return axis == 1 ? 1 : planar * shape[1];
+  const Index nchw = shape.count(axis + 1, shape.rank());
+  if (layout == Layout::kNchw || axis == 0) return nchw;
+  return axis == 1 ? 1 : nchw * shape[1];
 }
 
 AxisView TensorType::around(int axis) const {

@@ -14,7 +14,7 @@ enum class Element { kFloat32, kFloat64, kInt32 };
 /// Everything about a tensor but its address.
 struct TensorType {
   Shape shape;
-  Layout layout = Layout::kPlanar;
+  Layout layout = Layout::kNchw;
   Element element = Element::kFloat32;
 
   Index count() const { return shape.count(); }
@@ -24,8 +24,8 @@ struct TensorType {
   Index stride(int axis) const;
   AxisView around(int axis) const;
   /// Its `offset(position, channel)` is where an element of this tensor would lie in a planar one.
-  AxisView planar_order() const {
-    return layout == Layout::kPlanar ? AxisView{count(), 1, 1} : TensorType{shape}.around(1);
+  AxisView nchw_order() const {
+    return layout == Layout::kNchw ? AxisView{count(), 1, 1} : TensorType{shape}.around(1);
   }
   ImageView images() const { return {shape[0], shape[1], shape[2], shape[3], layout}; }
 };

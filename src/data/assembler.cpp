@@ -33,7 +33,7 @@ void Assembler::set_shapes(const Sample& sample, Batch& batch) const {
   if (!lines_) return;
   batch.images.shape = batch.images.shape.with(3, round_up(image.cols, lines_->width_multiple));
   batch.labels.shape = {size_, source_.longest_sequence()};
-  batch.fill.shape = {size_};
+  batch.valid_lengths.shape = {size_};
 }
 
 // A line goes on with its last column, so that its end is no edge. Its labels become a map of one
@@ -43,13 +43,13 @@ void Assembler::pad_lines(const LinePadding& padding, std::vector<Sample>& sampl
   const auto widest =
       std::ranges::max_element(samples, {}, [](const Sample& s) { return s.image.cols; });
   const auto width = static_cast<int>(round_up(widest->image.cols, padding.width_multiple));
-  batch.fill = {{size_}, true, std::vector<std::byte>(size_ * sizeof(float))};
+  batch.valid_lengths = {{size_}, true, std::vector<std::byte>(size_ * sizeof(float))};
   pack(
       samples,
       [&](const Sample& s) {
         return cv::Mat(1, 1, CV_32F, cv::Scalar(1.0 * s.image.cols / width));
       },
-      batch.fill);
+      batch.valid_lengths);
   for (std::size_t i = 0; i < samples.size(); ++i) {
     cv::Mat& image = samples[i].image;
     cv::copyMakeBorder(cv::Mat(image), image, 0, 0, 0, width - image.cols, cv::BORDER_REPLICATE);

@@ -8,8 +8,8 @@ namespace caffe {
 /// Packs finished samples into a batch.
 class Assembler {
  public:
-  Assembler(const Source& source, const Recipe& recipe)
-      : source_(source), size_(recipe.batch_size), lines_(recipe.lines) {}
+  Assembler(const Source& source, const TransformConfig& config)
+      : source_(source), size_(config.batch_size), lines_(config.lines) {}
 
   /// Those of a batch of samples like this one.
   void set_shapes(const Sample& sample, Batch& batch) const;

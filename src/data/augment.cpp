@@ -85,10 +85,10 @@ void resize(Sample& sample, cv::Size size, int interpolation) {
   }
 }
 
-Augmenter::Augmenter(const Recipe& recipe)
-    : geometry_(recipe.geometry),
-      interpolation_(recipe.pixels == Pixels::kLabels ? cv::INTER_NEAREST : cv::INTER_LINEAR) {
-  if (const auto& mean = recipe.normalization.mean_image) {
+Augmenter::Augmenter(const TransformConfig& config)
+    : geometry_(config.geometry),
+      interpolation_(config.pixels == Pixels::kLabels ? cv::INTER_NEAREST : cv::INTER_LINEAR) {
+  if (const auto& mean = config.normalization.mean_image) {
     const auto size = [&](int axis) { return static_cast<int>(mean->shape[axis]); };
     mean_ = interleave(mean->values.data(), CV_32F, size(1), {size(3), size(2)});
   }

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "core/random.hpp"
-#include "data/recipe.hpp"
 #include "data/sample.hpp"
+#include "data/transform_config.hpp"
 
 namespace caffe {
 
@@ -13,7 +13,7 @@ constexpr int kVoidLabel = 255;
 /// Mean values and scale are left to the device, so that pixels can travel as bytes.
 class Augmenter {
  public:
-  explicit Augmenter(const Recipe& recipe);
+  explicit Augmenter(const TransformConfig& config);
 
   /// The steps that are the same in every epoch.
   StoredSample prepare(const StoredSample& stored) const;

@@ -195,7 +195,7 @@ Array compute_mean_image(const std::string& database, int threads, const Progres
         if (progress) progress(i + 1, source->size());
       });
   return {{1, shape[0], shape[1], shape[2]},
-          planar_floats(sum / static_cast<double>(source->size()))};
+          nchw_floats(sum / static_cast<double>(source->size()))};
 }
 
 }  // namespace caffe

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/portable.hpp"
+#include "core/host_device.hpp"
 
 struct MDB_env;
 struct MDB_txn;

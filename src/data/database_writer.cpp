@@ -108,7 +108,7 @@ void DatabaseWriter::Part::begin() {
 }
 
 void DatabaseWriter::Part::append(std::string key, std::string value) {
-  key.resize(least<std::size_t>(key.size(), mdb_env_get_maxkeysize(environment_.get())));
+  key.resize(min<std::size_t>(key.size(), mdb_env_get_maxkeysize(environment_.get())));
   pending_bytes_ += key.size() + value.size();
   pending_.emplace_back(std::move(key), std::move(value));
   if (pending_bytes_ >= kCommitBytes) commit();

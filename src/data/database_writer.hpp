@@ -3,7 +3,7 @@
 #include <deque>
 
 #include "data/database.hpp"
-#include "format/draft.hpp"
+#include "format/atomic_file.hpp"
 
 namespace caffe {
 
@@ -21,15 +21,16 @@ class DatabaseWriter {
  private:
   class Part {
    public:
-    explicit Part(const std::string& target) : path(target), draft(target, Draft::Kind::kFolder) {}
+    explicit Part(const std::string& target)
+        : path(target), file(target, AtomicFile::Kind::kFolder) {}
 
-    std::string contents() const { return draft.path() + "/database"; }
+    std::string contents() const { return file.path() + "/database"; }
     void begin();
     void append(std::string key, std::string value);
     void finish();
 
     std::string path;
-    Draft draft;
+    AtomicFile file;
 
    private:
     void commit();
@@ -40,7 +41,7 @@ class DatabaseWriter {
     std::size_t pending_bytes_ = 0, map_size_ = 0;
   };
 
-  std::string receipt() const { return parts_.back().draft.path() + "/receipt"; }
+  std::string receipt() const { return parts_.back().file.path() + "/receipt"; }
   void withdraw_unfinished_set();
 
   std::deque<Part> parts_;

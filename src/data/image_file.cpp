@@ -97,7 +97,7 @@ Opened open_image(std::string_view bytes, Pixels wanted, std::shared_ptr<const v
       const auto read = [=, owner = std::move(owner)](const cv::Rect& part) {
         return with_channels(decode_jpeg(bytes, wanted == Pixels::kGrey, part), wanted);
       };
-      return {{header.size, read, Picture::Cost::kDecoding}};
+      return {{header.size, read, LazyImage::Cost::kDecoding}};
     }
   }
   const Decoded decoded = decode_image(bytes, wanted);

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "data/picture.hpp"
+#include "data/lazy_image.hpp"
 #include "data/pixels.hpp"
 
 namespace caffe {
@@ -33,7 +33,7 @@ struct Decoded {
 Decoded decode_image(std::string_view bytes, Pixels wanted);
 
 struct Opened {
-  Picture picture;
+  LazyImage picture;
   bool rotated = false;
 };
 

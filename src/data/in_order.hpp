@@ -7,7 +7,7 @@
 #include <variant>
 
 #include "core/error.hpp"
-#include "core/portable.hpp"
+#include "core/host_device.hpp"
 
 namespace caffe {
 
@@ -22,7 +22,7 @@ void in_order(Index count, int threads, OnError on_error, const Produce& produce
   constexpr Index kPerTask = 8;
   const auto task = [&](Index first) {
     std::vector<Outcome> outcomes;
-    for (Index i = first; i < least(count, first + kPerTask); ++i) {
+    for (Index i = first; i < min(count, first + kPerTask); ++i) {
       try {
         outcomes.emplace_back(produce(i));
       } catch (const Error& error) {

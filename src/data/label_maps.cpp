@@ -32,7 +32,7 @@ Look look_of(const std::string& bytes) {
 
 bool look_like_label_maps(const ImageList& list) {
   bool any = false;
-  for (Index i = 0; i < least(list.size(), kFilesToLookAt); ++i) {
+  for (Index i = 0; i < min(list.size(), kFilesToLookAt); ++i) {
     try {
       const Look look = look_of(read_file(list.path(i)));
       if (look == Look::kPicture) return false;

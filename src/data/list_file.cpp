@@ -59,44 +59,45 @@ std::optional<int> whole_number(std::string_view text) {
 }
 
 void split_off_label(ImageList::Entry& entry, const std::string& file) {
-  const Place place{file, entry.line};
+  const SourceLocation location{file, entry.line};
   const std::string_view text = entry.name;
   const std::size_t gap = text.find_last_of(kSeparators);
   if (gap == std::string_view::npos) {
-    place.fail("the label is missing in ", quote(text),
-               "; each line is a path, then a class number");
+    location.fail("the label is missing in ", quote(text),
+                  "; each line is a path, then a class number");
   }
   const std::string label = unquoted(text.substr(gap + 1));
   const std::optional<int> number = whole_number(label);
   if (!number)
-    place.fail("the label ", quote(label), " in ", quote(text), " is not a whole number");
+    location.fail("the label ", quote(label), " in ", quote(text), " is not a whole number");
   entry.label = *number;
   const std::string_view path = trim(text.substr(0, gap), kSeparators);
   const std::size_t last = path.find_last_of(kSeparators);
   if (last != std::string_view::npos && whole_number(path.substr(last + 1)) &&
       has_image_extension(unquoted(trim(path.substr(0, last), kSeparators))))
-    place.fail("the label ", quote(text.substr(last + 1)), " in ", quote(text),
-               " is not one whole number");
+    location.fail("the label ", quote(text.substr(last + 1)), " in ", quote(text),
+                  " is not one whole number");
   entry.name = unquoted(path);
 }
 
 void split_off_sequence(ImageList::Entry& entry, const std::string& file,
                         std::optional<int> blank) {
-  const Place place{file, entry.line};
+  const SourceLocation location{file, entry.line};
   std::string_view path = entry.name;
   for (std::size_t gap = 0; (gap = path.find_last_of(kSeparators)) != std::string_view::npos;) {
     const std::optional<int> label = whole_number(trim(path.substr(gap + 1), "\"'"));
     if (!label) break;
     if (*label == blank)
-      place.fail("label ", *label,
-                 " is the blank, which stands for no character; number the characters without it, "
-                 "or change blank_label");
+      location.fail(
+          "label ", *label,
+          " is the blank, which stands for no character; number the characters without it, "
+          "or change blank_label");
     entry.sequence.push_back(*label);
     path = trim(path.substr(0, gap), kSeparators);
   }
   if (entry.sequence.empty())
-    place.fail("the labels are missing in ", quote(entry.name),
-               "; each line is a path, then class numbers");
+    location.fail("the labels are missing in ", quote(entry.name),
+                  "; each line is a path, then class numbers");
   std::ranges::reverse(entry.sequence);
   entry.name = unquoted(path);
 }
@@ -112,8 +113,8 @@ std::string split_off_path(ImageList::Entry& entry, const std::string& file) {
         second.find_first_of(kSeparators) == std::string_view::npos)
       return unquoted(second);
   }
-  Place{file, entry.line}.fail("the label map is missing in ", quote(text),
-                               "; each line is an image, then its label map");
+  SourceLocation{file, entry.line}.fail("the label map is missing in ", quote(text),
+                                        "; each line is an image, then its label map");
 }
 
 // Bad lines go to `problems`, if given, and are left out.

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "core/portable.hpp"
+#include "core/host_device.hpp"
 #include "core/problems.hpp"
 
 namespace caffe {

@@ -19,11 +19,11 @@ constexpr Index kLargestBatch = 1 << 20;
 // Which sample stands at each position of the endless sequence.
 class Order {
  public:
-  Order(Index size, const Recipe& recipe, Random random)
+  Order(Index size, const TransformConfig& config, Random random)
       : size_(size),
-        shuffle_(recipe.shuffle),
+        shuffle_(config.shuffle),
         random_(random),
-        start_(recipe.skip_bound > 0 ? random.derive("skip").below(0, recipe.skip_bound) : 0) {}
+        start_(config.skip_bound > 0 ? random.derive("skip").below(0, config.skip_bound) : 0) {}
 
   Index at(Index position) {
     const Index epoch = (start_ + position) / size_;
@@ -56,16 +56,17 @@ struct Job {
 
 class Loader::Pool {
  public:
-  Pool(SourcePointer from, const Recipe& recipe, Random random, const LoaderResources& resources)
+  Pool(SourcePointer from, const TransformConfig& config, Random random,
+       const LoaderResources& resources)
       : source(std::move(from)),
-        augment_(recipe),
-        assembler_(*source, recipe),
+        augment_(config),
+        assembler_(*source, config),
         resources_(resources),
         cache_(resources.cache_bytes),
-        batch_size_(recipe.batch_size),
-        order_(source->size(), recipe, random.derive("order")),
+        batch_size_(config.batch_size),
+        order_(source->size(), config, random.derive("order")),
         random_(random.derive("augment")),
-        thread_count_(least<Index>(resources.threads, batch_size_ * kBatchesAhead)) {
+        thread_count_(min<Index>(resources.threads, batch_size_ * kBatchesAhead)) {
     if (batch_size_ > kLargestBatch) {
       fail("batch_size is ", batch_size_, "; the limit is ", kLargestBatch);
     }
@@ -167,9 +168,9 @@ class Loader::Pool {
   std::vector<std::jthread> threads_;  // last, so that they stop before the rest is destroyed
 };
 
-Loader::Loader(SourcePointer source, const Recipe& recipe, Random random,
+Loader::Loader(SourcePointer source, const TransformConfig& config, Random random,
                const LoaderResources& resources)
-    : pool_(std::make_unique<Pool>(std::move(source), recipe, random, resources)) {}
+    : pool_(std::make_unique<Pool>(std::move(source), config, random, resources)) {}
 
 Loader::~Loader() = default;
 

@@ -5,8 +5,8 @@
 
 #include "core/random.hpp"
 #include "core/tracer.hpp"
-#include "data/recipe.hpp"
 #include "data/sources.hpp"
+#include "data/transform_config.hpp"
 
 namespace caffe {
 
@@ -20,7 +20,7 @@ struct Batch {
 
   Index number = -1;
   Part images, labels;
-  Part fill;                   ///< of lines of text: the share of the width that each takes
+  Part valid_lengths;          ///< of lines of text: the share of the width that each takes
   std::vector<Index> samples;  ///< their positions in the source
 };
 
@@ -39,7 +39,7 @@ struct LoaderResources {
 class Loader {
  public:
   /// Reads the first sample, so that the shapes are known and a bad source fails at once.
-  Loader(SourcePointer source, const Recipe& recipe, Random random,
+  Loader(SourcePointer source, const TransformConfig& config, Random random,
          const LoaderResources& resources);
   Loader(const Loader&) = delete;
   Loader& operator=(const Loader&) = delete;

@@ -8,8 +8,8 @@ namespace caffe {
 namespace {
 
 // Headers for the planes of an array. They do not own it.
-std::vector<cv::Mat> planes_of(const void* planar, int depth, int channels, cv::Size size) {
-  auto* bytes = static_cast<uchar*>(const_cast<void*>(planar));
+std::vector<cv::Mat> planes_of(const void* nchw, int depth, int channels, cv::Size size) {
+  auto* bytes = static_cast<uchar*>(const_cast<void*>(nchw));
   const std::size_t plane_bytes = std::size_t{1} * size.area() * CV_ELEM_SIZE1(depth);
   std::vector<cv::Mat> planes(channels);
   for (int c = 0; c < channels; ++c) planes[c] = cv::Mat(size, depth, bytes + c * plane_bytes);
@@ -21,20 +21,20 @@ void check_planes(int channels, cv::Size size) {
   check_image_size(size.width, size.height);
 }
 
-void split_into(const cv::Mat& image, void* planar) {
-  cv::split(image, planes_of(planar, image.depth(), image.channels(), image.size()).data());
+void split_into(const cv::Mat& image, void* nchw) {
+  cv::split(image, planes_of(nchw, image.depth(), image.channels(), image.size()).data());
 }
 
 }  // namespace
 
-cv::Mat interleave(const void* planar, int depth, int channels, cv::Size size) {
+cv::Mat interleave(const void* nchw, int depth, int channels, cv::Size size) {
   check_planes(channels, size);
   cv::Mat image;
-  cv::merge(planes_of(planar, depth, channels, size), image);
+  cv::merge(planes_of(nchw, depth, channels, size), image);
   return image;
 }
 
-std::vector<float> planar_floats(const cv::Mat& image) {
+std::vector<float> nchw_floats(const cv::Mat& image) {
   cv::Mat floats;
   image.convertTo(floats, CV_32F);
   std::vector<float> values(image.total() * image.channels());
@@ -42,7 +42,7 @@ std::vector<float> planar_floats(const cv::Mat& image) {
   return values;
 }
 
-Picture record_picture(const RecordView& record, Pixels wanted) {
+LazyImage lazy_record_image(const RecordView& record, Pixels wanted) {
   if (record.encoded) return open_image(record.bytes, wanted).picture;
   if (wanted == Pixels::kLabels && record.channels != 1) {
     fail("the label map has ", record.channels, " channels; it must hold class indices, in 1");
@@ -58,7 +58,7 @@ Picture record_picture(const RecordView& record, Pixels wanted) {
     cv::merge(parts, image);
     return image;
   };
-  return {size, read, Picture::Cost::kCopy};
+  return {size, read, LazyImage::Cost::kCopy};
 }
 
 Record raw_record(const cv::Mat& image) {
@@ -67,7 +67,7 @@ Record raw_record(const cv::Mat& image) {
     record.bytes.resize(image.total() * image.channels());
     split_into(image, record.bytes.data());
   } else {
-    record.floats = planar_floats(image);
+    record.floats = nchw_floats(image);
   }
   return record;
 }

@@ -100,7 +100,7 @@ void filter_pixels(const cv::Mat& from, const AxisFilter& down, const AxisFilter
 
 }  // namespace
 
-cv::Mat resized_part(const Picture& picture, cv::Size size, const cv::Rect& part,
+cv::Mat resized_part(const LazyImage& picture, cv::Size size, const cv::Rect& part,
                      int interpolation) {
   if (picture.empty() || size == picture.size()) return picture.read(part);
   const AxisFilter down(picture.size().height, size.height, {part.y, part.br().y}, interpolation);

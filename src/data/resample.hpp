@@ -1,13 +1,13 @@
 #pragma once
 
-#include "data/picture.hpp"
+#include "data/lazy_image.hpp"
 
 namespace caffe {
 
 /// A part of what cv::resize would make of the picture, for which only the pixels under that part
 /// are read. `interpolation` is INTER_NEAREST, INTER_CUBIC or, for shrinking, INTER_AREA. Bytes may
 /// differ from OpenCV's by one, because it rounds its weights.
-cv::Mat resized_part(const Picture& picture, cv::Size size, const cv::Rect& part,
+cv::Mat resized_part(const LazyImage& picture, cv::Size size, const cv::Rect& part,
                      int interpolation);
 
 }  // namespace caffe

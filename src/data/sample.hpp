@@ -3,8 +3,8 @@
 #include <span>
 #include <string>
 
-#include "core/portable.hpp"
-#include "data/picture.hpp"
+#include "core/host_device.hpp"
+#include "data/lazy_image.hpp"
 
 namespace caffe {
 
@@ -19,13 +19,13 @@ struct Sample {
 
 /// A sample whose pixels need not have been read yet.
 struct StoredSample {
-  StoredSample(Picture picture, Picture labels, int number = 0, bool vector = false)
+  StoredSample(LazyImage picture, LazyImage labels, int number = 0, bool vector = false)
       : image(std::move(picture)), label_map(std::move(labels)), label(number), is_vector(vector) {}
   StoredSample(const Sample& s) : StoredSample(s.image, s.label_map, s.label, s.is_vector) {}
 
   Sample read() const { return {image.read(), label_map.read(), label, is_vector}; }
 
-  Picture image, label_map;
+  LazyImage image, label_map;
   int label;
   bool is_vector;
 };

@@ -10,8 +10,8 @@ std::optional<StoredSample> SampleCache::find(Index i) const {
 
 StoredSample SampleCache::offer(Index i, const StoredSample& sample) {
   constexpr std::size_t kOverhead = 1024;
-  if (sample.image.cost() == Picture::Cost::kCopy &&
-      sample.label_map.cost() == Picture::Cost::kCopy)
+  if (sample.image.cost() == LazyImage::Cost::kCopy &&
+      sample.label_map.cost() == LazyImage::Cost::kCopy)
     return sample;
   if (const std::lock_guard lock(mutex_); room_ == 0) return sample;
 

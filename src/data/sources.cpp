@@ -68,7 +68,7 @@ class ListSource final : public Source {
  public:
   ListSource(ImageList images, Pixels pixels) : images_(std::move(images)), pixels_(pixels) {
     for (const ImageList::Entry& entry : images_.entries)
-      longest_ = greatest(longest_, std::ssize(entry.sequence));
+      longest_ = max(longest_, std::ssize(entry.sequence));
   }
 
   Index size() const override { return images_.size(); }
@@ -128,7 +128,7 @@ StoredSample read_record(const Database& database, Index i, Pixels pixels,
     const bool is_vector = record.height == 1 && record.width == 1 && record.channels > CV_CN_MAX;
     if (is_vector) std::swap(record.channels, record.width);
     if (raw_as_stored && !record.encoded) pixels = Pixels::kAsStored;
-    return StoredSample{record_picture(record, pixels), {}, record.label.value_or(0), is_vector};
+    return StoredSample{lazy_record_image(record, pixels), {}, record.label.value_or(0), is_vector};
   });
 }
 

@@ -4,9 +4,9 @@
 #include <opencv2/core.hpp>
 #include <opencv2/imgproc.hpp>
 
+#include "core/rng.hpp"
 #include "data/image_file.hpp"
 #include "data/in_order.hpp"
-#include "demo/dice.hpp"
 #include "format/files.hpp"
 
 namespace caffe {
@@ -18,24 +18,24 @@ constexpr std::array kFonts = {cv::FONT_HERSHEY_SIMPLEX, cv::FONT_HERSHEY_DUPLEX
                                cv::FONT_HERSHEY_SCRIPT_COMPLEX};
 
 // Each digit has a font, size and place of its own.
-cv::Mat draw_line(const std::vector<int>& classes, Dice& dice) {
-  const int paper = dice.pick(150, 240);
-  const int ink = dice.pick(0, 80);
+cv::Mat draw_line(const std::vector<int>& classes, Rng& rng) {
+  const int paper = rng.pick(150, 240);
+  const int ink = rng.pick(0, 80);
   cv::Mat line(kLineHeight, kLineHeight * static_cast<int>(classes.size() + 1), CV_8UC1, paper);
-  int end = dice.pick(2, 8);
+  int end = rng.pick(2, 8);
   for (const int label : classes) {
     const std::string digit = concat(label - 1);
-    const int font = kFonts[dice.pick(0, kFonts.size() - 1)] | cv::FONT_ITALIC * dice.pick(0, 1);
-    const double size = dice.pick(65, 100) / 100.0;
-    const int thickness = dice.pick(1, 2);
+    const int font = kFonts[rng.pick(0, kFonts.size() - 1)] | cv::FONT_ITALIC * rng.pick(0, 1);
+    const double size = rng.pick(65, 100) / 100.0;
+    const int thickness = rng.pick(1, 2);
     const cv::Size box = cv::getTextSize(digit, font, size, thickness, nullptr);
-    const int baseline = dice.pick(box.height + 2, kLineHeight - 3);
+    const int baseline = rng.pick(box.height + 2, kLineHeight - 3);
     cv::putText(line, digit, {end, baseline}, font, size, ink, thickness, cv::LINE_AA);
-    end += box.width + dice.pick(-3, 4);
+    end += box.width + rng.pick(-3, 4);
   }
-  line = line.colRange(0, end + dice.pick(4, 8)).clone();
+  line = line.colRange(0, end + rng.pick(4, 8)).clone();
   cv::Mat noise(line.size(), CV_16SC1);
-  cv::RNG(dice.seed()).fill(noise, cv::RNG::NORMAL, 0, 20);
+  cv::RNG(rng.seed()).fill(noise, cv::RNG::NORMAL, 0, 20);
   cv::add(line, noise, line, cv::noArray(), CV_8U);
   return line;
 }
@@ -49,12 +49,12 @@ void generate_digits(const std::string& folder, const DigitSet& set, int threads
     prepare_folder(concat(folder, '/', split));
     std::string list;
     const auto draw = [&](Index i) {
-      Dice dice(Random(set.seed).derive(split).derive(i));
-      std::vector<int> classes(dice.pick(set.fewest, set.most));
-      for (int& label : classes) label = dice.pick(1, 10);
+      Rng rng(Random(set.seed).derive(split).derive(i));
+      std::vector<int> classes(rng.pick(set.fewest, set.most));
+      for (int& label : classes) label = rng.pick(1, 10);
       const std::string name = concat(split, '/', i, ".png");
       write_file(concat(folder, '/', name),
-                 encode_image(draw_line(classes, dice), ImageFormat::kPng));
+                 encode_image(draw_line(classes, rng), ImageFormat::kPng));
       return concat(name, ' ', join(classes, " "), '\n');
     };
     in_order(count, threads, OnError::kStop, draw, [&](Index /*i*/, const std::string& line) {

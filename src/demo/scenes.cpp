@@ -3,10 +3,10 @@
 #include <opencv2/core.hpp>
 #include <opencv2/imgproc.hpp>
 
+#include "core/rng.hpp"
 #include "data/image_file.hpp"
 #include "data/in_order.hpp"
 #include "data/sample.hpp"
-#include "demo/dice.hpp"
 #include "format/files.hpp"
 
 namespace caffe {
@@ -18,9 +18,9 @@ constexpr int kHeight = 120;
 enum Class { kSky, kGrass, kRoad, kBuilding, kTree, kCar, kSign };
 constexpr std::string_view kClassNames = "sky\ngrass\nroad\nbuilding\ntree\ncar\nsign\n";
 
-class Painter : Dice {
+class Painter : Rng {
  public:
-  using Dice::Dice;
+  using Rng::Rng;
 
   Sample paint() && {
     const int horizon = pick(45, 70);

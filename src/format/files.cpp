@@ -13,8 +13,8 @@
 #include <utility>
 
 #include "core/error.hpp"
-#include "core/portable.hpp"
-#include "format/draft.hpp"
+#include "core/host_device.hpp"
+#include "format/atomic_file.hpp"
 
 namespace caffe {
 namespace {
@@ -68,9 +68,9 @@ std::string read_file(const std::string& path) {
   std::size_t size = 0;
   while (true) {  // to the end, for a pipe has no size
     if (size == bytes.size()) {
-      const auto expected = greatest<std::size_t>(status.st_size, size);
+      const auto expected = max<std::size_t>(status.st_size, size);
       if (expected > kLargestFile) fail(path, " is larger than the limit of 2 GB");
-      bytes.resize(greatest(expected + 1, 2 * size));
+      bytes.resize(max(expected + 1, 2 * size));
     }
     const ssize_t count = ::read(file.get(), &bytes[size], bytes.size() - size);
     if (count == 0) break;
@@ -90,7 +90,7 @@ std::string read_text_file(const std::string& path) {
 void write_file(const std::string& path, std::string_view bytes) {
   std::error_code absent;
   if (!fs::is_other(path, absent) && !path.starts_with("/dev/std") && !path.starts_with("/dev/fd/"))
-    return Draft(path, Draft::Kind::kFile).publish_file(bytes);
+    return AtomicFile(path, AtomicFile::Kind::kFile).publish_file(bytes);
   // A pipe or a device is written to, not replaced.
   const Descriptor stream(path, O_WRONLY | O_APPEND);
   if (const int code = stream.get() < 0 ? errno : write_all(stream.get(), bytes))

@@ -30,7 +30,7 @@ DatasetInfo dataset_info(hid_t file, const std::string& path, const std::string&
       H5LTget_dataset_info(file, name.c_str(), sizes.data(), &info.kind, &info.element_bytes) < 0) {
     fail(path, " has no dataset ", quote(name), did_you_mean(name, names));
   }
-  info.shape = Place{path}.blame(
+  info.shape = SourceLocation{path}.with_context(
       [&] { return Shape(std::vector<Index>(sizes.begin(), sizes.begin() + rank)); });
   return info;
 }
@@ -72,10 +72,10 @@ Shape Hdf5Reader::shape(const std::string& name) const {
 
 Array Hdf5Reader::array(const std::string& name) const {
   Array array{shape(name)};
-  if (array.shape.count() * sizeof(float) > spare_host_memory()) {
+  if (array.shape.count() * sizeof(float) > free_host_memory()) {
     fail(path_, ": the dataset ", quote(name), " takes ",
          format_bytes(array.shape.count() * sizeof(float)), ", and ",
-         format_bytes(spare_host_memory()), " are free; split it over several files");
+         format_bytes(free_host_memory()), " are free; split it over several files");
   }
   array.values.resize(array.shape.count());
   check_read(H5LTread_dataset_float(file_, name.c_str(), array.values.data()), path_, name);
@@ -133,7 +133,7 @@ void require_hdf5() {
 }
 
 Hdf5Reader::Hdf5Reader(std::string path) : path_(std::move(path)) {
-  Place{path_}.blame(require_hdf5);
+  SourceLocation{path_}.with_context(require_hdf5);
 }
 Hdf5Reader::~Hdf5Reader() = default;
 Shape Hdf5Reader::shape(const std::string& /*name*/) const { return {}; }

@@ -177,7 +177,7 @@ void upgrade_inputs(NetParameter& net, LayerParameter& layer) {
   layer.mutable_top()->Swap(net.mutable_input());
 }
 
-using Locate = std::function<Place(const WrittenAs&)>;
+using Locate = std::function<SourceLocation(const WrittenAs&)>;
 
 void upgrade_net(NetParameter& net, const Locate& locate, LayerOrigins& origins) {
   if (net.layers_size() > 0 && net.layer_size() > 0) {
@@ -190,11 +190,11 @@ void upgrade_net(NetParameter& net, const Locate& locate, LayerOrigins& origins)
     return *net.mutable_layer()->rbegin();
   };
   if (net.input_size() > 0)
-    locate({"input", 0}).blame([&] { upgrade_inputs(net, add({"input", 0})); });
+    locate({"input", 0}).with_context([&] { upgrade_inputs(net, add({"input", 0})); });
   V0Padding padding;
   for (int i = 0; i < net.layers_size(); ++i) {
     V1LayerParameter& old = *net.mutable_layers(i);
-    locate({"layers", i}).blame([&] {
+    locate({"layers", i}).with_context([&] {
       if (old.has_layer() && padding.absorb(old)) return;
       if (old.has_layer()) upgrade_v0(old);
       upgrade_v1(old, add({"layers", i}));

@@ -23,6 +23,6 @@ using LayerOrigins = std::map<const google::protobuf::Message*, WrittenAs>;
 /// Turns V0 and V1 `layers`, and net-level `input`, into `layer` blocks, in a NetParameter or in
 /// the nets inside a SolverParameter.
 LayerOrigins upgrade_nets(google::protobuf::Message& file,
-                          const std::function<Place(const WrittenAs&)>& locate);
+                          const std::function<SourceLocation(const WrittenAs&)>& locate);
 
 }  // namespace caffe

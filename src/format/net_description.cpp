@@ -28,7 +28,7 @@ bool belongs(const Settings& layer, const NetVariant& variant) {
   layer.skip("include");
   layer.skip("exclude");
   if (!includes.empty() && !excludes.empty()) {
-    layer.place("exclude").fail("a layer may have include rules or exclude rules, but not both");
+    layer.location("exclude").fail("a layer may have include rules or exclude rules, but not both");
   }
   const auto match = [&](const Settings& rule) { return matches(rule, variant); };
   return includes.empty() ? std::ranges::none_of(excludes, match)
@@ -41,9 +41,9 @@ void read_precision(const Settings& block, const std::string& prefix, NetDescrip
     const std::string field = prefix + name;
     const std::string type = block.text(field);
     if (type == "FLOAT16") {
-      if (!net.half_precision) net.half_precision = block.place(field);
+      if (!net.half_precision) net.half_precision = block.location(field);
     } else if (type != "FLOAT") {
-      block.place(field).warn(field, " ", type, " has no effect here");
+      block.location(field).warn(field, " ", type, " has no effect here");
     }
   }
 }
@@ -59,7 +59,7 @@ Settings read_quantization(const Settings& net, const std::vector<Settings>& lay
   Settings settings = net.block("net_quantization_param");
   for (const std::string& name : settings.texts("ignored_layer_names")) {
     if (std::ranges::count(names, name) == 0)
-      settings.place("ignored_layer_names")
+      settings.location("ignored_layer_names")
           .fail("the net has no layer ", quote(name), " to ignore", did_you_mean(name, names));
   }
   return settings;
@@ -86,7 +86,7 @@ LayerSpec::LayerSpec(Settings layer, NetPhase net_phase)
       phase(settings.has("phase") ? read_phase(settings) : net_phase) {}
 
 LayerSpec LayerSpec::make(std::string name, std::string type, const std::string& blocks,
-                          const Place& origin) {
+                          const SourceLocation& origin) {
   LayerSpec spec(Settings::parse(blocks, "LayerParameter", {origin.file, origin.line, name}),
                  NetPhase::kTest);
   spec.name = std::move(name);
@@ -95,7 +95,7 @@ LayerSpec LayerSpec::make(std::string name, std::string type, const std::string&
 }
 
 LayerSpec LayerSpec::input(std::string name, std::vector<std::string> tops,
-                           const std::vector<Shape>& shapes, const Place& origin,
+                           const std::vector<Shape>& shapes, const SourceLocation& origin,
                            const std::string& more_blocks) {
   std::string blocks;
   for (const Shape& shape : shapes)
@@ -115,7 +115,7 @@ NetDescription describe_net(const Settings& net, NetVariant variant) {
   std::ranges::move(state.texts("stage"), std::back_inserter(variant.stages));
   net.skip("state");
 
-  NetDescription description{net.text("name"), net.place(), net.flag("force_backward")};
+  NetDescription description{net.text("name"), net.location(), net.flag("force_backward")};
   read_precision(net, "default_", description);
   const std::vector<Settings> layers = net.blocks("layer");
   if (net.flag("quantize")) description.quantization = read_quantization(net, layers);
@@ -125,8 +125,8 @@ NetDescription describe_net(const Settings& net, NetVariant variant) {
     read_precision(layers[i], "", description);
   }
   if (description.layers.empty()) {
-    net.place().fail("the net has no layers in the ",
-                     variant.phase == NetPhase::kTrain ? "TRAIN" : "TEST", " phase");
+    net.location().fail("the net has no layers in the ",
+                        variant.phase == NetPhase::kTrain ? "TRAIN" : "TEST", " phase");
   }
   mark_class_sources(description.layers);
   net.skip("layer");  // each is checked once it has been built
@@ -143,7 +143,7 @@ void merge_state(const Settings& state, NetVariant& variant) {
 std::vector<Shape> read_shapes(const Settings& settings, std::string_view field) {
   std::vector<Shape> shapes;
   for (const Settings& shape : settings.blocks(field)) {
-    shapes.push_back(shape.place().blame([&] { return Shape(shape.integers("dim")); }));
+    shapes.push_back(shape.location().with_context([&] { return Shape(shape.integers("dim")); }));
   }
   return shapes;
 }

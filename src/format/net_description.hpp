@@ -12,12 +12,12 @@ struct LayerSpec {
 
   /// A layer that the program adds to a net. `blocks` is prototxt; errors point at `origin`.
   static LayerSpec make(std::string name, std::string type, const std::string& blocks,
-                        const Place& origin);
+                        const SourceLocation& origin);
   static LayerSpec input(std::string name, std::vector<std::string> tops,
-                         const std::vector<Shape>& shapes, const Place& origin,
+                         const std::vector<Shape>& shapes, const SourceLocation& origin,
                          const std::string& more_blocks = {});
 
-  const Place& place() const { return settings.place(); }
+  const SourceLocation& location() const { return settings.location(); }
 
   Settings settings;
   std::string name, type;
@@ -29,10 +29,10 @@ struct LayerSpec {
 
 struct NetDescription {
   std::string name;
-  Place place;
+  SourceLocation location;
   bool force_backward = false;
   std::vector<LayerSpec> layers;
-  std::optional<Place> half_precision;   ///< where the file first asks for FLOAT16
+  std::optional<SourceLocation> half_precision;  ///< where the file first asks for FLOAT16
   std::optional<Settings> quantization;  ///< `net_quantization_param`, if `quantize` is true
 };
 

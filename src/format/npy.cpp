@@ -4,7 +4,7 @@
 #include <map>
 
 #include "core/error.hpp"
-#include "core/portable.hpp"
+#include "core/host_device.hpp"
 #include "format/files.hpp"
 #include "format/packed.hpp"
 
@@ -86,7 +86,7 @@ Array parse_npy(const std::string& bytes) {
 
 Array read_npy(const std::string& path) {
   const std::string bytes = read_file(path);
-  return Place{path}.blame([&] { return parse_npy(bytes); });
+  return SourceLocation{path}.with_context([&] { return parse_npy(bytes); });
 }
 
 void write_npy(const std::string& path, const Array& array) {

@@ -116,21 +116,22 @@ std::size_t typographic_quote(std::string_view text, int line) {
 [[noreturn]] void explain(const FirstComplaint& complaint, const std::string& text,
                           const pb::Descriptor* root, const std::string& file) {
   const Surroundings around = survey(text, complaint.position);
-  Place place{file, complaint.position.first + 1, around.layer};
+  SourceLocation location{file, complaint.position.first + 1, around.layer};
   if (const std::size_t column = typographic_quote(text, complaint.position.first)) {
-    place.fail("column ", column, " has a typographic quote; use the plain \" character");
+    location.fail("column ", column, " has a typographic quote; use the plain \" character");
   }
   if (around.unclosed && !around.blocks.empty() && complaint.message.find("String") != 0) {
-    place.line = around.blocks.back().line;
-    place.fail("the ", around.blocks.back().name, " block that opens here is not closed: a \"}\" ",
-               "is missing by line ", complaint.position.first + 1);
+    location.line = around.blocks.back().line;
+    location.fail("the ", around.blocks.back().name,
+                  " block that opens here is not closed: a \"}\" ", "is missing by line ",
+                  complaint.position.first + 1);
   }
   const pb::Descriptor* type = innermost(root, around);
   std::vector<std::string> valid;
   if (const auto name = quoted_after(complaint.message, "has no field named")) {
     for (int i = 0; i < type->field_count(); ++i) valid.emplace_back(type->field(i)->name());
     const std::string owner = around.blocks.empty() ? type->name() : around.blocks.back().name;
-    place.fail("unknown field ", quote(*name), " in ", owner, did_you_mean(*name, valid));
+    location.fail("unknown field ", quote(*name), " in ", owner, did_you_mean(*name, valid));
   }
   const pb::FieldDescriptor* field = type->FindFieldByName(around.field);
   const auto value = quoted_after(complaint.message, "Unknown enumeration value");
@@ -138,18 +139,18 @@ std::size_t typographic_quote(std::string_view text, int line) {
     const pb::EnumDescriptor& values = *field->enum_type();
     for (int i = 0; i < values.value_count(); ++i) valid.emplace_back(values.value(i)->name());
     // The parser has moved on to the next token, which may be on the next line.
-    place.line = around.field_line;
-    place.fail("unknown ", around.field, " ", quote(*value), did_you_mean(*value, valid));
+    location.line = around.field_line;
+    location.fail("unknown ", around.field, " ", quote(*value), did_you_mean(*value, valid));
   }
-  const bool about_value = around.field_line == place.line && field != nullptr;
-  place.fail(about_value ? around.field + ": " : "", complaint.message);
+  const bool about_value = around.field_line == location.line && field != nullptr;
+  location.fail(about_value ? around.field + ": " : "", complaint.message);
 }
 
 // Before parsing, in which an empty block of two bytes takes hundreds.
 void check_limits(const std::string& text, const std::string& file) {
   constexpr int kDeepest = 32;
-  constexpr int kMostLayers = 100'000;
-  constexpr int kMostBlocks = 1'000'000;
+  constexpr int kMaxLayers = 100'000;
+  constexpr int kMaxBlocks = 1'000'000;
   pb::io::ArrayInputStream stream(text.data(), static_cast<int>(text.size()));
   FirstComplaint ignored;
   pb::io::Tokenizer tokens(&stream, &ignored);
@@ -165,14 +166,14 @@ void check_limits(const std::string& text, const std::string& file) {
       layer_depth = token.text == "layer" || token.text == "layers" ? depth : -1;
     if (token.text == "}" || token.text == ">") --depth;
     if (token.text != "{" && token.text != "<") continue;
-    const Place place{file, token.line + 1};
-    if (depth == layer_depth && ++layers > kMostLayers)
-      place.fail("the net has more than ", kMostLayers, " layers, which is the limit");
+    const SourceLocation location{file, token.line + 1};
+    if (depth == layer_depth && ++layers > kMaxLayers)
+      location.fail("the net has more than ", kMaxLayers, " layers, which is the limit");
     if (++depth > kDeepest)
-      place.fail("blocks are nested more than ", kDeepest,
-                 " deep, which is the limit; a \"}\" may be missing");
-    if (++blocks > kMostBlocks)
-      place.fail("the file has more than ", kMostBlocks, " blocks, which is the limit");
+      location.fail("blocks are nested more than ", kDeepest,
+                    " deep, which is the limit; a \"}\" may be missing");
+    if (++blocks > kMaxBlocks)
+      location.fail("the file has more than ", kMaxBlocks, " blocks, which is the limit");
   }
 }
 
@@ -193,8 +194,8 @@ Prototxt parse_prototxt(const std::string& text, std::string_view message,
   if (!parser.ParseFromString(text, result.message.get())) explain(complaint, text, type, file);
   result.origins = upgrade_nets(*result.message, [&](const WrittenAs& origin) {
     const pb::FieldDescriptor* field = type->FindFieldByName(origin.field);
-    return Place{file,
-                 field != nullptr ? result.lines->GetLocation(field, origin.index).line + 1 : 0};
+    return SourceLocation{
+        file, field != nullptr ? result.lines->GetLocation(field, origin.index).line + 1 : 0};
   });
   return result;
 }

@@ -95,7 +95,7 @@ struct Settings::Block {
   std::shared_ptr<Document> document;
   const pb::Message& message;
   const pb::TextFormat::ParseInfoTree* lines;  // null where the file has nothing to point at
-  Place place;
+  SourceLocation location;
   const pb::Descriptor* written = message.GetDescriptor();  // another type, in an upgraded net
 };
 
@@ -116,7 +116,8 @@ Settings Settings::read(const std::string& path, std::string_view message) {
       std::make_shared<Block>(Block{document, *parsed.message, parsed.lines.get(), {path}}));
 }
 
-Settings Settings::parse(const std::string& text, std::string_view message, const Place& origin) {
+Settings Settings::parse(const std::string& text, std::string_view message,
+                         const SourceLocation& origin) {
   const auto document =
       std::make_shared<Document>(Document{parse_prototxt(text, message, origin.file)});
   return Settings(
@@ -129,7 +130,7 @@ Settings Settings::with(const std::string& fields) const {
   CHECK(pb::TextFormat::MergeFromString(fields, copy.get())) << fields;
   std::string text;
   pb::TextFormat::PrintToString(*copy, &text);
-  return parse(text, copy->GetDescriptor()->name(), place());
+  return parse(text, copy->GetDescriptor()->name(), location());
 }
 
 bool Settings::has(std::string_view field) const {
@@ -148,7 +149,7 @@ Index Settings::integer(std::string_view field) const {
 
 float Settings::number(std::string_view field) const {
   const float value = block_->values().GetFloat(block_->message, block_->use(field));
-  if (std::isnan(value)) place(field).fail(field, " is not a number");
+  if (std::isnan(value)) location(field).fail(field, " is not a number");
   return value;
 }
 
@@ -169,9 +170,9 @@ Settings Settings::child(std::string_view field, int index) const {
   const bool is_layer = origin != origins.end();
   const auto [written_name, written_index] =
       is_layer ? origin->second : WrittenAs{std::string(field), index};
-  Block inner{parent.document, message, nullptr, place(written_name, written_index)};
+  Block inner{parent.document, message, nullptr, location(written_name, written_index)};
   if (is_layer)
-    inner.place.layer = message.GetReflection()->GetString(message, inner.describe("name"));
+    inner.location.layer = message.GetReflection()->GetString(message, inner.describe("name"));
   const Field* written = parent.written->FindFieldByName(written_name);
   if (parent.lines != nullptr && written != nullptr && written->message_type() != nullptr) {
     inner.lines = parent.lines->GetTreeForNested(written, written_index);
@@ -211,21 +212,21 @@ std::vector<Settings> Settings::blocks(std::string_view field) const {
 Index Settings::at_least(std::string_view field, Index minimum) const {
   const Index value = integer(field);
   if (value >= minimum) return value;
-  if (!has(field)) place().fail(field, " is missing");
-  place(field).fail(field, " is ", value, "; it must be at least ", minimum);
+  if (!has(field)) location().fail(field, " is missing");
+  location(field).fail(field, " is ", value, "; it must be at least ", minimum);
 }
 
 float Settings::within(std::string_view field, float low, float high) const {
   const float value = number(field);
   if (value >= low && value <= high) return value;
-  place(field).fail(
+  location(field).fail(
       field, " is ", value, "; it must be ",
       std::isinf(high) ? concat("at least ", low) : concat("from ", low, " to ", high));
 }
 
 std::string Settings::required_text(std::string_view field) const {
   std::string value = text(field);
-  if (value.empty()) place(field).fail(field, has(field) ? " is empty" : " is missing");
+  if (value.empty()) location(field).fail(field, has(field) ? " is empty" : " is missing");
   return value;
 }
 
@@ -234,13 +235,13 @@ std::size_t Settings::choice(std::string_view field,
   const std::string value = required_text(field);
   const auto found = std::ranges::find(choices, value);
   if (found != choices.end()) return found - choices.begin();
-  place(field).fail("unknown ", field, " ", quote(value), did_you_mean(value, choices));
+  location(field).fail("unknown ", field, " ", quote(value), did_you_mean(value, choices));
 }
 
-const Place& Settings::place() const { return block_->place; }
+const SourceLocation& Settings::location() const { return block_->location; }
 
-Place Settings::place(std::string_view field, int index) const {
-  Place result = block_->place;
+SourceLocation Settings::location(std::string_view field, int index) const {
+  SourceLocation result = block_->location;
   const Field* f = block_->written->FindFieldByName(std::string(field));
   if (block_->lines == nullptr || f == nullptr) return result;
   const int line = block_->lines->GetLocation(f, f->is_repeated() ? index : kSingle).line;
@@ -301,7 +302,7 @@ void Settings::warn_unread() const {
       const bool hint = std::ranges::find(kSpeedHints, name) != kSpeedHints.end();
       if (hint || block_->holds_default(field)) continue;
       if (is_block || document.warned.insert(field).second) {
-        place(name).warn(name, " has no effect here");
+        location(name).warn(name, " has no effect here");
       }
       skip(name);
     } else if (is_block && use->second == Use::kRead) {

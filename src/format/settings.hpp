@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "core/error.hpp"
-#include "core/portable.hpp"
+#include "core/host_device.hpp"
 
 namespace caffe {
 
@@ -21,7 +21,8 @@ class Settings {
   static Settings read(const std::string& path, std::string_view message);
 
   /// Parses text made by the program. Anything wrong in it is reported at `origin`.
-  static Settings parse(const std::string& text, std::string_view message, const Place& origin);
+  static Settings parse(const std::string& text, std::string_view message,
+                        const SourceLocation& origin);
 
   /// A copy of a whole file, in which `fields`, as prototxt, replace its own. It has no line
   /// numbers.
@@ -55,8 +56,8 @@ class Settings {
   std::size_t choice(std::string_view field, const std::vector<std::string>& choices) const;
 
   /// Where the block opens, or where one of its fields stands.
-  const Place& place() const;
-  Place place(std::string_view field, int index = 0) const;
+  const SourceLocation& location() const;
+  SourceLocation location(std::string_view field, int index = 0) const;
 
   /// Takes a field, with all that is inside it, as dealt with.
   void skip(std::string_view field) const;

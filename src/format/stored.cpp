@@ -155,12 +155,13 @@ Caffemodel read_caffemodel(const std::string& path) {
   }
   Caffemodel model{net.name()};
   for (const StoredNet::Layer& layer : net.layer()) {
-    Place{path, 0, layer.name()}.blame([&] { model.layers.push_back(to_weights(layer)); });
+    SourceLocation{path, 0, layer.name()}.with_context(
+        [&] { model.layers.push_back(to_weights(layer)); });
   }
   for (const StoredNet::V1Layer& layer : net.layers()) {
     const std::string& name = layer.has_layer() ? layer.layer().name() : layer.name();
     const auto& blobs = layer.has_layer() ? layer.layer().blobs() : layer.blobs();
-    Place{path, 0, name}.blame(
+    SourceLocation{path, 0, name}.with_context(
         [&] { model.layers.push_back({.name = name, .blobs = to_arrays(blobs)}); });
   }
   return model;
@@ -201,15 +202,16 @@ Checkpoint parse_checkpoint(const std::string& bytes, const std::string& origin)
   if (!state.has_current_step())
     fail(origin, " is incomplete (cut short), or is not a solver state");
   if (state.iter() < 0 || state.current_step() < 0) fail(origin, " has a negative iteration");
-  Checkpoint checkpoint{state.iter(), state.current_step(), state.learned_net(),
-                        Place{origin}.blame([&] { return to_arrays(state.history()); })};
+  Checkpoint checkpoint{
+      state.iter(), state.current_step(), state.learned_net(),
+      SourceLocation{origin}.with_context([&] { return to_arrays(state.history()); })};
   if (state.has_random_seed()) checkpoint.seed = state.random_seed();
   if (state.has_weights_checksum()) checkpoint.weights_checksum = state.weights_checksum();
   for (const SolverState::Sibling& sibling : state.earlier())
     checkpoint.earlier.push_back({sibling.iter(), sibling.weights_checksum()});
   for (const SolverState::Carried& carried : state.carried())
     checkpoint.carried[carried.layer()] =
-        Place{origin}.blame([&] { return to_array(carried.state()); });
+        SourceLocation{origin}.with_context([&] { return to_array(carried.state()); });
   checkpoint.solver_type = state.solver_type();
   return checkpoint;
 }
@@ -225,7 +227,7 @@ void write_solverstate(const std::string& path, const Checkpoint& checkpoint) {
 Array read_binaryproto(const std::string& path) {
   BlobProto blob;
   parse(read_binary(path), blob, path, "binaryproto");
-  return Place{path}.blame([&] { return to_array(blob); });
+  return SourceLocation{path}.with_context([&] { return to_array(blob); });
 }
 
 Array read_mean_image(const std::string& path) {

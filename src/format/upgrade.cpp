@@ -14,7 +14,7 @@ namespace {
 bool upgrade_solver_type(google::protobuf::Message& file, const std::string& path) {
   auto* solver = dynamic_cast<SolverParameter*>(&file);
   if (solver == nullptr || !solver->has_solver_type()) return false;
-  if (solver->has_type()) Place{path}.fail("give type or solver_type, but not both");
+  if (solver->has_type()) SourceLocation{path}.fail("give type or solver_type, but not both");
   solver->set_type(std::array{"SGD", "Nesterov", "AdaGrad", "RMSProp", "AdaDelta", "Adam"}.at(
       solver->solver_type()));
   solver->clear_solver_type();
@@ -50,7 +50,7 @@ bool upgrade_net_binary(const std::string& from, const std::string& to) {
   NetParameter net;
   const bool old = net.ParseFromString(bytes) && (net.layers_size() > 0 || net.input_size() > 0);
   if (net.input_shape_size() + net.input_dim_size() == 0) net.clear_input();
-  if (old) upgrade_nets(net, [&](const WrittenAs& /*origin*/) { return Place{from}; });
+  if (old) upgrade_nets(net, [&](const WrittenAs& /*origin*/) { return SourceLocation{from}; });
   write_file(to, old ? net.SerializeAsString() : bytes);
   return old;
 }

@@ -17,11 +17,11 @@ Filler::Filler(const Settings& settings) {
   } else if (type_ == Type::kUniform) {
     first_ = settings.number("min");
     second_ = settings.number("max");
-    if (first_ > second_) settings.place("min").fail("min ", first_, " is above max ", second_);
+    if (first_ > second_) settings.location("min").fail("min ", first_, " is above max ", second_);
   } else if (type_ == Type::kGaussian) {
     first_ = settings.number("mean");
     second_ = settings.number("std");
-    if (second_ < 0) settings.place("std").fail("std is ", second_, "; it cannot be negative");
+    if (second_ < 0) settings.location("std").fail("std is ", second_, "; it cannot be negative");
     sparse_ = settings.at_least("sparse", -1);
   } else if (type_ == Type::kXavier || type_ == Type::kMsra) {
     fan_ = static_cast<Fan>(settings.choice("variance_norm", {"FAN_IN", "FAN_OUT", "AVERAGE"}));

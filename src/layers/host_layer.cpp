@@ -36,7 +36,7 @@ HostLayer::HostLayer(const LayerSetup& setup, const LayerTypes::mapped_type& mak
   const Settings settings = setup.block("python_param");
   settings.skip("share_in_parallel");
   custom_ = make({spec.name, spec.phase, settings.text("module"), settings.text("layer"),
-                  settings.text("param_str"), setup.share.rank, setup.share.ranks});
+                  settings.text("param_str"), setup.shard.rank, setup.shard.ranks});
   while (bottoms_.size() < spec.bottoms.size()) bottoms_.push_back(std::make_shared<Blob>());
   for (const std::string& top : spec.tops) {
     const std::size_t namesake = std::ranges::find(spec.bottoms, top) - spec.bottoms.begin();

@@ -28,16 +28,16 @@ class ElementwiseLayer : public Layer {
 class AxisSetting {
  public:
   explicit AxisSetting(const Settings& settings, std::string_view field = "axis")
-      : axis_(settings.integer(field)), place_(settings.place(field)) {}
+      : axis_(settings.integer(field)), location_(settings.location(field)) {}
 
   int in(const Shape& shape) const {
     if (axis_ >= 0 && axis_ < shape.rank()) return static_cast<int>(axis_);
-    return place_.blame([&] { return shape.axis(axis_); });
+    return location_.with_context([&] { return shape.axis(axis_); });
   }
 
  private:
   Index axis_;
-  Place place_;
+  SourceLocation location_;
 };
 
 /// The address of tensor i, or null if there are not that many.
@@ -61,7 +61,7 @@ inline OwnedTensor constant_tensor(Device& device, const std::vector<float>& val
 inline ops::Labels checked(const Call& call, const Tensor& tensor, const ops::Labels& labels) {
   const Shape& shape = tensor.shape;
   call.device.run(ops::CheckLabels{
-      {}, labels, shape.count(), shape.count(least(1, shape.rank()), shape.rank()), call.fault});
+      {}, labels, shape.count(), shape.count(min(1, shape.rank()), shape.rank()), call.fault});
   return labels;
 }
 
@@ -79,7 +79,7 @@ inline void require_images(const Shape& shape) {
 /// With axes of size 1 appended, up to four.
 inline Shape padded_to_images(const Shape& shape) {
   std::vector<Index> sizes = shape.sizes();
-  sizes.resize(greatest(4, shape.rank()), 1);
+  sizes.resize(max(4, shape.rank()), 1);
   require_images(Shape(sizes));
   return Shape(sizes);
 }

@@ -4,13 +4,13 @@
 
 namespace caffe {
 
-Index LayerSetup::part_of(Index batch_size) const {
-  const Index part = divide_up(batch_size, share.ranks);
-  if (part * share.ranks != batch_size)
-    spec.place().warn("batch_size ", batch_size, " is raised to ", part * share.ranks,
-                      ", a multiple of the ", share.ranks, " ranks");
-  LOG_IF(INFO, share.ranks > 1) << spec.place() << ": each of the " << share.ranks << " ranks gets "
-                                << part << " of the " << part * share.ranks
+Index LayerSetup::shard_size(Index batch_size) const {
+  const Index part = divide_up(batch_size, shard.ranks);
+  if (part * shard.ranks != batch_size)
+    spec.location().warn("batch_size ", batch_size, " is raised to ", part * shard.ranks,
+                         ", a multiple of the ", shard.ranks, " ranks");
+  LOG_IF(INFO, shard.ranks > 1) << spec.location() << ": each of the " << shard.ranks
+                                << " ranks gets " << part << " of the " << part * shard.ranks
                                 << " samples of a batch";
   return part;
 }

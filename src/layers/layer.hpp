@@ -12,14 +12,14 @@
 #include "core/problems.hpp"
 #include "format/net_description.hpp"
 #include "format/stored.hpp"
-#include "layers/expression.hpp"
 #include "layers/filler.hpp"
+#include "layers/onnx_builder.hpp"
 #include "ops/channel.hpp"
 #include "ops/labels.hpp"
 
 namespace caffe {
 
-struct Census;
+struct LabelHistogram;
 class Source;
 
 using Shapes = std::span<const Shape>;
@@ -35,12 +35,12 @@ struct LayerSetup {
   SpanSink* spans = nullptr;
   /// If set, a data layer reads all its data, and goes on past bad samples.
   Problems* problems = nullptr;
-  Share share;            ///< of each batch
+  Shard shard;            ///< of each batch
   Index pass_stride = 1;  ///< from each pass that it will run to the next
   bool sync_batch_norm = false;
 
   /// This rank's part of a data layer's `batch_size`, which it logs.
-  Index part_of(Index batch_size) const;
+  Index shard_size(Index batch_size) const;
   Settings block(std::string_view field) const { return spec.settings.block(field); }
 };
 
@@ -54,12 +54,12 @@ struct Call {
   Index pass;  ///< counts the forward passes of the net
   FaultSite fault;
   Collective* ranks = nullptr;  ///< that run this pass with it, if any
-  bool repeated = false;        ///< the layer has already counted this batch
+  bool is_replay = false;       ///< the layer has already counted this batch
 };
 
 struct Arity {
   static constexpr std::size_t kAny = std::numeric_limits<std::size_t>::max();
-  std::size_t least = 1, most = 1;
+  std::size_t min = 1, max = 1;
 };
 
 /// How an output's values for each batch make its value for a whole test pass.
@@ -74,8 +74,8 @@ struct Traits {
   bool is_loss = false;   ///< top 0 has a loss weight of 1 unless the file says otherwise
   bool is_input = false;  ///< the caller fills the tops
   Summary summary = Summary::kMean;
-  bool sized_by_data = false;   ///< see `measure`
-  bool has_spare_rows = false;  ///< see `drop_spare_rows`
+  bool sized_by_data = false;    ///< see `measure`
+  bool has_unused_rows = false;  ///< see `drop_unused_rows`
 };
 
 /// What a layer takes from a bottom. Only data has a gradient. Data and positions, such as a
@@ -83,7 +83,7 @@ struct Traits {
 enum class Role { kData, kLabels, kPositions, kShapeOnly };
 
 /// A layer's 4-D data bottoms and tops all arrive in one layout, which the net picks.
-enum class LayoutUse { kPlanarOnly, kEither, kPrefersChannelsLast };
+enum class LayoutUse { kNchwOnly, kEither, kPrefersChannelsLast };
 
 struct BackwardReads {
   bool bottoms = false;  ///< the data bottoms, but for those that only pass a gradient on
@@ -161,11 +161,11 @@ class Layer {
   // ---- What the planner may exploit
 
   virtual Role role(std::size_t /*bottom*/) const { return Role::kData; }
-  virtual LayoutUse layout_use(Shapes /*bottoms*/) const { return LayoutUse::kPlanarOnly; }
+  virtual LayoutUse layout_use(Shapes /*bottoms*/) const { return LayoutUse::kNchwOnly; }
   /// `learned` tells, for each parameter, whether its gradient is wanted.
   virtual BackwardReads backward_reads(const std::vector<bool>& /*learned*/) const { return {}; }
   /// Whether the bottom's gradient is simply top 0's; `backward` is then not asked for it.
-  virtual bool passes_gradient(std::size_t /*bottom*/) const { return false; }
+  virtual bool has_identity_gradient(std::size_t /*bottom*/) const { return false; }
   /// Whether its forward pass sums something over the ranks, so that one cannot repeat it alone.
   virtual bool needs_other_ranks() const { return false; }
   /// Whether adding a constant to a channel of bottom 0 leaves the tops as they are.
@@ -190,14 +190,14 @@ class Layer {
   virtual void to_stored(LayerWeights& /*weights*/) const {}
 
   /// Its tops in terms of its bottoms, in the TEST phase. Fails if ONNX has no way to say that.
-  virtual Names express(Expression& /*onnx*/) const { fail("ONNX has no operators for it"); }
+  virtual Names to_onnx(OnnxBuilder& /*onnx*/) const { fail("ONNX has no operators for it"); }
 
   // ---- Shapes that depend on values
 
   /// Looks at its bottoms' values, after which `infer` gives the shapes for them.
   virtual void measure(const Call& /*call*/) {}
   /// Cuts a copy of a top down to the rows in use. No other layer may read such a top.
-  virtual void drop_spare_rows(Array& /*top*/) const {}
+  virtual void drop_unused_rows(Array& /*top*/) const {}
 
   // ---- Data layers
 
@@ -211,7 +211,7 @@ class Layer {
   /// Where its samples come from, if it loads images.
   virtual const Source* source() const { return nullptr; }
   /// Of top 1, if it was built to read all its data.
-  virtual const Census* census() const { return nullptr; }
+  virtual const LabelHistogram* label_histogram() const { return nullptr; }
   /// The classes that bottom 1 may hold, if it is class labels.
   virtual std::optional<ops::Labels> label_rule(Shapes /*bottoms*/) const { return std::nullopt; }
 

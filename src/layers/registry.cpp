@@ -127,13 +127,13 @@ LayerPointer LayerRegistry::make(const LayerSetup& setup) const {
   const LayerSpec& spec = setup.spec;
   const auto found = factories_.find(spec.type);
   if (found != factories_.end()) return found->second(setup);
-  if (spec.type.empty()) spec.place().fail("type is missing");
+  if (spec.type.empty()) spec.location().fail("type is missing");
   for (const auto& [type, advice] : kOmittedLayers) {
     if (spec.type == type)
-      spec.settings.place("type").fail("the layer type ", type, " is not supported; ", advice);
+      spec.settings.location("type").fail("the layer type ", type, " is not supported; ", advice);
   }
-  spec.settings.place("type").fail("unknown layer type ", quote(spec.type),
-                                   did_you_mean(spec.type, types()));
+  spec.settings.location("type").fail("unknown layer type ", quote(spec.type),
+                                      did_you_mean(spec.type, types()));
 }
 
 }  // namespace caffe

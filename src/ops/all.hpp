@@ -11,6 +11,7 @@
 #include "ops/elementwise.hpp"
 #include "ops/fill.hpp"
 #include "ops/function.hpp"
+#include "ops/im2col.hpp"
 #include "ops/interpolate.hpp"
 #include "ops/labels.hpp"
 #include "ops/losses.hpp"
@@ -26,7 +27,6 @@
 #include "ops/softmax.hpp"
 #include "ops/time.hpp"
 #include "ops/transcripts.hpp"
-#include "ops/unfold.hpp"
 #include "ops/unpooling.hpp"
 #include "ops/update.hpp"
 
@@ -40,7 +40,7 @@ using AllOps = OpList<
     MakePriors, DecodeBoxes, SuppressBoxes, ListDetections,
     ApplyFunction, FunctionBackward, Interpolate, LstmStep, LstmStepBackward,
     LocalResponse, LocalResponseBackward, UnitLength, UnitLengthBackward,
-    GatherRows, AddToRows, ListNonZero, SumAlong, Unfold, Fold,
+    GatherRows, AddToRows, ListNonZero, SumAlong, Im2col, Col2im,
     Convolve, ConvolveTransposed, ConvolutionWeightGradient,
     StridedCopy, ConvertPixels<std::uint8_t>, ConvertPixels<float>,
     Relu, ReluBackward, Tanh, TanhBackward, Dropout, WeightedSum, Multiply, Maximum, SelectWinner,
@@ -50,10 +50,10 @@ using AllOps = OpList<
     TopK, Accuracy, CountConfusion, ScoreConfusion,
     MaxPool, MaxPoolBackward, AveragePool, AveragePoolBackward, StochasticPool, PoolingMask,
     Unpool, ClaimCells, FillClaimedCells, UnpoolBackward, MaskCorners,
-    FollowRange, Snap,
-    ShareNormalizer, PackMoments, UnpackMoments, TakeShare, PackStatus, UnpackStatus,
+    ObserveRange, FakeQuantize,
+    AverageNormalizer, PackMoments, UnpackMoments, ScaleToShard, PackStatus, UnpackStatus,
     Recur, RecurBackward, StartRecurrence, RecurrentStep, RecurrentStepBackward, ScaleRows,
-    ReverseFilled,
+    ReverseValid,
     ReadTranscripts, CtcPaths, CtcTotal, CtcGradient, LogSumExp, DecodeGreedily, ScoreReadings,
     Softmax, SoftmaxBackward,
     SoftmaxLoss, DistanceLoss, SigmoidLoss, ClassLoss, ContrastiveLoss, ScaleByRatio,

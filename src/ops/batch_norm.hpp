@@ -17,16 +17,16 @@ struct ChannelMoments : ChannelReduction<SumPair> {
   float* mean;
   float* variance;
 
-  CAFFE_PORTABLE float pivot(Index c) const { return x[view.offset(0, c)]; }
-  CAFFE_PORTABLE SumPair term(Index c, Index position) const {
+  CAFFE_HOST_DEVICE float pivot(Index c) const { return x[view.offset(0, c)]; }
+  CAFFE_HOST_DEVICE SumPair term(Index c, Index position) const {
     const double difference = x[view.offset(position, c)] - pivot(c);
     return {difference, difference * difference};
   }
-  CAFFE_PORTABLE void finish(Index c, const SumPair& total) const {
+  CAFFE_HOST_DEVICE void finish(Index c, const SumPair& total) const {
     const auto count = static_cast<double>(length());
     const double offset = total.first / count;
     mean[c] = static_cast<float>(pivot(c) + offset);
-    variance[c] = static_cast<float>(greatest(total.second / count - offset * offset, 0.0));
+    variance[c] = static_cast<float>(max(total.second / count - offset * offset, 0.0));
   }
 };
 
@@ -41,7 +41,7 @@ struct NormalizingFactors : Elementwise {
   float* inverse_deviation;
   float* scale;
 
-  CAFFE_PORTABLE void operator()(Index c) const {
+  CAFFE_HOST_DEVICE void operator()(Index c) const {
     float factor = 1;
     if (weight != nullptr) factor = *weight == 0 ? 0 : 1 / *weight;
     center[c] = mean != nullptr ? mean[c] * factor : 0;
@@ -68,7 +68,7 @@ struct UpdateStatistics : Elementwise {
   const float* variance;
   float unbias;
 
-  CAFFE_PORTABLE void operator()(Index c) const {
+  CAFFE_HOST_DEVICE void operator()(Index c) const {
     if (running.fault->raised()) return;
     const bool first = !running.as_sums && running.weight != nullptr && *running.weight == 0;
     const float kept = first ? 0 : running.decay;
@@ -81,8 +81,8 @@ struct UpdateStatistics : Elementwise {
 struct UpdateStatisticsWeight {
   RunningStatistics running;
 
-  CAFFE_PORTABLE static Index size() { return 1; }
-  CAFFE_PORTABLE void operator()(Index /*only*/) const {
+  CAFFE_HOST_DEVICE static Index size() { return 1; }
+  CAFFE_HOST_DEVICE void operator()(Index /*only*/) const {
     if (running.fault->raised()) return;
     *running.weight = running.as_sums ? running.decay * *running.weight + 1 : 1;
   }
@@ -96,7 +96,7 @@ struct NormalizedGradient {
   float slope;
   const float* inverse_deviation;
 
-  CAFFE_PORTABLE float at(Index i, Index c) const {
+  CAFFE_HOST_DEVICE float at(Index i, Index c) const {
     return affine(x[i], c) > 0 ? dy[i] : dy[i] * slope;
   }
 };
@@ -106,12 +106,12 @@ struct NormalizedGradientSums : ChannelReduction<SumPair> {
   float* dbeta;
   float* dgamma;
 
-  CAFFE_PORTABLE SumPair term(Index c, Index position) const {
+  CAFFE_HOST_DEVICE SumPair term(Index c, Index position) const {
     const Index i = view.offset(position, c);
     const double g = gradient.at(i, c);
     return {g, g * (gradient.x[i] - gradient.affine.center[c])};
   }
-  CAFFE_PORTABLE void finish(Index c, const SumPair& total) const {
+  CAFFE_HOST_DEVICE void finish(Index c, const SumPair& total) const {
     dbeta[c] = static_cast<float>(total.first);
     dgamma[c] = static_cast<float>(total.second * gradient.inverse_deviation[c]);
   }
@@ -124,7 +124,7 @@ struct BatchNormParameterGradients : Elementwise {
   float* beta_gradient;
   float* gamma_gradient;
 
-  CAFFE_PORTABLE void operator()(Index c) const {
+  CAFFE_HOST_DEVICE void operator()(Index c) const {
     if (beta_gradient != nullptr) beta_gradient[c] += dbeta[c];
     if (gamma_gradient != nullptr) gamma_gradient[c] += dgamma[c];
   }
@@ -139,8 +139,8 @@ struct BatchNormBackward {
   float share;  ///< each value's weight in the statistics: 1 / positions, or 0 if they are fixed
   float* dx;
 
-  CAFFE_PORTABLE Index size() const { return view.count(); }
-  CAFFE_PORTABLE void operator()(Index i) const {
+  CAFFE_HOST_DEVICE Index size() const { return view.count(); }
+  CAFFE_HOST_DEVICE void operator()(Index i) const {
     const Index c = view.along(i);
     const Affine& affine = gradient.affine;
     const float normalized = (gradient.x[i] - affine.center[c]) * gradient.inverse_deviation[c];

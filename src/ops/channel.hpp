@@ -12,7 +12,7 @@ struct Affine {
   const float* scale = nullptr;
   const float* shift = nullptr;
 
-  CAFFE_PORTABLE float operator()(float x, Index c) const {
+  CAFFE_HOST_DEVICE float operator()(float x, Index c) const {
     if (center != nullptr) x -= center[c];
     if (scale != nullptr) x *= scale[c];
     return shift != nullptr ? x + shift[c] : x;
@@ -28,8 +28,8 @@ struct ChannelAffine {
   float slope = 1;
   const float* residual = nullptr;
 
-  CAFFE_PORTABLE Index size() const { return view.count(); }
-  CAFFE_PORTABLE void operator()(Index i) const {
+  CAFFE_HOST_DEVICE Index size() const { return view.count(); }
+  CAFFE_HOST_DEVICE void operator()(Index i) const {
     const float value = rectify(affine(x[i], view.along(i)), slope);
     y[i] = residual != nullptr ? value + residual[i] : value;
   }
@@ -40,9 +40,9 @@ template <class T>
 struct ChannelReduction : Reduction<T> {
   AxisView view;
 
-  CAFFE_PORTABLE ChannelReduction(AxisView over) : view(over) {}
-  CAFFE_PORTABLE Index segments() const { return view.size; }
-  CAFFE_PORTABLE Index length() const { return view.positions(); }
+  CAFFE_HOST_DEVICE ChannelReduction(AxisView over) : view(over) {}
+  CAFFE_HOST_DEVICE Index segments() const { return view.size; }
+  CAFFE_HOST_DEVICE Index length() const { return view.positions(); }
 };
 
 /// sums[c] += the sum of a, or of a * b, over channel c.
@@ -51,11 +51,13 @@ struct ChannelSum : ChannelReduction<double> {
   const float* b;
   float* sums;
 
-  CAFFE_PORTABLE double term(Index c, Index position) const {
+  CAFFE_HOST_DEVICE double term(Index c, Index position) const {
     const Index i = view.offset(position, c);
     return b != nullptr ? a[i] * b[i] : a[i];
   }
-  CAFFE_PORTABLE void finish(Index c, double total) const { sums[c] += static_cast<float>(total); }
+  CAFFE_HOST_DEVICE void finish(Index c, double total) const {
+    sums[c] += static_cast<float>(total);
+  }
 };
 
 /// y = value where `sign` is positive, and else that times its channel's slope.
@@ -66,8 +68,8 @@ struct LeakByChannel {
   const float* slopes;
   float* y;
 
-  CAFFE_PORTABLE Index size() const { return view.count(); }
-  CAFFE_PORTABLE void operator()(Index i) const {
+  CAFFE_HOST_DEVICE Index size() const { return view.count(); }
+  CAFFE_HOST_DEVICE void operator()(Index i) const {
     y[i] = value[i] * (sign[i] > 0 ? 1 : slopes[view.along(i)]);
   }
 };
@@ -77,11 +79,11 @@ struct SlopeGradient : ChannelReduction<double> {
   const float* dy;
   float* gradient;
 
-  CAFFE_PORTABLE double term(Index c, Index position) const {
+  CAFFE_HOST_DEVICE double term(Index c, Index position) const {
     const Index i = view.offset(position, c);
-    return dy[i] * least(x[i], 0.0F);
+    return dy[i] * min(x[i], 0.0F);
   }
-  CAFFE_PORTABLE void finish(Index c, double total) const {
+  CAFFE_HOST_DEVICE void finish(Index c, double total) const {
     gradient[c] += static_cast<float>(total);
   }
 };

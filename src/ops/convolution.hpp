@@ -24,15 +24,17 @@ struct ConvolutionGeometry {
             c.input, c.kernel, c.stride, c.pad,  c.dilation};
   }
 
-  CAFFE_PORTABLE Index group_inputs() const { return inputs / groups; }
-  CAFFE_PORTABLE Index group_outputs() const { return outputs / groups; }
-  CAFFE_PORTABLE Index taps() const { return rows.kernel * columns.kernel; }
-  CAFFE_PORTABLE ImageView x() const { return {images, inputs, rows.input, columns.input, layout}; }
-  CAFFE_PORTABLE ImageView y() const {
+  CAFFE_HOST_DEVICE Index group_inputs() const { return inputs / groups; }
+  CAFFE_HOST_DEVICE Index group_outputs() const { return outputs / groups; }
+  CAFFE_HOST_DEVICE Index taps() const { return rows.kernel * columns.kernel; }
+  CAFFE_HOST_DEVICE ImageView x() const {
+    return {images, inputs, rows.input, columns.input, layout};
+  }
+  CAFFE_HOST_DEVICE ImageView y() const {
     return {images, outputs, rows.output, columns.output, layout};
   }
-  CAFFE_PORTABLE ImageView weights() const {
-    return {outputs, group_inputs(), rows.kernel, columns.kernel, Layout::kPlanar};
+  CAFFE_HOST_DEVICE ImageView weights() const {
+    return {outputs, group_inputs(), rows.kernel, columns.kernel, Layout::kNchw};
   }
 };
 
@@ -43,8 +45,8 @@ struct Convolve {
   const float* bias;  ///< optional, for each channel of y
   float* y;
 
-  CAFFE_PORTABLE Index size() const { return geometry.y().count(); }
-  CAFFE_PORTABLE void operator()(Index i) const {
+  CAFFE_HOST_DEVICE Index size() const { return geometry.y().count(); }
+  CAFFE_HOST_DEVICE void operator()(Index i) const {
     const ConvolutionGeometry& g = geometry;
     const Pixel out = g.y().pixel(i);
     const Index depth = g.group_inputs();
@@ -72,8 +74,8 @@ struct ConvolveTransposed {
   const float* bias;  ///< optional, for each channel of x
   float* x;
 
-  CAFFE_PORTABLE Index size() const { return geometry.x().count(); }
-  CAFFE_PORTABLE void operator()(Index i) const {
+  CAFFE_HOST_DEVICE Index size() const { return geometry.x().count(); }
+  CAFFE_HOST_DEVICE void operator()(Index i) const {
     const ConvolutionGeometry& g = geometry;
     const Pixel in = g.x().pixel(i);
     const Index depth = g.group_outputs();
@@ -102,9 +104,9 @@ struct ConvolutionWeightGradient : Reduction<double> {
   const float* dy;
   float* gradient;
 
-  CAFFE_PORTABLE Index segments() const { return geometry.weights().count(); }
-  CAFFE_PORTABLE Index length() const { return geometry.images * geometry.rows.output; }
-  CAFFE_PORTABLE double term(Index weight, Index line) const {
+  CAFFE_HOST_DEVICE Index segments() const { return geometry.weights().count(); }
+  CAFFE_HOST_DEVICE Index length() const { return geometry.images * geometry.rows.output; }
+  CAFFE_HOST_DEVICE double term(Index weight, Index line) const {
     const ConvolutionGeometry& g = geometry;
     const auto [output, within_group, ky, kx] = g.weights().pixel(weight);
     const Index input = output / g.group_outputs() * g.group_inputs() + within_group;
@@ -121,7 +123,7 @@ struct ConvolutionWeightGradient : Reduction<double> {
     }
     return sum;
   }
-  CAFFE_PORTABLE void finish(Index weight, double total) const {
+  CAFFE_HOST_DEVICE void finish(Index weight, double total) const {
     gradient[weight] += static_cast<float>(total);
   }
 };

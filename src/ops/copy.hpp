@@ -17,12 +17,12 @@ struct StridedCopy {
   const float* from;
   float* to;
 
-  CAFFE_PORTABLE Index size() const {
+  CAFFE_HOST_DEVICE Index size() const {
     Index count = 1;
     for (int a = 0; a < rank; ++a) count *= axes[a].size;
     return count;
   }
-  CAFFE_PORTABLE void operator()(Index i) const {
+  CAFFE_HOST_DEVICE void operator()(Index i) const {
     Index source = 0;
     Index target = 0;
     for (int a = rank - 1; a >= 0; i /= axes[a--].size) {
@@ -42,8 +42,8 @@ struct ConvertPixels {
   float scale;
   float* y;
 
-  CAFFE_PORTABLE Index size() const { return view.positions(); }
-  CAFFE_PORTABLE void operator()(Index position) const {
+  CAFFE_HOST_DEVICE Index size() const { return view.positions(); }
+  CAFFE_HOST_DEVICE void operator()(Index position) const {
     float* out = y + view.offset(position, 0);
     for (Index c = 0; c < view.size; ++c) {
       const auto value = static_cast<float>(pixels[position * view.size + c]);

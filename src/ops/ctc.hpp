@@ -12,8 +12,8 @@ namespace caffe::ops {
 constexpr double kImpossible = -HUGE_VAL;
 
 /// ln(e^a + e^b + e^c). Only the small differences are taken in single precision.
-CAFFE_PORTABLE inline double log_sum(double a, double b, double c = kImpossible) {
-  const double peak = greatest(greatest(a, b), c);
+CAFFE_HOST_DEVICE inline double log_sum(double a, double b, double c = kImpossible) {
+  const double peak = max(max(a, b), c);
   if (peak == kImpossible) return peak;
   const auto share = [peak](double x) {
     return x == kImpossible ? 0 : expf(static_cast<float>(x - peak));
@@ -27,11 +27,11 @@ struct LogSumExp {
   const float* x;
   double* y;
 
-  CAFFE_PORTABLE Index size() const { return rows; }
-  CAFFE_PORTABLE void operator()(Index row) const {
+  CAFFE_HOST_DEVICE Index size() const { return rows; }
+  CAFFE_HOST_DEVICE void operator()(Index row) const {
     const float* values = x + row * width;
     float peak = values[0];
-    for (Index i = 1; i < width; ++i) peak = greatest(peak, values[i]);
+    for (Index i = 1; i < width; ++i) peak = max(peak, values[i]);
     double sum = 0;
     for (Index i = 0; i < width; ++i) sum += expf(values[i] - peak);
     y[row] = peak + log(sum);
@@ -46,18 +46,18 @@ struct Lattice {
   /// In direction 1, steps and states count from the end.
   double* paths;
 
-  CAFFE_PORTABLE Index states(Index item) const { return 2 * truth.length_of(item) + 1; }
-  CAFFE_PORTABLE Index class_of(Index item, Index state) const {
+  CAFFE_HOST_DEVICE Index states(Index item) const { return 2 * truth.length_of(item) + 1; }
+  CAFFE_HOST_DEVICE Index class_of(Index item, Index state) const {
     return state % 2 == 0 ? truth.blank : truth.label(item, state / 2);
   }
-  CAFFE_PORTABLE double log_probability(Index item, Index step, Index c) const {
+  CAFFE_HOST_DEVICE double log_probability(Index item, Index step, Index c) const {
     const Index row = step * truth.items + item;
     return scores[row * truth.classes + c] - normalizers[row];
   }
-  CAFFE_PORTABLE double* at(Index item, Index direction, Index step) const {
+  CAFFE_HOST_DEVICE double* at(Index item, Index direction, Index step) const {
     return paths + ((2 * item + direction) * truth.steps + step) * (2 * truth.longest + 1);
   }
-  CAFFE_PORTABLE double all_paths(Index item) const {
+  CAFFE_HOST_DEVICE double all_paths(Index item) const {
     if (truth.steps_of(item) == 0) return 0;
     const double* last = at(item, 0, truth.steps_of(item) - 1) + states(item) - 1;
     return states(item) > 1 ? log_sum(last[0], last[-1]) : last[0];
@@ -67,8 +67,8 @@ struct Lattice {
 struct CtcPaths : Lengthy {
   Lattice lattice;
 
-  CAFFE_PORTABLE Index size() const { return 2 * lattice.truth.items; }
-  CAFFE_PORTABLE void operator()(Index call) const {
+  CAFFE_HOST_DEVICE Index size() const { return 2 * lattice.truth.items; }
+  CAFFE_HOST_DEVICE void operator()(Index call) const {
     const Index item = call / 2;
     const Index direction = call % 2;
     const Index steps = lattice.truth.steps_of(item);
@@ -77,7 +77,7 @@ struct CtcPaths : Lengthy {
       return lattice.class_of(item, direction == 0 ? s : states - 1 - s);
     };
     for (Index t = 0; t < steps; ++t) {
-      const double* before = lattice.at(item, direction, greatest<Index>(t - 1, 0));
+      const double* before = lattice.at(item, direction, max<Index>(t - 1, 0));
       for (Index s = 0; s < states; ++s) {
         const auto from = [&](Index back, bool open) -> double {
           if (!open) return kImpossible;
@@ -101,12 +101,12 @@ struct CtcTotal : Reduction<double> {
   Lattice lattice;
   float* loss;
 
-  CAFFE_PORTABLE static Index segments() { return 1; }
-  CAFFE_PORTABLE Index length() const { return lattice.truth.items; }
-  CAFFE_PORTABLE double term(Index /*segment*/, Index item) const {
+  CAFFE_HOST_DEVICE static Index segments() { return 1; }
+  CAFFE_HOST_DEVICE Index length() const { return lattice.truth.items; }
+  CAFFE_HOST_DEVICE double term(Index /*segment*/, Index item) const {
     return -lattice.all_paths(item);
   }
-  CAFFE_PORTABLE void finish(Index /*segment*/, double total) const {
+  CAFFE_HOST_DEVICE void finish(Index /*segment*/, double total) const {
     *loss = static_cast<float>(total / static_cast<double>(length()));
   }
 };
@@ -118,8 +118,8 @@ struct CtcGradient {
   float* dx;
   float ranks = 1;  ///< whose gradients will be averaged, though this is that of a sum
 
-  CAFFE_PORTABLE Index size() const { return lattice.truth.steps * lattice.truth.items; }
-  CAFFE_PORTABLE void operator()(Index row) const {
+  CAFFE_HOST_DEVICE Index size() const { return lattice.truth.steps * lattice.truth.items; }
+  CAFFE_HOST_DEVICE void operator()(Index row) const {
     const Transcripts& truth = lattice.truth;
     const Index item = row % truth.items;
     const Index t = row / truth.items;

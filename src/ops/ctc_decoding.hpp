@@ -13,8 +13,8 @@ struct DecodeGreedily : Lengthy {
   float* readings;          ///< N x T, padded with -1
   std::int32_t* distances;  ///< optional, N x (longest + 1): from each beginning of the labels
 
-  CAFFE_PORTABLE Index size() const { return truth.items; }
-  CAFFE_PORTABLE void operator()(Index item) const {
+  CAFFE_HOST_DEVICE Index size() const { return truth.items; }
+  CAFFE_HOST_DEVICE void operator()(Index item) const {
     float* reading = readings + item * truth.steps;
     Index count = 0;
     Index last = truth.blank;
@@ -31,7 +31,7 @@ struct DecodeGreedily : Lengthy {
   }
 
   /// Levenshtein's table, a row at a time.
-  CAFFE_PORTABLE void count_edits(Index item, const float* reading, Index count) const {
+  CAFFE_HOST_DEVICE void count_edits(Index item, const float* reading, Index count) const {
     std::int32_t* row = distances + item * (truth.longest + 1);
     for (std::int32_t j = 0; j <= truth.length_of(item); ++j) row[j] = j;
     for (Index i = 0; i < count; ++i) {
@@ -40,7 +40,7 @@ struct DecodeGreedily : Lengthy {
         const bool alike = static_cast<Index>(reading[i]) == truth.label(item, j - 1);
         const std::int32_t replacing = diagonal + (alike ? 0 : 1);
         diagonal = row[j];
-        row[j] = least(replacing, least(row[j], row[j - 1]) + 1);
+        row[j] = min(replacing, min(row[j], row[j - 1]) + 1);
       }
     }
   }
@@ -49,8 +49,8 @@ struct DecodeGreedily : Lengthy {
 struct ReadingTotals {
   double edits, characters, right_lines, lines;
 
-  CAFFE_PORTABLE double error_rate() const { return edits / greatest(characters, 1.0); }
-  CAFFE_PORTABLE double line_accuracy() const { return right_lines / lines; }
+  CAFFE_HOST_DEVICE double error_rate() const { return edits / max(characters, 1.0); }
+  CAFFE_HOST_DEVICE double line_accuracy() const { return right_lines / lines; }
 };
 
 /// Adds a batch to the totals, and gives the rates so far.
@@ -62,8 +62,8 @@ struct ScoreReadings {
   float* accuracies;  ///< of characters, and of whole lines
   float* error_rate;  ///< optional
 
-  CAFFE_PORTABLE static Index size() { return 1; }
-  CAFFE_PORTABLE void operator()(Index /*only*/) const {
+  CAFFE_HOST_DEVICE static Index size() { return 1; }
+  CAFFE_HOST_DEVICE void operator()(Index /*only*/) const {
     ReadingTotals sum = afresh ? ReadingTotals{} : *totals;
     for (Index item = 0; item < truth.items; ++item) {
       const double edits = distances[item * (truth.longest + 1) + truth.length_of(item)];

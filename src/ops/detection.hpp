@@ -9,13 +9,12 @@ namespace caffe::ops {
 struct Box {
   float left, top, right, bottom;
 
-  CAFFE_PORTABLE float area() const {
+  CAFFE_HOST_DEVICE float area() const {
     return right > left && bottom > top ? (right - left) * (bottom - top) : 0;
   }
-  CAFFE_PORTABLE float iou(const Box& b) const {
-    const float shared = Box{greatest(left, b.left), greatest(top, b.top), least(right, b.right),
-                             least(bottom, b.bottom)}
-                             .area();
+  CAFFE_HOST_DEVICE float iou(const Box& b) const {
+    const float shared =
+        Box{max(left, b.left), max(top, b.top), min(right, b.right), min(bottom, b.bottom)}.area();
     return shared > 0 ? shared / (area() + b.area() - shared) : 0;
   }
 };
@@ -28,11 +27,11 @@ struct MakePriors {
   Box variance;
   Box* priors;  ///< followed by as many variances
 
-  CAFFE_PORTABLE Index size() const { return rows * columns * kinds; }
-  CAFFE_PORTABLE float fraction(float pixels, float whole) const {
-    return clip ? least(greatest(pixels / whole, 0.0F), 1.0F) : pixels / whole;
+  CAFFE_HOST_DEVICE Index size() const { return rows * columns * kinds; }
+  CAFFE_HOST_DEVICE float fraction(float pixels, float whole) const {
+    return clip ? min(max(pixels / whole, 0.0F), 1.0F) : pixels / whole;
   }
-  CAFFE_PORTABLE void operator()(Index i) const {
+  CAFFE_HOST_DEVICE void operator()(Index i) const {
     const Index row = i / kinds / columns;
     const float x = (static_cast<float>(i / kinds % columns) + offset) * column_step;
     const float y = (static_cast<float>(row) + offset) * row_step;
@@ -51,10 +50,10 @@ struct Candidates {
   const float* scores;
   Box* boxes;
 
-  CAFFE_PORTABLE float score(Index image, Index label, Index prior) const {
+  CAFFE_HOST_DEVICE float score(Index image, Index label, Index prior) const {
     return scores[(image * priors + prior) * classes + label];
   }
-  CAFFE_PORTABLE const Box& box(Index image, Index label, Index prior) const {
+  CAFFE_HOST_DEVICE const Box& box(Index image, Index label, Index prior) const {
     return boxes[(image * priors + prior) * slots + label % slots];
   }
 };
@@ -68,8 +67,8 @@ struct DecodeBoxes {
   const Box* offsets;
   const Box* priors;
 
-  CAFFE_PORTABLE Index size() const { return all.images * all.priors * all.slots; }
-  CAFFE_PORTABLE void operator()(Index i) const {
+  CAFFE_HOST_DEVICE Index size() const { return all.images * all.priors * all.slots; }
+  CAFFE_HOST_DEVICE void operator()(Index i) const {
     const Box& p = priors[i / all.slots % all.priors];
     const Box v = with_variance ? (&p)[all.priors] : Box{1, 1, 1, 1};
     const Box d{offsets[i].left * v.left, offsets[i].top * v.top, offsets[i].right * v.right,
@@ -101,12 +100,12 @@ struct Survivors {
 struct SuppressBoxes {
   Candidates all;
   Index background, top_k;
-  float least_score, most_overlap, eta;
+  float min_score, max_overlap, eta;
   Survivors survivors;
 
-  CAFFE_PORTABLE Index size() const { return all.images * all.classes; }
+  CAFFE_HOST_DEVICE Index size() const { return all.images * all.classes; }
 
-  CAFFE_PORTABLE void sift(Index list, std::int32_t* heap, Index count, Index at) const {
+  CAFFE_HOST_DEVICE void sift(Index list, std::int32_t* heap, Index count, Index at) const {
     const auto ahead = [&](std::int32_t a, std::int32_t b) {
       const float first = all.score(list / all.classes, list % all.classes, a);
       const float second = all.score(list / all.classes, list % all.classes, b);
@@ -121,19 +120,19 @@ struct SuppressBoxes {
     heap[at] = moving;
   }
 
-  CAFFE_PORTABLE void operator()(Index list) const {
+  CAFFE_HOST_DEVICE void operator()(Index list) const {
     const Index image = list / all.classes;
     const Index label = list % all.classes;
     std::int32_t* heap = survivors.lists + list * all.priors;
     Index count = 0;
     for (std::int32_t prior = 0; label != background && prior < all.priors; ++prior) {
-      if (all.score(image, label, prior) > least_score) heap[count++] = prior;
+      if (all.score(image, label, prior) > min_score) heap[count++] = prior;
     }
     for (Index at = count / 2 - 1; at >= 0; --at) sift(list, heap, count, at);
 
     std::int32_t* last = heap + all.priors - 1;
     std::int32_t kept = 0;
-    float limit = most_overlap;
+    float limit = max_overlap;
     for (Index rank = 0; rank < top_k && count > 0; ++rank) {
       const std::int32_t best = heap[0];
       heap[0] = heap[--count];
@@ -160,12 +159,12 @@ struct ListDetections {
   Index keep;
   float* rows;
 
-  CAFFE_PORTABLE static Index size() { return 1; }
-  CAFFE_PORTABLE Index prior(Index list, Index rank) const {
+  CAFFE_HOST_DEVICE static Index size() { return 1; }
+  CAFFE_HOST_DEVICE Index prior(Index list, Index rank) const {
     return survivors.lists[(list + 1) * all.priors - 1 - rank];
   }
 
-  CAFFE_PORTABLE void share_out(Index image) const {
+  CAFFE_HOST_DEVICE void share_out(Index image) const {
     const Index first = image * all.classes;
     const auto next_score = [&](Index list) {
       return all.score(image, list - first, prior(list, survivors.quotas[list]));
@@ -183,7 +182,7 @@ struct ListDetections {
     }
   }
 
-  CAFFE_PORTABLE void operator()(Index /*only*/) const {
+  CAFFE_HOST_DEVICE void operator()(Index /*only*/) const {
     float* row = rows;
     for (Index image = 0; image < all.images; ++image) {
       share_out(image);

@@ -8,17 +8,17 @@ namespace caffe::ops {
 
 struct Elementwise {
   Index count;
-  CAFFE_PORTABLE Index size() const { return count; }
+  CAFFE_HOST_DEVICE Index size() const { return count; }
 };
 
 /// Written so that a NaN passes through, to be noticed at the loss.
-CAFFE_PORTABLE inline float rectify(float x, float slope) { return x * (x > 0 ? 1 : slope); }
+CAFFE_HOST_DEVICE inline float rectify(float x, float slope) { return x * (x > 0 ? 1 : slope); }
 
 struct Relu : Elementwise {
   const float* x;
   float slope;
   float* y;
-  CAFFE_PORTABLE void operator()(Index i) const { y[i] = rectify(x[i], slope); }
+  CAFFE_HOST_DEVICE void operator()(Index i) const { y[i] = rectify(x[i], slope); }
 };
 
 struct ReluBackward : Elementwise {
@@ -26,36 +26,36 @@ struct ReluBackward : Elementwise {
   const float* dy;
   float slope;
   float* dx;
-  CAFFE_PORTABLE void operator()(Index i) const { dx[i] = dy[i] * (sign[i] > 0 ? 1 : slope); }
+  CAFFE_HOST_DEVICE void operator()(Index i) const { dx[i] = dy[i] * (sign[i] > 0 ? 1 : slope); }
 };
 
 struct Tanh : Elementwise {
   const float* x;
   float* y;
-  CAFFE_PORTABLE void operator()(Index i) const { y[i] = tanhf(x[i]); }
+  CAFFE_HOST_DEVICE void operator()(Index i) const { y[i] = tanhf(x[i]); }
 };
 
 struct TanhBackward : Elementwise {
   const float* y;
   const float* dy;
   float* dx;
-  CAFFE_PORTABLE void operator()(Index i) const { dx[i] = dy[i] * (1 - y[i] * y[i]); }
+  CAFFE_HOST_DEVICE void operator()(Index i) const { dx[i] = dy[i] * (1 - y[i] * y[i]); }
 };
 
 /// Also its own backward pass: the same `random` gives the same mask, so none is stored. Draws are
 /// numbered in planar order, so that the mask does not depend on the layout.
 struct Dropout {
-  AxisView planar;  ///< see TensorType::planar_order
+  AxisView nchw;  ///< see TensorType::nchw_order
   const float* x;
   float ratio;
   Random random;
   float* y;
 
-  CAFFE_PORTABLE Index size() const { return planar.positions(); }
-  CAFFE_PORTABLE void operator()(Index position) const {
-    const Index first_draw = planar.offset(position, 0);
-    for (Index c = 0, i = position * planar.size; c < planar.size; ++c, ++i) {
-      y[i] = x[i] * (random.uniform(first_draw + c * planar.inner) < ratio ? 0 : 1 / (1 - ratio));
+  CAFFE_HOST_DEVICE Index size() const { return nchw.positions(); }
+  CAFFE_HOST_DEVICE void operator()(Index position) const {
+    const Index first_draw = nchw.offset(position, 0);
+    for (Index c = 0, i = position * nchw.size; c < nchw.size; ++c, ++i) {
+      y[i] = x[i] * (random.uniform(first_draw + c * nchw.inner) < ratio ? 0 : 1 / (1 - ratio));
     }
   }
 };
@@ -67,7 +67,7 @@ struct WeightedSum : Elementwise {
   float beta;
   const float* b;
   float* y;
-  CAFFE_PORTABLE void operator()(Index i) const {
+  CAFFE_HOST_DEVICE void operator()(Index i) const {
     y[i] = b != nullptr ? alpha * a[i] + beta * b[i] : alpha * a[i];
   }
 };
@@ -79,7 +79,7 @@ struct ScaleByRatio : Elementwise {
   const float* denominator;
   float* y;
   float sign = 1;
-  CAFFE_PORTABLE void operator()(Index i) const {
+  CAFFE_HOST_DEVICE void operator()(Index i) const {
     y[i] = x[i] * (sign * *numerator / *denominator);
   }
 };
@@ -88,7 +88,7 @@ struct Multiply : Elementwise {
   const float* a;
   const float* b;
   float* y;
-  CAFFE_PORTABLE void operator()(Index i) const { y[i] = a[i] * b[i]; }
+  CAFFE_HOST_DEVICE void operator()(Index i) const { y[i] = a[i] * b[i]; }
 };
 
 /// Enters input number `index` (from 1) against the best so far. As in Caffe, input 1 wins a tie
@@ -99,7 +99,7 @@ struct Maximum : Elementwise {
   std::int32_t index;
   float* y;
   std::int32_t* winner;
-  CAFFE_PORTABLE void operator()(Index i) const {
+  CAFFE_HOST_DEVICE void operator()(Index i) const {
     const bool wins = index == 1 ? !(best[i] > challenger[i]) : challenger[i] > best[i];
     y[i] = wins ? challenger[i] : best[i];
     if (wins || index == 1) winner[i] = wins ? index : 0;
@@ -111,7 +111,7 @@ struct SelectWinner : Elementwise {
   std::int32_t index;
   const float* dy;
   float* dx;
-  CAFFE_PORTABLE void operator()(Index i) const { dx[i] = winner[i] == index ? dy[i] : 0; }
+  CAFFE_HOST_DEVICE void operator()(Index i) const { dx[i] = winner[i] == index ? dy[i] : 0; }
 };
 
 }  // namespace caffe::ops

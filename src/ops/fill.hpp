@@ -8,14 +8,16 @@ namespace caffe::ops {
 struct FillConstant : Elementwise {
   float value;
   float* y;
-  CAFFE_PORTABLE void operator()(Index i) const { y[i] = value; }
+  CAFFE_HOST_DEVICE void operator()(Index i) const { y[i] = value; }
 };
 
 struct FillUniform : Elementwise {
   float low, high;
   Random random;
   float* y;
-  CAFFE_PORTABLE void operator()(Index i) const { y[i] = low + (high - low) * random.uniform(i); }
+  CAFFE_HOST_DEVICE void operator()(Index i) const {
+    y[i] = low + (high - low) * random.uniform(i);
+  }
 };
 
 struct FillGaussian : Elementwise {
@@ -23,7 +25,7 @@ struct FillGaussian : Elementwise {
   float density;  ///< the chance that a value is kept; the others are 0
   Random random, mask;
   float* y;
-  CAFFE_PORTABLE void operator()(Index i) const {
+  CAFFE_HOST_DEVICE void operator()(Index i) const {
     y[i] = mask.uniform(i) < density ? mean + deviation * random.normal(i) : 0;
   }
 };
@@ -33,7 +35,7 @@ struct FillUnitRows : Elementwise {
   Index width;
   Random random;
   float* y;
-  CAFFE_PORTABLE void operator()(Index row) const {
+  CAFFE_HOST_DEVICE void operator()(Index row) const {
     double sum = 0;
     for (Index i = row * width; i < (row + 1) * width; ++i) sum += y[i] = 1 - random.uniform(i);
     for (Index i = row * width; i < (row + 1) * width; ++i) y[i] /= static_cast<float>(sum);
@@ -44,17 +46,17 @@ struct FillUnitRows : Elementwise {
 struct FillBilinear : Elementwise {
   Index side;
   float* y;
-  CAFFE_PORTABLE float tap(Index i) const {
+  CAFFE_HOST_DEVICE float tap(Index i) const {
     return 1 - fabsf(static_cast<float>(2 * i - side + 1)) / static_cast<float>(round_up(side, 2));
   }
-  CAFFE_PORTABLE void operator()(Index i) const { y[i] = tap(i / side % side) * tap(i % side); }
+  CAFFE_HOST_DEVICE void operator()(Index i) const { y[i] = tap(i / side % side) * tap(i % side); }
 };
 
 struct FillLabels : Elementwise {
   Index classes;
   Random random;
   float* y;
-  CAFFE_PORTABLE void operator()(Index i) const {
+  CAFFE_HOST_DEVICE void operator()(Index i) const {
     y[i] = truncf(random.uniform(i) * static_cast<float>(classes));
   }
 };

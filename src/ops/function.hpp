@@ -5,12 +5,10 @@
 
 namespace caffe::ops {
 
-CAFFE_PORTABLE inline float logistic(float x) { return 1 / (1 + expf(-x)); }
+CAFFE_HOST_DEVICE inline float logistic(float x) { return 1 / (1 + expf(-x)); }
 /// ln(1 + e^x), without overflow.
-CAFFE_PORTABLE inline float softplus(float x) {
-  return greatest(x, 0.0F) + log1pf(expf(-fabsf(x)));
-}
-CAFFE_PORTABLE inline float sign_of(float x) {
+CAFFE_HOST_DEVICE inline float softplus(float x) { return max(x, 0.0F) + log1pf(expf(-fabsf(x))); }
+CAFFE_HOST_DEVICE inline float sign_of(float x) {
   return (x > 0 ? 1.0F : 0.0F) - (x < 0 ? 1.0F : 0.0F);
 }
 
@@ -21,11 +19,11 @@ struct Function {
   float a = 1, b = 0;          ///< as each case below uses them
   float scale = 1, shift = 0;  ///< the function is taken of scale x + shift
 
-  CAFFE_PORTABLE float value(float x) const {
+  CAFFE_HOST_DEVICE float value(float x) const {
     const float u = scale * x + shift;
     switch (kind) {  // clang-format off
       case Kind::kAbs:      return fabsf(u);
-      case Kind::kClip:     return least(greatest(u, a), b);
+      case Kind::kClip:     return min(max(u, a), b);
       case Kind::kElu:      return u > 0 ? u : a * expm1f(u);
       case Kind::kExp:      return expf(u);
       case Kind::kLog:      return a * logf(u);
@@ -39,7 +37,7 @@ struct Function {
   }
 
   /// With respect to u = scale x + shift.
-  CAFFE_PORTABLE float slope(float u) const {
+  CAFFE_HOST_DEVICE float slope(float u) const {
     switch (kind) {  // clang-format off
       case Kind::kAbs:      return sign_of(u);
       case Kind::kClip:     return u >= a && u <= b ? 1 : 0;
@@ -60,7 +58,7 @@ struct ApplyFunction : Elementwise {
   Function f;
   const float* x;
   float* y;
-  CAFFE_PORTABLE void operator()(Index i) const { y[i] = f.value(x[i]); }
+  CAFFE_HOST_DEVICE void operator()(Index i) const { y[i] = f.value(x[i]); }
 };
 
 struct FunctionBackward : Elementwise {
@@ -68,7 +66,7 @@ struct FunctionBackward : Elementwise {
   const float* x;
   const float* dy;
   float* dx;
-  CAFFE_PORTABLE void operator()(Index i) const {
+  CAFFE_HOST_DEVICE void operator()(Index i) const {
     dx[i] = dy[i] * f.scale * f.slope(f.scale * x[i] + f.shift);
   }
 };

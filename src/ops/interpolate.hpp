@@ -9,27 +9,27 @@ namespace caffe::ops {
 struct Stretch {
   Index first, length, outputs;
 
-  CAFFE_PORTABLE double step() const {
+  CAFFE_HOST_DEVICE double step() const {
     return outputs > 1 ? static_cast<double>(length - 1) / static_cast<double>(outputs - 1) : 0;
   }
-  CAFFE_PORTABLE double position(Index out) const {
+  CAFFE_HOST_DEVICE double position(Index out) const {
     return static_cast<double>(first) + step() * static_cast<double>(out);
   }
-  CAFFE_PORTABLE float weight(Index out, Index in) const {
-    return static_cast<float>(greatest(1 - fabs(position(out) - static_cast<double>(in)), 0.0));
+  CAFFE_HOST_DEVICE float weight(Index out, Index in) const {
+    return static_cast<float>(max(1 - fabs(position(out) - static_cast<double>(in)), 0.0));
   }
 
-  CAFFE_PORTABLE Range sources(Index out) const {
+  CAFFE_HOST_DEVICE Range sources(Index out) const {
     const auto below = static_cast<Index>(position(out));
-    return {below, least(below + 2, first + length)};
+    return {below, min(below + 2, first + length)};
   }
   /// At least the outputs that read a cell.
-  CAFFE_PORTABLE Range readers(Index in) const {
+  CAFFE_HOST_DEVICE Range readers(Index in) const {
     if (in < first || in >= first + length) return {0, 0};
     if (step() == 0) return {0, outputs};
     const auto cell = static_cast<double>(in - first);
-    return {static_cast<Index>(greatest(cell - 1, 0.0) / step()),
-            least(static_cast<Index>((cell + 1) / step()) + 1, outputs)};
+    return {static_cast<Index>(max(cell - 1, 0.0) / step()),
+            min(static_cast<Index>((cell + 1) / step()) + 1, outputs)};
   }
 };
 
@@ -41,8 +41,8 @@ struct Interpolate {
   const float* from;
   float* to;
 
-  CAFFE_PORTABLE Index size() const { return to_view.count(); }
-  CAFFE_PORTABLE void operator()(Index i) const {
+  CAFFE_HOST_DEVICE Index size() const { return to_view.count(); }
+  CAFFE_HOST_DEVICE void operator()(Index i) const {
     const Pixel at = to_view.pixel(i);
     const Range down = transposed ? rows.readers(at.row) : rows.sources(at.row);
     const Range across = transposed ? columns.readers(at.column) : columns.sources(at.column);

@@ -12,15 +12,17 @@ struct Labels {
   bool has_ignored = false;
   float ignored = 0;
 
-  CAFFE_PORTABLE bool ignores(float label) const { return has_ignored && truncf(label) == ignored; }
-  CAFFE_PORTABLE bool is_class(float label) const {
+  CAFFE_HOST_DEVICE bool ignores(float label) const {
+    return has_ignored && truncf(label) == ignored;
+  }
+  CAFFE_HOST_DEVICE bool is_class(float label) const {
     return label > -1 && label < static_cast<float>(classes);
   }
-  CAFFE_PORTABLE bool allows(float label) const { return is_class(label) || ignores(label); }
+  CAFFE_HOST_DEVICE bool allows(float label) const { return is_class(label) || ignores(label); }
 
-  CAFFE_PORTABLE bool is_ignored(Index i) const { return ignores(values[i]); }
+  CAFFE_HOST_DEVICE bool is_ignored(Index i) const { return ignores(values[i]); }
   /// The class at position i; -1 if it is ignored or out of range, so it is always safe to use.
-  CAFFE_PORTABLE Index at(Index i) const {
+  CAFFE_HOST_DEVICE Index at(Index i) const {
     return is_class(values[i]) && !is_ignored(i) ? static_cast<Index>(values[i]) : -1;
   }
 };
@@ -30,8 +32,8 @@ struct FirstPosition {
   static constexpr Index kNone = INT64_MAX;
   Index position = kNone;
 
-  CAFFE_PORTABLE FirstPosition& operator+=(const FirstPosition& other) {
-    position = least(position, other.position);
+  CAFFE_HOST_DEVICE FirstPosition& operator+=(const FirstPosition& other) {
+    position = min(position, other.position);
     return *this;
   }
 };
@@ -42,12 +44,12 @@ struct CheckLabels : Reduction<FirstPosition> {
   Index count, per_item;
   FaultSite fault;
 
-  CAFFE_PORTABLE static Index segments() { return 1; }
-  CAFFE_PORTABLE Index length() const { return count; }
-  CAFFE_PORTABLE FirstPosition term(Index /*segment*/, Index i) const {
+  CAFFE_HOST_DEVICE static Index segments() { return 1; }
+  CAFFE_HOST_DEVICE Index length() const { return count; }
+  CAFFE_HOST_DEVICE FirstPosition term(Index /*segment*/, Index i) const {
     return labels.allows(labels.values[i]) ? FirstPosition{} : FirstPosition{i};
   }
-  CAFFE_PORTABLE void finish(Index /*segment*/, const FirstPosition& first) const {
+  CAFFE_HOST_DEVICE void finish(Index /*segment*/, const FirstPosition& first) const {
     if (first.position == FirstPosition::kNone) return;
     fault.raise(Fault::Kind::kLabelOutOfRange, labels.values[first.position],
                 first.position / per_item, labels.classes);

@@ -18,11 +18,11 @@ struct LossSum : Reduction<SumPair> {
   float* normalizer;
   float* counted = nullptr;  ///< optional: the number of terms that count
 
-  CAFFE_PORTABLE static Index segments() { return 1; }
-  CAFFE_PORTABLE Index length() const { return terms; }
-  CAFFE_PORTABLE void finish(Index /*segment*/, const SumPair& total) const {
+  CAFFE_HOST_DEVICE static Index segments() { return 1; }
+  CAFFE_HOST_DEVICE Index length() const { return terms; }
+  CAFFE_HOST_DEVICE void finish(Index /*segment*/, const SumPair& total) const {
     const double divisor =
-        fixed_normalizer > 0 ? static_cast<double>(fixed_normalizer) : greatest(total.second, 1.0);
+        fixed_normalizer > 0 ? static_cast<double>(fixed_normalizer) : max(total.second, 1.0);
     *loss = static_cast<float>(total.first / divisor);
     *normalizer = static_cast<float>(divisor);
     if (counted != nullptr) *counted = static_cast<float>(total.second);
@@ -38,7 +38,7 @@ struct SoftmaxLoss : LossSum {
   const float* class_weights = nullptr;
   const float* gains = nullptr;
 
-  CAFFE_PORTABLE SumPair term(Index /*segment*/, Index position) const {
+  CAFFE_HOST_DEVICE SumPair term(Index /*segment*/, Index position) const {
     const Index label = labels.at(position);
     float* error = errors + view.offset(position, 0);
     if (label < 0) {
@@ -51,16 +51,16 @@ struct SoftmaxLoss : LossSum {
     const float probability = error[label * view.inner];
     error[label * view.inner] = probability - 1;
     for (Index c = 0; weight != 1 && c < view.size; ++c) error[c * view.inner] *= weight;
-    return {-weight * logf(greatest(probability, FLT_MIN)), 1};
+    return {-weight * logf(max(probability, FLT_MIN)), 1};
   }
 
-  CAFFE_PORTABLE float weigh_by_gains(float* probabilities, const float* gain) const {
+  CAFFE_HOST_DEVICE float weigh_by_gains(float* probabilities, const float* gain) const {
     float all_gains = 0;
     float sum = 0;
     for (Index c = 0; c < view.size; ++c) all_gains += gain[c];
     for (Index c = 0; c < view.size; ++c) {
       const float p = probabilities[c * view.inner];
-      sum -= gain[c] * logf(greatest(p, 1e-20F));
+      sum -= gain[c] * logf(max(p, 1e-20F));
       probabilities[c * view.inner] = p * all_gains - gain[c];
     }
     return sum;
@@ -76,7 +76,7 @@ struct DistanceLoss : LossSum {
   const float* b;
   const float* weights;  ///< optional
 
-  CAFFE_PORTABLE SumPair term(Index /*segment*/, Index i) const {
+  CAFFE_HOST_DEVICE SumPair term(Index /*segment*/, Index i) const {
     const float weight = weights != nullptr ? weights[i] : 1;
     const float d = weight * (a[i] - b[i]);
     const bool squared = kind == Kind::kSquared || (kind == Kind::kSmooth && fabsf(d) < 1);
@@ -89,7 +89,7 @@ struct SigmoidLoss : LossSum {
   const float* scores;
   Labels targets;  ///< from 0 to 1
 
-  CAFFE_PORTABLE SumPair term(Index /*segment*/, Index i) const {
+  CAFFE_HOST_DEVICE SumPair term(Index /*segment*/, Index i) const {
     const bool ignored = targets.is_ignored(i);
     errors[i] = ignored ? 0 : logistic(scores[i]) - targets.values[i];
     return ignored ? SumPair{}
@@ -105,15 +105,15 @@ struct ClassLoss : LossSum {
   const float* scores;
   Labels labels;
 
-  CAFFE_PORTABLE SumPair term(Index /*segment*/, Index i) const {
+  CAFFE_HOST_DEVICE SumPair term(Index /*segment*/, Index i) const {
     const bool is_label = labels.at(i / labels.classes) == i % labels.classes;
     if (kind == Kind::kLikelihood) {
-      const float probability = greatest(scores[i], 1e-20F);
+      const float probability = max(scores[i], 1e-20F);
       errors[i] = is_label ? -1 / probability : 0;
       return {is_label ? -logf(probability) : 0, 1};
     }
     const float side = is_label ? 1 : -1;
-    const float margin = greatest(1 - side * scores[i], 0.0F);
+    const float margin = max(1 - side * scores[i], 0.0F);
     errors[i] = -side * (kind == Kind::kHinge ? sign_of(margin) : 2 * margin);
     return {kind == Kind::kHinge ? margin : margin * margin, 1};
   }
@@ -129,14 +129,14 @@ struct ContrastiveLoss : LossSum {
   float margin;
   bool legacy;  ///< the shortfall is that of the squared distance, and is not squared again
 
-  CAFFE_PORTABLE SumPair term(Index /*segment*/, Index pair) const {
+  CAFFE_HOST_DEVICE SumPair term(Index /*segment*/, Index pair) const {
     float squared = 0;
     for (Index i = pair * width; i < (pair + 1) * width; ++i)
       squared += (a[i] - b[i]) * (a[i] - b[i]);
     float value = squared;
     float factor = 1;
     if (truncf(alike[pair]) == 0) {
-      const float shortfall = greatest(margin - (legacy ? squared : sqrtf(squared)), 0.0F);
+      const float shortfall = max(margin - (legacy ? squared : sqrtf(squared)), 0.0F);
       value = legacy ? shortfall : shortfall * shortfall;
       factor = legacy ? -sign_of(shortfall) : -shortfall / (sqrtf(squared) + 1e-4F);
     }

@@ -18,16 +18,16 @@ struct LstmStep {
     float input, forget, output, candidate;
   };
 
-  CAFFE_PORTABLE Index size() const { return streams * units; }
-  CAFFE_PORTABLE Index first_gate(Index i) const { return i / units * 4 * units + i % units; }
-  CAFFE_PORTABLE Opened open(Index i) const {
+  CAFFE_HOST_DEVICE Index size() const { return streams * units; }
+  CAFFE_HOST_DEVICE Index first_gate(Index i) const { return i / units * 4 * units + i % units; }
+  CAFFE_HOST_DEVICE Opened open(Index i) const {
     const float* g = gates + first_gate(i);
     return {logistic(g[0]), logistic(g[units]), logistic(g[2 * units]), tanhf(g[3 * units])};
   }
-  CAFFE_PORTABLE float next_cell(Index i, const Opened& g) const {
+  CAFFE_HOST_DEVICE float next_cell(Index i, const Opened& g) const {
     return continues[i / units] * g.forget * previous[i] + g.input * g.candidate;
   }
-  CAFFE_PORTABLE void operator()(Index i) const {
+  CAFFE_HOST_DEVICE void operator()(Index i) const {
     const Opened g = open(i);
     cell[i] = next_cell(i, g);
     hidden[i] = g.output * tanhf(cell[i]);
@@ -41,8 +41,8 @@ struct LstmStepBackward {
   float* dprevious;  ///< optional
   float* dgates;     ///< optional
 
-  CAFFE_PORTABLE Index size() const { return step.size(); }
-  CAFFE_PORTABLE void operator()(Index i) const {
+  CAFFE_HOST_DEVICE Index size() const { return step.size(); }
+  CAFFE_HOST_DEVICE void operator()(Index i) const {
     const LstmStep::Opened g = step.open(i);
     const float squashed = tanhf(step.next_cell(i, g));
     const float total = dcell[i] + dhidden[i] * g.output * (1 - squashed * squashed);

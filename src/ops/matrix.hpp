@@ -17,8 +17,8 @@ struct MatrixProduct {
   float* c;
   bool accumulate;
 
-  CAFFE_PORTABLE Index size() const { return rows * columns; }
-  CAFFE_PORTABLE void operator()(Index i) const {
+  CAFFE_HOST_DEVICE Index size() const { return rows * columns; }
+  CAFFE_HOST_DEVICE void operator()(Index i) const {
     const Index row = i / columns;
     const Index column = i % columns;
     float sum = 0;

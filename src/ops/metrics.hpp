@@ -6,8 +6,8 @@
 namespace caffe::ops {
 
 /// The best class at `position` among those that rank behind `previous` (-1: among all).
-CAFFE_PORTABLE inline Index next_best(const AxisView& view, const float* scores, Index position,
-                                      Index previous) {
+CAFFE_HOST_DEVICE inline Index next_best(const AxisView& view, const float* scores, Index position,
+                                         Index previous) {
   const float* score = scores + view.offset(position, 0);
   const auto ahead = [&](Index a, Index b) {
     const float first = score[a * view.inner];
@@ -18,7 +18,7 @@ CAFFE_PORTABLE inline Index next_best(const AxisView& view, const float* scores,
   for (Index c = 0; c < view.size; ++c) {
     if ((previous < 0 || ahead(previous, c)) && (best < 0 || ahead(c, best))) best = c;
   }
-  return greatest<Index>(best, 0);  // only NaNs leave no candidate
+  return max<Index>(best, 0);  // only NaNs leave no candidate
 }
 
 /// The k best of each position, in descending order. Either output may be absent.
@@ -30,8 +30,8 @@ struct TopK {
   float* indices;
   float* values;
 
-  CAFFE_PORTABLE Index size() const { return view.positions(); }
-  CAFFE_PORTABLE void operator()(Index position) const {
+  CAFFE_HOST_DEVICE Index size() const { return view.positions(); }
+  CAFFE_HOST_DEVICE void operator()(Index position) const {
     Index best = -1;
     for (Index rank = 0; rank < k; ++rank) {
       best = next_best(view, scores, position, best);
@@ -51,9 +51,9 @@ struct Accuracy : Reduction<SumPair> {
   bool per_class;
   float* accuracy;
 
-  CAFFE_PORTABLE Index segments() const { return per_class ? view.size : 1; }
-  CAFFE_PORTABLE Index length() const { return view.positions(); }
-  CAFFE_PORTABLE SumPair term(Index segment, Index position) const {
+  CAFFE_HOST_DEVICE Index segments() const { return per_class ? view.size : 1; }
+  CAFFE_HOST_DEVICE Index length() const { return view.positions(); }
+  CAFFE_HOST_DEVICE SumPair term(Index segment, Index position) const {
     const Index label = labels.at(position);
     if (label < 0 || (per_class && label != segment)) return {};
     const float* score = scores + view.offset(position, 0);
@@ -62,8 +62,8 @@ struct Accuracy : Reduction<SumPair> {
     for (Index c = 0; c < view.size; ++c) rivals += score[c * view.inner] < truth ? 0 : 1;
     return {rivals < k ? 1.0 : 0.0, 1};
   }
-  CAFFE_PORTABLE void finish(Index segment, const SumPair& total) const {
-    accuracy[segment] = static_cast<float>(total.first / greatest(total.second, 1.0));
+  CAFFE_HOST_DEVICE void finish(Index segment, const SumPair& total) const {
+    accuracy[segment] = static_cast<float>(total.first / max(total.second, 1.0));
   }
 };
 
@@ -77,11 +77,11 @@ struct CountConfusion {
   Labels labels;
   Tally* matrix;
 
-  CAFFE_PORTABLE Index size() const { return divide_up(view.positions(), kStretch); }
-  CAFFE_PORTABLE void operator()(Index stretch) const {
+  CAFFE_HOST_DEVICE Index size() const { return divide_up(view.positions(), kStretch); }
+  CAFFE_HOST_DEVICE void operator()(Index stretch) const {
     Index cell = 0;
     Index run = 0;
-    const Index end = least(view.positions(), (stretch + 1) * kStretch);
+    const Index end = min(view.positions(), (stretch + 1) * kStretch);
     for (Index position = stretch * kStretch; position < end; ++position) {
       const Index label = labels.at(position);
       if (label < 0) continue;
@@ -97,13 +97,13 @@ struct CountConfusion {
 struct Overlap {
   double intersection = 0, both = 0;  ///< `both` is the union
 
-  CAFFE_PORTABLE bool occurs() const { return both > 0; }
-  CAFFE_PORTABLE double iou() const { return occurs() ? intersection / both : 0; }
+  CAFFE_HOST_DEVICE bool occurs() const { return both > 0; }
+  CAFFE_HOST_DEVICE double iou() const { return occurs() ? intersection / both : 0; }
 };
 
 /// Class c's overlap in a confusion matrix whose cells `count(cell)` reads.
 template <class Count>
-CAFFE_PORTABLE Overlap overlap(Index classes, Index c, Count count) {
+CAFFE_HOST_DEVICE Overlap overlap(Index classes, Index c, Count count) {
   Overlap result{count(c * classes + c), 0};
   for (Index other = 0; other < classes; ++other) {
     result.both += count(c * classes + other) + (other != c ? count(other * classes + c) : 0);
@@ -120,8 +120,8 @@ struct ScoreConfusion {
   float* class_iou;
   float* counts;
 
-  CAFFE_PORTABLE static Index size() { return 1; }
-  CAFFE_PORTABLE void operator()(Index /*only*/) const {
+  CAFFE_HOST_DEVICE static Index size() { return 1; }
+  CAFFE_HOST_DEVICE void operator()(Index /*only*/) const {
     const auto count = [this](Index cell) { return static_cast<double>(matrix[cell].value); };
     SumPair total;
     for (Index c = 0; c < classes; ++c) {
@@ -130,7 +130,7 @@ struct ScoreConfusion {
       if (class_iou != nullptr) class_iou[c] = static_cast<float>(of_class.iou());
     }
     if (mean_iou != nullptr) {
-      *mean_iou = static_cast<float>(total.first / greatest(total.second, 1.0));
+      *mean_iou = static_cast<float>(total.first / max(total.second, 1.0));
     }
     for (Index cell = 0; cell < classes * classes; ++cell) {
       if (counts != nullptr) counts[cell] = static_cast<float>(count(cell));

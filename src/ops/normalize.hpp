@@ -13,21 +13,20 @@ struct Neighbourhood {
 
   /// The sum of `term(offset)` over the part of element i's window that lies inside the tensor.
   template <class Term>
-  CAFFE_PORTABLE float sum(Index i, const Term& term) const {
+  CAFFE_HOST_DEVICE float sum(Index i, const Term& term) const {
     const Index reach = side / 2;
     float total = 0;
     if (across_channels) {
       const AxisView channels = view.around_channels();
       const Index c = channels.along(i);
-      for (Index k = -least(reach, c); k <= least(reach, channels.size - 1 - c); ++k)
+      for (Index k = -min(reach, c); k <= min(reach, channels.size - 1 - c); ++k)
         total += term(i + k * channels.inner);
       return total;
     }
     const Pixel at = view.pixel(i);
-    for (auto y = greatest<Index>(at.row - reach, 0); y <= least(at.row + reach, view.rows - 1);
-         ++y) {
-      for (auto x = greatest<Index>(at.column - reach, 0);
-           x <= least(at.column + reach, view.columns - 1); ++x) {
+    for (auto y = max<Index>(at.row - reach, 0); y <= min(at.row + reach, view.rows - 1); ++y) {
+      for (auto x = max<Index>(at.column - reach, 0); x <= min(at.column + reach, view.columns - 1);
+           ++x) {
         total += term(view.offset(at.image, at.channel, y, x));
       }
     }
@@ -36,7 +35,7 @@ struct Neighbourhood {
 };
 
 /// base^-beta. Nearly every net has 0.75, for which roots are much faster than a power.
-CAFFE_PORTABLE inline float response_factor(float base, float beta) {
+CAFFE_HOST_DEVICE inline float response_factor(float base, float beta) {
   return beta == 0.75F ? 1 / sqrtf(base * sqrtf(base)) : powf(base, -beta);
 }
 
@@ -48,8 +47,8 @@ struct LocalResponse {
   float* base;
   float* y;
 
-  CAFFE_PORTABLE Index size() const { return around.view.count(); }
-  CAFFE_PORTABLE void operator()(Index i) const {
+  CAFFE_HOST_DEVICE Index size() const { return around.view.count(); }
+  CAFFE_HOST_DEVICE void operator()(Index i) const {
     base[i] = k + alpha * around.sum(i, [this](Index j) { return x[j] * x[j]; });
     y[i] = x[i] * response_factor(base[i], beta);
   }
@@ -60,8 +59,8 @@ struct LocalResponseBackward {
   const float* dy;
   float* dx;
 
-  CAFFE_PORTABLE Index size() const { return forward.size(); }
-  CAFFE_PORTABLE void operator()(Index i) const {
+  CAFFE_HOST_DEVICE Index size() const { return forward.size(); }
+  CAFFE_HOST_DEVICE void operator()(Index i) const {
     const LocalResponse& f = forward;
     const float shared = f.around.sum(i, [&](Index j) { return dy[j] * f.y[j] / f.base[j]; });
     dx[i] = dy[i] * response_factor(f.base[i], f.beta) - 2 * f.alpha * f.beta * f.x[i] * shared;
@@ -76,8 +75,8 @@ struct UnitLength {
   float* y;
   float* lengths;
 
-  CAFFE_PORTABLE Index size() const { return view.positions(); }
-  CAFFE_PORTABLE void operator()(Index position) const {
+  CAFFE_HOST_DEVICE Index size() const { return view.positions(); }
+  CAFFE_HOST_DEVICE void operator()(Index position) const {
     const Index first = view.offset(position, 0);
     const Index end = first + view.size * view.inner;
     double squares = eps;
@@ -94,8 +93,8 @@ struct UnitLengthBackward {
   const float* lengths;
   float* gradient;
 
-  CAFFE_PORTABLE Index size() const { return view.positions(); }
-  CAFFE_PORTABLE void operator()(Index position) const {
+  CAFFE_HOST_DEVICE Index size() const { return view.positions(); }
+  CAFFE_HOST_DEVICE void operator()(Index position) const {
     const Index first = view.offset(position, 0);
     const Index end = first + view.size * view.inner;
     double along = 0;

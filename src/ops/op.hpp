@@ -16,8 +16,8 @@
 
 #include <cmath>
 
+#include "core/host_device.hpp"
 #include "core/layout.hpp"
-#include "core/portable.hpp"
 
 namespace caffe::ops {
 
@@ -33,14 +33,14 @@ struct Lengthy {};
 
 /// The base of a map with one call.
 struct Once {
-  CAFFE_PORTABLE static Index size() { return 1; }
+  CAFFE_HOST_DEVICE static Index size() { return 1; }
 };
 
 /// Two sums gathered in one pass.
 struct SumPair {
   double first = 0, second = 0;
 
-  CAFFE_PORTABLE SumPair& operator+=(const SumPair& other) {
+  CAFFE_HOST_DEVICE SumPair& operator+=(const SumPair& other) {
     first += other.first;
     second += other.second;
     return *this;

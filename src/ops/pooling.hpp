@@ -11,16 +11,16 @@ struct Range {
 };
 
 /// The real cells under window `out`. Rounding the output size up can leave the last one empty.
-CAFFE_PORTABLE inline Range cells(const Window& w, Index out) {
+CAFFE_HOST_DEVICE inline Range cells(const Window& w, Index out) {
   const Index start = w.source(out, 0);
-  return {greatest<Index>(start, 0), least(start + w.kernel, w.input)};
+  return {max<Index>(start, 0), min(start + w.kernel, w.input)};
 }
 
 /// The windows that cover cell `in`.
-CAFFE_PORTABLE inline Range windows_over(const Window& w, Index in) {
+CAFFE_HOST_DEVICE inline Range windows_over(const Window& w, Index in) {
   const Index shifted = in + w.pad;
   return {shifted < w.kernel ? 0 : (shifted - w.kernel) / w.stride + 1,
-          least(shifted / w.stride + 1, w.output)};
+          min(shifted / w.stride + 1, w.output)};
 }
 
 struct PoolingGeometry {
@@ -29,19 +29,19 @@ struct PoolingGeometry {
   Layout layout;
   bool sums = false;  ///< averages are left undivided
 
-  CAFFE_PORTABLE ImageView x() const {
+  CAFFE_HOST_DEVICE ImageView x() const {
     return {images, channels, rows.input, columns.input, layout};
   }
-  CAFFE_PORTABLE ImageView y() const {
+  CAFFE_HOST_DEVICE ImageView y() const {
     return {images, channels, rows.output, columns.output, layout};
   }
   /// An average counts the padding, but not overhang beyond it.
-  CAFFE_PORTABLE float average_weight(Index row, Index column) const {
+  CAFFE_HOST_DEVICE float average_weight(Index row, Index column) const {
     if (sums) return 1;
     return 1 / static_cast<float>(padded_length(rows, row) * padded_length(columns, column));
   }
-  CAFFE_PORTABLE static Index padded_length(const Window& w, Index out) {
-    return greatest<Index>(1, least(w.kernel, w.input + w.pad - w.source(out, 0)));
+  CAFFE_HOST_DEVICE static Index padded_length(const Window& w, Index out) {
+    return max<Index>(1, min(w.kernel, w.input + w.pad - w.source(out, 0)));
   }
 };
 
@@ -52,8 +52,8 @@ struct MaxPool {
   float* y;
   std::int32_t* winner;  ///< row * width + column
 
-  CAFFE_PORTABLE Index size() const { return geometry.y().count(); }
-  CAFFE_PORTABLE void operator()(Index i) const {
+  CAFFE_HOST_DEVICE Index size() const { return geometry.y().count(); }
+  CAFFE_HOST_DEVICE void operator()(Index i) const {
     const Pixel out = geometry.y().pixel(i);
     const Range rows = cells(geometry.rows, out.row);
     const Range columns = cells(geometry.columns, out.column);
@@ -77,8 +77,8 @@ struct AveragePool {
   const float* x;
   float* y;
 
-  CAFFE_PORTABLE Index size() const { return geometry.y().count(); }
-  CAFFE_PORTABLE void operator()(Index i) const {
+  CAFFE_HOST_DEVICE Index size() const { return geometry.y().count(); }
+  CAFFE_HOST_DEVICE void operator()(Index i) const {
     const Pixel out = geometry.y().pixel(i);
     const Range rows = cells(geometry.rows, out.row);
     const Range columns = cells(geometry.columns, out.column);
@@ -102,8 +102,8 @@ struct StochasticPool {
   bool training;
   Random random;
 
-  CAFFE_PORTABLE Index size() const { return geometry.y().count(); }
-  CAFFE_PORTABLE void operator()(Index i) const {
+  CAFFE_HOST_DEVICE Index size() const { return geometry.y().count(); }
+  CAFFE_HOST_DEVICE void operator()(Index i) const {
     const Pixel out = geometry.y().pixel(i);
     const Range rows = cells(geometry.rows, out.row);
     const Range columns = cells(geometry.columns, out.column);
@@ -133,7 +133,8 @@ struct StochasticPool {
 
 /// Sums `part(offset in y, row, column)` over the windows that cover `in`.
 template <class Part>
-CAFFE_PORTABLE float gather_windows(const PoolingGeometry& geometry, const Pixel& in, Part part) {
+CAFFE_HOST_DEVICE float gather_windows(const PoolingGeometry& geometry, const Pixel& in,
+                                       Part part) {
   const Range rows = windows_over(geometry.rows, in.row);
   const Range columns = windows_over(geometry.columns, in.column);
   float sum = 0;
@@ -151,8 +152,8 @@ struct MaxPoolBackward {
   const std::int32_t* winner;
   float* dx;
 
-  CAFFE_PORTABLE Index size() const { return geometry.x().count(); }
-  CAFFE_PORTABLE void operator()(Index i) const {
+  CAFFE_HOST_DEVICE Index size() const { return geometry.x().count(); }
+  CAFFE_HOST_DEVICE void operator()(Index i) const {
     const Pixel in = geometry.x().pixel(i);
     const Index self = in.row * geometry.columns.input + in.column;
     dx[i] = gather_windows(geometry, in, [&](Index out, Index /*row*/, Index /*column*/) {
@@ -166,8 +167,8 @@ struct AveragePoolBackward {
   const float* dy;
   float* dx;
 
-  CAFFE_PORTABLE Index size() const { return geometry.x().count(); }
-  CAFFE_PORTABLE void operator()(Index i) const {
+  CAFFE_HOST_DEVICE Index size() const { return geometry.x().count(); }
+  CAFFE_HOST_DEVICE void operator()(Index i) const {
     dx[i] =
         gather_windows(geometry, geometry.x().pixel(i), [&](Index out, Index row, Index column) {
           return dy[out] * geometry.average_weight(row, column);
@@ -178,7 +179,7 @@ struct AveragePoolBackward {
 struct PoolingMask : Elementwise {
   const std::int32_t* winner;
   float* mask;
-  CAFFE_PORTABLE void operator()(Index i) const { mask[i] = static_cast<float>(winner[i]); }
+  CAFFE_HOST_DEVICE void operator()(Index i) const { mask[i] = static_cast<float>(winner[i]); }
 };
 
 }  // namespace caffe::ops

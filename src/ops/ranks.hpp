@@ -9,14 +9,14 @@
 namespace caffe::ops {
 
 /// Makes a loss's normalizer an equal share of the whole batch's.
-struct ShareNormalizer : Once {
+struct AverageNormalizer : Once {
   const float* counted;  ///< the terms of all ranks; absent, if the whole is divided by 1
   float ranks;
   float* normalizer;
   float* loss;
 
-  CAFFE_PORTABLE void operator()(Index /*only*/) const {
-    const float share = (counted != nullptr ? greatest(*counted, 1.0F) : 1) / ranks;
+  CAFFE_HOST_DEVICE void operator()(Index /*only*/) const {
+    const float share = (counted != nullptr ? max(*counted, 1.0F) : 1) / ranks;
     *loss *= *normalizer / share;
     *normalizer = share;
   }
@@ -32,7 +32,7 @@ struct MomentSums : Elementwise {
 struct PackMoments : MomentSums {
   double positions;
 
-  CAFFE_PORTABLE void operator()(Index c) const {
+  CAFFE_HOST_DEVICE void operator()(Index c) const {
     sums[c] = positions * mean[c];
     sums[count + c] = positions * (variance[c] + double{mean[c]} * mean[c]);
     if (c == 0) sums[2 * count] = positions;
@@ -40,21 +40,21 @@ struct PackMoments : MomentSums {
 };
 
 struct UnpackMoments : MomentSums {
-  CAFFE_PORTABLE void operator()(Index c) const {
+  CAFFE_HOST_DEVICE void operator()(Index c) const {
     const double average = sums[c] / sums[2 * count];
     mean[c] = static_cast<float>(average);
     variance[c] =
-        static_cast<float>(greatest(sums[count + c] / sums[2 * count] - average * average, 0.0));
+        static_cast<float>(max(sums[count + c] / sums[2 * count] - average * average, 0.0));
   }
 };
 
 /// Turns sums over the positions of all ranks into this rank's part of them.
-struct TakeShare : Elementwise {
+struct ScaleToShard : Elementwise {
   double positions;
   const double* all_positions;
   float* sums;
 
-  CAFFE_PORTABLE void operator()(Index i) const {
+  CAFFE_HOST_DEVICE void operator()(Index i) const {
     sums[i] *= static_cast<float>(positions / *all_positions);
   }
 };
@@ -64,7 +64,7 @@ struct PackStatus : Once {
   const Fault* fault;
   double* shared;
 
-  CAFFE_PORTABLE void operator()(Index /*only*/) const {
+  CAFFE_HOST_DEVICE void operator()(Index /*only*/) const {
     shared[0] = *loss;
     shared[1] = fault->raised() ? 1 : 0;
   }
@@ -77,7 +77,7 @@ struct UnpackStatus : Once {
   double* loss;
   FaultSite fault;
 
-  CAFFE_PORTABLE void operator()(Index /*only*/) const {
+  CAFFE_HOST_DEVICE void operator()(Index /*only*/) const {
     *loss = shared[0] / ranks;
     if (shared[1] > 0) fault.raise(Fault::Kind::kOnAnotherRank, 0);
   }

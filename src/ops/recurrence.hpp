@@ -17,10 +17,10 @@ struct Recurrence {
   float* hidden;  ///< the state that enters each row, times that factor; then the last state
   float* cells;   ///< likewise, without the factor
 
-  CAFFE_PORTABLE Index width() const { return gated ? 4 * units : units; }
-  CAFFE_PORTABLE Index rows() const { return steps * streams; }
+  CAFFE_HOST_DEVICE Index width() const { return gated ? 4 * units : units; }
+  CAFFE_HOST_DEVICE Index rows() const { return steps * streams; }
   /// The factor of a row; past the last step, 1. Without `continues`, sequences start at step 0.
-  CAFFE_PORTABLE float kept(Index row) const {
+  CAFFE_HOST_DEVICE float kept(Index row) const {
     if (row >= rows()) return 1;
     if (continues != nullptr) return continues[row];
     return row < streams ? 0 : 1;
@@ -37,8 +37,8 @@ struct StartRecurrence {
   Recurrence r;
   RecurrentState first;  ///< zero if absent
 
-  CAFFE_PORTABLE Index size() const { return r.streams * r.units; }
-  CAFFE_PORTABLE void operator()(Index i) const {
+  CAFFE_HOST_DEVICE Index size() const { return r.streams * r.units; }
+  CAFFE_HOST_DEVICE void operator()(Index i) const {
     // A sequence that starts afresh must not inherit a NaN.
     const float kept = r.kept(i / r.units);
     r.hidden[i] = first.hidden != nullptr && kept != 0 ? kept * first.hidden[i] : 0;
@@ -54,8 +54,8 @@ struct RecurrentStep {
   Index offset_stride;
   float* y;
 
-  CAFFE_PORTABLE Index size() const { return r.streams * r.units; }
-  CAFFE_PORTABLE void operator()(Index i) const {
+  CAFFE_HOST_DEVICE Index size() const { return r.streams * r.units; }
+  CAFFE_HOST_DEVICE void operator()(Index i) const {
     const Index h = r.units;
     const Index row = step * r.streams + i / h;
     const Index at = step * size() + i;
@@ -103,8 +103,8 @@ struct RecurrentStepBackward {
   const float* dhidden;
   float* dcell;
 
-  CAFFE_PORTABLE Index size() const { return r.streams * r.units; }
-  CAFFE_PORTABLE void operator()(Index i) const {
+  CAFFE_HOST_DEVICE Index size() const { return r.streams * r.units; }
+  CAFFE_HOST_DEVICE void operator()(Index i) const {
     const Index h = r.units;
     const Index row = step * r.streams + i / h;
     const Index at = step * size() + i;
@@ -158,8 +158,8 @@ struct ScaleRows {
   const float* x;
   float* y;
 
-  CAFFE_PORTABLE Index size() const { return rows * width; }
-  CAFFE_PORTABLE void operator()(Index i) const { y[i] = factors[i / width] * x[i]; }
+  CAFFE_HOST_DEVICE Index size() const { return rows * width; }
+  CAFFE_HOST_DEVICE void operator()(Index i) const { y[i] = factors[i / width] * x[i]; }
 };
 
 }  // namespace caffe::ops

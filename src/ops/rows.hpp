@@ -13,8 +13,8 @@ struct GatherRows {
   const float* table;
   float* y;
 
-  CAFFE_PORTABLE Index size() const { return count * width; }
-  CAFFE_PORTABLE void operator()(Index i) const {
+  CAFFE_HOST_DEVICE Index size() const { return count * width; }
+  CAFFE_HOST_DEVICE void operator()(Index i) const {
     const Index row = indices.at(i / width);
     y[i] = row >= 0 ? table[row * width + i % width] : 0;
   }
@@ -27,8 +27,8 @@ struct AddToRows {
   const float* y;
   float* table;
 
-  CAFFE_PORTABLE Index size() const { return width; }
-  CAFFE_PORTABLE void operator()(Index column) const {
+  CAFFE_HOST_DEVICE Index size() const { return width; }
+  CAFFE_HOST_DEVICE void operator()(Index column) const {
     for (Index i = 0; i < count; ++i) {
       if (const Index row = indices.at(i); row >= 0)
         table[row * width + column] += y[i * width + column];
@@ -42,8 +42,8 @@ struct ListNonZero {
   const float* values;
   float* positions;
 
-  CAFFE_PORTABLE static Index size() { return 1; }
-  CAFFE_PORTABLE void operator()(Index /*only*/) const {
+  CAFFE_HOST_DEVICE static Index size() { return 1; }
+  CAFFE_HOST_DEVICE void operator()(Index /*only*/) const {
     float* next = positions;
     for (Index i = 0; i < count; ++i) {
       if (values[i] != 0) *next++ = static_cast<float>(i);
@@ -59,12 +59,12 @@ struct SumAlong : Reduction<double> {
   const float* x;
   float* y;
 
-  CAFFE_PORTABLE Index segments() const { return view.positions(); }
-  CAFFE_PORTABLE Index length() const { return view.size; }
-  CAFFE_PORTABLE double term(Index position, Index i) const {
+  CAFFE_HOST_DEVICE Index segments() const { return view.positions(); }
+  CAFFE_HOST_DEVICE Index length() const { return view.size; }
+  CAFFE_HOST_DEVICE double term(Index position, Index i) const {
     return f.value(x[view.offset(position, i)]);
   }
-  CAFFE_PORTABLE void finish(Index position, double total) const {
+  CAFFE_HOST_DEVICE void finish(Index position, double total) const {
     y[position] = static_cast<float>(factor * total);
   }
 };

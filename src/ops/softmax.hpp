@@ -11,12 +11,12 @@ struct Softmax {
   const float* x;
   float* y;
 
-  CAFFE_PORTABLE Index size() const { return view.positions(); }
-  CAFFE_PORTABLE void operator()(Index position) const {
+  CAFFE_HOST_DEVICE Index size() const { return view.positions(); }
+  CAFFE_HOST_DEVICE void operator()(Index position) const {
     const Index first = view.offset(position, 0);
     const Index end = first + view.size * view.inner;
     float peak = x[first];
-    for (Index i = first; i < end; i += view.inner) peak = greatest(peak, x[i]);
+    for (Index i = first; i < end; i += view.inner) peak = max(peak, x[i]);
     float sum = 0;
     for (Index i = first; i < end; i += view.inner) sum += y[i] = expf(x[i] - peak);
     for (Index i = first; i < end; i += view.inner) y[i] /= sum;
@@ -30,8 +30,8 @@ struct SoftmaxBackward {
   const float* dy;
   float* dx;
 
-  CAFFE_PORTABLE Index size() const { return view.positions(); }
-  CAFFE_PORTABLE void operator()(Index position) const {
+  CAFFE_HOST_DEVICE Index size() const { return view.positions(); }
+  CAFFE_HOST_DEVICE void operator()(Index position) const {
     const Index first = view.offset(position, 0);
     const Index end = first + view.size * view.inner;
     float dot = 0;

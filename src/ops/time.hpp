@@ -6,23 +6,23 @@
 namespace caffe::ops {
 
 /// How many of `steps` a sequence takes, from the share of the batch's width that it fills.
-CAFFE_PORTABLE inline Index filled_steps(const float* fill, Index item, Index steps) {
+CAFFE_HOST_DEVICE inline Index valid_steps(const float* fill, Index item, Index steps) {
   if (fill == nullptr || !(fill[item] < 1)) return steps;
   const float exact = fill[item] * static_cast<float>(steps);
-  return static_cast<Index>(greatest(ceilf(exact * (1 - 1e-6F)), 1.0F));
+  return static_cast<Index>(max(ceilf(exact * (1 - 1e-6F)), 1.0F));
 }
 
 /// Reverses each sequence, and leaves its padding behind it. It is its own transpose.
-struct ReverseFilled {
+struct ReverseValid {
   Index steps, items, width;
   const float* fill;
   const float* x;
   float* y;
 
-  CAFFE_PORTABLE Index size() const { return steps * items; }
-  CAFFE_PORTABLE void operator()(Index row) const {
+  CAFFE_HOST_DEVICE Index size() const { return steps * items; }
+  CAFFE_HOST_DEVICE void operator()(Index row) const {
     const Index step = row / items;
-    const Index length = filled_steps(fill, row % items, steps);
+    const Index length = valid_steps(fill, row % items, steps);
     const Index from = step < length ? row + (length - 1 - 2 * step) * items : row;
     for (Index i = 0; i < width; ++i) y[row * width + i] = x[from * width + i];
   }

@@ -12,10 +12,10 @@ struct Transcripts {
   Index longest;
   std::int32_t* table;
 
-  CAFFE_PORTABLE std::int32_t* row(Index item) const { return table + item * (2 + longest); }
-  CAFFE_PORTABLE Index steps_of(Index item) const { return row(item)[0]; }
-  CAFFE_PORTABLE Index length_of(Index item) const { return row(item)[1]; }
-  CAFFE_PORTABLE Index label(Index item, Index i) const { return row(item)[2 + i]; }
+  CAFFE_HOST_DEVICE std::int32_t* row(Index item) const { return table + item * (2 + longest); }
+  CAFFE_HOST_DEVICE Index steps_of(Index item) const { return row(item)[0]; }
+  CAFFE_HOST_DEVICE Index length_of(Index item) const { return row(item)[1]; }
+  CAFFE_HOST_DEVICE Index label(Index item, Index i) const { return row(item)[2 + i]; }
 };
 
 /// Fills the table. An item that raises a fault gets no labels, so the table is always safe to use.
@@ -34,28 +34,28 @@ struct ReadTranscripts {
   bool must_fit;
   FaultSite fault;
 
-  CAFFE_PORTABLE static Index size() { return 1; }
-  CAFFE_PORTABLE void operator()(Index /*only*/) const {
+  CAFFE_HOST_DEVICE static Index size() { return 1; }
+  CAFFE_HOST_DEVICE void operator()(Index /*only*/) const {
     for (Index item = 0; item < to.items; ++item) {
       to.row(item)[0] = static_cast<std::int32_t>(count_steps(item));
       to.row(item)[1] = static_cast<std::int32_t>(labels != nullptr ? read_labels(item) : 0);
     }
   }
 
-  CAFFE_PORTABLE Index checked_count(float value, Index bound, Index item) const {
+  CAFFE_HOST_DEVICE Index checked_count(float value, Index bound, Index item) const {
     if (value >= 0 && value <= static_cast<float>(bound)) return static_cast<Index>(value);
     return refuse(Fault::Kind::kLengthOutOfRange, value, item, bound);
   }
 
-  CAFFE_PORTABLE Index count_steps(Index item) const {
-    if (form == Form::kPadded) return filled_steps(steps, item, to.steps);
+  CAFFE_HOST_DEVICE Index count_steps(Index item) const {
+    if (form == Form::kPadded) return valid_steps(steps, item, to.steps);
     if (form == Form::kCounted) return checked_count(steps[item], to.steps, item);
     Index count = 1;
     while (count < to.steps && steps[count * to.items + item] != 0) ++count;
     return count;
   }
 
-  CAFFE_PORTABLE Index read_labels(Index item) const {
+  CAFFE_HOST_DEVICE Index read_labels(Index item) const {
     const Index given =
         form == Form::kCounted ? checked_count(lengths[item], to.longest, item) : to.longest;
     const Index shift = form == Form::kContinued && to.blank == 0 ? 1 : 0;
@@ -79,7 +79,7 @@ struct ReadTranscripts {
                   to.steps_of(item));
   }
 
-  CAFFE_PORTABLE Index refuse(Fault::Kind kind, float value, Index item, Index bound) const {
+  CAFFE_HOST_DEVICE Index refuse(Fault::Kind kind, float value, Index item, Index bound) const {
     fault.raise(kind, value, item, bound);
     return 0;
   }

@@ -5,17 +5,16 @@
 namespace caffe::ops {
 
 void copy_to_host(Device& device, const Tensor& tensor, float* host) {
-  if (tensor.layout == Layout::kPlanar)
-    return device.download(tensor.address, host, tensor.bytes());
+  if (tensor.layout == Layout::kNchw) return device.download(tensor.address, host, tensor.bytes());
   if (!device.asynchronous())
     return device.run(copy_box(tensor.shape, {tensor}, {Tensor{{tensor.shape}, host}}));
-  const OwnedTensor planar(device, tensor.shape);
-  device.run(copy_box(tensor.shape, {tensor}, {planar}));
-  device.download(planar.address, host, planar.bytes());
+  const OwnedTensor nchw(device, tensor.shape);
+  device.run(copy_box(tensor.shape, {tensor}, {nchw}));
+  device.download(nchw.address, host, nchw.bytes());
 }
 
 void copy_from_host(Device& device, const float* host, const Tensor& tensor) {
-  if (tensor.layout == Layout::kPlanar) return device.upload(host, tensor.address, tensor.bytes());
+  if (tensor.layout == Layout::kNchw) return device.upload(host, tensor.address, tensor.bytes());
   const Tensor staged{{tensor.shape}, const_cast<void*>(device.stage(host, tensor.bytes()))};
   device.run(copy_box(tensor.shape, {staged}, {tensor}));
 }

@@ -13,9 +13,9 @@ struct Mask {
   ImageView pooled, whole;
   const float* cells;  ///< row * width + column, for each pooled value
 
-  CAFFE_PORTABLE Index area() const { return whole.rows * whole.columns; }
+  CAFFE_HOST_DEVICE Index area() const { return whole.rows * whole.columns; }
   /// Value i's cell, or -1 if it names none.
-  CAFFE_PORTABLE Index cell(Index i) const {
+  CAFFE_HOST_DEVICE Index cell(Index i) const {
     return cells[i] >= 0 && cells[i] < static_cast<float>(area()) ? static_cast<Index>(cells[i])
                                                                   : -1;
   }
@@ -26,8 +26,8 @@ struct ClaimCells {
   Mask mask;
   float* y;
 
-  CAFFE_PORTABLE Index size() const { return mask.pooled.count(); }
-  CAFFE_PORTABLE void operator()(Index i) const {
+  CAFFE_HOST_DEVICE Index size() const { return mask.pooled.count(); }
+  CAFFE_HOST_DEVICE void operator()(Index i) const {
     const Pixel from = mask.pooled.pixel(i);
     if (const Index cell = mask.cell(i); cell >= 0) {
       raise_to(y[mask.whole.offset(from.image, from.channel, 0, cell)],
@@ -41,8 +41,8 @@ struct FillClaimedCells {
   const float* x;
   float* y;
 
-  CAFFE_PORTABLE Index size() const { return mask.whole.count(); }
-  CAFFE_PORTABLE void operator()(Index i) const {
+  CAFFE_HOST_DEVICE Index size() const { return mask.whole.count(); }
+  CAFFE_HOST_DEVICE void operator()(Index i) const {
     if (y[i] == 0) return;
     const Pixel to = mask.whole.pixel(i);
     y[i] = x[mask.pooled.offset(to.image, to.channel, 0, static_cast<Index>(y[i]) - 1)];
@@ -69,8 +69,8 @@ struct UnpoolBackward {
   const float* dy;
   float* dx;
 
-  CAFFE_PORTABLE Index size() const { return mask.pooled.count(); }
-  CAFFE_PORTABLE void operator()(Index i) const {
+  CAFFE_HOST_DEVICE Index size() const { return mask.pooled.count(); }
+  CAFFE_HOST_DEVICE void operator()(Index i) const {
     const Pixel from = mask.pooled.pixel(i);
     const Index cell = mask.cell(i);
     dx[i] = cell >= 0 ? dy[mask.whole.offset(from.image, from.channel, 0, cell)] : 0;
@@ -82,11 +82,11 @@ struct MaskCorners {
   PoolingGeometry geometry;
   float* cells;
 
-  CAFFE_PORTABLE Index size() const { return geometry.y().count(); }
-  CAFFE_PORTABLE void operator()(Index i) const {
+  CAFFE_HOST_DEVICE Index size() const { return geometry.y().count(); }
+  CAFFE_HOST_DEVICE void operator()(Index i) const {
     const Pixel at = geometry.y().pixel(i);
-    const Index row = least(geometry.rows.source(at.row, 0), geometry.rows.input - 1);
-    const Index column = least(geometry.columns.source(at.column, 0), geometry.columns.input - 1);
+    const Index row = min(geometry.rows.source(at.row, 0), geometry.rows.input - 1);
+    const Index column = min(geometry.columns.source(at.column, 0), geometry.columns.input - 1);
     cells[i] = static_cast<float>(row * geometry.columns.input + column);
   }
 };

@@ -10,9 +10,9 @@ namespace caffe::ops {
 struct WholeSum : Reduction<double> {
   Index count;
 
-  CAFFE_PORTABLE WholeSum(Index of) : count(of) {}
-  CAFFE_PORTABLE static Index segments() { return 1; }
-  CAFFE_PORTABLE Index length() const { return count; }
+  CAFFE_HOST_DEVICE WholeSum(Index of) : count(of) {}
+  CAFFE_HOST_DEVICE static Index segments() { return 1; }
+  CAFFE_HOST_DEVICE Index length() const { return count; }
 };
 
 /// loss += weight * sum(x); a fault if that is not finite.
@@ -22,8 +22,8 @@ struct AccumulateLoss : WholeSum {
   double* loss;
   FaultSite fault;
 
-  CAFFE_PORTABLE double term(Index /*segment*/, Index i) const { return x[i]; }
-  CAFFE_PORTABLE void finish(Index /*segment*/, double total) const {
+  CAFFE_HOST_DEVICE double term(Index /*segment*/, Index i) const { return x[i]; }
+  CAFFE_HOST_DEVICE void finish(Index /*segment*/, double total) const {
     *loss += weight * total;
     if (!std::isfinite(total)) fault.raise(Fault::Kind::kLossNotFinite, static_cast<float>(total));
   }
@@ -35,8 +35,8 @@ struct MoveLoss {
   double factor;
   double* to;
 
-  CAFFE_PORTABLE static Index size() { return 1; }
-  CAFFE_PORTABLE void operator()(Index /*only*/) const {
+  CAFFE_HOST_DEVICE static Index size() { return 1; }
+  CAFFE_HOST_DEVICE void operator()(Index /*only*/) const {
     *to = *loss * factor;
     *loss = 0;
   }
@@ -47,7 +47,7 @@ struct CopyUnlessFault : Elementwise {
   float* to;
   const Fault* fault;
 
-  CAFFE_PORTABLE void operator()(Index i) const {
+  CAFFE_HOST_DEVICE void operator()(Index i) const {
     if (!fault->raised()) to[i] = from[i];
   }
 };
@@ -72,10 +72,10 @@ struct ParameterTable {
   ParameterStretch* stretches;
   Index count;
 
-  CAFFE_PORTABLE Index cells() const { return count * ParameterStretch::kLongest; }
+  CAFFE_HOST_DEVICE Index cells() const { return count * ParameterStretch::kLongest; }
   /// Calls `visit(stretch, i)`, unless the cell lies beyond the end of a short stretch.
   template <class Visit>
-  CAFFE_PORTABLE void at(Index cell, const Visit& visit) const {
+  CAFFE_HOST_DEVICE void at(Index cell, const Visit& visit) const {
     const ParameterStretch& stretch = stretches[cell / ParameterStretch::kLongest];
     const Index i = cell % ParameterStretch::kLongest;
     if (i < stretch.count) visit(stretch, i);
@@ -86,12 +86,12 @@ struct SquaredGradientNorm : WholeSum {
   ParameterTable parameters;
   double* sum;
 
-  CAFFE_PORTABLE double term(Index /*segment*/, Index cell) const {
+  CAFFE_HOST_DEVICE double term(Index /*segment*/, Index cell) const {
     double gradient = 0;
     parameters.at(cell, [&](const ParameterStretch& p, Index i) { gradient = p.gradient[i]; });
     return gradient * gradient;
   }
-  CAFFE_PORTABLE void finish(Index /*segment*/, double total) const { *sum = total; }
+  CAFFE_HOST_DEVICE void finish(Index /*segment*/, double total) const { *sum = total; }
 };
 
 /// The settings that all parameters share.
@@ -116,19 +116,19 @@ struct UpdateWeights {
   const double* squared_norm;  ///< absent: no clipping
   const Fault* fault;
 
-  CAFFE_PORTABLE Index size() const { return parameters.cells(); }
-  CAFFE_PORTABLE void operator()(Index cell) const {
+  CAFFE_HOST_DEVICE Index size() const { return parameters.cells(); }
+  CAFFE_HOST_DEVICE void operator()(Index cell) const {
     if (fault->raised()) return;
     parameters.at(cell, [&](const ParameterStretch& p, Index i) { apply(p, i, gradient_scale()); });
   }
 
-  CAFFE_PORTABLE float gradient_scale() const {
+  CAFFE_HOST_DEVICE float gradient_scale() const {
     const bool clipped = squared_norm != nullptr && *squared_norm > double{rule.clip} * rule.clip;
     return rule.gradient_scale *
            (clipped ? static_cast<float>(rule.clip / sqrt(*squared_norm)) : 1);
   }
 
-  CAFFE_PORTABLE void apply(const ParameterStretch& p, Index i, float scale) const {
+  CAFFE_HOST_DEVICE void apply(const ParameterStretch& p, Index i, float scale) const {
     const float w = p.weights[i];
     const float sign = (w > 0 ? 1.0F : 0.0F) - (w < 0 ? 1.0F : 0.0F);
     const float decay = base_decay * p.decay_mult * (rule.l1 ? sign : w);
@@ -138,11 +138,11 @@ struct UpdateWeights {
     p.gradient[i] = rule.keeps_gradient ? gradient : 0;
   }
 
-  CAFFE_PORTABLE static float blend(float& average, float value, float kept) {
+  CAFFE_HOST_DEVICE static float blend(float& average, float value, float kept) {
     return average = kept * average + (1 - kept) * value;
   }
 
-  CAFFE_PORTABLE float step(const ParameterStretch& p, Index i, float g) const {
+  CAFFE_HOST_DEVICE float step(const ParameterStretch& p, Index i, float g) const {
     const float mu = rule.momentum;
     const float rate = base_rate * p.lr_mult;
     float& h = p.history[i];
@@ -176,14 +176,14 @@ struct StretchNorms : Reduction<SumPair> {
   ParameterTable parameters;
   SumPair* sums;
 
-  CAFFE_PORTABLE Index segments() const { return parameters.count; }
-  CAFFE_PORTABLE static Index length() { return ParameterStretch::kLongest; }
-  CAFFE_PORTABLE SumPair term(Index stretch, Index i) const {
+  CAFFE_HOST_DEVICE Index segments() const { return parameters.count; }
+  CAFFE_HOST_DEVICE static Index length() { return ParameterStretch::kLongest; }
+  CAFFE_HOST_DEVICE SumPair term(Index stretch, Index i) const {
     const ParameterStretch& p = parameters.stretches[stretch];
     if (i >= p.count) return {};
     return {double{p.weights[i]} * p.weights[i], double{p.gradient[i]} * p.gradient[i]};
   }
-  CAFFE_PORTABLE void finish(Index stretch, SumPair total) const { sums[stretch] = total; }
+  CAFFE_HOST_DEVICE void finish(Index stretch, SumPair total) const { sums[stretch] = total; }
 };
 
 /// LARC: a parameter's lr_mult becomes eta |w| / (|g| + decay |w|), for the update that follows.
@@ -193,8 +193,8 @@ struct SetLocalRates {
   float eta, decay;
   bool clips;  ///< the ratio is then a limit on the rate, not a factor
 
-  CAFFE_PORTABLE Index size() const { return update.parameters.count; }
-  CAFFE_PORTABLE void operator()(Index first) const {
+  CAFFE_HOST_DEVICE Index size() const { return update.parameters.count; }
+  CAFFE_HOST_DEVICE void operator()(Index first) const {
     ParameterStretch* stretches = update.parameters.stretches + first;
     SumPair squares;
     for (Index i = 0; i < stretches->leads; ++i) squares += sums[first + i];

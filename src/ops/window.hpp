@@ -9,16 +9,16 @@ struct Window {
   Index input, output;  ///< the axis's length on either side
   Index kernel, stride, pad, dilation;
 
-  CAFFE_PORTABLE Index extent() const { return dilation * (kernel - 1) + 1; }
+  CAFFE_HOST_DEVICE Index extent() const { return dilation * (kernel - 1) + 1; }
 
   /// The input coordinate under `tap` at output `out`; it may lie in the padding.
-  CAFFE_PORTABLE Index source(Index out, Index tap) const {
+  CAFFE_HOST_DEVICE Index source(Index out, Index tap) const {
     return out * stride - pad + tap * dilation;
   }
-  CAFFE_PORTABLE bool inside(Index in) const { return in >= 0 && in < input; }
+  CAFFE_HOST_DEVICE bool inside(Index in) const { return in >= 0 && in < input; }
 
   /// The output that reads input `in` through `tap`, or -1.
-  CAFFE_PORTABLE Index reader(Index in, Index tap) const {
+  CAFFE_HOST_DEVICE Index reader(Index in, Index tap) const {
     const Index shifted = in + pad - tap * dilation;
     const bool exists = shifted >= 0 && shifted % stride == 0 && shifted / stride < output;
     return exists ? shifted / stride : -1;

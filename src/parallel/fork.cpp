@@ -77,7 +77,7 @@ std::unique_ptr<Collective> fork_ranks(int count) {
     if (getppid() != supervisor) std::_Exit(1);
     sigprocmask(SIG_SETMASK, &before, nullptr);
     return std::make_unique<SocketCollective>(
-        Share{rank, count}, rank == 0 ? at_rank_0 : std::vector{at_others[rank - 1]});
+        Shard{rank, count}, rank == 0 ? at_rank_0 : std::vector{at_others[rank - 1]});
   }
   supervise(ranks, signals);
 }

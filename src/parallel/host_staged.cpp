@@ -9,21 +9,21 @@ namespace {
 class HostStagedCollective final : public Collective {
  public:
   HostStagedCollective(Collective& hosts, Device& device)
-      : Collective(hosts.share, hosts.local), hosts_(hosts), device_(device) {}
+      : Collective(hosts.shard, hosts.local), hosts_(hosts), device_(device) {}
 
   std::string name() const override { return hosts_.name() + ", through host memory"; }
-  std::vector<std::string> gather(const std::string& bytes) override {
-    return hosts_.gather(bytes);
+  std::vector<std::string> all_gather(const std::string& bytes) override {
+    return hosts_.all_gather(bytes);
   }
 
-  void start_sum(const Tensor& tensor) override {
+  void start_all_reduce(const Tensor& tensor) override {
     auto& [original, copy] = in_flight_.emplace_back(tensor, tensor.bytes());
     device_.download(tensor.address, copy.data(), copy.size());
-    hosts_.start_sum({tensor, copy.data()});
+    hosts_.start_all_reduce({tensor, copy.data()});
   }
-  void attend() override { hosts_.attend(); }
-  void finish_sums() override {
-    hosts_.finish_sums();
+  void make_progress() override { hosts_.make_progress(); }
+  void finish_all_reduces() override {
+    hosts_.finish_all_reduces();
     for (const auto& [original, copy] : in_flight_)
       device_.upload(copy.data(), original.address, copy.size());
     in_flight_.clear();

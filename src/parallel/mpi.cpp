@@ -20,8 +20,8 @@ std::unique_ptr<Collective> join_mpi() {
       fail("this is one of ", count, " processes, but was it built with MPI? ", error.what());
     }
     std::unique_ptr<Collective> ranks(reinterpret_cast<Collective* (*)()>(entry)());
-    if (ranks->share.ranks != std::atoi(count))
-      fail(variable, " is ", count, ", but MPI counts ", ranks->share.ranks,
+    if (ranks->shard.ranks != std::atoi(count))
+      fail(variable, " is ", count, ", but MPI counts ", ranks->shard.ranks,
            " processes; start them with the mpirun of the MPI that this was built with");
     return ranks;
   }

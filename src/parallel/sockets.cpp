@@ -57,9 +57,9 @@ void add_from(int socket, const Tensor& total) {
 
 }  // namespace
 
-std::vector<std::string> SocketCollective::gather(const std::string& bytes) {
-  std::vector<std::string> all(share.ranks);
-  if (share.rank > 0) {
+std::vector<std::string> SocketCollective::all_gather(const std::string& bytes) {
+  std::vector<std::string> all(shard.ranks);
+  if (shard.rank > 0) {
     send_message(sockets_[0], bytes);
     for (std::string& part : all) part = receive_message(sockets_[0]);
     return all;
@@ -72,8 +72,8 @@ std::vector<std::string> SocketCollective::gather(const std::string& bytes) {
   return all;
 }
 
-void SocketCollective::start_sum(const Tensor& tensor) {
-  if (share.rank > 0) {
+void SocketCollective::start_all_reduce(const Tensor& tensor) {
+  if (shard.rank > 0) {
     send_bytes(sockets_[0], tensor.address, tensor.bytes());
     receive_bytes(sockets_[0], tensor.address, tensor.bytes());
     return;

@@ -9,13 +9,13 @@ namespace caffe {
 class SocketCollective final : public Collective {
  public:
   /// Rank 0 has a socket for each of the others, in order; they have one each.
-  SocketCollective(Share place, std::vector<int> sockets)
+  SocketCollective(Shard place, std::vector<int> sockets)
       : Collective(place, place), sockets_(std::move(sockets)) {}
 
   std::string name() const override { return "sockets"; }
-  std::vector<std::string> gather(const std::string& bytes) override;
-  void start_sum(const Tensor& tensor) override;
-  void finish_sums() override {}
+  std::vector<std::string> all_gather(const std::string& bytes) override;
+  void start_all_reduce(const Tensor& tensor) override;
+  void finish_all_reduces() override {}
   void abort() override;
 
  private:

@@ -7,14 +7,14 @@
 
 #include "format/files.hpp"
 #include "format/npy.hpp"
-#include "net/excerpt.hpp"
-#include "net/weights.hpp"
+#include "graph/weights.hpp"
+#include "transform/subgraph.hpp"
 
 namespace caffe {
 namespace {
 
 // The file for each feed, in their order.
-std::vector<std::string> match_files(const NetDescription& whole, const Excerpt& net,
+std::vector<std::string> match_files(const NetDescription& whole, const Subgraph& net,
                                      const std::vector<std::string>& inputs) {
   std::vector<std::string> sources;
   for (const LayerSpec& layer : whole.layers) {
@@ -29,28 +29,28 @@ std::vector<std::string> match_files(const NetDescription& whole, const Excerpt&
     const std::string name =
         equals == std::string::npos ? net.feeds[0].blob : input.substr(0, equals);
     if (std::ranges::count(sources, name) == 0)
-      whole.place.fail("the net has no input ", quote(name), did_you_mean(name, sources));
+      whole.location.fail("the net has no input ", quote(name), did_you_mean(name, sources));
     if (!files.emplace(name, input.substr(equals + 1)).second)
       fail("the input ", quote(name), " is given twice");
   }
   std::vector<std::string> ordered;
-  for (const Excerpt::Feed& feed : net.feeds) {
+  for (const Subgraph::Feed& feed : net.feeds) {
     if (!files.contains(feed.blob))
-      feed.source.place().fail("the input ", quote(feed.blob), " has no values; add -input ",
-                               feed.blob, "=FILE.npy");
+      feed.source.location().fail("the input ", quote(feed.blob), " has no values; add -input ",
+                                  feed.blob, "=FILE.npy");
     ordered.push_back(files[feed.blob]);
   }
   return ordered;
 }
 
-std::optional<Shape> declared(const Excerpt::Feed& feed) {
+std::optional<Shape> declared(const Subgraph::Feed& feed) {
   if (feed.source.type != "Input" || !feed.source.settings.block("input_param").has("shape"))
     return std::nullopt;
   return declared_shape(feed.source, feed.blob);
 }
 
 // The likeliest cause of an error further on in the net.
-std::string surprises(const Excerpt& net, const std::vector<Shape>& given) {
+std::string surprises(const Subgraph& net, const std::vector<Shape>& given) {
   std::string text;
   for (std::size_t i = 0; i < given.size(); ++i) {
     const Shape usual = declared(net.feeds[i]).value_or(given[i]);
@@ -61,7 +61,7 @@ std::string surprises(const Excerpt& net, const std::vector<Shape>& given) {
   return text;
 }
 
-Array read_input(const std::string& path, const Excerpt::Feed& feed) {
+Array read_input(const std::string& path, const Subgraph::Feed& feed) {
   Array array = read_npy(path);
   if (array.values.empty()) fail(path, " has shape ", array.shape, ", which holds no values");
   if (!all_finite(array)) fail(path, " holds NaN or infinite values");
@@ -97,26 +97,26 @@ std::vector<std::string> save_blobs(const Executor& net, const std::vector<std::
 }
 
 void predict_arrays(const NetDescription& net, const NetContext& context, const ArrayJob& job) {
-  const Excerpt excerpt(net, job.blobs);
+  const Subgraph subgraph(net, job.blobs);
   std::vector<Array> arrays;
   std::vector<Shape> shapes;
-  for (const std::string& path : match_files(net, excerpt, job.inputs)) {
-    arrays.push_back(read_input(path, excerpt.feeds[arrays.size()]));
+  for (const std::string& path : match_files(net, subgraph, job.inputs)) {
+    arrays.push_back(read_input(path, subgraph.feeds[arrays.size()]));
     shapes.push_back(arrays.back().shape);
   }
   std::optional<Executor> built;
   try {
-    built.emplace(excerpt.fed_with(shapes), context, ExecutorOptions{.keep = excerpt.outputs});
+    built.emplace(subgraph.fed_with(shapes), context, ExecutorOptions{.keep = subgraph.outputs});
     load_weights(built->graph(), context.device, job.weights, MissingWeights::kFail);
-  } catch (const PlacedError& error) {
-    fail(surprises(excerpt, shapes), error.what());
+  } catch (const LocatedError& error) {
+    fail(surprises(subgraph, shapes), error.what());
   }
   Executor& executor = *built;
   for (ValueId input = 0; input < std::ssize(arrays); ++input)
     executor.set_input(input, arrays[input]);
   executor.forward(0);
   executor.collect_loss(Executor::NonFinite::kAllow);
-  for (const std::string& file : save_blobs(executor, excerpt.outputs, job.folder))
+  for (const std::string& file : save_blobs(executor, subgraph.outputs, job.folder))
     LOG(INFO) << "Wrote " << file;
 }
 

@@ -1,7 +1,7 @@
 // Running a net from .npy files to .npy files.
 #pragma once
 
-#include "net/executor.hpp"
+#include "exec/executor.hpp"
 
 namespace caffe {
 

@@ -5,15 +5,15 @@
 #include <iomanip>
 
 #include "data/database_writer.hpp"
-#include "net/executor.hpp"
-#include "net/weights.hpp"
+#include "exec/executor.hpp"
+#include "graph/weights.hpp"
 
 namespace caffe {
 namespace {
 
 std::vector<Record> as_records(const Array& batch) {
   std::vector<Index> sizes = batch.shape.sizes();
-  sizes.resize(greatest<std::size_t>(sizes.size(), 4), 1);
+  sizes.resize(max<std::size_t>(sizes.size(), 4), 1);
   const Shape shape(sizes);
   const Index length = shape.count(1, shape.rank());
   std::vector<Record> records(shape[0], {static_cast<int>(shape[1]), static_cast<int>(shape[2]),
@@ -34,8 +34,8 @@ void extract_features(const NetDescription& net, const NetContext& context, cons
   Executor executor(net, context, {.keep = job.blobs});
   for (const Value& value : executor.graph().values) {
     if (value.is_input)
-      net.place.fail("nothing fills the input ", quote(value.name),
-                     "; use a net with a data layer, or caffe predict -blobs");
+      net.location.fail("nothing fills the input ", quote(value.name),
+                        "; use a net with a data layer, or caffe predict -blobs");
   }
   load_weights(executor.graph(), context.device, job.weights, MissingWeights::kFail);
   DatabaseWriter writer(job.databases);

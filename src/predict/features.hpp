@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/progress.hpp"
-#include "net/context.hpp"
+#include "graph/context.hpp"
 
 namespace caffe {
 

@@ -6,7 +6,7 @@ namespace caffe {
 namespace {
 
 constexpr Index kMultipleOfAllStrides = Index{128} * 3 * 5;
-constexpr int kMostPadding = 512;
+constexpr int kMaxPadding = 512;
 
 }  // namespace
 
@@ -31,12 +31,12 @@ std::optional<Frame> choose_frame(Graph graph, ValueId input, ValueId output, in
   // unless the net's windows are unpadded; then it is lost from both edges alike.
   std::optional<Frame> best;
   int best_margin = 0;
-  for (int size = length; size <= length + kMostPadding && !(best && best_margin == 0); ++size) {
+  for (int size = length; size <= length + kMaxPadding && !(best && best_margin == 0); ++size) {
     const auto covered =
         static_cast<int>(std::lround(stride * static_cast<double>(output_at(size))));
     const int margin = size - covered;
     if (covered < length || (best && std::abs(margin) >= std::abs(best_margin))) continue;
-    const int before = greatest(margin, 0) / 2;
+    const int before = max(margin, 0) / 2;
     best = {before, size - length - before, covered};
     best_margin = margin;
   }

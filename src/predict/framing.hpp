@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "net/graph.hpp"
+#include "graph/graph.hpp"
 
 namespace caffe {
 

@@ -78,17 +78,18 @@ void predict_files(const NetDescription& net, const NetContext& context,
   for (Index i = 0; i < std::ssize(images); ++i) {
     const std::string& path = images[i];
     const std::string bytes = read_file(path);
-    const cv::Mat image =
-        Place{path}.blame([&] { return decode_image(bytes, predictor.pixels()).pixels; });
+    const cv::Mat image = SourceLocation{path}.with_context(
+        [&] { return decode_image(bytes, predictor.pixels()).pixels; });
     if (i == 0) predictor.build(image.size());
-    const Prediction prediction = Place{path}.blame([&] { return predictor.predict(image); });
+    const Prediction prediction =
+        SourceLocation{path}.with_context([&] { return predictor.predict(image); });
     const std::string stem = results.claim_stem(path);
     if (!options.blobs.empty())
       save_blobs(predictor.net(), options.blobs,
                  images.size() == 1 ? job.folder : concat(job.folder, '/', stem));
     switch (predictor.task()) {
       case Predictor::Task::kClassify:
-        results.add_guesses(path, prediction.guesses);
+        results.add_class_scores(path, prediction.class_scores);
         break;
       case Predictor::Task::kDetect:
         results.add_detections(path, stem, image, prediction.detections);

@@ -7,9 +7,9 @@
 #include <opencv2/imgproc.hpp>
 
 #include "data/record_image.hpp"
+#include "graph/parameters.hpp"
+#include "graph/weights.hpp"
 #include "layers/ctc/ctc_layer.hpp"
-#include "net/parameters.hpp"
-#include "net/weights.hpp"
 #include "ops/ctc_decoding.hpp"
 #include "ops/metrics.hpp"
 #include "ops/softmax.hpp"
@@ -46,15 +46,15 @@ Predictor::Predictor(const NetDescription& description, const NetContext& contex
                      PredictorOptions options)
     : context_(context),
       options_(std::move(options)),
-      excerpt_(description, wanted_blobs(description, options_)),
-      input_(excerpt_, options_.preprocessing, options_.weights) {
+      subgraph_(description, wanted_blobs(description, options_)),
+      input_(subgraph_, options_.preprocessing, options_.weights) {
   for (const LayerSpec& layer : description.layers) {
-    if (!blank_ && !layer.bottoms.empty() && layer.bottoms[0] == excerpt_.outputs[0])
+    if (!blank_ && !layer.bottoms.empty() && layer.bottoms[0] == subgraph_.outputs[0])
       blank_ = ctc_blank(layer);
   }
   if (input_.channels != 1 && input_.channels != 3) {
-    excerpt_.feeds[0].source.place().fail("the net takes ", input_.channels,
-                                          " channels, and images have 1 or 3");
+    subgraph_.feeds[0].source.location().fail("the net takes ", input_.channels,
+                                              " channels, and images have 1 or 3");
   }
 }
 
@@ -65,21 +65,21 @@ void Predictor::build(cv::Size first_image) {
   for (auto size = sizes.begin(); !net_; ++size) {
     if (size == sizes.end()) std::rethrow_exception(first_error);
     try {
-      net_.emplace(excerpt_.fed_with({input_.shape(*size)}), context_,
-                   ExecutorOptions{.keep = excerpt_.outputs});
+      net_.emplace(subgraph_.fed_with({input_.shape(*size)}), context_,
+                   ExecutorOptions{.keep = subgraph_.outputs});
     } catch (const Error&) {
       if (!first_error) first_error = std::current_exception();
     }
   }
   built_ = net_->graph();
-  output_ = net_->find(excerpt_.outputs[0]);
+  output_ = net_->find(subgraph_.outputs[0]);
   if (distinct_parameters(built_).empty()) {
-    built_.place.fail("no weights lie between the image and ", quote(output().name),
-                      "; name the scores with -scores");
+    built_.location.fail("no weights lie between the image and ", quote(output().name),
+                         "; name the scores with -scores");
   }
   try {
     load_weights(built_, context_.device, options_.weights, MissingWeights::kFail);
-  } catch (const PlacedError& error) {
+  } catch (const LocatedError& error) {
     if (!input_.size.empty()) throw;
     fail("the net does not say what size its images are, and ", size_text(first_image),
          " may be wrong (see -resize_width and -resize_height): ", error.what());
@@ -88,8 +88,8 @@ void Predictor::build(cv::Size first_image) {
 }
 
 Array Predictor::run(const cv::Mat& image) {
-  Array input{input_.shape(image.size()), planar_floats(image)};
-  const Normalization& normalization = input_.recipe.normalization;
+  Array input{input_.shape(image.size()), nchw_floats(image)};
+  const Normalization& normalization = input_.config.normalization;
   for (std::size_t i = 0; i < input.values.size(); ++i) {
     input.values[i] =
         (input.values[i] - normalization.mean_values[i / image.total()]) * normalization.scale;
@@ -98,7 +98,7 @@ Array Predictor::run(const cv::Mat& image) {
   net_->forward(0);
   Array result = net_->read_blob(output_);
   if (!all_finite(result)) {
-    fail("the net's output ", quote(excerpt_.outputs[0]),
+    fail("the net's output ", quote(subgraph_.outputs[0]),
          " is not finite; check the mean and scale");
   }
   return result;
@@ -111,7 +111,7 @@ std::optional<Frame> Predictor::frame(int axis, int length) {
 }
 
 cv::Mat Predictor::segment(const cv::Mat& image) {
-  Recipe whole = input_.recipe;
+  TransformConfig whole = input_.config;
   whole.geometry.crop = 0;  // a crop only makes test batches; every pixel gets a label here
   Sample sample = Augmenter(whole)({image}, Random());
   std::optional<Frame> rows = frame(2, sample.image.rows);
@@ -139,29 +139,29 @@ cv::Mat Predictor::segment(const cv::Mat& image) {
   return label_map;
 }
 
-std::vector<Guess> Predictor::classify(const cv::Mat& image) {
-  Recipe recipe = input_.recipe;
-  Geometry& g = recipe.geometry;
-  if (g.width == 0 && g.short_side == 0 && least(image.rows, image.cols) < g.crop)
+std::vector<ClassScore> Predictor::classify(const cv::Mat& image) {
+  TransformConfig config = input_.config;
+  Geometry& g = config.geometry;
+  if (g.width == 0 && g.short_side == 0 && min(image.rows, image.cols) < g.crop)
     g.short_side = g.crop;
-  Sample sample = Augmenter(recipe)({image}, Random());
+  Sample sample = Augmenter(config)({image}, Random());
   if (!input_.size.empty()) resize(sample, input_.size, cv::INTER_LINEAR);
   std::vector<float> scores = run(sample.image).values;
 
   if (output_type() != "Softmax") {
     ops::Softmax{{1, std::ssize(scores), 1}, scores.data(), scores.data()}(0);
   }
-  std::vector<Guess> guesses;
+  std::vector<ClassScore> class_scores;
   for (Index label = 0; label < std::ssize(scores); ++label)
-    guesses.push_back({label, scores[label]});
-  std::ranges::stable_sort(guesses, std::greater(), &Guess::probability);
-  return guesses;
+    class_scores.push_back({label, scores[label]});
+  std::ranges::stable_sort(class_scores, std::greater(), &ClassScore::probability);
+  return class_scores;
 }
 
 // Boxes are fractions of the image, so it is simply stretched to the net's size.
 std::vector<Detection> Predictor::detect(const cv::Mat& image) {
   Sample sample{image};
-  const Geometry& g = input_.recipe.geometry;
+  const Geometry& g = input_.config.geometry;
   const cv::Size size = g.width > 0 ? cv::Size(g.width, g.height) : input_.size;
   if (!size.empty()) resize(sample, size, cv::INTER_LINEAR);
   const std::vector<float> rows = run(sample.image).values;
@@ -175,13 +175,13 @@ std::vector<Detection> Predictor::detect(const cv::Mat& image) {
       detections.push_back(
           {{static_cast<Index>(row[1]), row[2]}, {corner(row[3], row[4]), corner(row[5], row[6])}});
   }
-  std::ranges::stable_sort(detections, std::greater(), &Guess::probability);
+  std::ranges::stable_sort(detections, std::greater(), &ClassScore::probability);
   return detections;
 }
 
 std::vector<Index> Predictor::read(const cv::Mat& image, Index blank) {
-  Sample sample = Augmenter(input_.recipe)({image}, Random());
-  if (input_.recipe.geometry.line_height == 0 && !input_.size.empty())
+  Sample sample = Augmenter(input_.config)({image}, Random());
+  if (input_.config.geometry.line_height == 0 && !input_.size.empty())
     resize(sample, input_.size, cv::INTER_LINEAR);
   const Array scores = run(sample.image);
   const Shape& shape = scores.shape;
@@ -213,7 +213,8 @@ Prediction Predictor::predict(const cv::Mat& image) {
     fail("the blob ", quote(output().name), " has shape ", shape,
          ", which is not a score for each class; -input and -blobs give any blob as it is");
   }
-  return dense ? Prediction{.label_map = segment(image)} : Prediction{.guesses = classify(image)};
+  return dense ? Prediction{.label_map = segment(image)}
+               : Prediction{.class_scores = classify(image)};
 }
 
 }  // namespace caffe

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "data/augment.hpp"
-#include "net/executor.hpp"
+#include "exec/executor.hpp"
 #include "predict/framing.hpp"
-#include "predict/image_input.hpp"
+#include "transform/image_input.hpp"
 
 namespace caffe {
 
@@ -14,20 +14,20 @@ struct PredictorOptions {
   Preprocessing preprocessing;
 };
 
-struct Guess {
+struct ClassScore {
   Index label;
   float probability;
 };
 
-struct Detection : Guess {
+struct Detection : ClassScore {
   cv::Rect2f box;  ///< in the image's pixels
 };
 
 /// Only the member for the net's task is filled.
 struct Prediction {
-  cv::Mat label_map;                  ///< 16-bit, the size of the image
-  std::vector<Guess> guesses;         ///< best first
-  std::vector<Detection> detections;  ///< best first
+  cv::Mat label_map;                     ///< 16-bit, the size of the image
+  std::vector<ClassScore> class_scores;  ///< best first
+  std::vector<Detection> detections;     ///< best first
   std::vector<Index> text;
 };
 
@@ -56,13 +56,13 @@ class Predictor {
   Array run(const cv::Mat& image);
   std::optional<Frame> frame(int axis, int length);
   cv::Mat segment(const cv::Mat& image);
-  std::vector<Guess> classify(const cv::Mat& image);
+  std::vector<ClassScore> classify(const cv::Mat& image);
   std::vector<Detection> detect(const cv::Mat& image);
   std::vector<Index> read(const cv::Mat& image, Index blank);
 
   const NetContext& context_;
   PredictorOptions options_;
-  Excerpt excerpt_;
+  Subgraph subgraph_;
   ImageInput input_;
   std::optional<Index> blank_;  // if CTC reads the output
   std::optional<Executor> net_;

@@ -33,10 +33,11 @@ void Results::add_segmentation(const std::string& stem, const cv::Mat& image,
   save(stem + "_overlay.png", encode_image(draw_overlay(image, labels), ImageFormat::kPng));
 }
 
-void Results::add_guesses(const std::string& path, const std::vector<Guess>& guesses) {
+void Results::add_class_scores(const std::string& path,
+                               const std::vector<ClassScore>& class_scores) {
   out_ << path << '\n';
-  for (Index rank = 0; rank < least(job_.top_k, std::ssize(guesses)); ++rank)
-    add_row(path, rank, guesses[rank], {});
+  for (Index rank = 0; rank < min(job_.top_k, std::ssize(class_scores)); ++rank)
+    add_row(path, rank, class_scores[rank], {});
 }
 
 void Results::add_detections(const std::string& path, const std::string& stem, const cv::Mat& image,
@@ -81,7 +82,7 @@ std::string Results::class_name(Index label) const {
   return label < names_.size() ? names_.entries[label].name : "";
 }
 
-void Results::add_row(const std::string& path, Index rank, const Guess& guess,
+void Results::add_row(const std::string& path, Index rank, const ClassScore& guess,
                       const std::vector<int>& corners) {
   const std::string name = class_name(guess.label);
   const std::string share = concat(std::fixed, std::setprecision(4), guess.probability);

@@ -17,7 +17,7 @@ class Results {
   std::string claim_stem(const std::string& path);
 
   void add_segmentation(const std::string& stem, const cv::Mat& image, const cv::Mat& labels) const;
-  void add_guesses(const std::string& path, const std::vector<Guess>& guesses);
+  void add_class_scores(const std::string& path, const std::vector<ClassScore>& class_scores);
   void add_detections(const std::string& path, const std::string& stem, const cv::Mat& image,
                       std::vector<Detection> detections);
   void add_text(const std::string& path, const std::vector<Index>& labels);
@@ -25,7 +25,7 @@ class Results {
 
  private:
   std::string class_name(Index label) const;
-  void add_row(const std::string& path, Index rank, const Guess& guess,
+  void add_row(const std::string& path, Index rank, const ClassScore& guess,
                const std::vector<int>& corners);
   void save(const std::string& name, std::string_view bytes) const;
 

@@ -109,13 +109,14 @@ class Runner {
     }
     // Loader threads would disturb the gauges, and would use the pause to get ahead.
     if (b_.timeline.loader_milliseconds() > 0) return;
-    const std::optional<double> peak = net_.device().read_gauge(Gauge::kPeak);
+    const std::optional<double> peak = net_.device().run_microbenchmark(Microbenchmark::kPeak);
     if (!peak) return;
     peaks_.push_back(*peak);
     // A reading takes about a millisecond; together they take a tenth as long as a middling step.
     Samples speeds(std::clamp<Index>(std::llround(times.total / 10), 1, 20));
-    for (double& speed : speeds) speed = net_.device().read_gauge(Gauge::kYardstick).value_or(0);
-    result_.yardstick_gflops.push_back(mean(speeds));
+    for (double& speed : speeds)
+      speed = net_.device().run_microbenchmark(Microbenchmark::kReferenceLoop).value_or(0);
+    result_.reference_loop_gflops.push_back(mean(speeds));
   }
 
   Samples samples(int layer, Activity activity) const {
@@ -157,7 +158,7 @@ class Runner {
                       static_cast<double>(b_.passes),
           .forward_ms = samples(node.index, Activity::kForward),
           .backward_ms = samples(node.index, Activity::kBackward)};
-      for (const int index : node.absorbed) row.fused.push_back(names[index]);
+      for (const int index : node.fused) row.fused.push_back(names[index]);
       result_.layers.push_back(std::move(row));
     }
     const Samples none(by_layer_.size());
@@ -178,7 +179,7 @@ class Runner {
 
   void add_facts() {
     const Graph& graph = net_.plan().written;
-    result_.model = graph.name.empty() ? graph.place.file : graph.name;
+    result_.model = graph.name.empty() ? graph.location.file : graph.name;
     const char* kind = std::ranges::any_of(graph.values, &Value::has_gradient)
                            ? "forward and backward"
                            : "forward";

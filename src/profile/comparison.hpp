@@ -1,7 +1,7 @@
 #pragma once
 
-#include "profile/document.hpp"
 #include "profile/step_ratio.hpp"
+#include "report/document.hpp"
 
 namespace caffe {
 
@@ -21,7 +21,7 @@ struct Comparison {
   /// "1.31x slower; Deconvolution explains 94%".
   std::string verdict() const;
   Document document(const std::string& old_name, const std::string& new_name,
-                    std::size_t most_layers) const;
+                    std::size_t max_layers) const;
 
   StepRatio ratio;
   /// First those that moved furthest in the direction of the whole. Each side adds up to its step,

@@ -62,14 +62,14 @@ std::string Comparison::verdict() const {
 }
 
 Document Comparison::document(const std::string& old_name, const std::string& new_name,
-                              std::size_t most_layers) const {
+                              std::size_t max_layers) const {
   Document document{"From " + old_name + " to " + new_name};
   auto& parts = document.parts;
   parts.insert(parts.end(),
-               {Heading{layers.size() > most_layers
-                            ? concat("By layer: the first ", most_layers, " of ", layers.size())
+               {Heading{layers.size() > max_layers
+                            ? concat("By layer: the first ", max_layers, " of ", layers.size())
                             : "By layer"},
-                difference_table(layers, most_layers, ratio, true)});
+                difference_table(layers, max_layers, ratio, true)});
   if (!types.empty())
     parts.insert(parts.end(),
                  {Heading{"By type"}, difference_table(types, SIZE_MAX, ratio, false)});

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "net/parameters.hpp"
+#include "graph/parameters.hpp"
 
 namespace caffe {
 namespace {
@@ -46,7 +46,7 @@ double multiply_adds_with_gradients(const Graph& graph, const Node& node) {
 std::map<std::string, double> planned_memory(const Executor& net) {
   const Plan& plan = net.plan();
   std::size_t weights = 0;
-  std::size_t activations = plan.repeated_steps > 0 ? plan.arena_bytes : plan.forward_bytes;
+  std::size_t activations = plan.recomputed_steps > 0 ? plan.arena_bytes : plan.forward_bytes;
   std::size_t gradients =
       plan.steps.size() > plan.backward_begin ? plan.arena_bytes - activations : 0;
   if (gradients == 0) activations = plan.arena_bytes;
@@ -86,7 +86,7 @@ Document summarize(const Executor& net) {
     all_products += products;
   }
   table.rows.push_back({{"(total)", "", "", grouped(all_parameters), grouped(all_products)}});
-  return {graph.name.empty() ? graph.place.file : graph.name,
+  return {graph.name.empty() ? graph.location.file : graph.name,
           {table, Heading{"Planned memory"}, memory_table(planned_memory(net))}};
 }
 

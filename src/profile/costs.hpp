@@ -1,8 +1,8 @@
 // What a net costs, worked out without running it.
 #pragma once
 
-#include "net/executor.hpp"
-#include "profile/document.hpp"
+#include "exec/executor.hpp"
+#include "report/document.hpp"
 
 namespace caffe {
 

@@ -17,10 +17,10 @@ constexpr double kDoubtAboutSensitivity = 0.2;
 // A much shorter step slips between the interruptions that the yardstick meets.
 constexpr double kShortestCorrected = 2;
 // Two processes never run quite alike, and a run cannot see that in its own samples.
-constexpr double kLeastDrift = 0.03;
-constexpr double kMostDrift = 0.075;
+constexpr double kMinDrift = 0.03;
+constexpr double kMaxDrift = 0.075;
 // Beyond this, other programs are taking the cores, and all of the unrest is doubt.
-constexpr double kUpheaval = 0.3;
+constexpr double kNoiseLimit = 0.3;
 constexpr std::size_t kFewestRunsToPair = 3;
 // Layers that are bound by memory drift against the others, but by less than this factor.
 constexpr double kOutOfStep = 1.5;
@@ -42,7 +42,7 @@ double doubt_about_wait(const Timings& run) {
 
 // Each step against the yardstick's readings on either side of it.
 double log_corrected_time(const Timings& run) {
-  const Samples& speeds = run.yardstick_gflops;
+  const Samples& speeds = run.reference_loop_gflops;
   Samples values;
   for (std::size_t i = 0; i < speeds.size(); ++i) {
     values.push_back(std::log(run.step_ms[i]) +
@@ -51,8 +51,8 @@ double log_corrected_time(const Timings& run) {
   return median(values);
 }
 
-double unrest(const Timings& run) {
-  if (run.step_ms.size() < 4) return kMostDrift;
+double jitter(const Timings& run) {
+  if (run.step_ms.size() < 4) return kMaxDrift;
   Samples work = run.step_ms;
   if (const TimedLayer* wait = run.data_wait();
       wait != nullptr && wait->forward_ms.size() == work.size())
@@ -63,14 +63,14 @@ double unrest(const Timings& run) {
 }
 
 // Between different machines, the yardstick would hide a real difference.
-bool share_a_yardstick(const Runs& old_runs, const Runs& new_runs) {
+bool have_same_reference_loop(const Runs& old_runs, const Runs& new_runs) {
   const auto machine = [](const Timings& run) {
     Facts facts = run.environment;
     return std::array{facts["processor"], facts["instruction set"], facts["threads"],
                       facts["optimization"]};
   };
   const auto fits = [&](const Timings& run) {
-    return run.yardstick_gflops.size() == run.step_ms.size() &&
+    return run.reference_loop_gflops.size() == run.step_ms.size() &&
            median(run.step_ms) >= kShortestCorrected && machine(run) == machine(old_runs[0]);
   };
   return std::ranges::all_of(old_runs, fits) && std::ranges::all_of(new_runs, fits);
@@ -81,12 +81,12 @@ struct Side {
     for (const Timings& run : runs) {
       times.push_back(corrected ? std::log(median(run.step_ms)) : log_time(run));
       values.push_back(corrected ? log_corrected_time(run) : times.back());
-      most_unrest = std::max(most_unrest, unrest(run));
+      max_jitter = std::max(max_jitter, jitter(run));
     }
   }
 
   Samples times, values;
-  double most_unrest = 0;
+  double max_jitter = 0;
 };
 
 // Runs that took turns share the machine's moods in pairs.
@@ -127,18 +127,18 @@ StepRatio sharpen(const StepRatio& whole, const std::vector<std::pair<double, do
     if (now > before * kOutOfStep || now < before / kOutOfStep) excess += now - before;
   }
   const double estimate = new_total / old_total;
-  const double margin = std::exp(kLeastDrift);
+  const double margin = std::exp(kMinDrift);
   const StepRatio local{estimate,     estimate / margin, estimate * margin,
                         whole.old_ms, whole.new_ms,      whole.new_ms / whole.old_ms / estimate,
                         true};
-  const bool agree = excess / old_total * (estimate > 1 ? 1 : -1) > kLeastDrift;
+  const bool agree = excess / old_total * (estimate > 1 ? 1 : -1) > kMinDrift;
   const bool plausible =
       estimate > whole.low && estimate < whole.high && (estimate > 1) == (whole.estimate > 1);
   return agree && plausible && local.changed() ? local : whole;
 }
 
 StepRatio estimate_ratio(const Runs& old_runs, const Runs& new_runs) {
-  const bool corrected = share_a_yardstick(old_runs, new_runs);
+  const bool corrected = have_same_reference_loop(old_runs, new_runs);
   const Side before(old_runs, corrected);
   const Side after(new_runs, corrected);
   const double difference = mean(after.values) - mean(before.values);
@@ -146,12 +146,11 @@ StepRatio estimate_ratio(const Runs& old_runs, const Runs& new_runs) {
 
   double margin = 0;
   if (std::min(old_runs.size(), new_runs.size()) >= kFewestRunsToPair) {
-    margin = std::hypot(margin_from_runs(before, after), kLeastDrift / 2);
+    margin = std::hypot(margin_from_runs(before, after), kMinDrift / 2);
   } else {
-    const double seen =
-        kLeastDrift + std::max(before.most_unrest, after.most_unrest) + std::abs(shift);
+    const double seen = kMinDrift + std::max(before.max_jitter, after.max_jitter) + std::abs(shift);
     margin = std::hypot(
-        std::min(seen, corrected ? kMostDrift : 2 * kMostDrift) + std::max(0.0, seen - kUpheaval),
+        std::min(seen, corrected ? kMaxDrift : 2 * kMaxDrift) + std::max(0.0, seen - kNoiseLimit),
         doubt_about_wait(old_runs[0]), doubt_about_wait(new_runs[0]));
   }
   margin = std::hypot(margin, kDoubtAboutSensitivity * shift);

@@ -8,7 +8,7 @@
 namespace caffe {
 namespace {
 
-constexpr std::size_t kMostEvents = 500'000;  // a file of some 40 MB
+constexpr std::size_t kMaxEvents = 500'000;  // a file of some 40 MB
 
 }  // namespace
 
@@ -16,7 +16,7 @@ void Timeline::record(std::string_view track, std::string_view name, Clock::time
                       Clock::time_point end) {
   const std::lock_guard lock(mutex_);
   if (track.starts_with("loader")) loading_ += end - begin;
-  if (!keep_spans_ || events_.size() == kMostEvents) return;
+  if (!keep_spans_ || events_.size() == kMaxEvents) return;
   const std::size_t number = tracks_.emplace(track, tracks_.size() + 1).first->second;
   events_.push_back({number, std::string(name), begin, end});
 }
@@ -28,8 +28,8 @@ double Timeline::loader_milliseconds() const {
 
 void Timeline::write(const std::string& path) const {
   const std::lock_guard lock(mutex_);
-  LOG_IF(WARNING, events_.size() == kMostEvents)
-      << path << " holds only the first " << kMostEvents << " events";
+  LOG_IF(WARNING, events_.size() == kMaxEvents)
+      << path << " holds only the first " << kMaxEvents << " events";
   const auto event = [](const char* kind, const std::string& name, std::size_t track) {
     return Json{{"ph", kind}, {"name", name}, {"pid", 1}, {"tid", track}};
   };

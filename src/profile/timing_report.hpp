@@ -1,7 +1,7 @@
 #pragma once
 
-#include "profile/document.hpp"
 #include "profile/timings.hpp"
+#include "report/document.hpp"
 
 namespace caffe {
 

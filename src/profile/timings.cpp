@@ -37,7 +37,7 @@ void for_run_fields(Run& run, const Field& field) {
   field("loader_cores", run.loader_cores, false);
   field("untimed_step_ms", run.untimed_step_ms, false);
   field("step_ms", run.step_ms, true);
-  field("yardstick_gflops", run.yardstick_gflops, false);
+  field("yardstick_gflops", run.reference_loop_gflops, false);
 }
 
 struct FieldWriter {
@@ -95,13 +95,13 @@ Timings parse_timings(const std::string& text) {
 }
 
 void check_timings(const Timings& run) {
-  const auto check = [](const Samples& samples, double least, const std::string& what) {
-    if (std::ranges::any_of(samples, [&](double v) { return !(v >= least && v < 1e12); }))
+  const auto check = [](const Samples& samples, double min, const std::string& what) {
+    if (std::ranges::any_of(samples, [&](double v) { return !(v >= min && v < 1e12); }))
       fail(what, " has an impossible value");
   };
   if (run.step_ms.empty() || run.layers.empty()) fail("it holds no times");
   check(run.step_ms, 1e-9, "step_ms");
-  check(run.yardstick_gflops, 1e-9, "yardstick_gflops");
+  check(run.reference_loop_gflops, 1e-9, "yardstick_gflops");
   for (const TimedLayer& layer : run.layers) {
     if (layer.forward_ms.empty() || layer.forward_ms.size() != layer.backward_ms.size()) {
       fail("layer ", quote(layer.name), " has ", layer.forward_ms.size(), " forward times and ",
@@ -114,7 +114,7 @@ void check_timings(const Timings& run) {
 
 std::vector<Timings> read_timings_file(const std::string& path) {
   const std::string text = read_text_file(path);
-  return Place{path}.blame([&] {
+  return SourceLocation{path}.with_context([&] {
     const std::size_t first = text.find_first_not_of(" \t\r\n");
     const bool is_json = first != std::string::npos && text[first] == '{';
     std::vector<Timings> runs = is_json ? std::vector{parse_timings(text)} : parse_caffe_log(text);

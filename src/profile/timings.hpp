@@ -46,7 +46,7 @@ struct Timings {
   Facts environment;
   Samples step_ms;
   /// The machine's speed at a fixed loop, after each step. Empty where it was not measured.
-  Samples yardstick_gflops;
+  Samples reference_loop_gflops;
   std::optional<double> peak_gflops;
   std::optional<double>
       untimed_step_ms;  ///< the median of the steps that had no clocks between layers

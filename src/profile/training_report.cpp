@@ -5,27 +5,27 @@
 #include <filesystem>
 
 #include "format/files.hpp"
-#include "profile/document.hpp"
 #include "profile/json.hpp"
 #include "profile/training_observers.hpp"
+#include "report/document.hpp"
 
 namespace caffe {
 namespace {
 
 constexpr auto kRefreshInterval = std::chrono::seconds(3);
-constexpr Index kMostLossPoints = 2000;
+constexpr Index kMaxLossPoints = 2000;
 
 class TrainingReport final : public TrainingObserver {
  public:
   explicit TrainingReport(std::string path) : path_(std::move(path)) { prepare_file(path_); }
 
   void started(const Run& run) override {
-    title_ = run.net.graph().name.empty() ? run.net.graph().place.file : run.net.graph().name;
+    title_ = run.net.graph().name.empty() ? run.net.graph().location.file : run.net.graph().name;
     iteration_ = run.iteration;
     max_iteration_ = run.max_iteration;
     // In step with the log where there is one, so that a GPU is not waited for more often.
-    const Index every = run.display > 0 ? run.display : greatest<Index>(1, run.max_iteration / 200);
-    interval_ = every * greatest<Index>(1, divide_up(run.max_iteration / every, kMostLossPoints));
+    const Index every = run.display > 0 ? run.display : max<Index>(1, run.max_iteration / 200);
+    interval_ = every * max<Index>(1, divide_up(run.max_iteration / every, kMaxLossPoints));
     if (run.iteration > 0) resume();
     write_page("");
   }
@@ -59,7 +59,7 @@ class TrainingReport final : public TrainingObserver {
     auto curve = std::ranges::find(chart->curves, name, &Chart::Curve::name);
     if (curve == chart->curves.end()) curve = chart->curves.insert(curve, {name});
     curve->points.emplace_back(iteration, value);
-    iteration_ = greatest(iteration_, iteration);
+    iteration_ = max(iteration_, iteration);
   }
 
   std::vector<Chart>::iterator first_test_chart() {
@@ -87,8 +87,7 @@ class TrainingReport final : public TrainingObserver {
     Table table{{"", ">latest"}, {}, {chart.title}};
     for (const auto& [name, points] : chart.curves) {
       const double value = points.back().second;
-      table.rows.push_back(
-          {{name, fixed(value, 3)}, {std::isfinite(value) ? greatest(value, 0.0) : 0}});
+      table.rows.push_back({{name, fixed(value, 3)}, {std::isfinite(value) ? max(value, 0.0) : 0}});
     }
     return table;
   }

@@ -1,8 +1,8 @@
 #include "caffe/net.hpp"
 
-#include "net/executor.hpp"
-#include "net/parameters.hpp"
-#include "net/weights.hpp"
+#include "exec/executor.hpp"
+#include "graph/parameters.hpp"
+#include "graph/weights.hpp"
 #include "runtime/runtime.hpp"
 
 namespace caffe {
@@ -21,7 +21,8 @@ struct Net::State {
       if (node.spec.name == name) return node;
       names.push_back(node.spec.name);
     }
-    net.graph().place.fail("no layer ", quote(name), " has parameters", did_you_mean(name, names));
+    net.graph().location.fail("no layer ", quote(name), " has parameters",
+                              did_you_mean(name, names));
   }
 
   std::vector<Array> read_all(const std::string& name, OwnedTensor Parameter::*part) const {
@@ -102,7 +103,7 @@ Array Net::blob(const std::string& name) const {
 }
 
 void Net::set_gradient(const std::string& output, const Array& array) {
-  state_->net.set_seed(state_->net.find(output), array);
+  state_->net.set_output_gradient(state_->net.find(output), array);
 }
 
 void Net::backward() { state_->net.backward(); }
@@ -118,11 +119,11 @@ std::vector<Array> Net::parameters(const std::string& layer) const {
 
 void Net::set_parameter(const std::string& layer, std::size_t index, const Array& array) {
   const Node& node = state_->layer(layer);
-  if (index >= node.params.size()) node.spec.place().fail("it has no blob ", index);
+  if (index >= node.params.size()) node.spec.location().fail("it has no blob ", index);
   const Shape& shape = node.param_shapes[index];
   if (!fits(array.shape, shape) || std::ssize(array.values) != shape.count()) {
-    node.spec.place().fail("blob ", index, " has shape ", shape, ", but the array has shape ",
-                           array.shape, " and ", array.values.size(), " values");
+    node.spec.location().fail("blob ", index, " has shape ", shape, ", but the array has shape ",
+                              array.shape, " and ", array.values.size(), " values");
   }
   write(state_->net.device(), array.values, node.params[index]->values);
 }

@@ -4,8 +4,8 @@
 
 #include "backend/cpu/cpu_device.hpp"
 #include "compress/quantize_pass.hpp"
+#include "graph/passes.hpp"
 #include "layers/host_layer.hpp"
-#include "net/passes.hpp"
 #include "parallel/ranks.hpp"
 #include "runtime/gpu.hpp"
 
@@ -64,7 +64,7 @@ Runtime Runtime::for_solver(const Settings& solver, const SolverOptions& request
   if (requested.force_cpu) options.gpu.reset();
   if (requested.force_cpu || options.gpu || !asks_for_gpu) return Runtime(options, spans);
   options.gpu = id + (requested.ranks != nullptr ? requested.ranks->local.rank : 0);
-  return solver.place("solver_mode").blame([&] { return Runtime(options, spans); });
+  return solver.location("solver_mode").with_context([&] { return Runtime(options, spans); });
 }
 
 std::unique_ptr<Runtime> Runtime::for_tests(const Settings& solver, const SolverOptions& requested,
@@ -77,15 +77,16 @@ std::unique_ptr<Runtime> Runtime::for_tests(const Settings& solver, const Solver
                                                      : std::optional(std::stoi(name.substr(3)));
   if (!options.gpu) options.on_gpu = {};
   // Two teams that each take all the cores would spend their time waiting for one another.
-  if (!training.device_->asynchronous())
-    options.threads = greatest(1, training.context_.threads / 4);
-  return solver.place("test_device").blame([&] { return std::make_unique<Runtime>(options); });
+  if (!training.device_->asynchronous()) options.threads = max(1, training.context_.threads / 4);
+  return solver.location("test_device").with_context([&] {
+    return std::make_unique<Runtime>(options);
+  });
 }
 
 int resolve_threads(int requested) {
-  constexpr int kMostThreads = 1024;
-  if (requested < 0 || requested > kMostThreads) {
-    fail("threads is ", requested, "; it must be from 1 to ", kMostThreads, ", or 0 for all cores");
+  constexpr int kMaxThreads = 1024;
+  if (requested < 0 || requested > kMaxThreads) {
+    fail("threads is ", requested, "; it must be from 1 to ", kMaxThreads, ", or 0 for all cores");
   }
   return requested > 0 ? requested : cpu::available_threads();
 }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "caffe/solver.hpp"
-#include "net/context.hpp"
+#include "graph/context.hpp"
 
 namespace caffe {
 

@@ -1,6 +1,6 @@
 #include "caffe/solver.hpp"
 
-#include "net/weights.hpp"
+#include "graph/weights.hpp"
 #include "runtime/training.hpp"
 
 namespace caffe {

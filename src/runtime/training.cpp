@@ -23,7 +23,7 @@ NetContext for_training(Runtime& runtime, const SolverOptions& options, const Sc
 // The ranks take a test's batches by turns, and so have nothing to say to each other within one.
 NetContext for_testing(const Runtime& runtime, const SolverOptions& options, const Script& script) {
   NetContext context = runtime.context(script);
-  context.pass_stride = share_of(options.ranks).ranks;
+  context.pass_stride = shard_of(options.ranks).ranks;
   return context;
 }
 

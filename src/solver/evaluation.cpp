@@ -12,7 +12,7 @@ namespace caffe {
 namespace {
 
 // Enough for a figure for each class, and too few for a blob that was left dangling.
-constexpr Index kMostListed = 100;
+constexpr Index kMaxListed = 100;
 
 }  // namespace
 
@@ -37,8 +37,8 @@ void Scores::merge(const Executor& net, Collective* ranks) {
     const bool by_counts = node.layer->traits().summary == Summary::kLatest;
     Output total = batches_ > 0 ? outputs_[i] : Output{};
     if (by_counts) total.sums = node.layer->counts(net.device());
-    const std::vector<std::vector<double>> all = gather_numbers(ranks, total.sums);
-    if (ranks->share.rank > 0) continue;
+    const std::vector<std::vector<double>> all = all_gather_numbers(ranks, total.sums);
+    if (ranks->shard.rank > 0) continue;
     for (const std::vector<double>& sums : std::span(all).subspan(1)) {
       if (!sums.empty()) total.merge({.sums = sums});
     }
@@ -46,7 +46,7 @@ void Scores::merge(const Executor& net, Collective* ranks) {
       total.sums = node.layer->tops_for(total.sums).at(net.outputs()[i] == node.tops[0] ? 0 : 1);
     outputs_[i] = total;
   }
-  batches_ = std::llround(sum_over(ranks, static_cast<double>(batches_)));
+  batches_ = std::llround(all_reduce_sum(ranks, static_cast<double>(batches_)));
 }
 
 void Scores::add(const Executor& net) {
@@ -55,7 +55,7 @@ void Scores::add(const Executor& net) {
     const Array array = net.read_blob(net.outputs()[i]);
     if (batches_ == 0) {
       const Summary summary = net.graph().nodes[value.producer].layer->traits().summary;
-      const bool listed = summary != Summary::kMean || array.shape.count() <= kMostListed;
+      const bool listed = summary != Summary::kMean || array.shape.count() <= kMaxListed;
       outputs_.push_back({value.name, value.loss_weight, summary, array.shape,
                           std::vector<double>(listed ? array.values.size() : 1), listed});
     }

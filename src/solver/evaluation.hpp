@@ -1,7 +1,7 @@
 // Gathering a net's outputs over batches, and printing them in Caffe's words.
 #pragma once
 
-#include "net/executor.hpp"
+#include "exec/executor.hpp"
 
 namespace caffe {
 

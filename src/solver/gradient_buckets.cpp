@@ -12,7 +12,7 @@ constexpr Index kSmallestBucket = 1 << 14;
 constexpr Index kLargestBucket = 1 << 23;
 constexpr Index kUsualBuckets = 4;
 
-Index room_for(const Parameter& parameter) {
+Index padded_count(const Parameter& parameter) {
   return round_up(parameter.values.count(), kAlignment);
 }
 
@@ -22,13 +22,13 @@ GradientBuckets::GradientBuckets(Executor& net) : net_(net) {
   std::vector<ParameterPointer> parameters = distinct_parameters(net.graph());
   std::erase_if(parameters, [](const ParameterPointer& p) { return !p->gradient; });
   Index total = 0;
-  for (const ParameterPointer& parameter : parameters) total += room_for(*parameter);
+  for (const ParameterPointer& parameter : parameters) total += padded_count(*parameter);
   const Index enough = std::clamp(total / kUsualBuckets, kSmallestBucket, kLargestBucket);
 
   std::vector<Parameter*> members;
   for (Index filled = 0; !parameters.empty(); parameters.pop_back()) {
     members.push_back(parameters.back().get());
-    filled += room_for(*members.back());
+    filled += padded_count(*members.back());
     if (filled < enough && parameters.size() > 1) continue;
     add_bucket(std::exchange(members, {}));
     filled = 0;
@@ -38,10 +38,10 @@ GradientBuckets::GradientBuckets(Executor& net) : net_(net) {
 
 void GradientBuckets::add_bucket(const std::vector<Parameter*>& members) {
   Index end = 0;
-  for (const Parameter* member : members) end += room_for(*member);
+  for (const Parameter* member : members) end += padded_count(*member);
   const OwnedTensor& bucket = buckets_.emplace_back(net_.device(), Shape{end});
   for (Parameter* member : members) {
-    end -= room_for(*member);
+    end -= padded_count(*member);
     member->gradient = bucket.part(end, member->values.shape);
     bucket_of_[member] = buckets_.size() - 1;
   }
@@ -59,15 +59,16 @@ void GradientBuckets::backward() {
 
   std::size_t started = 0;
   const auto send_finished = [&] {
-    while (started < buckets_.size() && awaited[started] == 0) ranks.start_sum(buckets_[started++]);
+    while (started < buckets_.size() && awaited[started] == 0)
+      ranks.start_all_reduce(buckets_[started++]);
   };
   net_.backward({}, [&](const Node& node) {
     tally(node, -1);
     send_finished();
-    ranks.attend();
+    ranks.make_progress();
   });
   send_finished();
-  ranks.finish_sums();
+  ranks.finish_all_reduces();
 }
 
 std::size_t GradientBuckets::bytes() const {

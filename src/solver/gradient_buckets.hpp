@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "net/executor.hpp"
+#include "exec/executor.hpp"
 
 namespace caffe {
 

@@ -21,7 +21,7 @@ std::vector<double> LossWindow::download(Index first, Index count) const {
 double LossWindow::latest() const { return download((recorded_ - 1) % ring_.count(), 1)[0]; }
 
 double LossWindow::mean() const {
-  const std::vector<double> losses = download(0, least(recorded_, ring_.count()));
+  const std::vector<double> losses = download(0, min(recorded_, ring_.count()));
   return std::accumulate(losses.begin(), losses.end(), 0.0) / static_cast<double>(losses.size());
 }
 

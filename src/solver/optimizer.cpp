@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "net/parameters.hpp"
-#include "net/weights.hpp"
+#include "graph/parameters.hpp"
+#include "graph/weights.hpp"
 
 namespace caffe {
 namespace {
@@ -18,7 +18,7 @@ Type read_type(const Settings& solver) {
     return static_cast<Type>(solver.choice("type", kTypeNames));
   }
   if (solver.has("type"))
-    solver.place("solver_type").fail("give type or solver_type, but not both");
+    solver.location("solver_type").fail("give type or solver_type, but not both");
   return static_cast<Type>(
       solver.choice("solver_type", {"SGD", "NESTEROV", "ADAGRAD", "RMSPROP", "ADADELTA", "ADAM"}));
 }
@@ -26,14 +26,14 @@ Type read_type(const Settings& solver) {
 float fraction(const Settings& solver, std::string_view field) {
   const float value = solver.number(field);
   if (value < 0 || value >= 1) {
-    solver.place(field).fail(field, " is ", value, "; it must be at least 0 and below 1");
+    solver.location(field).fail(field, " is ", value, "; it must be at least 0 and below 1");
   }
   return value;
 }
 
 float positive(const Settings& solver, std::string_view field) {
   const float value = solver.number(field);
-  if (value <= 0) solver.place(field).fail(field, " is ", value, "; it must be above 0");
+  if (value <= 0) solver.location(field).fail(field, " is ", value, "; it must be above 0");
   return value;
 }
 
@@ -48,14 +48,14 @@ Optimizer::Rule::Rule(const Settings& solver)
              .gradient_scale = 1 / static_cast<float>(solver.at_least("iter_size", 1))},
       weight_decay(solver.number("weight_decay")) {
   if (update.clip == 0)
-    solver.place("clip_gradients")
+    solver.location("clip_gradients")
         .fail("clip_gradients is 0, which leaves nothing of them; -1 switches it off");
   if (update.type == Type::kRmsProp) update.square_decay = fraction(solver, "rms_decay");
   if (update.type == Type::kAdam) update.square_decay = fraction(solver, "momentum2");
   if (update.type != Type::kSgd && update.type != Type::kNesterov)
     update.delta = solver.number("delta");
   if ((update.type == Type::kAdaGrad || update.type == Type::kRmsProp) && update.momentum != 0) {
-    solver.place("momentum").fail(name, " takes no momentum");
+    solver.location("momentum").fail(name, " takes no momentum");
   }
   if (update.type != Type::kSgd) return;
   if (solver.flag("larc")) {
@@ -73,7 +73,7 @@ Optimizer::Optimizer(Rule rule, const Executor& net)
       parameters_(distinct_parameters(net.graph())),
       squared_norm_(device_, {}, Element::kFloat64) {
   // The gradients that it gets are the sums of the ranks', and it wants their mean.
-  const auto ranks = static_cast<float>(share_of(net.ranks()).ranks);
+  const auto ranks = static_cast<float>(shard_of(net.ranks()).ranks);
   rule_.update.gradient_scale /= ranks;
   rule_.update.clip *= ranks;
   const bool two_sets = rule_.update.type == Type::kAdaDelta || rule_.update.type == Type::kAdam;
@@ -95,7 +95,7 @@ void Optimizer::tabulate_parameters() {
     const std::size_t second = i + parameters_.size();
     for (Index first = 0; p.gradient && first < p.values.count(); first += kLongest) {
       stretches.push_back(
-          {least(kLongest, p.values.count() - first), p.lr_mult, p.decay_mult,
+          {min(kLongest, p.values.count() - first), p.lr_mult, p.decay_mult,
            p.values.data() + first, p.gradient.data() + first, history_[i].data() + first,
            second < history_.size() ? history_[second].data() + first : nullptr,
            first == 0 && p.lr_mult > 0 ? divide_up(p.values.count(), kLongest) : 0, p.keeps_zeros});

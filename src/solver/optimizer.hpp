@@ -1,6 +1,6 @@
 #pragma once
 
-#include "net/executor.hpp"
+#include "exec/executor.hpp"
 #include "ops/update.hpp"
 
 namespace caffe {

@@ -16,11 +16,11 @@ void copy_from_first_rank(const Executor& net, bool statistics_only) {
   std::vector<ParameterPointer> parameters = distinct_parameters(net.graph());
   std::erase_if(parameters, [&](const auto& p) { return statistics_only && !is_statistic(*p); });
   for (const ParameterPointer& parameter : parameters) {
-    if (ranks->share.rank > 0)
+    if (ranks->shard.rank > 0)
       net.device().zero(parameter->values.address, parameter->values.bytes());
-    ranks->start_sum(parameter->values);
+    ranks->start_all_reduce(parameter->values);
   }
-  ranks->finish_sums();
+  ranks->finish_all_reduces();
 }
 
 std::string state_name(const Node& node, int rank) {
@@ -31,12 +31,12 @@ std::string state_name(const Node& node, int rank) {
 
 std::optional<Checkpoint> from_first_rank(Collective* ranks, std::optional<Checkpoint> state) {
   if (ranks == nullptr) return state;
-  const std::string bytes = ranks->gather(state ? serialize_checkpoint(*state) : "")[0];
+  const std::string bytes = ranks->all_gather(state ? serialize_checkpoint(*state) : "")[0];
   return bytes.empty() || state ? state : parse_checkpoint(bytes, "the state of rank 0");
 }
 
 std::uint64_t from_first_rank(Collective* ranks, std::uint64_t seed) {
-  return ranks != nullptr ? std::stoull(ranks->gather(concat(seed))[0]) : seed;
+  return ranks != nullptr ? std::stoull(ranks->all_gather(concat(seed))[0]) : seed;
 }
 
 void copy_weights_from_first_rank(const Executor& net) { copy_from_first_rank(net, false); }
@@ -51,10 +51,10 @@ void require_same_weights(const Executor& net) {
     checksums.push_back(
         checksum({reinterpret_cast<const char*>(values.data()), parameter->values.bytes()}));
   }
-  const auto all = gather_numbers(net.ranks(), checksums);
+  const auto all = all_gather_numbers(net.ranks(), checksums);
   for (std::size_t rank = 1; rank < all.size(); ++rank) {
     if (all[rank] != all[0])
-      throw SharedError(concat("the weights of rank ", rank, " differ from those of rank 0"));
+      throw CollectiveError(concat("the weights of rank ", rank, " differ from those of rank 0"));
   }
 }
 
@@ -62,10 +62,10 @@ std::map<std::string, Array> carried_states(const Executor& net, Index pass) {
   Checkpoint own;
   for (const Node& node : net.graph().nodes) {
     if (auto carried = node.layer->carried_into(net.device(), pass))
-      own.carried[state_name(node, share_of(net.ranks()).rank)] = std::move(*carried);
+      own.carried[state_name(node, shard_of(net.ranks()).rank)] = std::move(*carried);
   }
   if (net.ranks() == nullptr) return own.carried;
-  for (const std::string& bytes : net.ranks()->gather(serialize_checkpoint(own)))
+  for (const std::string& bytes : net.ranks()->all_gather(serialize_checkpoint(own)))
     own.carried.merge(parse_checkpoint(bytes, "the state of another rank").carried);
   return own.carried;
 }
@@ -74,7 +74,7 @@ std::map<std::string, Array> carried_states(const Executor& net, Index pass) {
 // zero.
 void restore_carried_states(const Executor& net, const std::map<std::string, Array>& states) {
   for (const Node& node : net.graph().nodes) {
-    auto found = states.find(state_name(node, share_of(net.ranks()).rank));
+    auto found = states.find(state_name(node, shard_of(net.ranks()).rank));
     if (found == states.end()) found = states.find(state_name(node, 0));
     if (found != states.end()) node.layer->carry_in(net.device(), found->second);
   }

@@ -2,7 +2,7 @@
 // the others need no share in its files. For a rank that is alone, all this changes nothing.
 #pragma once
 
-#include "net/executor.hpp"
+#include "exec/executor.hpp"
 
 namespace caffe {
 

@@ -6,25 +6,25 @@
 #include <charconv>
 #include <filesystem>
 
-#include "format/draft.hpp"
+#include "format/atomic_file.hpp"
 #include "format/files.hpp"
-#include "net/weights.hpp"
+#include "graph/weights.hpp"
 
 namespace caffe {
 
 namespace fs = std::filesystem;
 
 Snapshots::Snapshots(const Settings& solver)
-    : place_(solver.place("snapshot_prefix")),
+    : location_(solver.location("snapshot_prefix")),
       prefix_(solver.text("snapshot_prefix")),
       interval_(solver.at_least("snapshot", 0)),
       keep_(solver.at_least("snapshot_keep", 0)),
       at_end_(solver.flag("snapshot_after_train")) {
   if (solver.text("snapshot_format") != "BINARYPROTO") {
-    solver.place("snapshot_format")
+    solver.location("snapshot_format")
         .warn("HDF5 snapshots are not written; these are binary protobuf");
   }
-  const fs::path solver_file(solver.place().file);
+  const fs::path solver_file(solver.location().file);
   std::error_code ignored;
   if (prefix_.empty()) {
     prefix_ = fs::path(solver_file).replace_extension();
@@ -39,15 +39,15 @@ void Snapshots::check_folder() const {
   while (!fs::exists(nearest, ignored) && nearest != folder_of(nearest))
     nearest = folder_of(nearest);
   if (interval_ == 0 && !at_end_) return;
-  place_.blame([&] {
+  location_.with_context([&] {
     if (access((nearest + "/.").c_str(), W_OK) != 0)
       fail_system("write to the folder", nearest, errno);
   });
 }
 
 void Snapshots::prepare() const {
-  if (interval_ > 0 || at_end_) place_.blame([&] { prepare_folder(folder_of(prefix_)); });
-  Draft::sweep(prefix_ + "_iter_");
+  if (interval_ > 0 || at_end_) location_.with_context([&] { prepare_folder(folder_of(prefix_)); });
+  AtomicFile::sweep(prefix_ + "_iter_");
 }
 
 void Snapshots::spare(const std::vector<std::string>& weights, Index max_iter) const {
@@ -59,8 +59,8 @@ void Snapshots::spare(const std::vector<std::string>& weights, Index max_iter) c
     std::error_code ignored;
     if (!written || !fs::equivalent(path, stem(iteration) + ".caffemodel", ignored)) continue;
     write_file(path + ".original", read_file(path));
-    place_.warn("a snapshot will replace ", path, ", which this run starts from; a copy is in ",
-                path, ".original");
+    location_.warn("a snapshot will replace ", path, ", which this run starts from; a copy is in ",
+                   path, ".original");
   }
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "net/executor.hpp"
+#include "exec/executor.hpp"
 
 namespace caffe {
 
@@ -35,7 +35,7 @@ class Snapshots {
   std::string stem(Index iteration) const { return concat(prefix_, "_iter_", iteration); }
   void remove_surplus();
 
-  Place place_;
+  SourceLocation location_;
   std::string prefix_;
   Index interval_, keep_;
   bool at_end_, has_any_ = false;

@@ -5,7 +5,7 @@ namespace {
 
 Settings read_named_net(const Settings& solver, std::string_view field, const std::string& path,
                         int index = 0) {
-  return solver.place(field, index).blame([&] { return read_net(path); });
+  return solver.location(field, index).with_context([&] { return read_net(path); });
 }
 
 }  // namespace
@@ -15,8 +15,8 @@ SolverNets::SolverNets(const Settings& solver, const NetVariant& requested) {
   for (const char* field : {"net", "net_param", "train_net", "train_net_param"}) {
     if (solver.has(field)) given.emplace_back(field);
   }
-  if (given.empty()) solver.place().fail("net is missing: the solver names no net to train");
-  if (given.size() > 1) solver.place(given[1]).fail("give only one of ", join(given, " and "));
+  if (given.empty()) solver.location().fail("net is missing: the solver names no net to train");
+  if (given.size() > 1) solver.location(given[1]).fail("give only one of ", join(given, " and "));
   const std::string& field = given[0];
   const Settings main = field.ends_with("_param")
                             ? solver.block(field)
@@ -35,19 +35,19 @@ SolverNets::SolverNets(const Settings& solver, const NetVariant& requested) {
   const std::vector<Index> batches = solver.integers("test_iter");
   while (field.starts_with("net") && nets.size() < batches.size()) nets.push_back(main);
   if (nets.size() != batches.size()) {
-    solver.place("test_iter")
+    solver.location("test_iter")
         .fail("there are ", batches.size(), " test_iter values for ", nets.size(), " test nets");
   }
   if (batches.empty() && solver.integer("test_interval") > 0)
-    solver.place("test_interval").warn("there is no test_iter, so nothing is tested");
+    solver.location("test_interval").warn("there is no test_iter, so nothing is tested");
   const std::vector<Settings> states = solver.blocks("test_state");
   if (!states.empty() && states.size() != nets.size()) {
-    solver.place("test_state")
+    solver.location("test_state")
         .fail("there are ", states.size(), " test_state blocks for ", nets.size(), " test nets");
   }
   for (std::size_t i = 0; i < nets.size(); ++i) {
     if (batches[i] < 1) {
-      solver.place("test_iter", static_cast<int>(i))
+      solver.location("test_iter", static_cast<int>(i))
           .fail("test_iter is ", batches[i], "; it must be at least 1");
     }
     NetVariant testing{NetPhase::kTest};

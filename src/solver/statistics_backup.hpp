@@ -1,7 +1,7 @@
 #pragma once
 
-#include "net/executor.hpp"
-#include "net/parameters.hpp"
+#include "exec/executor.hpp"
+#include "graph/parameters.hpp"
 #include "ops/update.hpp"
 
 namespace caffe {

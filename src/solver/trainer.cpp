@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "net/report.hpp"
-#include "net/weights.hpp"
+#include "exec/log_summary.hpp"
+#include "graph/weights.hpp"
 #include "solver/evaluation.hpp"
 #include "solver/replicas.hpp"
 
@@ -31,10 +31,10 @@ Trainer::Trainer(const Settings& solver, const NetContext& context, const NetCon
     : settings_(solver),
       ranks_(context.ranks),
       shows_gradients_(context.access != Access::kNone),
-      pace_(solver),
+      intervals_(solver),
       schedule_(solver),
       snapshots_(solver),
-      losses_(context.device, pace_.average_loss),
+      losses_(context.device, intervals_.average_loss),
       update_hook_(std::move(update_hook)),
       observers_(std::move(observers)),
       spans_(context.spans) {
@@ -63,16 +63,16 @@ Trainer::Trainer(const Settings& solver, const NetContext& context, const NetCon
     resume(*state, state_path);
     if (latest && is_first_rank()) snapshots_.adopt(*state);
   } else if (!weights.empty() && is_first_rank()) {
-    snapshots_.spare(weights, pace_.max_iter);
+    snapshots_.spare(weights, intervals_.max_iter);
     LOG(INFO) << "Finetuning from " << join(weights, ", ");
     load_weights(net_->graph(), context.device, weights, MissingWeights::kWarn);
   }
   copy_weights_from_first_rank(*net_);
-  review_initial_weights(net_->graph(), context.device);
+  validate_initial_weights(net_->graph(), context.device);
   update_hook_->start(*net_, iteration_);
-  if (pace_.iter_size > 1) backup_.emplace(*net_);
+  if (intervals_.iter_size > 1) backup_.emplace(*net_);
   for (const auto& observer : observers_)
-    observer->started({*net_, iteration_, pace_.max_iter, pace_.display});
+    observer->started({*net_, iteration_, intervals_.max_iter, intervals_.display});
   displayed_at_ = Clock::now();
 }
 
@@ -91,16 +91,16 @@ void Trainer::build_nets(const SolverNets& nets, const NetContext& context,
   net_ = std::make_unique<Executor>(nets.train, context,
                                     ExecutorOptions{.random = random, .backward = true});
   require_loss(net_->graph());
-  introduce("Train net", *net_);
+  log_summary("Train net", *net_);
   if (std::ranges::none_of(net_->graph().values, &Value::has_gradient))
-    net_->graph().place.warn("no gradient reaches any weights, so nothing is learned");
+    net_->graph().location.warn("no gradient reaches any weights, so nothing is learned");
   if (ranks_ != nullptr) {
     buckets_.emplace(*net_);
-    LOG(INFO) << "The " << ranks_->share.ranks << " ranks sum " << format_bytes(buckets_->bytes())
+    LOG(INFO) << "The " << ranks_->shard.ranks << " ranks sum " << format_bytes(buckets_->bytes())
               << " of gradients a step, in " << buckets_->count() << " buckets, by "
               << ranks_->name();
   }
-  validator_.emplace(nets.tests, test_context, *net_, random.derive("test"), pace_,
+  validator_.emplace(nets.tests, test_context, *net_, random.derive("test"), intervals_,
                      [this](Index iteration, std::size_t net, const Scores& scores) {
                        for (const auto& observer : observers_)
                          observer->tested(iteration, net, scores);
@@ -109,7 +109,7 @@ void Trainer::build_nets(const SolverNets& nets, const NetContext& context,
 
 void Trainer::resume(const Checkpoint& state, const std::string& path) {
   LOG(INFO) << "Resuming from " << path;
-  Place{path}.blame([&] { optimizer_->restore(state.history, state.solver_type); });
+  SourceLocation{path}.with_context([&] { optimizer_->restore(state.history, state.solver_type); });
   if (is_first_rank()) {
     load_weights(net_->graph(), net_->device(), {state.weights_path}, MissingWeights::kFail);
     LOG_IF(WARNING, !weights_match(state))
@@ -117,7 +117,7 @@ void Trainer::resume(const Checkpoint& state, const std::string& path) {
   }
   LOG_IF(WARNING, state.seed.value_or(seed_) != seed_)
       << path << " is from a run with another random_seed, " << state.seed.value_or(0);
-  LOG_IF(WARNING, pace_.max_iter > 0 && state.iteration > pace_.max_iter)
+  LOG_IF(WARNING, intervals_.max_iter > 0 && state.iteration > intervals_.max_iter)
       << path << " is at iteration " << state.iteration << ", beyond max_iter";
   restore_carried_states(*net_, state.carried);
   schedule_.restore(state.schedule_step);
@@ -134,8 +134,8 @@ void Trainer::restore(const std::string& state_path) {
 void Trainer::await_device() {
   try {
     net_->check_faults();
-  } catch (const PlacedError&) {
-    iteration_ = net_->faulty_pass() / pace_.iter_size;
+  } catch (const LocatedError&) {
+    iteration_ = net_->faulty_pass() / intervals_.iter_size;
     schedule_.rewind(iteration_);
     losses_.clear();
     throw;
@@ -144,23 +144,23 @@ void Trainer::await_device() {
 
 void Trainer::accumulate_gradients() {
   if (shows_gradients_) clear_gradients(net_->graph(), net_->device());
-  for (Index part = 0; part < pace_.iter_size; ++part) {
+  for (Index part = 0; part < intervals_.iter_size; ++part) {
     if (part > 0) net_->device().submit();
-    net_->forward(iteration_ * pace_.iter_size + part);
+    net_->forward(iteration_ * intervals_.iter_size + part);
     if (!net_->device().asynchronous()) await_device();
     net_->update_state();
-    if (buckets_ && part + 1 == pace_.iter_size) {
+    if (buckets_ && part + 1 == intervals_.iter_size) {
       buckets_->backward();
     } else {
       net_->backward();
     }
   }
-  losses_.record(*net_, pace_.iter_size);
+  losses_.record(*net_, intervals_.iter_size);
 }
 
 void Trainer::advance() {
   validator_->report_if_done();
-  if (tests_due() && (iteration_ > 0 || pace_.test_initialization)) test();
+  if (tests_due() && (iteration_ > 0 || intervals_.test_initialization)) test();
   if (on_start) on_start();
   Tracer* tracer = nullptr;
   for (const auto& observer : observers_) tracer = tracer != nullptr ? tracer : observer->tracer();
@@ -201,7 +201,7 @@ void Trainer::apply_update() {
 // Only rank 0 has observers, but a fault must be met by all.
 void Trainer::observe_loss(double rate) {
   const auto wants_loss = [&](const auto& observer) { return observer->wants_loss(iteration_); };
-  if (highest(ranks_, std::ranges::any_of(observers_, wants_loss) ? 1 : 0) == 0) return;
+  if (all_reduce_max(ranks_, std::ranges::any_of(observers_, wants_loss) ? 1 : 0) == 0) return;
   await_device();
   for (const auto& observer : observers_) {
     if (wants_loss(observer)) observer->measured(iteration_, losses_.mean(), rate);
@@ -221,7 +221,7 @@ void Trainer::display() {
       std::chrono::duration<double>(now - std::exchange(displayed_at_, now)).count();
   const Index iterations = iteration_ - std::exchange(displayed_iteration_, iteration_);
   LOG(INFO) << "Iteration " << iteration_ << " (" << static_cast<double>(iterations) / seconds
-            << " iter/s, " << seconds << "s/" << pace_.display
+            << " iter/s, " << seconds << "s/" << intervals_.display
             << " iters), loss = " << losses_.mean();
   Scores outputs;
   outputs.add(*net_);
@@ -242,20 +242,20 @@ void Trainer::snapshot() {
   saved_iteration_ = iteration_;  // even if it fails: trying again would only fail again
   Checkpoint state{iteration_, schedule_.step(), {}, optimizer_->history(), seed_};
   state.solver_type = optimizer_->type();
-  state.carried = carried_states(*net_, iteration_ * pace_.iter_size);
+  state.carried = carried_states(*net_, iteration_ * intervals_.iter_size);
   require_same_weights(*net_);
-  together(ranks_, [&] {
+  run_collectively(ranks_, [&] {
     if (is_first_rank()) snapshots_.write(*net_, std::move(state));
   });
 }
 
 void Trainer::run_steps(const SolverHook& hook) {
-  while (iteration_ < pace_.max_iter) {
+  while (iteration_ < intervals_.max_iter) {
     advance();
-    const Index images = net_->batch_size() * pace_.iter_size * share_of(ranks_).ranks;
+    const Index images = net_->batch_size() * intervals_.iter_size * shard_of(ranks_).ranks;
     const SolverAction wish =
-        hook ? hook({iteration_, pace_.max_iter, images}) : SolverAction::kContinue;
-    const auto action = static_cast<SolverAction>(highest(ranks_, static_cast<int>(wish)));
+        hook ? hook({iteration_, intervals_.max_iter, images}) : SolverAction::kContinue;
+    const auto action = static_cast<SolverAction>(all_reduce_max(ranks_, static_cast<int>(wish)));
     if (action != SolverAction::kContinue && saved_iteration_ != iteration_) snapshot();
     if (action == SolverAction::kStop) {
       validator_->finish();
@@ -264,10 +264,10 @@ void Trainer::run_steps(const SolverHook& hook) {
     }
   }
   await_device();
-  const bool has_any = highest(ranks_, snapshots_.has_any() ? 1 : 0) > 0;
+  const bool has_any = all_reduce_max(ranks_, snapshots_.has_any() ? 1 : 0) > 0;
   if (snapshots_.wanted_at_end() && (saved_iteration_ != iteration_ || !has_any)) snapshot();
   if (displays()) {
-    net_->forward(iteration_ * pace_.iter_size);
+    net_->forward(iteration_ * intervals_.iter_size);
     losses_.record(*net_, 1);
     await_device();
     LOG(INFO) << "Iteration " << iteration_ << ", loss = " << losses_.mean();
@@ -291,14 +291,14 @@ void Trainer::solve(const SolverHook& hook) {
     throw;
   }
   for (const auto& observer : observers_)
-    observer->ended(concat(iteration_ < pace_.max_iter ? "Stopped" : "Finished", " at iteration ",
-                           iteration_, "."));
+    observer->ended(concat(iteration_ < intervals_.max_iter ? "Stopped" : "Finished",
+                           " at iteration ", iteration_, "."));
 }
 
 void Trainer::run_and_save(const SolverHook& hook) {
   // After an error that only this rank knows of, the others would not take part.
   const auto in_step = [&](const Error& error) {
-    return ranks_ == nullptr || dynamic_cast<const SharedError*>(&error) != nullptr;
+    return ranks_ == nullptr || dynamic_cast<const CollectiveError*>(&error) != nullptr;
   };
   try {
     try {

@@ -4,11 +4,11 @@
 
 #include "caffe/solver.hpp"
 #include "solver/gradient_buckets.hpp"
+#include "solver/intervals.hpp"
 #include "solver/loss_window.hpp"
+#include "solver/lr_schedule.hpp"
 #include "solver/observer.hpp"
 #include "solver/optimizer.hpp"
-#include "solver/pace.hpp"
-#include "solver/schedule.hpp"
 #include "solver/snapshots.hpp"
 #include "solver/solver_nets.hpp"
 #include "solver/statistics_backup.hpp"
@@ -47,15 +47,15 @@ class Trainer {
   using Clock = std::chrono::steady_clock;
 
   /// Only it touches weights and snapshots on disk.
-  bool is_first_rank() const { return share_of(ranks_).rank == 0; }
+  bool is_first_rank() const { return shard_of(ranks_).rank == 0; }
   void choose_seed(const std::optional<Checkpoint>& state);
   void build_nets(const SolverNets& nets, const NetContext& context,
                   const NetContext& test_context);
   void resume(const Checkpoint& state, const std::string& path);
 
-  bool displays() const { return pace_.display > 0 && iteration_ % pace_.display == 0; }
+  bool displays() const { return intervals_.display > 0 && iteration_ % intervals_.display == 0; }
   bool tests_due() const {
-    return pace_.test_interval > 0 && iteration_ % pace_.test_interval == 0;
+    return intervals_.test_interval > 0 && iteration_ % intervals_.test_interval == 0;
   }
   void advance();
   void accumulate_gradients();
@@ -71,8 +71,8 @@ class Trainer {
   Settings settings_;
   Collective* ranks_;
   bool shows_gradients_;
-  Pace pace_;
-  Schedule schedule_;
+  SolverIntervals intervals_;
+  LrSchedule schedule_;
   Snapshots snapshots_;
   LossWindow losses_;
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "net/executor.hpp"
+#include "exec/executor.hpp"
 
 namespace caffe {
 

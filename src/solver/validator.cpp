@@ -2,21 +2,22 @@
 
 #include <glog/logging.h>
 
-#include "net/report.hpp"
+#include "exec/log_summary.hpp"
 
 namespace caffe {
 
 Validator::Validator(const std::vector<SolverNets::Test>& tests, const NetContext& context,
-                     Executor& trained, Random random, const Pace& pace, Listener listener)
+                     Executor& trained, Random random, const SolverIntervals& intervals,
+                     Listener listener)
     : trained_on_(trained.device()),
       ranks_(trained.ranks()),
       beside_(&context.device != &trained_on_),
-      pace_(pace),
+      intervals_(intervals),
       listener_(std::move(listener)) {
   for (const SolverNets::Test& test : tests) {
     const ExecutorOptions options{.random = random, .partner = &trained};
     tests_.push_back({std::make_unique<Executor>(test.net, context, options), test.batches});
-    introduce("Test net", *tests_.back().net);
+    log_summary("Test net", *tests_.back().net);
   }
 }
 
@@ -55,13 +56,13 @@ void Validator::finish() {
 
 Validator::Result Validator::run(const TestNet& test) const {
   // As in Caffe, each test pass reads on from where the last one stopped.
-  const Index earlier_passes =
-      iteration_ / pace_.test_interval - (pace_.test_initialization || iteration_ == 0 ? 0 : 1);
+  const Index earlier_passes = iteration_ / intervals_.test_interval -
+                               (intervals_.test_initialization || iteration_ == 0 ? 0 : 1);
   test.net->reset_metrics();
   Result result;
-  together(ranks_, [&] {
-    const Share share = share_of(ranks_);
-    for (Index batch = share.rank; batch < test.batches; batch += share.ranks) {
+  run_collectively(ranks_, [&] {
+    const Shard shard = shard_of(ranks_);
+    for (Index batch = shard.rank; batch < test.batches; batch += shard.ranks) {
       test.net->forward(earlier_passes * test.batches + batch);
       // Statistics that have seen few batches can overflow a net that is training well.
       result.loss += test.net->collect_loss(Executor::NonFinite::kAllow);
@@ -69,7 +70,7 @@ Validator::Result Validator::run(const TestNet& test) const {
     }
   });
   result.scores.merge(*test.net, ranks_);
-  result.loss = sum_over(ranks_, result.loss) / static_cast<double>(test.batches);
+  result.loss = all_reduce_sum(ranks_, result.loss) / static_cast<double>(test.batches);
   return result;
 }
 
@@ -85,7 +86,7 @@ void Validator::announce(std::size_t net) const {
 }
 
 void Validator::report(std::size_t net, const Result& result) const {
-  if (pace_.test_loss) LOG(INFO) << "Test loss: " << result.loss;
+  if (intervals_.test_loss) LOG(INFO) << "Test loss: " << result.loss;
   result.scores.log_numbered("Test");
   listener_(iteration_, net, result.scores);
 }

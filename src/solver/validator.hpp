@@ -3,7 +3,7 @@
 #include <future>
 
 #include "solver/evaluation.hpp"
-#include "solver/pace.hpp"
+#include "solver/intervals.hpp"
 #include "solver/solver_nets.hpp"
 
 namespace caffe {
@@ -18,7 +18,7 @@ class Validator {
   using Listener = std::function<void(Index iteration, std::size_t net, const Scores&)>;
 
   Validator(const std::vector<SolverNets::Test>& tests, const NetContext& context,
-            Executor& trained, Random random, const Pace& pace, Listener listener);
+            Executor& trained, Random random, const SolverIntervals& intervals, Listener listener);
 
   /// Tests the present weights, once any earlier test has finished.
   void start(Index iteration);
@@ -45,7 +45,7 @@ class Validator {
   Device& trained_on_;
   Collective* ranks_;  // they take the batches by turns
   bool beside_;
-  Pace pace_;
+  SolverIntervals intervals_;
   Listener listener_;
   std::vector<TestNet> tests_;
   Index iteration_ = 0;

@@ -180,9 +180,9 @@ void compare_convolution(Harness& harness, const std::string& on_cpu,
   });
 }
 
-class Dice {
+class Rng {
  public:
-  explicit Dice(std::uint64_t seed) : random_(seed) {}
+  explicit Rng(std::uint64_t seed) : random_(seed) {}
   Index roll(Index low, Index high) { return low + random_.below(draws_++, high - low + 1); }
   Index among(const std::vector<Index>& choices) {
     return choices[roll(0, std::ssize(choices) - 1)];
@@ -192,7 +192,7 @@ class Dice {
     const Index kernel = roll(1, 5);
     const Index dilation = among({1, 1, 2, 3});
     const Index pad = roll(0, kernel + 1);
-    const auto smallest = greatest<Index>(1, dilation * (kernel - 1) + 1 - 2 * pad);
+    const auto smallest = max<Index>(1, dilation * (kernel - 1) + 1 - 2 * pad);
     const Index size = smallest + roll(0, 12);
     return sliding(size, kernel, roll(1, 4), pad, dilation);
   }
@@ -204,19 +204,19 @@ class Dice {
 
 TEST(Kernels, Winograd) {
   Harness harness(0.75);
-  Dice dice(1);
+  Rng rng(1);
   std::set<int> heights;
   std::set<int> widths;
   for (int trial = 0; trial < 60; ++trial) {
     const auto window = [&] {
-      const Index dilation = dice.among({1, 1, 2, 3});
-      const Index size = 2 * dilation + 1 + dice.roll(0, 17);
-      return sliding(size, 3, 1, dice.among({0, dilation, dilation, 2 * dilation + 1}), dilation);
+      const Index dilation = rng.among({1, 1, 2, 3});
+      const Index size = 2 * dilation + 1 + rng.roll(0, 17);
+      return sliding(size, 3, 1, rng.among({0, dilation, dilation, 2 * dilation + 1}), dilation);
     };
-    const Index groups = dice.among({1, 1, 3});
-    const ops::ConvolutionGeometry g{dice.roll(2, 3),
-                                     groups * dice.among({8, 9, 16, 21}),
-                                     groups * dice.among({8, 11, 32, 45}),
+    const Index groups = rng.among({1, 1, 3});
+    const ops::ConvolutionGeometry g{rng.roll(2, 3),
+                                     groups * rng.among({8, 9, 16, 21}),
+                                     groups * rng.among({8, 11, 32, 45}),
                                      groups,
                                      window(),
                                      window(),
@@ -247,16 +247,16 @@ TEST(Kernels, Winograd) {
 
 TEST(Kernels, LargeFilters) {
   Harness harness;
-  Dice dice(6);
+  Rng rng(6);
   for (int trial = 0; trial < 8; ++trial) {
     const auto window = [&] {
-      const Index kernel = dice.among({7, 7, 8, 11});
-      const Index pad = dice.among({0, kernel / 2, kernel});
-      return sliding(kernel + dice.roll(10, 16), kernel, 1, pad);
+      const Index kernel = rng.among({7, 7, 8, 11});
+      const Index pad = rng.among({0, kernel / 2, kernel});
+      return sliding(kernel + rng.roll(10, 16), kernel, 1, pad);
     };
-    const Index groups = dice.among({1, 1, 2});
+    const Index groups = rng.among({1, 1, 2});
     compare_convolution(harness, "winograd",
-                        {3, groups * dice.among({8, 9}), groups * dice.among({8, 17}), groups,
+                        {3, groups * rng.among({8, 9}), groups * rng.among({8, 17}), groups,
                          window(), window(), Layout::kChannelsLast});
   }
   // Several strips to a line; and many images to a band.
@@ -271,13 +271,13 @@ TEST(Kernels, LargeFilters) {
 TEST(Kernels, DirectConvolution) {
   Harness harness;
   harness.avoid({"winograd"});
-  Dice dice(2);
+  Rng rng(2);
   for (int trial = 0; trial < 120; ++trial) {
-    const Index groups = dice.among({1, 1, 2, 4});
-    compare_convolution(harness, "direct",
-                        {dice.roll(1, 3), groups * dice.among({1, 3, 8, 17}),
-                         groups * dice.among({2, 7, 8, 16, 35}), groups, dice.window(),
-                         dice.window(), Layout::kChannelsLast});
+    const Index groups = rng.among({1, 1, 2, 4});
+    compare_convolution(
+        harness, "direct",
+        {rng.roll(1, 3), groups * rng.among({1, 3, 8, 17}), groups * rng.among({2, 7, 8, 16, 35}),
+         groups, rng.window(), rng.window(), Layout::kChannelsLast});
   }
   // Several bands, and several panels and stretches of depth.
   compare_convolution(
@@ -290,34 +290,34 @@ TEST(Kernels, DirectConvolution) {
 
 TEST(Kernels, Depthwise) {
   Harness harness;
-  Dice dice(3);
+  Rng rng(3);
   for (int trial = 0; trial < 60; ++trial) {
-    const Index channels = dice.among({1, 7, 11, 32, 64, 115});
+    const Index channels = rng.among({1, 7, 11, 32, 64, 115});
     compare_convolution(harness, "depthwise",
-                        {dice.roll(1, 3), channels, channels, channels, dice.window(),
-                         dice.window(), Layout::kChannelsLast, trial % 2 == 0});
+                        {rng.roll(1, 3), channels, channels, channels, rng.window(), rng.window(),
+                         Layout::kChannelsLast, trial % 2 == 0});
   }
 }
 
 TEST(Kernels, LibraryConvolution) {
   Harness harness;
   harness.avoid({"direct", "winograd", "depthwise"});
-  Dice dice(4);
+  Rng rng(4);
   for (int trial = 0; trial < 30; ++trial) {
-    const bool planar = trial % 2 == 0;
-    const Index groups = dice.among({1, 1, 2});
+    const bool nchw = trial % 2 == 0;
+    const Index groups = rng.among({1, 1, 2});
     const std::vector<Index> widths =
-        planar ? std::vector<Index>{1, 3, 16} : std::vector<Index>{32, 35};
-    const ops::ConvolutionGeometry g{dice.roll(1, 2),
-                                     groups * dice.among(widths),
-                                     groups * dice.among(widths),
+        nchw ? std::vector<Index>{1, 3, 16} : std::vector<Index>{32, 35};
+    const ops::ConvolutionGeometry g{rng.roll(1, 2),
+                                     groups * rng.among(widths),
+                                     groups * rng.among(widths),
                                      groups,
-                                     dice.window(),
-                                     dice.window(),
-                                     planar ? Layout::kPlanar : Layout::kChannelsLast};
+                                     rng.window(),
+                                     rng.window(),
+                                     nchw ? Layout::kNchw : Layout::kChannelsLast};
     compare_convolution(harness, "onednn", g);
     // Which kernel takes wide NHWC groups depends on the vector width.
-    if (Harness any; !planar) compare_convolution(any, "", g);
+    if (Harness any; !nchw) compare_convolution(any, "", g);
   }
 }
 
@@ -403,17 +403,17 @@ TEST(Kernels, LabelCheck) {
 
 TEST(Kernels, Pooling) {
   Harness harness;
-  Dice dice(5);
+  Rng rng(5);
   for (int trial = 0; trial < 40; ++trial) {
     const auto window = [&] {
-      const Index kernel = dice.roll(1, 4);
-      const Index size = kernel + dice.roll(0, 9);
-      const Index stride = dice.roll(1, 3);
-      ops::Window w = sliding(size, kernel, stride, dice.roll(0, kernel - 1));
-      w.output += dice.roll(0, 1);  // as when the size is rounded up
+      const Index kernel = rng.roll(1, 4);
+      const Index size = kernel + rng.roll(0, 9);
+      const Index stride = rng.roll(1, 3);
+      ops::Window w = sliding(size, kernel, stride, rng.roll(0, kernel - 1));
+      w.output += rng.roll(0, 1);  // as when the size is rounded up
       return w;
     };
-    const ops::PoolingGeometry g{2, dice.among({1, 5, 16, 37}), window(), window(),
+    const ops::PoolingGeometry g{2, rng.among({1, 5, 16, 37}), window(), window(),
                                  Layout::kChannelsLast};
     harness.compare([&](Device& device, SeededArrays& a) {
       const float* x = a.make(g.x().count());
@@ -477,8 +477,8 @@ TEST(Kernels, CopiesBetweenLayouts) {
   Harness harness;
   harness.compare([&](Device& /*device*/, SeededArrays& a) {
     const Shape whole{3, 9, 70, 61};
-    for (const Layout from_layout : {Layout::kPlanar, Layout::kChannelsLast}) {
-      for (const Layout to_layout : {Layout::kPlanar, Layout::kChannelsLast}) {
+    for (const Layout from_layout : {Layout::kNchw, Layout::kChannelsLast}) {
+      for (const Layout to_layout : {Layout::kNchw, Layout::kChannelsLast}) {
         for (const Shape& box :
              {whole, Shape{2, 5, 70, 61}, Shape{3, 9, 6, 7}, Shape{1, 1, 1, 1}}) {
           const Tensor from{{whole, from_layout}, a.make(whole.count())};
@@ -490,19 +490,19 @@ TEST(Kernels, CopiesBetweenLayouts) {
   });
 }
 
-TEST(Kernels, Snapping) {
+TEST(Kernels, FakeQuantization) {
   Harness harness;
   for (const Index count : {1, 37, 70001}) {
     harness.compare([&](Device& device, SeededArrays& a) {
       const float* x = a.make(count);
-      const OwnedTensor before(device, {ops::FollowRange::kStateSize});
-      const OwnedTensor memory(device, {sizeof(ops::Grid)});
-      auto* grid = memory.data<ops::Grid>();
+      const OwnedTensor before(device, {ops::ObserveRange::kStateSize});
+      const OwnedTensor memory(device, {sizeof(ops::QuantParams)});
+      auto* grid = memory.data<ops::QuantParams>();
       for (const bool offset : {false, true}) {
         const ops::RangeTracking clipping{.expansion = 0.7F};
-        device.run(ops::FollowRange{
+        device.run(ops::ObserveRange{
             {}, count, x, {4, offset, true}, clipping, before.data(), a.make(3), {}, grid});
-        harness.run({"snap"}, ops::Snap{{1, 1, count}, grid, x, a.make(count)});
+        harness.run({"snap"}, ops::FakeQuantize{{1, 1, count}, grid, x, a.make(count)});
       }
     });
   }

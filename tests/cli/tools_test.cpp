@@ -78,8 +78,8 @@ TEST_F(Tools, PairsAreShuffledRelabelledAndResizedTogether) {
   for (int i = 0; i < 6; ++i) {
     const cv::Mat image = stored_image("a", i);
     moved += same_pixels(image, random_image(20, 16, CV_8UC3, i)) ? 0 : 1;
-    const std::vector<float> labels = planar_floats(stored_image("b", i, Pixels::kLabels));
-    const std::vector<float> blue = planar_floats(image);
+    const std::vector<float> labels = nchw_floats(stored_image("b", i, Pixels::kLabels));
+    const std::vector<float> blue = nchw_floats(image);
     for (std::size_t j = 0; j < labels.size(); ++j)
       ASSERT_EQ(labels[j], (std::array{0, 7, 300})[static_cast<int>(blue[j]) % 3]);
   }

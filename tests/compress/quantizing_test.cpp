@@ -44,7 +44,7 @@ class Quantizing : public Converting {
 
 TEST_F(Quantizing, GridsFollowTheirFormulasAndKeepZero) {
   const std::vector<float> weights{-0.3F, 0, 0.12F, 0.5F};
-  const auto snapped = [&](const std::string& settings) {
+  const auto fake_quantized = [&](const std::string& settings) {
     return product(weights, "quantize_activations: false bitwidth_weights: 3 " + settings)
         .blob("y");
   };
@@ -52,12 +52,12 @@ TEST_F(Quantizing, GridsFollowTheirFormulasAndKeepZero) {
     for (float& count : counts) count *= step;
     return Array{{4, 1}, counts};
   };
-  EXPECT_TRUE(close(snapped(""), steps(0.8F / 7, {-3, 0, 1, 4})));
-  EXPECT_EQ(snapped("").values[1], 0);
-  EXPECT_TRUE(close(snapped("apply_offset_weights: false"), steps(0.5F / 3, {-2, 0, 1, 3})));
-  EXPECT_TRUE(close(snapped("apply_offset_weights: false power2_scale_weights: true"),
+  EXPECT_TRUE(close(fake_quantized(""), steps(0.8F / 7, {-3, 0, 1, 4})));
+  EXPECT_EQ(fake_quantized("").values[1], 0);
+  EXPECT_TRUE(close(fake_quantized("apply_offset_weights: false"), steps(0.5F / 3, {-2, 0, 1, 3})));
+  EXPECT_TRUE(close(fake_quantized("apply_offset_weights: false power2_scale_weights: true"),
                     steps(0.125F, {-2, 0, 1, 3})));
-  EXPECT_TRUE(close(snapped("ignored_layer_names: 'y'"), steps(1, weights)));
+  EXPECT_TRUE(close(fake_quantized("ignored_layer_names: 'y'"), steps(1, weights)));
   EXPECT_TRUE(close(product({0, 0, 0, 0}, "").blob("y"), steps(0, weights)));
 }
 

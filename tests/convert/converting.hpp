@@ -2,7 +2,7 @@
 
 #include "cli/project.hpp"
 #include "format/npy.hpp"
-#include "net/weights.hpp"
+#include "graph/weights.hpp"
 #include "support/test_net.hpp"
 
 #define SKIP_WITHOUT_PEERS()                                                     \

@@ -1,6 +1,6 @@
 #include "convert/converting.hpp"
-#include "net/parameters.hpp"
-#include "net/without_data.hpp"
+#include "graph/parameters.hpp"
+#include "transform/synthetic_data.hpp"
 
 namespace caffe::testing {
 namespace {

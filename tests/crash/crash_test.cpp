@@ -27,7 +27,7 @@ Files output_files() {
 class Crashes : public Project {
  protected:
   /// Notes what an undisturbed run leaves, and returns its seconds.
-  double rehearse(const std::string& command) {
+  double dry_run(const std::string& command) {
     command_ = command;
     succeed("rm -rf out");
     const auto start = std::chrono::steady_clock::now();
@@ -60,7 +60,7 @@ class Crashes : public Project {
 
   void kill_at_random(const std::string& command) {
     const char* wanted = std::getenv("CAFFE_TEST_KILLS");
-    const double seconds = rehearse(command);
+    const double seconds = dry_run(command);
     const Random moments(1);
     for (Index kills = 0, draw = 0; kills < (wanted != nullptr ? std::stoi(wanted) : 12) / 2;
          ++draw) {
@@ -75,7 +75,7 @@ class Crashes : public Project {
 
   /// Returns the number of stages.
   int strike_each_stage(const std::string& command, bool kill) {
-    rehearse(command);
+    dry_run(command);
     for (int stage = 1;; ++stage) {
       SCOPED_TRACE(stage);
       const Outcome outcome =

@@ -1,9 +1,9 @@
 // Every convolution of the models, described to the real cuDNN. That much needs no GPU.
 #include "backend/cuda/descriptors.hpp"
 
-#include "net/without_data.hpp"
 #include "runtime/runtime.hpp"
 #include "support/test_net.hpp"
+#include "transform/synthetic_data.hpp"
 
 namespace caffe::testing {
 namespace {
@@ -14,7 +14,7 @@ int describe_all(const NetDescription& net, const Shape& images) {
   int count = 0;
   const auto describe = [&](const auto& op) {
     for (const Precision precision : {Precision::kFp32, Precision::kTf32, Precision::kBf16}) {
-      for (const Layout layout : {Layout::kPlanar, Layout::kChannelsLast}) {
+      for (const Layout layout : {Layout::kNchw, Layout::kChannelsLast}) {
         ops::ConvolutionGeometry g = op.geometry;
         g.images = 128;
         g.layout = layout;

@@ -16,7 +16,7 @@ using Loading = InFolder;
 ImageList paths(const std::string& file) { return ImageList::read_paths(file, ""); }
 SourcePointer pairs() { return open_list_pair(paths("images.txt"), paths("labels.txt")); }
 
-Recipe busy_recipe() {
+TransformConfig busy_config() {
   return {.geometry = {.scale_chance = 0.5,
                        .scale_min = 0.5,
                        .scale_max = 1.5,
@@ -40,13 +40,13 @@ TEST_F(Loading, BatchesDependOnNeitherThreadsNorSourceNorOrderOfAsking) {
   convert_image_labels(paths("images.txt"), paths("labels.txt"), "a", "b", {}, {});
   convert_image_labels(paths("images.txt"), paths("labels.txt"), "c", "d", {},
                        {.encoded = true, .threads = 3});
-  Loader alone(pairs(), busy_recipe(), Random(1), {1});
-  Loader many(pairs(), busy_recipe(), Random(1), {5});
-  Loader raw(open_database_pair("a", "b", Pixels::kAsStored), busy_recipe(), Random(1), {2});
-  Loader encoded(open_database_pair("c", "d", Pixels::kAsStored), busy_recipe(), Random(1), {2});
-  Loader reseeded(pairs(), busy_recipe(), Random(2), {1});
+  Loader alone(pairs(), busy_config(), Random(1), {1});
+  Loader many(pairs(), busy_config(), Random(1), {5});
+  Loader raw(open_database_pair("a", "b", Pixels::kAsStored), busy_config(), Random(1), {2});
+  Loader encoded(open_database_pair("c", "d", Pixels::kAsStored), busy_config(), Random(1), {2});
+  Loader reseeded(pairs(), busy_config(), Random(2), {1});
   for (const Index batch : {0, 1, 2, 3, 4, 9, 2}) {
-    Loader fresh(pairs(), busy_recipe(), Random(1), {2});
+    Loader fresh(pairs(), busy_config(), Random(1), {2});
     for (Loader* other : {&many, &raw, &encoded, &fresh})
       EXPECT_EQ(bytes_of(*other, batch), bytes_of(alone, batch));
     EXPECT_NE(bytes_of(reseeded, batch), bytes_of(alone, batch));
@@ -59,12 +59,12 @@ TEST_F(Loading, TheCacheChangesNoBatchAndKeepsToItsBound) {
     const std::string path = concat("images/", i, ".png");  // formats are told by content
     write_file(path, encode_image(random_image(150, 110, CV_8UC3, i), ImageFormat::kJpeg));
   }
-  Recipe recipe = busy_recipe();
-  recipe.geometry.classes = 3;  // which must not be written into the cache
+  TransformConfig config = busy_config();
+  config.geometry.classes = 3;  // which must not be written into the cache
   constexpr std::size_t kSampleBytes = std::size_t{150} * 110 * 4 + 1024;
-  Loader without(pairs(), recipe, Random(1), {2});
-  Loader for_half(pairs(), recipe, Random(1), {2, 3 * kSampleBytes});
-  Loader for_all(pairs(), recipe, Random(1), {2, 6 * kSampleBytes});
+  Loader without(pairs(), config, Random(1), {2});
+  Loader for_half(pairs(), config, Random(1), {2, 3 * kSampleBytes});
+  Loader for_all(pairs(), config, Random(1), {2, 6 * kSampleBytes});
   for (Index batch = 0; batch < 30; ++batch) {
     EXPECT_EQ(bytes_of(for_half, batch), bytes_of(without, batch));
     EXPECT_EQ(bytes_of(for_all, batch), bytes_of(without, batch));
@@ -79,20 +79,20 @@ TEST_F(Loading, TheCacheChangesNoBatchAndKeepsToItsBound) {
   EXPECT_THAT(epoch(for_half), HasSubstr("No such file"));
 }
 
-cv::Rect random_part(cv::Size size, cv::RNG& dice) {
-  const cv::Point corner(dice.uniform(0, size.width), dice.uniform(0, size.height));
-  return {corner.x, corner.y, dice.uniform(0, size.width - corner.x) + 1,
-          dice.uniform(0, size.height - corner.y) + 1};
+cv::Rect random_part(cv::Size size, cv::RNG& rng) {
+  const cv::Point corner(rng.uniform(0, size.width), rng.uniform(0, size.height));
+  return {corner.x, corner.y, rng.uniform(0, size.width - corner.x) + 1,
+          rng.uniform(0, size.height - corner.y) + 1};
 }
 
 TEST(Pictures, APartOfAJpegIsThatPartOfTheWhole) {
-  cv::RNG dice(1);
+  cv::RNG rng(1);
   for (const int type : {CV_8UC1, CV_8UC3}) {
     const std::string file = encode_image(random_image(131, 77, type, 1), ImageFormat::kJpeg);
     const cv::Mat whole = decode_image(file, Pixels::kColour).pixels;
-    const Picture picture = open_image(file, Pixels::kColour).picture;
+    const LazyImage picture = open_image(file, Pixels::kColour).picture;
     for (int trial = 0; trial < 300; ++trial) {
-      const cv::Rect part = random_part(whole.size(), dice);
+      const cv::Rect part = random_part(whole.size(), rng);
       ASSERT_TRUE(same_pixels(picture.read(part), whole(part))) << part;
     }
     EXPECT_THAT(error_of([&] { open_image(file.substr(0, file.size() - 200), Pixels::kColour); }),
@@ -101,17 +101,17 @@ TEST(Pictures, APartOfAJpegIsThatPartOfTheWhole) {
 }
 
 TEST(Pictures, AResizedPartIsThatPartOfOpenCvsResult) {
-  cv::RNG dice(2);
+  cv::RNG rng(2);
   for (int trial = 0; trial < 300; ++trial) {
     const int type = std::array{CV_8UC1, CV_8UC3, CV_16UC1, CV_32FC(4)}[trial % 4];
     const int interpolation =
         std::array{cv::INTER_NEAREST, cv::INTER_CUBIC, cv::INTER_AREA}[trial % 3];
-    const cv::Mat image = random_image(dice.uniform(5, 60), dice.uniform(5, 60), type, trial);
-    const double factor = dice.uniform(0.2, interpolation == cv::INTER_AREA ? 1 : 3.0);
+    const cv::Mat image = random_image(rng.uniform(5, 60), rng.uniform(5, 60), type, trial);
+    const double factor = rng.uniform(0.2, interpolation == cv::INTER_AREA ? 1 : 3.0);
     const cv::Size size(cvCeil(image.cols * factor), cvCeil(image.rows * factor));
     cv::Mat whole;
     cv::resize(image, whole, size, 0, 0, interpolation);
-    const cv::Rect part = random_part(size, dice);
+    const cv::Rect part = random_part(size, rng);
     EXPECT_LE(cv::norm(resized_part(image, size, part, interpolation), whole(part), cv::NORM_INF),
               interpolation == cv::INTER_NEAREST ? 0 : 1)
         << "trial " << trial;
@@ -120,7 +120,7 @@ TEST(Pictures, AResizedPartIsThatPartOfOpenCvsResult) {
 
 TEST_F(Loading, EachEpochHasEverySampleOnceInANewOrder) {
   write_pairs(6, 20, 16, 5);
-  Loader loader(pairs(), busy_recipe(), Random(1), {2});
+  Loader loader(pairs(), busy_config(), Random(1), {2});
   std::vector<Index> seen;
   for (Index batch = 0; batch < 3; ++batch) {
     loader.advance_to(batch);
@@ -135,9 +135,9 @@ TEST_F(Loading, EachEpochHasEverySampleOnceInANewOrder) {
 
 TEST_F(Loading, LabelsFollowTheirPixelsThroughCropsAndMirrors) {
   write_pairs(5, 20, 16, 5);
-  Recipe recipe = busy_recipe();
-  recipe.geometry.scale_chance = 0;
-  Loader loader(pairs(), recipe, Random(1), {2});
+  TransformConfig config = busy_config();
+  config.geometry.scale_chance = 0;
+  Loader loader(pairs(), config, Random(1), {2});
   loader.advance_to(3);
   const Batch& batch = loader.batch();
   ASSERT_EQ(batch.labels.shape, (Shape{4, 1, 12, 12}));

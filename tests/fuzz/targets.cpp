@@ -7,11 +7,11 @@
 
 #include "data/list_file.hpp"
 #include "data/record_image.hpp"
-#include "format/draft.hpp"
+#include "exec/executor.hpp"
+#include "format/atomic_file.hpp"
 #include "format/npy.hpp"
-#include "net/executor.hpp"
-#include "net/parameters.hpp"
-#include "net/weights.hpp"
+#include "graph/parameters.hpp"
+#include "graph/weights.hpp"
 #include "profile/comparison.hpp"
 #include "runtime/runtime.hpp"
 #include "solver/optimizer.hpp"
@@ -97,7 +97,7 @@ void datum(std::string_view bytes) {
       record.encoded ? read_image_header(record.bytes) : std::nullopt;
   if (header && Index{header->size.width} * header->size.height > 1 << 20)
     return;  // allowed, but slow
-  record_picture(record, static_cast<Pixels>(bytes.size() % 4)).read();
+  lazy_record_image(record, static_cast<Pixels>(bytes.size() % 4)).read();
 }
 
 void list(std::string_view bytes) {

@@ -1,5 +1,5 @@
 // What the forks add to BatchNorm; BVLC's form is covered by the golden cases.
-#include "net/weights.hpp"
+#include "graph/weights.hpp"
 #include "support/test_net.hpp"
 
 namespace caffe::testing {

@@ -121,7 +121,7 @@ void write_one_record(const Record& record) {
 TEST_F(DataLayers, AMeanFileIsIndexedAtTheSourcePixel) {
   const cv::Mat image = random_image(6, 5, CV_8UC2, 1);
   write_one_record(raw_record(image));
-  write_mean_image("mean", {{1, 2, 5, 6}, planar_floats(image)});
+  write_mean_image("mean", {{1, 2, 5, 6}, nchw_floats(image)});
   TestNet net(layer("Data", "", "x",
                     "data_param { source: 'db' batch_size: 8 }"
                     "transform_param { mean_file: 'mean' crop_size: 3 mirror: true }"));

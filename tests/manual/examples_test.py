@@ -93,13 +93,13 @@ def pages_with(language):
 
 @pytest.mark.parametrize("page", pages_with("sh"))
 def test_commands(page, examples, project, build, shell, monkeypatch):
-    stand_in = build / "tests/stand_in"
-    monkeypatch.setenv("LD_LIBRARY_PATH", str(stand_in))
+    mock_cuda = build / "tests/mock_cuda"
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(mock_cuda))
     for setting in "ALLOW_RUN_AS_ROOT", "ALLOW_RUN_AS_ROOT_CONFIRM", "MCA_rmaps_base_oversubscribe":
         monkeypatch.setenv(f"OMPI_{setting}", "1")
     np.save("x.npy", np.zeros((1, 3, 16, 16), np.float32))
     lacking = [] if (build / "lib/libcaffe_mpi.so").exists() else ["mpirun"]
-    lacking += [] if (stand_in / "libcaffe_cuda.so").exists() else ["-gpu", "device_query"]
+    lacking += [] if (mock_cuda / "libcaffe_cuda.so").exists() else ["-gpu", "device_query"]
     for example in examples(page, "sh"):
         lines = []
         for line in example.replace("\\\n", "").splitlines():

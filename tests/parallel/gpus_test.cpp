@@ -1,4 +1,4 @@
-// Ranks on several GPUs, real or of the stand-in.
+// Ranks on several GPUs, real or of mock CUDA.
 #include "parallel/ranks_project.hpp"
 
 namespace caffe::testing {

@@ -29,7 +29,7 @@ Runs noisy_runs() {
   };
   Runs runs;
   for (std::size_t i = 0; i < lines.size(); i += 2)
-    runs.push_back({.step_ms = numbers(lines[i]), .yardstick_gflops = numbers(lines[i + 1])});
+    runs.push_back({.step_ms = numbers(lines[i]), .reference_loop_gflops = numbers(lines[i + 1])});
   return runs;
 }
 
@@ -51,10 +51,10 @@ TEST_F(Compare, NoiseIsNoChangeAndAPlantedSlowdownIsFound) {
 TEST_F(Compare, TheYardstickCorrectsForOneMachineOnly) {
   const Timings calm{.environment = {{"processor", "A"}},
                      .step_ms = Samples(9, 100),
-                     .yardstick_gflops = Samples(9, 50)};
+                     .reference_loop_gflops = Samples(9, 50)};
   Timings crowded{.environment = calm.environment,
                   .step_ms = Samples(9, 132),
-                  .yardstick_gflops = Samples(9, 40)};
+                  .reference_loop_gflops = Samples(9, 40)};
   EXPECT_NEAR(estimate_ratio({calm}, {crowded}).estimate, 1, 0.01);
   crowded.environment["processor"] = "B";
   EXPECT_NEAR(estimate_ratio({calm}, {crowded}).estimate, 1.32, 1e-9);

@@ -98,8 +98,8 @@ TEST_F(Released, KernelFamiliesKeepTheirNames) {
   EXPECT_EQ(refusal(rest_of(lines.at(0))), "no error");
   const std::string time = "caffe time -model net.prototxt -iterations 1 -avoid_kernels ";
   succeed(time + join(rest_of(lines.at(0)), ","));
-  if (!fs::exists(tool_path("../tests/stand_in/libcaffe_cuda.so"))) return;
-  succeed(concat(R"(LD_LIBRARY_PATH="$TOOLS/../tests/stand_in" )", time,
+  if (!fs::exists(tool_path("../tests/mock_cuda/libcaffe_cuda.so"))) return;
+  succeed(concat(R"(LD_LIBRARY_PATH="$TOOLS/../tests/mock_cuda" )", time,
                  join(rest_of(lines.at(1)), ","), " -gpu 0"));
 }
 

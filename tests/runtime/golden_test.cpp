@@ -146,7 +146,7 @@ TEST_F(Golden, DatabasesReadBackAndAreWrittenAlike) {
       EXPECT_TRUE(ours.value(i) == theirs.value(i)) << name << " " << theirs.key(i);
       net.forward(i);
       EXPECT_EQ(net.get("x").values,
-                planar_floats(decode_image(read_file(list.path(i)), Pixels::kColour).pixels));
+                nchw_floats(decode_image(read_file(list.path(i)), Pixels::kColour).pixels));
       EXPECT_THAT(net.get("label").values, ElementsAre(list.entries[i].label));
     }
   }

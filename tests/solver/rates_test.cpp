@@ -1,6 +1,6 @@
 // NVCaffe's additions to the solver. BVLC's own rules have golden cases.
+#include "solver/lr_schedule.hpp"
 #include "solver/optimizer.hpp"
-#include "solver/schedule.hpp"
 #include "support/test_net.hpp"
 
 namespace caffe::testing {
@@ -11,14 +11,15 @@ Settings solver_text(const std::string& text) {
 }
 
 TEST(Rates, RampUpIsQuadraticAndLeavesThePolicyUnshifted) {
-  Schedule schedule(solver_text(
+  LrSchedule schedule(solver_text(
       "base_lr: 1 lr_policy: 'exp' gamma: 0.5 rampup_interval: 4 rampup_lr: 0.5 min_lr: 0.03125"));
   const std::vector<double> expected{0.5, 0.53125, 0.625, 0.78125, 0.0625, 0.03125, 0.03125};
   for (Index t = 0; t < std::ssize(expected); ++t) EXPECT_DOUBLE_EQ(schedule.rate(t), expected[t]);
 }
 
 TEST(Rates, PolyEndsAtTheLeastRate) {
-  Schedule schedule(solver_text("base_lr: 1 lr_policy: 'poly' power: 2 max_iter: 10 min_lr: 0.5"));
+  LrSchedule schedule(
+      solver_text("base_lr: 1 lr_policy: 'poly' power: 2 max_iter: 10 min_lr: 0.5"));
   EXPECT_DOUBLE_EQ(schedule.rate(5), 0.625);
   EXPECT_DOUBLE_EQ(schedule.rate(10), 0.5);
 }

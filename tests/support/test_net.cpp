@@ -3,7 +3,7 @@
 #include <cmath>
 #include <limits>
 
-#include "net/parameters.hpp"
+#include "graph/parameters.hpp"
 #include "runtime/runtime.hpp"
 
 namespace caffe::testing {
@@ -112,7 +112,7 @@ double TestNet::objective() {
   double total = collect_loss();
   double squares = total * total;
   for (const ValueId id : outputs()) {
-    if (!graph().values[id].is_seeded) continue;
+    if (!graph().values[id].gradient_is_given) continue;
     const Array output = read_blob(id);
     const Array weights = random_array(output.shape, id);
     for (std::size_t i = 0; i < output.values.size(); ++i) {
@@ -131,8 +131,8 @@ std::vector<Array> TestNet::everything(std::uint64_t perturbation) {
   std::vector<Array> results{{Shape(), {static_cast<float>(collect_loss())}}};
   for (const ValueId id : outputs()) {
     results.push_back(read_blob(id));
-    if (graph().values[id].is_seeded)
-      set_seed(id, with_noise(random_array(results.back().shape, id), perturbation));
+    if (graph().values[id].gradient_is_given)
+      set_output_gradient(id, with_noise(random_array(results.back().shape, id), perturbation));
   }
   backward();
   for (ValueId id = 0; id < std::ssize(graph().values); ++id) {

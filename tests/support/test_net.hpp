@@ -1,7 +1,7 @@
 // Small nets from text, and the one gradient checker.
 #pragma once
 
-#include "net/executor.hpp"
+#include "exec/executor.hpp"
 #include "support/support.hpp"
 
 namespace caffe::testing {

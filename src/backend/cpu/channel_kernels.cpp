@@ -37,7 +37,7 @@ class ChannelLoop {
         channels_(view.size),
         count_(view.count()),
         period_(std::lcm(channels_, kLanes) * divide_up(4 * kLanes, std::lcm(channels_, kLanes))),
-        chunk_(period_ * greatest<Index>(64, 16384 / period_)) {}
+        chunk_(period_ * max<Index>(64, 16384 / period_)) {}
 
   /// A table of `value(channel)`, repeated to fill one period.
   template <class Value>
@@ -92,7 +92,7 @@ class ChannelLoop {
  private:
   template <class Body>
   HWY_FLATTEN void sweep(Index chunk, const Body body) const {
-    sweep_periods(chunk * chunk_, least(count_, (chunk + 1) * chunk_), period_, body);
+    sweep_periods(chunk * chunk_, min(count_, (chunk + 1) * chunk_), period_, body);
   }
 
   Workers& workers_;

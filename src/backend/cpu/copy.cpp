@@ -28,7 +28,7 @@ bool copy(const ops::StridedCopy& op, Workers& workers) {
       from += plane % op.axes[a].size * op.axes[a].from_stride;
       to += plane % op.axes[a].size * op.axes[a].to_stride;
     }
-    for (Index row = first; row < least(middle.size, first + grain); ++row) {
+    for (Index row = first; row < min(middle.size, first + grain); ++row) {
       if (inner.from_stride == 1 && inner.to_stride == 1) {
         std::copy_n(from, inner.size, to);
       } else {
@@ -53,7 +53,7 @@ bool convert_bytes(const ops::ConvertPixels<std::uint8_t>& op, Workers& workers)
     for (; begin < end; begin += period) {
       const std::uint8_t* from = op.pixels + begin;
       float* to = op.y + begin;
-      const Index count = least(period, end - begin);
+      const Index count = min(period, end - begin);
 #pragma omp simd
       for (Index i = 0; i < count; ++i) to[i] = (static_cast<float>(from[i]) - means[i]) * scale;
     }

@@ -49,9 +49,7 @@ class CpuDevice final : public Device {
   }
 
   Buffer allocate(std::size_t bytes) override { return allocate_aligned(bytes); }
-  std::size_t spare_bytes() const override {
-    return least(Device::spare_bytes(), spare_host_memory());
-  }
+  std::size_t free_bytes() const override { return min(Device::free_bytes(), free_host_memory()); }
   void zero(void* memory, std::size_t bytes) override { std::memset(memory, 0, bytes); }
   void upload(const void* host, void* memory, std::size_t bytes) override {
     const Span span = copying("upload");
@@ -71,7 +69,7 @@ class CpuDevice final : public Device {
             {"Highway", concat(HWY_MAJOR, ".", HWY_MINOR, ".", HWY_PATCH)}};
   }
   std::size_t workspace_bytes() const override { return workers_.scratch_bytes(); }
-  std::optional<double> read_gauge(Gauge which) override {
+  std::optional<double> run_microbenchmark(Microbenchmark which) override {
     return run_microbenchmark(which, workers_);
   }
 

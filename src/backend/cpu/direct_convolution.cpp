@@ -25,10 +25,10 @@ constexpr Index kConflictingRowFloats = 64;
 bool suits(const ops::ConvolutionGeometry& g, bool weight_gradient) {
   // The offset tables grow with the stride, and the bands with the padding.
   const auto ordinary = [](const ops::Window& w) {
-    return w.stride <= 32 && greatest(w.pad, w.extent()) <= 256;
+    return w.stride <= 32 && max(w.pad, w.extent()) <= 256;
   };
   if (g.layout != Layout::kChannelsLast || !ordinary(g.rows) || !ordinary(g.columns)) return false;
-  if (least(g.group_inputs(), g.group_outputs()) < kWideGroup) return true;
+  if (min(g.group_inputs(), g.group_outputs()) < kWideGroup) return true;
   if (gemm_microkernel().lanes < 16) return weight_gradient || g.taps() > 1;
   return weight_gradient && (g.rows.dilation > 1 || g.columns.dilation > 1);
 }
@@ -42,8 +42,7 @@ struct AxisMapping {
         phases(backwards ? w.stride : 1),
         source_step(backwards ? 1 : w.stride),
         targets(backwards ? w.input : w.output),
-        lowest(backwards ? -divide_up(greatest<Index>(w.extent() - 1 - w.pad, 0), w.stride)
-                         : -w.pad),
+        lowest(backwards ? -divide_up(max<Index>(w.extent() - 1 - w.pad, 0), w.stride) : -w.pad),
         highest(backwards ? divide_up(w.pad, w.stride) : w.extent() - 1 - w.pad) {}
 
   Index steps(Index phase = 0) const { return divide_up(targets - phase, phases); }
@@ -81,7 +80,7 @@ struct Bands {
   Index image(Index band) const { return band / per_image; }
   Index first_step(Index band) const { return band % per_image * height; }
   Index steps(Index band, Index phase = 0) const {
-    return least(height, rows.steps(phase) - first_step(band));
+    return min(height, rows.steps(phase) - first_step(band));
   }
 
   /// Returns the band in place if it needs no padding, or else a padded copy in `buffer`.
@@ -89,8 +88,8 @@ struct Bands {
     const Index top = first_step(band) * rows.source_step + rows.lowest;
     if (in_place) return source + view.offset(image(band), 0, top, 0);
     float* padded = buffer;
-    const Index left = least(line, -columns.lowest * view.channels);
-    const Index middle = least(line - left, view.columns * view.channels);
+    const Index left = min(line, -columns.lowest * view.channels);
+    const Index middle = min(line - left, view.columns * view.channels);
     for (Index row = top; row < top + rows.span(steps(band)); ++row, padded += line) {
       if (row < 0 || row >= view.rows) {
         std::fill_n(padded, line, 0.0F);
@@ -161,7 +160,7 @@ Phase prepare_phase(const ConvArgs& args, const Bands& bands, Index row, Index c
                              taps.numbers[k / sources];
       for (Index first = 0; first < targets; first += kernel.panel_width) {
         float* panel_row = packed.at(group, k, first);
-        for (Index j = first; j < least(targets, first + kernel.panel_width); ++j) {
+        for (Index j = first; j < min(targets, first + kernel.panel_width); ++j) {
           panel_row[j - first] = weights[j * args.target_stride()];
         }
       }
@@ -217,7 +216,7 @@ bool convolve_direct(const Op& op, Workers& workers) {
                        .prefetcher = &prefetcher});
     }
     apply_epilogue(target,
-                   least(bands.height * bands.rows.phases, view.rows - first_row) * view.columns);
+                   min(bands.height * bands.rows.phases, view.rows - first_row) * view.columns);
   });
   return true;
 }
@@ -230,7 +229,7 @@ void add_transposed(const Slabs& sums, Index partitions, const ops::ConvolutionG
   workers.for_ranges(depth, kCacheLineFloats, [&](Index begin, Index end) {
     for (Index first = 0; first < g.outputs; first += kCacheLineFloats) {
       float square[kCacheLineFloats][kCacheLineFloats] = {};
-      const Index width = least(kCacheLineFloats, g.outputs - first);
+      const Index width = min(kCacheLineFloats, g.outputs - first);
       for (Index k = begin; k < end; ++k) {
         const Index cell = (k % g.taps() * g.group_inputs() + k / g.taps()) * g.outputs + first;
         for (Index partition = 0; partition < partitions; ++partition) {

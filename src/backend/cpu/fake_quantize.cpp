@@ -9,13 +9,13 @@ namespace {
 constexpr float kRounder = 0x1.8p23F;
 constexpr float kLargestRounded = 0x1p21F;
 
-bool fake_quantize(const ops::Snap& op, Workers& workers) {
-  const ops::Grid grid = op.grids[0];
-  if (op.view.size > 1 || op.stochastic || grid.scale == 0 ||
-      grid.high + fabsf(grid.offset) > kLargestRounded)
+bool fake_quantize(const ops::FakeQuantize& op, Workers& workers) {
+  const ops::QuantParams qparams = op.channels[0];
+  if (op.view.size > 1 || op.stochastic || qparams.scale == 0 ||
+      qparams.high + fabsf(qparams.zero_point) > kLargestRounded)
     return false;
-  workers.for_ranges(op.size(), 16384, [grid, x = op.x, y = op.y](Index begin, Index end) {
-    const ops::Grid local = grid;
+  workers.for_ranges(op.size(), 16384, [qparams, x = op.x, y = op.y](Index begin, Index end) {
+    const ops::QuantParams local = qparams;
     const float step = local.step();
 #pragma omp simd
     for (Index i = begin; i < end; ++i)

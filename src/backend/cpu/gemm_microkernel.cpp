@@ -27,7 +27,7 @@ struct Tile {
     const float* a[kRows];
 #pragma GCC unroll 8
     for (int r = 0; r < kRows; ++r) {
-      a[r] = hide_from_optimizer(p.a + a_rows[least<Index>(r, count - 1)]);
+      a[r] = hide_from_optimizer(p.a + a_rows[min<Index>(r, count - 1)]);
 #pragma GCC unroll 4
       for (int v = 0; v < kVectors; ++v) sums[r][v] = hn::Zero(Tag{});
     }
@@ -106,8 +106,8 @@ void multiply_panel(const GemmArgs& p) {
 }
 
 void multiply(const GemmArgs& whole) {
-  const Index width = least(kPanelWidth, round_up(whole.columns, kLanes));
-  const auto depth_blocks = greatest<Index>(1, divide_up(whole.depth * width, kDepthBlockFloats));
+  const Index width = min(kPanelWidth, round_up(whole.columns, kLanes));
+  const auto depth_blocks = max<Index>(1, divide_up(whole.depth * width, kDepthBlockFloats));
   const Index depth_block = depth_blocks == 1 ? whole.depth : divide_up(whole.depth, depth_blocks);
   GemmArgs p = whole;
   for (Index group = 0; group < whole.groups.count; ++group) {
@@ -115,11 +115,11 @@ void multiply(const GemmArgs& whole) {
     p.a = whole.a + group * whole.groups.a;
     for (Index column = 0; column < whole.columns;
          column += kPanelWidth, panel += whole.b.panel_stride) {
-      p.columns = least(kPanelWidth, whole.columns - column);
+      p.columns = min(kPanelWidth, whole.columns - column);
       p.c = whole.c + group * whole.groups.c + column;
       Index k = 0;
       do {  // even with no depth, c is written
-        p.depth = least(depth_block, whole.depth - k);
+        p.depth = min(depth_block, whole.depth - k);
         p.a_depths = whole.a_depths + k;
         p.b.first = panel + k * whole.b.row_stride;
         p.accumulate = whole.accumulate || k > 0;

@@ -46,7 +46,7 @@ struct GemmMicrokernel {
   Index tiles(Index rows, Index columns, Index groups) const {
     return groups * divide_up(columns, panel_width) * divide_up(rows, 8);
   }
-  Index width_for(Index columns) const { return least(panel_width, round_up(columns, lanes)); }
+  Index width_for(Index columns) const { return min(panel_width, round_up(columns, lanes)); }
 
   /// An ordinary row-major matrix, read in place.
   Panels in_place(const float* matrix, Index row_stride) const {

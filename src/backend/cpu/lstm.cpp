@@ -45,8 +45,8 @@ void for_each_time_step(const ops::Recurrence& r, Index iterations, Index block_
       divide_up(r.streams, independent ? workers.threads() : divide_up(workers.threads(), columns));
   const Index bands = divide_up(r.streams, height);
   const auto block = [&](Index band, Index column) {
-    return Block{band * height, least(height, r.streams - band * height), column * block_units,
-                 least(block_units, r.units - column * block_units)};
+    return Block{band * height, min(height, r.streams - band * height), column * block_units,
+                 min(block_units, r.units - column * block_units)};
   };
   if (independent) {
     return workers.for_each(bands, [&](Index band, int thread) {
@@ -97,7 +97,7 @@ bool recur(const ops::Recur& op, Workers& workers) {
   const PackedMatrices weights(scratch, kernel, blocks, r.units, 4 * kLanes);
   workers.for_each(blocks, [&](Index block, int /*thread*/) {
     for (Index gate = 0; gate < 4; ++gate) {
-      const Index lanes = least(kLanes, r.units - block * kLanes);
+      const Index lanes = min(kLanes, r.units - block * kLanes);
       const float* from = r.weights + (gate * r.units + block * kLanes) * r.units;
       float* to = weights.at(block, 0, gate * kLanes);
       for (Index k = 0; k < r.units; ++k, to += weights[block].row_stride) {

@@ -19,10 +19,10 @@ constexpr std::size_t kHugePage = std::size_t{2} << 20;
 Buffer allocate_aligned(std::size_t bytes) {
   const bool huge = bytes >= kHugePage;
   void* memory = nullptr;
-  if ((huge && bytes > spare_host_memory()) ||
+  if ((huge && bytes > free_host_memory()) ||
       posix_memalign(&memory, huge ? kHugePage : kCacheLine, bytes + kCacheLine) != 0) {
     fail("out of memory: ", format_bytes(bytes), " more are needed, and ",
-         format_bytes(spare_host_memory()), " are free; reduce batch_size or the image size");
+         format_bytes(free_host_memory()), " are free; reduce batch_size or the image size");
   }
   if (huge) madvise(memory, bytes, MADV_HUGEPAGE);  // only a hint
   return {memory, std::free};

@@ -53,7 +53,7 @@ namespace caffe::cpu {
 
 HWY_EXPORT(run_loop);
 
-double run_microbenchmark(Gauge which, Workers& workers) {
+double run_microbenchmark(Microbenchmark which, Workers& workers) {
   workers.scratch().clear();
   const float* values = workers.scratch().tabulate(kMicrobenchmarkFloats + kCacheLineFloats,
                                                    [](Index /*i*/) { return 1.0F; });
@@ -62,7 +62,8 @@ double run_microbenchmark(Gauge which, Workers& workers) {
   const auto start = std::chrono::steady_clock::now();
   workers.for_each(tasks, [&](Index task, int /*thread*/) {
     float result = 0;
-    const Index done = HWY_DYNAMIC_DISPATCH(run_loop)(which == Gauge::kYardstick, values, &result);
+    const Index done =
+        HWY_DYNAMIC_DISPATCH(run_loop)(which == Microbenchmark::kReferenceLoop, values, &result);
     if (task == 0) operations = done * tasks;
   });
   const std::chrono::duration<double, std::nano> elapsed = std::chrono::steady_clock::now() - start;

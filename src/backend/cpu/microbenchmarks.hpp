@@ -8,6 +8,6 @@ namespace caffe::cpu {
 constexpr Index kMicrobenchmarkFloats = 49152;
 
 /// GFLOP/s on all threads, over about a millisecond.
-double run_microbenchmark(Gauge which, Workers& workers);
+double run_microbenchmark(Microbenchmark which, Workers& workers);
 
 }  // namespace caffe::cpu

@@ -26,7 +26,7 @@ enum class Pass { kForward, kForwardWithBias, kTransposed, kWeightGradient };
 memory::desc describe(const ImageView& v) {
   return {{v.images, v.channels, v.rows, v.columns},
           kFloat,
-          v.layout == Layout::kPlanar ? Tag::nchw : Tag::nhwc};
+          v.layout == Layout::kNchw ? Tag::nchw : Tag::nhwc};
 }
 
 memory::desc describe_weights(const Geometry& g, bool as_stored) {

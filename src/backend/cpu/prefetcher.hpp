@@ -20,7 +20,7 @@ class Prefetcher {
 
   void step() {
     for (Cursor& cursor : cursors_) {
-      const Index end = least(cursor.end, cursor.next + cursor.pace);
+      const Index end = min(cursor.end, cursor.next + cursor.pace);
       for (Index i = cursor.next; i < end; i += kCacheLineFloats)
         __builtin_prefetch(cursor.first + i, 0, 2);
       cursor.next = end;
@@ -32,9 +32,8 @@ class Prefetcher {
     Cursor(const Stream& s, Index task, Index tasks, Index steps)
         : first(s.first),
           next(s.lead + s.floats * (task + 1) / tasks),
-          end(least(s.floats, s.lead + s.floats * (task + 2) / tasks)),
-          pace(round_up(divide_up(s.floats, tasks * greatest<Index>(steps, 1)), kCacheLineFloats)) {
-    }
+          end(min(s.floats, s.lead + s.floats * (task + 2) / tasks)),
+          pace(round_up(divide_up(s.floats, tasks * max<Index>(steps, 1)), kCacheLineFloats)) {}
 
     const float* first;
     Index next, end, pace;

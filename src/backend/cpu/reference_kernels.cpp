@@ -29,10 +29,10 @@ void map(const Op& op, const Workers& workers) {
 template <class Op>
 void reduce(const Op& op, Workers& workers) {
   using Total = typename Op::Total;
-  const auto pieces = greatest<Index>(1, divide_up(op.length(), kTermsPerTask));
+  const auto pieces = max<Index>(1, divide_up(op.length(), kTermsPerTask));
   const auto sum_piece = [&op](Index segment, Index piece) {
     Total total{};
-    const Index end = least(op.length(), (piece + 1) * kTermsPerTask);
+    const Index end = min(op.length(), (piece + 1) * kTermsPerTask);
     for (Index i = piece * kTermsPerTask; i < end; ++i) total += op.term(segment, i);
     return total;
   };

@@ -58,7 +58,7 @@ void softmax_by_blocks(const AxisView& view, const float* x, float* y, Workers& 
           y[(first + lane) * classes + c] = block[c * kLanes + lane];
       }
     };
-    const Index end = least(view.outer, (task + 1) * grain);
+    const Index end = min(view.outer, (task + 1) * grain);
     Index first = task * grain;
     for (; first + kLanes <= end; first += kLanes)
       process(first, std::integral_constant<Index, kLanes>());
@@ -126,7 +126,7 @@ bool labels_are_valid(const ops::CheckLabels& op, Workers& workers) {
       auto fine = hn::And(hn::Gt(values, splat(-1)),
                           hn::Lt(values, splat(static_cast<float>(labels.classes))));
       if (labels.has_ignored) fine = hn::Or(fine, hn::Eq(values, splat(labels.ignored)));
-      if (!hn::AllFalse(kFloats, hn::AndNot(fine, hn::FirstN(kFloats, least(kLanes, end - i)))))
+      if (!hn::AllFalse(kFloats, hn::AndNot(fine, hn::FirstN(kFloats, min(kLanes, end - i)))))
         valid = false;
     }
   });

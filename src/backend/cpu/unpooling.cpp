@@ -26,8 +26,7 @@ bool for_planes(const ops::Mask& mask, Workers& workers, const Work& work) {
     const Index image = task / blocks;
     const Index first = task % blocks * width;
     work(Planes{mask.pooled.offset(image, 0, 0, 0), mask.pooled.offset(image + 1, 0, 0, 0),
-                mask.whole.offset(image, 0, 0, 0), channels, first,
-                least(channels, first + width)});
+                mask.whole.offset(image, 0, 0, 0), channels, first, min(channels, first + width)});
   });
   return true;
 }
@@ -45,7 +44,7 @@ bool unpool(const ops::Unpool& given, Workers& workers) {
     for (Index pixel = p.pooled_begin; pixel < p.pooled_end; pixel += p.channels) {
       for (Index c = p.first; c < p.last; ++c) {
         const Index cell = op.mask.cell(pixel + c);
-        if (cell >= cleared) clear_up_to(least(cell + op.mask.whole.columns, op.mask.area()));
+        if (cell >= cleared) clear_up_to(min(cell + op.mask.whole.columns, op.mask.area()));
         if (cell >= 0) y[cell * p.channels + c] = op.x[pixel + c];
       }
     }

@@ -11,7 +11,7 @@
 
 #include <cstring>
 
-#include "core/portable.hpp"
+#include "core/host_device.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace caffe::cpu::HWY_NAMESPACE {

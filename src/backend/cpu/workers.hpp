@@ -26,11 +26,11 @@ class Workers {
   template <class Task>
   void for_ranges(Index count, Index grain, const Task& task) const {
     for_each(divide_up(count, grain),
-             [&](Index i, int /*thread*/) { task(i * grain, least(count, (i + 1) * grain)); });
+             [&](Index i, int /*thread*/) { task(i * grain, min(count, (i + 1) * grain)); });
   }
 
   /// The number of partitions for `count` pieces, when each partition needs a large partial sum.
-  Index partitions(Index count) const { return least<Index>(count, threads_); }
+  Index partitions(Index count) const { return min<Index>(count, threads_); }
 
   /// Calls `task(partition, piece, whether it is the partition's first)` for each piece in [0,
   /// count), in order within a partition.

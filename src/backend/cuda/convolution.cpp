@@ -20,7 +20,7 @@ Storage storage_for(Precision precision) {
 
 // cuDNN counts elements in 32 bits, so only a batch beyond that takes more than one call.
 Index images_in_a_call(const ops::ConvolutionGeometry& g) {
-  const Index per_image = greatest(g.x().count(), g.y().count()) / g.images;
+  const Index per_image = max(g.x().count(), g.y().count()) / g.images;
   return std::clamp<Index>(INT32_MAX / per_image, 1, g.images);
 }
 
@@ -103,7 +103,7 @@ void Convolutions::issue(Task task) {
   ops::ConvolutionGeometry& g = task.geometry;
   const Index max_images = images_in_a_call(g);
   for (Index left = g.images; left > 0; left -= g.images) {
-    g.images = least(left, max_images);
+    g.images = min(left, max_images);
     issue_part(task);
     task.x += g.x().count();
     task.y += g.y().count();
@@ -195,9 +195,9 @@ bool Convolutions::worth_timing(Task task) {
 // output.
 std::vector<Algorithm> Convolutions::timed(CudnnCall call,
                                            const std::vector<Algorithm>& ranked) const {
-  const std::size_t limit = least(options_.workspace_bytes, free_memory() / 2);
+  const std::size_t limit = min(options_.workspace_bytes, free_memory() / 2);
   for (const Algorithm& a : usable(ranked, limit))
-    call.workspace_bytes = greatest(call.workspace_bytes, a.workspace);
+    call.workspace_bytes = max(call.workspace_bytes, a.workspace);
   const DeviceMemory workspace = allocate_device(call.workspace_bytes);
   call.workspace = workspace.get();
   return usable(time_algorithms(call), limit);

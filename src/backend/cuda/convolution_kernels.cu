@@ -7,7 +7,7 @@
 namespace caffe::cuda {
 namespace {
 
-CAFFE_PORTABLE void put(void* array, Index i, float value, Storage storage) {
+CAFFE_HOST_DEVICE void put(void* array, Index i, float value, Storage storage) {
   if (storage == Storage::kFloat) {
     static_cast<float*>(array)[i] = value;
   } else {
@@ -15,7 +15,7 @@ CAFFE_PORTABLE void put(void* array, Index i, float value, Storage storage) {
   }
 }
 
-CAFFE_PORTABLE float get(const void* array, Index i, Storage storage) {
+CAFFE_HOST_DEVICE float get(const void* array, Index i, Storage storage) {
   if (storage == Storage::kFloat) return static_cast<const float*>(array)[i];
   return __bfloat162float(static_cast<const __nv_bfloat16*>(array)[i]);
 }
@@ -27,7 +27,7 @@ struct FilterOrder {
       : stored(g.weights()), packed(g.weights()) {
     packed.layout = g.layout;
   }
-  CAFFE_PORTABLE Index packed_offset(Index i) const {
+  CAFFE_HOST_DEVICE Index packed_offset(Index i) const {
     const Pixel weight = stored.pixel(i);
     return packed.offset(weight.image, weight.channel, weight.row, weight.column);
   }
@@ -38,7 +38,7 @@ struct PackFilter {
   const float* weights;
   void* packed;
   Storage storage;
-  CAFFE_PORTABLE void operator()(Index i) const {
+  CAFFE_HOST_DEVICE void operator()(Index i) const {
     put(packed, order.packed_offset(i), weights[i], storage);
   }
 };
@@ -48,7 +48,7 @@ struct AddPackedGradient {
   const void* packed;
   Storage storage;
   float* gradient;
-  CAFFE_PORTABLE void operator()(Index i) const {
+  CAFFE_HOST_DEVICE void operator()(Index i) const {
     gradient[i] += get(packed, order.packed_offset(i), storage);
   }
 };
@@ -56,7 +56,7 @@ struct AddPackedGradient {
 struct Narrow {
   const float* from;
   void* to;
-  CAFFE_PORTABLE void operator()(Index i) const { put(to, i, from[i], Storage::kBfloat16); }
+  CAFFE_HOST_DEVICE void operator()(Index i) const { put(to, i, from[i], Storage::kBfloat16); }
 };
 
 struct WidenWithBias {
@@ -65,7 +65,7 @@ struct WidenWithBias {
   Storage storage;
   const float* bias;
   float* to;
-  CAFFE_PORTABLE void operator()(Index i) const {
+  CAFFE_HOST_DEVICE void operator()(Index i) const {
     to[i] = get(from, i, storage) + (bias != nullptr ? bias[view.along(i)] : 0);
   }
 };
@@ -85,10 +85,10 @@ struct Taps {
   /// Calls `visit(source, tap)` for the taps that reach `target`. The transpose steps through
   /// sources, so it never meets the holes that its stride leaves.
   template <bool kTransposed, class Visit>
-  CAFFE_PORTABLE void visit_all(int target, const Visit& visit) const {
+  CAFFE_HOST_DEVICE void visit_all(int target, const Visit& visit) const {
     if constexpr (kTransposed) {
       const int reach = dilation * (kernel - 1);
-      int source = least((target + pad) / stride, sources - 1);
+      int source = min((target + pad) / stride, sources - 1);
       for (int gap = target + pad - source * stride; source >= 0 && gap <= reach;
            --source, gap += stride) {
         if (dilation == 1 || gap % dilation == 0)
@@ -112,7 +112,7 @@ struct Depthwise {
   const float* bias;
   float* target;
 
-  CAFFE_PORTABLE void operator()(Index element) const {
+  CAFFE_HOST_DEVICE void operator()(Index element) const {
     const int i = static_cast<int>(element);
     const int channel = i % channels;
     const int line = i / channels / columns.targets;
@@ -166,8 +166,8 @@ void widen_with_bias(cudaStream_t stream, const ImageView& view, const void* fro
 
 bool suits_depthwise_kernel(const ops::ConvolutionGeometry& g) {
   const Index longest =
-      greatest(g.rows.extent() + 2 * g.rows.pad, g.columns.extent() + 2 * g.columns.pad);
-  const Index largest = greatest(greatest(g.x().count(), g.y().count()), g.weights().count());
+      max(g.rows.extent() + 2 * g.rows.pad, g.columns.extent() + 2 * g.columns.pad);
+  const Index largest = max(max(g.x().count(), g.y().count()), g.weights().count());
   return g.layout == Layout::kChannelsLast && g.groups == g.inputs && g.groups == g.outputs &&
          largest + longest < INT32_MAX / 2;
 }

@@ -25,7 +25,7 @@ Descriptors::Descriptors(const ops::ConvolutionGeometry& g, Precision precision)
       y_(make<TensorDescriptor>(kDescribing, cudnnCreateTensorDescriptor)),
       filter_(make<decltype(filter_)>(kDescribing, cudnnCreateFilterDescriptor)),
       convolution_(make<decltype(convolution_)>(kDescribing, cudnnCreateConvolutionDescriptor)) {
-  const auto format = g.layout == Layout::kPlanar ? CUDNN_TENSOR_NCHW : CUDNN_TENSOR_NHWC;
+  const auto format = g.layout == Layout::kNchw ? CUDNN_TENSOR_NCHW : CUDNN_TENSOR_NHWC;
   const auto type = precision == Precision::kBf16 ? CUDNN_DATA_BFLOAT16 : CUDNN_DATA_FLOAT;
   for (const auto& [descriptor, view] : {std::pair(x(), g.x()), std::pair(y(), g.y())}) {
     const auto [n, c, h, w] = sizes(view);

@@ -17,7 +17,7 @@ void launch(cudaStream_t stream, Index count, const Body& body) {
   constexpr int kThreads = 256;
   constexpr Index kMaxBlocks = 8192;  // enough to fill any GPU several times over
   if (count == 0) return;
-  const auto blocks = static_cast<unsigned>(least(divide_up(count, kThreads), kMaxBlocks));
+  const auto blocks = static_cast<unsigned>(min(divide_up(count, kThreads), kMaxBlocks));
   for_each_index<<<blocks, kThreads, 0, stream>>>(count, body);
   check(cudaGetLastError(), "launching a kernel");
 }

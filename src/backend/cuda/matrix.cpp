@@ -10,7 +10,7 @@ constexpr std::size_t kWorkspaceBytes = std::size_t{32} << 20;  // what cuBLAS a
 MatrixProducts::MatrixProducts(Device& device, Queue& queue, const GpuOptions& options)
     : queue_(queue), options_(options) {
   device.prefer<ops::MatrixProduct>([this](const ops::MatrixProduct& op) {
-    if (greatest(greatest(op.rows, op.columns), op.depth) > INT32_MAX) return false;
+    if (max(max(op.rows, op.columns), op.depth) > INT32_MAX) return false;
     const Queue::Issue issue = [](void* self, const void* on_host, const void* /*on_device*/) {
       static_cast<MatrixProducts*>(self)->issue(*static_cast<const ops::MatrixProduct*>(on_host));
     };

@@ -21,12 +21,12 @@ void check_nccl(ncclResult_t status, std::string_view doing) {
 class NcclCollective final : public Collective {
  public:
   NcclCollective(Collective& hosts, Device& device, cudaStream_t compute)
-      : Collective(hosts.share, hosts.local), hosts_(hosts), device_(device), compute_(compute) {
+      : Collective(hosts.shard, hosts.local), hosts_(hosts), device_(device), compute_(compute) {
     ncclUniqueId id{};
-    if (share.rank == 0) check_nccl(ncclGetUniqueId(&id), "starting");
-    hosts.gather({id.internal, sizeof id.internal})[0].copy(id.internal, sizeof id.internal);
+    if (shard.rank == 0) check_nccl(ncclGetUniqueId(&id), "starting");
+    hosts.all_gather({id.internal, sizeof id.internal})[0].copy(id.internal, sizeof id.internal);
     device.submit();  // which also makes it the current GPU
-    check_nccl(ncclCommInitRank(&communicator_, share.ranks, id, share.rank), "joining the ranks");
+    check_nccl(ncclCommInitRank(&communicator_, shard.ranks, id, shard.rank), "joining the ranks");
   }
   // After a failure, the other ranks may never finish the all-reduces that are in flight.
   ~NcclCollective() override {
@@ -34,18 +34,18 @@ class NcclCollective final : public Collective {
   }
 
   std::string name() const override { return "NCCL"; }
-  std::vector<std::string> gather(const std::string& bytes) override {
-    return hosts_.gather(bytes);
+  std::vector<std::string> all_gather(const std::string& bytes) override {
+    return hosts_.all_gather(bytes);
   }
 
-  void start_sum(const Tensor& tensor) override {
+  void start_all_reduce(const Tensor& tensor) override {
     follow(stream_.get(), compute_);
     check_nccl(ncclAllReduce(tensor.address, tensor.address, tensor.count(),
                              tensor.element == Element::kFloat64 ? ncclFloat64 : ncclFloat32,
                              ncclSum, communicator_, stream_.get()),
                "running an all-reduce");
   }
-  void finish_sums() override { follow(compute_, stream_.get()); }
+  void finish_all_reduces() override { follow(compute_, stream_.get()); }
 
   void abort() override { hosts_.abort(); }
 

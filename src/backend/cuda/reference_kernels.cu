@@ -18,7 +18,7 @@ constexpr Index kFanIn = 32;
 template <class Op>
 struct Map {
   const Op* op;
-  CAFFE_PORTABLE void operator()(Index i) const {
+  CAFFE_HOST_DEVICE void operator()(Index i) const {
     const Op local = *op;  // cannot alias the output, so its fields stay in registers
     local(i);
   }
@@ -30,7 +30,7 @@ struct SumTerms {
   Index segments, pieces;
   typename Op::Total* partial;  ///< [piece][segment]
 
-  CAFFE_PORTABLE void operator()(Index thread) const {
+  CAFFE_HOST_DEVICE void operator()(Index thread) const {
     const Op local = *op;
     const Index segment = thread % segments;
     typename Op::Total total{};
@@ -46,19 +46,21 @@ struct CombinePartialSums {
   Total* partial;
   Index stride, count;
 
-  CAFFE_PORTABLE Total gather(Index i) const {
+  CAFFE_HOST_DEVICE Total gather(Index i) const {
     Total total{};
     for (; i < count; i += stride) total += partial[i];
     return total;
   }
-  CAFFE_PORTABLE void operator()(Index i) const { partial[i] = gather(i); }
+  CAFFE_HOST_DEVICE void operator()(Index i) const { partial[i] = gather(i); }
 };
 
 template <class Op>
 struct Finish {
   const Op* op;
   CombinePartialSums<typename Op::Total> last;
-  CAFFE_PORTABLE void operator()(Index segment) const { op->finish(segment, last.gather(segment)); }
+  CAFFE_HOST_DEVICE void operator()(Index segment) const {
+    op->finish(segment, last.gather(segment));
+  }
 };
 
 template <class Op>
@@ -74,7 +76,7 @@ void issue_reduction(void* owner, const void* on_host, const void* on_device) {
   const Op& sizes = *static_cast<const Op*>(on_host);
   const auto* op = static_cast<const Op*>(on_device);
   const Index segments = sizes.segments();
-  auto pieces = greatest<Index>(1, least(kReducingThreads / segments, sizes.length()));
+  auto pieces = max<Index>(1, min(kReducingThreads / segments, sizes.length()));
   auto* partial = static_cast<Total*>(
       context.scratch(Context::kPartialSums, segments * pieces * sizeof(Total)));
 

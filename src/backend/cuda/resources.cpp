@@ -48,7 +48,7 @@ std::size_t free_memory() {
 
 DeviceMemory allocate_device(std::size_t bytes) {
   void* memory = nullptr;
-  const cudaError_t status = cudaMalloc(&memory, greatest<std::size_t>(bytes, 1));
+  const cudaError_t status = cudaMalloc(&memory, max<std::size_t>(bytes, 1));
   if (status == cudaErrorMemoryAllocation) {
     cudaGetLastError();  // or the next launch would report it again
     fail("out of GPU memory: ", format_bytes(bytes), " (", bytes, " bytes) are needed and ",

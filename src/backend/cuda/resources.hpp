@@ -10,7 +10,7 @@
 #include <string_view>
 #include <type_traits>
 
-#include "core/portable.hpp"
+#include "core/host_device.hpp"
 
 namespace caffe::cuda {
 

@@ -12,17 +12,17 @@
 namespace caffe {
 namespace {
 
-Share place_in(MPI_Comm communicator) {
-  Share share;
-  MPI_Comm_rank(communicator, &share.rank);
-  MPI_Comm_size(communicator, &share.ranks);
+Shard place_in(MPI_Comm communicator) {
+  Shard shard;
+  MPI_Comm_rank(communicator, &shard.rank);
+  MPI_Comm_size(communicator, &shard.ranks);
   return share;
 }
 
-Share place_on_machine() {
+Shard place_on_machine() {
   MPI_Comm neighbours = MPI_COMM_NULL;
   MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &neighbours);
-  const Share share = place_in(neighbours);
+  const Shard shard = place_in(neighbours);
   MPI_Comm_free(&neighbours);
   return share;
 }
@@ -44,36 +44,36 @@ class MpiCollective final : public Collective {
 
   std::string name() const override { return "MPI"; }
 
-  std::vector<std::string> gather(const std::string& bytes) override {
+  std::vector<std::string> all_gather(const std::string& bytes) override {
     const int size = as_count(std::ssize(bytes));
-    std::vector<int> sizes(share.ranks);
+    std::vector<int> sizes(shard.ranks);
     MPI_Allgather(&size, 1, MPI_INT, sizes.data(), 1, MPI_INT, MPI_COMM_WORLD);
     std::string all(as_count(std::accumulate(sizes.begin(), sizes.end(), Index{0})), '\0');
-    std::vector<int> starts(share.ranks);
+    std::vector<int> starts(shard.ranks);
     std::exclusive_scan(sizes.begin(), sizes.end(), starts.begin(), 0);
     if (!all.empty())
       MPI_Allgatherv(bytes.data(), size, MPI_BYTE, all.data(), sizes.data(), starts.data(),
                      MPI_BYTE, MPI_COMM_WORLD);
-    std::vector<std::string> parts(share.ranks);
-    for (int rank = 0; rank < share.ranks; ++rank)
+    std::vector<std::string> parts(shard.ranks);
+    for (int rank = 0; rank < shard.ranks; ++rank)
       parts[rank] = all.substr(starts[rank], sizes[rank]);
     return parts;
   }
 
-  void start_sum(const Tensor& tensor) override {
+  void start_all_reduce(const Tensor& tensor) override {
     MPI_Iallreduce(MPI_IN_PLACE, tensor.address, as_count(tensor.count()), type_of(tensor), MPI_SUM,
                    MPI_COMM_WORLD, &in_flight_.emplace_back());
   }
   // Most MPI libraries have no progress thread, so an all-reduce advances only during MPI calls.
-  void attend() override {
+  void make_progress() override {
     int done = 0;
     MPI_Testall(static_cast<int>(in_flight_.size()), in_flight_.data(), &done, MPI_STATUSES_IGNORE);
   }
-  void finish_sums() override {
+  void finish_all_reduces() override {
     MPI_Waitall(static_cast<int>(in_flight_.size()), in_flight_.data(), MPI_STATUSES_IGNORE);
     in_flight_.clear();
   }
-  void sum(const Tensor& tensor) override {
+  void all_reduce(const Tensor& tensor) override {
     MPI_Allreduce(MPI_IN_PLACE, tensor.address, as_count(tensor.count()), type_of(tensor), MPI_SUM,
                   MPI_COMM_WORLD);
   }

@@ -8,7 +8,8 @@ class AbsValLayer final : public FunctionLayer {
   explicit AbsValLayer(const LayerSetup& /*setup*/) : FunctionLayer({Kind::kAbs}) {}
 
  private:
-  Name express_at(Expression& onnx, const Name& u, const ops::Function& /*f*/) const override {
+  Name function_to_onnx(OnnxBuilder& onnx, const Name& u,
+                        const ops::Function& /*f*/) const override {
     return onnx("Abs", {u});
   }
 };

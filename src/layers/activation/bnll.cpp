@@ -8,7 +8,8 @@ class BnllLayer final : public FunctionLayer {
   explicit BnllLayer(const LayerSetup& /*setup*/) : FunctionLayer({Kind::kSoftplus}) {}
 
  private:
-  Name express_at(Expression& onnx, const Name& u, const ops::Function& /*f*/) const override {
+  Name function_to_onnx(OnnxBuilder& onnx, const Name& u,
+                        const ops::Function& /*f*/) const override {
     return onnx("Softplus", {u});
   }
 };

@@ -11,11 +11,11 @@ class ClipLayer final : public FunctionLayer {
  private:
   static ops::Function function_of(const Settings& settings) {
     if (!settings.has("min") || settings.number("min") > settings.number("max"))
-      settings.place().fail("it needs a min, and a max that is no lower");
+      settings.location().fail("it needs a min, and a max that is no lower");
     return {Kind::kClip, settings.number("min"), settings.number("max")};
   }
 
-  Name express_at(Expression& onnx, const Name& u, const ops::Function& f) const override {
+  Name function_to_onnx(OnnxBuilder& onnx, const Name& u, const ops::Function& f) const override {
     return onnx("Clip", {u, onnx.number(f.a), onnx.number(f.b)});
   }
 };

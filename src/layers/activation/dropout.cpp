@@ -6,11 +6,11 @@ namespace caffe {
 /// In training, y = 0 with probability r, else x / (1 - r). In testing, y = x.
 class DropoutLayer final : public ElementwiseLayer {
  public:
-  explicit DropoutLayer(const LayerSetup& setup) : random_(setup.random), rank_(setup.share.rank) {
+  explicit DropoutLayer(const LayerSetup& setup) : random_(setup.random), rank_(setup.shard.rank) {
     const Settings settings = setup.block("dropout_param");
     ratio_ = settings.number("dropout_ratio");
     if (ratio_ < 0 || ratio_ >= 1) {
-      settings.place("dropout_ratio")
+      settings.location("dropout_ratio")
           .fail("dropout_ratio is ", ratio_, "; it must be at least 0 and below 1");
     }
     if (setup.spec.phase == NetPhase::kTest && !settings.flag("sample_weights_test")) ratio_ = 0;
@@ -23,9 +23,9 @@ class DropoutLayer final : public ElementwiseLayer {
     apply(call, call.top_gradients[0], call.bottom_gradients[0]);
   }
 
-  bool passes_gradient(std::size_t /*bottom*/) const override { return ratio_ == 0; }
+  bool has_identity_gradient(std::size_t /*bottom*/) const override { return ratio_ == 0; }
 
-  Names express(Expression& onnx) const override {
+  Names to_onnx(OnnxBuilder& onnx) const override {
     if (ratio_ != 0) fail("it stays random in the TEST phase, which ONNX cannot repeat");
     return onnx.bottoms;
   }
@@ -34,7 +34,7 @@ class DropoutLayer final : public ElementwiseLayer {
   void apply(const Call& call, const Tensor& from, const Tensor& to) const {
     if (ratio_ == 0 && from.address == to.address) return;
     const Random draws = random_.derive(call.pass).from(rank_ * to.count());
-    call.device.run(ops::Dropout{to.planar_order(), from.data(), ratio_, draws, to.data()});
+    call.device.run(ops::Dropout{to.nchw_order(), from.data(), ratio_, draws, to.data()});
   }
 
   float ratio_;

@@ -9,7 +9,7 @@ class EluLayer final : public FunctionLayer {
       : FunctionLayer({Kind::kElu, setup.block("elu_param").number("alpha")}) {}
 
  private:
-  Name express_at(Expression& onnx, const Name& u, const ops::Function& f) const override {
+  Name function_to_onnx(OnnxBuilder& onnx, const Name& u, const ops::Function& f) const override {
     return onnx("Elu", {u}, {{"alpha", f.a}});
   }
 };

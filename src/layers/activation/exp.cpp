@@ -16,7 +16,8 @@ class ExpLayer final : public FunctionLayer {
             .shift = factor * settings.number("shift")};
   }
 
-  Name express_at(Expression& onnx, const Name& u, const ops::Function& /*f*/) const override {
+  Name function_to_onnx(OnnxBuilder& onnx, const Name& u,
+                        const ops::Function& /*f*/) const override {
     return onnx("Exp", {u});
   }
 };

@@ -26,20 +26,20 @@ class FunctionLayer : public ElementwiseLayer {
     return {.bottoms = true};
   }
 
-  Names express(Expression& onnx) const override {
-    return {express_at(onnx, onnx.affine(onnx.bottoms[0], f_.scale, f_.shift), f_)};
+  Names to_onnx(OnnxBuilder& onnx) const override {
+    return {function_to_onnx(onnx, onnx.affine(onnx.bottoms[0], f_.scale, f_.shift), f_)};
   }
 
  protected:
   /// The function of u, which is scale x + shift.
-  virtual Name express_at(Expression& onnx, const Name& u, const ops::Function& f) const = 0;
+  virtual Name function_to_onnx(OnnxBuilder& onnx, const Name& u, const ops::Function& f) const = 0;
 
   /// The natural logarithm of the field `base`, in which -1 stands for e.
   static float log_of_base(const Settings& settings) {
     const float base = settings.number("base");
     if (base != -1 && (base <= 0 || base == 1))
-      settings.place("base").fail("base is ", base,
-                                  "; it must be -1 (for e), or above 0 and not 1");
+      settings.location("base").fail("base is ", base,
+                                     "; it must be -1 (for e), or above 0 and not 1");
     return base == -1 ? 1 : std::log(base);
   }
 

@@ -14,7 +14,7 @@ class LogLayer final : public FunctionLayer {
             settings.number("shift")};
   }
 
-  Name express_at(Expression& onnx, const Name& u, const ops::Function& f) const override {
+  Name function_to_onnx(OnnxBuilder& onnx, const Name& u, const ops::Function& f) const override {
     return onnx.affine(onnx("Log", {u}), f.a, 0);
   }
 };

@@ -14,7 +14,7 @@ class PowerLayer final : public FunctionLayer {
             settings.number("shift")};
   }
 
-  Name express_at(Expression& onnx, const Name& u, const ops::Function& f) const override {
+  Name function_to_onnx(OnnxBuilder& onnx, const Name& u, const ops::Function& f) const override {
     return f.a == 1 ? u : onnx("Pow", {u, onnx.number(f.a)});
   }
 };

@@ -32,7 +32,7 @@ class PreluLayer final : public ElementwiseLayer {
     return {.bottoms = true};
   }
 
-  Names express(Expression& onnx) const override {
+  Names to_onnx(OnnxBuilder& onnx) const override {
     return {onnx("PRelu", {onnx.bottoms[0], onnx.parameter(0, onnx.shapes[0].rank() - 2)})};
   }
 

@@ -36,7 +36,7 @@ class ReluLayer final : public ElementwiseLayer {
     return {call.tops[0].around(1), call.bottoms[0].data(), {}, call.tops[0].data(), slope_};
   }
 
-  Names express(Expression& onnx) const override {
+  Names to_onnx(OnnxBuilder& onnx) const override {
     return {slope_ == 0 ? onnx("Relu", onnx.bottoms)
                         : onnx("LeakyRelu", onnx.bottoms, {{"alpha", slope_}})};
   }

@@ -10,7 +10,8 @@ class SigmoidLayer final : public FunctionLayer {
   }
 
  private:
-  Name express_at(Expression& onnx, const Name& u, const ops::Function& /*f*/) const override {
+  Name function_to_onnx(OnnxBuilder& onnx, const Name& u,
+                        const ops::Function& /*f*/) const override {
     return onnx("Sigmoid", {u});
   }
 };

@@ -32,7 +32,7 @@ class SoftmaxLayer final : public Layer {
     return {.tops = true};
   }
 
-  Names express(Expression& onnx) const override {
+  Names to_onnx(OnnxBuilder& onnx) const override {
     return {onnx("Softmax", onnx.bottoms, {{"axis", axis_.in(onnx.shapes[0])}})};
   }
 

@@ -9,7 +9,7 @@ class SwishLayer final : public FunctionLayer {
       : FunctionLayer({Kind::kSwish, setup.block("swish_param").number("beta")}) {}
 
  private:
-  Name express_at(Expression& onnx, const Name& u, const ops::Function& f) const override {
+  Name function_to_onnx(OnnxBuilder& onnx, const Name& u, const ops::Function& f) const override {
     return onnx("Mul", {u, onnx("Sigmoid", {onnx.affine(u, f.a, 0)})});
   }
 };

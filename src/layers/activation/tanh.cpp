@@ -23,7 +23,7 @@ class TanhLayer final : public ElementwiseLayer {
     return {.tops = true};
   }
 
-  Names express(Expression& onnx) const override { return {onnx("Tanh", onnx.bottoms)}; }
+  Names to_onnx(OnnxBuilder& onnx) const override { return {onnx("Tanh", onnx.bottoms)}; }
 };
 
 template LayerPointer create<TanhLayer>(const LayerSetup&);

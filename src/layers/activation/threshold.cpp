@@ -9,7 +9,7 @@ class ThresholdLayer final : public FunctionLayer {
       : FunctionLayer({Kind::kStep, setup.block("threshold_param").number("threshold")}) {}
 
  private:
-  Name express_at(Expression& onnx, const Name& u, const ops::Function& f) const override {
+  Name function_to_onnx(OnnxBuilder& onnx, const Name& u, const ops::Function& f) const override {
     return onnx.to_float(onnx("Greater", {u, onnx.number(f.a)}));
   }
 };

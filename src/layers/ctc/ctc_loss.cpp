@@ -16,7 +16,7 @@ class CtcLossLayer final : public CtcLayer {
         weighted_(setup.spec.type == "CtcLoss") {
     const std::vector<float> weights = setup.spec.settings.numbers("loss_weight");
     if (!weighted_ && !weights.empty() && weights[0] != 1 && weights[0] != 0)
-      setup.spec.settings.place("loss_weight")
+      setup.spec.settings.location("loss_weight")
           .warn("WarpCTCLoss leaves loss_weight out of its gradient");
   }
 
@@ -25,8 +25,8 @@ class CtcLossLayer final : public CtcLayer {
     for (const auto& [field, given, axis] :
          {std::tuple("time_step", steps_, 0), {"alphabet_size", classes_, 2}}) {
       if (given != 0 && given != bottoms[0][axis])
-        settings_.place(field).fail(field, " is ", given, ", but the scores are ", bottoms[0],
-                                    " (T x N x C)");
+        settings_.location(field).fail(field, " is ", given, ", but the scores are ", bottoms[0],
+                                       " (T x N x C)");
     }
     return {Shape()};
   }
@@ -50,7 +50,7 @@ class CtcLossLayer final : public CtcLayer {
   void backward(const Call& call) override {
     call.device.run(ops::CtcGradient{
         lattice(call), weighted_ ? call.top_gradients[0].data() : nullptr,
-        call.bottom_gradients[0].data(), static_cast<float>(share_of(call.ranks).ranks)});
+        call.bottom_gradients[0].data(), static_cast<float>(shard_of(call.ranks).ranks)});
   }
 
   BackwardReads backward_reads(const std::vector<bool>& /*learned*/) const override {

@@ -9,7 +9,7 @@ namespace caffe {
 class DetectionOutputLayer final : public Layer {
  public:
   explicit DetectionOutputLayer(const LayerSetup& setup)
-      : Layer({.bottoms = {3, 4}, .differentiable = false, .has_spare_rows = true}) {
+      : Layer({.bottoms = {3, 4}, .differentiable = false, .has_unused_rows = true}) {
     const Settings settings = setup.block("detection_output_param");
     const Settings nms = settings.block("nms_param");
     const auto limit = [](const Settings& block, const char* field) -> Index {
@@ -28,7 +28,7 @@ class DetectionOutputLayer final : public Layer {
         limit(nms, "top_k"),
         limit(settings, "keep_top_k")};
     if (!settings.block("save_output_param").text("output_directory").empty()) {
-      settings.place("save_output_param")
+      settings.location("save_output_param")
           .warn("save_output_param has no effect here; caffe predict writes the detections");
     }
     settings.skip("save_output_param");
@@ -43,7 +43,7 @@ class DetectionOutputLayer final : public Layer {
            " offsets and ", all.priors * all.classes,
            " scores for each image, but the bottoms are ", join(bottoms, ", "));
     }
-    return {{1, 1, all.images * most_kept(all), ops::ListDetections::kWidth}};
+    return {{1, 1, all.images * max_kept(all), ops::ListDetections::kWidth}};
   }
 
   std::vector<TensorType> saved(Shapes bottoms) const override {
@@ -62,12 +62,12 @@ class DetectionOutputLayer final : public Layer {
     call.device.run(ops::DecodeBoxes{all, rules_.code, rules_.with_variance,
                                      call.bottoms[0].data<ops::Box>(),
                                      call.bottoms[2].data<ops::Box>()});
-    call.device.run(ops::SuppressBoxes{all, rules_.background, rules_.top_k, rules_.least_score,
-                                       rules_.most_overlap, rules_.eta, survivors});
-    call.device.run(ops::ListDetections{all, survivors, most_kept(all), call.tops[0].data()});
+    call.device.run(ops::SuppressBoxes{all, rules_.background, rules_.top_k, rules_.min_score,
+                                       rules_.max_overlap, rules_.eta, survivors});
+    call.device.run(ops::ListDetections{all, survivors, max_kept(all), call.tops[0].data()});
   }
 
-  void drop_spare_rows(Array& top) const override {
+  void drop_unused_rows(Array& top) const override {
     constexpr Index kWidth = ops::ListDetections::kWidth;
     Index rows = 0;
     while (rows < top.shape[2] && top.values[rows * kWidth] >= 0) ++rows;
@@ -75,15 +75,15 @@ class DetectionOutputLayer final : public Layer {
     top.values.resize(rows * kWidth);
   }
 
-  Names express(Expression& onnx) const override { return {express_detections(onnx, rules_)}; }
+  Names to_onnx(OnnxBuilder& onnx) const override { return {detections_to_onnx(onnx, rules_)}; }
 
  private:
   ops::Candidates candidates(const Shape& offsets, const Shape& priors) const {
     return {offsets[offsets.axis(0)], priors.count() / 8, rules_.classes,
             rules_.shared_location ? 1 : rules_.classes};
   }
-  Index most_kept(const ops::Candidates& all) const {
-    return least(rules_.keep_top_k, all.classes * least(rules_.top_k, all.priors));
+  Index max_kept(const ops::Candidates& all) const {
+    return min(rules_.keep_top_k, all.classes * min(rules_.top_k, all.priors));
   }
 
   DetectionRules rules_;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "layers/expression.hpp"
+#include "layers/onnx_builder.hpp"
 #include "ops/detection.hpp"
 
 namespace caffe {
@@ -10,10 +10,10 @@ struct DetectionRules {
   Index classes, background;
   bool shared_location, with_variance;
   ops::DecodeBoxes::Code code;
-  float least_score, most_overlap, eta;
+  float min_score, max_overlap, eta;
   Index top_k, keep_top_k;  ///< INT32_MAX for all
 };
 
-Name express_detections(Expression& onnx, const DetectionRules& rules);
+Name detections_to_onnx(OnnxBuilder& onnx, const DetectionRules& rules);
 
 }  // namespace caffe

@@ -15,7 +15,7 @@ class PriorBoxLayer final : public Layer {
     variance_ = settings.numbers("variance");
     if (variance_.size() < 2) variance_.assign(4, variance_.empty() ? 0.1F : variance_[0]);
     if (variance_.size() != 4)
-      settings.place("variance")
+      settings.location("variance")
           .fail("there are ", variance_.size(), " variance values; give 1 or 4");
     for (const int axis : {0, 1}) {
       const std::string suffix = axis == 0 ? "_h" : "_w";
@@ -57,7 +57,7 @@ class PriorBoxLayer final : public Layer {
   Role role(std::size_t /*bottom*/) const override { return Role::kShapeOnly; }
 
   // Each axis adds its share to [row][column][kind][corner].
-  Names express(Expression& onnx) const override {
+  Names to_onnx(OnnxBuilder& onnx) const override {
     Names shares;
     for (const int axis : {0, 1}) {
       const auto size_of = [&](const Name& x) {
@@ -91,7 +91,7 @@ class PriorBoxLayer final : public Layer {
     std::vector<float> ratios{1};
     for (const float ratio : settings.numbers("aspect_ratio")) {
       if (!(ratio > 0))
-        settings.place("aspect_ratio").fail("aspect_ratio ", ratio, " is not above 0");
+        settings.location("aspect_ratio").fail("aspect_ratio ", ratio, " is not above 0");
       if (std::ranges::any_of(ratios, [&](float known) { return std::abs(known - ratio) < 1e-6F; }))
         continue;
       ratios.push_back(ratio);
@@ -105,14 +105,14 @@ class PriorBoxLayer final : public Layer {
   static std::vector<float> read_sizes(const Settings& settings) {
     const std::vector<float> smallest = settings.numbers("min_size");
     const std::vector<float> largest = settings.numbers("max_size");
-    if (smallest.empty()) settings.place().fail("min_size is missing");
+    if (smallest.empty()) settings.location().fail("min_size is missing");
     if (!largest.empty() && largest.size() != smallest.size())
-      settings.place("max_size").fail("give one max_size for each min_size, or none");
+      settings.location("max_size").fail("give one max_size for each min_size, or none");
     std::vector<float> sizes;
     for (std::size_t i = 0; i < smallest.size(); ++i) {
       const float side = std::trunc(smallest[i]);
       if (!(side > 0) || (!largest.empty() && largest[i] <= smallest[i]))
-        settings.place("min_size").fail("min_size must be at least 1, and below max_size");
+        settings.location("min_size").fail("min_size must be at least 1, and below max_size");
       sizes.insert(sizes.end(), 2, side);
       if (!largest.empty()) sizes.insert(sizes.end(), 2, std::sqrt(side * std::trunc(largest[i])));
       for (const float ratio : read_ratios(settings))

@@ -40,9 +40,9 @@ class AxpyLayer final : public Layer {
   BackwardReads backward_reads(const std::vector<bool>& /*learned*/) const override {
     return {.bottoms = true};
   }
-  bool passes_gradient(std::size_t bottom) const override { return bottom == 2; }
+  bool has_identity_gradient(std::size_t bottom) const override { return bottom == 2; }
 
-  Names express(Expression& onnx) const override {
+  Names to_onnx(OnnxBuilder& onnx) const override {
     return {
         onnx("Add", {onnx("Mul", {onnx.reshape(onnx.bottoms[0], {0, 0, 1, 1}), onnx.bottoms[1]}),
                      onnx.bottoms[2]})};

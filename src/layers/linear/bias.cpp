@@ -34,11 +34,11 @@ class BiasLayer final : public Layer {
     call.device.run(ops::ChannelSum{view, dy.data(), nullptr, Broadcast::operand_gradient(call)});
   }
 
-  bool passes_gradient(std::size_t bottom) const override { return bottom == 0; }
+  bool has_identity_gradient(std::size_t bottom) const override { return bottom == 0; }
   LayoutUse layout_use(Shapes bottoms) const override { return broadcast_.layout_use(bottoms); }
 
-  Names express(Expression& onnx) const override {
-    return {onnx("Add", {onnx.bottoms[0], broadcast_.express_operand(onnx)})};
+  Names to_onnx(OnnxBuilder& onnx) const override {
+    return {onnx("Add", {onnx.bottoms[0], broadcast_.operand_to_onnx(onnx)})};
   }
 
  private:

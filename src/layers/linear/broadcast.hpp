@@ -33,7 +33,7 @@ class Broadcast {
   }
 
   LayoutUse layout_use(Shapes bottoms) const {
-    return per_channel(bottoms) ? LayoutUse::kPrefersChannelsLast : LayoutUse::kPlanarOnly;
+    return per_channel(bottoms) ? LayoutUse::kPrefersChannelsLast : LayoutUse::kNchwOnly;
   }
 
   AxisView view(const Tensor& x, const Shape& operand) const {
@@ -48,7 +48,7 @@ class Broadcast {
     return covered == 0 ? 0 : bottoms[0].rank() - axis_.in(bottoms[0]) - covered;
   }
 
-  Name express_operand(Expression& onnx) const {
+  Name operand_to_onnx(OnnxBuilder& onnx) const {
     const int more = trailing_axes(onnx.shapes);
     if (onnx.bottoms.size() == 1) return onnx.parameter(0, more);
     return more == 0 ? onnx.bottoms[1]

@@ -17,11 +17,11 @@ class EltwiseLayer final : public Layer {
     const std::size_t bottoms = setup.spec.bottoms.size();
     weights_ = settings.numbers("coeff");
     if (!weights_.empty() && operation_ != Operation::kSum) {
-      settings.place("coeff").fail("coeff applies only to the operation SUM");
+      settings.location("coeff").fail("coeff applies only to the operation SUM");
     }
     if (!weights_.empty() && weights_.size() != bottoms) {
-      settings.place("coeff").fail("there are ", weights_.size(), " coeff values for ", bottoms,
-                                   " bottoms");
+      settings.location("coeff").fail("there are ", weights_.size(), " coeff values for ", bottoms,
+                                      " bottoms");
     }
     weights_.resize(bottoms, 1);
   }
@@ -79,15 +79,16 @@ class EltwiseLayer final : public Layer {
   BackwardReads backward_reads(const std::vector<bool>& /*learned*/) const override {
     return {.bottoms = operation_ == Operation::kProduct};
   }
-  bool passes_gradient(std::size_t bottom) const override {
+  bool has_identity_gradient(std::size_t bottom) const override {
     return operation_ == Operation::kSum && weights_[bottom] == 1;
   }
   std::optional<Epilogue> as_epilogue(Shapes bottoms) const override {
-    if (bottoms.size() != 2 || !passes_gradient(0) || !passes_gradient(1)) return std::nullopt;
+    if (bottoms.size() != 2 || !has_identity_gradient(0) || !has_identity_gradient(1))
+      return std::nullopt;
     return Epilogue{Epilogue::Kind::kSum};
   }
 
-  Names express(Expression& onnx) const override {
+  Names to_onnx(OnnxBuilder& onnx) const override {
     constexpr std::array kOps = {"Mul", "Add", "Max"};
     Name result = onnx.affine(onnx.bottoms[0], weights_[0], 0);
     for (std::size_t i = 1; i < weights_.size(); ++i)

@@ -46,9 +46,9 @@ class EmbedLayer final : public Layer {
     return {.labels = true};
   }
 
-  Names express(Expression& onnx) const override {
+  Names to_onnx(OnnxBuilder& onnx) const override {
     const Name rows = onnx(
-        "Gather", {onnx.parameter(0), onnx("Cast", onnx.bottoms, {{"to", Expression::kInteger}})});
+        "Gather", {onnx.parameter(0), onnx("Cast", onnx.bottoms, {{"to", OnnxBuilder::kInteger}})});
     return {specs_.size() > 1 ? onnx("Add", {rows, onnx.parameter(1)}) : rows};
   }
 

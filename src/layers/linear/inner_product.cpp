@@ -38,7 +38,7 @@ class InnerProductLayer final : public Layer {
     return {.bottoms = learned[0]};
   }
 
-  Names express(Expression& onnx) const override {
+  Names to_onnx(OnnxBuilder& onnx) const override {
     const int axis = axis_.in(onnx.shapes[0]);
     Names inputs{onnx("Flatten", onnx.bottoms, {{"axis", axis}}), onnx.parameter(0)};
     if (has_bias_) inputs.push_back(onnx.parameter(1));

@@ -36,7 +36,7 @@ class ReductionLayer final : public Layer {
     return {.bottoms = true};
   }
 
-  Names express(Expression& onnx) const override {
+  Names to_onnx(OnnxBuilder& onnx) const override {
     constexpr std::array kOps = {"ReduceSum", "ReduceL1", "ReduceSumSquare", "ReduceMean"};
     const std::vector<Index> axes = counting(axis_.in(onnx.shapes[0]), onnx.shapes[0].rank());
     const Name total =

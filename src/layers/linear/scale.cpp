@@ -60,8 +60,8 @@ class ScaleLayer final : public Layer {
     return Epilogue{Epilogue::Kind::kChannelScale};
   }
 
-  Names express(Expression& onnx) const override {
-    const Name scaled = onnx("Mul", {onnx.bottoms[0], broadcast_.express_operand(onnx)});
+  Names to_onnx(OnnxBuilder& onnx) const override {
+    const Name scaled = onnx("Mul", {onnx.bottoms[0], broadcast_.operand_to_onnx(onnx)});
     if (!has_bias_) return {scaled};
     return {onnx("Add", {scaled, onnx.parameter(onnx.params.size() - 1,
                                                 broadcast_.trailing_axes(onnx.shapes))})};

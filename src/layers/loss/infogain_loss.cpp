@@ -9,7 +9,7 @@ class InfogainLossLayer final : public SoftmaxLossLayer {
       : SoftmaxLossLayer(setup, {2, 3}, "infogain_loss_param") {
     if (setup.spec.bottoms.size() > 2) return;
     const Settings settings = setup.block("infogain_loss_param");
-    gains_ = constant_tensor(setup.device, settings.place("source").blame([&] {
+    gains_ = constant_tensor(setup.device, settings.location("source").with_context([&] {
       return read_binaryproto(settings.required_text("source")).values;
     }));
   }

@@ -59,7 +59,7 @@ class Loss : public Base {
 class LossNormalization {
  public:
   LossNormalization(const LayerSetup& setup, const char* otherwise)
-      : mode_(otherwise), is_shared_(setup.share.ranks > 1) {
+      : mode_(otherwise), is_shared_(setup.shard.ranks > 1) {
     const Settings loss = setup.block("loss_param");
     if (loss.has("normalization")) {
       mode_ = loss.text("normalization");
@@ -77,14 +77,14 @@ class LossNormalization {
 
   /// Turns this rank's normalizer into its share of the whole batch's. The other two modes need
   /// nothing, since they grow with the batch.
-  void share(const Call& call, const ops::LossSum& sum) const {
+  void all_reduce(const Call& call, const ops::LossSum& sum) const {
     if (call.ranks == nullptr || (mode_ != "VALID" && mode_ != "NONE")) return;
-    if (mode_ == "VALID") call.ranks->sum({{Shape()}, sum.counted});
-    call.device.run(ops::ShareNormalizer{{},
-                                         mode_ == "VALID" ? sum.counted : nullptr,
-                                         static_cast<float>(call.ranks->share.ranks),
-                                         sum.normalizer,
-                                         sum.loss});
+    if (mode_ == "VALID") call.ranks->all_reduce({{Shape()}, sum.counted});
+    call.device.run(ops::AverageNormalizer{{},
+                                           mode_ == "VALID" ? sum.counted : nullptr,
+                                           static_cast<float>(call.ranks->shard.ranks),
+                                           sum.normalizer,
+                                           sum.loss});
   }
   bool needs_other_ranks() const { return is_shared_ && mode_ == "VALID"; }
 
@@ -98,8 +98,8 @@ class DistanceLossLayer : public Loss<> {
  public:
   using Kind = ops::DistanceLoss::Kind;
 
-  DistanceLossLayer(Kind kind, std::size_t most_bottoms)
-      : Loss({.bottoms = {2, most_bottoms}, .is_loss = true}), kind_(kind) {}
+  DistanceLossLayer(Kind kind, std::size_t max_bottoms)
+      : Loss({.bottoms = {2, max_bottoms}, .is_loss = true}), kind_(kind) {}
 
   std::vector<Shape> infer(Shapes bottoms) const override {
     require_same_sizes(bottoms);

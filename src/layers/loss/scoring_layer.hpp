@@ -12,7 +12,7 @@ class ScoringLayer : public Layer {
 
   /// Channels-last scores line up with their labels only if the classes are the channels.
   LayoutUse layout_use(Shapes bottoms) const override {
-    return axis_.in(bottoms[0]) == 1 ? LayoutUse::kEither : LayoutUse::kPlanarOnly;
+    return axis_.in(bottoms[0]) == 1 ? LayoutUse::kEither : LayoutUse::kNchwOnly;
   }
 
   std::optional<ops::Labels> label_rule(Shapes bottoms) const override {

@@ -21,7 +21,7 @@ class SigmoidCrossEntropyLossLayer final : public Loss<> {
     const ops::LossSum sum = sum_of(call, x.count(), normalization_.fixed(x.count(), x.shape[0]));
     call.device.run(
         ops::SigmoidLoss{sum, x.data(), {call.bottoms[1].data(), 2, has_ignored_, ignored_}});
-    normalization_.share(call, sum);
+    normalization_.all_reduce(call, sum);
   }
 
   bool needs_other_ranks() const override { return normalization_.needs_other_ranks(); }

@@ -24,7 +24,7 @@ class SoftmaxLossLayer : public Loss<ScoringLayer> {
         sum_of(call, positions, normalization_.fixed(positions, outer_count(scores.shape)));
     call.device.run(ops::SoftmaxLoss{sum, view(call), scores.data(), checked_labels(call),
                                      class_weights, gains});
-    normalization_.share(call, sum);
+    normalization_.all_reduce(call, sum);
     if (call.tops.size() > 1)
       call.device.run(ops::Softmax{view(call), scores.data(), call.tops[1].data()});
   }

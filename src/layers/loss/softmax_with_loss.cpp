@@ -13,7 +13,7 @@ class SoftmaxWithLossLayer final : public SoftmaxLossLayer {
     const bool segnet = loss.flag("weight_by_label_freqs");
     const std::vector<float> weights = loss.numbers(segnet ? "class_weighting" : "label_weights");
     if (segnet && weights.empty())
-      loss.place("weight_by_label_freqs")
+      loss.location("weight_by_label_freqs")
           .fail("weight_by_label_freqs needs a class_weighting for each class");
     if (!weights.empty()) weights_ = constant_tensor(setup.device, weights);
   }

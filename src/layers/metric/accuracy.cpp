@@ -10,7 +10,7 @@ class AccuracyLayer final : public ScoringLayer {
 
   std::vector<Shape> infer(Shapes bottoms) const override {
     const Index classes = count_classes(bottoms);
-    if (k_ > classes) place_.fail("top_k is ", k_, ", but there are only ", classes, " classes");
+    if (k_ > classes) location_.fail("top_k is ", k_, ", but there are only ", classes, " classes");
     return {Shape(), Shape{classes}};
   }
 
@@ -27,10 +27,10 @@ class AccuracyLayer final : public ScoringLayer {
       : ScoringLayer({.bottoms = {2, 2}, .tops = {1, 2}, .differentiable = false}, settings,
                      settings),
         k_(settings.at_least("top_k", 1)),
-        place_(settings.place("top_k")) {}
+        location_(settings.location("top_k")) {}
 
   Index k_;
-  Place place_;
+  SourceLocation location_;
 };
 
 template LayerPointer create<AccuracyLayer>(const LayerSetup&);

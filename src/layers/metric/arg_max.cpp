@@ -21,7 +21,7 @@ class ArgMaxLayer final : public Layer {
       fail("top_k is ", k_, ", but there are only ", candidates, " values to rank");
     if (axis_) return {x.with(axis_->in(x), k_)};
     std::vector<Index> sizes{x[0], with_values_ ? 2 : 1, k_};
-    sizes.resize(greatest(3, x.rank()), 1);
+    sizes.resize(max(3, x.rank()), 1);
     return {Shape(sizes)};
   }
 
@@ -45,10 +45,10 @@ class ArgMaxLayer final : public Layer {
   }
 
   LayoutUse layout_use(Shapes /*bottoms*/) const override {
-    return axis_ ? LayoutUse::kEither : LayoutUse::kPlanarOnly;
+    return axis_ ? LayoutUse::kEither : LayoutUse::kNchwOnly;
   }
 
-  Names express(Expression& onnx) const override {
+  Names to_onnx(OnnxBuilder& onnx) const override {
     // Of equal values, Caffe ranks the last first and ONNX the first; so the axis is turned round.
     const Name x = axis_ ? onnx.bottoms[0] : onnx.reshape(onnx.bottoms[0], {0, 1, -1});
     const Index axis = axis_ ? axis_->in(onnx.shapes[0]) : 2;
@@ -61,7 +61,7 @@ class ArgMaxLayer final : public Layer {
         onnx.affine(onnx.to_float(onnx("Sub", {onnx.sizes(x, axis, axis + 1), best[1]})), 1, -1);
     if (axis_) return {with_values_ ? best[0] : indices};
     std::vector<Index> sizes(3, 0);
-    sizes.resize(greatest(3, onnx.shapes[0].rank()), 1);
+    sizes.resize(max(3, onnx.shapes[0].rank()), 1);
     return {onnx.reshape(with_values_ ? onnx.join({indices, best[0]}, 1) : indices, sizes)};
   }
 

@@ -39,7 +39,7 @@ class ConfusionLayer : public ScoringLayer {
       classes_ = classes;
     }
     auto* matrix = static_cast<Tally*>(matrix_.get());
-    if (!call.repeated || traits().summary != Summary::kLatest)
+    if (!call.is_replay || traits().summary != Summary::kLatest)
       call.device.run(
           ops::CountConfusion{view(call), call.bottoms[0].data(), checked_labels(call), matrix});
     return {classes, matrix, keep};

@@ -19,8 +19,8 @@ struct ConfusionScores {
       mean_iou += overlap.iou();
       occurring += overlap.occurs() ? 1 : 0;
     }
-    accuracy /= greatest(std::reduce(matrix.begin(), matrix.end()), 1.0);
-    mean_iou /= greatest(occurring, 1.0);
+    accuracy /= max(std::reduce(matrix.begin(), matrix.end()), 1.0);
+    mean_iou /= max(occurring, 1.0);
   }
 
   std::vector<double> class_iou;

@@ -32,8 +32,8 @@ class BatchNormLayer final : public NormalizingLayer {
   }
   void to_stored(LayerWeights& weights) const override { batch_norm::to_stored(weights); }
 
-  Names express(Expression& onnx) const override {
-    return express_with(onnx, batch_norm::as_averages(onnx.params));
+  Names to_onnx(OnnxBuilder& onnx) const override {
+    return normalization_to_onnx(onnx, batch_norm::as_averages(onnx.params));
   }
 
  private:

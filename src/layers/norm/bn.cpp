@@ -16,7 +16,9 @@ class BnLayer final : public NormalizingLayer {
     return specs;
   }
 
-  Names express(Expression& onnx) const override { return express_with(onnx, onnx.params); }
+  Names to_onnx(OnnxBuilder& onnx) const override {
+    return normalization_to_onnx(onnx, onnx.params);
+  }
 
  private:
   BnLayer(const Settings& settings, const Form& form)
@@ -44,8 +46,8 @@ class BnLayer final : public NormalizingLayer {
               .synchronized = setup.sync_batch_norm};
     }
     if (!segnet.empty())
-      settings.place(pspnet).fail(pspnet, " belongs to PSPNet's BN and ", segnet,
-                                  " to SegNet's; use the fields of one");
+      settings.location(pspnet).fail(pspnet, " belongs to PSPNet's BN and ", segnet,
+                                     " to SegNet's; use the fields of one");
     return {.blobs = {2, 3, kNone, 0, 1},
             .affine = true,
             .uses_batch = !settings.flag("frozen") && setup.spec.phase == NetPhase::kTrain,

@@ -11,7 +11,7 @@ class LrnLayer final : public Layer {
     const Settings settings = setup.block("lrn_param");
     side_ = settings.at_least("local_size", 1);
     if (side_ % 2 == 0)
-      settings.place("local_size").fail("local_size is ", side_, "; it must be odd");
+      settings.location("local_size").fail("local_size is ", side_, "; it must be odd");
     across_ = settings.text("norm_region") == "ACROSS_CHANNELS";
     k_ = across_ ? settings.number("k") : 1;
     alpha_ = settings.number("alpha");
@@ -35,7 +35,7 @@ class LrnLayer final : public Layer {
     return {.bottoms = true, .tops = true};
   }
 
-  Names express(Expression& onnx) const override {
+  Names to_onnx(OnnxBuilder& onnx) const override {
     const Name& x = onnx.bottoms[0];
     if (across_ && alpha_ > 0 && beta_ > 0)
       return {

@@ -55,7 +55,7 @@ class MvnLayer final : public Layer {
     return {.bottoms = true};
   }
 
-  Names express(Expression& onnx) const override {
+  Names to_onnx(OnnxBuilder& onnx) const override {
     std::vector<Index> kept(onnx.shapes[0].rank(), 0);
     kept.resize(4, 1);
     const std::vector<Index> axes = counting(first_axis_, 4);

@@ -49,7 +49,7 @@ class NormalizeLayer final : public Layer {
 
   LayoutUse layout_use(Shapes /*bottoms*/) const override { return LayoutUse::kEither; }
 
-  Names express(Expression& onnx) const override {
+  Names to_onnx(OnnxBuilder& onnx) const override {
     const Name& x = onnx.bottoms[0];
     const int rank = onnx.shapes[0].rank();
     const Name squares =

@@ -37,7 +37,7 @@ ops::ChannelAffine NormalizingLayer::channel_affine(const Call& call) const {
       const ops::MomentSums sums{
           {view(x).size}, row(call, kCenter), row(call, kVariance), call.saved[1].data<double>()};
       call.device.run(ops::PackMoments{sums, static_cast<double>(view(x).positions())});
-      all->sum(call.saved[1]);
+      all->all_reduce(call.saved[1]);
       call.device.run(ops::UnpackMoments{sums});
     }
     factors.mean = row(call, kCenter);
@@ -51,7 +51,7 @@ ops::ChannelAffine NormalizingLayer::channel_affine(const Call& call) const {
 
 void NormalizingLayer::update_state(const Call& call) {
   const AxisView v = view(call.bottoms[0]);
-  const auto values = static_cast<float>(v.positions() * share_of(ranks(call)).ranks);
+  const auto values = static_cast<float>(v.positions() * shard_of(ranks(call)).ranks);
   const ops::RunningStatistics running{!form_.affine,
                                        form_.decay,
                                        call.params[form_.blobs.mean].data(),
@@ -81,11 +81,11 @@ void NormalizingLayer::backward(const Call& call) {
                                        data_or_null(call.param_gradients, form_.blobs.gamma)});
   if (float* dx = call.bottom_gradients[0].data()) {
     if (Collective* all = ranks(call)) {
-      all->sum({{Shape{2, v.size}}, dbeta});  // and dgamma, which is the next row
-      call.device.run(ops::TakeShare{{2 * v.size},
-                                     static_cast<double>(v.positions()),
-                                     call.saved[1].data<double>() + 2 * v.size,
-                                     dbeta});
+      all->all_reduce({{Shape{2, v.size}}, dbeta});  // and dgamma, which is the next row
+      call.device.run(ops::ScaleToShard{{2 * v.size},
+                                        static_cast<double>(v.positions()),
+                                        call.saved[1].data<double>() + 2 * v.size,
+                                        dbeta});
     }
     const float share = form_.uses_batch ? 1 / static_cast<float>(v.positions()) : 0;
     call.device.run(ops::BatchNormBackward{v, gradient, dbeta, dgamma, share, dx});
@@ -103,7 +103,8 @@ LayerPointer NormalizingLayer::absorb(const Epilogue& next) const {
   return fused;
 }
 
-Names NormalizingLayer::express_with(Expression& onnx, const std::vector<Array>& blobs) const {
+Names NormalizingLayer::normalization_to_onnx(OnnxBuilder& onnx,
+                                              const std::vector<Array>& blobs) const {
   const Shape& shape = onnx.shapes[0];
   if (shape.rank() < 2) fail("ONNX's BatchNormalization needs an axis of channels");
   const auto blob = [&](std::size_t i, float otherwise = 0) {

@@ -52,7 +52,7 @@ class NormalizingLayer : public Layer {
   BackwardReads backward_reads(const std::vector<bool>& /*learned*/) const override {
     return {.bottoms = true, .top_gradients = 1};
   }
-  bool passes_gradient(std::size_t bottom) const override { return bottom == 1; }
+  bool has_identity_gradient(std::size_t bottom) const override { return bottom == 1; }
   bool cancels_channel_bias() const override { return form_.uses_batch; }
   bool needs_other_ranks() const override { return form_.uses_batch && form_.synchronized; }
   LayerPointer absorb(const Epilogue& next) const override;
@@ -61,7 +61,7 @@ class NormalizingLayer : public Layer {
   const Form& form() const { return form_; }
   static Index channels(Shapes bottoms) { return view({bottoms[0]}).size; }
   /// `blobs` are the layer's, with true averages.
-  Names express_with(Expression& onnx, const std::vector<Array>& blobs) const;
+  Names normalization_to_onnx(OnnxBuilder& onnx, const std::vector<Array>& blobs) const;
 
  private:
   enum class Stage { kNormalized, kScaled, kActivated, kSummed };

@@ -12,7 +12,7 @@ class ContinuationIndicatorLayer final : public Layer {
     const Settings settings = setup.block("continuation_indicator_param");
     if (setup.spec.bottoms.empty())
       shape_ = {settings.at_least("time_step", 1),
-                divide_up(settings.at_least("batch_size", 1), setup.share.ranks)};
+                divide_up(settings.at_least("batch_size", 1), setup.shard.ranks)};
   }
 
   std::vector<Shape> infer(Shapes bottoms) const override {
@@ -29,7 +29,7 @@ class ContinuationIndicatorLayer final : public Layer {
 
   Role role(std::size_t /*bottom*/) const override { return Role::kShapeOnly; }
 
-  Names express(Expression& onnx) const override {
+  Names to_onnx(OnnxBuilder& onnx) const override {
     const Name sizes =
         onnx.bottoms.empty() ? onnx.list(shape_.sizes()) : onnx.sizes(onnx.bottoms[0], 0, 2);
     const Name ones = onnx("Expand", {onnx.number(1), sizes});

@@ -1,4 +1,4 @@
-#include "layers/recurrent/folded_time.hpp"
+#include "layers/recurrent/stacked_time.hpp"
 #include "ops/fill.hpp"
 #include "ops/function.hpp"
 
@@ -66,12 +66,14 @@ class LeakyIntegratorLayer final : public Layer {
   }
 
   LayoutUse layout_use(Shapes /*bottoms*/) const override { return LayoutUse::kEither; }
-  bool passes_gradient(std::size_t bottom) const override { return bottom == 0 && steps_ == 1; }
+  bool has_identity_gradient(std::size_t bottom) const override {
+    return bottom == 0 && steps_ == 1;
+  }
   BackwardReads backward_reads(const std::vector<bool>& learned) const override {
     return {.bottoms = learned[0] && continues_, .tops = learned[0] && steps_ > 1};
   }
 
-  Names express(Expression& onnx) const override {
+  Names to_onnx(OnnxBuilder& onnx) const override {
     const double d = ops::logistic(onnx.params[0].values[0]);
     const auto left_of = [&](Index t, Index s) { return s <= t ? std::pow(d, t - s) : 0; };
     const auto left_of_all = [&](Index t, Index /*s*/) {

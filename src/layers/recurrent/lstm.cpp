@@ -10,8 +10,8 @@ class LstmLayer final : public RecurrentLayer {
   void forward(const Call& call) override { recur(call, call.tops[0]); }
   void backward(const Call& call) override { recur_backward(call, call.top_gradients[0].data()); }
 
-  Names express(Expression& onnx) const override {
-    return {express_as(onnx, "LSTM", {0, 2, 1, 3})};
+  Names to_onnx(OnnxBuilder& onnx) const override {
+    return {recurrence_to_onnx(onnx, "LSTM", {0, 2, 1, 3})};
   }
 };
 

@@ -31,7 +31,7 @@ class LstmUnitLayer final : public Layer {
     return {.bottoms = true, .labels = true};
   }
 
-  Names express(Expression& onnx) const override {
+  Names to_onnx(OnnxBuilder& onnx) const override {
     const Names gates = onnx.apply("Split", {onnx.bottoms[1]}, {{"axis", 2}}, 4);
     const auto gated = [&](int gate, const Name& value) {
       return onnx("Mul", {onnx("Sigmoid", {gates[gate]}), value});

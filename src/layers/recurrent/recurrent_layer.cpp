@@ -160,8 +160,8 @@ void RecurrentLayer::backward_to_static_input(const Call& call, const ops::Recur
       .backward(call.bottoms[kStatic].data(), sums.data(), call.bottom_gradients[kStatic].data());
 }
 
-Name RecurrentLayer::express_as(Expression& onnx, const char* op,
-                                const std::vector<Index>& gates) const {
+Name RecurrentLayer::recurrence_to_onnx(OnnxBuilder& onnx, const char* op,
+                                        const std::vector<Index>& gates) const {
   if (onnx.bottoms.size() > 2) fail("ONNX's ", op, " has no static input, nor such a state");
   if (onnx.bottoms.size() > 1 && onnx.producers[1] != "ContinuationIndicator")
     fail("ONNX's ", op,

@@ -35,7 +35,7 @@ class RecurrentLayer : public Layer {
   void recur(const Call& call, const Tensor& h);
   void recur_backward(const Call& call, const float* dh) const;
   /// ONNX's operator for it, whose gates are ours in this order.
-  Name express_as(Expression& onnx, const char* op, const std::vector<Index>& gates) const;
+  Name recurrence_to_onnx(OnnxBuilder& onnx, const char* op, const std::vector<Index>& gates) const;
 
   Index units() const { return units_; }
   ParameterSpec weights(const Shape& shape) const {

@@ -43,8 +43,8 @@ class RnnLayer final : public RecurrentLayer {
     return {.bottoms = true, .labels = true, .tops = true};
   }
 
-  Names express(Expression& onnx) const override {
-    const Name h = express_as(onnx, "RNN", {0});
+  Names to_onnx(OnnxBuilder& onnx) const override {
+    const Name h = recurrence_to_onnx(onnx, "RNN", {0});
     const Name product = onnx("MatMul", {h, onnx("Transpose", {onnx.parameter(3)})});
     return {onnx("Tanh", {onnx("Add", {product, onnx.parameter(4)})})};
   }

@@ -1,4 +1,4 @@
-#include "layers/recurrent/folded_time.hpp"
+#include "layers/recurrent/stacked_time.hpp"
 #include "ops/fill.hpp"
 
 namespace caffe {
@@ -28,7 +28,7 @@ class TimeDelayLayer final : public Layer {
 
   LayoutUse layout_use(Shapes /*bottoms*/) const override { return LayoutUse::kEither; }
 
-  Names express(Expression& onnx) const override {
+  Names to_onnx(OnnxBuilder& onnx) const override {
     return {mix_steps(onnx, 0, steps_, steps_, [](Index t, Index s) { return s + 1 == t; })};
   }
 

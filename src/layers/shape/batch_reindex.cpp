@@ -36,9 +36,9 @@ class BatchReindexLayer final : public Layer {
     return {.labels = true};
   }
 
-  Names express(Expression& onnx) const override {
+  Names to_onnx(OnnxBuilder& onnx) const override {
     return {onnx("Gather", {onnx.bottoms[0],
-                            onnx("Cast", {onnx.bottoms[1]}, {{"to", Expression::kInteger}})})};
+                            onnx("Cast", {onnx.bottoms[1]}, {{"to", OnnxBuilder::kInteger}})})};
   }
 };
 

@@ -36,7 +36,7 @@ class ConcatLayer final : public Layer {
 
   LayoutUse layout_use(Shapes /*bottoms*/) const override { return LayoutUse::kEither; }
 
-  Names express(Expression& onnx) const override {
+  Names to_onnx(OnnxBuilder& onnx) const override {
     return {onnx.join(onnx.bottoms, axis_.in(onnx.shapes[0]))};
   }
 
@@ -45,7 +45,7 @@ class ConcatLayer final : public Layer {
       : Layer({.bottoms = {1, Arity::kAny}}),
         axis_(settings, settings.has("concat_dim") ? "concat_dim" : "axis") {
     if (settings.has("concat_dim") && settings.has("axis")) {
-      settings.place("concat_dim").fail("give axis or concat_dim, but not both");
+      settings.location("concat_dim").fail("give axis or concat_dim, but not both");
     }
   }
 

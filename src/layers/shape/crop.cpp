@@ -47,7 +47,7 @@ class CropLayer final : public Layer {
   }
   LayoutUse layout_use(Shapes /*bottoms*/) const override { return LayoutUse::kEither; }
 
-  Names express(Expression& onnx) const override {
+  Names to_onnx(OnnxBuilder& onnx) const override {
     const int rank = onnx.shapes[0].rank();
     const std::vector<Index> axes = counting(axis_.in(onnx.shapes[0]), rank);
     std::vector<Index> offsets(axes.size());

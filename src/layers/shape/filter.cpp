@@ -7,7 +7,7 @@ namespace caffe {
 class FilterLayer final : public Layer {
  public:
   explicit FilterLayer(const LayerSetup& setup)
-      : FilterLayer(greatest<std::size_t>(setup.spec.bottoms.size(), 2) - 1) {}
+      : FilterLayer(max<std::size_t>(setup.spec.bottoms.size(), 2) - 1) {}
 
   std::vector<Shape> infer(Shapes bottoms) const override {
     const Index samples = bottoms.back().count();
@@ -16,7 +16,7 @@ class FilterLayer final : public Layer {
       if (x[x.axis(0)] != samples)
         fail("the selector needs one value for each sample, but the bottoms are ",
              join(bottoms, ", "));
-      tops.push_back(x.with(0, least(selected_, samples)));
+      tops.push_back(x.with(0, min(selected_, samples)));
     }
     return tops;
   }
@@ -53,7 +53,7 @@ class FilterLayer final : public Layer {
     return bottom < filtered_ ? Role::kData : Role::kLabels;
   }
 
-  Names express(Expression& onnx) const override {
+  Names to_onnx(OnnxBuilder& onnx) const override {
     const Name chosen =
         onnx("Not", {onnx("Equal", {onnx.reshape(onnx.bottoms.back(), {-1}), onnx.number(0)})});
     Names tops;

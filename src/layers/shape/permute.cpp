@@ -30,7 +30,7 @@ class PermuteLayer final : public Layer {
     call.device.run(copy);
   }
 
-  Names express(Expression& onnx) const override {
+  Names to_onnx(OnnxBuilder& onnx) const override {
     return {onnx("Transpose", onnx.bottoms, {{"perm", full_order(onnx.shapes[0])}})};
   }
 

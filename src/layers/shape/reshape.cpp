@@ -12,7 +12,7 @@ class ReshapeLayer final : public ReshapingLayer {
     axes_ = settings.at_least("num_axes", -1);
     if (std::ranges::count(sizes_, -1) > 1 ||
         std::ranges::any_of(sizes_, [](Index size) { return size < -1; })) {
-      settings.place("shape").fail("shape may have one dim of -1, and no other below 0");
+      settings.location("shape").fail("shape may have one dim of -1, and no other below 0");
     }
   }
 

@@ -33,7 +33,7 @@ class ReshapingLayer : public Layer {
     return {Shape(sizes)};
   }
 
-  Names express(Expression& onnx) const override {
+  Names to_onnx(OnnxBuilder& onnx) const override {
     const Name& x = onnx.bottoms[0];
     const Replacement change = replacement(onnx.shapes[0]);
     std::vector<Index> sizes(change.first, 0);

@@ -30,7 +30,7 @@ class ReverseLayer final : public Layer {
     return {.labels = true};
   }
 
-  Names express(Expression& onnx) const override {
+  Names to_onnx(OnnxBuilder& onnx) const override {
     if (onnx.bottoms.size() > 1) fail("its lines' fill is not a length that ONNX could use");
     return {onnx("Slice", {onnx.bottoms[0], onnx.list({-1}), onnx.list({INT64_MIN}),
                            onnx.list({axis_.in(onnx.shapes[0])}), onnx.list({-1})})};
@@ -41,7 +41,7 @@ class ReverseLayer final : public Layer {
     const auto [outer, size, inner] = to.around(axis_.in(to.shape));
     if (const float* fill = data_or_null(call.bottoms, 1))
       return call.device.run(
-          ops::ReverseFilled{size, to.shape[1], inner / to.shape[1], fill, from.data(), to.data()});
+          ops::ReverseValid{size, to.shape[1], inner / to.shape[1], fill, from.data(), to.data()});
     call.device.run(ops::StridedCopy{
         3,
         {{outer, size * inner, size * inner}, {size, -inner, inner}, {inner, 1, 1}},

@@ -11,7 +11,7 @@ class SilenceLayer final : public Layer {
   std::vector<Shape> infer(Shapes /*bottoms*/) const override { return {}; }
   void forward(const Call& /*call*/) override {}
   Role role(std::size_t /*bottom*/) const override { return Role::kShapeOnly; }
-  Names express(Expression& /*onnx*/) const override { return {}; }
+  Names to_onnx(OnnxBuilder& /*onnx*/) const override { return {}; }
 };
 
 template LayerPointer create<SilenceLayer>(const LayerSetup&);

@@ -46,7 +46,7 @@ class SliceLayer final : public Layer {
 
   LayoutUse layout_use(Shapes /*bottoms*/) const override { return LayoutUse::kEither; }
 
-  Names express(Expression& onnx) const override {
+  Names to_onnx(OnnxBuilder& onnx) const override {
     const Index axis = axis_.in(onnx.shapes[0]);
     if (points_.empty()) return onnx.apply("Split", onnx.bottoms, {{"axis", axis}}, onnx.tops);
     Names tops;
@@ -63,9 +63,9 @@ class SliceLayer final : public Layer {
         points_(settings.integers("slice_point")),
         parts_(parts) {
     if (settings.has("slice_dim") && settings.has("axis"))
-      settings.place("slice_dim").fail("give axis or slice_dim, but not both");
+      settings.location("slice_dim").fail("give axis or slice_dim, but not both");
     if (!points_.empty() && std::ssize(points_) != parts - 1)
-      settings.place("slice_point")
+      settings.location("slice_point")
           .fail(parts, " tops need ", parts - 1, " slice_point values, not ", points_.size());
   }
 

@@ -22,7 +22,7 @@ class SplitLayer final : public Layer {
   }
 
   LayoutUse layout_use(Shapes /*bottoms*/) const override { return LayoutUse::kEither; }
-  Names express(Expression& onnx) const override { return {copies_, onnx.bottoms[0]}; }
+  Names to_onnx(OnnxBuilder& onnx) const override { return {copies_, onnx.bottoms[0]}; }
 
  private:
   std::size_t copies_;

@@ -36,7 +36,7 @@ class TileLayer final : public Layer {
                                   dx.data()});
   }
 
-  Names express(Expression& onnx) const override {
+  Names to_onnx(OnnxBuilder& onnx) const override {
     std::vector<Index> repeats(onnx.shapes[0].rank(), 1);
     repeats[axis_.in(onnx.shapes[0])] = tiles_;
     return {onnx("Tile", {onnx.bottoms[0], onnx.list(repeats)})};

@@ -1,16 +1,16 @@
-#include "layers/source/loading_layer.hpp"
+#include "layers/source/image_layer.hpp"
 
 namespace caffe {
 
 /// SegNet's source: images and label maps from a list of `image label_map` lines.
-class DenseImageDataLayer final : public LoadingLayer {
+class DenseImageDataLayer final : public ImageLayer {
  public:
-  explicit DenseImageDataLayer(const LayerSetup& setup) : LoadingLayer(setup, open) {}
+  explicit DenseImageDataLayer(const LayerSetup& setup) : ImageLayer(setup, open) {}
 
  private:
   static SourcePointer open(const LayerSetup& setup, Pixels pixels) {
     const Settings settings = setup.block("dense_image_data_param");
-    return settings.place("source").blame([&] {
+    return settings.location("source").with_context([&] {
       auto [images, labels] = ImageList::read_pairs(settings.required_text("source"),
                                                     settings.text("root_folder"), setup.problems);
       if (setup.problems == nullptr) {

@@ -8,7 +8,7 @@ class DummyDataLayer final : public Layer {
   explicit DummyDataLayer(const LayerSetup& setup)
       : Layer({.bottoms = {0, 0}, .tops = {1, Arity::kAny}}),
         random_(setup.random),
-        share_(setup.share) {
+        shard_(setup.shard) {
     const Settings settings = setup.block("dummy_data_param");
     shapes_ = settings.has("num")
                   ? legacy_shapes(setup, settings)
@@ -23,11 +23,11 @@ class DummyDataLayer final : public Layer {
   void forward(const Call& call) override {
     for (Index top = 0; top < std::ssize(call.tops); ++top) {
       fillers_[top].fill(call.device, call.tops[top],
-                         random_.derive(share_.turn(call.pass)).derive(top));
+                         random_.derive(shard_.global_index(call.pass)).derive(top));
     }
   }
 
-  Names express(Expression& onnx) const override {
+  Names to_onnx(OnnxBuilder& onnx) const override {
     Names tops;
     for (std::size_t i = 0; i < shapes_.size(); ++i) {
       const std::optional<float> value = fillers_[i].constant();
@@ -40,7 +40,8 @@ class DummyDataLayer final : public Layer {
  private:
   static std::vector<Shape> legacy_shapes(const LayerSetup& setup, const Settings& settings) {
     if (settings.has("shape")) {
-      settings.place("shape").fail("give shape or num, channels, height and width, but not both");
+      settings.location("shape").fail(
+          "give shape or num, channels, height and width, but not both");
     }
     std::vector<Shape> shapes(setup.spec.tops.size(), Shape{1, 1, 1, 1});
     int axis = 0;
@@ -57,7 +58,7 @@ class DummyDataLayer final : public Layer {
   std::vector<Shape> shapes_;
   std::vector<Filler> fillers_;
   Random random_;
-  Share share_;
+  Shard shard_;
 };
 
 template LayerPointer create<DummyDataLayer>(const LayerSetup&);

@@ -1,6 +1,6 @@
 #include <sstream>
 
-#include "data/census.hpp"
+#include "data/label_histogram.hpp"
 #include "format/files.hpp"
 #include "format/hdf5.hpp"
 #include "layers/source/array_layer.hpp"
@@ -15,23 +15,25 @@ class Hdf5DataLayer final : public ArrayLayer {
       : ArrayLayer({1, Arity::kAny}),
         names_(setup.spec.tops),
         random_(setup.random),
-        share_(setup.share) {
+        shard_(setup.shard) {
     require_hdf5();
     const Settings settings = setup.block("hdf5_data_param");
     if (setup.spec.settings.has("transform_param"))
-      setup.spec.settings.place("transform_param").fail("HDF5Data does not transform its data");
-    batch_size_ = setup.part_of(settings.at_least("batch_size", 1));
+      setup.spec.settings.location("transform_param").fail("HDF5Data does not transform its data");
+    batch_size_ = setup.shard_size(settings.at_least("batch_size", 1));
     shuffle_ = settings.flag("shuffle");
     if (!names_.empty())
-      settings.place("source").blame(
-          [&] { survey(settings.required_text("source"), setup.problems); });
+      settings.location("source").with_context(
+          [&] { scan_dataset(settings.required_text("source"), setup.problems); });
   }
 
-  const Census* census() const override { return census_ ? &*census_ : nullptr; }
+  const LabelHistogram* label_histogram() const override {
+    return label_histogram_ ? &*label_histogram_ : nullptr;
+  }
 
   void fetch(Index pass) override {
     for (Index item = 0; item < batch_size_; ++item) {
-      const Index position = share_.turn(pass) * batch_size_ + item;
+      const Index position = shard_.global_index(pass) * batch_size_ + item;
       if (position < file_begin_ || position >= file_begin_ + std::ssize(row_order_))
         load(position);
       copy_row(arrays_, row_order_[position - file_begin_], item);
@@ -45,8 +47,8 @@ class Hdf5DataLayer final : public ArrayLayer {
     std::vector<Shape> shapes;
   };
 
-  void survey(const std::string& list, Problems* problems) {
-    if (problems != nullptr) census_.emplace();
+  void scan_dataset(const std::string& list, Problems* problems) {
+    if (problems != nullptr) label_histogram_.emplace();
     std::istringstream paths(read_text_file(list));
     for (std::string path; paths >> path;) tolerate(problems, [&] { add_file(path); });
     if (rows_ == 0) fail(list, " lists no file with any rows");
@@ -73,7 +75,7 @@ class Hdf5DataLayer final : public ArrayLayer {
       fail(path, " gives batches of ", join(batch_shapes(file), ", "), ", but ", files_[0].path,
            " gives ", join(batch_shapes(files_[0]), ", "));
     }
-    if (census_) count_labels(file);
+    if (label_histogram_) count_labels(file);
     rows_ += file.rows;
     files_.push_back(std::move(file));
   }
@@ -88,9 +90,9 @@ class Hdf5DataLayer final : public ArrayLayer {
         });
     const Index width = classes && file.rows > 0 ? arrays_[1].shape.count() / file.rows : 0;
     for (Index row = 0; row < file.rows; ++row) {
-      Census::Counts counts;
+      LabelHistogram::Counts counts;
       for (Index i = 0; i < width; ++i) ++counts[arrays_[1].values[row * width + i]];
-      census_->add(counts, [&] { return concat(file.path, " (row ", row, ")"); });
+      label_histogram_->add(counts, [&] { return concat(file.path, " (row ", row, ")"); });
     }
   }
 
@@ -126,11 +128,11 @@ class Hdf5DataLayer final : public ArrayLayer {
 
   std::vector<std::string> names_;
   Random random_;
-  Share share_;
+  Shard shard_;
   Index batch_size_, rows_ = 0;
   bool shuffle_;
   std::vector<File> files_;
-  std::optional<Census> census_;
+  std::optional<LabelHistogram> label_histogram_;
 
   Index loaded_ = -1, file_begin_ = 0;
   std::vector<Array> arrays_;

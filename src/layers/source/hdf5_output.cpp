@@ -10,7 +10,7 @@ class Hdf5OutputLayer final : public Layer {
   explicit Hdf5OutputLayer(const LayerSetup& setup)
       : Layer({.bottoms = {2, 2}, .tops = {0, 0}, .differentiable = false}),
         path_(setup.block("hdf5_output_param").required_text("file_name")),
-        writes_(setup.share.rank == 0) {
+        writes_(setup.shard.rank == 0) {
     require_hdf5();
     if (writes_) prepare_file(path_);
   }

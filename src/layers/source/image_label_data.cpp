@@ -1,18 +1,18 @@
-#include "layers/source/loading_layer.hpp"
+#include "layers/source/image_layer.hpp"
 
 namespace caffe {
 
 /// Images and label maps from two LMDBs, paired by position.
-class ImageLabelDataLayer final : public LoadingLayer {
+class ImageLabelDataLayer final : public ImageLayer {
  public:
-  explicit ImageLabelDataLayer(const LayerSetup& setup) : LoadingLayer(setup, open) {}
+  explicit ImageLabelDataLayer(const LayerSetup& setup) : ImageLayer(setup, open) {}
 
  private:
   static SourcePointer open(const LayerSetup& setup, Pixels pixels) {
     const Settings settings = setup.block("image_label_data_param");
     settings.skip("backend");  // the files tell
     if (settings.number("scale_prob") > 0) {
-      settings.place("scale_prob")
+      settings.location("scale_prob")
           .warn(
               "images are rescaled as in ImageLabelListData; caffe-jacinto ignored scale_prob "
               "here");

@@ -1,11 +1,11 @@
-#include "layers/source/loading_layer.hpp"
+#include "layers/source/image_layer.hpp"
 
 namespace caffe {
 
 /// Images and label maps from two lists of files, paired by position.
-class ImageLabelListDataLayer final : public LoadingLayer {
+class ImageLabelListDataLayer final : public ImageLayer {
  public:
-  explicit ImageLabelListDataLayer(const LayerSetup& setup) : LoadingLayer(setup, open) {}
+  explicit ImageLabelListDataLayer(const LayerSetup& setup) : ImageLayer(setup, open) {}
 
  private:
   static SourcePointer open(const LayerSetup& setup, Pixels /*always colour*/) {
@@ -14,7 +14,7 @@ class ImageLabelListDataLayer final : public LoadingLayer {
         settings.text("image_dir").empty() && settings.text("label_dir").empty();
     const bool skips_unreadable = settings.flag("check_image_files");
     const auto read = [&](std::string_view field, std::string_view folder) {
-      return settings.place(field).blame([&] {
+      return settings.location(field).with_context([&] {
         ImageList list = ImageList::read_paths(settings.required_text(field),
                                                settings.text(one_folder ? "data_dir" : folder));
         if (!skips_unreadable && setup.problems == nullptr) list.require_files();

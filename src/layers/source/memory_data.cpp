@@ -29,7 +29,7 @@ class MemoryDataLayer final : public ArrayLayer {
       fail(
           "it has no data: a program must call Net::set_input_arrays; with the caffe command, use "
           "an Input or data layer");
-    first_pass_ = least(first_pass_.value_or(pass), pass);
+    first_pass_ = min(first_pass_.value_or(pass), pass);
     for (Index item = 0; item < shape_[0]; ++item)
       copy_row(arrays_, ((pass - *first_pass_) * shape_[0] + item) % arrays_[0].shape[0], item);
   }

@@ -23,7 +23,7 @@ class ParameterLayer final : public Layer {
         ops::WeightedSum{{shape_.count()}, 1, sum, 1, call.top_gradients[0].data(), sum});
   }
 
-  Names express(Expression& onnx) const override { return {onnx.parameter(0)}; }
+  Names to_onnx(OnnxBuilder& onnx) const override { return {onnx.parameter(0)}; }
 
  private:
   Shape shape_;

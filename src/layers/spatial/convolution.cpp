@@ -11,7 +11,7 @@ class ConvolutionLayer final : public ConvolutionBase {
     for (std::size_t i = 0; i < call.tops.size(); ++i) {
       const Tensor& x = call.bottoms[i];
       const Tensor& y = call.tops[i];
-      convolver(x, y.shape)
+      conv_op(x, y.shape)
           .convolve(call, x.data(), call.params[0].data(), data_or_null(call.params, 1), y.data());
     }
   }
@@ -23,7 +23,7 @@ class ConvolutionLayer final : public ConvolutionBase {
     const Tensor& x = call.bottoms[0];
     const Tensor& y = call.tops[0];
     call.device.run(
-        convolver(x, y.shape)
+        conv_op(x, y.shape)
             .operation(x.data(), call.params[0].data(), data_or_null(call.params, 1), y.data()),
         affine);
   }
@@ -31,7 +31,7 @@ class ConvolutionLayer final : public ConvolutionBase {
   void backward(const Call& call) override {
     for (std::size_t i = 0; i < call.tops.size(); ++i) {
       const Tensor& dy = call.top_gradients[i];
-      const Convolver passes = convolver(call.bottoms[i], dy.shape);
+      const ConvOp passes = conv_op(call.bottoms[i], dy.shape);
       add_bias_gradient(call, dy);
       if (const Tensor& dw = call.param_gradients[0])
         passes.add_weight_gradient(call, call.bottoms[i].data(), dy.data(), dw.data());

@@ -19,7 +19,7 @@ ConvolutionBase::ConvolutionBase(const LayerSetup& setup, bool transposed)
   if (setup.spec.type == "DepthwiseConvolution") return;
   groups_ = settings_.at_least("group", 1);
   if (weight_filler_.is_bilinear() && outputs_ > groups_) {
-    settings_.place("weight_filler")
+    settings_.location("weight_filler")
         .warn("the bilinear filler mixes the ", outputs_ / groups_, " channels of each group; to ",
               "upsample each channel by itself, set group to ", outputs_);
   }
@@ -31,10 +31,10 @@ std::vector<Shape> ConvolutionBase::infer(Shapes bottoms) const {
   const int axis = window_.channel_axis(x);
   const Index groups = groups_for(x);
   if (outputs_ % groups != 0)
-    settings_.place("group").fail("group ", groups, " does not divide num_output ", outputs_);
+    settings_.location("group").fail("group ", groups, " does not divide num_output ", outputs_);
   if (x[axis] % groups != 0)
-    settings_.place("group").fail("group ", groups, " does not divide the ", x[axis],
-                                  " input channels");
+    settings_.location("group").fail("group ", groups, " does not divide the ", x[axis],
+                                     " input channels");
   return {bottoms.size(),
           window_.slide(x, transposed_).with(axis, outputs_ > 0 ? outputs_ : x[axis])};
 }
@@ -55,7 +55,7 @@ std::vector<ParameterSpec> ConvolutionBase::parameters(Shapes bottoms) const {
 }
 
 std::vector<TensorType> ConvolutionBase::saved(Shapes bottoms) const {
-  return convolver({bottoms[0]}, infer(bottoms)[0]).workspace();
+  return conv_op({bottoms[0]}, infer(bottoms)[0]).workspace();
 }
 
 // Each weight is used once at each position of the side that the window slides over.
@@ -67,13 +67,13 @@ double ConvolutionBase::multiply_adds(Shapes bottoms) const {
 
 LayoutUse ConvolutionBase::layout_use(Shapes bottoms) const {
   const bool images = bottoms[0].rank() == 4 && window_.channel_axis(bottoms[0]) == 1;
-  return images ? LayoutUse::kPrefersChannelsLast : LayoutUse::kPlanarOnly;
+  return images ? LayoutUse::kPrefersChannelsLast : LayoutUse::kNchwOnly;
 }
 
-Convolver ConvolutionBase::convolver(const TensorType& bottom, const Shape& top) const {
+ConvOp ConvolutionBase::conv_op(const TensorType& bottom, const Shape& top) const {
   const Shape& x = transposed_ ? top : bottom.shape;
   const Shape& y = transposed_ ? bottom.shape : top;
-  return {window_.unfolding(x, y, true), y[window_.channel_axis(y)], groups_for(bottom.shape),
+  return {window_.im2col_geometry(x, y, true), y[window_.channel_axis(y)], groups_for(bottom.shape),
           bottom.layout, own_kernels_};
 }
 
@@ -84,10 +84,10 @@ void ConvolutionBase::add_bias_gradient(const Call& call, const Tensor& top_grad
   }
 }
 
-Names ConvolutionBase::express(Expression& onnx) const {
+Names ConvolutionBase::to_onnx(OnnxBuilder& onnx) const {
   const Shape& shape = onnx.shapes[0];
   const int axis = window_.channel_axis(shape);
-  Expression::Attributes attributes = window_.attributes(window_.spatial_axes(shape));
+  OnnxBuilder::Attributes attributes = window_.attributes(window_.spatial_axes(shape));
   attributes.push_back({"group", groups_for(shape)});
   Names inputs{"", onnx.parameter(0)};
   if (has_bias_) inputs.push_back(onnx.parameter(1));

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "layers/spatial/convolver.hpp"
+#include "layers/spatial/conv_op.hpp"
 #include "layers/spatial/sliding_window.hpp"
 
 namespace caffe {
@@ -17,13 +17,13 @@ class ConvolutionBase : public Layer {
   BackwardReads backward_reads(const std::vector<bool>& learned) const override {
     return {.bottoms = learned[0]};
   }
-  Names express(Expression& onnx) const override;
+  Names to_onnx(OnnxBuilder& onnx) const override;
 
  protected:
   ConvolutionBase(const LayerSetup& setup, bool transposed);
 
   /// The convolution from bottom to top, or for a deconvolution, from top to bottom.
-  Convolver convolver(const TensorType& bottom, const Shape& top) const;
+  ConvOp conv_op(const TensorType& bottom, const Shape& top) const;
   void add_bias_gradient(const Call& call, const Tensor& top_gradient) const;
 
  private:

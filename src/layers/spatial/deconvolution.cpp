@@ -11,7 +11,7 @@ class DeconvolutionLayer final : public ConvolutionBase {
     for (std::size_t i = 0; i < call.tops.size(); ++i) {
       const Tensor& x = call.bottoms[i];
       const Tensor& y = call.tops[i];
-      convolver(x, y.shape)
+      conv_op(x, y.shape)
           .convolve_transposed(call, x.data(), call.params[0].data(), data_or_null(call.params, 1),
                                y.data());
     }
@@ -20,7 +20,7 @@ class DeconvolutionLayer final : public ConvolutionBase {
   void backward(const Call& call) override {
     for (std::size_t i = 0; i < call.tops.size(); ++i) {
       const Tensor& dy = call.top_gradients[i];
-      const Convolver passes = convolver(call.bottoms[i], dy.shape);
+      const ConvOp passes = conv_op(call.bottoms[i], dy.shape);
       add_bias_gradient(call, dy);
       if (const Tensor& dw = call.param_gradients[0])
         passes.add_weight_gradient(call, dy.data(), call.bottoms[i].data(), dw.data());

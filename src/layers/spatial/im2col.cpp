@@ -10,35 +10,36 @@ class Im2colLayer final : public Layer {
 
   std::vector<Shape> infer(Shapes bottoms) const override {
     const Shape y = window_.slide(bottoms[0], false);
-    return {y.with(window_.channel_axis(y), window_.unfolding(bottoms[0], y, false).rows())};
+    return {y.with(window_.channel_axis(y), window_.im2col_geometry(bottoms[0], y, false).rows())};
   }
 
   void forward(const Call& call) override {
-    call.device.run(ops::Unfold{unfolding(call), call.bottoms[0].data(), call.tops[0].data()});
+    call.device.run(
+        ops::Im2col{im2col_geometry(call), call.bottoms[0].data(), call.tops[0].data()});
   }
   void backward(const Call& call) override {
-    call.device.run(
-        ops::Fold{unfolding(call), call.top_gradients[0].data(), call.bottom_gradients[0].data()});
+    call.device.run(ops::Col2im{im2col_geometry(call), call.top_gradients[0].data(),
+                                call.bottom_gradients[0].data()});
   }
 
   // A depthwise convolution in which each output has a single tap.
-  Names express(Expression& onnx) const override {
+  Names to_onnx(OnnxBuilder& onnx) const override {
     const Shape& x = onnx.shapes[0];
     if (window_.channel_axis(x) != 1) fail("ONNX's convolution needs the channels on axis 1");
-    const ops::Unfolding shape = window_.unfolding(x, infer(onnx.shapes)[0], false);
+    const ops::Im2colGeometry shape = window_.im2col_geometry(x, infer(onnx.shapes)[0], false);
     std::vector<Index> sizes{shape.rows(), 1};
     for (int i = 0; i < shape.rank; ++i) sizes.push_back(shape.axes[i].kernel);
     Array taps{Shape(sizes), std::vector<float>(shape.rows() * shape.taps())};
     for (Index row = 0; row < shape.rows(); ++row)
       taps.values[row * shape.taps() + row % shape.taps()] = 1;
-    Expression::Attributes attributes = window_.attributes(shape.rank);
+    OnnxBuilder::Attributes attributes = window_.attributes(shape.rank);
     attributes.push_back({"group", shape.channels});
     return {onnx("Conv", {onnx.bottoms[0], onnx.floats(taps)}, attributes)};
   }
 
  private:
-  ops::Unfolding unfolding(const Call& call) const {
-    return window_.unfolding(call.bottoms[0].shape, call.tops[0].shape, false);
+  ops::Im2colGeometry im2col_geometry(const Call& call) const {
+    return window_.im2col_geometry(call.bottoms[0].shape, call.tops[0].shape, false);
   }
 
   SlidingWindow window_;

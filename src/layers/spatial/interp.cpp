@@ -11,7 +11,8 @@ class InterpLayer final : public Layer {
     const Settings settings = setup.block("interp_param");
     first_ = -settings.integer("pad_beg");
     cut_ = first_ - settings.integer("pad_end");
-    if (first_ < 0 || cut_ < first_) settings.place().fail("pad_beg and pad_end cannot be above 0");
+    if (first_ < 0 || cut_ < first_)
+      settings.location().fail("pad_beg and pad_end cannot be above 0");
     const bool one_factor = settings.has("shrink_factor") != settings.has("zoom_factor");
     if (!one_factor && settings.has("height") && settings.has("width")) {
       size_ = {settings.at_least("height", 1), settings.at_least("width", 1)};
@@ -19,14 +20,14 @@ class InterpLayer final : public Layer {
       shrink_ = settings.at_least("shrink_factor", 1);
       zoom_ = settings.at_least("zoom_factor", 1);
     } else {
-      settings.place().fail("it needs zoom_factor, shrink_factor, or height and width");
+      settings.location().fail("it needs zoom_factor, shrink_factor, or height and width");
     }
   }
 
   std::vector<Shape> infer(Shapes bottoms) const override {
     const Shape& x = bottoms[0];
     require_images(x);
-    if (least(x[2], x[3]) <= cut_) fail("its pads leave nothing of a bottom of shape ", x);
+    if (min(x[2], x[3]) <= cut_) fail("its pads leave nothing of a bottom of shape ", x);
     return {{x[0], x[1], stretch(x, 0).outputs, stretch(x, 1).outputs}};
   }
 
@@ -36,7 +37,7 @@ class InterpLayer final : public Layer {
   }
   LayoutUse layout_use(Shapes /*bottoms*/) const override { return LayoutUse::kEither; }
 
-  Names express(Expression& onnx) const override {
+  Names to_onnx(OnnxBuilder& onnx) const override {
     Name x = onnx.bottoms[0];
     for (Index axis = 2; cut_ > 0 && axis < 4; ++axis)
       x = onnx.slice(x, axis, first_, cut_ > first_ ? first_ - cut_ : INT64_MAX);

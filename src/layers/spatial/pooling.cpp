@@ -1,4 +1,4 @@
-#include "layers/spatial/pooler.hpp"
+#include "layers/spatial/pool_op.hpp"
 #include "ops/unpooling.hpp"
 
 namespace caffe {
@@ -8,33 +8,33 @@ namespace caffe {
 class PoolingLayer final : public Layer {
  public:
   explicit PoolingLayer(const LayerSetup& setup)
-      : PoolingLayer(setup.block("pooling_param"), Pooler(setup, setup.block("pooling_param")),
+      : PoolingLayer(setup.block("pooling_param"), PoolOp(setup, setup.block("pooling_param")),
                      setup.spec.tops.size() > 1) {}
 
   std::vector<Shape> infer(Shapes bottoms) const override {
     require_images(bottoms[0]);
     if (has_mask_ && bottoms[0].count(2, 4) > ops::kLargestMaskedPlane)
       fail("a mask can number at most 2^24 pixels, but the bottom is ", bottoms[0]);
-    const ImageView y = place_.blame([&] { return geometry({bottoms[0]}).y(); });
+    const ImageView y = location_.with_context([&] { return geometry({bottoms[0]}).y(); });
     return {2, Shape{y.images, y.channels, y.rows, y.columns}};
   }
 
   std::vector<TensorType> saved(Shapes bottoms) const override {
-    return {{.shape = pooler_.picks() ? infer(bottoms)[0] : Shape(), .element = Element::kInt32}};
+    return {{.shape = pool_op_.picks() ? infer(bottoms)[0] : Shape(), .element = Element::kInt32}};
   }
 
   void forward(const Call& call) override {
     const Tensor& x = call.bottoms[0];
     auto* winner = call.saved[0].data<std::int32_t>();
-    pooler_.forward(call, geometry(x), x.data(), call.tops[0].data(), winner);
+    pool_op_.forward(call, geometry(x), x.data(), call.tops[0].data(), winner);
     if (float* mask = data_or_null(call.tops, 1))
       call.device.run(ops::PoolingMask{{call.tops[0].count()}, winner, mask});
   }
 
   void backward(const Call& call) override {
     const Tensor& dx = call.bottom_gradients[0];
-    pooler_.backward(call, geometry(dx), call.top_gradients[0].data(),
-                     call.saved[0].data<std::int32_t>(), dx.data());
+    pool_op_.backward(call, geometry(dx), call.top_gradients[0].data(),
+                      call.saved[0].data<std::int32_t>(), dx.data());
   }
 
   LayoutUse layout_use(Shapes /*bottoms*/) const override {
@@ -45,19 +45,19 @@ class PoolingLayer final : public Layer {
     return {.top_gradients = 1};
   }
 
-  Names express(Expression& onnx) const override {
-    if (!global_) return pooler_.express(onnx, window_);
-    if (!has_mask_) return {pooler_.express_global(onnx)};
+  Names to_onnx(OnnxBuilder& onnx) const override {
+    if (!global_) return pool_op_.to_onnx(onnx, window_);
+    if (!has_mask_) return {pool_op_.global_to_onnx(onnx)};
     onnx.fix_sizes();
-    return pooler_.express(onnx, window_for(onnx.shapes[0]));
+    return pool_op_.to_onnx(onnx, window_for(onnx.shapes[0]));
   }
 
  private:
-  PoolingLayer(const Settings& settings, const Pooler& pooler, bool has_mask)
+  PoolingLayer(const Settings& settings, const PoolOp& pool_op, bool has_mask)
       : Layer({.tops = {1, settings.text("pool") == "MAX" ? 2U : 1U},
-               .differentiable = pooler.differentiable()}),
-        pooler_(pooler),
-        place_(settings.place("kernel_size")),
+               .differentiable = pool_op.differentiable()}),
+        pool_op_(pool_op),
+        location_(settings.location("kernel_size")),
         has_mask_(has_mask),
         global_(settings.flag("global_pooling")),
         window_{read_size_pair(settings, "kernel", "kernel_size", global_ ? 0 : 1, 0),
@@ -65,14 +65,16 @@ class PoolingLayer final : public Layer {
                 read_size_pair(settings, "pad", "pad", 0, 0),
                 settings.text("round_mode") == "CEIL" && !settings.flag("torch_pooling")} {
     const auto& [kernel, stride, pad, rounds_up] = window_;
-    if (pooler.is_stochastic() && pad != SizePair{})
-      settings.place("pad").fail("STOCHASTIC pooling takes no pad");
+    if (pool_op.is_stochastic() && pad != SizePair{})
+      settings.location("pad").fail("STOCHASTIC pooling takes no pad");
     if (global_ && (kernel != SizePair{} || pad != SizePair{} || stride != SizePair{1, 1})) {
-      settings.place("global_pooling").fail("global_pooling takes no kernel_size, pad or stride");
+      settings.location("global_pooling")
+          .fail("global_pooling takes no kernel_size, pad or stride");
     }
     for (int axis = 0; axis < 2 && !global_; ++axis) {
       if (pad[axis] >= kernel[axis])
-        settings.place("pad").fail("pad ", pad[axis], " must be below kernel_size ", kernel[axis]);
+        settings.location("pad").fail("pad ", pad[axis], " must be below kernel_size ",
+                                      kernel[axis]);
     }
   }
 
@@ -81,8 +83,8 @@ class PoolingLayer final : public Layer {
     return global_ ? PoolingWindow{{x[2], x[3]}, {1, 1}, {0, 0}} : window_;
   }
 
-  Pooler pooler_;
-  Place place_;
+  PoolOp pool_op_;
+  SourceLocation location_;
   bool has_mask_, global_;
   PoolingWindow window_;
 };

@@ -25,7 +25,7 @@ SlidingWindow::Sizes SlidingWindow::read_sizes(const std::string& stem, const ch
 Index SlidingWindow::size_at(const Sizes& sizes, int i, int count) const {
   if (sizes.values.size() == 1) return sizes.values[0];
   if (std::ssize(sizes.values) != count)
-    settings_.place(sizes.field)
+    settings_.location(sizes.field)
         .fail(sizes.field, " has ", sizes.values.size(), " values, but the bottom has ", count,
               " spatial axes");
   return sizes.values[i];
@@ -42,20 +42,21 @@ ops::Window SlidingWindow::along(int i, int count) const {
 
 Shape SlidingWindow::slide(const Shape& shape, bool transposed) const {
   const int count = spatial_axes(shape);
-  if (count < 1 || count > ops::Unfolding::kMaxAxes)
-    fail("it takes 1 to ", ops::Unfolding::kMaxAxes, " spatial axes, and a bottom of shape ", shape,
-         " has ", count);
+  if (count < 1 || count > ops::Im2colGeometry::kMaxAxes)
+    fail("it takes 1 to ", ops::Im2colGeometry::kMaxAxes, " spatial axes, and a bottom of shape ",
+         shape, " has ", count);
   std::vector<Index> sizes = shape.sizes();
   for (int i = 0; i < count; ++i) {
     const ops::Window w = along(i, count);
     Index& size = sizes[sizes.size() - count + i];
     if (transposed) {
       size = w.stride * (size - 1) + w.extent() - 2 * w.pad;
-      if (size < 1) settings_.place("pad").fail("pad ", w.pad, " leaves an output of size ", size);
+      if (size < 1)
+        settings_.location("pad").fail("pad ", w.pad, " leaves an output of size ", size);
     } else if (w.extent() <= size + 2 * w.pad) {
       size = (size + 2 * w.pad - w.extent()) / w.stride + 1;
     } else {
-      settings_.place("kernel_size")
+      settings_.location("kernel_size")
           .fail("kernel_size ", w.kernel,
                 w.dilation > 1 ? concat(" with dilation ", w.dilation) : "",
                 " is larger than the input of size ", size, " with pad ", w.pad);
@@ -64,9 +65,10 @@ Shape SlidingWindow::slide(const Shape& shape, bool transposed) const {
   return Shape(sizes);
 }
 
-ops::Unfolding SlidingWindow::unfolding(const Shape& x, const Shape& y, bool one_matrix) const {
+ops::Im2colGeometry SlidingWindow::im2col_geometry(const Shape& x, const Shape& y,
+                                                   bool one_matrix) const {
   const int axis = channel_axis(x);
-  ops::Unfolding result{x.count(0, axis), x[axis], spatial_axes(x), {}, one_matrix};
+  ops::Im2colGeometry result{x.count(0, axis), x[axis], spatial_axes(x), {}, one_matrix};
   for (int i = 0; i < result.rank; ++i) {
     result.axes[i] = along(i, result.rank);
     result.axes[i].input = x[axis + 1 + i];
@@ -75,7 +77,7 @@ ops::Unfolding SlidingWindow::unfolding(const Shape& x, const Shape& y, bool one
   return result;
 }
 
-Expression::Attributes SlidingWindow::attributes(int count) const {
+OnnxBuilder::Attributes SlidingWindow::attributes(int count) const {
   const auto all = [&](const Sizes& sizes, int rounds) {
     std::vector<Index> values(std::size_t{1} * rounds * count);
     for (int i = 0; i < rounds * count; ++i) values[i] = size_at(sizes, i % count, count);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "layers/implement.hpp"
-#include "ops/unfold.hpp"
+#include "ops/im2col.hpp"
 
 namespace caffe {
 
@@ -18,8 +18,8 @@ class SlidingWindow {
   /// The shape that it slides to, or with `transposed`, from. The channels stay as they are.
   Shape slide(const Shape& shape, bool transposed) const;
   /// For sliding over x to y.
-  ops::Unfolding unfolding(const Shape& x, const Shape& y, bool one_matrix) const;
-  Expression::Attributes attributes(int count) const;
+  ops::Im2colGeometry im2col_geometry(const Shape& x, const Shape& y, bool one_matrix) const;
+  OnnxBuilder::Attributes attributes(int count) const;
 
  private:
   /// One value for all axes, or one for each.

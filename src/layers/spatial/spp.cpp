@@ -1,4 +1,4 @@
-#include "layers/spatial/pooler.hpp"
+#include "layers/spatial/pool_op.hpp"
 #include "ops/box.hpp"
 
 namespace caffe {
@@ -8,7 +8,7 @@ namespace caffe {
 class SppLayer final : public Layer {
  public:
   explicit SppLayer(const LayerSetup& setup)
-      : SppLayer(setup.block("spp_param"), Pooler(setup, setup.block("spp_param"))) {}
+      : SppLayer(setup.block("spp_param"), PoolOp(setup, setup.block("spp_param"))) {}
 
   std::vector<Shape> infer(Shapes bottoms) const override {
     const Shape& x = bottoms[0];
@@ -30,7 +30,7 @@ class SppLayer final : public Layer {
     for_levels(call, call.tops[0],
                [&](const ops::PoolingGeometry& g, const Tensor& bins, const ops::Corner& part,
                    std::int32_t* winner) {
-                 pooler_.forward(call, g, call.bottoms[0].data(), bins.data(), winner);
+                 pool_op_.forward(call, g, call.bottoms[0].data(), bins.data(), winner);
                  call.device.run(ops::copy_box(bins.shape, {bins}, part));
                });
   }
@@ -42,25 +42,25 @@ class SppLayer final : public Layer {
                [&](const ops::PoolingGeometry& g, const Tensor& bins, const ops::Corner& part,
                    std::int32_t* winner) {
                  call.device.run(ops::copy_box(bins.shape, part, {bins}));
-                 pooler_.backward(call, g, bins.data(), winner, call.saved[1].data());
+                 pool_op_.backward(call, g, bins.data(), winner, call.saved[1].data());
                  call.device.run(ops::WeightedSum{
                      {dx.count()}, 1, dx.data(), 1, call.saved[1].data(), dx.data()});
                });
   }
 
-  Names express(Expression& onnx) const override {
-    if (levels_ == 1) return {pooler_.express_global(onnx)};
+  Names to_onnx(OnnxBuilder& onnx) const override {
+    if (levels_ == 1) return {pool_op_.global_to_onnx(onnx)};
     onnx.fix_sizes();  // ONNX's windows are constants
     Names levels;
     for (Index level = 0; level < levels_; ++level)
-      levels.push_back(onnx("Flatten", {pooler_.express(onnx, window(onnx.shapes[0], level))[0]}));
+      levels.push_back(onnx("Flatten", {pool_op_.to_onnx(onnx, window(onnx.shapes[0], level))[0]}));
     return {onnx.join(levels, 1)};
   }
 
  private:
-  SppLayer(const Settings& settings, const Pooler& pooler)
-      : Layer({.differentiable = pooler.differentiable()}),
-        pooler_(pooler),
+  SppLayer(const Settings& settings, const PoolOp& pool_op)
+      : Layer({.differentiable = pool_op.differentiable()}),
+        pool_op_(pool_op),
         levels_(settings.at_least("pyramid_height", 1)) {}
 
   static PoolingWindow window(const Shape& x, Index level) {
@@ -90,7 +90,7 @@ class SppLayer final : public Layer {
     }
   }
 
-  Pooler pooler_;
+  PoolOp pool_op_;
   Index levels_;
 };
 

@@ -10,7 +10,7 @@ class UnpoolingLayer final : public UnpoolingBase {
     method_ = static_cast<Method>(settings.choice("unpool", {"MAX", "AVE", "TILE"}));
     if (setup.spec.bottoms.size() > 1) {
       if (method_ != Method::kCorner)
-        settings.place("unpool").fail("only MAX unpooling takes a mask");
+        settings.location("unpool").fail("only MAX unpooling takes a mask");
       method_ = Method::kMask;
     }
     const bool has_window = method_ == Method::kAverage || method_ == Method::kTile;
@@ -18,7 +18,7 @@ class UnpoolingLayer final : public UnpoolingBase {
     stride_ = read_size_pair(settings, "stride", "stride", 1, 1);
     size_ = read_size_pair(settings, "unpool", "unpool_size", 1, 0);
     if (read_size_pair(settings, "pad", "pad", 0, 0) != SizePair{})
-      settings.place("pad").fail("Unpooling takes no pad");
+      settings.location("pad").fail("Unpooling takes no pad");
   }
 };
 

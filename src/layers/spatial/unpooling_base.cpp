@@ -16,7 +16,7 @@ std::vector<Shape> UnpoolingBase::infer(Shapes bottoms) const {
   require_same_shapes(bottoms);
   const ImageView y = pooling({bottoms[0]}).x();
   const Shape top{y.images, y.channels, y.rows, y.columns};
-  if (scatters() && greatest(top.count(2, 4), bottoms[0].count(2, 4)) > ops::kLargestMaskedPlane)
+  if (scatters() && max(top.count(2, 4), bottoms[0].count(2, 4)) > ops::kLargestMaskedPlane)
     fail("a mask can number at most 2^24 pixels, but the top is ", top);
   return {top};
 }
@@ -49,8 +49,8 @@ void UnpoolingBase::backward(const Call& call) {
   call.device.run(ops::AveragePool{pooling(dx), dy, dx.data()});
 }
 
-Names UnpoolingBase::express(Expression& onnx) const {
-  if (method_ != Method::kMask) return {express_windows(onnx)};
+Names UnpoolingBase::to_onnx(OnnxBuilder& onnx) const {
+  if (method_ != Method::kMask) return {windows_to_onnx(onnx)};
   const Name& x = onnx.bottoms[0];
   const Name sizes =
       size_[0] > 0
@@ -60,7 +60,7 @@ Names UnpoolingBase::express(Expression& onnx) const {
   if (size_[0] > 0) onnx.fix_sizes();
   const Name shape = onnx.join({onnx.sizes(x, 0, 2), sizes});
   const auto planes = [&](const Name& images) { return onnx.reshape(images, {0, 0, -1}); };
-  const Name cells = onnx("Cast", {onnx.bottoms[1]}, {{"to", Expression::kInteger}});
+  const Name cells = onnx("Cast", {onnx.bottoms[1]}, {{"to", OnnxBuilder::kInteger}});
   const Name y = onnx("ScatterElements",
                       {planes(onnx("Expand", {onnx.number(0), shape})), planes(cells), planes(x)},
                       {{"axis", 2}});
@@ -68,7 +68,7 @@ Names UnpoolingBase::express(Expression& onnx) const {
 }
 
 // Windows are separable, so at a fixed size this is a matrix on either side.
-Name UnpoolingBase::express_windows(Expression& onnx) const {
+Name UnpoolingBase::windows_to_onnx(OnnxBuilder& onnx) const {
   const Name& x = onnx.bottoms[0];
   if (size_[0] == 0) {
     const Array scales{{4}, {1, 1, static_cast<float>(stride_[0]), static_cast<float>(stride_[1])}};
@@ -76,7 +76,7 @@ Name UnpoolingBase::express_windows(Expression& onnx) const {
   }
   onnx.fix_sizes();
   const auto share = [&](const ops::Window& w, Index cell, Index from) -> double {
-    const auto corner = [&](Index i) { return least(w.source(i, 0), w.input - 1); };
+    const auto corner = [&](Index i) { return min(w.source(i, 0), w.input - 1); };
     if (method_ == Method::kCorner)
       return corner(from) == cell && (from + 1 == w.output || corner(from + 1) != cell) ? 1 : 0;
     const auto [begin, end] = ops::cells(w, from);

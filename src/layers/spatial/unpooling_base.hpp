@@ -25,7 +25,7 @@ class UnpoolingBase : public Layer {
     return {.labels = true};
   }
 
-  Names express(Expression& onnx) const override;
+  Names to_onnx(OnnxBuilder& onnx) const override;
 
  protected:
   /// The first cell of the window gets the value; all share it; all get it.
@@ -42,7 +42,7 @@ class UnpoolingBase : public Layer {
   bool scatters() const { return method_ == Method::kMask || method_ == Method::kCorner; }
   ops::PoolingGeometry pooling(const TensorType& x) const;
   ops::Mask mask(const Call& call) const;
-  Name express_windows(Expression& onnx) const;
+  Name windows_to_onnx(OnnxBuilder& onnx) const;
 };
 
 }  // namespace caffe

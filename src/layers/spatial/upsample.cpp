@@ -18,7 +18,7 @@ class UpsampleLayer final : public UnpoolingBase {
     } else {
       trim_ = {settings.flag("pad_out_h") ? 1 : 0, settings.flag("pad_out_w") ? 1 : 0};
       if (trim_[0] * (stride_[0] - 2) != 0 || trim_[1] * (stride_[1] - 2) != 0)
-        settings.place().fail(
+        settings.location().fail(
             "pad_out_h and pad_out_w need a scale of 2; give upsample_h and upsample_w instead");
     }
   }

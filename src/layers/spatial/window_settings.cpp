@@ -11,15 +11,15 @@ SizePair read_size_pair(const Settings& settings, const std::string& stem, std::
                         const std::vector<Index>& values, Index minimum, Index otherwise) {
   const auto checked = [&](std::string_view field, Index value) {
     if (value >= minimum && value <= kLargestWindowSetting) return value;
-    if (!settings.has(field)) settings.place().fail(field, " is missing");
-    settings.place(field).fail(field, " is ", value, "; it must be from ", minimum, " to ",
-                               kLargestWindowSetting);
+    if (!settings.has(field)) settings.location().fail(field, " is missing");
+    settings.location(field).fail(field, " is ", value, "; it must be from ", minimum, " to ",
+                                  kLargestWindowSetting);
   };
   const std::string rows = stem + "_h";
   const std::string columns = stem + "_w";
   if (!stem.empty() && (settings.has(rows) || settings.has(columns))) {
     if (!values.empty()) {
-      settings.place(both).fail("give ", both, " or ", rows, " and ", columns, ", but not both");
+      settings.location(both).fail("give ", both, " or ", rows, " and ", columns, ", but not both");
     }
     return {checked(rows, settings.integer(rows)), checked(columns, settings.integer(columns))};
   }

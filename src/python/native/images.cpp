@@ -10,7 +10,7 @@ namespace {
 // Rows, columns, and that many interleaved pixels from 0 to 255: BGR, or as the file stores them.
 std::tuple<int, int, Memory> load_image(const std::string& path, bool colour) {
   const std::string bytes = read_file(path);
-  const cv::Mat pixels = Place{path}.blame(
+  const cv::Mat pixels = SourceLocation{path}.with_context(
       [&] { return decode_image(bytes, colour ? Pixels::kColour : Pixels::kAsStored).pixels; });
   const auto floats = std::make_shared<cv::Mat>();
   pixels.convertTo(*floats, CV_32F);

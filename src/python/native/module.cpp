@@ -18,11 +18,11 @@ RunOptions Opening::run_options() const {
 }
 
 Script Opening::script() const {
-  const auto heed_ctrl_c = [] {
+  const auto check_for_interrupt = [] {
     const py::gil_scoped_acquire gil;
     if (PyErr_CheckSignals() != 0) throw py::error_already_set();
   };
-  return {optimize ? Access::kKept : Access::kEverything, keep, heed_ctrl_c};
+  return {optimize ? Access::kKept : Access::kEverything, keep, check_for_interrupt};
 }
 
 namespace {

@@ -5,7 +5,7 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
-#include "net/executor.hpp"
+#include "exec/executor.hpp"
 #include "runtime/runtime.hpp"
 
 namespace caffe::python {
@@ -48,13 +48,13 @@ struct Opening {
 };
 
 /// Nets whose weights another uses, and whose devices must therefore outlive it.
-using Lenders = std::vector<std::shared_ptr<Executor>>;
+using WeightOwners = std::vector<std::shared_ptr<Executor>>;
 
 /// An executor, and whatever it lives in.
 struct NetHandle {
   std::shared_ptr<Executor> net;
   bool updates_statistics;
-  Lenders* lenders = nullptr;  ///< absent in a solver's net
+  WeightOwners* owners = nullptr;  ///< absent in a solver's net
 };
 
 /// With `as_errors`, a layer's exception becomes an Error with its traceback.

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "net/weights.hpp"
+#include "graph/weights.hpp"
 #include "ops/transfer.hpp"
 #include "python/native/native.hpp"
 
@@ -15,7 +15,7 @@ struct OpenNet {
             {Random(how.seed.value_or(draw_seed())),
              !how.optimize || phase == NetPhase::kTrain || description.force_backward, how.keep}) {}
 
-  Lenders lenders;
+  WeightOwners owners;
   Runtime runtime;
   NetContext context;
   Executor net;
@@ -25,7 +25,7 @@ NetHandle open_net(const std::string& path, bool training, const Opening& how) {
   const NetPhase phase = training ? NetPhase::kTrain : NetPhase::kTest;
   const auto open = std::make_shared<OpenNet>(
       describe_net(read_net(path), {phase, how.level, how.stages}), phase, how);
-  return {{open, &open->net}, true, &open->lenders};
+  return {{open, &open->net}, true, &open->owners};
 }
 
 // A parameter, with the net that keeps its device alive.
@@ -49,33 +49,33 @@ bool exchange(Device& device, const Tensor& tensor, const py::buffer& array, boo
   return true;
 }
 
-bool has_spare_rows(const Executor& net, ValueId id) {
+bool has_unused_rows(const Executor& net, ValueId id) {
   const Graph& graph = net.graph();
-  return graph.nodes[graph.values.at(id).producer].layer->traits().has_spare_rows;
+  return graph.nodes[graph.values.at(id).producer].layer->traits().has_unused_rows;
 }
 
 // Of a detector's boxes, only the rows in use are shown.
-Array without_spare_rows(const Executor& net, ValueId id) {
+Array without_unused_rows(const Executor& net, ValueId id) {
   const Tensor tensor = net.blob(id);
   if (!tensor) return {net.plan().written.values[id].shape};
   Array array = read(net.device(), tensor);
-  net.graph().nodes[net.graph().values[id].producer].layer->drop_spare_rows(array);
+  net.graph().nodes[net.graph().values[id].producer].layer->drop_unused_rows(array);
   return array;
 }
 
 Sizes shape_of(const NetHandle& handle, ValueId id) {
   const Executor& net = *handle.net;
-  if (has_spare_rows(net, id)) return without_spare_rows(net, id).shape.sizes();
+  if (has_unused_rows(net, id)) return without_unused_rows(net, id).shape.sizes();
   const Value& value = net.graph().values[id];
   return (value.is_input ? value : net.plan().written.values[id]).shape.sizes();
 }
 
 bool read_value(const NetHandle& handle, ValueId id, bool diff, const py::buffer& array) {
   const Executor& net = *handle.net;
-  if (diff || !has_spare_rows(net, id))
+  if (diff || !has_unused_rows(net, id))
     return exchange(net.device(), diff ? net.gradient(id) : net.blob(id), array, true);
   const Floats host(array, true);
-  const Array rows = without_spare_rows(net, id);
+  const Array rows = without_unused_rows(net, id);
   if (std::ssize(rows.values) != host.shape().count()) return false;
   std::ranges::copy(rows.values, host.data());
   return true;
@@ -89,12 +89,12 @@ double forward(const NetHandle& handle, int first, int last, const std::function
   return loss;
 }
 
-void share_weights(const NetHandle& handle, const NetHandle& lender) {
-  if (handle.lenders == nullptr) fail("a solver's net can lend its weights, but not borrow them");
-  if (handle.net->device().asynchronous() != lender.net->device().asynchronous())
+void share_weights(const NetHandle& handle, const NetHandle& owner) {
+  if (handle.owners == nullptr) fail("a solver's net can lend its weights, but not borrow them");
+  if (handle.net->device().asynchronous() != owner.net->device().asynchronous())
     fail("only nets on the same device can share their weights");
-  handle.lenders->push_back(lender.net);
-  share_values(handle.net->graph(), lender.net->graph());
+  handle.owners->push_back(owner.net);
+  share_values(handle.net->graph(), owner.net->graph());
   handle.net->parameters_moved();
 }
 

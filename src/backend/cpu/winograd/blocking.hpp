@@ -17,7 +17,7 @@ inline bool images_are_smaller(const ops::ConvolutionGeometry& g, const Tiling& 
 
 /// With few channels the GEMMs finish before memory has caught up, so they should prefetch.
 inline bool is_memory_bound(const ops::ConvolutionGeometry& g) {
-  return least(g.inputs, g.outputs) <= 32;
+  return min(g.inputs, g.outputs) <= 32;
 }
 
 /// Runs of strips with about `wanted` tiles, but enough runs to keep every thread busy.
@@ -37,7 +37,7 @@ class Blocks {
 
   Block operator[](Index number) const {
     const Index first = number * strips_;
-    const Index end = least(first + strips_, tiling_.strips());
+    const Index end = min(first + strips_, tiling_.strips());
     return {first, end, tiling_.first_tile(first),
             tiling_.first_tile(end) - tiling_.first_tile(first)};
   }
@@ -61,13 +61,13 @@ struct Slices {
   Index count() const { return groups * divide_up(targets, width); }
   Patch operator[](Index number) const {
     const Index first = number / groups * width;
-    return {number % groups, 0, sources, first, least(width, targets - first)};
+    return {number % groups, 0, sources, first, min(width, targets - first)};
   }
 
   Index patches() const { return divide_up(sources, Patch::kMaxSources); }
   Patch patch(Patch slice, Index number) const {
     slice.first_source = number * Patch::kMaxSources;
-    slice.sources = least(Patch::kMaxSources, sources - slice.first_source);
+    slice.sources = min(Patch::kMaxSources, sources - slice.first_source);
     return slice;
   }
 };

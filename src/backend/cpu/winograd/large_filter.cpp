@@ -36,7 +36,7 @@ class PartBands {
       return w.kernel >= kPart && w.stride == 1 && w.dilation == 1;
     };
     if (g.layout != Layout::kChannelsLast || !plain(g.rows) || !plain(g.columns) ||
-        least(g.group_inputs(), g.group_outputs()) < 8)
+        min(g.group_inputs(), g.group_outputs()) < 8)
       return false;
     const ImageView view = args.target_view();
     const Tiling tiling = tiling_by_parts(view.images, view.rows, view.columns);
@@ -96,7 +96,7 @@ class PartBands {
         height_(divide_up(lines_, round_up(divide_up(targets.tiles(), kBandTiles), threads))) {}
 
   Index begin(Index band) const { return band * height_; }
-  Index end(Index band) const { return least(lines_, (band + 1) * height_); }
+  Index end(Index band) const { return min(lines_, (band + 1) * height_); }
   Index extra_lines() const { return down_ - 1; }
   Index source_line(Index line) const { return line + line / targets.rows.count() * extra_lines(); }
 

@@ -2,7 +2,7 @@
 // have tiles of different sizes.
 #pragma once
 
-#include "core/portable.hpp"
+#include "core/host_device.hpp"
 
 namespace caffe::cpu::winograd {
 

@@ -61,11 +61,11 @@ void ToWinogradDomain::operator()(Index strip, float* first_row, int thread) con
   }
   down_.apply(down);
 
-  Lines across{.width = least(layout_.row_stride,
-                              round_up(channels, kCacheLineFloats)),  // no partial stores
-               .count = at.tiles,
-               .from_offsets = tile_offsets_,
-               .to_offsets = layout_.row_offsets};
+  Lines across{
+      .width = min(layout_.row_stride, round_up(channels, kCacheLineFloats)),  // no partial stores
+      .count = at.tiles,
+      .from_offsets = tile_offsets_,
+      .to_offsets = layout_.row_offsets};
   for (int i = 0; i < down_.outputs; ++i) {
     for (int j = 0; j < across_.inputs; ++j) across.from[j] = half + i * pitch_ + j * step;
     for (int j = 0; j < across_.outputs; ++j)

@@ -23,7 +23,7 @@ Tiling::Tiling(const TileAxis& down, const TileAxis& across, Index images)
 Strip Tiling::strip(Index number) const {
   const Index line = number / strips_across_;
   const Index column = number % strips_across_ * strip_columns_;
-  const Index width = least(strip_columns_, columns.length - column);
+  const Index width = min(strip_columns_, columns.length - column);
   const Index down = rows.count();
   return {line / down, rows.start(line % down), column, width, columns.count_within(width)};
 }
@@ -32,7 +32,7 @@ std::optional<Tiling> Tiling::choose(const ops::ConvolutionGeometry& g, const Im
   const auto plain = [](const ops::Window& w) { return w.kernel == 3 && w.stride == 1; };
   // With narrower groups the transforms outweigh the products that they save.
   const bool wide =
-      least(g.group_inputs(), g.group_outputs()) >= 4 && g.group_inputs() * g.group_outputs() >= 64;
+      min(g.group_inputs(), g.group_outputs()) >= 4 && g.group_inputs() * g.group_outputs() >= 64;
   if (g.layout != Layout::kChannelsLast || !plain(g.rows) || !plain(g.columns) || !wide)
     return std::nullopt;
 
@@ -41,7 +41,7 @@ std::optional<Tiling> Tiling::choose(const ops::ConvolutionGeometry& g, const Im
       9 * target.images * target.rows * target.columns * 2 / 3;  // it must save a third
   // Tall tiles win a tie, because the column transform is cheaper than the row transform.
   for (int down = kLargestTile; down >= kSmallestTile; --down) {
-    for (int across = kSmallestTile; across <= least(kLargestTile, kLargestSumOfTiles - down);
+    for (int across = kSmallestTile; across <= min(kLargestTile, kLargestSumOfTiles - down);
          ++across) {
       const Tiling tiling({target.rows, g.rows.dilation, down},
                           {target.columns, g.columns.dilation, across}, target.images);

@@ -20,7 +20,7 @@ struct TileAxis {
   LineTransforms transforms() const { return line_transforms(tile, taps); }
   Index period() const { return tile * dilation; }
   Index count_within(Index cells) const {
-    return cells / period() * dilation + least(cells % period(), dilation);
+    return cells / period() * dilation + min(cells % period(), dilation);
   }
   Index count() const { return count_within(length); }
   Index start(Index number) const { return number / dilation * period() + number % dilation; }
@@ -44,7 +44,7 @@ class Tiling {
   Index strips() const { return images_ * rows.count() * strips_across_; }
   Index strips_across() const { return strips_across_; }
   Index strip_columns() const { return strip_columns_; }
-  Index strip_tiles() const { return columns.count_within(least(strip_columns_, columns.length)); }
+  Index strip_tiles() const { return columns.count_within(min(strip_columns_, columns.length)); }
 
   Strip strip(Index number) const;
   /// The number of tiles in the strips before this one.

@@ -66,7 +66,7 @@ class WeightGradient {
     });
 
     const Slices slices{g_.groups, g_.group_inputs(), g_.group_outputs(),
-                        least(g_.group_outputs(), kSliceWidth)};
+                        min(g_.group_outputs(), kSliceWidth)};
     const TileLayout sum(scratch_, tiling_, slices.sources, slices.width);
     const Slabs sums(scratch_, workers_.threads(), sum.floats);
     const FilterTransform filter_transform(scratch_, tiling_, sum.row_stride, workers_.threads());

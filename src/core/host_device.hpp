@@ -1,0 +1,55 @@
+// The base of code that compiles for the host and for a GPU alike. Keep it C++17.
+#pragma once
+
+#include <cstdint>
+
+#ifdef __CUDACC__
+#define CAFFE_HOST_DEVICE __host__ __device__
+#else
+#define CAFFE_HOST_DEVICE
+#endif
+
+namespace caffe {
+
+using Index = std::int64_t;
+
+template <class T>
+CAFFE_HOST_DEVICE constexpr T min(T a, T b) {
+  return b < a ? b : a;
+}
+
+template <class T>
+CAFFE_HOST_DEVICE constexpr T max(T a, T b) {
+  return a < b ? b : a;
+}
+
+/// For a >= 0 and b > 0.
+CAFFE_HOST_DEVICE constexpr Index divide_up(Index a, Index b) { return (a + b - 1) / b; }
+CAFFE_HOST_DEVICE constexpr Index round_up(Index a, Index b) { return divide_up(a, b) * b; }
+
+/// A count that several threads may raise. Integer sums do not depend on the order of arrival.
+struct Tally {
+  unsigned long long value;
+
+  CAFFE_HOST_DEVICE void add(Index amount) {
+#ifdef __CUDA_ARCH__
+    atomicAdd(&value, static_cast<unsigned long long>(amount));
+#else
+    __atomic_fetch_add(&value, amount, __ATOMIC_RELAXED);
+#endif
+  }
+};
+
+/// Keeps the largest of the values that several threads offer. None may be negative.
+CAFFE_HOST_DEVICE inline void raise_to(float& cell, float value) {
+#ifdef __CUDA_ARCH__
+  atomicMax(reinterpret_cast<int*>(&cell), __float_as_int(value));  // their bits sort as they do
+#else
+  float seen = 0;
+  while (seen < value && !__atomic_compare_exchange(&cell, &seen, &value, true, __ATOMIC_RELAXED,
+                                                    __ATOMIC_RELAXED)) {
+  }
+#endif
+}
+
+}  // namespace caffe

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "core/random.hpp"
+
+namespace caffe {
+
+/// One draw after another, for drawing pictures.
+class Rng {
+ public:
+  explicit Rng(Random random) : random_(random) {}
+
+  /// From `low` to `high`, both included.
+  int pick(int low, int high) {
+    return low + static_cast<int>(random_.below(draws_++, high - low + 1));
+  }
+  std::uint64_t seed() { return random_.bits(draws_++); }
+
+ private:
+  Random random_;
+  Index draws_ = 0;
+};
+
+}  // namespace caffe

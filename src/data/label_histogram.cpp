@@ -1,0 +1,117 @@
+#include "data/label_histogram.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <opencv2/core.hpp>
+#include <span>
+
+#include "data/augment.hpp"
+#include "data/image_file.hpp"
+#include "data/in_order.hpp"
+
+namespace caffe {
+namespace {
+
+constexpr std::size_t kExamples = 10;
+
+struct Finding {
+  std::string error;
+  std::array<int, 3> form{};  // width, height, channels
+  LabelHistogram::Counts labels;
+};
+
+LabelHistogram::Counts count_sequence(std::span<const int> sequence) {
+  LabelHistogram::Counts counts;
+  for (const int label : sequence) ++counts[static_cast<float>(label)];
+  return counts;
+}
+
+LabelHistogram::Counts count_labels(const Sample& sample, int classes) {
+  if (sample.label_map.empty()) return {{static_cast<float>(sample.label), 1}};
+  cv::Mat_<float> values;
+  sample.label_map.convertTo(values, CV_32F);
+  LabelHistogram::Counts counts;
+  auto last = counts.end();  // labels come in long runs
+  for (float label : std::span(values[0], values.total())) {
+    if (!std::isfinite(label)) fail("its label map holds NaN or infinite values");
+    if (classes > 0 && label >= static_cast<float>(classes)) label = kVoidLabel;
+    if (last == counts.end() || last->first != label) last = counts.try_emplace(label).first;
+    ++last->second;
+  }
+  return counts;
+}
+
+// The smallest scale is the one that may not cover the crop.
+TransformConfig at_smallest_scale(TransformConfig config) {
+  Geometry& g = config.geometry;
+  if (g.scale_chance > 0 && (g.scale_min < 1 || g.scale_chance >= 1)) {
+    g.scale_chance = 1;
+    g.scale_max = g.scale_min;
+  } else {
+    g.scale_chance = 0;
+  }
+  return config;
+}
+
+Finding examine(const Source& source, Index i, const Augmenter& augment, int classes) {
+  Finding finding;
+  try {
+    const Sample sample = source.load(i);
+    SourceLocation{source.describe(i)}.with_context([&] {
+      if (!cv::checkRange(sample.image)) fail("it holds NaN or infinite values");
+      finding.labels = source.longest_sequence() > 0 ? count_sequence(source.listed_labels(i))
+                                                     : count_labels(sample, classes);
+      const Sample used = augment(sample, Random());
+      finding.form = {used.image.cols, used.image.rows, used.image.channels()};
+      if (!used.label_map.empty() && cv::countNonZero(used.label_map == kVoidLabel) > 0)
+        finding.labels.try_emplace(kVoidLabel);
+    });
+  } catch (const Error& error) {
+    finding.error = error.what();
+  }
+  return finding;
+}
+
+}  // namespace
+
+void LabelHistogram::add(const Counts& sample, const std::function<std::string()>& describe) {
+  ++samples;
+  for (const auto& [label, count] : sample) {
+    Entry& entry = labels[label];
+    entry.count += count;
+    ++entry.samples;
+    if (entry.examples.size() < kExamples) entry.examples.push_back(describe());
+  }
+}
+
+SourcePointer scan_dataset(const SourcePointer& source, const TransformConfig& config, int threads,
+                           LabelHistogram& label_histogram, Problems& problems) {
+  const Augmenter augment(at_smallest_scale(config));
+  std::map<std::array<int, 3>, std::vector<Index>> by_form;
+  in_order(
+      source->size(), threads, OnError::kStop,
+      [&](Index i) { return examine(*source, i, augment, config.geometry.classes); },
+      [&](Index i, Finding finding) {
+        if (!finding.error.empty()) return problems.add(finding.error);
+        label_histogram.add(finding.labels, [&] { return source->describe(i); });
+        if (config.batch_size == 1 || config.lines) finding.form[0] = finding.form[1] = 0;
+        by_form[finding.form].push_back(i);
+      });
+  if (by_form.empty()) fail("none of the ", source->size(), " samples can be used");
+
+  const auto usual =
+      std::ranges::max_element(by_form, {}, [](const auto& entry) { return entry.second.size(); });
+  const auto text = [](const std::array<int, 3>& form) {
+    return concat(form[0] > 0 ? size_text({form[0], form[1]}) : "an image", " with ", form[2],
+                  " channels");
+  };
+  for (const auto& [form, samples] : by_form) {
+    if (form == usual->first) continue;
+    for (const Index i : samples)
+      problems.add(concat(source->describe(i), " is ", text(form), ", unlike the usual ",
+                          text(usual->first), "; crop or resize them"));
+  }
+  return selection(source, usual->second);
+}
+
+}  // namespace caffe

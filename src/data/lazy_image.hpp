@@ -1,0 +1,38 @@
+#pragma once
+
+#include <functional>
+#include <opencv2/core/mat.hpp>
+
+namespace caffe {
+
+/// An image that may still lie in its file or record, so that a crop need not read the rest.
+class LazyImage {
+ public:
+  using Reader = std::function<cv::Mat(const cv::Rect&)>;
+  enum class Cost { kCopy, kDecoding };
+
+  LazyImage() = default;
+  /// Pixels that it took decoding or resizing to get.
+  LazyImage(const cv::Mat& pixels)
+      : LazyImage(
+            pixels.size(), [pixels](const cv::Rect& part) { return pixels(part); },
+            Cost::kDecoding) {}
+  LazyImage(cv::Size size, Reader reader, Cost cost)
+      : size_(size), reader_(std::move(reader)), cost_(cost) {}
+
+  cv::Size size() const { return size_; }
+  bool empty() const { return size_.empty(); }
+  /// What it would take to open and read it again.
+  Cost cost() const { return cost_; }
+
+  /// The pixels may be shared, and must not be changed.
+  cv::Mat read(const cv::Rect& part) const { return empty() ? cv::Mat() : reader_(part); }
+  cv::Mat read() const { return read({{0, 0}, size_}); }
+
+ private:
+  cv::Size size_;
+  Reader reader_;
+  Cost cost_ = Cost::kCopy;
+};
+
+}  // namespace caffe

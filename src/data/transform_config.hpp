@@ -1,0 +1,73 @@
+// What a data layer does to its samples, read from its settings.
+#pragma once
+
+#include <array>
+#include <optional>
+
+#include "data/pixels.hpp"
+#include "format/net_description.hpp"
+
+namespace caffe {
+
+/// A strided window of the label map. Each pair is (rows, columns).
+struct LabelSlice {
+  std::array<int, 2> size, stride, offset;
+};
+
+/// The steps that change a sample's geometry, in the order in which they apply. 0 means off.
+struct Geometry {
+  int height = 0, width = 0;
+  int short_side = 0;
+  int line_height = 0;  ///< with the width in proportion
+  int size_min = 0, size_max = 0;
+  float scale_chance = 0, scale_min = 1, scale_max = 1;
+
+  enum class Padding { kNone, kZero, kReflect };
+  Padding padding = Padding::kNone;  ///< for an image smaller than the crop
+
+  int crop = 0;
+  int crop_width = 0;  ///< if it is not square
+  bool random_crop = false;
+  bool mirror = false;
+  int classes = 0;  ///< labels from here on become void
+  std::optional<LabelSlice> label_slice;
+
+  int crop_columns() const { return crop_width > 0 ? crop_width : crop; }
+};
+
+/// (pixel - mean) * scale.
+struct Normalization {
+  std::vector<float> mean_values;  ///< none, one, or one for each channel
+  std::optional<Array> mean_image;
+  float scale = 1;
+
+  /// One value for each channel; fails if the values given fit neither one nor all.
+  std::vector<float> channel_means(Index channels) const;
+};
+
+/// The mean of each channel of a mean image.
+std::vector<float> channel_averages(const Array& image);
+
+/// How lines of text are made alike within a batch.
+struct LinePadding {
+  int width_multiple, blank;
+};
+
+struct TransformConfig {
+  Pixels pixels = Pixels::kAsStored;
+  Geometry geometry;
+  Normalization normalization;
+  Index batch_size = 1;
+  bool shuffle = false;
+  Index skip_bound = 0;  ///< start at a random position below this
+  std::optional<std::uint64_t> seed;
+  std::optional<LinePadding> lines;
+};
+
+/// Whether the type is one of those that read images, which read_recipe takes.
+bool loads_images(const LayerSpec& layer);
+
+enum class MeanFile { kRead, kSkip };
+TransformConfig read_recipe(const LayerSpec& layer, MeanFile mean_file = MeanFile::kRead);
+
+}  // namespace caffe

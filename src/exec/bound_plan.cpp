@@ -1,0 +1,111 @@
+#include "exec/bound_plan.hpp"
+
+#include <algorithm>
+
+#include "ops/box.hpp"
+#include "ops/fill.hpp"
+#include "ops/update.hpp"
+
+namespace caffe {
+
+BoundPlan::BoundPlan(std::shared_ptr<const Plan> plan, const Locator& locate, Device& device,
+                     PassStatus* status)
+    : plan_(std::move(plan)), device_(device), status_(status) {
+  for (const Slot& slot : plan_->slots) slots_.push_back({slot.type, locate(slot)});
+  for (const Step& step : plan_->steps) steps_.push_back(bind(step));
+}
+
+BoundPlan::Bound BoundPlan::bind(const Step& step) const {
+  const auto tensors = [&](const std::vector<Operand>& operands) {
+    std::vector<Tensor> result;
+    result.reserve(operands.size());
+    for (const auto& [type, slot] : operands) {
+      result.push_back({type, slot == kNoSlot ? nullptr : slots_[slot].address});
+    }
+    return result;
+  };
+  Bound bound{.bottoms = tensors(step.bottoms),
+              .tops = tensors(step.tops),
+              .saved = tensors(step.saved),
+              .top_gradients = tensors(step.top_gradients),
+              .bottom_gradients = tensors(step.bottom_gradients)};
+  const Node& node = plan_->graph.nodes[step.node];
+  for (std::size_t i = 0; i < node.params.size(); ++i) {
+    const Parameter& param = *node.params[i];
+    const TensorType type{node.param_shapes[i]};
+    bound.params.push_back({type, param.values.address});
+    bound.param_gradients.push_back({type, node.learns[i] ? param.gradient.address : nullptr});
+  }
+  return bound;
+}
+
+Call BoundPlan::call_for(const Node& node, const Bound& t, const PassSettings& settings) const {
+  return {device_,
+          t.bottoms,
+          t.tops,
+          t.params,
+          t.saved,
+          t.top_gradients,
+          t.bottom_gradients,
+          t.param_gradients,
+          settings.pass,
+          {&status_->fault, node.index, settings.pass},
+          settings.ranks,
+          settings.is_replay};
+}
+
+std::size_t BoundPlan::forward_step(int layer) const {
+  const auto is_it = [&](const Step& step) {
+    return step.kind == Step::Kind::kForward && plan_->graph.nodes[step.node].index == layer;
+  };
+  return std::ranges::find_if(plan_->steps, is_it) - plan_->steps.begin();
+}
+
+void BoundPlan::measure(std::size_t step, const PassSettings& settings) const {
+  const Node& node = plan_->graph.nodes[plan_->steps[step].node];
+  if (settings.tracer != nullptr) settings.tracer->begin(node.index, Activity::kForward);
+  node.spec.location().with_context(
+      [&] { node.layer->measure(call_for(node, steps_[step], settings)); });
+  if (settings.tracer != nullptr) settings.tracer->end();
+}
+
+void BoundPlan::execute(const Step& step, const Bound& t, const PassSettings& settings) const {
+  const Node& node = plan_->graph.nodes[step.node];
+  const Call call = call_for(node, t, settings);
+  switch (step.kind) {
+    case Step::Kind::kForward:
+      return node.layer->forward(call);
+    case Step::Kind::kUpdateState:
+      return node.layer->update_state(call);
+    case Step::Kind::kBackward:
+      return node.layer->backward(call);
+    case Step::Kind::kRelayout:
+      return device_.run(ops::copy_box(t.tops[0].shape, {t.bottoms[0]}, {t.tops[0]}));
+    case Step::Kind::kCopy:
+      return device_.run(ops::WeightedSum{
+          {t.tops[0].count()}, 1, t.bottoms[0].data(), 0, nullptr, t.tops[0].data()});
+    case Step::Kind::kAdd:
+      return device_.run(ops::WeightedSum{
+          {t.tops[0].count()}, 1, t.bottoms[0].data(), 1, t.bottoms[1].data(), t.tops[0].data()});
+    case Step::Kind::kFill:
+      return device_.run(ops::FillConstant{{t.tops[0].count()}, step.constant, t.tops[0].data()});
+    case Step::Kind::kAddLoss:
+      if (settings.is_replay) return;
+      return device_.run(ops::AccumulateLoss{t.bottoms[0].count(), t.bottoms[0].data(),
+                                             step.constant, &status_->loss, call.fault});
+  }
+}
+
+void BoundPlan::run(std::size_t begin, std::size_t end, const PassSettings& settings) const {
+  Tracer* tracer = settings.tracer;
+  for (std::size_t i = begin; i < end; ++i) {
+    const Step& step = plan_->steps[i];
+    const Node& node = plan_->graph.nodes[step.node];
+    const Activity activity = i < plan_->backward_begin ? Activity::kForward : Activity::kBackward;
+    if (tracer != nullptr) tracer->begin(node.index, activity);
+    node.spec.location().with_context([&] { execute(step, steps_[i], settings); });
+    if (tracer != nullptr) tracer->end();
+  }
+}
+
+}  // namespace caffe

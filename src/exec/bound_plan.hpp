@@ -1,0 +1,59 @@
+#pragma once
+
+#include "core/tracer.hpp"
+#include "exec/plan.hpp"
+
+namespace caffe {
+
+/// What a pass leaves on the device for the host to collect.
+struct PassStatus {
+  double loss = 0;
+  Fault fault;
+  double shared[2] = {};  ///< room for both on their way between ranks
+};
+
+struct PassSettings {
+  Index pass;
+  Tracer* tracer = nullptr;
+  Collective* ranks = nullptr;
+  bool is_replay = false;  ///< its losses and scores have been counted
+};
+
+/// A plan with addresses: every tensor of every step, ready to run.
+class BoundPlan {
+ public:
+  /// Gives the address of a slot.
+  using Locator = std::function<void*(const Slot&)>;
+
+  BoundPlan(std::shared_ptr<const Plan> plan, const Locator& locate, Device& device,
+            PassStatus* status);
+
+  const Plan& plan() const { return *plan_; }
+  const Tensor& slot(SlotId id) const { return slots_[id]; }
+
+  /// Runs steps [begin, end).
+  void run(std::size_t begin, std::size_t end, const PassSettings& settings) const;
+
+  /// The forward step of a layer that is sized by its data. Its bottoms are ready there.
+  std::size_t forward_step(int layer) const;
+  /// Has the layer of that step measure them.
+  void measure(std::size_t step, const PassSettings& settings) const;
+
+ private:
+  struct Bound {
+    std::vector<Tensor> bottoms, tops, params, saved;
+    std::vector<Tensor> top_gradients, bottom_gradients, param_gradients;
+  };
+
+  Bound bind(const Step& step) const;
+  Call call_for(const Node& node, const Bound& tensors, const PassSettings& settings) const;
+  void execute(const Step& step, const Bound& tensors, const PassSettings& settings) const;
+
+  std::shared_ptr<const Plan> plan_;
+  Device& device_;
+  PassStatus* status_;
+  std::vector<Tensor> slots_;
+  std::vector<Bound> steps_;
+};
+
+}  // namespace caffe

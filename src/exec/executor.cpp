@@ -1,0 +1,334 @@
+#include "exec/executor.hpp"
+
+#include <glog/logging.h>
+
+#include <algorithm>
+
+#include "exec/memory_need.hpp"
+#include "exec/recompute.hpp"
+#include "graph/build.hpp"
+#include "graph/parameters.hpp"
+#include "ops/transfer.hpp"
+#include "transform/splits.hpp"
+
+namespace caffe {
+namespace {
+
+constexpr std::size_t kMaxCachedPlans = 64;
+
+// Gives a tensor a shape, and says whether its address changed.
+bool resize(OwnedTensor& tensor, const Shape& shape, Device& device) {
+  if (tensor && tensor.shape == shape) return false;
+  tensor = OwnedTensor(device, shape);
+  return true;
+}
+
+void check_count(const Array& array, const std::string& name) {
+  if (array.values.empty() || std::ssize(array.values) != array.shape.count()) {
+    fail("the array for ", quote(name), " has shape ", array.shape, " and ", array.values.size(),
+         " values");
+  }
+}
+
+// Those of the steps [begin, end) that run for these layers.
+std::pair<std::size_t, std::size_t> steps_of(const Plan& plan, std::size_t begin, std::size_t end,
+                                             LayerSpan layers) {
+  const auto is_outside = [&](std::size_t step) {
+    const int layer = plan.graph.nodes[plan.steps[step].node].index;
+    return layer < layers.first || layer > layers.last;
+  };
+  while (begin < end && is_outside(begin)) ++begin;
+  while (begin < end && is_outside(end - 1)) --end;
+  return {begin, end};
+}
+
+// With no gradients.
+Graph cut_after(Graph graph, int layer) {
+  graph.nodes.erase(graph.nodes.begin() + layer + 1, graph.nodes.end());
+  for (Value& value : graph.values) value.has_gradient = false;
+  return graph;
+}
+
+void request_half_precision(const SourceLocation& request, Device& device) {
+  if (device.prefer_half_precision()) {
+    LOG(INFO) << request << ": FLOAT16 selects bf16 arithmetic, with float32 weights";
+  } else {
+    request.warn("FLOAT16 has no effect on ", device.name());
+  }
+}
+
+}  // namespace
+
+Executor::Executor(const NetDescription& description, const NetContext& context,
+                   const ExecutorOptions& options)
+    : context_(context),
+      graph_(build_graph(shows_everything() ? with_splits(description) : description, context,
+                         options.random,
+                         options.partner != nullptr ? &options.partner->graph_ : nullptr)),
+      status_(device().allocate(sizeof(PassStatus))),
+      arena_(std::make_shared<Arena>()),
+      passes_(graph_.nodes.size(), -1) {
+  if (options.partner != nullptr && &options.partner->device() != &device()) {
+    copies_ = copy_borrowed_parameters(graph_);
+  } else if (options.partner != nullptr && context.access == Access::kNone) {
+    arena_ = options.partner->arena_;
+  }
+  device().zero(status(), sizeof(PassStatus));
+  if (description.half_precision && options.partner == nullptr)
+    request_half_precision(*description.half_precision, device());
+  if (options.backward) mark_gradients(graph_, description.force_backward);
+  for (const std::string& name : options.keep) graph_.values[find(name)].kept = true;
+  for (const std::string& name : context.kept_if_present) {
+    if (std::ranges::count(graph_.values, name, &Value::name) > 0)
+      graph_.values[find(name)].kept = true;
+  }
+  for (ValueId id = 0; id < std::ssize(graph_.values); ++id) {
+    Value& value = graph_.values[id];
+    value.kept |= value.is_output || context.passes.empty() || shows_everything();
+    if (value.is_output) outputs_.push_back(id);
+  }
+  graph_.has_editable_gradients = shows_everything();
+  for (const Node& node : graph_.nodes) {
+    if (node.layer->traits().sized_by_data) sized_by_data_.push_back(node.index);
+  }
+  std::ranges::sort(outputs_, {}, [&](ValueId id) { return graph_.values[id].name; });
+  choose_plan();
+  require_memory(graph_,
+                 options.plan_only
+                     ? std::nullopt
+                     : std::optional(plan_->arena_bytes - min(plan_->arena_bytes, arena_->bytes)),
+                 device());
+  allocate_parameters(graph_, device());
+  if (!options.plan_only) bind();
+}
+
+ValueId Executor::find(const std::string& blob) const {
+  std::vector<std::string> names;
+  for (auto id = static_cast<ValueId>(graph_.values.size()); id-- > 0;) {
+    if (graph_.values[id].name == blob) return id;
+    names.push_back(graph_.values[id].name);
+  }
+  graph_.location.fail("the net has no blob ", quote(blob), did_you_mean(blob, names));
+}
+
+std::optional<ValueId> Executor::find_input(const std::string& name) const {
+  for (const auto& [id, tensor] : inputs_) {
+    if (graph_.values[id].name == name) return id;
+  }
+  return std::nullopt;
+}
+
+Index Executor::batch_size() const {
+  const Shape& first = plan_->graph.values[0].shape;
+  return first.rank() > 0 ? first[0] : 1;
+}
+
+void Executor::reshape_input(ValueId input, const Shape& shape) {
+  graph_.values[input].shape = shape;
+  if (resize(inputs_[input], shape, device())) bound_.reset();
+  progress_ = Progress::kNothing;
+}
+
+void Executor::set_input(ValueId input, const Array& array) {
+  check_count(array, graph_.values[input].name);
+  reshape_input(input, array.shape);
+  write(device(), array.values, inputs_[input]);
+}
+
+void Executor::feed(const Array& data, const Array& labels) {
+  for (const Node& node : graph_.nodes) {
+    if (node.spec.location().with_context([&] { return node.layer->feed(data, labels); })) return;
+  }
+  graph_.location.fail("the net has no MemoryData layer");
+}
+
+void Executor::set_output_gradient(ValueId output, const Array& array) {
+  const Value& value = plan_->graph.values[output];
+  if (!value.gradient_is_given) {
+    fail("the gradient of ", quote(value.name), " cannot be set: that takes an output with no ",
+         "loss_weight, in a net with force_backward");
+  }
+  check_count(array, value.name);
+  if (array.shape != value.shape)
+    fail(quote(value.name), " has shape ", value.shape, ", not ", array.shape);
+  write(device(), array.values, output_gradients_.at(output));
+}
+
+void Executor::fetch_data(Index pass, LayerSpan layers) {
+  for (const Node& node : graph_.nodes) {
+    if (node.index < layers.first || node.index > layers.last) continue;
+    if (!node.bottoms.empty() || node.layer->traits().is_input) continue;
+    if (tracer_ != nullptr) tracer_->begin(node.index, Activity::kDataWait);
+    node.spec.location().with_context([&] { node.layer->fetch(pass); });
+    if (tracer_ != nullptr) tracer_->end();
+    infer_tops(graph_, node);
+  }
+}
+
+std::shared_ptr<const Plan> Executor::compile(Graph written) const {
+  infer_shapes(written);
+  Graph graph = written;
+  for (const GraphPass& pass : context_.passes) pass(graph);
+  Plan plan = schedule(std::move(graph));
+  const bool reuse = !context_.passes.empty() && !shows_everything();
+  assign_storage(plan, reuse);
+  if (plan.arena_bytes > context_.memory_limit)
+    plan = fit_within(plan, context_.memory_limit, reuse);
+  plan.written = std::move(written);
+  return std::make_shared<Plan>(std::move(plan));
+}
+
+void Executor::choose_plan() {
+  if (!sized_by_data_.empty()) infer_shapes(graph_);
+  std::vector<std::vector<Index>> key;
+  for (const Value& value : graph_.values) {
+    const Node& producer = graph_.nodes[value.producer];
+    if (producer.bottoms.empty() || producer.layer->traits().sized_by_data)
+      key.push_back(value.shape.sizes());
+  }
+  if (!plans_.contains(key)) {
+    if (plans_.size() >= kMaxCachedPlans) plans_.clear();
+    plans_.emplace(key, compile(graph_));
+  }
+  plan_ = plans_[key];
+}
+
+BoundPlan::Locator Executor::locator() {
+  return [this](const Slot& slot) -> void* {
+    if (slot.home == Slot::Home::kArena)
+      return static_cast<std::byte*>(arena_->memory.get()) + slot.offset;
+    OwnedTensor& tensor =
+        (slot.home == Slot::Home::kInput ? inputs_ : output_gradients_)[slot.value];
+    resize(tensor, slot.type.shape, device());
+    return tensor.address;
+  };
+}
+
+// Says whether the blobs have moved.
+bool Executor::bind() {
+  if (bound_ && &bound_->plan() == plan_.get() && bound_arena_bytes_ == arena_->bytes) return false;
+  bound_.reset();
+  graph_.location.with_context([&] {
+    if (arena_->bytes < plan_->arena_bytes) {
+      *arena_ = {};  // release before allocating
+      *arena_ = {device().allocate(plan_->arena_bytes), plan_->arena_bytes};
+    }
+    // A script may run layers whose operands nothing has written.
+    if (shows_everything() && arena_->memory)
+      device().zero(arena_->memory.get(), plan_->arena_bytes);
+    bound_.emplace(plan_, locator(), device(), status());
+  });
+  bound_arena_bytes_ = arena_->bytes;
+  return true;
+}
+
+// Until a layer has measured its bottoms, its tops have guessed shapes, which those after it may
+// reject. A plan that ends with it then has to do.
+bool Executor::replan(std::optional<int> at_least_through) {
+  try {
+    choose_plan();
+  } catch (const std::exception&) {
+    if (!at_least_through) throw;
+    plan_ = compile(cut_after(graph_, *at_least_through));
+  }
+  return bind();
+}
+
+// The pass halts at each layer that is sized by its data. If the shapes turn out to be as planned,
+// it just goes on. If not, the steps so far are repeated under the new plan.
+void Executor::forward(Index pass, LayerSpan layers, const std::function<void()>& prepare) {
+  if (context_.before_pass) context_.before_pass();
+  progress_ = Progress::kNothing;
+  run_collectively(ranks(), [&] { fetch_data(pass, layers); });
+
+  const PassSettings settings{pass, tracer_, ranks()};
+  std::optional<int> halted_at;
+  const auto run_until = [&](std::optional<int> halt) {
+    const bool moved = replan(halt);
+    const auto [begin, end] = steps_of(*plan_, 0, plan_->state_begin, layers);
+    const std::size_t reached = halted_at ? bound_->forward_step(*halted_at) : begin;
+    if (!halted_at || all_reduce_max(ranks(), moved ? 1 : 0) > 0) {
+      if (prepare) prepare();
+      bound_->run(begin, reached, {pass, tracer_, ranks(), true});
+    }
+    bound_->run(reached, halt ? bound_->forward_step(*halt) : end, settings);
+    halted_at = halt;
+  };
+  for (const int layer : sized_by_data_) {
+    if (layer < layers.first || layer > layers.last) continue;
+    run_until(layer);
+    run_collectively(ranks(), [&] { bound_->measure(bound_->forward_step(layer), settings); });
+  }
+  run_until(std::nullopt);
+
+  if (ranks() != nullptr) all_reduce_status(pass);
+  std::fill(passes_.begin() + layers.first,
+            passes_.begin() + min<Index>(layers.last + 1, std::ssize(passes_)), pass);
+  ++forward_count_;
+  progress_ = Progress::kForward;
+}
+
+void Executor::update_state(LayerSpan layers) {
+  if (progress_ != Progress::kForward) fail("statistics are updated right after a forward pass");
+  const auto [begin, end] = steps_of(*plan_, plan_->state_begin, plan_->backward_begin, layers);
+  bound_->run(begin, end, {passes_[layers.first], tracer_, ranks()});
+}
+
+void Executor::backward(LayerSpan layers, const std::function<void(const Node&)>& after_each) {
+  if (progress_ != Progress::kForward && !(progress_ == Progress::kBackward && shows_everything()))
+    fail("each backward pass needs a forward pass before it");
+  const auto [begin, end] = steps_of(*plan_, plan_->backward_begin, plan_->steps.size(), layers);
+  for (std::size_t i = begin; i < end; ++i) {
+    const Step& step = plan_->steps[i];
+    const Node& node = plan_->graph.nodes[step.node];
+    bound_->run(i, i + 1, {passes_[node.index], tracer_, ranks()});
+    if (after_each && step.kind == Step::Kind::kBackward) after_each(node);
+  }
+  progress_ = Progress::kBackward;
+}
+
+void Executor::require_kept(ValueId id) const {
+  const Value& value = graph_.values[id];
+  if (!value.kept) fail(quote(value.name), " is not kept; name it in `keep`, or do not optimize");
+}
+
+Tensor Executor::blob(ValueId id) const {
+  if (graph_.values[id].is_input) return inputs_.at(id);
+  require_kept(id);
+  return bound_ && plan_->data[id] != kNoSlot ? bound_->slot(plan_->data[id]) : Tensor{};
+}
+
+Tensor Executor::gradient(ValueId id) const {
+  require_kept(id);
+  return bound_ && plan_->gradients[id] != kNoSlot ? bound_->slot(plan_->gradients[id]) : Tensor{};
+}
+
+Array Executor::read_blob(ValueId id) const {
+  if (progress_ == Progress::kNothing && !graph_.values[id].is_input)
+    fail("blobs can be read only after a forward pass");
+  const Tensor tensor = blob(id);
+  Array array{tensor.shape, std::vector<float>(tensor.count())};
+  ops::copy_to_host(device(), tensor, array.values.data());
+  graph_.nodes[graph_.values[id].producer].layer->drop_unused_rows(array);
+  return array;
+}
+
+Array Executor::read_gradient(ValueId id) const {
+  if (progress_ != Progress::kBackward) fail("gradients can be read only after a backward pass");
+  const Tensor tensor = gradient(id);
+  if (!tensor)
+    fail("nothing needs the gradient of ", quote(graph_.values[id].name),
+         ", so it is not computed");
+  return read(device(), tensor);
+}
+
+void Executor::copy_weights_from(Device& owner) {
+  for (const auto& [original, copy] : copies_)
+    write(device(), read(owner, original->values).values, copy->values);
+}
+
+void Executor::reset_metrics() {
+  for (const Node& node : graph_.nodes) node.layer->reset();
+}
+
+}  // namespace caffe

@@ -1,0 +1,79 @@
+// A net compiled for one set of input shapes: a list of steps over slots of memory.
+#pragma once
+
+#include "graph/graph.hpp"
+
+namespace caffe {
+
+using SlotId = int;
+constexpr SlotId kNoSlot = -1;
+
+/// A tensor that one step writes and later steps read.
+struct Slot {
+  enum class Home { kArena, kInput, kOutputGradient };
+
+  TensorType type;
+  Home home = Home::kArena;
+  ValueId value = 0;  ///< whose input or seed, outside the arena
+  bool kept = false;  ///< it lasts to the end of the plan
+  std::size_t offset = 0;
+};
+
+/// A tensor as a step sees it. Without a slot, the step knows only its shape.
+struct Operand {
+  TensorType type;
+  SlotId slot = kNoSlot;
+};
+
+struct Step {
+  enum class Kind {
+    kForward,
+    kUpdateState,
+    kBackward,
+    kRelayout,  ///< top = bottom
+    kCopy,      ///< the same, within one layout
+    kAdd,       ///< top = bottom 0 + bottom 1
+    kFill,      ///< top = constant
+    kAddLoss,   ///< loss += constant * sum(bottom)
+  };
+
+  Kind kind;
+  int node;  ///< on whose behalf it runs
+  std::vector<Operand> bottoms, tops, saved, top_gradients, bottom_gradients;
+  float constant = 0;
+  /// The step still works if `result` is stored over one of `expendable`.
+  SlotId result = kNoSlot;
+  std::vector<SlotId> expendable;
+};
+
+/// Calls `visit(slot)` for each use of a slot, which it may change if the step is not constant.
+template <class AnyStep, class Visit>
+void for_slots(AnyStep& step, const Visit& visit) {
+  for (auto* operands :
+       {&step.bottoms, &step.tops, &step.saved, &step.top_gradients, &step.bottom_gradients}) {
+    for (auto& operand : *operands) {
+      if (operand.slot != kNoSlot) visit(operand.slot);
+    }
+  }
+}
+
+struct Plan {
+  Graph graph;  ///< after the passes
+  std::vector<Slot> slots;
+  /// The forward pass, then the updates of state, then the backward pass.
+  std::vector<Step> steps;
+  std::size_t state_begin = 0, backward_begin = 0;
+  std::vector<SlotId> data, gradients;  ///< for each value
+  std::size_t recomputed_steps = 0;     ///< of the forward pass, within the backward pass
+  std::size_t arena_bytes = 0;
+  std::size_t forward_bytes = 0;  ///< the most of it that is in use during the forward pass
+  Graph written;                  ///< before the passes, with this plan's shapes
+};
+
+/// Orders the work of a graph, adding changes of layout and sums of gradients.
+Plan schedule(Graph graph);
+
+/// Places the slots in one arena. With `reuse`, those whose lifetimes do not meet may overlap.
+void assign_storage(Plan& plan, bool reuse);
+
+}  // namespace caffe

@@ -1,0 +1,263 @@
+#include "exec/recompute.hpp"
+
+#include <algorithm>
+#include <set>
+
+namespace caffe {
+namespace {
+
+constexpr std::size_t kNever = SIZE_MAX;
+// Moving a byte takes about as long as this many multiply-adds.
+constexpr double kByteCost = 4;
+
+// For each slot: whether the backward pass makes it again, if it needs it.
+using Dropped = std::vector<bool>;
+
+// What the backward pass needs of the forward pass, and what could be done without.
+class SavedActivations {
+ public:
+  explicit SavedActivations(const Plan& plan)
+      : plan_(plan), slots_(plan.slots.size()), made_by_(plan.state_begin) {
+    for (const Node& node : plan.graph.nodes) {
+      for (const ParameterPointer& parameter : node.params) {
+        if (node.layer->has_state() && parameter->kind == ParameterSpec::Kind::kStatistic)
+          updated_.insert(parameter.get());
+      }
+    }
+    for (std::size_t time = 0; time < plan.steps.size(); ++time) {
+      for_slots(plan.steps[time], [&](SlotId id) {
+        Use& use = slots_[id];
+        if (time < plan.state_begin && use.maker == kNever) {
+          use.maker = time;
+          made_by_[time].push_back(id);
+        }
+        if (time < plan.backward_begin) use.last_forward = time;
+        use.needed |= time >= plan.backward_begin;
+      });
+    }
+  }
+
+  std::size_t maker(SlotId id) const { return slots_[id].maker; }
+  const std::vector<SlotId>& made_by(std::size_t step) const { return made_by_[step]; }
+
+  /// What it takes to run a step, in multiply-adds.
+  double cost(std::size_t step) const {
+    double moved = 0;
+    for_slots(plan_.steps[step], [&](SlotId id) { moved += static_cast<double>(bytes(id)); });
+    return multiply_adds(step) + kByteCost * moved;
+  }
+
+  /// Ever more of what is quick to make from things that are there anyway, as is BatchNorm's top
+  /// from its bottom. The early ones go first, since they would be held longest.
+  std::vector<Dropped> cheap_choices() const {
+    constexpr std::size_t kChoices = 16;
+    Dropped dropped(slots_.size());
+    std::vector<SlotId> order;
+    for (std::size_t step = 0; step < made_by_.size(); ++step) {
+      const auto at_hand = [&](const Operand& x) {
+        return x.slot == kNoSlot || slots_[x.slot].needed || dropped[x.slot];
+      };
+      if (multiply_adds(step) > 0 || !std::ranges::all_of(plan_.steps[step].bottoms, at_hand))
+        continue;
+      for (const SlotId id : made_by_[step]) {
+        if (!can_drop(id) || slots_[id].last_forward >= made_by_.size()) continue;
+        dropped[id] = true;
+        order.push_back(id);
+      }
+    }
+    std::vector<Dropped> choices(kChoices, Dropped(slots_.size()));
+    for (std::size_t choice = 0; choice < kChoices; ++choice) {
+      for (std::size_t i = 0; i < order.size() * (choice + 1) / kChoices; ++i)
+        choices[choice][order[i]] = true;
+    }
+    return choices;
+  }
+
+  /// Cuts the forward pass into segments, and keeps only what crosses a cut. While a segment is
+  /// being repeated, what was kept before it and all that is in it must fit in the budget.
+  std::optional<Dropped> segments_within(std::size_t budget) const {
+    const std::size_t steps = made_by_.size();
+    std::vector<Cut> cuts(steps + 1);
+    cuts[0].kept = 0;
+    for (std::size_t end = 1; end < steps; ++end) cuts[end] = best_cut(cuts, end, budget);
+
+    // The last segment is needed at once, and so is not repeated; the longer it is, the better.
+    std::size_t end = kNever;
+    std::size_t inside = 0;
+    for (std::size_t begin = steps; begin-- > 0;) {
+      for (const SlotId id : made_by_[begin]) inside += slots_[id].needed ? bytes(id) : 0;
+      if (cuts[begin].kept != kNever && cuts[begin].kept + inside <= budget) end = begin;
+    }
+    if (end == kNever) return std::nullopt;
+    Dropped dropped(slots_.size());
+    for (; end > 0; end = cuts[end].previous) {
+      for (std::size_t step = cuts[end].previous; step < end; ++step) {
+        for (const SlotId id : made_by_[step]) dropped[id] = !crosses(id, end);
+      }
+    }
+    return dropped;
+  }
+
+ private:
+  struct Use {
+    std::size_t maker = kNever, last_forward = 0;
+    bool needed = false;
+  };
+  struct Cut {
+    std::size_t kept = kNever;  ///< the least that crosses this cut or an earlier one
+    std::size_t previous = 0;
+  };
+
+  Cut best_cut(const std::vector<Cut>& cuts, std::size_t end, std::size_t budget) const {
+    Cut best;
+    std::size_t inside = 0;
+    std::size_t crossing = 0;
+    for (std::size_t begin = end; begin-- > 0 && inside <= budget;) {
+      for (const SlotId id : made_by_[begin]) {
+        inside += slots_[id].needed ? bytes(id) : 0;
+        crossing += crosses(id, end) ? bytes(id) : 0;
+      }
+      const std::size_t before = cuts[begin].kept;
+      if (before != kNever && before + inside <= budget && before + crossing < best.kept)
+        best = {before + crossing, begin};
+    }
+    return best;
+  }
+
+  bool crosses(SlotId id, std::size_t cut) const {
+    return slots_[id].last_forward >= cut || !can_drop(id);
+  }
+
+  // By then, sources have moved on and shared statistics have been updated. A layer without
+  // gradients may be keeping count.
+  bool can_drop(SlotId id) const {
+    const Step& step = plan_.steps[maker(id)];
+    const Node& node = plan_.graph.nodes[step.node];
+    if (plan_.slots[id].kept || step.kind == Step::Kind::kRelayout) return !plan_.slots[id].kept;
+    const auto changes = [&](const ParameterPointer& parameter) {
+      return updated_.contains(parameter.get());
+    };
+    return !node.bottoms.empty() && node.layer->traits().differentiable &&
+           !node.layer->needs_other_ranks() &&
+           (node.layer->has_state() || std::ranges::none_of(node.params, changes));
+  }
+
+  std::size_t bytes(SlotId id) const {
+    return plan_.slots[id].home == Slot::Home::kArena ? plan_.slots[id].type.bytes() : 0;
+  }
+
+  double multiply_adds(std::size_t step) const {
+    const Node& node = plan_.graph.nodes[plan_.steps[step].node];
+    return plan_.steps[step].kind == Step::Kind::kForward
+               ? node.layer->multiply_adds(plan_.graph.shapes(node.bottoms))
+               : 0;
+  }
+
+  const Plan& plan_;
+  std::vector<Use> slots_;
+  std::vector<std::vector<SlotId>> made_by_;
+  std::set<const Parameter*> updated_;
+};
+
+// A plan in which each backward step is preceded by the forward steps that make what it lacks.
+class Recomputation {
+ public:
+  Recomputation(const Plan& original, const SavedActivations& saved, const Dropped& dropped)
+      : plan(original),
+        original_(original),
+        saved_(saved),
+        dropped_(dropped),
+        copies_(dropped.size(), kNoSlot) {
+    plan.steps.resize(plan.backward_begin);
+    for (std::size_t time = plan.backward_begin; time < original.steps.size(); ++time) {
+      for (const std::size_t step : missing_makers(original.steps[time])) repeat(step);
+      plan.steps.push_back(with_slots(original.steps[time], [&](SlotId id) { return source(id); }));
+    }
+  }
+
+  Plan plan;
+  double cost = 0;
+
+ private:
+  SlotId source(SlotId id) const { return dropped_[id] ? copies_[id] : id; }
+
+  std::set<std::size_t> missing_makers(const Step& reader) const {
+    std::set<std::size_t> makers;
+    for (std::vector<const Step*> waiting{&reader}; !waiting.empty();) {
+      const Step& step = *waiting.back();
+      waiting.pop_back();
+      for_slots(step, [&](SlotId id) {
+        if (source(id) == kNoSlot && makers.insert(saved_.maker(id)).second)
+          waiting.push_back(&original_.steps[saved_.maker(id)]);
+      });
+    }
+    return makers;
+  }
+
+  void repeat(std::size_t step) {
+    for (const SlotId id : saved_.made_by(step)) {
+      copies_[id] = static_cast<SlotId>(plan.slots.size());
+      plan.slots.push_back({original_.slots[id].type});
+    }
+    plan.steps.push_back(with_slots(original_.steps[step], [&](SlotId id) {
+      return saved_.maker(id) == step ? copies_[id] : source(id);
+    }));
+    ++plan.recomputed_steps;
+    cost += saved_.cost(step);
+  }
+
+  template <class Replace>
+  static Step with_slots(Step step, const Replace& replace) {
+    const auto change = [&](SlotId& id) { id = id != kNoSlot ? replace(id) : id; };
+    for_slots(step, change);
+    change(step.result);
+    std::ranges::for_each(step.expendable, change);
+    return step;
+  }
+
+  const Plan& original_;
+  const SavedActivations& saved_;
+  const Dropped& dropped_;
+  std::vector<SlotId> copies_;
+};
+
+// Rounded up, so that it can be given back as the limit.
+std::string as_limit(std::size_t bytes) {
+  const bool small = bytes < 10'000'000;
+  return concat(divide_up(static_cast<Index>(bytes), small ? 1000 : 1'000'000), small ? "k" : "M");
+}
+
+}  // namespace
+
+// The choices do not depend on the limit, so the least of them is sure to be found again.
+Plan fit_within(const Plan& plan, std::size_t limit, bool reuse) {
+  const SavedActivations saved(plan);
+  std::vector<Dropped> choices = saved.cheap_choices();
+  for (std::size_t budget = plan.arena_bytes; budget > 0;
+       budget -= divide_up(static_cast<Index>(budget), 16)) {
+    std::optional<Dropped> dropped = saved.segments_within(budget);
+    if (!dropped) break;
+    choices.push_back(std::move(*dropped));
+  }
+  choices.erase(std::unique(choices.begin(), choices.end()), choices.end());
+
+  std::optional<Plan> best;
+  double best_cost = 0;
+  std::size_t smallest = plan.arena_bytes;
+  for (const Dropped& dropped : choices) {
+    Recomputation candidate(plan, saved, dropped);
+    if (best && candidate.cost >= best_cost) continue;
+    assign_storage(candidate.plan, reuse);
+    smallest = min(smallest, candidate.plan.arena_bytes);
+    if (candidate.plan.arena_bytes > limit) continue;
+    best = std::move(candidate.plan);
+    best_cost = candidate.cost;
+  }
+  if (best) return std::move(*best);
+  plan.graph.location.fail("the activations do not fit in the memory limit",
+                           ". A larger input needs more, and the least that will do for ",
+                           plan.graph.values[0].shape, " is -memory_limit ", as_limit(smallest),
+                           reuse ? "" : ", since -nooptimize keeps every blob");
+}
+
+}  // namespace caffe

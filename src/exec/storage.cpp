@@ -1,0 +1,138 @@
+#include <algorithm>
+#include <map>
+#include <numeric>
+#include <set>
+#include <utility>
+
+#include "exec/plan.hpp"
+
+namespace caffe {
+namespace {
+
+constexpr std::size_t kAlignment = 256;
+constexpr std::size_t kMaxToPackTightly = 4000;
+
+// A stretch of the arena, from the first step that uses it to the last.
+struct Block {
+  std::size_t bytes = 0;
+  std::size_t first = SIZE_MAX, last = 0;
+  std::size_t offset = 0;
+};
+
+std::vector<Block> lifetimes(const Plan& plan, bool reuse) {
+  std::vector<Block> blocks(plan.slots.size());
+  for (std::size_t time = 0; time < plan.steps.size(); ++time) {
+    for_slots(plan.steps[time], [&](SlotId id) {
+      const Slot& slot = plan.slots[id];
+      if (slot.home != Slot::Home::kArena) return;
+      blocks[id].bytes = (slot.type.bytes() + kAlignment - 1) / kAlignment * kAlignment;
+      blocks[id].first = std::min(blocks[id].first, time);
+      blocks[id].last = slot.kept || !reuse ? plan.steps.size() : time;
+    });
+  }
+  return blocks;
+}
+
+// Stores results over operands that die in the same step. Returns each slot's block.
+std::vector<SlotId> merge_in_place(const Plan& plan, std::vector<Block>& blocks) {
+  std::vector<SlotId> block_of(blocks.size());
+  std::iota(block_of.begin(), block_of.end(), 0);
+  for (std::size_t time = 0; time < plan.steps.size(); ++time) {
+    const Step& step = plan.steps[time];
+    if (step.result == kNoSlot) continue;
+    const auto dying = std::ranges::find_if(step.expendable, [&](SlotId id) {
+      int uses = 0;
+      for_slots(step, [&](SlotId used) { uses += used == id ? 1 : 0; });
+      const Block& block = blocks[block_of[id]];
+      return uses == 1 && block.last == time && block.bytes == blocks[step.result].bytes;
+    });
+    if (dying == step.expendable.end()) continue;
+    block_of[step.result] = block_of[*dying];
+    blocks[block_of[*dying]].last = blocks[step.result].last;
+    blocks[step.result].bytes = 0;
+  }
+  return block_of;
+}
+
+// Largest first, each at the lowest offset that is free throughout its life. Returns the total.
+std::size_t place_largest_first(std::vector<Block>& blocks) {
+  std::vector<Block*> waiting;
+  for (Block& block : blocks) {
+    if (block.bytes > 0) waiting.push_back(&block);
+  }
+  std::ranges::stable_sort(waiting, std::greater(), &Block::bytes);
+  std::vector<Block> placed;  // by offset
+  std::size_t total = 0;
+  for (Block* block : waiting) {
+    for (const Block& other : placed) {
+      if (other.offset >= block->offset + block->bytes) break;
+      if (other.first <= block->last && block->first <= other.last) {
+        block->offset = std::max(block->offset, other.offset + other.bytes);
+      }
+    }
+    placed.insert(std::ranges::upper_bound(placed, block->offset, {}, &Block::offset), *block);
+    total = std::max(total, block->offset + block->bytes);
+  }
+  return total;
+}
+
+// In order of birth, each in the smallest gap that holds it. It packs less tightly, but takes time
+// about in proportion to the blocks, and not to their square.
+std::size_t place_in_order(std::vector<Block>& blocks) {
+  std::vector<std::tuple<std::size_t, bool, Block*>> events;  // at one time, deaths come first
+  for (Block& block : blocks) {
+    if (block.bytes > 0)
+      events.insert(events.end(), {{block.first, true, &block}, {block.last + 1, false, &block}});
+  }
+  std::ranges::sort(events);
+  std::map<std::size_t, std::size_t> gaps{{0, SIZE_MAX}};                // begin, end
+  std::set<std::pair<std::size_t, std::size_t>> by_size{{SIZE_MAX, 0}};  // bytes, begin
+  const auto take = [&](std::size_t begin) {
+    const std::size_t end = gaps.extract(begin).mapped();
+    by_size.erase({end - begin, begin});
+    return end;
+  };
+  std::size_t total = 0;
+  for (const auto& [time, born, block] : events) {
+    if (born) block->offset = by_size.lower_bound({block->bytes, 0})->second;
+    std::size_t begin = block->offset;
+    std::size_t end = begin + block->bytes;
+    total = std::max(total, end);
+    if (born) {
+      begin = std::exchange(end, take(begin));
+    } else {
+      if (gaps.contains(end)) end = take(end);
+      const auto next = gaps.lower_bound(begin);
+      if (next != gaps.begin() && std::prev(next)->second == begin)
+        take(begin = std::prev(next)->first);
+    }
+    if (begin == end) continue;
+    gaps[begin] = end;
+    by_size.insert({end - begin, begin});
+  }
+  return total;
+}
+
+std::size_t peak_before(const std::vector<Block>& blocks, std::size_t end) {
+  std::vector<std::size_t> live(end + 1);  // first its changes, which may wrap around
+  for (const Block& block : blocks) {
+    live[std::min(block.first, end)] += block.bytes;
+    live[std::min(block.last + 1, end)] -= block.bytes;
+  }
+  std::partial_sum(live.begin(), live.end(), live.begin());
+  return std::ranges::max(live);
+}
+
+}  // namespace
+
+void assign_storage(Plan& plan, bool reuse) {
+  std::vector<Block> blocks = lifetimes(plan, reuse);
+  const std::vector<SlotId> block_of = merge_in_place(plan, blocks);
+  plan.arena_bytes =
+      blocks.size() <= kMaxToPackTightly ? place_largest_first(blocks) : place_in_order(blocks);
+  plan.forward_bytes = peak_before(blocks, plan.backward_begin);
+  for (std::size_t id = 0; id < blocks.size(); ++id)
+    plan.slots[id].offset = blocks[block_of[id]].offset;
+}
+
+}  // namespace caffe

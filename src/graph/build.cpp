@@ -1,0 +1,159 @@
+#include "graph/build.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "graph/parameters.hpp"
+
+namespace caffe {
+namespace {
+
+void check_arity(const LayerSpec& spec, std::string_view what, std::size_t count, Arity arity) {
+  if (count >= arity.min && count <= arity.max) return;
+  std::string allowed = concat(arity.min);
+  if (arity.max > arity.min) {
+    allowed += arity.max == Arity::kAny ? " or more" : concat(" to ", arity.max);
+  }
+  spec.location().fail(spec.type, " takes ", allowed, " ", what, arity.max == 1 ? "" : "s",
+                       ", but has ", count);
+}
+
+class Builder {
+ public:
+  Builder(const NetDescription& description, const NetContext& context, Random random,
+          const Graph* weights_from)
+      : context_(context),
+        random_(random),
+        parameters_(weights_from),
+        graph_{description.name, description.location} {}
+
+  // After a layer that fails, those that need its tops can have only their own settings checked.
+  void add_if_possible(const LayerSpec& spec) {
+    const std::size_t values = graph_.values.size();
+    const bool fed = std::ranges::none_of(
+        spec.bottoms, [&](const std::string& name) { return lost_.contains(name); });
+    const bool built = tolerate(context_.problems, [&] {
+      spec.location().with_context([&] { fed ? add(spec) : void(make_layer(spec, random_)); });
+    });
+    if (fed && built) return;
+    graph_.values.resize(values);
+    for (const std::string& top : spec.tops) {
+      latest_.erase(top);
+      lost_.insert(top);
+    }
+  }
+
+  Graph finish() && { return std::move(graph_); }
+
+ private:
+  LayerPointer make_layer(const LayerSpec& spec, Random random) const {
+    return context_.layers.make({spec, context_.device, random, context_.threads,
+                                 context_.cache_bytes, context_.spans, context_.problems,
+                                 shard_of(context_.ranks), context_.pass_stride,
+                                 context_.sync_batch_norm});
+  }
+
+  void add(const LayerSpec& spec) {
+    // By name, so that adding a layer does not change the others' random numbers.
+    const Random random = random_.derive(spec.name).derive(name_counts_[spec.name]++);
+    Node node{static_cast<int>(graph_.nodes.size()), spec};
+    node.layer = make_layer(spec, random);
+    connect_bottoms(node);
+    create_tops(node);
+    infer_tops(graph_, node);
+    parameters_.attach(node, graph_.shapes(node.bottoms), random.derive("parameters"));
+    node.propagates.resize(node.bottoms.size());
+    node.learns.resize(node.params.size());
+    spec.settings.skip("propagate_down");  // read only if gradients are wanted
+    spec.settings.warn_unread();
+    graph_.nodes.push_back(std::move(node));
+  }
+
+  void connect_bottoms(Node& node) {
+    const LayerSpec& spec = node.spec;
+    check_arity(spec, "bottom", spec.bottoms.size(), node.layer->traits().bottoms);
+    for (const std::string& name : spec.bottoms) {
+      const auto found = latest_.find(name);
+      if (found == latest_.end()) {
+        std::vector<std::string> known;
+        known.reserve(graph_.values.size());
+        for (const Value& value : graph_.values) known.push_back(value.name);
+        spec.settings.location("bottom", static_cast<int>(node.bottoms.size()))
+            .fail("unknown bottom ", quote(name), ": no earlier layer in this phase has that top",
+                  did_you_mean(name, {known.rbegin(), known.rend()}));
+      }
+      const Node& producer = graph_.nodes[graph_.values[found->second].producer];
+      if (producer.layer->traits().has_unused_rows && node.layer->traits().tops.max > 0) {
+        spec.location().fail("the top of a ", producer.spec.type,
+                             " layer can only be an output of the net");
+      }
+      graph_.values[found->second].is_output = false;
+      node.bottoms.push_back(found->second);
+    }
+  }
+
+  void create_tops(Node& node) {
+    const LayerSpec& spec = node.spec;
+    const Traits& traits = node.layer->traits();
+    const bool automatic = traits.is_loss && spec.tops.empty();
+    const std::size_t count = automatic ? 1 : spec.tops.size();
+    check_arity(spec, "top", count, traits.tops);
+    std::vector<float> weights = spec.settings.numbers("loss_weight");
+    if (!weights.empty() && weights.size() != count) {
+      spec.settings.location("loss_weight")
+          .fail("there are ", weights.size(), " loss_weight values for ", count, " tops");
+    }
+    if (weights.empty() && traits.is_loss) weights.push_back(1);
+    weights.resize(count);
+
+    for (std::size_t i = 0; i < count; ++i) {
+      const auto id = static_cast<ValueId>(graph_.values.size());
+      if (!automatic) claim_name(spec, i, id);
+      graph_.values.push_back({.name = automatic ? "(automatic)" : spec.tops[i],
+                               .producer = node.index,
+                               .loss_weight = weights[i],
+                               .is_input = traits.is_input,
+                               .is_output = !automatic,
+                               .kept = traits.is_input});
+      node.tops.push_back(id);
+    }
+  }
+
+  void claim_name(const LayerSpec& spec, std::size_t top, ValueId id) {
+    const std::string& name = spec.tops[top];
+    const auto [entry, fresh] = latest_.try_emplace(name, id);
+    const bool in_place = std::ranges::find(spec.bottoms, name) != spec.bottoms.end();
+    const auto producer =
+        static_cast<std::size_t>(fresh ? 0 : graph_.values[entry->second].producer);
+    if (!fresh && (!in_place || producer == graph_.nodes.size())) {
+      const LayerSpec& other = producer < graph_.nodes.size() ? graph_.nodes[producer].spec : spec;
+      spec.settings.location("top", static_cast<int>(top))
+          .fail("the top ", quote(name), " is already made by layer ", quote(other.name),
+                " on line ", other.location().line);
+    }
+    entry->second = id;
+  }
+
+  const NetContext& context_;
+  Random random_;
+  ParameterTable parameters_;
+  Graph graph_;
+  std::unordered_map<std::string, ValueId> latest_;
+  std::unordered_map<std::string, Index> name_counts_;
+  std::unordered_set<std::string> lost_;
+};
+
+}  // namespace
+
+Graph build_graph(const NetDescription& description, const NetContext& context, Random random,
+                  const Graph* weights_from) {
+  Builder builder(description, context, random, weights_from);
+  for (const LayerSpec& spec : description.layers) builder.add_if_possible(spec);
+  Graph graph = std::move(builder).finish();
+  if (graph.nodes.size() < description.layers.size()) return graph;
+  for (const Rewrite& rewrite : context.rewrites)
+    rewrite(graph, description, context.device, random.derive("rewrite"));
+  return graph;
+}
+
+}  // namespace caffe

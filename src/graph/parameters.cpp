@@ -1,0 +1,176 @@
+#include "graph/parameters.hpp"
+
+#include <algorithm>
+#include <unordered_set>
+
+namespace caffe {
+namespace {
+
+// A multiplier written by any user of a shared parameter applies to all of them.
+float agree(const Settings& block, std::string_view field, std::optional<float>& written) {
+  if (block.has(field)) {
+    if (written && *written != block.number(field)) {
+      block.location(field).fail(field, " is ", block.number(field), ", but another user of ",
+                                 quote(block.text("name")), " sets ", *written);
+    }
+    written = block.number(field);
+  }
+  return written.value_or(1);
+}
+
+ParameterPointer new_parameter(const ParameterSpec& spec, Random random) {
+  auto parameter = std::make_shared<Parameter>(
+      Parameter{.kind = spec.kind, .filler = spec.filler, .random = random});
+  parameter->values.shape = spec.shape;
+  return parameter;
+}
+
+}  // namespace
+
+ParameterTable::ParameterTable(const Graph* other_net) : borrowing_(other_net != nullptr) {
+  if (other_net == nullptr) return;
+  for (const Node& node : other_net->nodes) {
+    if (!node.params.empty()) other_layers_[node.spec.name] = &node;
+  }
+}
+
+ParameterPointer ParameterTable::obtain(const ParameterSpec& spec, const Settings& block,
+                                        Random random) {
+  const std::string name = block.text("name");
+  Named unnamed;
+  Named& entry = name.empty() ? unnamed : named_[name];
+  if (!entry.parameter) entry = {new_parameter(spec, random), block.location()};
+
+  const Shape& shape = entry.parameter->values.shape;
+  const bool strict = block.text("share_mode") == "STRICT";
+  if (strict ? shape != spec.shape : shape.count() != spec.shape.count()) {
+    block.location().fail("it needs shape ", spec.shape, " for the shared parameter ", quote(name),
+                          ", which layer ", quote(entry.owner.layer), " on line ", entry.owner.line,
+                          " gives shape ", shape);
+  }
+  if (borrowing_) return entry.parameter;  // how it learns is the other net's business
+  entry.parameter->lr_mult = agree(block, "lr_mult", entry.lr_mult);
+  entry.parameter->decay_mult = agree(block, "decay_mult", entry.decay_mult);
+  return entry.parameter;
+}
+
+bool ParameterTable::borrow(Node& node) const {
+  const auto found = other_layers_.find(node.spec.name);
+  if (found == other_layers_.end()) return false;
+  const Node& owner = *found->second;
+  if (owner.param_shapes != node.param_shapes) {
+    node.spec.location().fail("its weights are ", join(node.param_shapes, ", "),
+                              " in the test net, but ", join(owner.param_shapes, ", "),
+                              " in the train net (", owner.spec.location().file, ":",
+                              owner.spec.location().line, ")");
+  }
+  node.params = owner.params;
+  return true;
+}
+
+void ParameterTable::attach(Node& node, Shapes bottoms, Random random) {
+  const LayerSpec& layer = node.spec;
+  const std::vector<ParameterSpec> specs = node.layer->parameters(bottoms);
+  const std::vector<Settings> blocks = layer.settings.blocks("param");
+  layer.settings.skip("param");
+  if (blocks.size() > specs.size()) {
+    layer.settings.location("param", static_cast<int>(specs.size()))
+        .warn("there are ", blocks.size(), " param blocks for ", specs.size(),
+              " blobs; the surplus has no effect");
+  }
+  if (specs.empty()) return;
+  if (const auto [first, fresh] = lines_.try_emplace(layer.name, layer.location().line); !fresh) {
+    layer.location().fail("the layer on line ", first->second, " has the same name; layers with ",
+                          "weights are saved by name, so each needs its own");
+  }
+
+  for (const ParameterSpec& spec : specs) node.param_shapes.push_back(spec.shape);
+  const bool borrowed = borrow(node);
+  bool untrained = false;
+  for (std::size_t i = 0; i < specs.size(); ++i) {
+    const std::size_t position = specs[i].block == ParameterSpec::kByPosition ? i : specs[i].block;
+    const Settings* block = position < blocks.size() ? &blocks[position] : nullptr;
+    if (borrowed) {
+      if (block != nullptr)
+        named_.try_emplace(block->text("name"), Named{node.params[i], block->location()});
+      continue;
+    }
+    const Random draws = random.derive(static_cast<Index>(i));
+    node.params.push_back(block != nullptr ? obtain(specs[i], *block, draws)
+                                           : new_parameter(specs[i], draws));
+    untrained |= node.params[i].use_count() == 1;
+    if (specs[i].kind == ParameterSpec::Kind::kStatistic) {
+      node.params[i]->lr_mult = node.params[i]->decay_mult = 0;
+    }
+  }
+  if (borrowing_ && untrained) {
+    layer.location().warn(
+        "the train net has no layer of this name, so its weights are never trained");
+  }
+}
+
+void allocate_parameters(const Graph& graph, Device& device) {
+  for (const Node& node : graph.nodes) {
+    for (std::size_t i = 0; i < node.params.size(); ++i) {
+      Parameter& p = *node.params[i];
+      node.spec.location().with_context([&] {
+        if (!p.values)
+          p.filler.fill(device, p.values = OwnedTensor(device, p.values.shape), p.random);
+        if (node.learns[i] && !p.gradient) p.gradient = OwnedTensor(device, p.values.shape);
+      });
+    }
+  }
+}
+
+std::vector<CopiedParameter> copy_borrowed_parameters(Graph& graph) {
+  std::vector<CopiedParameter> copies;
+  std::unordered_map<const Parameter*, ParameterPointer> copy_of;
+  for (Node& node : graph.nodes) {
+    for (ParameterPointer& parameter : node.params) {
+      if (!parameter->values) continue;  // this net's own, which have no memory yet
+      ParameterPointer& copy = copy_of[parameter.get()];
+      if (!copy) {
+        copy = new_parameter({parameter->values.shape, Filler(), parameter->kind}, Random());
+        copies.push_back({parameter, copy});
+      }
+      parameter = copy;
+    }
+  }
+  return copies;
+}
+
+void share_values(const Graph& graph, const Graph& owner) {
+  std::unordered_map<Parameter*, const Parameter*> loans;
+  for (const Node& node : graph.nodes) {
+    const auto other = std::ranges::find_if(owner.nodes, [&](const Node& candidate) {
+      return !candidate.params.empty() && candidate.spec.name == node.spec.name;
+    });
+    if (node.params.empty() || other == owner.nodes.end()) continue;
+    if (other->param_shapes != node.param_shapes)
+      node.spec.location().fail("its weights are ", join(node.param_shapes, ", "), ", but ",
+                                join(other->param_shapes, ", "), " in ", owner.location.file);
+    for (std::size_t i = 0; i < node.params.size(); ++i)
+      loans[node.params[i].get()] = other->params[i].get();
+  }
+  for (const auto& [borrower, loan] : loans) borrower->values = loan->values;
+}
+
+void clear_gradients(const Graph& graph, Device& device) {
+  for (const ParameterPointer& parameter : distinct_parameters(graph)) {
+    if (const Tensor& gradient = parameter->gradient)
+      device.zero(gradient.address, gradient.bytes());
+  }
+}
+
+std::vector<ParameterPointer> distinct_parameters(const Graph& graph) {
+  std::vector<ParameterPointer> parameters;
+  std::unordered_set<const Parameter*> seen;
+  for (const Node& node : graph.nodes) {
+    for (const ParameterPointer& parameter : node.params) {
+      if (seen.insert(parameter.get()).second) parameters.push_back(parameter);
+    }
+  }
+  return parameters;
+}
+
+}  // namespace caffe

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "graph/graph.hpp"
+
+namespace caffe {
+
+/// Gives layers their parameters as a net is built: new ones, ones shared through `param { name }`,
+/// or those of another net's layer of the same name.
+class ParameterTable {
+ public:
+  explicit ParameterTable(const Graph* other_net);
+
+  void attach(Node& node, Shapes bottoms, Random random);
+
+ private:
+  struct Named {
+    ParameterPointer parameter;
+    SourceLocation owner;
+    std::optional<float> lr_mult, decay_mult;  ///< as written by any of its users
+  };
+
+  ParameterPointer obtain(const ParameterSpec& spec, const Settings& block, Random random);
+  bool borrow(Node& node) const;
+
+  bool borrowing_;
+  std::unordered_map<std::string, const Node*> other_layers_;
+  std::unordered_map<std::string, int> lines_;  // of the layers with weights
+  std::unordered_map<std::string, Named> named_;
+};
+
+/// Until this, parameters have only shapes. It fills them, and gives memory to the gradients
+/// wanted.
+void allocate_parameters(const Graph& graph, Device& device);
+
+struct CopiedParameter {
+  ParameterPointer original, copy;
+};
+
+/// Replaces the parameters that came from another net by new ones of the same shapes.
+std::vector<CopiedParameter> copy_borrowed_parameters(Graph& graph);
+
+/// Makes the layers use the values of the lender's layers of the same names. If some do not fit,
+/// none do.
+void share_values(const Graph& graph, const Graph& owner);
+
+void clear_gradients(const Graph& graph, Device& device);
+
+/// Each parameter once, in the order of first use: the order of a solver state's history.
+std::vector<ParameterPointer> distinct_parameters(const Graph& graph);
+
+}  // namespace caffe

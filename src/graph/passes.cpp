@@ -1,0 +1,111 @@
+#include "graph/passes.hpp"
+
+#include <algorithm>
+
+#include "graph/chain.hpp"
+
+namespace caffe {
+namespace {
+
+// For each value, the node that makes it, if exactly one bottom and nothing else sees it; else -1.
+std::vector<int> private_producers(const Graph& graph) {
+  std::vector<int> readers(graph.values.size());
+  for (const Node& node : graph.nodes) {
+    for (const ValueId bottom : node.bottoms) ++readers[bottom];
+  }
+  std::vector<int> producers(graph.values.size(), -1);
+  for (int n = 0; n < std::ssize(graph.nodes); ++n) {
+    const std::vector<ValueId>& tops = graph.nodes[n].tops;
+    if (tops.size() != 1) continue;
+    const Value& value = graph.values[tops[0]];
+    if (readers[tops[0]] == 1 && !value.kept && value.loss_weight == 0) producers[tops[0]] = n;
+  }
+  return producers;
+}
+
+template <class T>
+void append(std::vector<T>& to, const std::vector<T>& more) {
+  to.insert(to.end(), more.begin(), more.end());
+}
+
+// `first` takes over the work of `second`, whose bottom `link` it makes.
+Node merged(Node first, const Node& second, std::size_t link, LayerPointer layer) {
+  first.layer = std::move(layer);
+  first.tops = second.tops;
+  for (std::size_t i = 0; i < second.bottoms.size(); ++i) {
+    if (i == link) continue;
+    first.bottoms.push_back(second.bottoms[i]);
+    first.propagates.push_back(second.propagates[i]);
+  }
+  first.fused.push_back(second.index);
+  append(first.fused, second.fused);
+  append(first.params, second.params);
+  append(first.param_shapes, second.param_shapes);
+  append(first.learns, second.learns);
+  return first;
+}
+
+}  // namespace
+
+void fuse_epilogues(Graph& graph) {
+  const std::vector<int> producers = private_producers(graph);
+  for (Node& node : graph.nodes) {
+    const std::optional<Epilogue> epilogue = node.layer->as_epilogue(graph.shapes(node.bottoms));
+    // From the last bottom, which in a residual sum is the branch just computed.
+    for (std::size_t link = node.bottoms.size(); epilogue && link-- > 0;) {
+      if (producers[node.bottoms[link]] < 0) continue;
+      Node& producer = graph.nodes[producers[node.bottoms[link]]];
+      if (LayerPointer both = producer.layer->absorb(*epilogue)) {
+        node = merged(producer, node, link, std::move(both));  // here, all its bottoms are ready
+        producer.layer = nullptr;
+        break;
+      }
+    }
+  }
+  std::erase_if(graph.nodes, [](const Node& node) { return node.layer == nullptr; });
+}
+
+void chain_without_gradients(Graph& graph) {
+  const std::vector<int> producers = private_producers(graph);
+  for (Node& node : graph.nodes) {
+    if (!node.layer->is_channel_affine() || producers[node.bottoms[0]] < 0) continue;
+    const Value& top = graph.values[node.tops[0]];
+    Node& producer = graph.nodes[producers[node.bottoms[0]]];
+    if (top.has_gradient || top.shape.rank() != 4 ||
+        !producer.layer->can_finish_with_affine(graph.shapes(producer.bottoms)))
+      continue;
+    node = merged(producer, node, 0,
+                  std::make_shared<Chain>(producer.layer, producer.params.size(), node.layer));
+    producer.layer = nullptr;
+  }
+  std::erase_if(graph.nodes, [](const Node& node) { return node.layer == nullptr; });
+}
+
+void skip_cancelled_biases(Graph& graph) {
+  const std::vector<int> producers = private_producers(graph);
+  for (const Node& node : graph.nodes) {
+    if (!node.layer->cancels_channel_bias() || producers[node.bottoms[0]] < 0) continue;
+    Node& producer = graph.nodes[producers[node.bottoms[0]]];
+    const std::vector<ParameterSpec> specs =
+        producer.layer->parameters(graph.shapes(producer.bottoms));
+    for (std::size_t i = 0; i < specs.size(); ++i) {
+      if (specs[i].kind == ParameterSpec::Kind::kChannelBias) producer.learns[i] = false;
+    }
+  }
+}
+
+void choose_layouts(Graph& graph) {
+  std::vector<bool> channels_last(graph.values.size());
+  for (Node& node : graph.nodes) {
+    const LayoutUse use = node.layer->layout_use(graph.shapes(node.bottoms));
+    bool chosen = use == LayoutUse::kPrefersChannelsLast;
+    for (std::size_t i = 0; use == LayoutUse::kEither && i < node.bottoms.size(); ++i) {
+      chosen |= node.layer->role(i) == Role::kData && channels_last[node.bottoms[i]];
+    }
+    node.layout = chosen ? Layout::kChannelsLast : Layout::kNchw;
+    for (const ValueId top : node.tops)
+      channels_last[top] = chosen && graph.values[top].shape.rank() == 4;
+  }
+}
+
+}  // namespace caffe

@@ -1,0 +1,31 @@
+// Moving parameters between a net and caffemodel files.
+#pragma once
+
+#include "graph/graph.hpp"
+
+namespace caffe {
+
+/// What to do about layers that no file has weights for.
+enum class MissingWeights { kWarn, kFail };
+
+/// Matches by layer name, then by position; a later file overrides an earlier one. If anything
+/// fails, the net is unchanged. Layers that do not fit go to `problems`, if given.
+void load_weights(const Graph& graph, Device& device, const std::vector<std::string>& paths,
+                  MissingWeights missing, Problems* problems = nullptr);
+
+/// From a model in memory, which has weights for every layer.
+void load_weights(const Graph& graph, Device& device, const Caffemodel& model);
+
+/// An entry for each of the file's layers, in order.
+Caffemodel stored_weights(const Graph& graph, Device& device);
+
+/// Refuses weights that are not finite. Returns the file's checksum.
+std::uint32_t save_weights(const Graph& graph, Device& device, const std::string& path);
+
+/// Whether a stored blob fits a parameter: the shapes may differ only in axes of size 1.
+bool fits(const Shape& stored, const Shape& wanted);
+
+/// Warns of starting values from which a layer cannot work.
+void validate_initial_weights(const Graph& graph, Device& device);
+
+}  // namespace caffe

@@ -1,0 +1,74 @@
+#include "layers/source/image_layer.hpp"
+
+#include "ops/copy.hpp"
+
+namespace caffe {
+namespace {
+
+template <class Sample>
+void convert_from(Device& device, const Batch::Part& part, const float* means, float scale,
+                  const Tensor& top) {
+  const AxisView view = top.shape.rank() == 4 ? top.around(1) : AxisView{top.count(), 1, 1};
+  const auto* pixels =
+      static_cast<const Sample*>(device.stage(part.bytes.data(), part.bytes.size()));
+  device.run(ops::ConvertPixels<Sample>{view, pixels, means, scale, top.data()});
+}
+
+void convert(Device& device, const Batch::Part& part, const float* means, float scale,
+             const Tensor& top) {
+  (part.floats ? convert_from<float> : convert_from<std::uint8_t>)(device, part, means, scale, top);
+}
+
+}  // namespace
+
+ImageLayer::ImageLayer(const LayerSetup& setup, Opener open, const TransformConfig& config)
+    : Layer({.bottoms = {0, 0}, .tops = {1, config.lines ? 3U : 2U}}),
+      shard_(setup.shard),
+      source_(open(setup, config.pixels)),
+      loader_(scanned(source_, config, setup), config,
+              config.seed ? Random(*config.seed) : setup.random,
+              {setup.threads, setup.cache_bytes, setup.spans,
+               setup.spec.name + (setup.spec.phase == NetPhase::kTest ? " (test)" : ""),
+               setup.shard.ranks * setup.pass_stride}),
+      means_(setup.device, {loader_.batch().images.shape[1]}),
+      scale_(config.normalization.scale) {
+  setup.block("transform_param").location("mean_value").with_context([&] {
+    write(setup.device, config.normalization.channel_means(means_.count()), means_);
+  });
+  const Geometry& geometry = config.geometry;
+  if (setup.spec.phase == NetPhase::kTest && (geometry.mirror || geometry.scale_chance > 0)) {
+    setup.spec.location().warn(geometry.mirror ? "mirror" : "scale_prob",
+                               " also applies in the TEST phase, so scores will vary");
+  }
+}
+
+TransformConfig ImageLayer::own_config(const LayerSetup& setup) {
+  TransformConfig config = read_recipe(setup.spec);
+  config.batch_size = setup.shard_size(config.batch_size);
+  return config;
+}
+
+SourcePointer ImageLayer::scanned(SourcePointer source, const TransformConfig& config,
+                                  const LayerSetup& setup) {
+  return setup.problems != nullptr ? scan_dataset(source, config, setup.threads,
+                                                  label_histogram_.emplace(), *setup.problems)
+                                   : std::move(source);
+}
+
+std::vector<Shape> ImageLayer::infer(Shapes /*bottoms*/) const {
+  const Batch& batch = loader_.batch();
+  if (batch.images.shape[1] != means_.count()) {
+    fail(loader_.describe(batch.number, 0), " has ", batch.images.shape[1],
+         " channels, but the first image has ", means_.count());
+  }
+  return {batch.images.shape, batch.labels.shape, batch.valid_lengths.shape};
+}
+
+void ImageLayer::forward(const Call& call) {
+  const Batch& batch = loader_.batch();
+  convert(call.device, batch.images, means_.data(), scale_, call.tops[0]);
+  if (call.tops.size() > 1) convert(call.device, batch.labels, nullptr, 1, call.tops[1]);
+  if (call.tops.size() > 2) convert(call.device, batch.valid_lengths, nullptr, 1, call.tops[2]);
+}
+
+}  // namespace caffe

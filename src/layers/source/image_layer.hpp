@@ -1,0 +1,48 @@
+#pragma once
+
+#include "data/label_histogram.hpp"
+#include "data/loader.hpp"
+#include "layers/implement.hpp"
+
+namespace caffe {
+
+/// The base of the layers that load images: each only says where its samples come from.
+/// Top 0 is (pixel - mean) * scale, and top 1 the class numbers or label maps.
+class ImageLayer : public Layer {
+ public:
+  void fetch(Index pass) override { loader_.advance_to(shard_.global_index(pass)); }
+  std::string describe_item(Index pass, Index item) const override {
+    return loader_.describe(shard_.global_index(pass), item);
+  }
+
+  const Source* source() const override { return source_.get(); }
+  const LabelHistogram* label_histogram() const override {
+    return label_histogram_ ? &*label_histogram_ : nullptr;
+  }
+
+  std::vector<Shape> infer(Shapes bottoms) const override;
+  void forward(const Call& call) override;
+  LayoutUse layout_use(Shapes /*bottoms*/) const override {
+    return LayoutUse::kPrefersChannelsLast;
+  }
+
+ protected:
+  using Opener = SourcePointer (*)(const LayerSetup&, Pixels);
+  ImageLayer(const LayerSetup& setup, Opener open) : ImageLayer(setup, open, own_config(setup)) {}
+
+ private:
+  ImageLayer(const LayerSetup& setup, Opener open, const TransformConfig& config);
+
+  static TransformConfig own_config(const LayerSetup& setup);
+  SourcePointer scanned(SourcePointer source, const TransformConfig& config,
+                        const LayerSetup& setup);
+
+  Shard shard_;  // to the loader, the parts of a batch are batches in a row
+  SourcePointer source_;
+  std::optional<LabelHistogram> label_histogram_;
+  Loader loader_;
+  OwnedTensor means_;
+  float scale_;
+};
+
+}  // namespace caffe

@@ -1,0 +1,99 @@
+#include "layers/spatial/conv_op.hpp"
+
+#include "ops/copy.hpp"
+#include "ops/matrix.hpp"
+
+namespace caffe {
+
+ConvOp::ConvOp(const ops::Im2colGeometry& x, Index outputs, Index groups, Layout layout,
+               bool own_kernels)
+    : x_(x),
+      images_{x.images,
+              x.channels,
+              outputs,
+              groups,
+              x.rank > 1 ? x.axes[0] : ops::Window{1, 1, 1, 1, 0, 1},
+              x.axes[x.rank - 1],
+              layout,
+              own_kernels},
+      outputs_(outputs / groups),
+      depth_(x.rows() / groups) {}
+
+std::vector<TensorType> ConvOp::workspace() const {
+  if (!uses_im2col()) return {};
+  return {{Shape{x_.rows(), columns()}}, {Shape{images_.outputs, columns()}}};
+}
+
+void ConvOp::regroup(const Call& call, const float* from, float* to, bool to_product) const {
+  const Index places = x_.places();
+  const Index outer = to_product ? x_.images : images_.outputs;
+  const Index middle = to_product ? images_.outputs : x_.images;
+  call.device.run(ops::StridedCopy{
+      3,
+      {{outer, middle * places, places}, {middle, places, outer * places}, {places, 1, 1}},
+      from,
+      to});
+}
+
+void ConvOp::convolve(const Call& call, const float* x, const float* weights, const float* bias,
+                      float* y) const {
+  if (!uses_im2col()) return call.device.run(operation(x, weights, bias, y));
+  float* matrix = call.saved[0].data();
+  float* product = call.saved[1].data();
+  call.device.run(ops::Im2col{x_, x, matrix});
+  for (Index g = 0; g < images_.groups; ++g) {
+    call.device.run(ops::MatrixProduct{outputs_,
+                                       columns(),
+                                       depth_,
+                                       {weights + g * outputs_ * depth_, false},
+                                       {matrix + g * depth_ * columns(), false},
+                                       product + g * outputs_ * columns(),
+                                       false});
+  }
+  regroup(call, product, y, false);
+  if (bias != nullptr)
+    call.device.run(
+        ops::ChannelAffine{{x_.images, images_.outputs, x_.places()}, y, {.shift = bias}, y});
+}
+
+void ConvOp::convolve_transposed(const Call& call, const float* y, const float* weights,
+                                 const float* bias, float* x) const {
+  if (!uses_im2col()) return call.device.run(ops::ConvolveTransposed{images_, y, weights, bias, x});
+  float* matrix = call.saved[0].data();
+  float* product = call.saved[1].data();
+  regroup(call, y, product, true);
+  for (Index g = 0; g < images_.groups; ++g) {
+    call.device.run(ops::MatrixProduct{depth_,
+                                       columns(),
+                                       outputs_,
+                                       {weights + g * outputs_ * depth_, true},
+                                       {product + g * outputs_ * columns(), false},
+                                       matrix + g * depth_ * columns(),
+                                       false});
+  }
+  call.device.run(ops::Col2im{x_, matrix, x});
+  if (bias != nullptr)
+    call.device.run(
+        ops::ChannelAffine{{x_.images, x_.channels, x_.cells()}, x, {.shift = bias}, x});
+}
+
+void ConvOp::add_weight_gradient(const Call& call, const float* x, const float* dy,
+                                 float* gradient) const {
+  if (!uses_im2col())
+    return call.device.run(ops::ConvolutionWeightGradient{{}, images_, x, dy, gradient});
+  float* matrix = call.saved[0].data();
+  float* product = call.saved[1].data();
+  call.device.run(ops::Im2col{x_, x, matrix});
+  regroup(call, dy, product, true);
+  for (Index g = 0; g < images_.groups; ++g) {
+    call.device.run(ops::MatrixProduct{outputs_,
+                                       depth_,
+                                       columns(),
+                                       {product + g * outputs_ * columns(), false},
+                                       {matrix + g * depth_ * columns(), true},
+                                       gradient + g * outputs_ * depth_,
+                                       true});
+  }
+}
+
+}  // namespace caffe

@@ -1,0 +1,51 @@
+// What Pooling and SPP share: Caffe's rule for sizes, and the three ways to pool.
+#pragma once
+
+#include "layers/implement.hpp"
+#include "layers/spatial/window_settings.hpp"
+#include "ops/pooling.hpp"
+
+namespace caffe {
+
+struct PoolingWindow {
+  /// Fails if the kernel does not fit.
+  ops::PoolingGeometry over(const TensorType& x) const;
+
+  SizePair kernel, stride, pad;
+  bool rounds_up = true;
+};
+
+class PoolOp {
+ public:
+  /// From the field `pool`.
+  PoolOp(const LayerSetup& setup, const Settings& settings)
+      : method_(static_cast<Method>(settings.choice("pool", {"MAX", "AVE", "STOCHASTIC"}))),
+        training_(setup.spec.phase == NetPhase::kTrain),
+        random_(setup.random) {}
+
+  /// Whether each output comes from one input, whose place is kept as the winner.
+  bool picks() const { return method_ != Method::kAverage; }
+  bool is_stochastic() const { return method_ == Method::kStochastic; }
+  /// Stochastic pooling tests with a weighted mean, for which Caffe has no gradient.
+  bool differentiable() const { return training_ || !is_stochastic(); }
+
+  void forward(const Call& call, const ops::PoolingGeometry& g, const float* x, float* y,
+               std::int32_t* winner) const;
+  void backward(const Call& call, const ops::PoolingGeometry& g, const float* dy,
+                const std::int32_t* winner, float* dx) const;
+
+  /// Of the expression's bottom. For MAX, the mask comes second.
+  Names to_onnx(OnnxBuilder& onnx, const PoolingWindow& window) const;
+  Name global_to_onnx(OnnxBuilder& onnx) const;
+
+ private:
+  enum class Method { kMaximum, kAverage, kStochastic };
+
+  Name normalization_to_onnx(OnnxBuilder& onnx, const std::function<Name(const Name&)>& pool) const;
+
+  Method method_;
+  bool training_;
+  Random random_;
+};
+
+}  // namespace caffe

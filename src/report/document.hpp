@@ -1,0 +1,67 @@
+// What a command has to say, apart from whether it is shown in a terminal or a browser. All strings
+// are plain text, and may be the user's: each renderer escapes them.
+#pragma once
+
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace caffe {
+
+struct Heading {
+  std::string text;
+};
+
+struct Paragraph {
+  std::string text;
+  bool strong = false;
+};
+
+struct Table {
+  struct Row {
+    std::vector<std::string> cells;
+    std::vector<double> bars;  ///< one length for each name in `legend`
+  };
+
+  std::vector<std::string> columns;  ///< a leading '>' aligns one to the right
+  std::vector<Row> rows;
+  std::vector<std::string> legend;
+};
+
+/// Curves over iterations. A terminal shows neither these nor a table's bars.
+struct Chart {
+  struct Curve {
+    std::string name;
+    std::vector<std::pair<double, double>> points;
+  };
+
+  std::string title;
+  std::vector<Curve> curves;
+};
+
+struct Document {
+  std::string title;
+  std::vector<std::variant<Heading, Paragraph, Table, Chart>> parts;
+};
+
+std::string render_text(const Document& document);
+
+struct PageOptions {
+  bool reloads = false;
+  std::string data;  ///< JSON that `page_data` gets back
+};
+/// One page, with no scripts, that needs no other file.
+std::string render_html(const Document& document, const PageOptions& options = {});
+std::string page_data(const std::string& page);
+
+std::string fixed(double value, int decimals);
+/// Enough to tell times of this size apart.
+int decimals_for(double milliseconds);
+inline std::string milliseconds_text(double milliseconds) {
+  return fixed(milliseconds, decimals_for(milliseconds));
+}
+std::string percent(double fraction);
+/// With control characters and broken UTF-8 replaced, so that a name cannot steer a terminal.
+std::string printable(std::string text);
+
+}  // namespace caffe

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "format/settings.hpp"
+
+namespace caffe {
+
+/// The learning rate over time: `lr_policy` and its settings, NVCaffe's ramp-up and `min_lr`.
+class LrSchedule {
+ public:
+  explicit LrSchedule(const Settings& solver);
+
+  /// Call it once for each iteration, in order: "multistep" counts the steps that it has passed.
+  double rate(Index iteration);
+
+  /// What a solver state records of it.
+  Index step() const { return step_; }
+  void restore(Index step) { step_ = step; }
+  /// Forgets the calls for this iteration and later ones.
+  void rewind(Index iteration);
+
+ private:
+  enum class Policy { kFixed, kStep, kExp, kInv, kMultistep, kPoly, kSigmoid };
+
+  double policy_rate(Index iteration);
+
+  Policy policy_;
+  double base_, gamma_, power_;
+  Index step_size_, max_iter_;
+  std::vector<Index> step_values_;
+  double min_, ramp_start_;
+  Index ramp_length_;
+  Index step_ = 0;
+};
+
+}  // namespace caffe

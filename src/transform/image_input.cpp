@@ -1,0 +1,117 @@
+#include "transform/image_input.hpp"
+
+#include <algorithm>
+
+#include "data/sample.hpp"
+#include "data/sources.hpp"
+#include "format/stored.hpp"
+
+namespace caffe {
+namespace {
+
+constexpr int kNominalLine = 8;  // heights wide, to build a net that then follows each line
+
+// The shape of a database's images if its first few agree, for those were resized on the way in.
+std::optional<Sample> typical_record(const std::string& path, Pixels pixels) {
+  const SourcePointer source = open_database(path, pixels);
+  Sample first = source->load(0);
+  for (Index i = 1; i < min<Index>(source->size(), 16); ++i) {
+    if (source->load(i).image.size() != first.image.size()) return std::nullopt;
+  }
+  return first;
+}
+
+// The channels that the first convolution was trained on; 0 if that cannot be told.
+Index trained_channels(const NetDescription& net, const std::string& weights) {
+  const auto first = std::ranges::find(net.layers, "Convolution", &LayerSpec::type);
+  if (first == net.layers.end()) return 0;
+  for (const LayerWeights& layer : read_caffemodel(weights).layers) {
+    if (layer.name != first->name || layer.blobs.empty() || layer.blobs[0].shape.rank() != 4)
+      continue;
+    return layer.blobs[0].shape[1] * first->settings.block("convolution_param").integer("group");
+  }
+  return 0;
+}
+
+const Subgraph::Feed& only_feed(const Subgraph& net) {
+  const std::string output = quote(net.outputs[0]);
+  if (net.feeds.empty())
+    net.net.location.fail("the output ", output, " does not depend on an image");
+  if (net.feeds.size() > 1) {
+    net.feeds[1].source.location().fail("the output ", output, " needs ", quote(net.feeds[1].blob),
+                                        " as well as the image ", quote(net.feeds[0].blob));
+  }
+  return net.feeds[0];
+}
+
+}  // namespace
+
+cv::Size spatial_size(const Shape& shape) {
+  if (shape.rank() != 4) return {1, 1};
+  return {static_cast<int>(shape[3]), static_cast<int>(shape[2])};
+}
+
+ImageInput::ImageInput(const Subgraph& net, Preprocessing given,
+                       const std::vector<std::string>& weights) {
+  const Subgraph::Feed& feed = only_feed(net);
+  const LayerSpec& source = feed.source;
+  if (!given.mean_file.empty())
+    given.mean_values = channel_averages(read_mean_image(given.mean_file));
+  if (source.type == "Input") {
+    const Shape declared = declared_shape(source, feed.blob);
+    if (declared.rank() != 4) source.location().fail("images need a 4-D input, not ", declared);
+    channels = declared[1];
+    size = spatial_size(declared);
+  } else {
+    study_data_layer(source, given);
+  }
+  Geometry& g = config.geometry;
+  if (given.width > 0)
+    std::tie(g.width, g.height, g.short_side) = std::tuple(given.width, given.height, 0);
+  if (g.line_height > 0) size = {kNominalLine * g.line_height, g.line_height};
+  if (size.empty())
+    size = g.crop > 0 ? cv::Size(g.crop_columns(), g.crop) : cv::Size(g.width, g.height);
+
+  if (channels == 0 && !weights.empty()) channels = trained_channels(net.net, weights[0]);
+  if (channels == 0) channels = config.pixels == Pixels::kGrey ? 1 : 3;
+  Normalization& normalization = config.normalization;
+  if (!given.mean_values.empty()) normalization.mean_values = given.mean_values;
+  normalization.scale = given.scale.value_or(normalization.scale);
+  normalization.mean_values =
+      source.location().with_context([&] { return normalization.channel_means(channels); });
+}
+
+// Learns the preprocessing, and the size of the training images if they had just one.
+void ImageInput::study_data_layer(const LayerSpec& source, const Preprocessing& given) {
+  if (!loads_images(source)) {
+    source.location().fail("a ", source.type,
+                           " layer does not say how to prepare images; use a net ",
+                           "with an Input layer");
+  }
+  config = read_recipe(source, given.mean_values.empty() ? MeanFile::kRead : MeanFile::kSkip);
+  Geometry& g = config.geometry;
+  g.random_crop = g.mirror = false;
+  g.scale_chance = 0;
+  g.padding = Geometry::Padding::kNone;
+  g.label_slice.reset();
+  cv::Size stored(g.width, g.height);
+  if (const auto& mean = config.normalization.mean_image) {
+    channels = mean->shape[1];
+    stored = spatial_size(mean->shape);
+  } else if (source.type == "Data" && given.width == 0) {
+    try {
+      const std::string path = source.settings.block("data_param").text("source");
+      if (const std::optional<Sample> record = typical_record(path, config.pixels)) {
+        channels = record->image.channels();
+        stored = record->image.size();
+      }
+    } catch (const Error& error) {
+      source.location().warn(error.what(),
+                             "; give the size of its images with -resize_width and -resize_height");
+    }
+  }
+  g.width = stored.width;
+  g.height = stored.height;
+}
+
+}  // namespace caffe
