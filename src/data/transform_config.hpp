@@ -1,11 +1,12 @@
-// What a data layer does to its samples, read from its settings.
+// What an image layer does to its samples. Each layer reads this from its own settings.
 #pragma once
 
 #include <array>
 #include <optional>
+#include <string>
 
+#include "caffe/array.hpp"
 #include "data/pixels.hpp"
-#include "format/net_description.hpp"
 
 namespace caffe {
 
@@ -36,7 +37,7 @@ struct Geometry {
 };
 
 /// (pixel - mean) * scale.
-struct Normalization {
+struct PixelNormalization {
   std::vector<float> mean_values;  ///< none, one, or one for each channel
   std::optional<Array> mean_image;
   float scale = 1;
@@ -56,18 +57,16 @@ struct LinePadding {
 struct TransformConfig {
   Pixels pixels = Pixels::kAsStored;
   Geometry geometry;
-  Normalization normalization;
+  PixelNormalization normalization;
   Index batch_size = 1;
   bool shuffle = false;
   Index skip_bound = 0;  ///< start at a random position below this
   std::optional<std::uint64_t> seed;
   std::optional<LinePadding> lines;
+  std::string database;  ///< the LMDB that the images come from at their final size, if any
 };
 
-/// Whether the type is one of those that read images, which read_recipe takes.
-bool loads_images(const LayerSpec& layer);
-
+/// Whether reading a config reads its `mean_file` too.
 enum class MeanFile { kRead, kSkip };
-TransformConfig read_recipe(const LayerSpec& layer, MeanFile mean_file = MeanFile::kRead);
 
 }  // namespace caffe

@@ -1,7 +1,6 @@
 #include "format/net_description.hpp"
 
 #include <algorithm>
-#include <set>
 
 namespace caffe {
 namespace {
@@ -65,16 +64,6 @@ Settings read_quantization(const Settings& net, const std::vector<Settings>& lay
   return settings;
 }
 
-void mark_class_sources(std::vector<LayerSpec>& layers) {
-  std::set<std::string> labels;
-  std::for_each(layers.rbegin(), layers.rend(), [&](LayerSpec& layer) {
-    layer.gives_classes = !layer.tops.empty() && labels.erase(layer.tops[0]) > 0;
-    const bool judges = layer.type == "SoftmaxWithLoss" || layer.type == "InfogainLoss" ||
-                        layer.type.ends_with("Accuracy");
-    if (judges && layer.bottoms.size() > 1) labels.insert(layer.bottoms[1]);
-  });
-}
-
 }  // namespace
 
 LayerSpec::LayerSpec(Settings layer, NetPhase net_phase)
@@ -91,19 +80,6 @@ LayerSpec LayerSpec::make(std::string name, std::string type, const std::string&
                  NetPhase::kTest);
   spec.name = std::move(name);
   spec.type = std::move(type);
-  return spec;
-}
-
-LayerSpec LayerSpec::input(std::string name, std::vector<std::string> tops,
-                           const std::vector<Shape>& shapes, const SourceLocation& origin,
-                           const std::string& more_blocks) {
-  std::string blocks;
-  for (const Shape& shape : shapes)
-    blocks += concat("shape { dim: [", join(shape.sizes(), ","), "] }");
-  LayerSpec spec =
-      make(std::move(name), "Input", concat("input_param {", blocks, "}", more_blocks), origin);
-  spec.settings.skip("quantization_param");
-  spec.tops = std::move(tops);
   return spec;
 }
 
@@ -128,7 +104,7 @@ NetDescription describe_net(const Settings& net, NetVariant variant) {
     net.location().fail("the net has no layers in the ",
                         variant.phase == NetPhase::kTrain ? "TRAIN" : "TEST", " phase");
   }
-  mark_class_sources(description.layers);
+
   net.skip("layer");  // each is checked once it has been built
   net.warn_unread();
   return description;

@@ -13,9 +13,6 @@ struct LayerSpec {
   /// A layer that the program adds to a net. `blocks` is prototxt; errors point at `origin`.
   static LayerSpec make(std::string name, std::string type, const std::string& blocks,
                         const SourceLocation& origin);
-  static LayerSpec input(std::string name, std::vector<std::string> tops,
-                         const std::vector<Shape>& shapes, const SourceLocation& origin,
-                         const std::string& more_blocks = {});
 
   const SourceLocation& location() const { return settings.location(); }
 
@@ -23,8 +20,7 @@ struct LayerSpec {
   std::string name, type;
   std::vector<std::string> bottoms, tops;
   NetPhase phase;
-  int position = -1;           ///< among all the layers of its file
-  bool gives_classes = false;  ///< a loss or metric takes its first top for the class labels
+  int position = -1;  ///< among all the layers of its file
 };
 
 struct NetDescription {

@@ -31,7 +31,7 @@ void Blob::reshape(const Shape& shape) {
 }
 
 HostLayer::HostLayer(const LayerSetup& setup, const LayerTypes::mapped_type& make)
-    : Layer({.bottoms = {0, Arity::kAny}, .tops = {0, Arity::kAny}, .sized_by_data = true}) {
+    : Layer({.bottoms = {0, Arity::kAny}, .tops = {0, Arity::kAny}}) {
   const LayerSpec& spec = setup.spec;
   const Settings settings = setup.block("python_param");
   settings.skip("share_in_parallel");

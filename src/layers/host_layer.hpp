@@ -1,13 +1,13 @@
 #pragma once
 
 #include "caffe/custom_layer.hpp"
-#include "layers/layer.hpp"
+#include "layers/interfaces.hpp"
 
 namespace caffe {
 
 /// Runs a CustomLayer. Since that may reshape its tops at any time, it computes in `measure`, and
 /// `forward` only hands over the results.
-class HostLayer final : public Layer {
+class HostLayer final : public Layer, public DynamicShape {
  public:
   HostLayer(const LayerSetup& setup, const LayerTypes::mapped_type& make);
 

@@ -5,8 +5,8 @@
 #include <array>
 #include <numeric>
 
-#include "layers/layer.hpp"
-#include "ops/labels.hpp"
+#include "layers/interfaces.hpp"
+#include "ops/channel.hpp"
 
 namespace caffe {
 

@@ -3,16 +3,15 @@
 #include <functional>
 #include <map>
 
-#include "layers/layer.hpp"
+#include "layers/layer_type.hpp"
 
 namespace caffe {
 
-/// Layer types by name.
+/// Makes layers of the built-in types, and of those that a program adds.
 class LayerRegistry {
  public:
   using Factory = std::function<LayerPointer(const LayerSetup&)>;
 
-  /// Starts with the built-in types.
   LayerRegistry();
 
   void add(const std::string& type, Factory factory);

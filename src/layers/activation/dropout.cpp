@@ -4,7 +4,7 @@
 namespace caffe {
 
 /// In training, y = 0 with probability r, else x / (1 - r). In testing, y = x.
-class DropoutLayer final : public ElementwiseLayer {
+class DropoutLayer final : public ElementwiseLayer, public OnnxExportable {
  public:
   explicit DropoutLayer(const LayerSetup& setup) : random_(setup.random), rank_(setup.shard.rank) {
     const Settings settings = setup.block("dropout_param");

@@ -6,7 +6,7 @@
 namespace caffe {
 
 /// The base of the layers that apply an ops::Function to each value.
-class FunctionLayer : public ElementwiseLayer {
+class FunctionLayer : public ElementwiseLayer, public OnnxExportable {
  public:
   using Kind = ops::Function::Kind;
 

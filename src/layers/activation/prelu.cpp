@@ -3,7 +3,7 @@
 namespace caffe {
 
 /// y = x if x > 0, else a x, with a learned slope a for each channel, or one for all.
-class PreluLayer final : public ElementwiseLayer {
+class PreluLayer final : public ElementwiseLayer, public OnnxExportable {
  public:
   explicit PreluLayer(const LayerSetup& setup)
       : filler_(Filler::read(setup.block("prelu_param"), "filler", 0.25)),

@@ -1,10 +1,11 @@
+#include "layers/fusion.hpp"
 #include "layers/implement.hpp"
 #include "ops/elementwise.hpp"
 
 namespace caffe {
 
 /// y = x if x > 0, else negative_slope x.
-class ReluLayer final : public ElementwiseLayer {
+class ReluLayer final : public ElementwiseLayer, public Fusable, public OnnxExportable {
  public:
   explicit ReluLayer(const LayerSetup& setup)
       : slope_(setup.block("relu_param").number("negative_slope")) {}
@@ -28,12 +29,7 @@ class ReluLayer final : public ElementwiseLayer {
   }
 
   std::optional<Epilogue> as_epilogue(Shapes /*bottoms*/) const override {
-    return Epilogue{Epilogue::Kind::kRelu, slope_};
-  }
-
-  bool is_channel_affine() const override { return true; }
-  ops::ChannelAffine channel_affine(const Call& call) const override {
-    return {call.tops[0].around(1), call.bottoms[0].data(), {}, call.tops[0].data(), slope_};
+    return Epilogue{.relu_slope = slope_};
   }
 
   Names to_onnx(OnnxBuilder& onnx) const override {

@@ -5,7 +5,7 @@
 namespace caffe {
 
 /// y = exp x / sum(exp x) along `axis`.
-class SoftmaxLayer final : public Layer {
+class SoftmaxLayer final : public Layer, public OnnxExportable {
  public:
   explicit SoftmaxLayer(const LayerSetup& setup)
       : Layer({.in_place = true}), axis_(setup.block("softmax_param")) {}

@@ -4,7 +4,7 @@
 namespace caffe {
 
 /// y = tanh x.
-class TanhLayer final : public ElementwiseLayer {
+class TanhLayer final : public ElementwiseLayer, public OnnxExportable {
  public:
   explicit TanhLayer(const LayerSetup& setup) { setup.block("tanh_param"); }
 

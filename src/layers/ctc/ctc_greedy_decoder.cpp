@@ -1,6 +1,7 @@
 #include <utility>
 
 #include "layers/ctc/ctc_layer.hpp"
+#include "layers/metric/counting_metric.hpp"
 #include "ops/ctc_decoding.hpp"
 
 namespace caffe {
@@ -8,7 +9,7 @@ namespace caffe {
 /// The text that the scores spell. Given the labels too: the shares of right characters and of
 /// right lines, and on a second top the character error rate. In testing they cover the pass so
 /// far.
-class CtcGreedyDecoderLayer final : public CtcLayer {
+class CtcGreedyDecoderLayer final : public CtcLayer, public CountingMetric {
  public:
   explicit CtcGreedyDecoderLayer(const LayerSetup& setup)
       : CtcGreedyDecoderLayer(setup, setup.spec.bottoms.size() > 1) {}
@@ -39,29 +40,29 @@ class CtcGreedyDecoderLayer final : public CtcLayer {
                                        call.tops[0].data(), data_or_null(call.tops, 1)});
   }
 
+  Summary summary() const override { return summary_; }
   void reset() override { afresh_ = true; }
 
-  std::vector<double> counts(Device& device) const override {
+  Tally tally(Device& device) const override {
     ops::ReadingTotals totals{};
     if (training_ || !afresh_) device.download(totals_.get(), &totals, sizeof totals);
     return {totals.edits, totals.characters, totals.right_lines, totals.lines};
   }
-  std::vector<std::vector<double>> tops_for(const std::vector<double>& sums) const override {
+  std::vector<std::vector<double>> tops_for_counts(const Tally& sums) const override {
     const ops::ReadingTotals totals{sums[0], sums[1], sums[2], sums[3]};
     return {{1 - totals.error_rate(), totals.line_accuracy()}, {totals.error_rate()}};
   }
 
  private:
   CtcGreedyDecoderLayer(const LayerSetup& setup, bool scores)
-      : CtcLayer({.bottoms = {1, 3},
-                  .tops = {1, scores ? 2U : 1U},
-                  .differentiable = false,
-                  .summary = scores ? Summary::kLatest : Summary::kMean},
+      : CtcLayer({.bottoms = {1, 3}, .tops = {1, scores ? 2U : 1U}, .differentiable = false},
                  setup.spec),
+        summary_(scores ? Summary::kCumulative : Summary::kMean),
         merges_repeats_(setup.block("ctc_decoder_param").flag("ctc_merge_repeated")),
         training_(setup.spec.phase == NetPhase::kTrain),
         totals_(setup.device.allocate(sizeof(ops::ReadingTotals))) {}
 
+  Summary summary_;
   bool merges_repeats_, training_;
   bool afresh_ = true;
   Buffer totals_;

@@ -1,11 +1,13 @@
 #include "layers/ctc/ctc_layer.hpp"
 
+#include "layers/layer_type.hpp"
+
 namespace caffe {
 
 std::optional<Index> ctc_blank(const LayerSpec& layer) {
-  if (layer.type == "CTCGreedyDecoder")
+  if (properties_of(layer).labels.kind != LabelBottom::kSequences) return std::nullopt;
+  if (category_of(layer) == Category::kMetric)
     return layer.settings.block("ctc_decoder_param").integer("blank_index");
-  if (layer.type != "CtcLoss" && layer.type != "WarpCTCLoss") return std::nullopt;
   const Settings settings = layer.settings.block("ctc_loss_param");
   return settings.integer(settings.has("blank_index") ? "blank_index" : "blank_label");
 }
@@ -17,7 +19,9 @@ Index resolve_blank(Index blank, Index classes) {
 }
 
 CtcLayer::CtcLayer(const Traits& traits, const LayerSpec& spec)
-    : Layer(traits), blank_(ctc_blank(spec).value_or(0)) {
+    : Layer(traits),
+      blank_(ctc_blank(spec).value_or(0)),
+      is_loss_(category_of(spec) == Category::kLoss) {
   if (spec.type == "WarpCTCLoss" && spec.bottoms.size() > 2)
     form_ = spec.bottoms.size() == 3 ? Form::kContinued : Form::kCounted;
 }
@@ -54,7 +58,7 @@ Index CtcLayer::longest(Shapes bottoms) const {
   return labels[0];
 }
 
-std::optional<ops::Labels> CtcLayer::label_rule(Shapes bottoms) const {
+std::optional<ops::Labels> CtcLayer::valid_labels(Shapes bottoms) const {
   if (form_ != Form::kPadded || bottoms.size() < 2) return std::nullopt;
   return ops::Labels{nullptr, bottoms[0][2]};
 }
@@ -75,7 +79,7 @@ ops::Transcripts CtcLayer::read_transcripts(const Call& call) const {
   const bool padded = form_ == Form::kPadded;
   call.device.run(ops::ReadTranscripts{
       transcripts(call), form_, padded ? data_or_null(call.bottoms, 1) : call.bottoms.back().data(),
-      data_or_null(call.bottoms, padded ? 2 : 1), data_or_null(call.bottoms, 2), traits().is_loss,
+      data_or_null(call.bottoms, padded ? 2 : 1), data_or_null(call.bottoms, 2), is_loss_,
       call.fault});
   return transcripts(call);
 }

@@ -11,10 +11,10 @@ std::optional<Index> ctc_blank(const LayerSpec& layer);
 Index resolve_blank(Index blank, Index classes);
 
 /// The base of the layers that hold T x N x C scores (bottom 0) against label sequences.
-class CtcLayer : public Layer {
+class CtcLayer : public Layer, public ReadsClassLabels {
  public:
   Role role(std::size_t bottom) const override { return bottom == 0 ? Role::kData : Role::kLabels; }
-  std::optional<ops::Labels> label_rule(Shapes bottoms) const override;
+  std::optional<ops::Labels> valid_labels(Shapes bottoms) const override;
 
  protected:
   CtcLayer(const Traits& traits, const LayerSpec& spec);
@@ -30,6 +30,7 @@ class CtcLayer : public Layer {
   using Form = ops::ReadTranscripts::Form;
 
   Index blank_;
+  bool is_loss_;
   Form form_ = Form::kPadded;
 };
 

@@ -8,8 +8,7 @@ namespace caffe {
 class CtcLossLayer final : public CtcLayer {
  public:
   explicit CtcLossLayer(const LayerSetup& setup)
-      : CtcLayer({.bottoms = {2, setup.spec.type == "CtcLoss" ? 3U : 4U}, .is_loss = true},
-                 setup.spec),
+      : CtcLayer({.bottoms = {2, setup.spec.type == "CtcLoss" ? 3U : 4U}}, setup.spec),
         settings_(setup.block("ctc_loss_param")),
         classes_(settings_.integer("alphabet_size")),
         steps_(settings_.integer("time_step")),

@@ -6,10 +6,10 @@ namespace caffe {
 /// SSD's detections, from box offsets, class probabilities and priors. The top is 1 x 1 x D x 7,
 /// with rows of image, label, score and corners. It is planned with room for the most that there
 /// can be.
-class DetectionOutputLayer final : public Layer {
+class DetectionOutputLayer final : public Layer, public PaddedOutput, public OnnxExportable {
  public:
   explicit DetectionOutputLayer(const LayerSetup& setup)
-      : Layer({.bottoms = {3, 4}, .differentiable = false, .has_unused_rows = true}) {
+      : Layer({.bottoms = {3, 4}, .differentiable = false}) {
     const Settings settings = setup.block("detection_output_param");
     const Settings nms = settings.block("nms_param");
     const auto limit = [](const Settings& block, const char* field) -> Index {
@@ -55,13 +55,12 @@ class DetectionOutputLayer final : public Layer {
   void forward(const Call& call) override {
     ops::Candidates all = candidates(call.bottoms[0].shape, call.bottoms[2].shape);
     all.scores = call.bottoms[1].data();
-    all.boxes = call.saved[0].data<ops::Box>();
+    all.boxes = boxes_in(call.saved[0]);
     auto* counts = call.saved[2].data<std::int32_t>();
     const ops::Survivors survivors{call.saved[1].data<std::int32_t>(), counts,
                                    counts + all.images * all.classes};
     call.device.run(ops::DecodeBoxes{all, rules_.code, rules_.with_variance,
-                                     call.bottoms[0].data<ops::Box>(),
-                                     call.bottoms[2].data<ops::Box>()});
+                                     boxes_in(call.bottoms[0]), boxes_in(call.bottoms[2])});
     call.device.run(ops::SuppressBoxes{all, rules_.background, rules_.top_k, rules_.min_score,
                                        rules_.max_overlap, rules_.eta, survivors});
     call.device.run(ops::ListDetections{all, survivors, max_kept(all), call.tops[0].data()});

@@ -1,9 +1,15 @@
 #pragma once
 
+#include "core/tensor.hpp"
 #include "layers/onnx_builder.hpp"
 #include "ops/detection.hpp"
 
 namespace caffe {
+
+/// A tensor's floats, four at a time.
+inline ops::Box* boxes_in(const Tensor& tensor) {
+  return reinterpret_cast<ops::Box*>(tensor.data());
+}
 
 /// How DetectionOutput gets from offsets and scores to detections.
 struct DetectionRules {

@@ -1,3 +1,4 @@
+#include "layers/detection/detection_rules.hpp"
 #include "layers/implement.hpp"
 #include "ops/detection.hpp"
 
@@ -5,7 +6,7 @@ namespace caffe {
 
 /// SSD's default boxes for each cell of a feature map (bottom 0) over an image (bottom 1). Channel
 /// 0 of the top has their corners, and channel 1 their variances.
-class PriorBoxLayer final : public Layer {
+class PriorBoxLayer final : public Layer, public OnnxExportable {
  public:
   explicit PriorBoxLayer(const LayerSetup& setup)
       : Layer({.bottoms = {2, 2}, .differentiable = false}) {
@@ -51,7 +52,7 @@ class PriorBoxLayer final : public Layer {
                                     offset_,
                                     clip_,
                                     {variance_[0], variance_[1], variance_[2], variance_[3]},
-                                    call.tops[0].data<ops::Box>()});
+                                    boxes_in(call.tops[0])});
   }
 
   Role role(std::size_t /*bottom*/) const override { return Role::kShapeOnly; }

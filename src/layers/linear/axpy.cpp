@@ -4,7 +4,7 @@ namespace caffe {
 
 /// y = a x + z, with one a for each channel of each sample: the end of a squeeze-and-excitation
 /// block.
-class AxpyLayer final : public Layer {
+class AxpyLayer final : public Layer, public OnnxExportable {
  public:
   explicit AxpyLayer(const LayerSetup& /*setup*/) : Layer({.bottoms = {3, 3}}) {}
 

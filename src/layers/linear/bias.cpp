@@ -1,10 +1,14 @@
+#include "layers/dialect_export.hpp"
 #include "layers/linear/broadcast.hpp"
 #include "ops/channel.hpp"
 
 namespace caffe {
 
 /// y = x + b.
-class BiasLayer final : public Layer {
+class BiasLayer final : public Layer,
+                        public Foldable,
+                        public DialectExportable,
+                        public OnnxExportable {
  public:
   explicit BiasLayer(const LayerSetup& setup)
       : Layer({.bottoms = {1, 2}, .in_place = true}),
@@ -36,6 +40,23 @@ class BiasLayer final : public Layer {
 
   bool has_identity_gradient(std::size_t bottom) const override { return bottom == 0; }
   LayoutUse layout_use(Shapes bottoms) const override { return broadcast_.layout_use(bottoms); }
+
+  ChannelMap channel_map(Shapes bottoms, std::vector<Array> params) const override {
+    ChannelMap map = broadcast_.identity_map(bottoms);
+    std::ranges::copy(params[0].values, map.shifts.begin());
+    return map;
+  }
+
+  /// OpenCV reads BVLC Caffe's files too, and has no Bias layer; so that gets a Scale by ones.
+  void to_dialect(DialectExport& target) const override {
+    ExportedLayer& layer = target.layer;
+    std::vector<Array>& blobs = layer.weights.blobs;
+    if (target.dialect != kBvlc || blobs.empty()) return;
+    layer.weights.type = "Scale";
+    blobs.insert(blobs.begin(), {blobs[0].shape, std::vector<float>(blobs[0].values.size(), 1)});
+    layer.blocks["scale_param"] = std::exchange(layer.blocks["bias_param"], {});
+    layer.set("scale_param", "bias_term", "true");
+  }
 
   Names to_onnx(OnnxBuilder& onnx) const override {
     return {onnx("Add", {onnx.bottoms[0], broadcast_.operand_to_onnx(onnx)})};

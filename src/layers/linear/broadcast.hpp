@@ -42,6 +42,16 @@ class Broadcast {
     return {x.count() / (operand.count() * inner), operand.count(), inner};
   }
 
+  /// A map with an entry for each value of the operand. Fails if the layer cannot be folded.
+  ChannelMap identity_map(Shapes bottoms) const {
+    if (bottoms.size() > 1) fail("its operand is a blob, not a parameter");
+    const Shape operand = operand_shape(bottoms);
+    if (operand.rank() > 1) fail("its parameters span several axes");
+    return {.axis = operand.rank() == 1 ? std::optional(axis_.in(bottoms[0])) : std::nullopt,
+            .scales = std::vector(operand.count(), 1.0),
+            .shifts = std::vector(operand.count(), 0.0)};
+  }
+
   /// The axes of x after those that the operand covers.
   int trailing_axes(Shapes bottoms) const {
     const int covered = operand_shape(bottoms).rank();

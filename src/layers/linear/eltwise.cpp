@@ -1,12 +1,13 @@
 #include <algorithm>
 
+#include "layers/fusion.hpp"
 #include "layers/implement.hpp"
 #include "ops/elementwise.hpp"
 
 namespace caffe {
 
 /// The product, weighted sum or maximum of bottoms of one shape.
-class EltwiseLayer final : public Layer {
+class EltwiseLayer final : public Layer, public Fusable, public OnnxExportable {
  public:
   explicit EltwiseLayer(const LayerSetup& setup)
       : Layer({.bottoms = {2, Arity::kAny},
@@ -85,7 +86,7 @@ class EltwiseLayer final : public Layer {
   std::optional<Epilogue> as_epilogue(Shapes bottoms) const override {
     if (bottoms.size() != 2 || !has_identity_gradient(0) || !has_identity_gradient(1))
       return std::nullopt;
-    return Epilogue{Epilogue::Kind::kSum};
+    return Epilogue{.residual = true};
   }
 
   Names to_onnx(OnnxBuilder& onnx) const override {

@@ -4,7 +4,7 @@
 namespace caffe {
 
 /// y = W[x] + b: a learned row for each whole number below `input_dim`.
-class EmbedLayer final : public Layer {
+class EmbedLayer final : public Layer, public OnnxExportable {
  public:
   explicit EmbedLayer(const LayerSetup& setup) : Layer({}) {
     const Settings settings = setup.block("embed_param");

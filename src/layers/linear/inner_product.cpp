@@ -3,7 +3,7 @@
 namespace caffe {
 
 /// y = W x + b, where x is everything from `axis` on.
-class InnerProductLayer final : public Layer {
+class InnerProductLayer final : public Layer, public Linear, public OnnxExportable {
  public:
   explicit InnerProductLayer(const LayerSetup& setup)
       : InnerProductLayer(setup.block("inner_product_param")) {}
@@ -23,6 +23,18 @@ class InnerProductLayer final : public Layer {
 
   double multiply_adds(Shapes bottoms) const override {
     return static_cast<double>(bottoms[0].count()) * static_cast<double>(outputs_);
+  }
+
+  LinearShape linear_shape(Shapes bottoms) const override {
+    const int axis = axis_.in(bottoms[0]);
+    return {.axis = axis,
+            .inputs = bottoms[0][axis],
+            .outputs = outputs_,
+            .weights = parameters(bottoms)[0].shape,
+            .inputs_first = transpose_,
+            .is_flattened = true,
+            .reads_padding = false,
+            .bias_field = "inner_product_param { bias_term: true }"};
   }
 
   void forward(const Call& call) override {

@@ -5,7 +5,7 @@
 namespace caffe {
 
 /// `coeff` times the sum, sum of magnitudes, sum of squares or mean of all axes from `axis` on.
-class ReductionLayer final : public Layer {
+class ReductionLayer final : public Layer, public OnnxExportable {
  public:
   explicit ReductionLayer(const LayerSetup& setup)
       : Layer({}),

@@ -1,10 +1,11 @@
+#include "layers/fusion.hpp"
 #include "layers/linear/broadcast.hpp"
 #include "ops/channel.hpp"
 
 namespace caffe {
 
 /// y = s x, plus a learned b of s's shape with `bias_term`.
-class ScaleLayer final : public Layer {
+class ScaleLayer final : public Layer, public Fusable, public Foldable, public OnnxExportable {
  public:
   explicit ScaleLayer(const LayerSetup& setup)
       : Layer({.bottoms = {1, 2}, .in_place = true}),
@@ -57,7 +58,14 @@ class ScaleLayer final : public Layer {
   LayoutUse layout_use(Shapes bottoms) const override { return broadcast_.layout_use(bottoms); }
   std::optional<Epilogue> as_epilogue(Shapes bottoms) const override {
     if (!broadcast_.per_channel(bottoms)) return std::nullopt;
-    return Epilogue{Epilogue::Kind::kChannelScale};
+    return Epilogue{.scale = true};
+  }
+
+  ChannelMap channel_map(Shapes bottoms, std::vector<Array> params) const override {
+    ChannelMap map = broadcast_.identity_map(bottoms);
+    std::ranges::copy(params[0].values, map.scales.begin());
+    if (has_bias_) std::ranges::copy(params[1].values, map.shifts.begin());
+    return map;
   }
 
   Names to_onnx(OnnxBuilder& onnx) const override {

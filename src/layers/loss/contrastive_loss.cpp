@@ -7,7 +7,7 @@ namespace caffe {
 class ContrastiveLossLayer final : public Loss<> {
  public:
   explicit ContrastiveLossLayer(const LayerSetup& setup)
-      : Loss({.bottoms = {3, 3}, .is_loss = true}),
+      : Loss({.bottoms = {3, 3}}),
         margin_(setup.block("contrastive_loss_param").number("margin")),
         legacy_(setup.block("contrastive_loss_param").flag("legacy_version")) {}
 

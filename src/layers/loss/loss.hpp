@@ -99,7 +99,7 @@ class DistanceLossLayer : public Loss<> {
   using Kind = ops::DistanceLoss::Kind;
 
   DistanceLossLayer(Kind kind, std::size_t max_bottoms)
-      : Loss({.bottoms = {2, max_bottoms}, .is_loss = true}), kind_(kind) {}
+      : Loss({.bottoms = {2, max_bottoms}}), kind_(kind) {}
 
   std::vector<Shape> infer(Shapes bottoms) const override {
     require_same_sizes(bottoms);
@@ -117,11 +117,11 @@ class DistanceLossLayer : public Loss<> {
 };
 
 /// The base of the losses with one label for each sample, all of whose values are its class scores.
-class ClassLossLayer : public Loss<> {
+class ClassLossLayer : public Loss<>, public ReadsClassLabels {
  public:
   using Kind = ops::ClassLoss::Kind;
 
-  explicit ClassLossLayer(Kind kind) : Loss({.bottoms = {2, 2}, .is_loss = true}), kind_(kind) {}
+  explicit ClassLossLayer(Kind kind) : Loss({.bottoms = {2, 2}}), kind_(kind) {}
 
   std::vector<Shape> infer(Shapes bottoms) const override {
     if (bottoms[1].count() != samples_in(bottoms[0]))
@@ -134,6 +134,10 @@ class ClassLossLayer : public Loss<> {
     const ops::Labels labels =
         checked(call, call.bottoms[1], {call.bottoms[1].data(), x.count() / x.shape[0]});
     call.device.run(ops::ClassLoss{sum_of(call, x.count(), x.shape[0]), kind_, x.data(), labels});
+  }
+
+  std::optional<ops::Labels> valid_labels(Shapes bottoms) const override {
+    return ops::Labels{nullptr, bottoms[0].count() / bottoms[0][0]};
   }
   Role role(std::size_t bottom) const override { return bottom == 0 ? Role::kData : Role::kLabels; }
 

@@ -6,7 +6,7 @@
 namespace caffe {
 
 /// The base of layers that hold class scores (bottom 0) against labels (bottom 1).
-class ScoringLayer : public Layer {
+class ScoringLayer : public Layer, public ReadsClassLabels {
  public:
   Role role(std::size_t bottom) const override { return bottom == 0 ? Role::kData : Role::kLabels; }
 
@@ -15,7 +15,7 @@ class ScoringLayer : public Layer {
     return axis_.in(bottoms[0]) == 1 ? LayoutUse::kEither : LayoutUse::kNchwOnly;
   }
 
-  std::optional<ops::Labels> label_rule(Shapes bottoms) const override {
+  std::optional<ops::Labels> valid_labels(Shapes bottoms) const override {
     return ops::Labels{nullptr, count_classes(bottoms), has_ignored_, ignored_};
   }
 

@@ -6,10 +6,12 @@ namespace caffe {
 class SigmoidCrossEntropyLossLayer final : public Loss<> {
  public:
   explicit SigmoidCrossEntropyLossLayer(const LayerSetup& setup)
-      : Loss({.bottoms = {2, 2}, .is_loss = true}),
+      : Loss({.bottoms = {2, 2}}),
         normalization_(setup, "BATCH_SIZE"),
         has_ignored_(setup.block("loss_param").has("ignore_label")),
-        ignored_(static_cast<float>(setup.block("loss_param").integer("ignore_label"))) {}
+        ignored_(static_cast<float>(setup.block("loss_param").integer("ignore_label"))) {
+    traits_.needs_other_ranks = normalization_.needs_other_ranks();
+  }
 
   std::vector<Shape> infer(Shapes bottoms) const override {
     require_same_sizes(bottoms);
@@ -24,7 +26,6 @@ class SigmoidCrossEntropyLossLayer final : public Loss<> {
     normalization_.all_reduce(call, sum);
   }
 
-  bool needs_other_ranks() const override { return normalization_.needs_other_ranks(); }
   Role role(std::size_t bottom) const override { return bottom == 0 ? Role::kData : Role::kLabels; }
 
  private:

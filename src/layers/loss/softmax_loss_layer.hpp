@@ -5,29 +5,47 @@
 
 namespace caffe {
 
-/// The base of the losses on the softmax of their scores, which an optional second top gets.
+/// Cross-entropy on the softmax of the scores, which an optional second top gets. SoftmaxWithLoss
+/// and InfogainLoss differ only in how they weigh the classes.
 class SoftmaxLossLayer : public Loss<ScoringLayer> {
  public:
-  bool needs_other_ranks() const override { return normalization_.needs_other_ranks(); }
+  std::vector<Shape> infer(Shapes bottoms) const override {
+    const Index classes = count_classes(bottoms);
+    const Index given = bottoms.size() > 2 ? bottoms[2].count() : weights_.count();
+    if (weighting_ == Weighting::kByLabel && given != classes)
+      fail("there are ", given, " class weights for ", classes, " classes");
+    if (weighting_ == Weighting::kByMatrix && given != classes * classes)
+      fail("the matrix of gains has ", given, " values, and ", classes, " classes need ",
+           classes * classes);
+    return {Shape(), bottoms[0]};
+  }
 
- protected:
-  SoftmaxLossLayer(const LayerSetup& setup, Arity bottoms, std::string_view block_with_axis)
-      : Loss({.bottoms = bottoms, .tops = {1, 2}, .is_loss = true}, setup.block(block_with_axis),
-             setup.block("loss_param")),
-        normalization_(setup, "VALID") {}
-
-  /// Both arrays are optional; see ops::SoftmaxLoss.
-  void compute(const Call& call, const float* class_weights, const float* gains) const {
+  void forward(const Call& call) override {
     const Tensor& scores = call.bottoms[0];
+    const float* weights = call.bottoms.size() > 2 ? call.bottoms[2].data() : weights_.data();
     const Index positions = view(call).positions();
     const ops::LossSum sum =
         sum_of(call, positions, normalization_.fixed(positions, outer_count(scores.shape)));
     call.device.run(ops::SoftmaxLoss{sum, view(call), scores.data(), checked_labels(call),
-                                     class_weights, gains});
+                                     weighting_ == Weighting::kByLabel ? weights : nullptr,
+                                     weighting_ == Weighting::kByMatrix ? weights : nullptr});
     normalization_.all_reduce(call, sum);
     if (call.tops.size() > 1)
       call.device.run(ops::Softmax{view(call), scores.data(), call.tops[1].data()});
   }
+
+ protected:
+  enum class Weighting { kNone, kByLabel, kByMatrix };
+
+  SoftmaxLossLayer(const LayerSetup& setup, Arity bottoms, std::string_view block_with_axis)
+      : Loss({.bottoms = bottoms, .tops = {1, 2}}, setup.block(block_with_axis),
+             setup.block("loss_param")),
+        normalization_(setup, "VALID") {
+    traits_.needs_other_ranks = normalization_.needs_other_ranks();
+  }
+
+  Weighting weighting_ = Weighting::kNone;
+  OwnedTensor weights_;  ///< unless they are bottom 2
 
  private:
   LossNormalization normalization_;

@@ -15,20 +15,10 @@ class SoftmaxWithLossLayer final : public SoftmaxLossLayer {
     if (segnet && weights.empty())
       loss.location("weight_by_label_freqs")
           .fail("weight_by_label_freqs needs a class_weighting for each class");
-    if (!weights.empty()) weights_ = constant_tensor(setup.device, weights);
+    if (weights.empty()) return;
+    weighting_ = Weighting::kByLabel;
+    weights_ = constant_tensor(setup.device, weights);
   }
-
-  std::vector<Shape> infer(Shapes bottoms) const override {
-    const Index classes = count_classes(bottoms);
-    if (weights_ && weights_.count() != classes)
-      fail("there are ", weights_.count(), " class weights for ", classes, " classes");
-    return {Shape(), bottoms[0]};
-  }
-
-  void forward(const Call& call) override { compute(call, weights_.data(), nullptr); }
-
- private:
-  OwnedTensor weights_;
 };
 
 template LayerPointer create<SoftmaxWithLossLayer>(const LayerSetup&);

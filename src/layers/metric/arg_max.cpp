@@ -5,7 +5,7 @@ namespace caffe {
 
 /// The `top_k` largest values' indices. With `axis`, along it, and `out_max_val` gives the values
 /// instead. Without, over each whole sample, and `out_max_val` gives the values as well.
-class ArgMaxLayer final : public Layer {
+class ArgMaxLayer final : public Layer, public OnnxExportable {
  public:
   explicit ArgMaxLayer(const LayerSetup& setup) : Layer({.differentiable = false}) {
     const Settings settings = setup.block("argmax_param");

@@ -7,7 +7,7 @@ namespace caffe {
 class IouAccuracyLayer final : public ConfusionLayer {
  public:
   explicit IouAccuracyLayer(const LayerSetup& setup)
-      : ConfusionLayer(setup, {1, 2}, Summary::kLatest),
+      : ConfusionLayer(setup, {1, 2}, Summary::kCumulative),
         history_(setup.block("accuracy_param").at_least("history_size", 0)),
         fades_(setup.spec.phase == NetPhase::kTrain) {}
 

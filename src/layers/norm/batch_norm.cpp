@@ -4,7 +4,11 @@
 namespace caffe {
 
 /// Normalizes with the batch's statistics in training, and with the running ones otherwise.
-class BatchNormLayer final : public NormalizingLayer {
+class BatchNormLayer final : public NormalizingLayer,
+                             public Foldable,
+                             public StoredInDialects,
+                             public DialectExportable,
+                             public OnnxExportable {
  public:
   explicit BatchNormLayer(const LayerSetup& setup)
       : NormalizingLayer(read_form(setup), {}),
@@ -18,7 +22,7 @@ class BatchNormLayer final : public NormalizingLayer {
     std::vector<ParameterSpec> specs{{shape, Filler(), Kind::kStatistic},
                                      {shape, Filler(), Kind::kStatistic},
                                      {{1}, Filler(), Kind::kStatistic}};
-    if (!form().affine) return specs;
+    if (!form().has_affine) return specs;
     if (affine_blocks_[0] == 0) {  // the statistics' blocks follow those of gamma and beta
       for (int i = 0; i < 3; ++i) specs[i].block = 2 + i;
     }
@@ -28,7 +32,7 @@ class BatchNormLayer final : public NormalizingLayer {
   }
 
   void from_stored(LayerWeights& weights) const override {
-    batch_norm::from_stored(weights, form().affine);
+    batch_norm::from_stored(weights, form().has_affine);
   }
   void to_stored(LayerWeights& weights) const override { batch_norm::to_stored(weights); }
 
@@ -36,14 +40,27 @@ class BatchNormLayer final : public NormalizingLayer {
     return normalization_to_onnx(onnx, batch_norm::as_averages(onnx.params));
   }
 
+  ChannelMap channel_map(Shapes /*bottoms*/, std::vector<Array> params) const override {
+    return normalization_map(batch_norm::as_averages(std::move(params)));
+  }
+
+  void to_dialect(DialectExport& target) const override {
+    if (target.dialect != kBvlc && form().uses_batch)
+      target.refuse("BatchNorm that uses a test batch's own statistics");
+    if (target.dialect != kBvlc && form().eps < 1e-5F)
+      target.spec.location().warn("that Caffe may raise eps to 1e-5");
+    batch_norm::to_dialect(target);
+  }
+
  private:
-  static Form read_form(const LayerSetup& setup) {
+  static Normalization read_form(const LayerSetup& setup) {
     const Settings settings = setup.block("batch_norm_param");
     // Only caffe-jacinto 0.15, whose layer always has gamma and beta, allows a fourth block.
     return {.blobs = {batch_norm::kMean, batch_norm::kVariance, batch_norm::kWeight,
                       batch_norm::kGamma, batch_norm::kBeta},
-            .affine = settings.flag("scale_bias") || settings.has("scale_filler") ||
-                      settings.has("bias_filler") || setup.spec.settings.blocks("param").size() > 3,
+            .has_affine = settings.flag("scale_bias") || settings.has("scale_filler") ||
+                          settings.has("bias_filler") ||
+                          setup.spec.settings.blocks("param").size() > 3,
             .uses_batch = settings.has("use_global_stats") ? !settings.flag("use_global_stats")
                                                            : setup.spec.phase == NetPhase::kTrain,
             .unbiased = true,

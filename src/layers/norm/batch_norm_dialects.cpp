@@ -71,4 +71,33 @@ void to_stored(LayerWeights& weights) {
   weights.nvcaffe_order = weights.blobs[kMean].values.size() == 1;  // where sizes cannot tell
 }
 
+void to_dialect(DialectExport& target) {
+  const std::string block = "batch_norm_param";
+  ExportedLayer& layer = target.layer;
+  std::vector<Array>& blobs = layer.weights.blobs;
+  const bool affine = blobs.size() > kGamma;
+  blobs = as_averages(blobs);
+  layer.unset(block, "scale_bias");
+  if (target.dialect == kJacinto015) {
+    std::rotate(blobs.begin(), blobs.begin() + kGamma, blobs.end());
+    for (Array& blob : blobs) blob.shape = {1, blob.shape[0], 1, 1};
+    layer.blocks[block].emplace_back("scale_filler { value: 1 }");
+    return;
+  }
+  if (target.dialect == kJacinto017 && affine) {
+    layer.set(block, "scale_bias", "true");
+    return to_stored(layer.weights);
+  }
+  if (affine) {
+    ExportedLayer& scale = target.appended.emplace_back();
+    scale.weights = {.name = layer.weights.name + "/scale",
+                     .type = "Scale",
+                     .bottoms = layer.weights.tops,
+                     .tops = layer.weights.tops,
+                     .blobs = {blobs[kGamma], blobs[kBeta]}};
+    scale.set("scale_param", "bias_term", "true");
+  }
+  blobs.resize(kGamma);
+}
+
 }  // namespace caffe::batch_norm

@@ -12,6 +12,7 @@
 
 #include "format/settings.hpp"
 #include "format/stored.hpp"
+#include "layers/dialect_export.hpp"
 
 namespace caffe::batch_norm {
 
@@ -23,6 +24,9 @@ std::array<int, 2> affine_blocks(const Settings& layer);
 /// `affine` tells whether the layer has gamma and beta.
 void from_stored(LayerWeights& weights, bool affine);
 void to_stored(LayerWeights& weights);
+
+/// Arranges the blobs for that dialect. Where it has no gamma and beta, they become a Scale layer.
+void to_dialect(DialectExport& target);
 
 /// A layer's blobs in NVCaffe's form: true averages, a weight of 1, and always gamma and beta.
 std::vector<Array> as_averages(std::vector<Array> blobs);

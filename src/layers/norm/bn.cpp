@@ -4,7 +4,7 @@ namespace caffe {
 
 /// Two layers under one name, told apart by the fields in use. SegNet's and DeconvNet's has a scale
 /// and a shift, and uses either the batch's statistics or none. PSPNet's keeps running ones too.
-class BnLayer final : public NormalizingLayer {
+class BnLayer final : public NormalizingLayer, public Foldable, public OnnxExportable {
  public:
   explicit BnLayer(const LayerSetup& setup) : BnLayer(setup.block("bn_param"), read_form(setup)) {}
 
@@ -20,15 +20,19 @@ class BnLayer final : public NormalizingLayer {
     return normalization_to_onnx(onnx, onnx.params);
   }
 
+  ChannelMap channel_map(Shapes /*bottoms*/, std::vector<Array> params) const override {
+    return normalization_map(params);
+  }
+
  private:
-  BnLayer(const Settings& settings, const Form& form)
+  BnLayer(const Settings& settings, const Normalization& form)
       : NormalizingLayer(form, {1, form.uses_batch && !is_pspnet(form) ? 3U : 1U}),
         scale_filler_(Filler::read(settings, is_pspnet(form) ? "slope_filler" : "scale_filler")),
         shift_filler_(Filler::read(settings, is_pspnet(form) ? "bias_filler" : "shift_filler")) {}
 
-  static bool is_pspnet(const Form& form) { return form.blobs.mean != kNone; }
+  static bool is_pspnet(const Normalization& form) { return form.blobs.mean != kNone; }
 
-  static Form read_form(const LayerSetup& setup) {
+  static Normalization read_form(const LayerSetup& setup) {
     const Settings settings = setup.block("bn_param");
     const auto first_given = [&](std::initializer_list<std::string> fields) {
       const auto* found = std::ranges::find_if(
@@ -40,7 +44,7 @@ class BnLayer final : public NormalizingLayer {
         first_given({"slope_filler", "bias_filler", "momentum", "eps", "frozen", "engine"});
     if (pspnet.empty()) {
       return {.blobs = {kNone, kNone, kNone, 0, 1},
-              .affine = true,
+              .has_affine = true,
               .uses_batch = settings.text("bn_mode") == "LEARN",
               .eps = 1e-9F,
               .synchronized = setup.sync_batch_norm};
@@ -49,7 +53,7 @@ class BnLayer final : public NormalizingLayer {
       settings.location(pspnet).fail(pspnet, " belongs to PSPNet's BN and ", segnet,
                                      " to SegNet's; use the fields of one");
     return {.blobs = {2, 3, kNone, 0, 1},
-            .affine = true,
+            .has_affine = true,
             .uses_batch = !settings.flag("frozen") && setup.spec.phase == NetPhase::kTrain,
             .eps = settings.within("eps", 0),
             .decay = settings.within("momentum", 0, 1),

@@ -5,7 +5,7 @@ namespace caffe {
 
 /// y = x (k + alpha mean(x^2))^-beta, over `local_size` channels, or that many pixels square with k
 /// = 1.
-class LrnLayer final : public Layer {
+class LrnLayer final : public Layer, public OnnxExportable {
  public:
   explicit LrnLayer(const LayerSetup& setup) : Layer({}) {
     const Settings settings = setup.block("lrn_param");

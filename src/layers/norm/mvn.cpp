@@ -7,7 +7,7 @@ namespace caffe {
 
 /// y = (x - mean) / (deviation + eps) within each channel of each sample, or each whole sample.
 /// That is BatchNorm's arithmetic, with those for channels.
-class MvnLayer final : public Layer {
+class MvnLayer final : public Layer, public OnnxExportable {
  public:
   explicit MvnLayer(const LayerSetup& setup)
       : Layer({}),

@@ -6,7 +6,7 @@ namespace caffe {
 
 /// SSD's y = s x / sqrt(sum(x^2) + eps), summed over the channels or a whole sample, with a learned
 /// s.
-class NormalizeLayer final : public Layer {
+class NormalizeLayer final : public Layer, public OnnxExportable {
  public:
   explicit NormalizeLayer(const LayerSetup& setup) : Layer({}) {
     const Settings settings = setup.block("norm_param");

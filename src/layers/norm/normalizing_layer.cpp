@@ -9,98 +9,108 @@ std::vector<Shape> NormalizingLayer::infer(Shapes bottoms) const {
   return {bottoms[0], statistic, statistic};
 }
 
-void NormalizingLayer::forward(const Call& call) {
-  call.device.run(channel_affine(call));
-  for (std::size_t top = 1; top < call.tops.size(); ++top) {
-    const Tensor& to = call.tops[top];
-    call.device.run(ops::WeightedSum{
-        {to.count()}, 1, row(call, top == 1 ? kCenter : kVariance), 0, nullptr, to.data()});
-  }
+std::vector<TensorType> NormalizingLayer::saved(Shapes bottoms) const {
+  std::vector<TensorType> types{NormalizationRows::type(channels(bottoms))};
+  if (traits().needs_other_ranks)
+    types.push_back({.shape = {2 * channels(bottoms) + 1}, .element = Element::kFloat64});
+  return types;
 }
 
-ops::ChannelAffine NormalizingLayer::channel_affine(const Call& call) const {
+void NormalizingLayer::measure_batch(const Call& call, const NormalizationRows& rows) const {
   const Tensor& x = call.bottoms[0];
-  const Blobs& blobs = form_.blobs;
-  ops::NormalizingFactors factors{{view(x).size},
-                                  data_or_null(call.params, blobs.mean),
-                                  data_or_null(call.params, blobs.variance),
-                                  form_.affine ? nullptr : call.params[blobs.weight].data(),
-                                  data_or_null(call.params, blobs.gamma),
-                                  form_.eps,
-                                  row(call, kCenter),
-                                  row(call, kInverseDeviation),
-                                  row(call, kScale)};
+  call.device.run(ops::ChannelMoments{view(x), x.data(), rows.center, rows.variance});
+  Collective* all = ranks(call);
+  if (all == nullptr) return;
+  const ops::MomentSums sums{
+      {rows.channels}, rows.center, rows.variance, call.saved[1].data<double>()};
+  call.device.run(ops::PackMoments{sums, static_cast<double>(view(x).positions())});
+  all->all_reduce(call.saved[1]);
+  call.device.run(ops::UnpackMoments{sums});
+}
+
+void NormalizingLayer::forward(const Call& call) {
+  const Tensor& x = call.bottoms[0];
+  const NormalizationRows rows(call.saved[0]);
+  ops::NormalizingFactors factors = form_.factors(call.params, rows);
   if (form_.uses_batch) {
-    call.device.run(
-        ops::ChannelMoments{view(x), x.data(), row(call, kCenter), row(call, kVariance)});
-    if (Collective* all = ranks(call)) {
-      const ops::MomentSums sums{
-          {view(x).size}, row(call, kCenter), row(call, kVariance), call.saved[1].data<double>()};
-      call.device.run(ops::PackMoments{sums, static_cast<double>(view(x).positions())});
-      all->all_reduce(call.saved[1]);
-      call.device.run(ops::UnpackMoments{sums});
-    }
-    factors.mean = row(call, kCenter);
-    factors.variance = row(call, kVariance);
+    measure_batch(call, rows);
+    factors.mean = rows.center;
+    factors.variance = rows.variance;
     factors.weight = nullptr;
   }
   call.device.run(factors);
-  return {
-      view(x), x.data(), affine(call), call.tops[0].data(), slope_, data_or_null(call.bottoms, 1)};
+  call.device.run(ops::ChannelAffine{view(x), x.data(), form_.affine(call.params, rows),
+                                     call.tops[0].data(), slope(), data_or_null(call.bottoms, 1)});
+  for (std::size_t top = 1; top < call.tops.size(); ++top) {
+    const Tensor& to = call.tops[top];
+    call.device.run(ops::WeightedSum{
+        {to.count()}, 1, top == 1 ? rows.center : rows.variance, 0, nullptr, to.data()});
+  }
 }
 
-void NormalizingLayer::update_state(const Call& call) {
-  const AxisView v = view(call.bottoms[0]);
-  const auto values = static_cast<float>(v.positions() * shard_of(ranks(call)).ranks);
-  const ops::RunningStatistics running{!form_.affine,
+void NormalizingLayer::update_statistics(const Call& call) {
+  const NormalizationRows rows(call.saved[0]);
+  const auto values =
+      static_cast<float>(view(call.bottoms[0]).positions() * shard_of(ranks(call)).ranks);
+  const ops::RunningStatistics running{!form_.has_affine,
                                        form_.decay,
                                        call.params[form_.blobs.mean].data(),
                                        call.params[form_.blobs.variance].data(),
                                        data_or_null(call.params, form_.blobs.weight),
                                        call.fault.record};
-  call.device.run(ops::UpdateStatistics{{v.size},
+  call.device.run(ops::UpdateStatistics{{rows.channels},
                                         running,
-                                        row(call, kCenter),
-                                        row(call, kVariance),
+                                        rows.center,
+                                        rows.variance,
                                         form_.unbiased && values > 1 ? values / (values - 1) : 1});
   if (running.weight != nullptr) call.device.run(ops::UpdateStatisticsWeight{running});
 }
 
 void NormalizingLayer::backward(const Call& call) {
   const AxisView v = view(call.bottoms[0]);
+  const NormalizationRows rows(call.saved[0]);
   const ops::NormalizedGradient gradient{call.bottoms[0].data(), call.top_gradients[0].data(),
-                                         affine(call), slope_, row(call, kInverseDeviation)};
-  float* dbeta = row(call, kBetaGradient);
-  float* dgamma = row(call, kGammaGradient);
-  call.device.run(ops::NormalizedGradientSums{v, gradient, dbeta, dgamma});
+                                         form_.affine(call.params, rows), slope(),
+                                         rows.inverse_deviation};
+  call.device.run(ops::NormalizedGradientSums{v, gradient, rows.dbeta, rows.dgamma});
   call.device.run(
       ops::BatchNormParameterGradients{{v.size},
-                                       dbeta,
-                                       dgamma,
+                                       rows.dbeta,
+                                       rows.dgamma,
                                        data_or_null(call.param_gradients, form_.blobs.beta),
                                        data_or_null(call.param_gradients, form_.blobs.gamma)});
-  if (float* dx = call.bottom_gradients[0].data()) {
-    if (Collective* all = ranks(call)) {
-      all->all_reduce({{Shape{2, v.size}}, dbeta});  // and dgamma, which is the next row
-      call.device.run(ops::ScaleToShard{{2 * v.size},
-                                        static_cast<double>(v.positions()),
-                                        call.saved[1].data<double>() + 2 * v.size,
-                                        dbeta});
-    }
-    const float share = form_.uses_batch ? 1 / static_cast<float>(v.positions()) : 0;
-    call.device.run(ops::BatchNormBackward{v, gradient, dbeta, dgamma, share, dx});
+  float* dx = call.bottom_gradients[0].data();
+  if (dx == nullptr) return;
+  if (Collective* all = ranks(call)) {
+    all->all_reduce({{Shape{2, v.size}}, rows.dbeta});  // and dgamma, which is the next row
+    call.device.run(ops::ScaleToShard{{2 * v.size},
+                                      static_cast<double>(v.positions()),
+                                      call.saved[1].data<double>() + 2 * v.size,
+                                      rows.dbeta});
   }
+  const float weight = form_.uses_batch ? 1 / static_cast<float>(v.positions()) : 0;
+  call.device.run(ops::BatchNormBackward{v, gradient, rows.dbeta, rows.dgamma, weight, dx});
 }
 
-LayerPointer NormalizingLayer::absorb(const Epilogue& next) const {
-  Stage stage = Stage::kSummed;
-  if (next.kind == Epilogue::Kind::kChannelScale) stage = Stage::kScaled;
-  if (next.kind == Epilogue::Kind::kRelu) stage = Stage::kActivated;
-  if (stage <= stage_) return nullptr;
+LayerPointer NormalizingLayer::fuse(const Epilogue& next, Shapes /*bottoms*/,
+                                    bool /*needs_gradient*/) const {
+  const std::optional<Epilogue> stages = stages_.then(next);
+  if (!stages) return nullptr;
   const auto fused = std::make_shared<NormalizingLayer>(form_, Arity{});
-  fused->stage_ = stage;
-  fused->slope_ = stage == Stage::kActivated ? next.slope : slope_;
+  fused->stages_ = *stages;
   return fused;
+}
+
+ChannelMap NormalizingLayer::normalization_map(const std::vector<Array>& blobs) const {
+  if (form_.uses_batch) fail("it uses each batch's own statistics");
+  const std::vector<float>& gamma = blobs[form_.blobs.gamma].values;
+  const std::vector<float>& beta = blobs[form_.blobs.beta].values;
+  ChannelMap map{1, {gamma.begin(), gamma.end()}, {beta.begin(), beta.end()}};
+  for (std::size_t c = 0; form_.blobs.mean != kNone && c < gamma.size(); ++c) {
+    map.scales[c] /= std::sqrt(double{blobs[form_.blobs.variance].values[c]} + form_.eps);
+    map.shifts[c] -= map.scales[c] * blobs[form_.blobs.mean].values[c];
+  }
+  return map;
 }
 
 Names NormalizingLayer::normalization_to_onnx(OnnxBuilder& onnx,

@@ -5,7 +5,7 @@ namespace caffe {
 
 /// T x N flags for sequences that start at step 0: zeros there, and ones after. The sizes are set,
 /// or are those of a bottom's first two axes.
-class ContinuationIndicatorLayer final : public Layer {
+class ContinuationIndicatorLayer final : public Layer, public OnnxExportable {
  public:
   explicit ContinuationIndicatorLayer(const LayerSetup& setup)
       : Layer({.bottoms = {0, 1}, .differentiable = false}) {

@@ -6,7 +6,7 @@ namespace caffe {
 
 /// s(t) = d s(t - 1) + u(t), with d = sigmoid(q) for one learned q. The state before the first step
 /// is 0, or a second bottom; so with `steps: 1` this is one step of an unrolled net.
-class LeakyIntegratorLayer final : public Layer {
+class LeakyIntegratorLayer final : public Layer, public OnnxExportable {
  public:
   explicit LeakyIntegratorLayer(const LayerSetup& setup)
       : LeakyIntegratorLayer(setup.block("leaky_integrator_param"), setup.spec.bottoms.size() > 1) {

@@ -3,7 +3,7 @@
 namespace caffe {
 
 /// With gates i, f, o, g:  c = cont sigmoid(f) c + sigmoid(i) tanh(g),  h = sigmoid(o) tanh(c).
-class LstmLayer final : public RecurrentLayer {
+class LstmLayer final : public RecurrentLayer, public OnnxExportable {
  public:
   explicit LstmLayer(const LayerSetup& setup) : RecurrentLayer(setup, true) {}
 

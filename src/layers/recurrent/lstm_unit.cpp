@@ -5,7 +5,7 @@ namespace caffe {
 
 /// One step of an LSTM: from the last cell, the gates' summed inputs and `cont`, the next cell and
 /// output.
-class LstmUnitLayer final : public Layer {
+class LstmUnitLayer final : public Layer, public OnnxExportable {
  public:
   explicit LstmUnitLayer(const LayerSetup& /*setup*/)
       : Layer({.bottoms = {3, 3}, .tops = {2, 2}}) {}

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "layers/dialect_export.hpp"
 #include "layers/implement.hpp"
 #include "layers/recurrent/carried_state.hpp"
 #include "ops/recurrence.hpp"
@@ -11,7 +12,7 @@ namespace caffe {
 ///
 /// Bottoms: x (T x N x ...), cont (T x N; optional), a static z (N x ...; optional), and with
 /// `expose_hidden` the first state. Tops: T x N x H, and with `expose_hidden` the last state.
-class RecurrentLayer : public Layer {
+class RecurrentLayer : public Layer, public Stateful, public DialectExportable {
  public:
   std::vector<Shape> infer(Shapes bottoms) const override;
   std::vector<ParameterSpec> parameters(Shapes bottoms) const override;
@@ -23,10 +24,16 @@ class RecurrentLayer : public Layer {
     return {.bottoms = true, .labels = true};
   }
 
-  std::optional<Array> carried_into(Device& device, Index pass) const override {
+  std::optional<Array> state_before(Device& device, Index pass) const override {
     return carried_.before(device, pass);
   }
-  void carry_in(Device& device, const Array& state) override { carried_.restore(device, state); }
+  void restore_state(Device& device, const Array& state) override {
+    carried_.restore(device, state);
+  }
+
+  void to_dialect(DialectExport& target) const override {
+    if (target.bottoms.size() < 2) target.refuse(target.spec.type + " layer without cont");
+  }
 
  protected:
   RecurrentLayer(const LayerSetup& setup, bool gated);

@@ -4,7 +4,7 @@
 namespace caffe {
 
 /// h = tanh of the one gate, and the top is tanh(Wo h + bo).
-class RnnLayer final : public RecurrentLayer {
+class RnnLayer final : public RecurrentLayer, public OnnxExportable {
  public:
   explicit RnnLayer(const LayerSetup& setup) : RecurrentLayer(setup, false) {}
 

@@ -4,7 +4,7 @@
 namespace caffe {
 
 /// y(t) = x(t - 1), and y(0) = 0.
-class TimeDelayLayer final : public Layer {
+class TimeDelayLayer final : public Layer, public OnnxExportable {
  public:
   explicit TimeDelayLayer(const LayerSetup& setup)
       : Layer({}), steps_(setup.block("time_delay_param").at_least("steps", 1)) {}

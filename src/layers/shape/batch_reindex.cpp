@@ -4,7 +4,7 @@
 namespace caffe {
 
 /// y[i] = x[index[i]]: picks, repeats and reorders the samples of a batch.
-class BatchReindexLayer final : public Layer {
+class BatchReindexLayer final : public Layer, public OnnxExportable {
  public:
   explicit BatchReindexLayer(const LayerSetup& /*setup*/) : Layer({.bottoms = {2, 2}}) {}
 

@@ -4,7 +4,7 @@
 namespace caffe {
 
 /// Joins the bottoms along `axis`.
-class ConcatLayer final : public Layer {
+class ConcatLayer final : public Layer, public OnnxExportable {
  public:
   explicit ConcatLayer(const LayerSetup& setup) : ConcatLayer(setup.block("concat_param")) {}
 

@@ -4,7 +4,7 @@
 namespace caffe {
 
 /// Cuts bottom 0 to bottom 1's sizes from `axis` on, starting at `offset`.
-class CropLayer final : public Layer {
+class CropLayer final : public Layer, public OnnxExportable {
  public:
   explicit CropLayer(const LayerSetup& setup)
       : Layer({.bottoms = {2, 2}}),

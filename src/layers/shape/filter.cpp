@@ -4,7 +4,7 @@
 namespace caffe {
 
 /// Each top has the samples of its bottom for which the last bottom, the selector, is not zero.
-class FilterLayer final : public Layer {
+class FilterLayer final : public Layer, public DynamicShape, public OnnxExportable {
  public:
   explicit FilterLayer(const LayerSetup& setup)
       : FilterLayer(max<std::size_t>(setup.spec.bottoms.size(), 2) - 1) {}
@@ -64,8 +64,7 @@ class FilterLayer final : public Layer {
 
  private:
   explicit FilterLayer(std::size_t filtered)
-      : Layer({.bottoms = {2, Arity::kAny}, .tops = {filtered, filtered}, .sized_by_data = true}),
-        filtered_(filtered) {}
+      : Layer({.bottoms = {2, Arity::kAny}, .tops = {filtered, filtered}}), filtered_(filtered) {}
 
   static ops::Labels indices(const Call& call) {
     return {call.saved[0].data(), call.saved[0].count()};

@@ -4,7 +4,7 @@
 namespace caffe {
 
 /// Axis i of the top is axis `order[i]` of the bottom; those not listed follow in their own order.
-class PermuteLayer final : public Layer {
+class PermuteLayer final : public Layer, public OnnxExportable {
  public:
   explicit PermuteLayer(const LayerSetup& setup)
       : Layer({}),

@@ -5,7 +5,7 @@
 namespace caffe {
 
 /// The base of the layers that only give their bottom another shape. In place, they cost nothing.
-class ReshapingLayer : public Layer {
+class ReshapingLayer : public Layer, public OnnxExportable {
  public:
   ReshapingLayer() : Layer({.in_place = true}) {}
 

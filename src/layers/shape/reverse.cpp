@@ -6,7 +6,7 @@ namespace caffe {
 
 /// Flips `axis`. With the fill of N lines as a second bottom, it flips each line of T x N x ...
 /// within its own length.
-class ReverseLayer final : public Layer {
+class ReverseLayer final : public Layer, public OnnxExportable {
  public:
   explicit ReverseLayer(const LayerSetup& setup)
       : Layer({.bottoms = {1, 2}}), axis_(setup.block("reverse_param")) {}

@@ -3,7 +3,7 @@
 namespace caffe {
 
 /// Uses up its bottoms, so that they are not outputs of the net.
-class SilenceLayer final : public Layer {
+class SilenceLayer final : public Layer, public OnnxExportable {
  public:
   explicit SilenceLayer(const LayerSetup& /*setup*/)
       : Layer({.bottoms = {1, Arity::kAny}, .tops = {0, 0}, .differentiable = false}) {}

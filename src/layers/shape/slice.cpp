@@ -4,7 +4,7 @@
 namespace caffe {
 
 /// Cuts the bottom along `axis`, before each `slice_point` or into equal parts.
-class SliceLayer final : public Layer {
+class SliceLayer final : public Layer, public OnnxExportable {
  public:
   explicit SliceLayer(const LayerSetup& setup)
       : SliceLayer(setup.block("slice_param"), std::ssize(setup.spec.tops)) {}

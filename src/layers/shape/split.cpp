@@ -3,7 +3,7 @@
 namespace caffe {
 
 /// Each top is a copy of the bottom. A blob can have several readers without this layer.
-class SplitLayer final : public Layer {
+class SplitLayer final : public Layer, public OnnxExportable {
  public:
   explicit SplitLayer(const LayerSetup& setup)
       : Layer({.tops = {1, Arity::kAny}}), copies_(setup.spec.tops.size()) {}

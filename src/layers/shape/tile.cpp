@@ -5,7 +5,7 @@
 namespace caffe {
 
 /// Repeats the whole of `axis`, `tiles` times.
-class TileLayer final : public Layer {
+class TileLayer final : public Layer, public OnnxExportable {
  public:
   explicit TileLayer(const LayerSetup& setup)
       : Layer({}),

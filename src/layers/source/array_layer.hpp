@@ -5,7 +5,7 @@
 namespace caffe {
 
 /// The base of the data layers whose batches are rows of float arrays, one array for each top.
-class ArrayLayer : public Layer {
+class ArrayLayer : public Layer, public DataSource {
  public:
   std::vector<Shape> infer(Shapes /*bottoms*/) const override {
     std::vector<Shape> shapes;

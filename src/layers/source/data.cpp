@@ -5,7 +5,16 @@ namespace caffe {
 /// Images and class numbers from an LMDB.
 class DataLayer final : public ImageLayer {
  public:
-  explicit DataLayer(const LayerSetup& setup) : ImageLayer(setup, open) {}
+  explicit DataLayer(const LayerSetup& setup)
+      : ImageLayer(setup, read_config(setup.spec, MeanFile::kRead), open) {}
+
+  static TransformConfig read_config(const LayerSpec& layer, MeanFile mean_file) {
+    const Settings data = layer.settings.block("data_param");
+    TransformConfig config = read_common_settings(layer, data, mean_file);
+    config.pixels = data.flag("force_encoded_color") ? Pixels::kColour : read_forced_colour(layer);
+    config.database = data.text("source");
+    return config;
+  }
 
  private:
   static SourcePointer open(const LayerSetup& setup, Pixels pixels) {
@@ -17,5 +26,6 @@ class DataLayer final : public ImageLayer {
 };
 
 template LayerPointer create<DataLayer>(const LayerSetup&);
+template TransformConfig config_of<DataLayer>(const LayerSpec&, MeanFile);
 
 }  // namespace caffe

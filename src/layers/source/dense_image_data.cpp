@@ -5,7 +5,25 @@ namespace caffe {
 /// SegNet's source: images and label maps from a list of `image label_map` lines.
 class DenseImageDataLayer final : public ImageLayer {
  public:
-  explicit DenseImageDataLayer(const LayerSetup& setup) : ImageLayer(setup, open) {}
+  explicit DenseImageDataLayer(const LayerSetup& setup)
+      : ImageLayer(setup, read_config(setup.spec, MeanFile::kRead), open) {}
+
+  static TransformConfig read_config(const LayerSpec& layer, MeanFile mean_file) {
+    refuse_crop_and_mirror(layer,
+                           "use crop_height, crop_width and mirror in dense_image_data_param");
+    const Settings data = layer.settings.block("dense_image_data_param");
+    TransformConfig config = read_common_settings(layer, data, mean_file);
+    config.pixels = read_colour(data);
+    Geometry& geometry = config.geometry;
+    read_resizing(data, geometry);
+    geometry.crop = read_side(data, "crop_height");
+    geometry.crop_width = read_side(data, "crop_width");
+    if ((geometry.crop == 0) != (geometry.crop_width == 0))
+      data.location().fail("give both crop_height and crop_width, or neither");
+    geometry.random_crop = true;
+    geometry.mirror = data.flag("mirror");
+    return config;
+  }
 
  private:
   static SourcePointer open(const LayerSetup& setup, Pixels pixels) {
@@ -23,5 +41,6 @@ class DenseImageDataLayer final : public ImageLayer {
 };
 
 template LayerPointer create<DenseImageDataLayer>(const LayerSetup&);
+template TransformConfig config_of<DenseImageDataLayer>(const LayerSpec&, MeanFile);
 
 }  // namespace caffe

@@ -3,7 +3,7 @@
 namespace caffe {
 
 /// Blobs made by fillers, with new draws for each pass.
-class DummyDataLayer final : public Layer {
+class DummyDataLayer final : public Layer, public OnnxExportable {
  public:
   explicit DummyDataLayer(const LayerSetup& setup)
       : Layer({.bottoms = {0, 0}, .tops = {1, Arity::kAny}}),

@@ -5,7 +5,17 @@ namespace caffe {
 /// Images and class numbers from a list of `path label` lines.
 class ImageDataLayer final : public ImageLayer {
  public:
-  explicit ImageDataLayer(const LayerSetup& setup) : ImageLayer(setup, open) {}
+  explicit ImageDataLayer(const LayerSetup& setup)
+      : ImageLayer(setup, read_config(setup.spec, MeanFile::kRead), open) {}
+
+  static TransformConfig read_config(const LayerSpec& layer, MeanFile mean_file) {
+    const Settings data = layer.settings.block("image_data_param");
+    TransformConfig config = read_common_settings(layer, data, mean_file);
+    read_resizing(data, config.geometry);
+    config.geometry.short_side = read_side(data, "short_side");
+    config.pixels = read_colour(data);
+    return config;
+  }
 
  private:
   static SourcePointer open(const LayerSetup& setup, Pixels pixels) {
@@ -20,5 +30,6 @@ class ImageDataLayer final : public ImageLayer {
 };
 
 template LayerPointer create<ImageDataLayer>(const LayerSetup&);
+template TransformConfig config_of<ImageDataLayer>(const LayerSpec&, MeanFile);
 
 }  // namespace caffe

@@ -5,7 +5,16 @@ namespace caffe {
 /// Images and label maps from two LMDBs, paired by position.
 class ImageLabelDataLayer final : public ImageLayer {
  public:
-  explicit ImageLabelDataLayer(const LayerSetup& setup) : ImageLayer(setup, open) {}
+  explicit ImageLabelDataLayer(const LayerSetup& setup)
+      : ImageLayer(setup, read_config(setup.spec, MeanFile::kRead), open) {}
+
+  static TransformConfig read_config(const LayerSpec& layer, MeanFile mean_file) {
+    const Settings data = layer.settings.block("image_label_data_param");
+    TransformConfig config = read_common_settings(layer, data, mean_file);
+    read_label_geometry(layer, /*always_pads=*/false, config.geometry);
+    config.pixels = read_forced_colour(layer);
+    return config;
+  }
 
  private:
   static SourcePointer open(const LayerSetup& setup, Pixels pixels) {
@@ -23,5 +32,6 @@ class ImageLabelDataLayer final : public ImageLayer {
 };
 
 template LayerPointer create<ImageLabelDataLayer>(const LayerSetup&);
+template TransformConfig config_of<ImageLabelDataLayer>(const LayerSpec&, MeanFile);
 
 }  // namespace caffe

@@ -5,7 +5,16 @@ namespace caffe {
 /// Images and label maps from two lists of files, paired by position.
 class ImageLabelListDataLayer final : public ImageLayer {
  public:
-  explicit ImageLabelListDataLayer(const LayerSetup& setup) : ImageLayer(setup, open) {}
+  explicit ImageLabelListDataLayer(const LayerSetup& setup)
+      : ImageLayer(setup, read_config(setup.spec, MeanFile::kRead), open) {}
+
+  static TransformConfig read_config(const LayerSpec& layer, MeanFile mean_file) {
+    const Settings data = layer.settings.block("image_label_data_param");
+    TransformConfig config = read_common_settings(layer, data, mean_file);
+    read_label_geometry(layer, /*always_pads=*/true, config.geometry);
+    config.pixels = Pixels::kColour;
+    return config;
+  }
 
  private:
   static SourcePointer open(const LayerSetup& setup, Pixels /*always colour*/) {
@@ -29,5 +38,6 @@ class ImageLabelListDataLayer final : public ImageLayer {
 };
 
 template LayerPointer create<ImageLabelListDataLayer>(const LayerSetup&);
+template TransformConfig config_of<ImageLabelListDataLayer>(const LayerSpec&, MeanFile);
 
 }  // namespace caffe

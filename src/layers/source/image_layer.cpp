@@ -42,8 +42,8 @@ ImageLayer::ImageLayer(const LayerSetup& setup, Opener open, const TransformConf
   }
 }
 
-TransformConfig ImageLayer::own_config(const LayerSetup& setup) {
-  TransformConfig config = read_recipe(setup.spec);
+TransformConfig ImageLayer::for_this_net(TransformConfig config, const LayerSetup& setup) {
+  if (setup.top_is_labels) config.pixels = Pixels::kLabels;
   config.batch_size = setup.shard_size(config.batch_size);
   return config;
 }

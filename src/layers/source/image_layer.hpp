@@ -3,12 +3,14 @@
 #include "data/label_histogram.hpp"
 #include "data/loader.hpp"
 #include "layers/implement.hpp"
+#include "layers/layer_type.hpp"
+#include "layers/source/image_settings.hpp"
 
 namespace caffe {
 
-/// The base of the layers that load images: each only says where its samples come from.
+/// The base of the layers that load images: each reads its settings, and opens its source.
 /// Top 0 is (pixel - mean) * scale, and top 1 the class numbers or label maps.
-class ImageLayer : public Layer {
+class ImageLayer : public Layer, public DataSource {
  public:
   void fetch(Index pass) override { loader_.advance_to(shard_.global_index(pass)); }
   std::string describe_item(Index pass, Index item) const override {
@@ -28,21 +30,26 @@ class ImageLayer : public Layer {
 
  protected:
   using Opener = SourcePointer (*)(const LayerSetup&, Pixels);
-  ImageLayer(const LayerSetup& setup, Opener open) : ImageLayer(setup, open, own_config(setup)) {}
+  ImageLayer(const LayerSetup& setup, const TransformConfig& config, Opener open)
+      : ImageLayer(setup, open, for_this_net(config, setup)) {}
 
  private:
   ImageLayer(const LayerSetup& setup, Opener open, const TransformConfig& config);
-
-  static TransformConfig own_config(const LayerSetup& setup);
+  static TransformConfig for_this_net(TransformConfig config, const LayerSetup& setup);
   SourcePointer scanned(SourcePointer source, const TransformConfig& config,
                         const LayerSetup& setup);
 
-  Shard shard_;  // to the loader, the parts of a batch are batches in a row
+  Shard shard_;  // to the loader, the shards of a batch are consecutive batches
   SourcePointer source_;
   std::optional<LabelHistogram> label_histogram_;
   Loader loader_;
   OwnedTensor means_;
   float scale_;
 };
+
+template <class L>
+TransformConfig config_of(const LayerSpec& layer, MeanFile mean_file) {
+  return L::read_config(layer, mean_file);
+}
 
 }  // namespace caffe

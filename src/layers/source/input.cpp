@@ -6,7 +6,7 @@ namespace caffe {
 class InputLayer final : public Layer {
  public:
   explicit InputLayer(const LayerSetup& setup)
-      : Layer({.bottoms = {0, 0}, .tops = {1, Arity::kAny}, .is_input = true}) {
+      : Layer({.bottoms = {0, 0}, .tops = {1, Arity::kAny}}) {
     const Settings settings = setup.block("input_param");
     shapes_ = per_top(read_shapes(settings, "shape"), setup, settings, "shape");
   }

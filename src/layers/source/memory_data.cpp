@@ -3,7 +3,7 @@
 namespace caffe {
 
 /// Samples and labels that the program hands over, taken in order and round again.
-class MemoryDataLayer final : public ArrayLayer {
+class MemoryDataLayer final : public ArrayLayer, public Feedable {
  public:
   explicit MemoryDataLayer(const LayerSetup& setup) : ArrayLayer({2, 2}) {
     const Settings settings = setup.block("memory_data_param");
@@ -12,7 +12,7 @@ class MemoryDataLayer final : public ArrayLayer {
     set_batch_shapes({shape_, {shape_[0], 1, 1, 1}});
   }
 
-  bool feed(const Array& data, const Array& labels) override {
+  void feed(const Array& data, const Array& labels) override {
     const Index samples = std::ssize(labels.values);
     if (samples == 0 || samples % shape_[0] != 0 || data.shape != shape_.with(0, samples) ||
         std::ssize(data.values) != data.shape.count()) {
@@ -21,7 +21,6 @@ class MemoryDataLayer final : public ArrayLayer {
     }
     arrays_ = {data, labels};
     first_pass_.reset();
-    return true;
   }
 
   void fetch(Index pass) override {

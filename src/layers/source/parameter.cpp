@@ -3,7 +3,7 @@
 namespace caffe {
 
 /// The top is a learned blob of `shape`, zero at first.
-class ParameterLayer final : public Layer {
+class ParameterLayer final : public Layer, public OnnxExportable {
  public:
   explicit ParameterLayer(const LayerSetup& setup)
       : Layer({.bottoms = {0, 0}}),

@@ -3,36 +3,46 @@
 
 namespace caffe {
 
-/// Random labels that fit the class scores in its bottom, for timing a net without its data. With
-/// `ctc_loss_param` they are sequences, a quarter as long as the scores' steps.
+/// Random labels that fit the predictions in its bottom, for timing a net without its data.
 class SyntheticLabelsLayer final : public Layer {
  public:
   explicit SyntheticLabelsLayer(const LayerSetup& setup)
       : Layer({.differentiable = false}),
+        kind_(static_cast<Kind>(setup.block("synthetic_labels_param")
+                                    .choice("kind", {"CLASSES", "CLASS_PER_SAMPLE", "VALUES",
+                                                     "PAIR_FLAGS", "SEQUENCES"}))),
         axis_(setup.block("softmax_param")),
-        sequences_(setup.spec.settings.has("ctc_loss_param")),
-        random_(setup.random) {
-    setup.spec.settings.skip("ctc_loss_param");
-  }
+        random_(setup.random) {}
 
-  std::vector<Shape> infer(Shapes bottoms) const override {
-    if (sequences_ && bottoms[0].rank() > 2)
-      return {Shape{bottoms[0][1], divide_up(bottoms[0][0], 4)}};
-    return {bottoms[0].with(axis_.in(bottoms[0]), 1)};
-  }
+  std::vector<Shape> infer(Shapes bottoms) const override { return {labels_for(bottoms[0]).shape}; }
 
   void forward(const Call& call) override {
-    const Shape& scores = call.bottoms[0].shape;
     const Tensor& y = call.tops[0];
-    call.device.run(
-        ops::FillLabels{{y.count()}, scores[sequences_ ? 2 : axis_.in(scores)], random_, y.data()});
+    const Index classes = labels_for(call.bottoms[0].shape).classes;
+    call.device.run(ops::FillLabels{{y.count()}, classes, random_, y.data()});
   }
 
   Role role(std::size_t /*bottom*/) const override { return Role::kShapeOnly; }
 
  private:
+  enum class Kind { kClasses, kClassPerSample, kValues, kPairFlags, kSequences };
+  struct Labels {
+    Shape shape;
+    Index classes;
+  };
+
+  Labels labels_for(const Shape& x) const {
+    if (kind_ == Kind::kValues) return {x, 2};  // 0 and 1 are valid targets for every such loss
+    const Index samples = x[x.axis(0)];
+    if (kind_ == Kind::kClassPerSample) return {{samples}, x.count() / samples};
+    if (kind_ == Kind::kPairFlags) return {{samples}, 2};
+    // With a quarter as many labels as steps, there is room for the blanks between repeats.
+    if (kind_ == Kind::kSequences && x.rank() > 2) return {{x[1], divide_up(x[0], 4)}, x[2]};
+    return {x.with(axis_.in(x), 1), x[axis_.in(x)]};
+  }
+
+  Kind kind_;
   AxisSetting axis_;
-  bool sequences_;
   Random random_;
 };
 

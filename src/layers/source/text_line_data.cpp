@@ -7,7 +7,19 @@ namespace caffe {
 /// that each line fills.
 class TextLineDataLayer final : public ImageLayer {
  public:
-  explicit TextLineDataLayer(const LayerSetup& setup) : ImageLayer(setup, open) {}
+  explicit TextLineDataLayer(const LayerSetup& setup)
+      : ImageLayer(setup, read_config(setup.spec, MeanFile::kRead), open) {}
+
+  static TransformConfig read_config(const LayerSpec& layer, MeanFile mean_file) {
+    refuse_crop_and_mirror(layer, "the labels would no longer fit the line");
+    const Settings data = layer.settings.block("text_line_data_param");
+    TransformConfig config = read_common_settings(layer, data, mean_file);
+    for (const char* field : {"height", "width_multiple"}) data.at_least(field, 1);
+    config.pixels = read_colour(data);
+    config.geometry.line_height = read_side(data, "height");
+    config.lines = {read_side(data, "width_multiple"), read_side(data, "blank_label")};
+    return config;
+  }
 
  private:
   static SourcePointer open(const LayerSetup& setup, Pixels pixels) {
@@ -23,5 +35,6 @@ class TextLineDataLayer final : public ImageLayer {
 };
 
 template LayerPointer create<TextLineDataLayer>(const LayerSetup&);
+template TransformConfig config_of<TextLineDataLayer>(const LayerSpec&, MeanFile);
 
 }  // namespace caffe

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "layers/layer.hpp"
+#include "layers/interfaces.hpp"
 #include "ops/convolution.hpp"
 #include "ops/im2col.hpp"
 

@@ -1,5 +1,7 @@
 #include "layers/spatial/convolution_base.hpp"
 
+#include "layers/dialect_export.hpp"
+
 namespace caffe {
 
 ConvolutionBase::ConvolutionBase(const LayerSetup& setup, bool transposed)
@@ -82,6 +84,31 @@ void ConvolutionBase::add_bias_gradient(const Call& call, const Tensor& top_grad
     call.device.run(ops::ChannelSum{top_gradient.around(window_.channel_axis(top_gradient.shape)),
                                     top_gradient.data(), nullptr, gradient});
   }
+}
+
+LinearShape ConvolutionBase::linear_shape(Shapes bottoms) const {
+  const Shape& x = bottoms[0];
+  const int axis = window_.channel_axis(x);
+  bool reads_padding = transposed_;
+  for (int i = 0, count = window_.spatial_axes(x); i < count; ++i)
+    reads_padding |= window_.along(i, count).pad > 0;
+  return {.axis = axis,
+          .inputs = x[axis],
+          .outputs = infer(bottoms)[0][axis],
+          .weights = parameters(bottoms)[0].shape,
+          .inputs_first = transposed_,
+          .is_flattened = false,
+          .reads_padding = reads_padding,
+          .bias_field = "convolution_param { bias_term: true }"};
+}
+
+// No other Caffe has the depthwise types, but a Convolution with groups is the same.
+void ConvolutionBase::to_dialect(DialectExport& target) const {
+  if (groups_ > 0) return;
+  ExportedLayer& layer = target.layer;
+  layer.weights.type = "Convolution";
+  layer.set("convolution_param", "group", concat(groups_for(target.bottoms[0])));
+  layer.set("convolution_param", "num_output", concat(layer.weights.blobs[0].shape[0]));
 }
 
 Names ConvolutionBase::to_onnx(OnnxBuilder& onnx) const {

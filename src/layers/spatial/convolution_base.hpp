@@ -7,7 +7,10 @@ namespace caffe {
 
 /// What Convolution and Deconvolution share: settings, parameters and the bias gradient.
 /// Each bottom gives one top, through the same weights.
-class ConvolutionBase : public Layer {
+class ConvolutionBase : public Layer,
+                        public Linear,
+                        public DialectExportable,
+                        public OnnxExportable {
  public:
   std::vector<Shape> infer(Shapes bottoms) const override;
   std::vector<ParameterSpec> parameters(Shapes bottoms) const override;
@@ -17,6 +20,8 @@ class ConvolutionBase : public Layer {
   BackwardReads backward_reads(const std::vector<bool>& learned) const override {
     return {.bottoms = learned[0]};
   }
+  LinearShape linear_shape(Shapes bottoms) const override;
+  void to_dialect(DialectExport& target) const override;
   Names to_onnx(OnnxBuilder& onnx) const override;
 
  protected:
@@ -25,6 +30,8 @@ class ConvolutionBase : public Layer {
   /// The convolution from bottom to top, or for a deconvolution, from top to bottom.
   ConvOp conv_op(const TensorType& bottom, const Shape& top) const;
   void add_bias_gradient(const Call& call, const Tensor& top_gradient) const;
+
+  bool has_bias() const { return has_bias_; }
 
  private:
   Index groups_for(const Shape& bottom) const {

@@ -3,7 +3,7 @@
 namespace caffe {
 
 /// The values under a convolution's window, as channels: one for each input channel and tap.
-class Im2colLayer final : public Layer {
+class Im2colLayer final : public Layer, public OnnxExportable {
  public:
   explicit Im2colLayer(const LayerSetup& setup)
       : Layer({}), window_(setup.block("convolution_param")) {}

@@ -5,7 +5,7 @@ namespace caffe {
 
 /// PSPNet's bilinear resizing, with the corners aligned, after negative pads have cropped the
 /// image.
-class InterpLayer final : public Layer {
+class InterpLayer final : public Layer, public OnnxExportable {
  public:
   explicit InterpLayer(const LayerSetup& setup) : Layer({}) {
     const Settings settings = setup.block("interp_param");

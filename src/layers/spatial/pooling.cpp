@@ -1,3 +1,4 @@
+#include "layers/dialect_export.hpp"
 #include "layers/spatial/pool_op.hpp"
 #include "ops/unpooling.hpp"
 
@@ -5,7 +6,7 @@ namespace caffe {
 
 /// The maximum, the average or a random pick of each window. A second top, for MAX, tells where
 /// each maximum was.
-class PoolingLayer final : public Layer {
+class PoolingLayer final : public Layer, public DialectExportable, public OnnxExportable {
  public:
   explicit PoolingLayer(const LayerSetup& setup)
       : PoolingLayer(setup.block("pooling_param"), PoolOp(setup, setup.block("pooling_param")),
@@ -43,6 +44,16 @@ class PoolingLayer final : public Layer {
 
   BackwardReads backward_reads(const std::vector<bool>& /*learned*/) const override {
     return {.top_gradients = 1};
+  }
+
+  /// Each dialect has its own field for rounding the top's size down.
+  void to_dialect(DialectExport& target) const override {
+    ExportedLayer& layer = target.layer;
+    for (const char* field : {"round_mode", "torch_pooling"}) layer.unset("pooling_param", field);
+    if (window_.rounds_up) return;
+    if (target.dialect == kJacinto015) target.refuse("pooling that rounds down");
+    target.dialect == kBvlc ? layer.set("pooling_param", "round_mode", "FLOOR")
+                            : layer.set("pooling_param", "torch_pooling", "true");
   }
 
   Names to_onnx(OnnxBuilder& onnx) const override {

@@ -5,7 +5,7 @@ namespace caffe {
 
 /// Spatial pyramid pooling: into 1x1, 2x2, 4x4 and so on bins, each level flattened, and all
 /// joined.
-class SppLayer final : public Layer {
+class SppLayer final : public Layer, public OnnxExportable {
  public:
   explicit SppLayer(const LayerSetup& setup)
       : SppLayer(setup.block("spp_param"), PoolOp(setup, setup.block("spp_param"))) {}

@@ -75,7 +75,7 @@ Name UnpoolingBase::windows_to_onnx(OnnxBuilder& onnx) const {
     return onnx("Resize", {x, "", onnx.floats(scales)}, {{"mode", "nearest"}});
   }
   onnx.fix_sizes();
-  const auto share = [&](const ops::Window& w, Index cell, Index from) -> double {
+  const auto weight = [&](const ops::Window& w, Index cell, Index from) -> double {
     const auto corner = [&](Index i) { return min(w.source(i, 0), w.input - 1); };
     if (method_ == Method::kCorner)
       return corner(from) == cell && (from + 1 == w.output || corner(from + 1) != cell) ? 1 : 0;
@@ -85,9 +85,9 @@ Name UnpoolingBase::windows_to_onnx(OnnxBuilder& onnx) const {
   };
   const ops::PoolingGeometry g = pooling({onnx.shapes[0]});
   const Name down = onnx.matrix(g.rows.input, g.rows.output,
-                                [&](Index i, Index j) { return share(g.rows, i, j); });
+                                [&](Index i, Index j) { return weight(g.rows, i, j); });
   const Name across = onnx.matrix(g.columns.output, g.columns.input,
-                                  [&](Index i, Index j) { return share(g.columns, j, i); });
+                                  [&](Index i, Index j) { return weight(g.columns, j, i); });
   return onnx("MatMul", {onnx("MatMul", {down, x}), across});
 }
 

@@ -8,7 +8,7 @@ namespace caffe {
 
 /// The base of Upsample and Unpooling, which undo a pooling. With its mask as a second bottom, each
 /// value goes back to where it came from; without, it goes to its window.
-class UnpoolingBase : public Layer {
+class UnpoolingBase : public Layer, public OnnxExportable {
  public:
   std::vector<Shape> infer(Shapes bottoms) const override;
   std::vector<TensorType> saved(Shapes bottoms) const override;

@@ -1,0 +1,40 @@
+// Fusion: a layer applies the layers after it to each value as it stores it, and so saves their
+// trips through memory.
+#pragma once
+
+#include "layers/layer.hpp"
+#include "layers/norm/normalization.hpp"
+
+namespace caffe {
+
+/// Work on each value by itself. Every stage is optional, and they apply in this order. The fused
+/// layer gets their parameters after its own, and the residual as its last bottom.
+struct Epilogue {
+  std::optional<Normalization> normalization;  ///< with fixed statistics
+  bool scale = false;                          ///< a learned factor and bias for each channel
+  std::optional<float> relu_slope;
+  bool residual = false;
+
+  /// This and then `next`; nothing if their stages would be out of order.
+  std::optional<Epilogue> then(const Epilogue& next) const;
+
+  /// The working tensors that `prepare` needs, for a result of this shape.
+  std::vector<TensorType> saved(const Shape& top) const;
+  /// The operation that applies it to top 0 in place. `params` and `saved` are the epilogue's own.
+  ops::ChannelAffine prepare(const Call& call, Tensors params, Tensors saved) const;
+};
+
+/// A layer that can be an epilogue, or take one, or both.
+class Fusable {
+ public:
+  virtual ~Fusable() = default;
+  virtual std::optional<Epilogue> as_epilogue(Shapes /*bottoms*/) const { return std::nullopt; }
+  /// A layer that does this one's work and then `next`; null if there is none. If
+  /// `needs_gradient`, it must also do the backward pass of both.
+  virtual LayerPointer fuse(const Epilogue& /*next*/, Shapes /*bottoms*/,
+                            bool /*needs_gradient*/) const {
+    return nullptr;
+  }
+};
+
+}  // namespace caffe

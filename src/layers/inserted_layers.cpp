@@ -1,0 +1,56 @@
+#include "layers/inserted_layers.hpp"
+
+#include <map>
+
+namespace caffe {
+namespace {
+
+constexpr const char* kConfusionMatrixType = "SegmentationAccuracy";
+
+}  // namespace
+
+LayerSpec input_layer(std::string name, std::string top, const Shape& shape,
+                      const SourceLocation& origin, const std::string& more_blocks) {
+  LayerSpec spec = LayerSpec::make(
+      std::move(name), "Input",
+      concat("input_param { shape { dim: [", join(shape.sizes(), ","), "] } }", more_blocks),
+      origin);
+  spec.settings.skip("quantization_param");
+  spec.tops = {std::move(top)};
+  return spec;
+}
+
+LayerSpec synthetic_labels_layer(std::string name, LabelBottom::Kind kind, Index class_axis,
+                                 std::string predictions, std::string top,
+                                 const SourceLocation& origin) {
+  using enum LabelBottom::Kind;
+  const std::map<LabelBottom::Kind, const char*> names{{kClasses, "CLASSES"},
+                                                       {kClassPerSample, "CLASS_PER_SAMPLE"},
+                                                       {kValues, "VALUES"},
+                                                       {kPairFlags, "PAIR_FLAGS"},
+                                                       {kSequences, "SEQUENCES"}};
+  LayerSpec spec = LayerSpec::make(std::move(name), "SyntheticLabels",
+                                   concat("synthetic_labels_param { kind: ", names.at(kind),
+                                          " } softmax_param { axis: ", class_axis, " }"),
+                                   origin);
+  spec.bottoms = {std::move(predictions)};
+  spec.tops = {std::move(top)};
+  return spec;
+}
+
+LayerSpec confusion_matrix_layer(const LayerSpec& scorer) {
+  const Settings rule = ignore_label_block(scorer);
+  LayerSpec spec = LayerSpec::make(
+      "segmentation", kConfusionMatrixType,
+      concat("accuracy_param {", rule.has("ignore_label") ? rule.print("ignore_label") : "", "}"),
+      scorer.location());
+  spec.bottoms = {scorer.bottoms[0], scorer.bottoms[1]};
+  spec.tops = {"(all classes)"};
+  return spec;
+}
+
+bool is_confusion_matrix_layer(const LayerSpec& layer) {
+  return layer.type == kConfusionMatrixType;
+}
+
+}  // namespace caffe

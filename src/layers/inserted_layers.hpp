@@ -1,0 +1,25 @@
+// The layers that Doppio itself adds to nets. Errors in one point at `origin`.
+#pragma once
+
+#include "layers/layer_type.hpp"
+
+namespace caffe {
+
+constexpr const char* kSplitType = "Split";
+/// The type that the Python package adds to the registry.
+constexpr const char* kPythonType = "Python";
+
+/// `more_blocks` is prototxt.
+LayerSpec input_layer(std::string name, std::string top, const Shape& shape,
+                      const SourceLocation& origin, const std::string& more_blocks = {});
+
+/// Random labels of this kind, in the shape that `predictions` needs.
+LayerSpec synthetic_labels_layer(std::string name, LabelBottom::Kind kind, Index class_axis,
+                                 std::string predictions, std::string top,
+                                 const SourceLocation& origin);
+
+/// A confusion matrix of the scores and labels that a loss or metric reads.
+LayerSpec confusion_matrix_layer(const LayerSpec& scorer);
+bool is_confusion_matrix_layer(const LayerSpec& layer);
+
+}  // namespace caffe

@@ -1,0 +1,181 @@
+// What only some layers can do. A layer inherits the interfaces that apply to it, and other modules
+// ask for one with `layer->as<Interface>()`. Fusion has a header of its own, fusion.hpp.
+#pragma once
+
+#include "format/stored.hpp"
+#include "layers/layer.hpp"
+#include "layers/onnx_builder.hpp"
+#include "ops/labels.hpp"
+
+namespace caffe {
+
+struct DialectExport;
+struct LabelHistogram;
+class Source;
+
+// ---- Data and scores
+
+/// A layer that brings a new batch into the net for each forward pass.
+class DataSource {
+ public:
+  virtual ~DataSource() = default;
+  /// Waits for the batch of a pass. `infer` then gives its shapes.
+  virtual void fetch(Index pass) = 0;
+  /// Names an item of a pass's batch, for messages; empty if it has no name.
+  virtual std::string describe_item(Index /*pass*/, Index /*item*/) const { return {}; }
+  /// Where its samples come from, if it loads images.
+  virtual const Source* source() const { return nullptr; }
+  /// The labels in top 1, if the layer was built to read all its data.
+  virtual const LabelHistogram* label_histogram() const { return nullptr; }
+};
+
+/// A data source that the program gives its samples to.
+class Feedable {
+ public:
+  virtual ~Feedable() = default;
+  virtual void feed(const Array& data, const Array& labels) = 0;
+};
+
+/// A loss or metric whose bottom 1 may be class labels, which can be validated before training.
+class ReadsClassLabels {
+ public:
+  virtual ~ReadsClassLabels() = default;
+  /// The labels that it accepts; nothing if, as it is wired, bottom 1 is something else.
+  virtual std::optional<ops::Labels> valid_labels(Shapes bottoms) const = 0;
+};
+
+/// How the values that an output has for each batch make its value for a whole test.
+enum class Summary {
+  kMean,
+  kCumulative,  ///< each batch's value covers all the batches so far
+  kConfusionMatrix,
+};
+
+/// A metric that accumulates over the batches of a test.
+class Metric {
+ public:
+  /// Whatever the metric has gathered on one rank: counts, or a list of scored detections.
+  using Tally = std::vector<double>;
+
+  virtual ~Metric() = default;
+  virtual Summary summary() const = 0;
+  /// Forgets earlier batches, at the start of a test.
+  virtual void reset() = 0;
+  /// A cumulative value, such as a rate, cannot be averaged over ranks. So the ranks exchange their
+  /// tallies, and the metric works out the values of all its tops from them.
+  virtual Tally tally(Device& device) const = 0;
+  virtual std::vector<std::vector<double>> tops_for(const std::vector<Tally>& ranks) const = 0;
+};
+
+// ---- State
+
+/// A layer that may keep running statistics among its parameters.
+class RunningStatistics {
+ public:
+  virtual ~RunningStatistics() = default;
+  virtual bool updates_statistics() const = 0;
+  /// Runs once after a forward pass, even a recomputed one, and reads only `saved`.
+  virtual void update_statistics(const Call& call) = 0;
+};
+
+inline bool updates_statistics(Layer& layer) {
+  const auto* statistics = layer.as<RunningStatistics>();
+  return statistics != nullptr && statistics->updates_statistics();
+}
+
+/// Something that hands a state from each forward pass to the next, which a snapshot must hold.
+class Stateful {
+ public:
+  virtual ~Stateful() = default;
+  /// The state that `pass` starts from; nothing if there is none yet.
+  virtual std::optional<Array> state_before(Device& device, Index pass) const = 0;
+  virtual void restore_state(Device& device, const Array& state) = 0;
+};
+
+// ---- Shapes that depend on values
+
+/// A layer whose tops' shapes depend on the values in its bottoms.
+class DynamicShape {
+ public:
+  virtual ~DynamicShape() = default;
+  /// Looks at those values, after which `infer` gives the shapes for them.
+  virtual void measure(const Call& call) = 0;
+};
+
+/// A layer whose top is planned for the most rows that it can have. No other layer may read it.
+class PaddedOutput {
+ public:
+  virtual ~PaddedOutput() = default;
+  /// Cuts a copy of the top down to the rows in use.
+  virtual void drop_unused_rows(Array& top) const = 0;
+};
+
+// ---- Compression
+
+/// Which channels each weight of a linear layer connects.
+struct LinearShape {
+  struct Ends {
+    Index input, output;
+  };
+  Ends ends(Index weight) const;
+
+  int axis;  ///< of the channels, in both the bottom and the top
+  Index inputs, outputs;
+  Shape weights;
+  bool inputs_first;       ///< the first axis of the weights runs over the inputs
+  bool is_flattened;       ///< the inputs' axis covers each position of each channel
+  bool reads_padding;      ///< some weights meet zeros that are not part of the bottom
+  std::string bias_field;  ///< the prototxt that gives the layer a bias
+};
+
+/// A layer whose top is its weights (parameter 0) times its bottom, plus a bias (parameter 1).
+/// These are the layers that are pruned, quantized and folded into.
+class Linear {
+ public:
+  virtual ~Linear() = default;
+  virtual LinearShape linear_shape(Shapes bottoms) const = 0;
+};
+
+/// y = scale x + shift along an axis; or for all elements alike, if there is no axis.
+struct ChannelMap {
+  std::optional<int> axis;
+  std::vector<double> scales, shifts;
+
+  double scale(Index channel) const { return scales[axis ? channel : 0]; }
+  double shift(Index channel) const { return shifts[axis ? channel : 0]; }
+};
+
+/// A layer that a neighbouring linear layer's weights may be able to replace.
+class Foldable {
+ public:
+  virtual ~Foldable() = default;
+  /// What it computes with these parameters. Fails, with the reason, if that is no such map.
+  virtual ChannelMap channel_map(Shapes bottoms, std::vector<Array> params) const = 0;
+};
+
+// ---- Files
+
+/// A layer whose blobs the dialects of Caffe store in different ways.
+class StoredInDialects {
+ public:
+  virtual ~StoredInDialects() = default;
+  /// Turns blobs as some dialect stored them into this layer's parameters, and back.
+  virtual void from_stored(LayerWeights& weights) const = 0;
+  virtual void to_stored(LayerWeights& weights) const = 0;
+};
+
+/// A layer that another Caffe needs written differently. Any other is copied as it is.
+class DialectExportable {
+ public:
+  virtual ~DialectExportable() = default;
+  virtual void to_dialect(DialectExport& target) const = 0;
+};
+
+class OnnxExportable {
+ public:
+  virtual ~OnnxExportable() = default;
+  /// Its tops in terms of its bottoms, in the TEST phase. Fails if ONNX cannot say that.
+  virtual Names to_onnx(OnnxBuilder& onnx) const = 0;
+};
+
+}  // namespace caffe

@@ -1,0 +1,132 @@
+// A row of the registry: what can be said of a layer type without building a layer. Other modules
+// decide by these descriptions, and never by a type's name.
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "layers/layer.hpp"
+
+namespace caffe {
+
+struct TransformConfig;
+enum class MeanFile;
+
+enum class Category {
+  kOther,
+
+  kInput,      ///< the caller fills its tops
+  kData,       ///< it reads a data set
+  kGenerator,  ///< it makes its tops from its settings alone
+
+  kConvolution,
+  kDeconvolution,
+  kInnerProduct,
+  kRecurrent,
+
+  kBatchNorm,
+  kScale,
+  kActivation,  ///< a function of each value by itself, with no parameters
+  kDropout,
+  kPooling,
+  kMerge,  ///< it joins bottoms of the same kind, side by side or element by element
+
+  kSplit,
+  kReshape,   ///< the same values in the same order
+  kIndexing,  ///< values of bottom 0, selected or reordered
+
+  kLoss,  ///< top 0 has a loss weight of 1, unless the file gives another
+  kMetric,
+  kDetectionOutput,  ///< rows of image, label, score and four corners
+};
+
+/// The other Caffes that nets can be written for.
+enum Dialect : unsigned { kBvlc = 1, kJacinto015 = 2, kJacinto017 = 4 };
+/// A set of them, joined with `|`.
+using Dialects = unsigned;
+constexpr Dialects kNoDialect = 0;
+constexpr Dialects kAllDialects = kBvlc | kJacinto015 | kJacinto017;
+
+std::string_view dialect_name(Dialect dialect);
+
+/// What a loss or metric compares its predictions, bottom 0, with.
+struct LabelBottom {
+  enum Kind {
+    kNone,
+    kClasses,         ///< a class for each position along the other axes
+    kClassPerSample,  ///< one class for all the values of a sample
+    kValues,          ///< targets of the predictions' own shape; so is any further bottom
+    kPairFlags,       ///< for each sample, whether bottoms 0 and 1 are alike
+    kSequences,       ///< a sequence of classes for each sample, as CTC takes it
+  };
+  static constexpr int kLast = -1;
+
+  Kind kind = kNone;
+  int bottom = 1;
+  std::string_view axis_block;  ///< the block whose `axis` runs over the classes; if empty, 1 does
+};
+
+/// Facts that hold for few types.
+struct TypeProperties {
+  LabelBottom labels;
+  /// For a layer that loads images: reads what it does to them from its settings.
+  TransformConfig (*read_config)(const LayerSpec&, MeanFile) = nullptr;
+
+  bool gives_probabilities = false;
+  bool applies_softmax = false;  ///< to bottom 0
+  bool picks_classes = false;    ///< from the scores in bottom 0
+  bool only_rearranges = false;  ///< each top has the values of bottom 0, in some shape or order
+  bool has_shape_reference = false;  ///< bottom 1 only says how large an image is
+  bool stands_in_for_data = false;
+  bool gives_valid_lengths = false;  ///< top 2 says how much of each sample is not padding
+  /// It gives a recurrent layer's `cont`, and takes its sizes from a bottom if it has one.
+  bool gives_sequence_starts = false;
+
+  std::string_view size_fields;  ///< STEM, if the fields STEM_h and STEM_w set the size of its top
+
+  // How an embedded chip runs it, by caffe-jacinto's rules.
+  bool quantized_output = false;
+  bool fused_on_chip = false;  ///< the layer before it stores no result of its own
+
+  // How the other Caffes run it.
+  Dialects in_place = kNoDialect;  ///< those that can run it in place
+  bool shares_memory = false;      ///< there, its top must not be overwritten in place
+  std::string_view synonym_of;     ///< the type that it is another name for
+
+  std::string_view advice;  ///< for a type that cannot be built: what to do instead
+};
+
+struct LayerType {
+  std::string_view name;
+  LayerPointer (*create)(const LayerSetup&);  ///< null if this Caffe does not implement it
+  Category category = Category::kOther;
+  Dialects dialects = kNoDialect;  ///< the other Caffes that it can be written for
+  TypeProperties properties;
+};
+
+/// The table in layer_types.cpp.
+std::span<const LayerType> built_in_layer_types();
+
+/// The row for a name. Any other type, such as a user's own, is described by Caffe's naming
+/// convention: it is a loss if it ends in "Loss", and so on.
+const LayerType& layer_type(std::string_view name);
+
+inline Category category_of(const LayerSpec& layer) { return layer_type(layer.type).category; }
+inline const TypeProperties& properties_of(const LayerSpec& layer) {
+  return layer_type(layer.type).properties;
+}
+
+/// The position of a layer's label bottom; nothing if it has none.
+std::optional<std::size_t> label_bottom(const LayerSpec& layer);
+
+/// The block that holds a loss's or metric's `ignore_label`.
+inline Settings ignore_label_block(const LayerSpec& layer) {
+  return layer.settings.block(category_of(layer) == Category::kLoss ? "loss_param"
+                                                                    : "accuracy_param");
+}
+
+/// Reads the settings of an image layer of class L, whose file instantiates this.
+template <class L>
+TransformConfig config_of(const LayerSpec& layer, MeanFile mean_file);
+
+}  // namespace caffe

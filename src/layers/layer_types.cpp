@@ -1,0 +1,175 @@
+// The registry: a row for each layer type. layer_type.hpp explains the columns.
+#include "layers/layer_type.hpp"
+
+namespace caffe {
+namespace layer_table {
+
+using enum Category;
+using enum LabelBottom::Kind;
+
+constexpr Dialects kJacinto = kJacinto015 | kJacinto017;
+constexpr LabelBottom kAccuracyLabels{.kind = kClasses, .axis_block = "accuracy_param"};
+constexpr std::string_view kNoSsdTraining =
+    "SSD nets can be run but not trained, so use the deploy net";
+
+}  // namespace layer_table
+
+using namespace layer_table;
+
+// clang-format off
+constexpr LayerType kLayerTypes[] = {
+    // ---- Sources and sinks
+    {"Input", create<class InputLayer>, kInput, kAllDialects},
+    {"Data", create<class DataLayer>, kData, kAllDialects, {.read_config = config_of<DataLayer>}},
+    {"DenseImageData", create<class DenseImageDataLayer>, kData, kNoDialect,
+     {.read_config = config_of<DenseImageDataLayer>}},
+    {"ImageData", create<class ImageDataLayer>, kData, kAllDialects,
+     {.read_config = config_of<ImageDataLayer>}},
+    {"ImageLabelData", create<class ImageLabelDataLayer>, kData, kJacinto,
+     {.read_config = config_of<ImageLabelDataLayer>}},
+    {"ImageLabelListData", create<class ImageLabelListDataLayer>, kData, kJacinto,
+     {.read_config = config_of<ImageLabelListDataLayer>}},
+    {"TextLineData", create<class TextLineDataLayer>, kData, kNoDialect,
+     {.read_config = config_of<TextLineDataLayer>, .gives_valid_lengths = true}},
+    {"HDF5Data", create<class Hdf5DataLayer>, kData, kAllDialects},
+    {"MemoryData", create<class MemoryDataLayer>, kData, kAllDialects},
+    {"DummyData", create<class DummyDataLayer>, kGenerator, kAllDialects,
+     {.stands_in_for_data = true, .shares_memory = true}},
+    {"Parameter", create<class ParameterLayer>, kGenerator, kBvlc, {.shares_memory = true}},
+    {"ContinuationIndicator", create<class ContinuationIndicatorLayer>, kGenerator, kNoDialect,
+     {.gives_sequence_starts = true}},
+    {"SyntheticLabels", create<class SyntheticLabelsLayer>},
+    {"HDF5Output", create<class Hdf5OutputLayer>, kOther, kAllDialects},
+    {"Silence", create<class SilenceLayer>, kOther, kAllDialects},
+
+    // ---- Linear layers
+    {"Convolution", create<class ConvolutionLayer>, kConvolution, kAllDialects},
+    {"ConvolutionDepthwise", create<ConvolutionLayer>, kConvolution, kAllDialects},
+    {"DepthwiseConvolution", create<ConvolutionLayer>, kConvolution, kAllDialects},
+    {"Deconvolution", create<class DeconvolutionLayer>, kDeconvolution, kAllDialects},
+    {"CuDNNDeconvolution", create<DeconvolutionLayer>, kDeconvolution, kAllDialects,
+     {.synonym_of = "Deconvolution"}},
+    {"InnerProduct", create<class InnerProductLayer>, kInnerProduct, kAllDialects},
+    {"Embed", create<class EmbedLayer>, kOther, kAllDialects},
+    {"Scale", create<class ScaleLayer>, kScale, kAllDialects, {.in_place = kAllDialects}},
+    {"Bias", create<class BiasLayer>, kOther, kAllDialects,
+     {.quantized_output = true, .in_place = kAllDialects}},
+    {"Eltwise", create<class EltwiseLayer>, kMerge, kAllDialects, {.quantized_output = true}},
+    {"Axpy", create<class AxpyLayer>, kOther, kJacinto017},
+    {"Reduction", create<class ReductionLayer>, kOther, kAllDialects},
+
+    // ---- Normalization
+    {"BatchNorm", create<class BatchNormLayer>, kBatchNorm, kAllDialects,
+     {.in_place = kBvlc | kJacinto017}},
+    {"BN", create<class BnLayer>, kBatchNorm},
+    {"LRN", create<class LrnLayer>, kOther, kAllDialects},
+    {"MVN", create<class MvnLayer>, kOther, kAllDialects},
+    {"Normalize", create<class NormalizeLayer>, kOther, kJacinto017},
+
+    // ---- Activations
+    {"AbsVal", create<class AbsValLayer>, kActivation, kAllDialects},
+    {"BNLL", create<class BnllLayer>, kActivation, kAllDialects},
+    {"Clip", create<class ClipLayer>, kActivation, kBvlc},
+    {"ELU", create<class EluLayer>, kActivation, kAllDialects, {.in_place = kAllDialects}},
+    {"Exp", create<class ExpLayer>, kActivation, kAllDialects},
+    {"Log", create<class LogLayer>, kActivation, kAllDialects},
+    {"Power", create<class PowerLayer>, kActivation, kAllDialects},
+    {"ReLU", create<class ReluLayer>, kActivation, kAllDialects,
+     {.quantized_output = true, .fused_on_chip = true, .in_place = kAllDialects}},
+    {"Sigmoid", create<class SigmoidLayer>, kActivation, kAllDialects,
+     {.gives_probabilities = true, .in_place = kAllDialects}},
+    {"Swish", create<class SwishLayer>, kActivation, kBvlc},
+    {"TanH", create<class TanhLayer>, kActivation, kAllDialects, {.in_place = kAllDialects}},
+    {"Threshold", create<class ThresholdLayer>, kActivation, kAllDialects},
+    {"PReLU", create<class PreluLayer>, kOther, kAllDialects,
+     {.quantized_output = true, .in_place = kAllDialects}},
+    {"Softmax", create<class SoftmaxLayer>, kOther, kAllDialects,
+     {.gives_probabilities = true, .applies_softmax = true}},
+    {"Dropout", create<class DropoutLayer>, kDropout, kAllDialects, {.in_place = kAllDialects}},
+
+    // ---- Pooling and resampling
+    {"Pooling", create<class PoolingLayer>, kPooling, kAllDialects, {.quantized_output = true}},
+    {"SPP", create<class SppLayer>, kPooling, kAllDialects},
+    {"Im2col", create<class Im2colLayer>, kOther, kAllDialects},
+    {"Interp", create<class InterpLayer>},
+    {"Unpooling", create<class UnpoolingLayer>, kOther, kNoDialect, {.size_fields = "unpool"}},
+    {"Upsample", create<class UpsampleLayer>, kOther, kNoDialect, {.size_fields = "upsample"}},
+
+    // ---- Shapes
+    {"Split", create<class SplitLayer>, kSplit, kAllDialects,
+     {.only_rearranges = true, .shares_memory = true}},
+    {"Flatten", create<class FlattenLayer>, kReshape, kAllDialects,
+     {.only_rearranges = true, .shares_memory = true}},
+    {"Reshape", create<class ReshapeLayer>, kReshape, kAllDialects,
+     {.only_rearranges = true, .shares_memory = true}},
+    {"Permute", create<class PermuteLayer>, kIndexing, kJacinto017,
+     {.only_rearranges = true, .shares_memory = true}},
+    {"Transpose", create<PermuteLayer>, kIndexing, kNoDialect, {.only_rearranges = true}},
+    {"Reverse", create<class ReverseLayer>, kIndexing, kNoDialect, {.only_rearranges = true}},
+    {"Tile", create<class TileLayer>, kIndexing, kAllDialects, {.only_rearranges = true}},
+    {"Crop", create<class CropLayer>, kIndexing, kAllDialects,
+     {.only_rearranges = true, .has_shape_reference = true}},
+    {"Slice", create<class SliceLayer>, kIndexing, kAllDialects, {.shares_memory = true}},
+    {"BatchReindex", create<class BatchReindexLayer>, kIndexing, kAllDialects},
+    {"Filter", create<class FilterLayer>, kOther, kAllDialects},
+    {"Concat", create<class ConcatLayer>, kMerge, kAllDialects,
+     {.quantized_output = true, .shares_memory = true}},
+
+    // ---- Sequences
+    {"LSTM", create<class LstmLayer>, kRecurrent, kBvlc | kJacinto017},
+    {"Lstm", create<LstmLayer>, kRecurrent},
+    {"RNN", create<class RnnLayer>, kRecurrent, kBvlc | kJacinto017},
+    {"LSTMUnit", create<class LstmUnitLayer>, kOther, kBvlc | kJacinto017},
+    {"LeakyIntegrator", create<class LeakyIntegratorLayer>},
+    {"TimeDelay", create<class TimeDelayLayer>},
+
+    // ---- Detection
+    {"PriorBox", create<class PriorBoxLayer>, kOther, kJacinto017},
+    {"DetectionOutput", create<class DetectionOutputLayer>, kDetectionOutput, kJacinto017},
+
+    // ---- Losses
+    {"SoftmaxWithLoss", create<class SoftmaxWithLossLayer>, kLoss, kAllDialects,
+     {.labels = {.kind = kClasses, .axis_block = "softmax_param"}, .gives_probabilities = true,
+      .applies_softmax = true}},
+    {"InfogainLoss", create<class InfogainLossLayer>, kLoss, kAllDialects,
+     {.labels = {.kind = kClasses, .axis_block = "infogain_loss_param"},
+      .gives_probabilities = true, .applies_softmax = true}},
+    {"HingeLoss", create<class HingeLossLayer>, kLoss, kAllDialects, {.labels = {kClassPerSample}}},
+    {"MultinomialLogisticLoss", create<class MultinomialLogisticLossLayer>, kLoss, kAllDialects,
+     {.labels = {kClassPerSample}}},
+    {"EuclideanLoss", create<class EuclideanLossLayer>, kLoss, kAllDialects, {.labels = {kValues}}},
+    {"L1Loss", create<class L1LossLayer>, kLoss, kJacinto, {.labels = {kValues}}},
+    {"SmoothL1Loss", create<class SmoothL1LossLayer>, kLoss, kJacinto017, {.labels = {kValues}}},
+    {"SigmoidCrossEntropyLoss", create<class SigmoidCrossEntropyLossLayer>, kLoss, kAllDialects,
+     {.labels = {kValues}}},
+    {"ContrastiveLoss", create<class ContrastiveLossLayer>, kLoss, kAllDialects,
+     {.labels = {.kind = kPairFlags, .bottom = 2}}},
+    {"CtcLoss", create<class CtcLossLayer>, kLoss, kNoDialect, {.labels = {kSequences}}},
+    {"WarpCTCLoss", create<CtcLossLayer>, kLoss, kNoDialect,
+     {.labels = {.kind = kSequences, .bottom = LabelBottom::kLast}}},
+
+    // ---- Metrics
+    {"Accuracy", create<class AccuracyLayer>, kMetric, kAllDialects, {.labels = kAccuracyLabels}},
+    {"IOUAccuracy", create<class IouAccuracyLayer>, kMetric, kNoDialect,
+     {.labels = kAccuracyLabels}},
+    {"SegmentationAccuracy", create<class SegmentationAccuracyLayer>, kMetric, kNoDialect,
+     {.labels = kAccuracyLabels}},
+    {"CTCGreedyDecoder", create<class CtcGreedyDecoderLayer>, kMetric, kNoDialect,
+     {.labels = {kSequences}, .picks_classes = true}},
+    {"ArgMax", create<class ArgMaxLayer>, kOther, kAllDialects, {.picks_classes = true}},
+
+    // ---- Types of other Caffes that are not built in
+    {"Python", nullptr, kOther, kAllDialects,
+     {.advice = "it takes the caffe command, or a net that is opened from Python"}},
+    {"WindowData", nullptr, kData, kAllDialects,
+     {.advice = "cut the windows out into files, and list those for ImageData"}},
+    {"AnnotatedData", nullptr, kData, kJacinto017, {.advice = kNoSsdTraining}},
+    {"MultiBoxLoss", nullptr, kLoss, kJacinto017, {.advice = kNoSsdTraining}},
+    {"DetectionEvaluate", nullptr, kMetric, kJacinto017,
+     {.advice = "use the deploy net, and score what caffe predict writes"}},
+};
+// clang-format on
+
+std::span<const LayerType> built_in_layer_types() { return kLayerTypes; }
+
+}  // namespace caffe

@@ -1,0 +1,118 @@
+#include "layers/source/image_settings.hpp"
+
+#include "format/stored.hpp"
+
+namespace caffe {
+namespace {
+
+constexpr Index kLongestSide = 1 << 16;
+
+int checked_side(Index value, const SourceLocation& location, std::string_view field) {
+  if (value < 0 || value > kLongestSide)
+    location.fail(field, " is ", value, "; it must be from 0 to ", kLongestSide);
+  return static_cast<int>(value);
+}
+
+LabelSlice read_label_slice(const Settings& slice, int crop) {
+  const auto pair = [&](std::string_view field) -> std::array<int, 2> {
+    const std::vector<Index> values = slice.integers(field);
+    if (values.size() != 2)
+      slice.location(field).fail(field, " needs two values: rows and columns");
+    return {checked_side(values[0], slice.location(field), field),
+            checked_side(values[1], slice.location(field, 1), field)};
+  };
+  const LabelSlice result{pair("dim"), pair("stride"), pair("offset")};
+  for (int axis = 0; axis < 2; ++axis) {
+    const Index last = result.offset[axis] + Index{result.size[axis] - 1} * result.stride[axis];
+    if (result.size[axis] == 0 || last >= crop)
+      slice.location().fail("label_slice reaches pixel ", last, ", outside the crop_size of ",
+                            crop);
+  }
+  return result;
+}
+
+}  // namespace
+
+TransformConfig read_common_settings(const LayerSpec& layer, const Settings& data,
+                                     MeanFile mean_file) {
+  const Settings transform = layer.settings.block("transform_param");
+  TransformConfig config;
+  config.geometry.crop = read_side(transform, "crop_size");
+  config.geometry.random_crop = layer.phase == NetPhase::kTrain;
+  config.geometry.mirror = transform.flag("mirror");
+  config.normalization.scale = transform.number("scale");
+  config.normalization.mean_values = transform.numbers("mean_value");
+  if (transform.has("mean_file") && mean_file == MeanFile::kRead) {
+    const SourceLocation location = transform.location("mean_file");
+    if (transform.has("mean_value")) location.fail("give mean_file or mean_value, but not both");
+    config.normalization.mean_image =
+        location.with_context([&] { return read_mean_image(transform.text("mean_file")); });
+  }
+  if (transform.integer("random_seed") >= 0) config.seed = transform.integer("random_seed");
+  config.batch_size = data.at_least("batch_size", 1);
+  config.shuffle = data.flag("shuffle");
+  config.skip_bound = data.integer("rand_skip");
+  return config;
+}
+
+int read_side(const Settings& settings, std::string_view field) {
+  return checked_side(settings.integer(field), settings.location(field), field);
+}
+
+void read_resizing(const Settings& data, Geometry& geometry) {
+  geometry.height = read_side(data, "new_height");
+  geometry.width = read_side(data, "new_width");
+  if ((geometry.height == 0) != (geometry.width == 0))
+    data.location().fail("give both new_height and new_width, or neither");
+}
+
+Pixels read_colour(const Settings& data) {
+  return data.flag("is_color") ? Pixels::kColour : Pixels::kGrey;
+}
+
+Pixels read_forced_colour(const LayerSpec& layer) {
+  const Settings transform = layer.settings.block("transform_param");
+  const bool colour = transform.flag("force_color");
+  const bool grey = transform.flag("force_gray");
+  if (colour && grey)
+    transform.location("force_gray").fail("force_color and force_gray are both set");
+  if (colour) return Pixels::kColour;
+  return grey ? Pixels::kGrey : Pixels::kAsStored;
+}
+
+void read_label_geometry(const LayerSpec& layer, bool always_pads, Geometry& geometry) {
+  const Settings data = layer.settings.block("image_label_data_param");
+  geometry.size_min = read_side(data, "size_min");
+  geometry.size_max = read_side(data, "size_max");
+  if (geometry.size_max > 0 && geometry.size_min > geometry.size_max) {
+    data.location("size_min")
+        .fail("size_min ", geometry.size_min, " exceeds size_max ", geometry.size_max);
+  }
+  geometry.scale_chance = data.number("scale_prob");
+  geometry.scale_min = data.number("scale_min");
+  geometry.scale_max = data.number("scale_max");
+  if (geometry.scale_min <= 0 || geometry.scale_min > geometry.scale_max) {
+    data.location("scale_min")
+        .fail("scale_min ", geometry.scale_min, " must be above 0 and at most scale_max ",
+              geometry.scale_max);
+  }
+  geometry.classes = read_side(layer.settings.block("transform_param"), "num_labels");
+  if (data.has("label_slice"))
+    geometry.label_slice = read_label_slice(data.block("label_slice"), geometry.crop);
+  const bool reshapes = geometry.scale_chance > 0 || geometry.size_min > 0 ||
+                        geometry.size_max > 0 || geometry.label_slice || data.has("padding");
+  if (always_pads || reshapes) {
+    geometry.padding =
+        data.text("padding") == "ZERO" ? Geometry::Padding::kZero : Geometry::Padding::kReflect;
+  }
+}
+
+void refuse_crop_and_mirror(const LayerSpec& layer, const char* advice) {
+  const Settings transform = layer.settings.block("transform_param");
+  if (transform.integer("crop_size") > 0)
+    transform.location("crop_size").fail("crop_size does not apply here; ", advice);
+  if (transform.flag("mirror"))
+    transform.location("mirror").fail("mirror does not apply here; ", advice);
+}
+
+}  // namespace caffe
