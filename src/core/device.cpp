@@ -6,7 +6,7 @@
 
 namespace caffe {
 
-bool Device::has_kernel(std::type_index op) const { return kernels_.contains(op); }
+
 
 void Device::avoid_kernels(const std::string& family) {
   std::vector<std::string> names;

@@ -45,6 +45,12 @@ class Device {
   /// until that has been given to `run`.
   virtual const void* stage(const void* host, std::size_t bytes) = 0;
 
+  /// The number of the GPU; nothing for the CPU.
+  virtual std::optional<int> gpu() const { return std::nullopt; }
+  /// Whether the host can use the addresses that `allocate` returns.
+  bool has_host_memory() const { return !gpu(); }
+  bool shares_memory_with(const Device& other) const { return gpu() == other.gpu(); }
+
   /// Whether work may still be under way when `run` returns, so that looking at a result costs
   /// time.
   virtual bool asynchronous() const { return false; }
@@ -85,23 +91,6 @@ class Device {
     kernels_.at(typeid(Op))(&op);
   }
 
-  /// Runs two, in one pass over memory if the back end has a kernel for the pair.
-  template <class First, class Second>
-  void run(const First& first, const Second& second) {
-    if (has_kernel(typeid(std::pair<First, Second>))) return run(std::pair(first, second));
-    run(first);
-    run(second);
-  }
-
-  /// Makes a pair an operation, for which kernels can then be preferred.
-  template <class First, class Second>
-  void install_pair() {
-    install<std::pair<First, Second>>([this](const std::pair<First, Second>& both) {
-      run(both.first);
-      run(both.second);
-    });
-  }
-
   /// Sets the kernel for Op. A back end installs one for every operation.
   template <class Op, class Kernel>
   void install(Kernel kernel) {
@@ -128,7 +117,7 @@ class Device {
   Span copying(std::string_view what) const { return {spans_, "copies", what}; }
 
  private:
-  bool has_kernel(std::type_index op) const;
+  
 
   std::unordered_map<std::type_index, std::function<void(const void*)>> kernels_;
   std::map<std::string, bool> avoided_{{"", false}};

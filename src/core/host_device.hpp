@@ -28,7 +28,7 @@ CAFFE_HOST_DEVICE constexpr Index divide_up(Index a, Index b) { return (a + b - 
 CAFFE_HOST_DEVICE constexpr Index round_up(Index a, Index b) { return divide_up(a, b) * b; }
 
 /// A count that several threads may raise. Integer sums do not depend on the order of arrival.
-struct Tally {
+struct AtomicCount {
   unsigned long long value;
 
   CAFFE_HOST_DEVICE void add(Index amount) {

@@ -1,5 +1,7 @@
 #include "core/tensor.hpp"
 
+#include <glog/logging.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -14,6 +16,12 @@ Index TensorType::stride(int axis) const {
 AxisView TensorType::around(int axis) const {
   const Index inner = stride(axis);
   return {count() / (shape[axis] * inner), shape[axis], inner};
+}
+
+void Tensor::wrong_element(Element asked) const {
+  constexpr const char* kNames[] = {"float32", "float64", "int32"};
+  LOG(FATAL) << "a " << kNames[static_cast<int>(element)] << " tensor of shape " << shape
+             << " is used as " << kNames[static_cast<int>(asked)];
 }
 
 bool all_finite(const Array& array) {

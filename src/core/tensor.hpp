@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 #include <vector>
 
 #include "caffe/array.hpp"
@@ -10,6 +11,18 @@
 namespace caffe {
 
 enum class Element { kFloat32, kFloat64, kInt32 };
+
+template <class T>
+constexpr Element element_of() {
+  if constexpr (std::is_same_v<T, float>) {
+    return Element::kFloat32;
+  } else if constexpr (std::is_same_v<T, double>) {
+    return Element::kFloat64;
+  } else {
+    static_assert(std::is_same_v<T, std::int32_t>, "no tensor has this element type");
+    return Element::kInt32;
+  }
+}
 
 /// Everything about a tensor but its address.
 struct TensorType {
@@ -36,10 +49,13 @@ struct Tensor : TensorType {
 
   explicit operator bool() const { return address != nullptr; }
 
+  /// Asking for another type than the tensor's is a bug, and ends the program.
   template <class T = float>
   T* data() const {
+    if (element != element_of<T>()) wrong_element(element_of<T>());
     return static_cast<T*>(address);
   }
+  [[noreturn]] void wrong_element(Element asked) const;
 };
 
 bool all_finite(const Array& array);

@@ -4,14 +4,30 @@
 
 #include "ops/box.hpp"
 #include "ops/fill.hpp"
+#include "ops/transfer.hpp"
 #include "ops/update.hpp"
 
 namespace caffe {
 
-BoundPlan::BoundPlan(std::shared_ptr<const Plan> plan, const Locator& locate, Device& device,
+namespace {
+
+void refresh_parametrizations(const Node& node, const Call& call) {
+  for (std::size_t i = 0; i < node.params.size(); ++i) {
+    if (node.parametrizations[i]) node.parametrizations[i]->refresh(call, *node.params[i]);
+  }
+}
+
+// For a step that writes to them through the addresses in its call.
+void mark_parameters_changed(const Node& node) {
+  for (const ParameterPointer& parameter : node.params) parameter->mutable_values();
+}
+
+}  // namespace
+
+BoundPlan::BoundPlan(std::shared_ptr<const Plan> plan, NetMemory& memory, Device& device,
                      PassStatus* status)
-    : plan_(std::move(plan)), device_(device), status_(status) {
-  for (const Slot& slot : plan_->slots) slots_.push_back({slot.type, locate(slot)});
+    : plan_(std::move(plan)), device_(device), arena_(memory.arena()), status_(status) {
+  for (const Slot& slot : plan_->slots) slots_.push_back({slot.type, memory.address_of(slot)});
   for (const Step& step : plan_->steps) steps_.push_back(bind(step));
 }
 
@@ -33,25 +49,27 @@ BoundPlan::Bound BoundPlan::bind(const Step& step) const {
   for (std::size_t i = 0; i < node.params.size(); ++i) {
     const Parameter& param = *node.params[i];
     const TensorType type{node.param_shapes[i]};
-    bound.params.push_back({type, param.values.address});
+    const auto& derived = node.parametrizations[i];
+    bound.params.push_back(
+        {type, (derived ? derived->result(device_, type.shape) : param.values()).address});
     bound.param_gradients.push_back({type, node.learns[i] ? param.gradient.address : nullptr});
   }
   return bound;
 }
 
 Call BoundPlan::call_for(const Node& node, const Bound& t, const PassSettings& settings) const {
-  return {device_,
-          t.bottoms,
-          t.tops,
-          t.params,
-          t.saved,
-          t.top_gradients,
-          t.bottom_gradients,
-          t.param_gradients,
-          settings.pass,
-          {&status_->fault, node.index, settings.pass},
-          settings.ranks,
-          settings.is_replay};
+  return {.device = device_,
+          .bottoms = t.bottoms,
+          .tops = t.tops,
+          .params = t.params,
+          .saved = t.saved,
+          .top_gradients = t.top_gradients,
+          .bottom_gradients = t.bottom_gradients,
+          .param_gradients = t.param_gradients,
+          .pass = settings.pass,
+          .fault = {&status_->fault, node.index, settings.pass},
+          .ranks = settings.ranks,
+          .is_replay = settings.is_replay};
 }
 
 std::size_t BoundPlan::forward_step(int layer) const {
@@ -64,23 +82,32 @@ std::size_t BoundPlan::forward_step(int layer) const {
 void BoundPlan::measure(std::size_t step, const PassSettings& settings) const {
   const Node& node = plan_->graph.nodes[plan_->steps[step].node];
   if (settings.tracer != nullptr) settings.tracer->begin(node.index, Activity::kForward);
+  mark_parameters_changed(node);  // a user's own layer may keep statistics in them
   node.spec.location().with_context(
-      [&] { node.layer->measure(call_for(node, steps_[step], settings)); });
+      [&] { node.layer->as<DynamicShape>()->measure(call_for(node, steps_[step], settings)); });
   if (settings.tracer != nullptr) settings.tracer->end();
 }
 
 void BoundPlan::execute(const Step& step, const Bound& t, const PassSettings& settings) const {
   const Node& node = plan_->graph.nodes[step.node];
   const Call call = call_for(node, t, settings);
+  const Arena::Fence fence(arena_);
+  for (const auto* operands :
+       {&t.bottoms, &t.tops, &t.saved, &t.top_gradients, &t.bottom_gradients})
+    Arena::Fence::let_through(*operands);
   switch (step.kind) {
     case Step::Kind::kForward:
+      refresh_parametrizations(node, call);
       return node.layer->forward(call);
-    case Step::Kind::kUpdateState:
-      return node.layer->update_state(call);
+    case Step::Kind::kUpdateStatistics:
+      mark_parameters_changed(node);
+      return node.layer->as<RunningStatistics>()->update_statistics(call);
     case Step::Kind::kBackward:
       return node.layer->backward(call);
     case Step::Kind::kRelayout:
       return device_.run(ops::copy_box(t.tops[0].shape, {t.bottoms[0]}, {t.tops[0]}));
+    case Step::Kind::kCast:
+      return ops::cast(device_, t.bottoms[0], t.tops[0]);
     case Step::Kind::kCopy:
       return device_.run(ops::WeightedSum{
           {t.tops[0].count()}, 1, t.bottoms[0].data(), 0, nullptr, t.tops[0].data()});

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/tracer.hpp"
-#include "exec/plan.hpp"
+#include "exec/net_memory.hpp"
 
 namespace caffe {
 
@@ -9,7 +9,7 @@ namespace caffe {
 struct PassStatus {
   double loss = 0;
   Fault fault;
-  double shared[2] = {};  ///< room for both on their way between ranks
+  double packed[2] = {};  ///< a buffer for the all-reduce of both
 };
 
 struct PassSettings {
@@ -22,10 +22,7 @@ struct PassSettings {
 /// A plan with addresses: every tensor of every step, ready to run.
 class BoundPlan {
  public:
-  /// Gives the address of a slot.
-  using Locator = std::function<void*(const Slot&)>;
-
-  BoundPlan(std::shared_ptr<const Plan> plan, const Locator& locate, Device& device,
+  BoundPlan(std::shared_ptr<const Plan> plan, NetMemory& memory, Device& device,
             PassStatus* status);
 
   const Plan& plan() const { return *plan_; }
@@ -34,7 +31,7 @@ class BoundPlan {
   /// Runs steps [begin, end).
   void run(std::size_t begin, std::size_t end, const PassSettings& settings) const;
 
-  /// The forward step of a layer that is sized by its data. Its bottoms are ready there.
+  /// The forward step of a layer with dynamic shapes. Its bottoms are ready there.
   std::size_t forward_step(int layer) const;
   /// Has the layer of that step measure them.
   void measure(std::size_t step, const PassSettings& settings) const;
@@ -47,10 +44,12 @@ class BoundPlan {
 
   Bound bind(const Step& step) const;
   Call call_for(const Node& node, const Bound& tensors, const PassSettings& settings) const;
+
   void execute(const Step& step, const Bound& tensors, const PassSettings& settings) const;
 
   std::shared_ptr<const Plan> plan_;
   Device& device_;
+  const Arena& arena_;
   PassStatus* status_;
   std::vector<Tensor> slots_;
   std::vector<Bound> steps_;

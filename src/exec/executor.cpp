@@ -5,23 +5,14 @@
 #include <algorithm>
 
 #include "exec/memory_need.hpp"
-#include "exec/recompute.hpp"
 #include "graph/build.hpp"
+#include "graph/gradients.hpp"
 #include "graph/parameters.hpp"
+#include "graph/shapes.hpp"
 #include "ops/transfer.hpp"
-#include "transform/splits.hpp"
 
 namespace caffe {
 namespace {
-
-constexpr std::size_t kMaxCachedPlans = 64;
-
-// Gives a tensor a shape, and says whether its address changed.
-bool resize(OwnedTensor& tensor, const Shape& shape, Device& device) {
-  if (tensor && tensor.shape == shape) return false;
-  tensor = OwnedTensor(device, shape);
-  return true;
-}
 
 void check_count(const Array& array, const std::string& name) {
   if (array.values.empty() || std::ssize(array.values) != array.shape.count()) {
@@ -42,11 +33,10 @@ std::pair<std::size_t, std::size_t> steps_of(const Plan& plan, std::size_t begin
   return {begin, end};
 }
 
-// With no gradients.
-Graph cut_after(Graph graph, int layer) {
-  graph.nodes.erase(graph.nodes.begin() + layer + 1, graph.nodes.end());
-  for (Value& value : graph.values) value.has_gradient = false;
-  return graph;
+// A script can look at a net's blobs at any time, so that net needs an arena of its own.
+bool can_share_arena(const NetContext& context, const Executor* partner) {
+  return partner != nullptr && &partner->device() == &context.device &&
+         context.access == Access::kNone;
 }
 
 void request_half_precision(const SourceLocation& request, Device& device) {
@@ -62,17 +52,16 @@ void request_half_precision(const SourceLocation& request, Device& device) {
 Executor::Executor(const NetDescription& description, const NetContext& context,
                    const ExecutorOptions& options)
     : context_(context),
-      graph_(build_graph(shows_everything() ? with_splits(description) : description, context,
+      graph_(build_graph(context.transform ? context.transform(description) : description, context,
                          options.random,
                          options.partner != nullptr ? &options.partner->graph_ : nullptr)),
       status_(device().allocate(sizeof(PassStatus))),
-      arena_(std::make_shared<Arena>()),
+      planner_(context),
+      memory_(device(),
+              can_share_arena(context, options.partner) ? &options.partner->memory_ : nullptr),
       passes_(graph_.nodes.size(), -1) {
-  if (options.partner != nullptr && &options.partner->device() != &device()) {
-    copies_ = copy_borrowed_parameters(graph_);
-  } else if (options.partner != nullptr && context.access == Access::kNone) {
-    arena_ = options.partner->arena_;
-  }
+  if (options.partner != nullptr && &options.partner->device() != &device())
+    copies_ = copy_shared_parameters(graph_);
   device().zero(status(), sizeof(PassStatus));
   if (description.half_precision && options.partner == nullptr)
     request_half_precision(*description.half_precision, device());
@@ -84,20 +73,21 @@ Executor::Executor(const NetDescription& description, const NetContext& context,
   }
   for (ValueId id = 0; id < std::ssize(graph_.values); ++id) {
     Value& value = graph_.values[id];
-    value.kept |= value.is_output || context.passes.empty() || shows_everything();
+    value.kept |= value.is_output || context.keeps_every_blob();
     if (value.is_output) outputs_.push_back(id);
   }
   graph_.has_editable_gradients = shows_everything();
   for (const Node& node : graph_.nodes) {
-    if (node.layer->traits().sized_by_data) sized_by_data_.push_back(node.index);
+    if (node.layer->as<DynamicShape>() != nullptr) dynamic_layers_.push_back(node.index);
   }
   std::ranges::sort(outputs_, {}, [&](ValueId id) { return graph_.values[id].name; });
   choose_plan();
-  require_memory(graph_,
-                 options.plan_only
-                     ? std::nullopt
-                     : std::optional(plan_->arena_bytes - min(plan_->arena_bytes, arena_->bytes)),
-                 device());
+  require_memory(
+      graph_,
+      options.plan_only
+          ? std::nullopt
+          : std::optional(plan_->arena_bytes - min(plan_->arena_bytes, memory_.arena().bytes())),
+      device());
   allocate_parameters(graph_, device());
   if (!options.plan_only) bind();
 }
@@ -112,7 +102,7 @@ ValueId Executor::find(const std::string& blob) const {
 }
 
 std::optional<ValueId> Executor::find_input(const std::string& name) const {
-  for (const auto& [id, tensor] : inputs_) {
+  for (const auto& [id, tensor] : memory_.inputs()) {
     if (graph_.values[id].name == name) return id;
   }
   return std::nullopt;
@@ -125,19 +115,20 @@ Index Executor::batch_size() const {
 
 void Executor::reshape_input(ValueId input, const Shape& shape) {
   graph_.values[input].shape = shape;
-  if (resize(inputs_[input], shape, device())) bound_.reset();
+  if (memory_.resize_input(input, shape)) bound_.reset();
   progress_ = Progress::kNothing;
 }
 
 void Executor::set_input(ValueId input, const Array& array) {
   check_count(array, graph_.values[input].name);
   reshape_input(input, array.shape);
-  write(device(), array.values, inputs_[input]);
+  write(device(), array.values, memory_.inputs().at(input));
 }
 
 void Executor::feed(const Array& data, const Array& labels) {
   for (const Node& node : graph_.nodes) {
-    if (node.spec.location().with_context([&] { return node.layer->feed(data, labels); })) return;
+    if (auto* layer = node.layer->as<Feedable>())
+      return node.spec.location().with_context([&] { layer->feed(data, labels); });
   }
   graph_.location.fail("the net has no MemoryData layer");
 }
@@ -151,91 +142,54 @@ void Executor::set_output_gradient(ValueId output, const Array& array) {
   check_count(array, value.name);
   if (array.shape != value.shape)
     fail(quote(value.name), " has shape ", value.shape, ", not ", array.shape);
-  write(device(), array.values, output_gradients_.at(output));
+  write(device(), array.values, memory_.output_gradient(output));
 }
 
 void Executor::fetch_data(Index pass, LayerSpan layers) {
   for (const Node& node : graph_.nodes) {
     if (node.index < layers.first || node.index > layers.last) continue;
-    if (!node.bottoms.empty() || node.layer->traits().is_input) continue;
+    auto* source = node.bottoms.empty() ? node.layer->as<DataSource>() : nullptr;
+    if (source == nullptr) continue;
     if (tracer_ != nullptr) tracer_->begin(node.index, Activity::kDataWait);
-    node.spec.location().with_context([&] { node.layer->fetch(pass); });
+    node.spec.location().with_context([&] { source->fetch(pass); });
     if (tracer_ != nullptr) tracer_->end();
     infer_tops(graph_, node);
   }
 }
 
-std::shared_ptr<const Plan> Executor::compile(Graph written) const {
-  infer_shapes(written);
-  Graph graph = written;
-  for (const GraphPass& pass : context_.passes) pass(graph);
-  Plan plan = schedule(std::move(graph));
-  const bool reuse = !context_.passes.empty() && !shows_everything();
-  assign_storage(plan, reuse);
-  if (plan.arena_bytes > context_.memory_limit)
-    plan = fit_within(plan, context_.memory_limit, reuse);
-  plan.written = std::move(written);
-  return std::make_shared<Plan>(std::move(plan));
-}
-
-void Executor::choose_plan() {
-  if (!sized_by_data_.empty()) infer_shapes(graph_);
-  std::vector<std::vector<Index>> key;
-  for (const Value& value : graph_.values) {
-    const Node& producer = graph_.nodes[value.producer];
-    if (producer.bottoms.empty() || producer.layer->traits().sized_by_data)
-      key.push_back(value.shape.sizes());
+// Until the layer at `halt` has measured its bottoms, the shapes of its tops are a guess. If the
+// layers after it do not accept that guess, the plan ends there.
+void Executor::choose_plan(std::optional<int> halt) {
+  if (halt) {
+    plan_ = accepts_shapes(graph_) ? planner_.plan(graph_) : planner_.plan_through(graph_, *halt);
+    return;
   }
-  if (!plans_.contains(key)) {
-    if (plans_.size() >= kMaxCachedPlans) plans_.clear();
-    plans_.emplace(key, compile(graph_));
-  }
-  plan_ = plans_[key];
+  if (!dynamic_layers_.empty()) infer_shapes(graph_);
+  plan_ = planner_.plan(graph_);
 }
 
-BoundPlan::Locator Executor::locator() {
-  return [this](const Slot& slot) -> void* {
-    if (slot.home == Slot::Home::kArena)
-      return static_cast<std::byte*>(arena_->memory.get()) + slot.offset;
-    OwnedTensor& tensor =
-        (slot.home == Slot::Home::kInput ? inputs_ : output_gradients_)[slot.value];
-    resize(tensor, slot.type.shape, device());
-    return tensor.address;
-  };
-}
-
-// Says whether the blobs have moved.
+// Returns whether the blobs have moved.
 bool Executor::bind() {
-  if (bound_ && &bound_->plan() == plan_.get() && bound_arena_bytes_ == arena_->bytes) return false;
+  Arena& arena = memory_.arena();
+  if (bound_ && &bound_->plan() == plan_.get() && bound_arena_bytes_ == arena.bytes()) return false;
   bound_.reset();
   graph_.location.with_context([&] {
-    if (arena_->bytes < plan_->arena_bytes) {
-      *arena_ = {};  // release before allocating
-      *arena_ = {device().allocate(plan_->arena_bytes), plan_->arena_bytes};
-    }
+    arena.reserve(plan_->arena_bytes);
     // A script may run layers whose operands nothing has written.
-    if (shows_everything() && arena_->memory)
-      device().zero(arena_->memory.get(), plan_->arena_bytes);
-    bound_.emplace(plan_, locator(), device(), status());
+    if (shows_everything() && arena.bytes() > 0) device().zero(arena.at(0), plan_->arena_bytes);
+    bound_.emplace(plan_, memory_, device(), status());
   });
-  bound_arena_bytes_ = arena_->bytes;
+  bound_arena_bytes_ = arena.bytes();
   return true;
 }
 
-// Until a layer has measured its bottoms, its tops have guessed shapes, which those after it may
-// reject. A plan that ends with it then has to do.
-bool Executor::replan(std::optional<int> at_least_through) {
-  try {
-    choose_plan();
-  } catch (const std::exception&) {
-    if (!at_least_through) throw;
-    plan_ = compile(cut_after(graph_, *at_least_through));
-  }
-  return bind();
+void Executor::reshape() {
+  choose_plan();
+  bind();
 }
 
-// The pass halts at each layer that is sized by its data. If the shapes turn out to be as planned,
-// it just goes on. If not, the steps so far are repeated under the new plan.
+// The pass halts at each layer with dynamic shapes. If they turn out to be as planned, it goes on.
+// If not, the steps so far are replayed under the new plan.
 void Executor::forward(Index pass, LayerSpan layers, const std::function<void()>& prepare) {
   if (context_.before_pass) context_.before_pass();
   progress_ = Progress::kNothing;
@@ -244,8 +198,9 @@ void Executor::forward(Index pass, LayerSpan layers, const std::function<void()>
   const PassSettings settings{pass, tracer_, ranks()};
   std::optional<int> halted_at;
   const auto run_until = [&](std::optional<int> halt) {
-    const bool moved = replan(halt);
-    const auto [begin, end] = steps_of(*plan_, 0, plan_->state_begin, layers);
+    choose_plan(halt);
+    const bool moved = bind();
+    const auto [begin, end] = steps_of(*plan_, 0, plan_->statistics_begin, layers);
     const std::size_t reached = halted_at ? bound_->forward_step(*halted_at) : begin;
     if (!halted_at || all_reduce_max(ranks(), moved ? 1 : 0) > 0) {
       if (prepare) prepare();
@@ -254,7 +209,7 @@ void Executor::forward(Index pass, LayerSpan layers, const std::function<void()>
     bound_->run(reached, halt ? bound_->forward_step(*halt) : end, settings);
     halted_at = halt;
   };
-  for (const int layer : sized_by_data_) {
+  for (const int layer : dynamic_layers_) {
     if (layer < layers.first || layer > layers.last) continue;
     run_until(layer);
     run_collectively(ranks(), [&] { bound_->measure(bound_->forward_step(layer), settings); });
@@ -268,9 +223,10 @@ void Executor::forward(Index pass, LayerSpan layers, const std::function<void()>
   progress_ = Progress::kForward;
 }
 
-void Executor::update_state(LayerSpan layers) {
+void Executor::update_statistics(LayerSpan layers) {
   if (progress_ != Progress::kForward) fail("statistics are updated right after a forward pass");
-  const auto [begin, end] = steps_of(*plan_, plan_->state_begin, plan_->backward_begin, layers);
+  const auto [begin, end] =
+      steps_of(*plan_, plan_->statistics_begin, plan_->backward_begin, layers);
   bound_->run(begin, end, {passes_[layers.first], tracer_, ranks()});
 }
 
@@ -293,7 +249,7 @@ void Executor::require_kept(ValueId id) const {
 }
 
 Tensor Executor::blob(ValueId id) const {
-  if (graph_.values[id].is_input) return inputs_.at(id);
+  if (graph_.values[id].is_input) return memory_.inputs().at(id);
   require_kept(id);
   return bound_ && plan_->data[id] != kNoSlot ? bound_->slot(plan_->data[id]) : Tensor{};
 }
@@ -309,7 +265,8 @@ Array Executor::read_blob(ValueId id) const {
   const Tensor tensor = blob(id);
   Array array{tensor.shape, std::vector<float>(tensor.count())};
   ops::copy_to_host(device(), tensor, array.values.data());
-  graph_.nodes[graph_.values[id].producer].layer->drop_unused_rows(array);
+  if (const auto* padded = graph_.producer(id).layer->as<PaddedOutput>())
+    padded->drop_unused_rows(array);
   return array;
 }
 
@@ -324,11 +281,13 @@ Array Executor::read_gradient(ValueId id) const {
 
 void Executor::copy_weights_from(Device& owner) {
   for (const auto& [original, copy] : copies_)
-    write(device(), read(owner, original->values).values, copy->values);
+    write(device(), read(owner, original->values()).values, copy->mutable_values());
 }
 
 void Executor::reset_metrics() {
-  for (const Node& node : graph_.nodes) node.layer->reset();
+  for (const Node& node : graph_.nodes) {
+    if (auto* metric = node.layer->as<Metric>()) metric->reset();
+  }
 }
 
 }  // namespace caffe

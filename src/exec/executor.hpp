@@ -1,11 +1,11 @@
 #pragma once
 
 #include <climits>
-#include <map>
+
 #include <optional>
 
 #include "exec/bound_plan.hpp"
-#include "graph/context.hpp"
+#include "exec/planner.hpp"
 #include "graph/parameters.hpp"
 
 namespace caffe {
@@ -28,7 +28,7 @@ struct LayerSpan {
   int first = 0, last = INT_MAX - 1;
 };
 
-/// A net, compiled and ready to run. It plans again whenever its inputs change shape.
+/// Runs a net. It asks the planner for a new plan whenever the inputs change shape.
 class Executor {
  public:
   Executor(const NetDescription& description, const NetContext& context,
@@ -56,7 +56,7 @@ class Executor {
   void set_input(ValueId input, const Array& array);
   /// Sets the gradient of an output, in a net with `force_backward`.
   void set_output_gradient(ValueId output, const Array& array);
-  /// Gives the MemoryData layer its samples.
+  /// Gives the first layer that can be fed, such as MemoryData, its samples.
   void feed(const Array& data, const Array& labels);
 
   /// Where a kept value lies until the next pass.
@@ -69,15 +69,15 @@ class Executor {
   // ---- Passes
 
   /// Plans for the present shapes of the inputs, as `forward` does.
-  void reshape() { replan(std::nullopt); }
+  void reshape();
   /// `pass` selects the batch of the data layers, and the random numbers of the others. `prepare`
   /// is the time to write to blobs, and comes again if the net has to start over with a new plan.
   void forward(Index pass, LayerSpan layers = {}, const std::function<void()>& prepare = {});
   /// The one after the last that this layer ran. A pass that is run in parts thus stays one pass.
   Index next_pass(int layer) const { return passes_[layer] + 1; }
   Index forward_count() const { return forward_count_; }
-  /// Folds the last forward pass into the running statistics.
-  void update_state(LayerSpan layers = {});
+  /// Adds the last forward pass to the running statistics.
+  void update_statistics(LayerSpan layers = {});
   /// Adds to the parameters' gradients. Unless the net shows everything, it consumes the forward
   /// pass.
   void backward(LayerSpan layers = {}, const std::function<void(const Node&)>& after_each = {});
@@ -102,7 +102,7 @@ class Executor {
   void copy_weights_from(Device& owner);
   /// Says that some parameter's values or gradient have other memory now.
   void parameters_moved() {
-    if (bound_) bound_.emplace(plan_, locator(), device(), status());
+    if (bound_) bound_.emplace(plan_, memory_, device(), status());
   }
   /// Makes the metrics forget earlier batches.
   void reset_metrics();
@@ -112,20 +112,13 @@ class Executor {
   }
 
  private:
-  struct Arena {
-    Buffer memory;
-    std::size_t bytes = 0;
-  };
   enum class Progress { kNothing, kForward, kBackward };
 
   bool shows_everything() const { return context_.access == Access::kEverything; }
   PassStatus* status() const { return static_cast<PassStatus*>(status_.get()); }
   void fetch_data(Index pass, LayerSpan layers);
-  std::shared_ptr<const Plan> compile(Graph written) const;
-  void choose_plan();
-  BoundPlan::Locator locator();
+  void choose_plan(std::optional<int> halt = std::nullopt);
   bool bind();
-  bool replan(std::optional<int> at_least_through);
   void require_kept(ValueId id) const;
 
   void all_reduce_status(Index pass);
@@ -136,14 +129,13 @@ class Executor {
   const NetContext& context_;
   Graph graph_;
   std::vector<ValueId> outputs_;
-  std::vector<int> sized_by_data_;  // those layers
-  std::map<ValueId, OwnedTensor> inputs_, output_gradients_;
+  std::vector<int> dynamic_layers_;  // those whose tops have dynamic shapes
   Buffer status_;
   std::vector<CopiedParameter> copies_;
 
-  std::map<std::vector<std::vector<Index>>, std::shared_ptr<const Plan>> plans_;  // by input shapes
-  std::shared_ptr<const Plan> plan_;
-  std::shared_ptr<Arena> arena_;
+  Planner planner_;
+  PlanPointer plan_;
+  NetMemory memory_;
   std::optional<BoundPlan> bound_;
   std::size_t bound_arena_bytes_ = 0;  // the arena moves only when it grows
 

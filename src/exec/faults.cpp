@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "exec/executor.hpp"
+#include "graph/validate_labels.hpp"
 #include "ops/ranks.hpp"
 #include "ops/update.hpp"
 
@@ -31,10 +32,10 @@ void Executor::check_faults() {
 // From here on, all ranks have the same loss, and all or none have a fault.
 void Executor::all_reduce_status(Index pass) {
   PassStatus* own = status();
-  device().run(ops::PackStatus{{}, &own->loss, &own->fault, own->shared});
-  ranks()->all_reduce({{.shape = {2}, .element = Element::kFloat64}, own->shared});
+  device().run(ops::PackStatus{{}, &own->loss, &own->fault, own->packed});
+  ranks()->all_reduce({{.shape = {2}, .element = Element::kFloat64}, own->packed});
   device().run(ops::UnpackStatus{{},
-                                 own->shared,
+                                 own->packed,
                                  static_cast<double>(ranks()->shard.ranks),
                                  &own->loss,
                                  {&own->fault, 0, pass}});
@@ -54,8 +55,8 @@ void Executor::report_label(const Fault& fault) const {
   const Node& node = graph_.nodes[fault.layer];
   std::size_t labels = 0;
   while (node.layer->role(labels) == Role::kData) ++labels;
-  const Layer& source = *graph_.origin(node.bottoms[labels]).layer;
-  std::string sample = source.describe_item(fault.pass, fault.item);
+  const auto* source = graph_.origin(node.bottoms[labels]).layer->as<DataSource>();
+  std::string sample = source != nullptr ? source->describe_item(fault.pass, fault.item) : "";
   if (sample.empty()) sample = concat("item ", fault.item, " of the batch");
   const SourceLocation& location = node.spec.location();
   if (fault.kind == Fault::Kind::kTooManyLabels) {
@@ -83,7 +84,7 @@ void Executor::report_divergence(const Fault& fault) {
   const auto broken = [&](const Operand& top) {
     return !all_finite(read(device(), bound_->slot(top.slot)));
   };
-  for (std::size_t i = 0; i < plan_->state_begin; ++i) {
+  for (std::size_t i = 0; i < plan_->statistics_begin; ++i) {
     bound_->run(i, i + 1, {fault.pass});
     if (std::ranges::none_of(plan_->steps[i].tops, broken)) continue;
     first = &plan_->graph.nodes[plan_->steps[i].node];

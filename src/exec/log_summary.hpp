@@ -4,8 +4,7 @@
 
 namespace caffe {
 
-/// Before a net runs on its data: reviews its labels, which may fail, and logs one line with its
-/// size, memory and device.
+/// Logs one line with a net's size, memory and device. `role` is "Train net", for example.
 void log_summary(std::string_view role, const Executor& net);
 
 }  // namespace caffe

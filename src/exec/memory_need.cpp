@@ -11,7 +11,7 @@ void require_memory(const Graph& graph, std::optional<std::size_t> arena_bytes,
   std::size_t gradients = 0;
   std::unordered_set<const Tensor*> counted;
   const auto missing = [&](const Tensor& tensor, const Parameter& of) {
-    return !tensor && counted.insert(&tensor).second ? of.values.bytes() : 0;
+    return !tensor && counted.insert(&tensor).second ? of.values().bytes() : 0;
   };
   std::size_t activations = arena_bytes.value_or(0);
   const Node* largest = nullptr;
@@ -20,9 +20,9 @@ void require_memory(const Graph& graph, std::optional<std::size_t> arena_bytes,
     std::size_t own = 0;
     for (std::size_t i = 0; i < node.params.size(); ++i) {
       const Parameter& parameter = *node.params[i];
-      weights += missing(parameter.values, parameter);
+      weights += missing(parameter.values(), parameter);
       if (node.learns[i]) gradients += missing(parameter.gradient, parameter);
-      own += parameter.values.bytes();
+      own += parameter.values().bytes();
     }
     for (const ValueId top : node.tops) own += TensorType{graph.values[top].shape}.bytes();
     for (const ValueId top : node.tops)

@@ -14,7 +14,7 @@ struct Slot {
 
   TensorType type;
   Home home = Home::kArena;
-  ValueId value = 0;  ///< whose input or seed, outside the arena
+  ValueId value = 0;  ///< outside the arena: the value whose input or output gradient it is
   bool kept = false;  ///< it lasts to the end of the plan
   std::size_t offset = 0;
 };
@@ -28,10 +28,11 @@ struct Operand {
 struct Step {
   enum class Kind {
     kForward,
-    kUpdateState,
+    kUpdateStatistics,
     kBackward,
-    kRelayout,  ///< top = bottom
-    kCopy,      ///< the same, within one layout
+    kRelayout,  ///< top = bottom, in the other layout
+    kCast,      ///< the same, to or from float32
+    kCopy,      ///< the same, with no change of layout or element type
     kAdd,       ///< top = bottom 0 + bottom 1
     kFill,      ///< top = constant
     kAddLoss,   ///< loss += constant * sum(bottom)
@@ -41,9 +42,14 @@ struct Step {
   int node;  ///< on whose behalf it runs
   std::vector<Operand> bottoms, tops, saved, top_gradients, bottom_gradients;
   float constant = 0;
-  /// The step still works if `result` is stored over one of `expendable`.
-  SlotId result = kNoSlot;
-  std::vector<SlotId> expendable;
+  /// The step still works if its result is stored over one of the operands in `overwritable`.
+  bool in_place = false;
+
+  SlotId result() const { return (kind == Kind::kBackward ? bottom_gradients : tops)[0].slot; }
+  std::span<const Operand> overwritable() const {
+    return std::span(kind == Kind::kBackward ? top_gradients : bottoms)
+        .first(kind == Kind::kAdd ? 2 : 1);
+  }
 };
 
 /// Calls `visit(slot)` for each use of a slot, which it may change if the step is not constant.
@@ -62,7 +68,7 @@ struct Plan {
   std::vector<Slot> slots;
   /// The forward pass, then the updates of state, then the backward pass.
   std::vector<Step> steps;
-  std::size_t state_begin = 0, backward_begin = 0;
+  std::size_t statistics_begin = 0, backward_begin = 0;
   std::vector<SlotId> data, gradients;  ///< for each value
   std::size_t recomputed_steps = 0;     ///< of the forward pass, within the backward pass
   std::size_t arena_bytes = 0;
@@ -70,7 +76,7 @@ struct Plan {
   Graph written;                  ///< before the passes, with this plan's shapes
 };
 
-/// Orders the work of a graph, adding changes of layout and sums of gradients.
+/// Orders the work of a graph, adding changes of layout and of element type, and sums of gradients.
 Plan schedule(Graph graph);
 
 /// Places the slots in one arena. With `reuse`, those whose lifetimes do not meet may overlap.

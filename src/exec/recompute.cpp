@@ -17,18 +17,18 @@ using Dropped = std::vector<bool>;
 class SavedActivations {
  public:
   explicit SavedActivations(const Plan& plan)
-      : plan_(plan), slots_(plan.slots.size()), made_by_(plan.state_begin) {
+      : plan_(plan), slots_(plan.slots.size()), made_by_(plan.statistics_begin) {
     for (const Node& node : plan.graph.nodes) {
       for (const ParameterPointer& parameter : node.params) {
-        if (node.layer->has_state() && parameter->kind == ParameterSpec::Kind::kStatistic)
+        if (updates_statistics(*node.layer) && parameter->kind == ParameterSpec::Kind::kStatistic)
           updated_.insert(parameter.get());
       }
     }
     for (std::size_t time = 0; time < plan.steps.size(); ++time) {
       for_slots(plan.steps[time], [&](SlotId id) {
         Use& use = slots_[id];
-        if (time < plan.state_begin && use.maker == kNever) {
-          use.maker = time;
+        if (time < plan.statistics_begin && use.producer == kNever) {
+          use.producer = time;
           made_by_[time].push_back(id);
         }
         if (time < plan.backward_begin) use.last_forward = time;
@@ -37,7 +37,7 @@ class SavedActivations {
     }
   }
 
-  std::size_t maker(SlotId id) const { return slots_[id].maker; }
+  std::size_t producer(SlotId id) const { return slots_[id].producer; }
   const std::vector<SlotId>& made_by(std::size_t step) const { return made_by_[step]; }
 
   /// What it takes to run a step, in multiply-adds.
@@ -100,7 +100,7 @@ class SavedActivations {
 
  private:
   struct Use {
-    std::size_t maker = kNever, last_forward = 0;
+    std::size_t producer = kNever, last_forward = 0;
     bool needed = false;
   };
   struct Cut {
@@ -131,15 +131,16 @@ class SavedActivations {
   // By then, sources have moved on and shared statistics have been updated. A layer without
   // gradients may be keeping count.
   bool can_drop(SlotId id) const {
-    const Step& step = plan_.steps[maker(id)];
+    const Step& step = plan_.steps[producer(id)];
     const Node& node = plan_.graph.nodes[step.node];
-    if (plan_.slots[id].kept || step.kind == Step::Kind::kRelayout) return !plan_.slots[id].kept;
+    if (plan_.slots[id].kept) return false;
+    if (step.kind == Step::Kind::kRelayout || step.kind == Step::Kind::kCast) return true;
     const auto changes = [&](const ParameterPointer& parameter) {
       return updated_.contains(parameter.get());
     };
     return !node.bottoms.empty() && node.layer->traits().differentiable &&
-           !node.layer->needs_other_ranks() &&
-           (node.layer->has_state() || std::ranges::none_of(node.params, changes));
+           !node.layer->traits().needs_other_ranks &&
+           (updates_statistics(*node.layer) || std::ranges::none_of(node.params, changes));
   }
 
   std::size_t bytes(SlotId id) const {
@@ -170,8 +171,9 @@ class Recomputation {
         copies_(dropped.size(), kNoSlot) {
     plan.steps.resize(plan.backward_begin);
     for (std::size_t time = plan.backward_begin; time < original.steps.size(); ++time) {
-      for (const std::size_t step : missing_makers(original.steps[time])) repeat(step);
-      plan.steps.push_back(with_slots(original.steps[time], [&](SlotId id) { return source(id); }));
+      for (const std::size_t step : missing_producers(original.steps[time])) recompute(step);
+      for_slots(plan.steps.emplace_back(original.steps[time]),
+                [&](SlotId& id) { id = source(id); });
     }
   }
 
@@ -181,38 +183,28 @@ class Recomputation {
  private:
   SlotId source(SlotId id) const { return dropped_[id] ? copies_[id] : id; }
 
-  std::set<std::size_t> missing_makers(const Step& reader) const {
-    std::set<std::size_t> makers;
+  std::set<std::size_t> missing_producers(const Step& reader) const {
+    std::set<std::size_t> producers;
     for (std::vector<const Step*> waiting{&reader}; !waiting.empty();) {
       const Step& step = *waiting.back();
       waiting.pop_back();
       for_slots(step, [&](SlotId id) {
-        if (source(id) == kNoSlot && makers.insert(saved_.maker(id)).second)
-          waiting.push_back(&original_.steps[saved_.maker(id)]);
+        if (source(id) == kNoSlot && producers.insert(saved_.producer(id)).second)
+          waiting.push_back(&original_.steps[saved_.producer(id)]);
       });
     }
-    return makers;
+    return producers;
   }
 
-  void repeat(std::size_t step) {
+  void recompute(std::size_t step) {
     for (const SlotId id : saved_.made_by(step)) {
       copies_[id] = static_cast<SlotId>(plan.slots.size());
       plan.slots.push_back({original_.slots[id].type});
     }
-    plan.steps.push_back(with_slots(original_.steps[step], [&](SlotId id) {
-      return saved_.maker(id) == step ? copies_[id] : source(id);
-    }));
+    for_slots(plan.steps.emplace_back(original_.steps[step]),
+              [&](SlotId& id) { id = saved_.producer(id) == step ? copies_[id] : source(id); });
     ++plan.recomputed_steps;
     cost += saved_.cost(step);
-  }
-
-  template <class Replace>
-  static Step with_slots(Step step, const Replace& replace) {
-    const auto change = [&](SlotId& id) { id = id != kNoSlot ? replace(id) : id; };
-    for_slots(step, change);
-    change(step.result);
-    std::ranges::for_each(step.expendable, change);
-    return step;
   }
 
   const Plan& original_;

@@ -1,13 +1,14 @@
 #include <algorithm>
-#include <unordered_map>
+#include <map>
+#include <tuple>
 
 #include "exec/plan.hpp"
 
 namespace caffe {
 namespace {
 
-TensorType typed(const Shape& shape, Layout layout) {
-  return {shape, shape.rank() == 4 ? layout : Layout::kNchw};
+TensorType typed(const Shape& shape, Layout layout, Element element = Element::kFloat32) {
+  return {shape, shape.rank() == 4 ? layout : Layout::kNchw, element};
 }
 
 std::vector<Operand> shapes_only(std::vector<Operand> operands) {
@@ -25,8 +26,8 @@ class Scheduler {
   Plan run() && {
     const int count = static_cast<int>(plan_.graph.nodes.size());
     for (current_ = 0; current_ < count; ++current_) forward();
-    plan_.state_begin = plan_.steps.size();
-    for (current_ = 0; current_ < count; ++current_) update_state();
+    plan_.statistics_begin = plan_.steps.size();
+    for (current_ = 0; current_ < count; ++current_) update_statistics();
     plan_.backward_begin = plan_.steps.size();
     for (current_ = count - 1; current_ >= 0; --current_) backward();
 
@@ -49,158 +50,186 @@ class Scheduler {
 
   Operand as_stored(SlotId slot) const { return {plan_.slots[slot].type, slot}; }
 
-  // The slot's contents in a layout, converted at most once.
-  Operand in_layout(SlotId slot, Layout layout) {
-    const TensorType wanted = typed(plan_.slots[slot].type.shape, layout);
-    if (plan_.slots[slot].type.layout == wanted.layout || layouts_coincide(wanted.shape)) {
-      return {wanted, slot};
+  // The slot's contents as another type, which is made at most once.
+  SlotId converted(Step::Kind kind, SlotId slot, const TensorType& type) {
+    const auto [entry, is_new] = converted_.try_emplace({slot, type.layout, type.element});
+    if (is_new) {
+      const Operand copy = fresh(type);
+      plan_.steps.push_back({kind, current_, {as_stored(slot)}, {copy}});
+      entry->second = copy.slot;
     }
-    if (!converted_.contains(slot)) {
-      const Operand copy = fresh(wanted);
-      plan_.steps.push_back({Step::Kind::kRelayout, current_, {as_stored(slot)}, {copy}});
-      converted_[slot] = copy.slot;
+    return entry->second;
+  }
+
+  SlotId with_element(SlotId slot, Element element) {
+    const TensorType type = plan_.slots[slot].type;
+    if (type.element == element) return slot;
+    return converted(Step::Kind::kCast, slot, {type.shape, type.layout, element});
+  }
+
+  // The slot's contents in a layout and an element type. Every conversion goes through float32.
+  Operand in_form(SlotId slot, Layout layout, Element element = Element::kFloat32) {
+    const TensorType stored = plan_.slots[slot].type;
+    const TensorType wanted = typed(stored.shape, layout, element);
+    const bool same_order = stored.layout == wanted.layout || layouts_coincide(wanted.shape);
+    if (same_order && stored.element == element) return {wanted, slot};
+    slot = with_element(slot, Element::kFloat32);
+    if (!same_order) slot = converted(Step::Kind::kRelayout, slot, typed(wanted.shape, layout));
+    return {wanted, with_element(slot, element)};
+  }
+
+  Operand bottom_operand(std::size_t i) {
+    const Layer& layer = *node().layer;
+    const ValueId bottom = node().bottoms[i];
+    switch (layer.role(i)) {
+      case Role::kData:
+        return in_form(plan_.data[bottom], node().layout, layer.traits().element);
+      case Role::kPositions:
+        return in_form(plan_.data[bottom], node().layout);
+      case Role::kLabels:
+        return in_form(plan_.data[bottom], Layout::kNchw);
+      default:
+        return {{values()[bottom].shape}};
     }
-    return {wanted, converted_[slot]};
   }
 
   void forward() {
     const Layer& layer = *node().layer;
     Step step{Step::Kind::kForward, current_};
-    for (std::size_t i = 0; i < node().bottoms.size(); ++i) {
-      const ValueId bottom = node().bottoms[i];
-      const Layout layout = layer.role(i) == Role::kLabels ? Layout::kNchw : node().layout;
-      step.bottoms.push_back(layer.role(i) == Role::kShapeOnly
-                                 ? Operand{{values()[bottom].shape}}
-                                 : in_layout(plan_.data[bottom], layout));
-    }
+    for (std::size_t i = 0; i < node().bottoms.size(); ++i)
+      step.bottoms.push_back(bottom_operand(i));
     for (const ValueId top : node().tops) {
       const Slot::Home home = values()[top].is_input ? Slot::Home::kInput : Slot::Home::kArena;
-      step.tops.push_back(fresh(typed(values()[top].shape, node().layout), home, top));
+      step.tops.push_back(
+          fresh(typed(values()[top].shape, node().layout, values()[top].element), home, top));
       plan_.data[top] = step.tops.back().slot;
     }
     for (const TensorType& type : layer.saved(plan_.graph.shapes(node().bottoms))) {
       step.saved.push_back(fresh(type));
     }
-    if (layer.traits().in_place) {
-      step.result = step.tops[0].slot;
-      step.expendable = {step.bottoms[0].slot};
-    }
-    forward_steps_.push_back(plan_.steps.size());
-    plan_.steps.push_back(std::move(step));
-
-    for (const ValueId top : node().tops) {
-      if (values()[top].loss_weight == 0) continue;
-      plan_.steps.push_back({.kind = Step::Kind::kAddLoss,
-                             .node = current_,
-                             .bottoms = {as_stored(plan_.data[top])},
-                             .constant = values()[top].loss_weight});
-    }
+    step.in_place = layer.traits().in_place;
+    ;
   }
+  forward_steps_.push_back(plan_.steps.size());
+  plan_.steps.push_back(std::move(step));
+
+  for (const ValueId top : node().tops) {
+    // Callers and the loss read float32.
+    if (values()[top].kept || values()[top].loss_weight != 0)
+      plan_.data[top] = with_element(plan_.data[top], Element::kFloat32);
+    if (values()[top].loss_weight == 0) continue;
+    plan_.steps.push_back({.kind = Step::Kind::kAddLoss,
+                           .node = current_,
+                           .bottoms = {as_stored(plan_.data[top])},
+                           .constant = values()[top].loss_weight});
+  }
+}
 
   // A later step of the current node, with its saved tensors and the shapes of the rest.
   Step follow_up(Step::Kind kind) const {
-    const Step& forward = plan_.steps[forward_steps_[current_]];
-    return {kind, current_, shapes_only(forward.bottoms), shapes_only(forward.tops), forward.saved};
+  const Step& forward = plan_.steps[forward_steps_[current_]];
+  return {kind, current_, shapes_only(forward.bottoms), shapes_only(forward.tops), forward.saved};
+}
+
+void update_statistics() {
+  if (updates_statistics(*node().layer))
+    plan_.steps.push_back(follow_up(Step::Kind::kUpdateStatistics));
+}
+
+void add_gradient(ValueId value, SlotId term) {
+  if (values()[value].kept) term = with_element(term, Element::kFloat32);
+  SlotId& total = plan_.gradients[value];
+  if (total == kNoSlot) {
+    total = term;
+    return;
   }
+  const Layout layout = plan_.slots[plan_.data[value]].type.layout;
+  const Operand a = in_form(total, layout);
+  const Operand b = in_form(term, layout);
+  const Operand sum = fresh(a.type);
+  plan_.steps.push_back({.kind = Step::Kind::kAdd,
+                         .node = current_,
+                         .bottoms = {a, b},
+                         .tops = {sum},
+                         .in_place = true});
+  total = sum.slot;
+}
 
-  void update_state() {
-    if (node().layer->has_state()) plan_.steps.push_back(follow_up(Step::Kind::kUpdateState));
+// Adds what comes from outside the net's layers: the caller's output gradient, or the loss weight.
+void complete_gradient(ValueId id) {
+  const Value& value = values()[id];
+  if (value.gradient_is_given)
+    add_gradient(id, fresh({value.shape}, Slot::Home::kOutputGradient, id).slot);
+  if (value.loss_weight == 0 && plan_.gradients[id] != kNoSlot) return;
+  const Operand constant = fresh(typed(value.shape, plan_.slots[plan_.data[id]].type.layout));
+  plan_.steps.push_back({.kind = Step::Kind::kFill,
+                         .node = current_,
+                         .tops = {constant},
+                         .constant = value.loss_weight});
+  add_gradient(id, constant.slot);
+}
+
+// Gives the step the forward tensors that the layer says it reads. Others can be freed early.
+void add_reads(Step& step, const BackwardReads& reads) const {
+  const Layer& layer = *node().layer;
+  const Step& forward = plan_.steps[forward_steps_[current_]];
+  for (std::size_t i = 0; i < forward.bottoms.size(); ++i) {
+    const bool read = layer.role(i) != Role::kData
+                          ? reads.labels
+                          : reads.bottoms && !layer.has_identity_gradient(i);
+    if (read) step.bottoms[i] = forward.bottoms[i];
   }
+  if (reads.tops) step.tops = forward.tops;
+}
 
-  void add_gradient(ValueId value, SlotId term) {
-    SlotId& total = plan_.gradients[value];
-    if (total == kNoSlot) {
-      total = term;
-      return;
-    }
-    const Layout layout = plan_.slots[plan_.data[value]].type.layout;
-    const Operand a = in_layout(total, layout);
-    const Operand b = in_layout(term, layout);
-    const Operand sum = fresh(a.type);
-    plan_.steps.push_back({.kind = Step::Kind::kAdd,
-                           .node = current_,
-                           .bottoms = {a, b},
-                           .tops = {sum},
-                           .result = sum.slot,
-                           .expendable = {a.slot, b.slot}});
-    total = sum.slot;
+SlotId passed_on(const Operand& gradient) {
+  if (!plan_.graph.has_editable_gradients) return gradient.slot;
+  const Operand from = in_form(gradient.slot, gradient.type.layout);
+  plan_.steps.push_back({Step::Kind::kCopy, current_, {from}, {fresh(from.type)}});
+  return plan_.steps.back().tops[0].slot;
+}
+
+void backward() {
+  const auto has_gradient = [&](ValueId top) { return values()[top].has_gradient; };
+  if (std::ranges::none_of(node().tops, has_gradient)) return;
+  const Layer& layer = *node().layer;
+  const BackwardReads reads = layer.backward_reads(node().learns);
+  const std::span<const ValueId> tops = node().tops;
+  const std::size_t read = min(reads.top_gradients, tops.size());
+  for (std::size_t i = 0; i < tops.size(); ++i) {
+    if (i < read || has_gradient(tops[i])) complete_gradient(tops[i]);
   }
+  if (node().bottoms.empty() && node().params.empty()) return;
 
-  // Adds what comes from outside the net's layers: the caller's seed, or the loss weight.
-  void complete_gradient(ValueId id) {
-    const Value& value = values()[id];
-    if (value.gradient_is_given)
-      add_gradient(id, fresh({value.shape}, Slot::Home::kOutputGradient, id).slot);
-    if (value.loss_weight == 0 && plan_.gradients[id] != kNoSlot) return;
-    const Operand constant = fresh(plan_.slots[plan_.data[id]].type);
-    plan_.steps.push_back({.kind = Step::Kind::kFill,
-                           .node = current_,
-                           .tops = {constant},
-                           .constant = value.loss_weight});
-    add_gradient(id, constant.slot);
+  Step step = follow_up(Step::Kind::kBackward);
+  add_reads(step, reads);
+  for (const ValueId top : tops.first(read)) {
+    step.top_gradients.push_back(
+        in_form(plan_.gradients[top], node().layout, values()[top].element));
   }
-
-  // Gives the step the forward tensors that the layer says it reads. Others can be freed early.
-  void add_reads(Step& step, const BackwardReads& reads) const {
-    const Layer& layer = *node().layer;
-    const Step& forward = plan_.steps[forward_steps_[current_]];
-    for (std::size_t i = 0; i < forward.bottoms.size(); ++i) {
-      const bool read = layer.role(i) != Role::kData
-                            ? reads.labels
-                            : reads.bottoms && !layer.has_identity_gradient(i);
-      if (read) step.bottoms[i] = forward.bottoms[i];
-    }
-    if (reads.tops) step.tops = forward.tops;
+  bool has_work = std::ranges::find(node().learns, true) != node().learns.end();
+  step.bottom_gradients = shapes_only(step.bottoms);
+  for (std::size_t i = 0; i < node().bottoms.size(); ++i) {
+    if (!node().propagates[i] || layer.has_identity_gradient(i)) continue;
+    step.bottom_gradients[i] = fresh(step.bottoms[i].type);
+    has_work = true;
   }
+  step.in_place = layer.traits().in_place;
+  ;
+}
+if (has_work) plan_.steps.push_back(step);
 
-  SlotId passed_on(const Operand& gradient) {
-    if (!plan_.graph.has_editable_gradients) return gradient.slot;
-    plan_.steps.push_back({Step::Kind::kCopy, current_, {gradient}, {fresh(gradient.type)}});
-    return plan_.steps.back().tops[0].slot;
-  }
+for (std::size_t i = 0; i < node().bottoms.size(); ++i) {
+  if (!node().propagates[i]) continue;
+  add_gradient(node().bottoms[i], layer.has_identity_gradient(i) ? passed_on(step.top_gradients[0])
+                                                                 : step.bottom_gradients[i].slot);
+}
+}
 
-  void backward() {
-    const auto has_gradient = [&](ValueId top) { return values()[top].has_gradient; };
-    if (std::ranges::none_of(node().tops, has_gradient)) return;
-    const Layer& layer = *node().layer;
-    const BackwardReads reads = layer.backward_reads(node().learns);
-    const std::span<const ValueId> tops = node().tops;
-    const std::size_t read = min(reads.top_gradients, tops.size());
-    for (std::size_t i = 0; i < tops.size(); ++i) {
-      if (i < read || has_gradient(tops[i])) complete_gradient(tops[i]);
-    }
-    if (node().bottoms.empty() && node().params.empty()) return;
-
-    Step step = follow_up(Step::Kind::kBackward);
-    add_reads(step, reads);
-    for (const ValueId top : tops.first(read)) {
-      step.top_gradients.push_back(in_layout(plan_.gradients[top], node().layout));
-    }
-    bool has_work = std::ranges::find(node().learns, true) != node().learns.end();
-    step.bottom_gradients = shapes_only(step.bottoms);
-    for (std::size_t i = 0; i < node().bottoms.size(); ++i) {
-      if (!node().propagates[i] || layer.has_identity_gradient(i)) continue;
-      step.bottom_gradients[i] = fresh(step.bottoms[i].type);
-      has_work = true;
-    }
-    if (layer.traits().in_place) {
-      step.result = step.bottom_gradients[0].slot;
-      step.expendable = {step.top_gradients[0].slot};
-    }
-    if (has_work) plan_.steps.push_back(step);
-
-    for (std::size_t i = 0; i < node().bottoms.size(); ++i) {
-      if (!node().propagates[i]) continue;
-      add_gradient(node().bottoms[i], layer.has_identity_gradient(i)
-                                          ? passed_on(step.top_gradients[0])
-                                          : step.bottom_gradients[i].slot);
-    }
-  }
-
-  Plan plan_;
-  int current_ = 0;
-  std::vector<std::size_t> forward_steps_;        // for each node
-  std::unordered_map<SlotId, SlotId> converted_;  // to the other layout
+Plan plan_;
+int current_ = 0;
+std::vector<std::size_t> forward_steps_;  // for each node
+std::map<std::tuple<SlotId, Layout, Element>, SlotId> converted_;
 };
 
 }  // namespace

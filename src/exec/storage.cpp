@@ -4,6 +4,7 @@
 #include <set>
 #include <utility>
 
+#include "exec/arena.hpp"
 #include "exec/plan.hpp"
 
 namespace caffe {
@@ -25,7 +26,8 @@ std::vector<Block> lifetimes(const Plan& plan, bool reuse) {
     for_slots(plan.steps[time], [&](SlotId id) {
       const Slot& slot = plan.slots[id];
       if (slot.home != Slot::Home::kArena) return;
-      blocks[id].bytes = (slot.type.bytes() + kAlignment - 1) / kAlignment * kAlignment;
+      blocks[id].bytes =
+          (slot.type.bytes() + kArenaRedZone + kAlignment - 1) / kAlignment * kAlignment;
       blocks[id].first = std::min(blocks[id].first, time);
       blocks[id].last = slot.kept || !reuse ? plan.steps.size() : time;
     });
@@ -39,17 +41,19 @@ std::vector<SlotId> merge_in_place(const Plan& plan, std::vector<Block>& blocks)
   std::iota(block_of.begin(), block_of.end(), 0);
   for (std::size_t time = 0; time < plan.steps.size(); ++time) {
     const Step& step = plan.steps[time];
-    if (step.result == kNoSlot) continue;
-    const auto dying = std::ranges::find_if(step.expendable, [&](SlotId id) {
+    if (!step.in_place || step.result() == kNoSlot) continue;
+    const SlotId result = step.result();
+    const auto dying = std::ranges::find_if(step.overwritable(), [&](const Operand& operand) {
+      const SlotId id = operand.slot;
       int uses = 0;
       for_slots(step, [&](SlotId used) { uses += used == id ? 1 : 0; });
       const Block& block = blocks[block_of[id]];
-      return uses == 1 && block.last == time && block.bytes == blocks[step.result].bytes;
+      return uses == 1 && block.last == time && block.bytes == blocks[result].bytes;
     });
-    if (dying == step.expendable.end()) continue;
-    block_of[step.result] = block_of[*dying];
-    blocks[block_of[*dying]].last = blocks[step.result].last;
-    blocks[step.result].bytes = 0;
+    if (dying == step.overwritable().end()) continue;
+    block_of[result] = block_of[dying->slot];
+    blocks[block_of[result]].last = blocks[result].last;
+    blocks[result].bytes = 0;
   }
   return block_of;
 }

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "graph/parameters.hpp"
+#include "graph/shapes.hpp"
 
 namespace caffe {
 namespace {
@@ -18,6 +20,20 @@ void check_arity(const LayerSpec& spec, std::string_view what, std::size_t count
                        ", but has ", count);
 }
 
+// For each layer: whether a loss or metric reads its top 0 as class labels.
+std::vector<bool> find_label_tops(const std::vector<LayerSpec>& layers) {
+  std::vector<bool> found(layers.size());
+  std::unordered_set<std::string> labels;
+  for (std::size_t i = layers.size(); i-- > 0;) {
+    const LayerSpec& layer = layers[i];
+    found[i] = !layer.tops.empty() && labels.erase(layer.tops[0]) > 0;
+    const std::optional<std::size_t> position = label_bottom(layer);
+    if (position && properties_of(layer).labels.kind == LabelBottom::kClasses)
+      labels.insert(layer.bottoms[*position]);
+  }
+  return found;
+}
+
 class Builder {
  public:
   Builder(const NetDescription& description, const NetContext& context, Random random,
@@ -28,12 +44,13 @@ class Builder {
         graph_{description.name, description.location} {}
 
   // After a layer that fails, those that need its tops can have only their own settings checked.
-  void add_if_possible(const LayerSpec& spec) {
+  void add_if_possible(const LayerSpec& spec, bool top_is_labels) {
     const std::size_t values = graph_.values.size();
     const bool fed = std::ranges::none_of(
         spec.bottoms, [&](const std::string& name) { return lost_.contains(name); });
     const bool built = tolerate(context_.problems, [&] {
-      spec.location().with_context([&] { fed ? add(spec) : void(make_layer(spec, random_)); });
+      spec.location().with_context(
+          [&] { fed ? add(spec, top_is_labels) : void(make_layer(spec, random_, top_is_labels)); });
     });
     if (fed && built) return;
     graph_.values.resize(values);
@@ -46,24 +63,32 @@ class Builder {
   Graph finish() && { return std::move(graph_); }
 
  private:
-  LayerPointer make_layer(const LayerSpec& spec, Random random) const {
-    return context_.layers.make({spec, context_.device, random, context_.threads,
-                                 context_.cache_bytes, context_.spans, context_.problems,
-                                 shard_of(context_.ranks), context_.pass_stride,
-                                 context_.sync_batch_norm});
+  LayerPointer make_layer(const LayerSpec& spec, Random random, bool top_is_labels) const {
+    return context_.layers.make({.spec = spec,
+                                 .device = context_.device,
+                                 .random = random,
+                                 .threads = context_.threads,
+                                 .cache_bytes = context_.cache_bytes,
+                                 .spans = context_.spans,
+                                 .problems = context_.problems,
+                                 .shard = shard_of(context_.ranks),
+                                 .pass_stride = context_.pass_stride,
+                                 .sync_batch_norm = context_.sync_batch_norm,
+                                 .top_is_labels = top_is_labels});
   }
 
-  void add(const LayerSpec& spec) {
+  void add(const LayerSpec& spec, bool top_is_labels) {
     // By name, so that adding a layer does not change the others' random numbers.
     const Random random = random_.derive(spec.name).derive(name_counts_[spec.name]++);
     Node node{static_cast<int>(graph_.nodes.size()), spec};
-    node.layer = make_layer(spec, random);
+    node.layer = make_layer(spec, random, top_is_labels);
     connect_bottoms(node);
     create_tops(node);
     infer_tops(graph_, node);
     parameters_.attach(node, graph_.shapes(node.bottoms), random.derive("parameters"));
     node.propagates.resize(node.bottoms.size());
     node.learns.resize(node.params.size());
+    node.parametrizations.resize(node.params.size());
     spec.settings.skip("propagate_down");  // read only if gradients are wanted
     spec.settings.warn_unread();
     graph_.nodes.push_back(std::move(node));
@@ -83,7 +108,7 @@ class Builder {
                   did_you_mean(name, {known.rbegin(), known.rend()}));
       }
       const Node& producer = graph_.nodes[graph_.values[found->second].producer];
-      if (producer.layer->traits().has_unused_rows && node.layer->traits().tops.max > 0) {
+      if (producer.layer->as<PaddedOutput>() != nullptr && node.layer->traits().tops.max > 0) {
         spec.location().fail("the top of a ", producer.spec.type,
                              " layer can only be an output of the net");
       }
@@ -95,7 +120,10 @@ class Builder {
   void create_tops(Node& node) {
     const LayerSpec& spec = node.spec;
     const Traits& traits = node.layer->traits();
-    const bool automatic = traits.is_loss && spec.tops.empty();
+    // A user's own type is a loss only by its `loss_weight`, whatever its name.
+    const LayerType& type = layer_type(spec.type);
+    const bool is_loss = type.category == Category::kLoss && type.create != nullptr;
+    const bool automatic = is_loss && spec.tops.empty();
     const std::size_t count = automatic ? 1 : spec.tops.size();
     check_arity(spec, "top", count, traits.tops);
     std::vector<float> weights = spec.settings.numbers("loss_weight");
@@ -103,7 +131,7 @@ class Builder {
       spec.settings.location("loss_weight")
           .fail("there are ", weights.size(), " loss_weight values for ", count, " tops");
     }
-    if (weights.empty() && traits.is_loss) weights.push_back(1);
+    if (weights.empty() && is_loss) weights.push_back(1);
     weights.resize(count);
 
     for (std::size_t i = 0; i < count; ++i) {
@@ -111,10 +139,12 @@ class Builder {
       if (!automatic) claim_name(spec, i, id);
       graph_.values.push_back({.name = automatic ? "(automatic)" : spec.tops[i],
                                .producer = node.index,
+                               .element = traits.element,
                                .loss_weight = weights[i],
-                               .is_input = traits.is_input,
+                               .is_input = node.is_input(),
                                .is_output = !automatic,
-                               .kept = traits.is_input});
+                               .kept = node.is_input(),
+                               .has_dynamic_shape = node.layer->as<DynamicShape>() != nullptr});
       node.tops.push_back(id);
     }
   }
@@ -148,7 +178,9 @@ class Builder {
 Graph build_graph(const NetDescription& description, const NetContext& context, Random random,
                   const Graph* weights_from) {
   Builder builder(description, context, random, weights_from);
-  for (const LayerSpec& spec : description.layers) builder.add_if_possible(spec);
+  const std::vector<bool> label_tops = find_label_tops(description.layers);
+  for (std::size_t i = 0; i < label_tops.size(); ++i)
+    builder.add_if_possible(description.layers[i], label_tops[i]);
   Graph graph = std::move(builder).finish();
   if (graph.nodes.size() < description.layers.size()) return graph;
   for (const Rewrite& rewrite : context.rewrites)

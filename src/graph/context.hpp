@@ -23,6 +23,8 @@ enum class Access {
 
 /// What nets are built and run with. It must outlive them.
 struct NetContext {
+  bool keeps_every_blob() const { return passes.empty() || access == Access::kEverything; }
+
   Device& device;
   const LayerRegistry& layers;
   /// With none, nets run as written, and every blob has storage of its own.
@@ -34,6 +36,8 @@ struct NetContext {
   Problems* problems = nullptr;
   /// On each net's activations and their gradients.
   std::size_t memory_limit = SIZE_MAX;
+  /// If set, it changes each net's description before the layers are built.
+  std::function<NetDescription(NetDescription)> transform;
   std::vector<Rewrite> rewrites;
 
   Collective* ranks = nullptr;  ///< that share each batch

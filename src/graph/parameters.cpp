@@ -19,15 +19,12 @@ float agree(const Settings& block, std::string_view field, std::optional<float>&
 }
 
 ParameterPointer new_parameter(const ParameterSpec& spec, Random random) {
-  auto parameter = std::make_shared<Parameter>(
-      Parameter{.kind = spec.kind, .filler = spec.filler, .random = random});
-  parameter->values.shape = spec.shape;
-  return parameter;
+  return std::make_shared<Parameter>(spec, random);
 }
 
 }  // namespace
 
-ParameterTable::ParameterTable(const Graph* other_net) : borrowing_(other_net != nullptr) {
+ParameterTable::ParameterTable(const Graph* other_net) : has_other_net_(other_net != nullptr) {
   if (other_net == nullptr) return;
   for (const Node& node : other_net->nodes) {
     if (!node.params.empty()) other_layers_[node.spec.name] = &node;
@@ -41,20 +38,20 @@ ParameterPointer ParameterTable::obtain(const ParameterSpec& spec, const Setting
   Named& entry = name.empty() ? unnamed : named_[name];
   if (!entry.parameter) entry = {new_parameter(spec, random), block.location()};
 
-  const Shape& shape = entry.parameter->values.shape;
+  const Shape& shape = entry.parameter->values().shape;
   const bool strict = block.text("share_mode") == "STRICT";
   if (strict ? shape != spec.shape : shape.count() != spec.shape.count()) {
     block.location().fail("it needs shape ", spec.shape, " for the shared parameter ", quote(name),
                           ", which layer ", quote(entry.owner.layer), " on line ", entry.owner.line,
                           " gives shape ", shape);
   }
-  if (borrowing_) return entry.parameter;  // how it learns is the other net's business
+  if (has_other_net_) return entry.parameter;  // how it learns is the other net's business
   entry.parameter->lr_mult = agree(block, "lr_mult", entry.lr_mult);
   entry.parameter->decay_mult = agree(block, "decay_mult", entry.decay_mult);
   return entry.parameter;
 }
 
-bool ParameterTable::borrow(Node& node) const {
+bool ParameterTable::take_from_other_net(Node& node) const {
   const auto found = other_layers_.find(node.spec.name);
   if (found == other_layers_.end()) return false;
   const Node& owner = *found->second;
@@ -85,12 +82,12 @@ void ParameterTable::attach(Node& node, Shapes bottoms, Random random) {
   }
 
   for (const ParameterSpec& spec : specs) node.param_shapes.push_back(spec.shape);
-  const bool borrowed = borrow(node);
+  const bool is_taken = take_from_other_net(node);
   bool untrained = false;
   for (std::size_t i = 0; i < specs.size(); ++i) {
     const std::size_t position = specs[i].block == ParameterSpec::kByPosition ? i : specs[i].block;
     const Settings* block = position < blocks.size() ? &blocks[position] : nullptr;
-    if (borrowed) {
+    if (is_taken) {
       if (block != nullptr)
         named_.try_emplace(block->text("name"), Named{node.params[i], block->location()});
       continue;
@@ -103,7 +100,7 @@ void ParameterTable::attach(Node& node, Shapes bottoms, Random random) {
       node.params[i]->lr_mult = node.params[i]->decay_mult = 0;
     }
   }
-  if (borrowing_ && untrained) {
+  if (has_other_net_ && untrained) {
     layer.location().warn(
         "the train net has no layer of this name, so its weights are never trained");
   }
@@ -114,23 +111,22 @@ void allocate_parameters(const Graph& graph, Device& device) {
     for (std::size_t i = 0; i < node.params.size(); ++i) {
       Parameter& p = *node.params[i];
       node.spec.location().with_context([&] {
-        if (!p.values)
-          p.filler.fill(device, p.values = OwnedTensor(device, p.values.shape), p.random);
-        if (node.learns[i] && !p.gradient) p.gradient = OwnedTensor(device, p.values.shape);
+        p.allocate(device);
+        if (node.learns[i] && !p.gradient) p.gradient = OwnedTensor(device, p.values().shape);
       });
     }
   }
 }
 
-std::vector<CopiedParameter> copy_borrowed_parameters(Graph& graph) {
+std::vector<CopiedParameter> copy_shared_parameters(Graph& graph) {
   std::vector<CopiedParameter> copies;
   std::unordered_map<const Parameter*, ParameterPointer> copy_of;
   for (Node& node : graph.nodes) {
     for (ParameterPointer& parameter : node.params) {
-      if (!parameter->values) continue;  // this net's own, which have no memory yet
+      if (!parameter->values()) continue;  // this net's own, which have no memory yet
       ParameterPointer& copy = copy_of[parameter.get()];
       if (!copy) {
-        copy = new_parameter({parameter->values.shape, Filler(), parameter->kind}, Random());
+        copy = new_parameter({parameter->values().shape, Filler(), parameter->kind}, Random());
         copies.push_back({parameter, copy});
       }
       parameter = copy;
@@ -140,7 +136,7 @@ std::vector<CopiedParameter> copy_borrowed_parameters(Graph& graph) {
 }
 
 void share_values(const Graph& graph, const Graph& owner) {
-  std::unordered_map<Parameter*, const Parameter*> loans;
+  std::unordered_map<Parameter*, const Parameter*> owners;
   for (const Node& node : graph.nodes) {
     const auto other = std::ranges::find_if(owner.nodes, [&](const Node& candidate) {
       return !candidate.params.empty() && candidate.spec.name == node.spec.name;
@@ -150,9 +146,9 @@ void share_values(const Graph& graph, const Graph& owner) {
       node.spec.location().fail("its weights are ", join(node.param_shapes, ", "), ", but ",
                                 join(other->param_shapes, ", "), " in ", owner.location.file);
     for (std::size_t i = 0; i < node.params.size(); ++i)
-      loans[node.params[i].get()] = other->params[i].get();
+      owners[node.params[i].get()] = other->params[i].get();
   }
-  for (const auto& [borrower, loan] : loans) borrower->values = loan->values;
+  for (const auto& [parameter, its_owner] : owners) parameter->share_values_of(*its_owner);
 }
 
 void clear_gradients(const Graph& graph, Device& device) {

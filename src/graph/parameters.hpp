@@ -22,9 +22,9 @@ class ParameterTable {
   };
 
   ParameterPointer obtain(const ParameterSpec& spec, const Settings& block, Random random);
-  bool borrow(Node& node) const;
+  bool take_from_other_net(Node& node) const;
 
-  bool borrowing_;
+  bool has_other_net_;
   std::unordered_map<std::string, const Node*> other_layers_;
   std::unordered_map<std::string, int> lines_;  // of the layers with weights
   std::unordered_map<std::string, Named> named_;
@@ -39,7 +39,7 @@ struct CopiedParameter {
 };
 
 /// Replaces the parameters that came from another net by new ones of the same shapes.
-std::vector<CopiedParameter> copy_borrowed_parameters(Graph& graph);
+std::vector<CopiedParameter> copy_shared_parameters(Graph& graph);
 
 /// Makes the layers use the values of the lender's layers of the same names. If some do not fit,
 /// none do.

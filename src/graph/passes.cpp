@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "graph/chain.hpp"
+#include "layers/fusion.hpp"
 
 namespace caffe {
 namespace {
@@ -41,6 +41,7 @@ Node merged(Node first, const Node& second, std::size_t link, LayerPointer layer
   append(first.fused, second.fused);
   append(first.params, second.params);
   append(first.param_shapes, second.param_shapes);
+  append(first.parametrizations, second.parametrizations);
   append(first.learns, second.learns);
   return first;
 }
@@ -50,12 +51,17 @@ Node merged(Node first, const Node& second, std::size_t link, LayerPointer layer
 void fuse_epilogues(Graph& graph) {
   const std::vector<int> producers = private_producers(graph);
   for (Node& node : graph.nodes) {
-    const std::optional<Epilogue> epilogue = node.layer->as_epilogue(graph.shapes(node.bottoms));
+    const auto* fusable = node.layer->as<Fusable>();
+    if (fusable == nullptr) continue;
+    const std::optional<Epilogue> epilogue = fusable->as_epilogue(graph.shapes(node.bottoms));
     // From the last bottom, which in a residual sum is the branch just computed.
     for (std::size_t link = node.bottoms.size(); epilogue && link-- > 0;) {
       if (producers[node.bottoms[link]] < 0) continue;
       Node& producer = graph.nodes[producers[node.bottoms[link]]];
-      if (LayerPointer both = producer.layer->absorb(*epilogue)) {
+      const auto* host = producer.layer->as<Fusable>();
+      if (host == nullptr) continue;
+      if (LayerPointer both = host->fuse(*epilogue, graph.shapes(producer.bottoms),
+                                         graph.values[node.tops[0]].has_gradient)) {
         node = merged(producer, node, link, std::move(both));  // here, all its bottoms are ready
         producer.layer = nullptr;
         break;
@@ -65,26 +71,10 @@ void fuse_epilogues(Graph& graph) {
   std::erase_if(graph.nodes, [](const Node& node) { return node.layer == nullptr; });
 }
 
-void chain_without_gradients(Graph& graph) {
-  const std::vector<int> producers = private_producers(graph);
-  for (Node& node : graph.nodes) {
-    if (!node.layer->is_channel_affine() || producers[node.bottoms[0]] < 0) continue;
-    const Value& top = graph.values[node.tops[0]];
-    Node& producer = graph.nodes[producers[node.bottoms[0]]];
-    if (top.has_gradient || top.shape.rank() != 4 ||
-        !producer.layer->can_finish_with_affine(graph.shapes(producer.bottoms)))
-      continue;
-    node = merged(producer, node, 0,
-                  std::make_shared<Chain>(producer.layer, producer.params.size(), node.layer));
-    producer.layer = nullptr;
-  }
-  std::erase_if(graph.nodes, [](const Node& node) { return node.layer == nullptr; });
-}
-
 void skip_cancelled_biases(Graph& graph) {
   const std::vector<int> producers = private_producers(graph);
   for (const Node& node : graph.nodes) {
-    if (!node.layer->cancels_channel_bias() || producers[node.bottoms[0]] < 0) continue;
+    if (!node.layer->traits().cancels_channel_bias || producers[node.bottoms[0]] < 0) continue;
     Node& producer = graph.nodes[producers[node.bottoms[0]]];
     const std::vector<ParameterSpec> specs =
         producer.layer->parameters(graph.shapes(producer.bottoms));

@@ -2,85 +2,125 @@
 
 #include <set>
 
+#include "data/label_histogram.hpp"
 #include "data/sample.hpp"
-#include "data/transform_config.hpp"
 #include "layers/ctc/ctc_layer.hpp"
 
 namespace caffe {
 namespace {
 
-bool drift_apart(const LayerSpec& images, const LayerSpec& labels) {
-  const TransformConfig a = read_recipe(images, MeanFile::kSkip);
-  const TransformConfig b = read_recipe(labels, MeanFile::kSkip);
-  const auto randomness = [](const TransformConfig& r) {
-    return std::array{r.shuffle, r.skip_bound > 0, r.geometry.mirror,
-                      r.geometry.random_crop && r.geometry.crop > 0};
+const Source* source_of(const Node& node) {
+  const auto* data = node.layer->as<DataSource>();
+  return data != nullptr ? data->source() : nullptr;
+}
+
+TransformConfig read_config(const Node& image_layer) {
+  return properties_of(image_layer.spec).read_config(image_layer.spec, MeanFile::kSkip);
+}
+
+bool drift_apart(const TransformConfig& a, const TransformConfig& b) {
+  const auto randomness = [](const TransformConfig& c) {
+    return std::array{c.shuffle, c.skip_bound > 0, c.geometry.mirror,
+                      c.geometry.random_crop && c.geometry.crop > 0};
   };
-  const bool together = randomness(a) == randomness(b) && a.seed && a.seed == b.seed;
-  return !together && (randomness(a) != randomness({}) || randomness(b) != randomness({}));
+  const bool in_step = randomness(a) == randomness(b) && a.seed && a.seed == b.seed;
+  return !in_step && (randomness(a) != randomness({}) || randomness(b) != randomness({}));
 }
 
 void validate_separate_sources(const Node& images, const Node& labels) {
-  if (&images == &labels || images.layer->source() == nullptr || labels.layer->source() == nullptr)
-    return;
+  if (&images == &labels || source_of(images) == nullptr || source_of(labels) == nullptr) return;
   const SourceLocation& location = labels.spec.location();
-  if (const Index count = labels.layer->source()->size(); count != images.layer->source()->size()) {
-    location.fail("it has labels for ", count, " samples, but layer ", quote(images.spec.name),
-                  " has ", images.layer->source()->size(), " images");
+  if (source_of(labels)->size() != source_of(images)->size()) {
+    location.fail("it has labels for ", source_of(labels)->size(), " samples, but layer ",
+                  quote(images.spec.name), " has ", source_of(images)->size(), " images");
   }
-  if (drift_apart(images.spec, labels.spec)) {
-    location.warn(
-        "it shuffles, crops or mirrors independently of layer ", quote(images.spec.name),
-        ", so labels and images may not match; read both in one layer, such as ImageLabelData");
+  if (drift_apart(read_config(images), read_config(labels))) {
+    location.warn("it shuffles, crops or mirrors independently of layer ", quote(images.spec.name),
+                  ", so labels and images may not match; read both in one layer, such as "
+                  "ImageLabelData");
   }
+}
+
+// The data layer whose labels a value holds, if only their arrangement has changed since.
+const Node* label_source(const Graph& graph, ValueId id) {
+  const Node& node = graph.nodes[graph.values[id].producer];
+  if (properties_of(node.spec).only_rearranges) return label_source(graph, node.bottoms[0]);
+  const bool is_label_top = node.tops.size() > 1 && node.tops[1] == id;
+  return is_label_top && node.layer->as<DataSource>() != nullptr ? &node : nullptr;
 }
 
 // The classes on a list's lines are known before any image is read.
-void validate_listed_labels(const Node& judge, const ops::Labels& rule, const Source& source) {
+LabelHistogram invalid_listed_labels(const Source& source, const ops::Labels& valid) {
+  LabelHistogram invalid;
   for (Index i = 0; i < source.size(); ++i) {
     for (const int listed : source.listed_labels(i)) {
       const auto label = static_cast<float>(listed);
-      if (!rule.allows(label))
-        judge.spec.location().fail(label_out_of_range(label, rule.classes, source.describe(i)));
+      if (!valid.allows(label)) invalid.add({{label, 1}}, [&] { return source.describe(i); });
     }
+  }
+  return invalid;
+}
+
+void validate_classes(const Node& scorer, const ops::Labels& valid, const LabelHistogram& histogram,
+                      Problems* problems) {
+  const auto report = [&](const std::string& message) {
+    tolerate(problems, [&] { scorer.spec.location().fail(message); });
+  };
+  if (histogram.labels.size() == 1 && valid.ignores(histogram.labels.begin()->first))
+    report(concat("every label is its ignore_label, ", valid.ignored));
+  for (const auto& [label, entry] : histogram.labels) {
+    if (valid.allows(label)) continue;
+    const Index others = entry.samples - std::ssize(entry.examples);
+    report(label_out_of_range(
+        label, valid.classes,
+        concat(entry.count == 0 ? "the padding of " : "", join(entry.examples, "; "),
+               others > 0 ? concat("; and ", others, " more") : "")));
   }
 }
 
-void validate_blank(const Node& judge, Index classes, const Node& source) {
-  const std::optional<Index> blank = ctc_blank(judge.spec);
-  const std::optional<LinePadding> lines = read_recipe(source.spec, MeanFile::kSkip).lines;
+void validate_blank(const Node& scorer, Index classes, const Node& image_layer) {
+  const std::optional<Index> blank = ctc_blank(scorer.spec);
+  const std::optional<LinePadding> lines = read_config(image_layer).lines;
   if (!blank || !lines || resolve_blank(*blank, classes) == lines->blank) return;
-  judge.spec.location().fail("its blank is class ", resolve_blank(*blank, classes), ", but layer ",
-                             quote(source.spec.name), " pads the labels with blank_label ",
-                             lines->blank, "; give both the same");
+  scorer.spec.location().fail("its blank is class ", resolve_blank(*blank, classes), ", but layer ",
+                              quote(image_layer.spec.name), " pads the labels with blank_label ",
+                              lines->blank, "; give both the same");
 }
 
-void validate_own_labels(const Graph& graph, const Node& judge, const Node& source) {
-  const std::optional<ops::Labels> rule = judge.layer->label_rule(graph.shapes(judge.bottoms));
-  if (!rule || source.layer->source() == nullptr || source.tops.size() < 2 ||
-      source.tops[1] != judge.bottoms[1])
-    return;
-  validate_blank(judge, rule->classes, source);
-  if (source.layer->label_histogram() == nullptr)
-    validate_listed_labels(judge, *rule, *source.layer->source());
+void validate_label_values(const Graph& graph, const Node& scorer, Problems* problems) {
+  const auto* reader = scorer.layer->as<ReadsClassLabels>();
+  const Node* data = label_source(graph, scorer.bottoms[1]);
+  if (reader == nullptr || data == nullptr) return;
+  const std::optional<ops::Labels> valid = reader->valid_labels(graph.shapes(scorer.bottoms));
+  if (!valid) return;
+  const Source* source = source_of(*data);
+  if (source != nullptr) tolerate(problems, [&] { validate_blank(scorer, valid->classes, *data); });
+  if (const LabelHistogram* all = data->layer->as<DataSource>()->label_histogram()) {
+    validate_classes(scorer, *valid, *all, problems);
+  } else if (source != nullptr) {
+    validate_classes(scorer, *valid, invalid_listed_labels(*source, *valid), problems);
+  }
 }
 
 }  // namespace
 
-void validate_labels(const Graph& graph) {
+std::string label_out_of_range(float label, Index classes, const std::string& where) {
+  return concat("label ", label, " is outside the valid range 0 to ", classes - 1, ", in ", where,
+                label == 255 ? "; if 255 marks void or padded pixels, set ignore_label: 255" : "");
+}
+
+void validate_labels(const Graph& graph, Problems* problems) {
   std::set<const Node*> validated;
   std::map<ValueId, const Node*> ignoring;  // the losses that ignore some of those labels
   for (const Node& node : graph.nodes) {
-    const bool is_loss = node.layer->traits().is_loss;
-    if (node.bottoms.size() < 2 || node.layer->role(1) != Role::kLabels ||
-        !(is_loss || node.layer->label_rule(graph.shapes(node.bottoms))))
-      continue;
+    if (label_bottom(node.spec) != 1 || node.layer->role(1) != Role::kLabels) continue;
     const ValueId labels = node.bottoms[1];
-    const Node& source = graph.origin(labels);
-    if (validated.insert(&source).second)
-      validate_separate_sources(graph.origin(node.bottoms[0]), source);
-    validate_own_labels(graph, node, source);
-    if (node.spec.settings.block(is_loss ? "loss_param" : "accuracy_param").has("ignore_label")) {
+    if (const Node& source = graph.origin(labels); validated.insert(&source).second)
+      tolerate(problems, [&] { validate_separate_sources(graph.origin(node.bottoms[0]), source); });
+    validate_label_values(graph, node, problems);
+
+    const bool is_loss = category_of(node.spec) == Category::kLoss;
+    if (ignore_label_block(node.spec).has("ignore_label")) {
       if (is_loss) ignoring[labels] = &node;
     } else if (!is_loss && ignoring.contains(labels)) {
       node.spec.location().warn("it has no ignore_label, though layer ",

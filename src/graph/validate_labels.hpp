@@ -4,8 +4,12 @@
 
 namespace caffe {
 
-/// Holds the data layers against the layers that score their labels. It fails for what cannot be
-/// right, and warns of what is unlikely to be.
-void validate_labels(const Graph& graph);
+/// The message for a label that is no class.
+std::string label_out_of_range(float label, Index classes, const std::string& where);
+
+/// Compares the data layers with the losses and metrics that read their labels. It fails for what
+/// cannot be right, or adds that to `problems` if they are given, and warns of what is unlikely to
+/// be.
+void validate_labels(const Graph& graph, Problems* problems = nullptr);
 
 }  // namespace caffe

@@ -8,13 +8,13 @@
 namespace caffe {
 namespace {
 
-using Staged = std::unordered_map<const Parameter*, std::vector<float>>;
+using Staged = std::unordered_map<Parameter*, std::vector<float>>;
 
 void stage_layer(const Node& node, LayerWeights stored, const std::string& path, Staged& staged) {
   const SourceLocation& location = node.spec.location();
   const std::size_t found = stored.blobs.size();
   try {
-    node.layer->from_stored(stored);
+    if (const auto* format = node.layer->as<StoredInDialects>()) format->from_stored(stored);
   } catch (const Error& error) {
     location.fail(path, ": ", error.what());
   }
@@ -90,13 +90,13 @@ void load_weights(const Graph& graph, Device& device, const std::vector<std::str
     if (missing == MissingWeights::kFail) fail(message);
     LOG(WARNING) << message << "; they start from their fillers";
   }
-  for (const auto& [parameter, values] : staged) write(device, values, parameter->values);
+  for (const auto& [parameter, values] : staged) write(device, values, parameter->mutable_values());
 }
 
 void load_weights(const Graph& graph, Device& device, const Caffemodel& model) {
   Staged staged;
   stage_model(graph, model, "the new model", staged, nullptr);
-  for (const auto& [parameter, values] : staged) write(device, values, parameter->values);
+  for (const auto& [parameter, values] : staged) write(device, values, parameter->mutable_values());
 }
 
 Caffemodel stored_weights(const Graph& graph, Device& device) {
@@ -105,8 +105,9 @@ Caffemodel stored_weights(const Graph& graph, Device& device) {
     if (node.is_inserted) continue;
     LayerWeights weights{node.spec.name, node.spec.type, node.spec.bottoms, node.spec.tops};
     for (std::size_t i = 0; i < node.params.size(); ++i)
-      weights.blobs.push_back({node.param_shapes[i], read(device, node.params[i]->values).values});
-    node.layer->to_stored(weights);
+      weights.blobs.push_back(
+          {node.param_shapes[i], read(device, node.params[i]->values()).values});
+    if (const auto* format = node.layer->as<StoredInDialects>()) format->to_stored(weights);
     model.layers.push_back(std::move(weights));
   }
   return model;
@@ -124,7 +125,7 @@ std::uint32_t save_weights(const Graph& graph, Device& device, const std::string
 
 void validate_initial_weights(const Graph& graph, Device& device) {
   const auto all_zero = [&](const ParameterPointer& parameter) {
-    return std::ranges::all_of(read(device, parameter->values).values, std::logical_not());
+    return std::ranges::all_of(read(device, parameter->values()).values, std::logical_not());
   };
   for (const Node& node : graph.nodes) {
     if (node.params.empty()) continue;
@@ -135,7 +136,7 @@ void validate_initial_weights(const Graph& graph, Device& device) {
     if (kind == ParameterSpec::Kind::kScale && all_zero(node.params[0])) {
       node.spec.location().warn("its scale is all zero; give it a filler with value: 1");
     }
-    if (kind == ParameterSpec::Kind::kStatistic && !node.layer->has_state() &&
+    if (kind == ParameterSpec::Kind::kStatistic && !updates_statistics(*node.layer) &&
         all_zero(node.params[1])) {
       node.spec.location().warn("use_global_stats is true, but no statistics were loaded");
     }

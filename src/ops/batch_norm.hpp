@@ -136,7 +136,7 @@ struct BatchNormBackward {
   NormalizedGradient gradient;
   const float* dbeta;
   const float* dgamma;
-  float share;  ///< each value's weight in the statistics: 1 / positions, or 0 if they are fixed
+  float weight;  ///< each value's weight in the statistics: 1 / positions, or 0 if they are fixed
   float* dx;
 
   CAFFE_HOST_DEVICE Index size() const { return view.count(); }
@@ -144,7 +144,7 @@ struct BatchNormBackward {
     const Index c = view.along(i);
     const Affine& affine = gradient.affine;
     const float normalized = (gradient.x[i] - affine.center[c]) * gradient.inverse_deviation[c];
-    dx[i] = affine.scale[c] * (gradient.at(i, c) - share * (dbeta[c] + normalized * dgamma[c]));
+    dx[i] = affine.scale[c] * (gradient.at(i, c) - weight * (dbeta[c] + normalized * dgamma[c]));
   }
 };
 

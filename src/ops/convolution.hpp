@@ -5,6 +5,7 @@
 #include <array>
 
 #include "ops/window.hpp"
+#include "ops/channel.hpp"
 
 namespace caffe::ops {
 
@@ -64,6 +65,18 @@ struct Convolve {
       }
     }
     y[i] = sum;
+  }
+};
+
+/// A convolution, and then an epilogue on y in place. A tuned kernel does both in one pass.
+struct FusedConvolve : Composite {
+  Convolve convolve;
+  ChannelAffine epilogue;
+
+  template <class Device>
+  void expand(Device& device) const {
+    device.run(convolve);
+    device.run(epilogue);
   }
 };
 

@@ -33,6 +33,17 @@ struct StridedCopy {
   }
 };
 
+/// Changes the element type.
+template <class From, class To>
+struct Cast {
+  Index count;
+  const From* from;
+  To* to;
+
+  CAFFE_HOST_DEVICE Index size() const { return count; }
+  CAFFE_HOST_DEVICE void operator()(Index i) const { to[i] = static_cast<To>(from[i]); }
+};
+
 /// y = (pixel - mean[channel]) * scale, from interleaved pixels into either layout.
 template <class Sample>
 struct ConvertPixels {

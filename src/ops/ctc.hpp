@@ -15,10 +15,10 @@ constexpr double kImpossible = -HUGE_VAL;
 CAFFE_HOST_DEVICE inline double log_sum(double a, double b, double c = kImpossible) {
   const double peak = max(max(a, b), c);
   if (peak == kImpossible) return peak;
-  const auto share = [peak](double x) {
+  const auto term = [peak](double x) {
     return x == kImpossible ? 0 : expf(static_cast<float>(x - peak));
   };
-  return peak + logf(share(a) + share(b) + share(c));
+  return peak + logf(term(a) + term(b) + term(c));
 }
 
 /// y[row] = ln of the sum of e^x along the row.

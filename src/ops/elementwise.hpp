@@ -61,11 +61,12 @@ struct Dropout {
 };
 
 /// y = alpha a + beta b, or alpha a if there is no b.
+/// y = alpha a + beta b. With the defaults, it is a copy of a.
 struct WeightedSum : Elementwise {
-  float alpha;
+  float alpha = 1;
   const float* a;
-  float beta;
-  const float* b;
+  float beta = 1;
+  const float* b = nullptr;
   float* y;
   CAFFE_HOST_DEVICE void operator()(Index i) const {
     y[i] = b != nullptr ? alpha * a[i] + beta * b[i] : alpha * a[i];

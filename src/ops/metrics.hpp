@@ -75,7 +75,7 @@ struct CountConfusion {
   AxisView view;
   const float* scores;
   Labels labels;
-  Tally* matrix;
+  AtomicCount* matrix;
 
   CAFFE_HOST_DEVICE Index size() const { return divide_up(view.positions(), kStretch); }
   CAFFE_HOST_DEVICE void operator()(Index stretch) const {
@@ -114,7 +114,7 @@ CAFFE_HOST_DEVICE Overlap overlap(Index classes, Index c, Count count) {
 /// Writes whichever outputs are present, then scales the matrix by `keep`.
 struct ScoreConfusion {
   Index classes;
-  Tally* matrix;
+  AtomicCount* matrix;
   double keep;
   float* mean_iou;  ///< over the classes that occur
   float* class_iou;

@@ -1,4 +1,4 @@
-// Fixed-point arithmetic, simulated: values stay floats, and are snapped to a grid.
+// Fake quantization: values are rounded to what integers could hold, but stay floats.
 #pragma once
 
 #include <cfloat>
@@ -13,24 +13,24 @@ struct MinMax {
   float min = FLT_MAX, max = -FLT_MAX;
 
   CAFFE_HOST_DEVICE MinMax& operator+=(const MinMax& other) {
-    min = min(min, other.min);
-    max = max(max, other.max);
+    min = caffe::min(min, other.min);
+    max = caffe::max(max, other.max);
     return *this;
   }
 };
 
-/// The values (q - offset) / scale, for whole q from `low` to `high`. The offset is whole too, so
-/// that zero is always among them.
+/// Quantization parameters. They represent the values (q - zero_point) / scale, for the integers q
+/// from `low` to `high`. As in caffe-jacinto, `scale` is the reciprocal of ONNX's and PyTorch's.
 struct QuantParams {
-  float scale = 1;  ///< 0: nothing is snapped
-  float offset = 0, low = -FLT_MAX, high = FLT_MAX;
-  MinMax range{0, 0};  ///< what it was chosen for
-  int shift = 0;       ///< of a power of two: minus its exponent
+  float scale = 1;  ///< 0 leaves the values as they are
+  float zero_point = 0, low = -FLT_MAX, high = FLT_MAX;
+  MinMax range{0, 0};  ///< the range that they were chosen for
+  int shift = 0;       ///< for a scale that is a power of two: minus its exponent
 
   CAFFE_HOST_DEVICE float step() const { return 1 / scale; }
   /// Written so that a NaN passes through, to be noticed at the loss.
   CAFFE_HOST_DEVICE float clamp(float steps) const {
-    return min(max(steps, low - offset), high - offset);
+    return min(max(steps, low - zero_point), high - zero_point);
   }
   /// As ONNX's QuantizeLinear and DequantizeLinear compute it: ties go to the even neighbour.
   CAFFE_HOST_DEVICE float nearest(float x) const { return rintf(clamp(x / step())) * step(); }
@@ -38,7 +38,7 @@ struct QuantParams {
 
 struct QuantScheme {
   int bits = 8;
-  bool offset = false;  ///< spend the integers on the range itself, not on one around zero
+  bool asymmetric = false;  ///< the zero point may be other than 0
   bool power_of_two = false;
   bool always_signed = false;
   bool clamps = true;
@@ -50,15 +50,15 @@ struct QuantScheme {
                      : QuantParams{1, 0, 0, count - 1};
   }
   CAFFE_HOST_DEVICE bool is_signed(MinMax range) const {
-    return !offset && (always_signed || range.min < 0);
+    return !asymmetric && (always_signed || range.min < 0);
   }
 
-  /// A power of two is taken relative to `accumulator`, the scale of the sums that are snapped.
+  /// A power of two is taken relative to `accumulator`, the scale of the sums being quantized.
   CAFFE_HOST_DEVICE QuantParams fit(MinMax range, float accumulator = 1) const {
     QuantParams qparams = integers(is_signed(range));
     qparams.range = range;
     range += {0, 0};
-    const float extent = offset ? range.max - range.min : max(range.max, -range.min);
+    const float extent = asymmetric ? range.max - range.min : max(range.max, -range.min);
     if (extent < 1e-20F || extent > FLT_MAX) return qparams;
     const int magnitude_bits = is_signed(range) ? bits - 1 : bits;
     qparams.scale = (ldexpf(1, magnitude_bits) - 1) / extent;
@@ -66,31 +66,31 @@ struct QuantScheme {
       qparams.shift = static_cast<int>(ceilf(log2f(extent * accumulator))) - magnitude_bits;
       qparams.scale = ldexpf(accumulator, -qparams.shift);
     }
-    if (offset) qparams.zero_point = min(rintf(-range.min * qparams.scale), qparams.high);
+    if (asymmetric) qparams.zero_point = min(rintf(-range.min * qparams.scale), qparams.high);
     return qparams;
   }
 };
 
-/// How a grid follows the values that it is used on.
+/// How a range observer follows the values.
 struct RangeTracking {
-  bool lags = false;    ///< use what earlier passes saw; the first has only its own values to go by
-  float update = 1;     ///< a pass's weight in the moving average
-  float expansion = 1;  ///< room for values beyond those seen
-  float float_passes = 0;
+  bool lags = false;       ///< use the range of the earlier passes, if there were any
+  float update = 1;        ///< a pass's weight in the moving average
+  float expansion = 1;     ///< a margin for values beyond those seen
+  float float_passes = 0;  ///< how many passes only observe, before quantization starts
 };
 
-/// Chooses the grid for this pass, and leaves the range for the next.
+/// Chooses the quantization parameters for this pass, and leaves the range for the next.
 struct ObserveRange : Reduction<MinMax> {
   enum State { kMin, kMax, kPasses, kStateSize };
 
   Index count;
   const float* x;
-  QuantScheme rule;
+  QuantScheme scheme;
   RangeTracking tracking;
   const float* before;
   float* after;
-  const QuantParams*
-      factors[2];  ///< optional: those of the input and weights whose products x sums
+  /// Optional: those of the input and the weights, if x is a sum of their products.
+  const QuantParams* factors[2];
   QuantParams* qparams;
 
   CAFFE_HOST_DEVICE static Index segments() { return 1; }
@@ -107,14 +107,14 @@ struct ObserveRange : Reduction<MinMax> {
     float accumulator = 1;
     for (const QuantParams* factor : factors)
       accumulator *= factor != nullptr && factor->scale != 0 ? factor->scale : 1;
-    *qparams = rule.fit(used, accumulator);
+    *qparams = scheme.fit(used, accumulator);
     if (before[kPasses] < tracking.float_passes) qparams->scale = 0;
   }
 };
 
-/// y = x, snapped. y may be x.
+/// y = dequantize(quantize(x)). y may be x.
 struct FakeQuantize {
-  AxisView view;  ///< there is a grid for each index of this axis
+  AxisView view;  ///< `channels` has an entry for each index of this axis
   const QuantParams* channels;
   const float* x;
   float* y;

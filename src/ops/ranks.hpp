@@ -16,9 +16,9 @@ struct AverageNormalizer : Once {
   float* loss;
 
   CAFFE_HOST_DEVICE void operator()(Index /*only*/) const {
-    const float share = (counted != nullptr ? max(*counted, 1.0F) : 1) / ranks;
-    *loss *= *normalizer / share;
-    *normalizer = share;
+    const float average = (counted != nullptr ? max(*counted, 1.0F) : 1) / ranks;
+    *loss *= *normalizer / average;
+    *normalizer = average;
   }
 };
 

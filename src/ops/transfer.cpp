@@ -4,9 +4,26 @@
 
 namespace caffe::ops {
 
+namespace {
+
+template <class Other>
+void cast_float_and(Device& device, const Tensor& from, const Tensor& to) {
+  if (from.element == Element::kFloat32)
+    return device.run(Cast<float, Other>{to.count(), from.data(), to.data<Other>()});
+  device.run(Cast<Other, float>{to.count(), from.data<Other>(), to.data()});
+}
+
+}  // namespace
+
+void cast(Device& device, const Tensor& from, const Tensor& to) {
+  const Element other = from.element == Element::kFloat32 ? to.element : from.element;
+  (other == Element::kFloat64 ? cast_float_and<double> : cast_float_and<std::int32_t>)(device, from,
+                                                                                       to);
+}
+
 void copy_to_host(Device& device, const Tensor& tensor, float* host) {
   if (tensor.layout == Layout::kNchw) return device.download(tensor.address, host, tensor.bytes());
-  if (!device.asynchronous())
+  if (device.has_host_memory())
     return device.run(copy_box(tensor.shape, {tensor}, {Tensor{{tensor.shape}, host}}));
   const OwnedTensor nchw(device, tensor.shape);
   device.run(copy_box(tensor.shape, {tensor}, {nchw}));

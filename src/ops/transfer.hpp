@@ -8,4 +8,7 @@ namespace caffe::ops {
 void copy_to_host(Device& device, const Tensor& tensor, float* host);
 void copy_from_host(Device& device, const float* host, const Tensor& tensor);
 
+/// Copies between two tensors of one shape and layout, of which just one is float32.
+void cast(Device& device, const Tensor& from, const Tensor& to);
+
 }  // namespace caffe::ops

@@ -40,7 +40,7 @@ class HostStagedCollective final : public Collective {
 }  // namespace
 
 std::unique_ptr<Collective> for_device(Collective& hosts, Device& device) {
-  if (!device.asynchronous()) return nullptr;
+  if (device.has_host_memory()) return nullptr;
   if (std::unique_ptr<Collective> own = device.join_ranks(hosts)) return own;
   return std::make_unique<HostStagedCollective>(hosts, device);
 }

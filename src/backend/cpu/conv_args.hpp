@@ -5,15 +5,15 @@
 
 namespace caffe::cpu {
 
-using ConvolveWithEpilogue = std::pair<ops::Convolve, ops::ChannelAffine>;
+
 
 /// The arguments of a convolution or of its transpose, in one form: weights applied to a source
 /// image to write a target image. Kernels that serve both the forward and backward pass take this.
 struct ConvArgs {
   explicit ConvArgs(const ops::Convolve& op)
       : geometry(op.geometry), source(op.x), weights(op.weights), bias(op.bias), target(op.y) {}
-  explicit ConvArgs(const ConvolveWithEpilogue& both) : ConvArgs(both.first) {
-    epilogue = &both.second;
+  explicit ConvArgs(const ops::FusedConvolve& both) : ConvArgs(both.convolve) {
+    epilogue = &both.epilogue;
   }
   explicit ConvArgs(const ops::ConvolveTransposed& op)
       : geometry(op.geometry),

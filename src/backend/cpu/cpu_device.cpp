@@ -22,7 +22,7 @@ class CpuDevice final : public Device {
   CpuDevice(int threads, Kernels kernels) : workers_(threads) {
     install_reference_kernels(*this, workers_);
     if (kernels == Kernels::kReference) return;
-    install_pair<ops::Convolve, ops::ChannelAffine>();
+    
     // Later kernels are asked first, so the list runs from general to special.
     for (const auto& [family, install] : {std::pair("onednn", &install_onednn),
                                           {"direct", install_direct_convolution},

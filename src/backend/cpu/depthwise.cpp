@@ -167,7 +167,7 @@ bool depthwise_gradient(const ops::ConvolutionWeightGradient& op, Workers& worke
 
 void offer_depthwise(Device* device, Workers* workers) {
   offer(*device, *workers, convolve_depthwise<ops::Convolve>);
-  offer(*device, *workers, convolve_depthwise<ConvolveWithEpilogue>);
+  offer(*device, *workers, convolve_depthwise<ops::FusedConvolve>);
   offer(*device, *workers, convolve_depthwise<ops::ConvolveTransposed>);
   offer(*device, *workers, depthwise_gradient);
 }

@@ -303,7 +303,7 @@ bool weight_gradient(const ops::ConvolutionWeightGradient& op, Workers& workers)
 
 void install_direct_convolution(Device& device, Workers& workers) {
   offer(device, workers, convolve_direct<ops::Convolve>);
-  offer(device, workers, convolve_direct<ConvolveWithEpilogue>);
+  offer(device, workers, convolve_direct<ops::FusedConvolve>);
   offer(device, workers, convolve_direct<ops::ConvolveTransposed>);
   offer(device, workers, weight_gradient);
 }

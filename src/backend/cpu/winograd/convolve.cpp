@@ -142,7 +142,7 @@ bool convolve(const Op& op, Workers& workers) {
 
 void install_winograd(Device& device, Workers& workers) {
   offer(device, workers, winograd::convolve<ops::Convolve>);
-  offer(device, workers, winograd::convolve<ConvolveWithEpilogue>);
+  offer(device, workers, winograd::convolve<ops::FusedConvolve>);
   offer(device, workers, winograd::convolve<ops::ConvolveTransposed>);
 }
 

@@ -264,7 +264,7 @@ bool weight_gradient_by_parts(const ops::ConvolutionWeightGradient& op, Workers&
 
 void install_winograd_large_filter(Device& device, Workers& workers) {
   offer(device, workers, winograd::convolve_by_parts<ops::Convolve>);
-  offer(device, workers, winograd::convolve_by_parts<ConvolveWithEpilogue>);
+  offer(device, workers, winograd::convolve_by_parts<ops::FusedConvolve>);
   offer(device, workers, winograd::convolve_by_parts<ops::ConvolveTransposed>);
   offer(device, workers, winograd::weight_gradient_by_parts);
 }

@@ -1,0 +1,57 @@
+#include "exec/planner.hpp"
+
+#include "core/lru_cache.hpp"
+#include "exec/recompute.hpp"
+#include "graph/shapes.hpp"
+
+namespace caffe {
+namespace {
+
+constexpr std::size_t kMaxCachedPlans = 64;
+
+// The shapes from which all others follow.
+using PlanKey = std::vector<std::vector<Index>>;
+
+PlanKey key_of(const Graph& graph) {
+  PlanKey key;
+  for (const Value& value : graph.values) {
+    if (value.has_dynamic_shape || graph.nodes[value.producer].bottoms.empty())
+      key.push_back(value.shape.sizes());
+  }
+  return key;
+}
+
+}  // namespace
+
+struct Planner::Cache {
+  LruCache<PlanKey, PlanPointer> plans{kMaxCachedPlans};
+};
+
+Planner::Planner(const NetContext& context)
+    : context_(context), cache_(std::make_unique<Cache>()) {}
+Planner::~Planner() = default;
+
+PlanPointer Planner::plan(const Graph& graph) {
+  return cache_->plans.get_or_create(key_of(graph), [&] { return compile(graph); });
+}
+
+PlanPointer Planner::plan_through(Graph graph, int layer) const {
+  graph.nodes.erase(graph.nodes.begin() + layer + 1, graph.nodes.end());
+  for (Value& value : graph.values) value.has_gradient = false;
+  return compile(std::move(graph));
+}
+
+PlanPointer Planner::compile(Graph written) const {
+  infer_shapes(written);
+  Graph graph = written;
+  for (const GraphPass& pass : context_.passes) pass(graph);
+  Plan plan = schedule(std::move(graph));
+  const bool reuse = !context_.keeps_every_blob();
+  assign_storage(plan, reuse);
+  if (plan.arena_bytes > context_.memory_limit)
+    plan = fit_within(plan, context_.memory_limit, reuse);
+  plan.written = std::move(written);
+  return std::make_shared<Plan>(std::move(plan));
+}
+
+}  // namespace caffe

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "exec/plan.hpp"
+#include "graph/context.hpp"
+
+namespace caffe {
+
+using PlanPointer = std::shared_ptr<const Plan>;
+
+/// Compiles a graph into plans: graph passes, schedule, storage, and recomputation if memory is
+/// short. It remembers the plans for the shapes that it met last.
+class Planner {
+ public:
+  explicit Planner(const NetContext& context);
+  ~Planner();
+
+  /// For the present shapes of the graph's sources and of its layers with dynamic shapes.
+  PlanPointer plan(const Graph& graph);
+  /// For the forward pass up to and including that layer, whatever shapes the later ones accept.
+  PlanPointer plan_through(Graph graph, int layer) const;
+
+ private:
+  struct Cache;
+
+  PlanPointer compile(Graph written) const;
+
+  const NetContext& context_;
+  std::unique_ptr<Cache> cache_;
+};
+
+}  // namespace caffe

@@ -1,0 +1,43 @@
+#include "graph/parameter.hpp"
+
+namespace caffe {
+
+Parameter::Parameter(const ParameterSpec& spec, Random random)
+    : kind(spec.kind), filler_(spec.filler), random_(random) {
+  storage_->values.shape = spec.shape;
+}
+
+void Parameter::allocate(Device& device) {
+  if (values()) return;
+  storage_->values = OwnedTensor(device, values().shape);
+  filler_.fill(device, mutable_values(), random_);
+}
+
+const OwnedTensor& Parameter::mutable_values() {
+  ++storage_->version;
+  return values();
+}
+
+const OwnedTensor& Parameter::exposed_values() {
+  storage_->is_exposed = true;
+  return values();
+}
+
+std::optional<std::uint64_t> Parameter::version() const {
+  return storage_->is_exposed ? std::nullopt : std::optional(storage_->version);
+}
+
+const Tensor& Parametrization::result(Device& device, const Shape& shape) {
+  if (!result_) result_ = OwnedTensor(device, shape);
+  return result_;
+}
+
+void Parametrization::refresh(const Call& call, const Parameter& parameter) {
+  const Tensor values{{result_.shape}, parameter.values().address};
+  if (is_pure() && version_ && version_ == parameter.version() && source_ == values.address) return;
+  derive(call, values, result_);
+  source_ = values.address;
+  version_ = parameter.version();
+}
+
+}  // namespace caffe

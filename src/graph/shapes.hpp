@@ -1,0 +1,17 @@
+// Shape inference over a graph.
+#pragma once
+
+#include "graph/graph.hpp"
+
+namespace caffe {
+
+/// Sets the shapes of a node's tops from those of its bottoms.
+void infer_tops(Graph& graph, const Node& node);
+
+/// Follows a change of input shape through the net. Fails if a layer or its weights no longer fit.
+void infer_shapes(Graph& graph);
+
+/// The same, for input shapes that are only a guess. Returns whether the net accepts them.
+bool accepts_shapes(Graph& graph);
+
+}  // namespace caffe
