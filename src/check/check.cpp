@@ -7,6 +7,8 @@
 #include "compress/pruner.hpp"
 #include "data/label_histogram.hpp"
 #include "exec/log_summary.hpp"
+#include "graph/gradients.hpp"
+#include "graph/validate_labels.hpp"
 #include "graph/weights.hpp"
 #include "solver/intervals.hpp"
 #include "solver/lr_schedule.hpp"
@@ -21,16 +23,6 @@ bool has_phases(const Settings& net) {
   return std::ranges::any_of(net.blocks("layer"), [](const Settings& layer) {
     return layer.has("include") || layer.has("exclude");
   });
-}
-
-// The data layer's count of the labels in a value, if only their arrangement has changed since.
-const LabelHistogram* label_histogram_of(const Graph& graph, ValueId id) {
-  const Node& node = graph.nodes[graph.values[id].producer];
-  const std::string& type = node.spec.type;
-  if (type == "Split" || type == "Reshape" || type == "Flatten" || type == "Crop" ||
-      type == "Permute")
-    return label_histogram_of(graph, node.bottoms[0]);
-  return node.tops.size() > 1 && node.tops[1] == id ? node.layer->label_histogram() : nullptr;
 }
 
 }  // namespace
@@ -96,13 +88,13 @@ std::unique_ptr<Executor> Checker::check_net(const NetDescription& description, 
     return nullptr;
   const Graph& graph = net->graph();
   if (graph.nodes.empty()) return nullptr;
-  if (graph.nodes.size() >= description.layers.size())
-    tolerate(&problems_, [&] { log_summary(role, *net); });
+  if (graph.nodes.size() >= description.layers.size()) log_summary(role, *net);
   for (const Node& node : graph.nodes) {
-    if (const LabelHistogram* label_histogram = node.layer->label_histogram())
-      print_histogram(node, *label_histogram, role);
+    const auto* source = node.layer->as<DataSource>();
+    if (source != nullptr && source->label_histogram() != nullptr)
+      print_histogram(node, *source->label_histogram(), role);
   }
-  check_labels(graph);
+  validate_labels(graph, &problems_);
   if (options.partner == nullptr && !weights_.empty()) {
     tolerate(&problems_, [&] {
       load_weights(graph, net->device(), weights_,
@@ -113,42 +105,20 @@ std::unique_ptr<Executor> Checker::check_net(const NetDescription& description, 
   return net;
 }
 
-void Checker::check_labels(const Graph& graph) {
-  for (const Node& node : graph.nodes) {
-    const std::optional<ops::Labels> rule = node.layer->label_rule(graph.shapes(node.bottoms));
-    const LabelHistogram* label_histogram =
-        rule ? label_histogram_of(graph, node.bottoms[1]) : nullptr;
-    if (label_histogram == nullptr) continue;
-    if (label_histogram->labels.size() == 1 && rule->has_ignored &&
-        label_histogram->labels.contains(rule->ignored))
-      problems_.add(
-          concat(node.spec.location(), ": every label is its ignore_label, ", rule->ignored));
-    for (const auto& [label, entry] : label_histogram->labels) {
-      if (rule->allows(label)) continue;
-      const Index others = entry.samples - std::ssize(entry.examples);
-      const std::string where =
-          concat(entry.count == 0 ? "the padding of " : "", join(entry.examples, "; "),
-                 others > 0 ? concat("; and ", others, " more") : "");
-      problems_.add(
-          concat(node.spec.location(), ": ", label_out_of_range(label, rule->classes, where)));
-    }
-  }
-}
-
-void Checker::print_histogram(const Node& source, const LabelHistogram& label_histogram,
+void Checker::print_histogram(const Node& source, const LabelHistogram& histogram,
                               const char* role) {
-  out_ << role << ", layer " << quote(source.spec.name) << ": " << label_histogram.samples
+  out_ << role << ", layer " << quote(source.spec.name) << ": " << histogram.samples
        << " samples\n";
-  if (source.tops.size() < 2 || label_histogram.labels.empty()) return;
+  if (source.tops.size() < 2 || histogram.labels.empty()) return;
   Index total = 0;
-  for (const auto& [label, entry] : label_histogram.labels) total += entry.count;
+  for (const auto& [label, entry] : histogram.labels) total += entry.count;
   const auto row = [&](const auto& label, const auto& count, const auto& share,
                        const auto& samples) {
     out_ << std::setw(7) << label << std::setw(14) << count << std::setw(9) << share
          << std::setw(10) << samples << '\n';
   };
   row("class", "count", "share", "samples");
-  for (const auto& [label, entry] : label_histogram.labels) {
+  for (const auto& [label, entry] : histogram.labels) {
     row(label, entry.count,
         concat(std::fixed, std::setprecision(2),
                100.0 * static_cast<double>(entry.count) / static_cast<double>(total), '%'),

@@ -23,8 +23,8 @@ class Checker {
                   const std::vector<NetDescription>& tests, bool needs_loss);
   std::unique_ptr<Executor> check_net(const NetDescription& description, const char* role,
                                       const ExecutorOptions& options);
-  void check_labels(const Graph& graph);
-  void print_histogram(const Node& source, const LabelHistogram& label_histogram, const char* role);
+
+  void print_histogram(const Node& source, const LabelHistogram& histogram, const char* role);
 
   Problems problems_;
   NetContext context_;

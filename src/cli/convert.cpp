@@ -34,7 +34,7 @@ void convert_net(const Arguments& /*none*/) {
   if (to_onnx) {
     write_onnx(net, stem + ".onnx");
   } else {
-    write_dialect(net, static_cast<Dialect>(target), stem, passed_on);
+    write_dialect(net, std::array{kBvlc, kJacinto015, kJacinto017}[target], stem, passed_on);
   }
   if (!net.preprocessing().empty()) LOG(INFO) << "The input is " << net.preprocessing();
   LOG(INFO) << "Wrote " << stem << join(endings, " and " + stem);

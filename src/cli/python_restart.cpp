@@ -6,6 +6,7 @@
 #include <iostream>
 
 #include "caffe/custom_layer.hpp"
+#include "layers/inserted_layers.hpp"
 
 namespace caffe::cli {
 namespace {
@@ -26,7 +27,9 @@ main())";
 
 LayerTypes with_python_placeholder(LayerTypes types) {
   if (types.empty())  // a restart would lose the others
-    types["Python"] = [](const LayerInfo&) -> std::unique_ptr<CustomLayer> { throw NeedsPython(); };
+    types[kPythonType] = [](const LayerInfo&) -> std::unique_ptr<CustomLayer> {
+      throw NeedsPython();
+    };
   return types;
 }
 

@@ -3,6 +3,7 @@
 #include "compress/quantize_pass.hpp"
 #include "compress/sparsity.hpp"
 #include "exec/log_summary.hpp"
+#include "graph/validate_labels.hpp"
 #include "runtime/runtime.hpp"
 #include "solver/evaluation.hpp"
 #include "transform/subgraph.hpp"
@@ -23,6 +24,7 @@ void run_tests(bool segmentation) {
                                                runtime.context())
                    : nullptr;
   Executor& net = counting ? *counting : trained.net();
+  validate_labels(net.graph());
   log_summary("Net", net);
   run_test(net, iterations());
   if (FLAGS_display_sparsity) log_sparsity(net);

@@ -3,6 +3,7 @@
 #include "cli/flags.hpp"
 #include "exec/log_summary.hpp"
 #include "format/files.hpp"
+#include "graph/validate_labels.hpp"
 #include "graph/weights.hpp"
 #include "profile/benchmark.hpp"
 #include "profile/timing_report.hpp"
@@ -21,6 +22,7 @@ Timings time_steps(const Runtime& runtime, const NetDescription& description,
                {.backward = phase() == NetPhase::kTrain});
   if (!FLAGS_weights.empty())
     load_weights(net.graph(), net.device(), split(FLAGS_weights, ','), MissingWeights::kWarn);
+  validate_labels(net.graph());
   log_summary("Net", net);
   Benchmark benchmark{net, iterations(), timeline};
   std::optional<Optimizer> optimizer;

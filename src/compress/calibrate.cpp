@@ -6,12 +6,11 @@
 #include <iomanip>
 
 #include "compress/histogram.hpp"
-#include "compress/linear_layers.hpp"
 #include "compress/quantization_points.hpp"
 #include "compress/quantize_pass.hpp"
 #include "layers/implement.hpp"
 #include "solver/evaluation.hpp"
-#include "transform/subgraph.hpp"
+#include "transform/roles.hpp"
 
 namespace caffe {
 namespace {
@@ -83,14 +82,16 @@ const LayerSpec* own_preprocessing(const NetDescription& having, const NetDescri
   const auto is_shared = [&](const LayerSpec& layer) {
     return std::ranges::count(lacking.layers, layer.position, &LayerSpec::position) > 0;
   };
-  const std::set<std::string> alike_in_effect{"Dropout", "BatchNorm", "BN"};
+  const auto keeps_distribution = [](const LayerSpec& layer) {
+    return category_of(layer) == Category::kDropout || category_of(layer) == Category::kBatchNorm;
+  };
   std::map<std::string, const LayerSpec*> own;  // by their tops
   for (const LayerSpec& layer : having.layers) {
     if (is_shared(layer)) {
       for (const std::string& bottom : layer.bottoms) {
         if (own.contains(bottom)) return own[bottom];
       }
-    } else if (!is_source(layer) && !alike_in_effect.contains(layer.type)) {
+    } else if (!is_source(layer) && !keeps_distribution(layer)) {
       for (const std::string& top : layer.tops) own[top] = &layer;
     }
   }
@@ -112,13 +113,13 @@ class Calibrator {
 
   Quantized run() {
     fit_activations();
-    std::vector<LayerQuantization> channels;
-    for (const Node& node : graph_.nodes) channels.push_back(quantization_of(node));
-    Model model = with_quantization(trained_, channels, settings());
+    std::vector<LayerQuantization> records;
+    for (const Node& node : graph_.nodes) records.push_back(quantization_of(node));
+    Model model = with_quantization(trained_, records, settings());
     const TrainedNet quantized(trained_, model);
     return {std::move(model),
             {"Quantization of " + graph_.location.file,
-             {Heading{"Errors, relative to the float values"}, error_table(quantized, channels),
+             {Heading{"Errors, relative to the float values"}, error_table(quantized, records),
               Heading{concat("Scores on ", how_.test_batches, " test batches")},
               score_table(quantized)}}};
   }
@@ -160,35 +161,35 @@ class Calibrator {
     });
     for (Index batch = 0; batch < how_.batches; ++batch) net.run(batch);
 
-    const ops::QuantScheme rule{.bits = how_.activation_bits, .power_of_two = how_.power_of_two};
+    const ops::QuantScheme scheme{.bits = how_.activation_bits, .power_of_two = how_.power_of_two};
     for (std::size_t i = 0; i < ids.size(); ++i) {
       const ops::MinMax range = how_.ranges == Calibration::Ranges::kMse
-                                    ? histograms[i].mse_range(rule)
+                                    ? histograms[i].mse_range(scheme)
                                     : histograms[i].central_range(1 - how_.percentile / 100);
-      activations_[ids[i]] = {rule.bits, {rule.fit(range)}};
+      activations_[ids[i]] = {scheme.bits, {scheme.fit(range)}};
     }
   }
 
   TensorQuantization fit_weights(const Node& node,
                                  const std::optional<TensorQuantization>& input) const {
-    const ops::QuantScheme rule{how_.weight_bits, false, how_.power_of_two, true};
-    const LinearShape shape(graph_, node);
+    const ops::QuantScheme scheme{how_.weight_bits, false, how_.power_of_two, true};
+    const LinearShape shape = graph_.linear_shape(node);
     // In a depthwise deconvolution, the inputs' axis is the outputs' too.
-    TensorQuantization stored{rule.bits, {}, shape.inputs_first && shape.weights[1] > 1 ? 1 : 0};
+    TensorQuantization stored{scheme.bits, {}, shape.inputs_first && shape.weights[1] > 1 ? 1 : 0};
     stored.channels.resize(how_.per_channel ? shape.weights[stored.axis] : 1);
     const AxisView view = stored.view(shape.weights);
     std::vector<ops::MinMax> ranges(view.size);
-    const std::vector<float> weights = read(plain_->device(), node.params[0]->values).values;
+    const std::vector<float> weights = read(plain_->device(), node.params[0]->values()).values;
     for (Index i = 0; i < view.count(); ++i) ranges[view.along(i)] += {weights[i], weights[i]};
     // Tiny weights get a coarser grid, if the bias would not fit 32 bits on that of their sums.
-    if (input && node.params.size() > 1 && rule.bits <= 8) {
-      const std::vector<float> bias = read(plain_->device(), node.params[1]->values).values;
+    if (input && node.params.size() > 1 && scheme.bits <= 8) {
+      const std::vector<float> bias = read(plain_->device(), node.params[1]->values()).values;
       for (std::size_t c = 0; c < bias.size(); ++c)
         ranges[c % ranges.size()] +=
-            {0, std::ldexp(std::abs(bias[c]) * input->channels[0].scale, rule.bits - 30)};
+            {0, std::ldexp(std::abs(bias[c]) * input->channels[0].scale, scheme.bits - 30)};
     }
     std::ranges::transform(ranges, stored.channels.begin(),
-                           [&](ops::MinMax r) { return rule.fit(r); });
+                           [&](ops::MinMax r) { return scheme.fit(r); });
     return stored;
   }
 
@@ -197,7 +198,7 @@ class Calibrator {
                                              const LayerQuantization& others) const {
     if (node.bottoms.size() > 1 || !others.bottoms[0]) return std::nullopt;
     const std::vector<ops::QuantParams>& weights = others.params[0]->channels;
-    const Array bias = read(plain_->device(), node.params[1]->values);
+    const Array bias = read(plain_->device(), node.params[1]->values());
     const auto [lowest, highest] = std::ranges::minmax(bias.values);
     TensorQuantization stored{32};
     for (std::size_t c = 0; c < (weights.size() > 1 ? bias.values.size() : 1); ++c) {
@@ -209,13 +210,13 @@ class Calibrator {
   }
 
   LayerQuantization quantization_of(const Node& node) {
-    LayerQuantization channels{.quantizes_bottom = std::vector<bool>(node.bottoms.size())};
-    for (const ValueId bottom : node.bottoms) channels.bottoms.push_back(activations_[bottom]);
-    for (const ValueId top : node.tops) channels.tops.push_back(activations_[top]);
-    if (!linear_kind(node) || std::ranges::count(ignored_, node.spec.name) > 0) return channels;
-    channels.params = {fit_weights(node, channels.bottoms[0])};
-    if (node.params.size() > 1) channels.params.push_back(fit_bias(node, channels));
-    return channels;
+    LayerQuantization records{.quantizes_bottom = std::vector<bool>(node.bottoms.size())};
+    for (const ValueId bottom : node.bottoms) records.bottoms.push_back(activations_[bottom]);
+    for (const ValueId top : node.tops) records.tops.push_back(activations_[top]);
+    if (!node.is_linear() || std::ranges::count(ignored_, node.spec.name) > 0) return records;
+    records.params = {fit_weights(node, records.bottoms[0])};
+    if (node.params.size() > 1) records.params.push_back(fit_bias(node, records));
+    return records;
   }
 
   std::string settings() const {
@@ -230,7 +231,7 @@ class Calibrator {
   }
 
   Table error_table(const TrainedNet& quantized,
-                    const std::vector<LayerQuantization>& channels) const {
+                    const std::vector<LayerQuantization>& records) const {
     const std::vector<ValueId> ids(points_.begin(), points_.end());
     std::vector<Array> exact(ids.size());
     std::map<ValueId, RelativeError> own;
@@ -249,20 +250,20 @@ class Calibrator {
 
     Table table{{"layer", ">weights", ">output from", ">to", ">own error", ">all errors so far"}};
     for (const Node& node : graph_.nodes) {
-      const LayerQuantization& its = channels[node.index];
+      const LayerQuantization& its = records[node.index];
       if (its.is_empty()) continue;
       std::vector<std::string> cells{node.spec.name, ""};
       if (!its.params.empty()) {
-        const Array weights = read(plain_->device(), node.params[0]->values);
+        const Array weights = read(plain_->device(), node.params[0]->values());
         RelativeError error;
         error.add(weights, its.params[0]->fake_quantized(weights));
         cells[1] = error.text();
       }
       if (const auto& top = its.tops[0]) {
-        const auto [min, max] = top->channels[0].range;
-        cells.insert(cells.end(),
-                     {concat(std::setprecision(3), min + 0), concat(std::setprecision(3), max),
-                      own[node.tops[0]].text(), gathered[node.tops[0]].text()});
+        const ops::MinMax range = top->channels[0].range;
+        cells.insert(cells.end(), {concat(std::setprecision(3), range.min + 0),
+                                   concat(std::setprecision(3), range.max),
+                                   own[node.tops[0]].text(), gathered[node.tops[0]].text()});
       }
       table.rows.push_back({cells});
     }

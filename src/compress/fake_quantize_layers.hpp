@@ -1,77 +1,63 @@
-// What quantization adds to a graph. Gradients pass straight through both.
+// What quantization adds to a graph. Both use the straight-through estimator: the gradient passes
+// as if nothing had been rounded.
 #pragma once
 
 #include "compress/fake_quantizer.hpp"
+#include "graph/parameter.hpp"
 #include "layers/implement.hpp"
 
 namespace caffe {
 
-/// y = x, snapped.
-class FakeQuantizeLayer final : public ElementwiseLayer {
+/// The base of both, which puts the range observer's state into snapshots.
+class WithFakeQuantizer : public Stateful {
  public:
-  explicit FakeQuantizeLayer(FakeQuantizerPointer with) : quantizer(std::move(with)) {}
+  explicit WithFakeQuantizer(FakeQuantizerPointer with) : quantizer(std::move(with)) {}
 
-  void forward(const Call& call) override {
-    quantizer->fake_quantize(call, call.bottoms[0], call.tops[0]);
+  std::optional<Array> state_before(Device& /*device*/, Index pass) const override {
+    return quantizer->state_before(pass);
   }
-  bool has_identity_gradient(std::size_t /*bottom*/) const override { return true; }
-
-  std::optional<Array> carried_into(Device& /*device*/, Index pass) const override {
-    return quantizer->carried_into(pass);
-  }
-  void carry_in(Device& /*device*/, const Array& state) override { quantizer->carry_in(state); }
-  Names to_onnx(OnnxBuilder& onnx) const override {
-    return {quantizer->to_onnx(onnx, onnx.bottoms[0])};
+  void restore_state(Device& /*device*/, const Array& state) override {
+    quantizer->restore_state(state);
   }
 
   const FakeQuantizerPointer quantizer;
 };
 
-/// A linear layer that computes with snapped copies of its parameters. Those themselves stay
-/// floats, and take the gradients.
-class WithSnappedParameters final : public Layer {
+/// Fake-quantizes an activation.
+class FakeQuantizeLayer final : public ElementwiseLayer,
+                                public WithFakeQuantizer,
+                                public OnnxExportable {
  public:
-  /// A parameter whose snapper is null is used as it is.
-  WithSnappedParameters(LayerPointer inner, std::vector<FakeQuantizerPointer> for_parameters)
-      : Layer(inner->traits()),
-        quantizers(std::move(for_parameters)),
-        inner_(std::move(inner)),
-        copies_(quantizers.size()) {}
+  explicit FakeQuantizeLayer(FakeQuantizerPointer with) : WithFakeQuantizer(std::move(with)) {}
 
-  void forward(const Call& call) override { inner_->forward(fake_quantize(call)); }
-  void forward_then(const Call& call, const ops::ChannelAffine& affine) override {
-    inner_->forward_then(fake_quantize(call), affine);
+  void forward(const Call& call) override {
+    quantizer->fake_quantize(call, call.bottoms[0], call.tops[0]);
   }
-  void backward(const Call& call) override { inner_->backward(on_copies(call)); }
+  bool has_identity_gradient(std::size_t /*bottom*/) const override { return true; }
+  Names to_onnx(OnnxBuilder& onnx) const override {
+    return {quantizer->to_onnx(onnx, onnx.bottoms[0])};
+  }
+};
 
-  /// Only the count of passes matters, which is the same for all.
-  std::optional<Array> carried_into(Device& device, Index pass) const override;
-  void carry_in(Device& device, const Array& state) override;
-  Names to_onnx(OnnxBuilder& onnx) const override;
+/// Fake-quantizes a linear layer's weights or bias.
+class FakeQuantizedParameter final : public Parametrization, public WithFakeQuantizer {
+ public:
+  using WithFakeQuantizer::WithFakeQuantizer;
 
-  std::vector<Shape> infer(Shapes bottoms) const override { return inner_->infer(bottoms); }
-  std::vector<ParameterSpec> parameters(Shapes bottoms) const override {
-    return inner_->parameters(bottoms);
+  /// A bias stays a float, which runtimes quantize to the scale of their accumulators.
+  void to_onnx(OnnxBuilder& onnx, std::size_t index) const override {
+    if (index == 0) {
+      onnx.weights = quantizer->to_onnx(onnx, onnx.params[0]);
+    } else {
+      onnx.params[index] = quantizer->stored_qparams().fake_quantized(onnx.params[index]);
+    }
   }
-  std::vector<TensorType> saved(Shapes bottoms) const override { return inner_->saved(bottoms); }
-  double multiply_adds(Shapes bottoms) const override { return inner_->multiply_adds(bottoms); }
-  LayoutUse layout_use(Shapes bottoms) const override { return inner_->layout_use(bottoms); }
-  BackwardReads backward_reads(const std::vector<bool>& learned) const override {
-    return inner_->backward_reads(learned);
-  }
-  bool can_finish_with_affine(Shapes bottoms) const override {
-    return inner_->can_finish_with_affine(bottoms);
-  }
-
-  const std::vector<FakeQuantizerPointer> quantizers;
 
  private:
-  Call fake_quantize(const Call& call);
-  Call on_copies(Call call);
-
-  LayerPointer inner_;
-  std::vector<OwnedTensor> copies_;
-  std::vector<Tensor> in_use_;
+  void derive(const Call& call, const Tensor& parameter, const Tensor& result) override {
+    quantizer->fake_quantize(call, parameter, result);
+  }
+  bool is_pure() const override { return quantizer->is_pure(); }
 };
 
 }  // namespace caffe

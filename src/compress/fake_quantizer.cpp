@@ -38,12 +38,12 @@ FakeQuantizer::FakeQuantizer(Device& device, TensorQuantization stored)
 }
 
 FakeQuantizer::FakeQuantizer(Device& device, RangeObserver observer)
-    : FakeQuantizer(device, TensorQuantization{observer.rule.bits, {{.scale = 0}}}) {
+    : FakeQuantizer(device, TensorQuantization{observer.scheme.bits, {{.scale = 0}}}) {
   observer_ = std::move(observer);
 }
 
 void FakeQuantizer::observe(const Call& call, const Tensor& values) {
-  const auto& [rule, tracking, display, name, factors] = *observer_;
+  const auto& [scheme, tracking, display, name, factors] = *observer_;
   const auto [before, after] = state_.enter(device_, {ops::ObserveRange::kStateSize}, call.pass);
   const auto params_of = [](const FakeQuantizer* other) -> const ops::QuantParams* {
     return other != nullptr ? other->on_device() : nullptr;
@@ -51,7 +51,7 @@ void FakeQuantizer::observe(const Call& call, const Tensor& values) {
   device_.run(ops::ObserveRange{{},
                                 values.count(),
                                 values.data(),
-                                rule,
+                                scheme,
                                 tracking,
                                 before,
                                 after,

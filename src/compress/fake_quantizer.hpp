@@ -1,7 +1,7 @@
 #pragma once
 
 #include "compress/quantization_record.hpp"
-#include "layers/layer.hpp"
+#include "layers/interfaces.hpp"
 #include "layers/recurrent/carried_state.hpp"
 
 namespace caffe {
@@ -10,7 +10,7 @@ namespace caffe {
 class FakeQuantizer {
  public:
   struct RangeObserver {
-    ops::QuantScheme rule;
+    ops::QuantScheme scheme;
     ops::RangeTracking tracking;
     Index display;                                ///< passes between log lines
     std::string name;                             ///< for those
@@ -20,6 +20,8 @@ class FakeQuantizer {
   FakeQuantizer(Device& device, TensorQuantization stored);
   FakeQuantizer(Device& device, RangeObserver observer);
 
+  /// Whether the result depends on the values alone.
+  bool is_pure() const { return !observer_ && !random_; }
   void round_stochastically(Random random) { random_ = random; }
 
   void fake_quantize(const Call& call, const Tensor& from, const Tensor& to);
@@ -27,8 +29,8 @@ class FakeQuantizer {
   /// That of the last pass; nothing, if that left the values alone.
   std::optional<TensorQuantization> qparams() const;
 
-  std::optional<Array> carried_into(Index pass) const { return state_.before(device_, pass); }
-  void carry_in(const Array& state) { state_.restore(device_, state); }
+  std::optional<Array> state_before(Index pass) const { return state_.before(device_, pass); }
+  void restore_state(const Array& state) { state_.restore(device_, state); }
 
   /// QuantizeLinear and DequantizeLinear.
   Name to_onnx(OnnxBuilder& onnx, const Name& blob) const;

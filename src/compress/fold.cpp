@@ -6,76 +6,14 @@
 #include <cmath>
 #include <map>
 
-#include "compress/linear_layers.hpp"
 #include "compress/quantize_pass.hpp"
-#include "layers/norm/batch_norm_dialects.hpp"
 
 namespace caffe {
 namespace {
 
-// y = scale x + shift along an axis; or for all elements alike, if there is no axis.
-struct ChannelMap {
-  std::optional<int> axis;
-  std::vector<double> scales, shifts;
-
-  double scale(Index channel) const { return scales[axis ? channel : 0]; }
-  double shift(Index channel) const { return shifts[axis ? channel : 0]; }
-  bool has_shift() const { return !std::ranges::all_of(shifts, std::logical_not()); }
-};
-
-std::vector<double> widened(const Array& blob) { return {blob.values.begin(), blob.values.end()}; }
-
-ChannelMap normalization(const Array& mean, const Array& variance, float eps, const Array& gamma,
-                         const Array& beta) {
-  ChannelMap map{1, widened(gamma), widened(beta)};
-  for (std::size_t c = 0; c < map.scales.size(); ++c) {
-    map.scales[c] /= std::sqrt(double{variance.values[c]} + eps);
-    map.shifts[c] -= map.scales[c] * mean.values[c];
-  }
-  return map;
-}
-
-bool is_foldable_type(const Node& node) {
-  const std::string& type = node.spec.type;
-  return type == "BatchNorm" || type == "BN" || type == "Scale" || type == "Bias";
-}
-
-// Fails with the reason, if the layer is no such map.
-ChannelMap channel_map(const Node& node, const Shape& bottom, std::vector<Array> blobs) {
-  const Settings& settings = node.spec.settings;
-  const std::string& type = node.spec.type;
-  if (type == "BatchNorm" || type == "BN") {
-    if (!node.layer->is_channel_affine()) fail("it uses each batch's own statistics");
-    if (blobs.size() == 2) return {1, widened(blobs[0]), widened(blobs[1])};
-    if (type == "BN")
-      return normalization(blobs[2], blobs[3], settings.block("bn_param").number("eps"), blobs[0],
-                           blobs[1]);
-    using namespace batch_norm;
-    blobs = as_averages(std::move(blobs));
-    return normalization(blobs[kMean], blobs[kVariance],
-                         settings.block("batch_norm_param").number("eps"), blobs[kGamma],
-                         blobs[kBeta]);
-  }
-  if (node.bottoms.size() > 1) fail("its operand is a blob, not a parameter");
-  if (blobs[0].shape.rank() > 1) fail("its parameters span several axes");
-  ChannelMap map{std::nullopt, std::vector(blobs[0].values.size(), 1.0),
-                 std::vector(blobs[0].values.size(), 0.0)};
-  if (blobs[0].shape.rank() == 1)
-    map.axis = bottom.axis(settings.block(lower_case(type) + "_param").integer("axis"));
-  if (type == "Scale") map.scales = widened(blobs[0]);
-  if (type == "Bias" || blobs.size() > 1) map.shifts = widened(blobs.back());
-  return map;
-}
-
-bool pads(const LinearShape& shape) {
-  if (shape.kind == LinearKind::kInnerProduct) return false;
-  return shape.settings.integer("pad_h") > 0 || shape.settings.integer("pad_w") > 0 ||
-         !std::ranges::all_of(shape.settings.integers("pad"), std::logical_not());
-}
-
-class Folder {
+class LayerFolder {
  public:
-  explicit Folder(const TrainedNet& trained)
+  explicit LayerFolder(const TrainedNet& trained)
       : plain_(trained.with_same_weights(trained.in_floats(), trained.context())),
         graph_(plain_->graph()),
         editor_(trained.editor()),
@@ -89,9 +27,9 @@ class Folder {
 
   // Each sweep runs away from the linear layers, so that whole chains go.
   Model run() && {
-    for (const Node& node : graph_.nodes) attempt(node, &Folder::fold_into_producer);
+    for (const Node& node : graph_.nodes) attempt(node, &LayerFolder::fold_into_producer);
     std::for_each(graph_.nodes.rbegin(), graph_.nodes.rend(),
-                  [&](const Node& node) { attempt(node, &Folder::fold_into_reader); });
+                  [&](const Node& node) { attempt(node, &LayerFolder::fold_into_reader); });
 
     std::vector<LayerWeights> layers;
     for (std::size_t i = 0; i < model_.weights.layers.size(); ++i) {
@@ -106,14 +44,15 @@ class Folder {
   }
 
  private:
-  using Direction = void (Folder::*)(const Node&, const ChannelMap&);
+  using Direction = void (LayerFolder::*)(const Node&, const ChannelMap&);
 
   void attempt(const Node& node, Direction fold) {
-    if (!is_foldable_type(node) || folded_.contains(node.index)) return;
+    const auto* foldable = node.layer->as<Foldable>();
+    if (foldable == nullptr || folded_.contains(node.index)) return;
     try {
       if (graph_.values[node.tops[0]].loss_weight != 0) fail("its top is a loss");
-      (this->*fold)(node, channel_map(node, graph_.values[node.bottoms[0]].shape,
-                                      model_.weights.layers[node.index].blobs));
+      (this->*fold)(node, foldable->channel_map(graph_.shapes(node.bottoms),
+                                                model_.weights.layers[node.index].blobs));
       editor_.remove(node.spec);
       folded_.insert(node.index);
       kept_.erase(node.index);
@@ -144,18 +83,19 @@ class Folder {
 
   LinearShape require_linear(const Node& node, const ChannelMap& map) const {
     const std::string name = quote(node.spec.name);
-    if (!linear_kind(node)) fail(name, " is no convolution or inner product");
+    if (!node.is_linear()) fail(name, " is no convolution or inner product");
     const auto shared = [&](const ParameterPointer& p) { return users_.at(p.get()) > 1; };
     if (node.tops.size() > 1 || std::ranges::any_of(node.params, shared))
       fail("the weights of ", name, " are used twice");
-    LinearShape shape(graph_, node);
+    LinearShape shape = graph_.linear_shape(node);
     if (map.axis.value_or(shape.axis) != shape.axis) fail(name, " has another axis of channels");
     return shape;
   }
 
   std::vector<double> bias_of(const Node& node, const LinearShape& shape) const {
     const std::vector<Array>& blobs = model_.weights.layers[node.index].blobs;
-    return blobs.size() > 1 ? widened(blobs[1]) : std::vector(shape.outputs, 0.0);
+    if (blobs.size() < 2) return std::vector(shape.outputs, 0.0);
+    return {blobs[1].values.begin(), blobs[1].values.end()};
   }
 
   void set_bias(const Node& node, const LinearShape& shape, const std::vector<double>& bias) {
@@ -163,9 +103,7 @@ class Folder {
     if (blobs.size() == 1 && std::ranges::all_of(bias, std::logical_not())) return;
     blobs.resize(2);
     blobs[1] = {{shape.outputs}, {bias.begin(), bias.end()}};
-    editor_.set(node.spec, shape.kind == LinearKind::kInnerProduct
-                               ? "inner_product_param { bias_term: true }"
-                               : "convolution_param { bias_term: true }");
+    editor_.set(node.spec, shape.bias_field);
   }
 
   void fold_into_producer(const Node& node, const ChannelMap& map) {
@@ -197,8 +135,9 @@ class Folder {
     Node& reader = graph_.nodes[readers_[between][0]];
     const LinearShape shape = require_linear(reader, map);
     spare_other_variants(node, reader, between);
-    if (map.has_shift() && (pads(shape) || shape.kind == LinearKind::kDeconvolution))
-      fail(quote(reader.spec.name), " sees zeros around its input, which would not be shifted");
+    if (shape.reads_padding && !std::ranges::all_of(map.shifts, std::logical_not()))
+      fail(quote(reader.spec.name),
+           " pads its input with zeros, and a folded shift would be applied to that padding too");
     const std::string& source = graph_.values[node.bottoms[0]].name;
     for (int i = node.index + 1; i < reader.index; ++i) {
       if (!folded_.contains(i) && std::ranges::count(model_.weights.layers[i].tops, source) > 0)
@@ -234,7 +173,7 @@ class Folder {
 }  // namespace
 
 Model fold_layers(const TrainedNet& trained) {
-  Model folded = Folder(trained).run();
+  Model folded = LayerFolder(trained).run();
   if (uses_stored_qparams(trained.description()) && folded.prototxt != trained.editor().text())
     trained.description().location.fail(
         "its stored grids would not fit the folded layers; fold the float net, and then quantize");

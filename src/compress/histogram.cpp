@@ -35,7 +35,7 @@ ops::MinMax Histogram::central_range(double tail) const {
   return {inner_end(used.begin(), range_.min), inner_end(used.rbegin(), range_.max)};
 }
 
-ops::MinMax Histogram::mse_range(const ops::QuantScheme& rule) const {
+ops::MinMax Histogram::mse_range(const ops::QuantScheme& scheme) const {
   constexpr int kTrials = 160;
   constexpr float kShrink = 0.97F;  // so the last trial has under 1% of the whole range
   // A signed grid reaches one step further down than up, and an unsigned one has steps of half the
@@ -51,7 +51,7 @@ ops::MinMax Histogram::mse_range(const ops::QuantScheme& rule) const {
   ops::MinMax best;
   double min_error = HUGE_VAL;
   for (const ops::MinMax range : trials) {
-    const ops::QuantParams qparams = rule.fit(range);
+    const ops::QuantParams qparams = scheme.fit(range);
     double error = 0;
     for (const auto& [value, count] : used)
       error += count * std::pow(qparams.nearest(value) - value, 2);

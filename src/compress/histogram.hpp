@@ -17,7 +17,7 @@ class Histogram {
   /// Without the share `tail` of the values at each end.
   ops::MinMax central_range(double tail) const;
   /// The range whose grid changes the values least, in the sum of squares.
-  ops::MinMax mse_range(const ops::QuantScheme& rule) const;
+  ops::MinMax mse_range(const ops::QuantScheme& scheme) const;
 
  private:
   struct Bin {

@@ -108,7 +108,7 @@ void Pruner::prune_at(Index iteration) {
     const std::size_t length = weights.size() / conv.outputs;
     for (std::size_t first = 0; first < weights.size(); first += length)
       prune(std::span(weights).subspan(first, length), fraction_for(conv, fraction), caps_);
-    write(device, weights, conv.weights());
+    write(device, weights, conv.mutable_weights());
   }
 }
 

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "compress/linear_layers.hpp"
-
 namespace caffe {
 namespace {
 
@@ -14,7 +12,7 @@ class Neighbours {
       : graph_(graph), readers_(graph.values.size()), is_label_(graph.values.size()) {
     for (std::size_t position = graph.nodes.size(); position-- > 0;) {
       const Node* node = &graph.nodes[position];
-      const bool splits = node->spec.type == "Split";
+      const bool splits = category_of(node->spec) == Category::kSplit;
       const bool passes_labels =
           node->params.empty() &&
           std::ranges::all_of(node->tops, [&](ValueId top) { return is_label_[top]; });
@@ -29,27 +27,31 @@ class Neighbours {
   }
 
   bool is_quantized(const Node& node, std::size_t top) const {
-    const std::string& type = node.spec.type;
-    if (is_label_[node.tops[top]] || (top > 0 && !linear_kind(node))) return false;
+    using enum Category;
+    if (is_label_[node.tops[top]] || (top > 0 && !node.is_linear())) return false;
+    const Category own = category_of(node.spec);
+    if (node.bottoms.empty()) return own == kData || properties_of(node.spec).stands_in_for_data;
+    if (!node.is_linear() && own != kBatchNorm && own != kScale)
+      return properties_of(node.spec).quantized_output;
+
+    // The chip runs a linear layer, its BatchNorm, Scale and ReLU as one.
     const Node* reader = readers_[node.tops[top]];
-    const std::string next = reader != nullptr ? reader->spec.type : "";
-    if (linear_kind(node)) return next != "BatchNorm" && next != "Scale" && next != "ReLU";
-    if (type == "BatchNorm")
-      return next != "Scale" && next != "ReLU" &&
-             (next != "Convolution" || follows_convolution(node, 1));
-    if (type == "Scale")
-      return next != "ReLU" && (next != "Convolution" || follows_convolution(node, 2));
-    if (node.bottoms.empty()) return type.find("Data") != std::string::npos;
-    const std::set<std::string> always{"ReLU", "PReLU", "Eltwise", "Concat", "Bias", "Pooling"};
-    return always.contains(type);
+    if (reader == nullptr) return true;
+    if (properties_of(reader->spec).fused_on_chip) return false;
+    const Category next = category_of(reader->spec);
+    if (node.is_linear()) return next != kBatchNorm && next != kScale;
+    if (own == kBatchNorm && next == kScale) return false;
+    // With no convolution before them, these two merge into the one after them.
+    return next != kConvolution || follows_convolution(node, own == kBatchNorm ? 1 : 2);
   }
 
  private:
   bool follows_convolution(const Node& node, int within) const {
     if (within == 0 || node.bottoms.empty()) return false;
     const Node& producer = graph_.nodes[graph_.values[node.bottoms[0]].producer];
-    return producer.spec.type == "Convolution" ||
-           follows_convolution(producer, producer.spec.type == "Split" ? within : within - 1);
+    const Category category = category_of(producer.spec);
+    return category == Category::kConvolution ||
+           follows_convolution(producer, category == Category::kSplit ? within : within - 1);
   }
 
   const Graph& graph_;

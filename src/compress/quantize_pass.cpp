@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "compress/fake_quantize_layers.hpp"
-#include "compress/linear_layers.hpp"
 #include "compress/quantization_points.hpp"
 
 namespace caffe {
@@ -15,6 +14,14 @@ bool is_fixed_point(const Settings& block) {
   if (!precision.ends_with("_FLOAT"))
     block.location("precision").fail("precision ", precision, " is not supported");
   return false;
+}
+
+// A parameter whose quantizer is null is used as it is.
+void parametrize(Node& node, const std::vector<FakeQuantizerPointer>& quantizers) {
+  for (std::size_t i = 0; i < quantizers.size(); ++i) {
+    if (quantizers[i])
+      node.parametrizations[i] = std::make_shared<FakeQuantizedParameter>(quantizers[i]);
+  }
 }
 
 class Quantizer {
@@ -58,18 +65,18 @@ class Quantizer {
 
   // ---- Grids that follow the values
 
-  ops::QuantScheme rule(const std::string& of) const {
+  ops::QuantScheme scheme(const std::string& of) const {
     return {read_bit_width(settings_, "bitwidth_" + of), settings_.flag("apply_offset_" + of),
             settings_.flag("power2_scale_" + of) || settings_.flag("power2_range")};
   }
 
   FakeQuantizerPointer observer(const Node& node, std::string_view what,
-                                const ops::QuantScheme& rule, ops::RangeTracking tracking = {},
+                                const ops::QuantScheme& scheme, ops::RangeTracking tracking = {},
                                 std::array<const FakeQuantizer*, 2> factors = {}) {
     // At the default of 1, caffe-jacinto scores a float pass only for want of a range.
     const Index start = settings_.integer("quantization_start");
     tracking.float_passes = start > 1 ? static_cast<float>(start) : 0;
-    const FakeQuantizer::RangeObserver observer{rule, tracking,
+    const FakeQuantizer::RangeObserver observer{scheme, tracking,
                                                 settings_.at_least("display_quantization", 0),
                                                 concat(node.spec.name, ", ", what), factors};
     return with_rounding(std::make_shared<FakeQuantizer>(device_, observer), node);
@@ -77,27 +84,27 @@ class Quantizer {
 
   void observe(Node& node) {
     std::vector<FakeQuantizerPointer> parameters(node.params.size());
-    if (linear_kind(node) && settings_.flag("quantize_weights")) {
-      parameters[0] = observer(node, "weights", rule("weights"));
+    if (node.is_linear() && settings_.flag("quantize_weights")) {
+      parameters[0] = observer(node, "weights", scheme("weights"));
       const ops::QuantScheme bias{read_bit_width(settings_, "bitwidth_bias"), false,
-                                  rule("weights").power_of_two, true, false};
+                                  scheme("weights").power_of_two, true, false};
       if (parameters.size() > 1) parameters[1] = observer(node, "bias", bias);
-      node.layer = std::make_shared<WithSnappedParameters>(node.layer, parameters);
+      parametrize(node, parameters);
     }
     const ops::RangeTracking tracking{true, settings_.within("range_update_factor", 0, 1),
                                       settings_.within("range_expansion_factor", FLT_MIN, FLT_MAX)};
     for (std::size_t i = 0; i < node.tops.size(); ++i) {
       if (!settings_.flag("quantize_activations") || !points_.contains(node.tops[i])) continue;
       std::array<const FakeQuantizer*, 2> factors{};
-      if (linear_kind(node)) factors = {quantizer_of(node.bottoms[i]), parameters[0].get()};
+      if (node.is_linear()) factors = {quantizer_of(node.bottoms[i]), parameters[0].get()};
       insertions_.after[node.tops[i]] = std::make_shared<FakeQuantizeLayer>(
-          observer(node, "output", rule("activations"), tracking, factors));
+          observer(node, "output", scheme("activations"), tracking, factors));
     }
   }
 
   const FakeQuantizer* quantizer_of(ValueId value) const {
     const Node& producer = graph_.nodes[graph_.values[value].producer];
-    if (producer.spec.type == "Split") return quantizer_of(producer.bottoms[0]);
+    if (category_of(producer.spec) == Category::kSplit) return quantizer_of(producer.bottoms[0]);
     const auto found = insertions_.after.find(value);
     if (found == insertions_.after.end()) return nullptr;
     return static_cast<const FakeQuantizeLayer&>(*found->second).quantizer.get();
@@ -131,9 +138,8 @@ class Quantizer {
     for (std::size_t i = 0; i < tops.size(); ++i) {
       if (tops[i]) insertions_.after[node.tops[i]] = std::make_shared<FakeQuantizeLayer>(tops[i]);
     }
-    if (!linear_kind(node)) return;
-    node.layer = std::make_shared<WithSnappedParameters>(
-        node.layer, stored(node, record, "qparam_w", node.param_shapes));
+    if (!node.is_linear()) return;
+    parametrize(node, stored(node, record, "qparam_w", node.param_shapes));
   }
 
   Graph& graph_;
@@ -150,7 +156,7 @@ class Quantizer {
 std::vector<LayerQuantization> observed_quantization(const Graph& graph) {
   std::map<ValueId, std::optional<TensorQuantization>> of_value;  // before its snapping, and after
   for (const Node& node : graph.nodes) {
-    if (const auto* fake_quantizing = dynamic_cast<const FakeQuantizeLayer*>(node.layer.get())) {
+    if (const auto* fake_quantizing = node.layer->as<FakeQuantizeLayer>()) {
       of_value[node.tops[0]] = fake_quantizing->quantizer->qparams();
       if (node.spec.tops == node.spec.bottoms) of_value[node.bottoms[0]] = of_value[node.tops[0]];
     }
@@ -158,16 +164,18 @@ std::vector<LayerQuantization> observed_quantization(const Graph& graph) {
   std::vector<LayerQuantization> all;
   for (const Node& node : graph.nodes) {
     if (node.is_inserted) continue;
-    LayerQuantization& channels = all.emplace_back();
+    LayerQuantization& records = all.emplace_back();
     for (std::size_t i = 0; i < node.bottoms.size(); ++i) {
-      channels.bottoms.push_back(of_value[node.bottoms[i]]);
-      channels.quantizes_bottom.push_back(graph.values[node.bottoms[i]].name !=
-                                          node.spec.bottoms[i]);
+      records.bottoms.push_back(of_value[node.bottoms[i]]);
+      records.quantizes_bottom.push_back(graph.values[node.bottoms[i]].name !=
+                                         node.spec.bottoms[i]);
     }
-    for (const ValueId top : node.tops) channels.tops.push_back(of_value[top]);
-    if (const auto* wrapper = dynamic_cast<const WithSnappedParameters*>(node.layer.get())) {
-      for (const FakeQuantizerPointer& quantizer : wrapper->quantizers)
-        channels.params.push_back(quantizer ? quantizer->qparams() : std::nullopt);
+    for (const ValueId top : node.tops) records.tops.push_back(of_value[top]);
+    if (std::ranges::count(node.parametrizations, nullptr) == std::ssize(node.params)) continue;
+    for (const auto& derived : node.parametrizations) {
+      const auto* quantized = dynamic_cast<const FakeQuantizedParameter*>(derived.get());
+      records.params.push_back(quantized != nullptr ? quantized->quantizer->qparams()
+                                                    : std::nullopt);
     }
   }
   return all;
@@ -194,21 +202,21 @@ void simulate_quantization(Graph& graph, const NetDescription& net, Device& devi
     Quantizer(graph, net, device, random).run();
 }
 
-Model with_quantization(const TrainedNet& trained, const std::vector<LayerQuantization>& channels,
+Model with_quantization(const TrainedNet& trained, const std::vector<LayerQuantization>& records,
                         const std::string& settings) {
   Model model = trained.model();
   NetEditor editor = trained.editor();
   editor.set(concat("quantize: true net_quantization_param { update_quantization_param: false ",
                     settings, " }"));
-  for (std::size_t i = 0; i < channels.size(); ++i) {
+  for (std::size_t i = 0; i < records.size(); ++i) {
     const LayerSpec& layer = trained.description().layers[i];
     editor.clear(layer, "quantization_param");
-    if (channels[i].is_empty()) continue;
+    if (records[i].is_empty()) continue;
     LayerWeights& stored = model.weights.layers[i];
-    stored.quantization = channels[i].text();
+    stored.quantization = records[i].text();
     editor.set(layer, concat("quantization_param { ", stored.quantization, " }"));
-    for (std::size_t p = 0; p < channels[i].params.size(); ++p) {
-      if (const auto& qparams = channels[i].params[p])
+    for (std::size_t p = 0; p < records[i].params.size(); ++p) {
+      if (const auto& qparams = records[i].params[p])
         stored.blobs[p] = qparams->fake_quantized(stored.blobs[p]);
     }
   }
@@ -217,13 +225,13 @@ Model with_quantization(const TrainedNet& trained, const std::vector<LayerQuanti
 }
 
 Model with_observed_quantization(const TrainedNet& trained, const Graph& tested) {
-  std::vector<LayerQuantization> channels = observed_quantization(tested);
-  channels.resize(trained.description().layers.size());
-  if (std::ranges::all_of(channels, &LayerQuantization::is_empty)) return trained.model();
+  std::vector<LayerQuantization> records = observed_quantization(tested);
+  records.resize(trained.description().layers.size());
+  if (std::ranges::all_of(records, &LayerQuantization::is_empty)) return trained.model();
   if (!uses_stored_qparams(trained.description()) &&
       trained.description().quantization->flag("quantize_activations"))
     require_data(tested);
-  return with_quantization(trained, channels, "");
+  return with_quantization(trained, records, "");
 }
 
 }  // namespace caffe

@@ -17,7 +17,7 @@ void require_data(const Graph& graph);
 
 /// The net with these grids, one set for each of its layers, stored for use as they are, and with
 /// its parameters on them. `settings` are fields for its `net_quantization_param`.
-Model with_quantization(const TrainedNet& trained, const std::vector<LayerQuantization>& channels,
+Model with_quantization(const TrainedNet& trained, const std::vector<LayerQuantization>& records,
                         const std::string& settings);
 
 /// The same, with the grids of the last pass of `tested`, which starts with the same layers.

@@ -7,17 +7,15 @@
 #include <iomanip>
 #include <set>
 
-#include "compress/linear_layers.hpp"
-
 namespace caffe {
 namespace {
 
 bool precedes_softmax(const Graph& graph, const Node& node) {
-  const auto next = std::find_if(
-      graph.nodes.begin() + node.index + 1, graph.nodes.end(),
-      [](const Node& later) { return !later.is_inserted && later.spec.type != "Split"; });
-  return next != graph.nodes.end() &&
-         (next->spec.type == "Softmax" || next->spec.type == "SoftmaxWithLoss");
+  const auto next =
+      std::find_if(graph.nodes.begin() + node.index + 1, graph.nodes.end(), [](const Node& later) {
+        return !later.is_inserted && category_of(later.spec) != Category::kSplit;
+      });
+  return next != graph.nodes.end() && properties_of(next->spec).applies_softmax;
 }
 
 void log_multiply_adds(const Executor& net) {
@@ -28,7 +26,7 @@ void log_multiply_adds(const Executor& net) {
     const double products = node.layer->multiply_adds(graph.shapes(node.bottoms)) /
                             static_cast<double>(net.batch_size());
     const double skipped =
-        linear_kind(node) ? count_zeros(net.device(), node.params[0]->values).fraction() : 0;
+        node.is_linear() ? count_zeros(net.device(), node.params[0]->values()).fraction() : 0;
     all += products;
     needed += products * (1 - skipped);
   }
@@ -42,9 +40,10 @@ std::vector<ConvWeights> conv_weights(const Graph& graph) {
   std::vector<ConvWeights> convs;
   std::set<const Parameter*> seen;
   for (const Node& node : graph.nodes) {
-    if (linear_kind(node) != LinearKind::kConvolution || !seen.insert(node.params[0].get()).second)
+    if (category_of(node.spec) != Category::kConvolution ||
+        !seen.insert(node.params[0].get()).second)
       continue;
-    const LinearShape shape(graph, node);
+    const LinearShape shape = graph.linear_shape(node);
     convs.push_back({&node, shape.outputs, shape.inputs, !precedes_softmax(graph, node)});
   }
   return convs;
@@ -100,7 +99,7 @@ void prune_layers(const Executor& net, const Thresholds& thresholds) {
     if (conv.inputs >= 256 && conv.outputs >= 512) fraction = thresholds.high;
     std::vector<float> weights = read(net.device(), conv.weights()).values;
     prune(weights, fraction, thresholds.caps);
-    write(net.device(), weights, conv.weights());
+    write(net.device(), weights, conv.mutable_weights());
     if (count_zeros(net.device(), conv.weights()).fraction() < fraction - 0.01)
       capped.push_back(conv.node->spec.name);
   }

@@ -11,7 +11,8 @@ struct ConvWeights {
   Index outputs, inputs;  ///< channels, of all groups together
   bool counts;            ///< towards the net's sparsity; those right before a Softmax do not
 
-  const Tensor& weights() const { return node->params[0]->values; }
+  const Tensor& weights() const { return node->params[0]->values(); }
+  const Tensor& mutable_weights() const { return node->params[0]->mutable_values(); }
   bool is_depthwise() const { return inputs / node->param_shapes[0][1] >= outputs; }
   bool is_narrow() const { return inputs < kWide && outputs < kWide; }
   bool is_wide() const { return inputs >= kWide && outputs >= kWide; }

@@ -20,7 +20,7 @@ Shape sample_shape(const Subgraph::Feed& feed, const NetContext& context) {
 }
 
 std::string describe_preprocessing(const ImageInput& input) {
-  const Normalization& normalization = input.config.normalization;
+  const PixelNormalization& normalization = input.config.normalization;
   return concat("(pixel - mean) * ", normalization.scale,
                 input.channels == 3 ? ", in BGR order" : "", ", with mean ",
                 join(normalization.mean_values, ", "),
@@ -38,7 +38,7 @@ Deployment::Deployment(const NetDescription& description, const NetContext& cont
   net_.emplace(subgraph.fed_with(shapes), context, ExecutorOptions{.plan_only = true});
   load_weights(graph(), context.device, options.weights, MissingWeights::kFail);
   for (const Node& node : graph().nodes) {
-    if (node.layer->traits().is_input) inputs_.push_back(node.tops[0]);
+    if (node.is_input()) inputs_.push_back(node.tops[0]);
   }
   for (const std::string& blob : subgraph.outputs) outputs_.push_back(net_->find(blob));
 }
@@ -52,7 +52,7 @@ Shape Deployment::feed_shape(const Subgraph& subgraph, std::size_t feed, const N
     preprocessing_ = describe_preprocessing(*images);
   }
   if (feed == 0 && options.input_shape) return *options.input_shape;
-  if (source.type == "Input") return declared_shape(source, blob);
+  if (is_input(source)) return declared_shape(source, blob);
   if (images && !images->size.empty()) return images->shape(images->size);
   try {
     return sample_shape(subgraph.feeds[feed], context);
@@ -68,7 +68,7 @@ Shape Deployment::feed_shape(const Subgraph& subgraph, std::size_t feed, const N
 std::vector<Array> Deployment::parameters(const Node& node) const {
   std::vector<Array> arrays;
   for (std::size_t i = 0; i < node.params.size(); ++i)
-    arrays.push_back({node.param_shapes[i], read(net_->device(), node.params[i]->values).values});
+    arrays.push_back({node.param_shapes[i], read(net_->device(), node.params[i]->values()).values});
   return arrays;
 }
 

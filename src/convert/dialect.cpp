@@ -7,59 +7,10 @@
 
 #include "format/files.hpp"
 #include "format/settings.hpp"
-#include "layers/norm/batch_norm_dialects.hpp"
+#include "layers/dialect_export.hpp"
 
 namespace caffe {
 namespace {
-
-constexpr std::array kDialectNames = {"BVLC Caffe", "caffe-jacinto 0.15", "caffe-jacinto 0.17"};
-
-bool is_among(const std::string& word, const std::set<std::string>& words) {
-  return words.contains(word);
-}
-
-bool has_type(Dialect dialect, const std::string& type) {
-  if (is_among(type, {"Swish", "Clip", "Parameter"})) return dialect == Dialect::kBvlc;
-  if (is_among(type, {"Permute", "Normalize", "PriorBox", "DetectionOutput", "SmoothL1Loss"}))
-    return dialect == Dialect::kJacinto017;
-  if (is_among(type, {"LSTMUnit", "LSTM", "RNN"})) return dialect != Dialect::kJacinto015;
-  if (type == "Axpy") return dialect == Dialect::kJacinto017;
-  if (type == "L1Loss") return dialect != Dialect::kBvlc;
-  return !is_among(type, {"Interp", "IOUAccuracy", "SegmentationAccuracy", "Upsample", "Unpooling",
-                          "BN", "Lstm", "Reverse", "Transpose", "ContinuationIndicator", "CtcLoss",
-                          "WarpCTCLoss", "CTCGreedyDecoder", "TimeDelay", "LeakyIntegrator"});
-}
-
-// One layer as it will be written.
-struct ForeignLayer {
-  LayerWeights weights;
-  std::map<std::string, std::vector<std::string>> blocks;  // each with its lines
-  bool trains = false;
-
-  void set(const std::string& block, const std::string& field, const std::string& value) {
-    unset(block, field);
-    blocks[block].push_back(concat(field, ": ", value));
-  }
-  void unset(const std::string& block, const std::string& field) {
-    std::erase_if(blocks[block],
-                  [&](const std::string& line) { return line.starts_with(field + ":"); });
-  }
-
-  std::string text() const {
-    std::string lines = concat("layer {\n  name: ", prototxt_string(weights.name), "\n  type: \"",
-                               weights.type, "\"\n");
-    for (const std::string& bottom : weights.bottoms)
-      lines += concat("  bottom: ", prototxt_string(bottom), '\n');
-    for (const std::string& top : weights.tops)
-      lines += concat("  top: ", prototxt_string(top), '\n');
-    if (trains) lines += "  phase: TRAIN\n";
-    for (const auto& [block, fields] : blocks) {
-      if (!fields.empty())
-        lines += concat("  ", block, " {\n    ", join(fields, "\n    "), "\n  }\n");
-    }
-    return lines + "}\n";
-  }
-};
 
 class Translator {
  public:
@@ -72,7 +23,7 @@ class Translator {
     for (const Node& node : graph_.nodes) node.spec.location().with_context([&] { add(node); });
   }
 
-  const std::vector<ForeignLayer>& layers() const { return layers_; }
+  const std::vector<ExportedLayer>& layers() const { return layers_; }
 
  private:
   // The other Caffes let some tops share memory with their bottoms, and check nothing.
@@ -80,23 +31,13 @@ class Translator {
     const ValueId bottom = node.bottoms[0];
     Index readers = 0;
     for (const Node& other : graph_.nodes) readers += std::ranges::count(other.bottoms, bottom);
-    const std::string& producer = graph_.nodes[graph_.values[bottom].producer].spec.type;
-    const std::string& type = node.spec.type;
-    return readers == 1 &&
-           !is_among(producer, {"Split", "Reshape", "Flatten", "Concat", "Slice", "Permute",
-                                "Parameter", "DummyData"}) &&
-           (is_among(type,
-                     {"ReLU", "PReLU", "ELU", "TanH", "Sigmoid", "Dropout", "Scale", "Bias"}) ||
-            (type == "BatchNorm" && dialect_ != Dialect::kJacinto015));
-  }
-
-  [[noreturn]] void refuse(const std::string& what) const {
-    fail(kDialectNames[static_cast<int>(dialect_)], " has no ", what);
+    return readers == 1 && !properties_of(graph_.producer(bottom).spec).shares_memory &&
+           (properties_of(node.spec).in_place & dialect_) != 0;
   }
 
   // The settings that had an effect, but for those that serve only training or speed.
-  ForeignLayer copy(const Node& node) const {
-    ForeignLayer layer{
+  ExportedLayer copy(const Node& node) const {
+    ExportedLayer layer{
         {.name = node.spec.name, .type = node.spec.type, .blobs = net_.parameters(node)}};
     layer.trains = node.spec.settings.has("phase") && node.spec.phase == NetPhase::kTrain;
     for (const ValueId id : node.bottoms) layer.weights.bottoms.push_back(names_[id]);
@@ -113,87 +54,28 @@ class Translator {
   }
 
   void add(const Node& node) {
-    const std::string& type = node.spec.type;
-    if (!has_type(dialect_, type)) refuse(type + " layer");
-    if ((type == "LSTM" || type == "RNN") && node.bottoms.size() < 2)
-      refuse(type + " layer without cont");
-    ForeignLayer& layer = layers_.emplace_back(copy(node));
-    if (type == "CuDNNDeconvolution") layer.weights.type = "Deconvolution";
-    if (type == "ConvolutionDepthwise" || type == "DepthwiseConvolution")
-      spell_out_depthwise(node, layer);
-    if (type == "Pooling") translate_rounding(node.spec.settings.block("pooling_param"), layer);
-    if (type == "Bias" && dialect_ == Dialect::kBvlc && !node.params.empty()) bias_as_scale(layer);
+    const LayerType& type = layer_type(node.spec.type);
+    DialectExport target{dialect_, node.spec, graph_.shapes(node.bottoms), copy(node)};
+    if ((type.dialects & dialect_) == 0) target.refuse(node.spec.type + " layer");
+    if (!type.properties.synonym_of.empty()) target.layer.weights.type = type.properties.synonym_of;
+    if (const auto* layer = node.layer->as<DialectExportable>()) layer->to_dialect(target);
     if (with_quantization_ && node.spec.settings.has("quantization_param"))
-      copy_quantization(node, layer);
-    if (type == "BatchNorm") translate_batch_norm(node, layer);
+      copy_quantization(target);
+    layers_.push_back(std::move(target.layer));
+    for (ExportedLayer& more : target.appended) {
+      more.weights.name = unused_name(more.weights.name);
+      layers_.push_back(std::move(more));
+    }
   }
 
-  void copy_quantization(const Node& node, ForeignLayer& layer) const {
-    const Settings record = node.spec.settings.block("quantization_param");
+  static void copy_quantization(DialectExport& target) {
+    ExportedLayer& layer = target.layer;
+    const Settings record = target.spec.settings.block("quantization_param");
     for (const Settings& entry : record.blocks("qparam_w")) {
-      if (entry.has("channel_scale")) refuse("scales for each channel");
+      if (entry.has("channel_scale")) target.refuse("scales for each channel");
     }
     layer.weights.quantization = record.print();
     layer.blocks["quantization_param"] = {record.print()};
-  }
-
-  void spell_out_depthwise(const Node& node, ForeignLayer& layer) const {
-    const Shape& x = graph_.values[node.bottoms[0]].shape;
-    layer.set("convolution_param", "group",
-              concat(x[x.axis(node.spec.settings.block("convolution_param").integer("axis"))]));
-    layer.weights.type = "Convolution";
-    layer.set("convolution_param", "num_output", concat(node.param_shapes[0][0]));
-  }
-
-  // OpenCV, which reads this dialect too, has no Bias layer.
-  static void bias_as_scale(ForeignLayer& layer) {
-    std::vector<Array>& blobs = layer.weights.blobs;
-    layer.weights.type = "Scale";
-    blobs.insert(blobs.begin(), {blobs[0].shape, std::vector<float>(blobs[0].values.size(), 1)});
-    layer.blocks["scale_param"] = std::exchange(layer.blocks["bias_param"], {});
-    layer.set("scale_param", "bias_term", "true");
-  }
-
-  void translate_rounding(const Settings& pooling, ForeignLayer& layer) const {
-    layer.unset("pooling_param", "round_mode");
-    layer.unset("pooling_param", "torch_pooling");
-    if (pooling.text("round_mode") == "CEIL" && !pooling.flag("torch_pooling")) return;
-    if (dialect_ == Dialect::kJacinto015) refuse("pooling that rounds down");
-    dialect_ == Dialect::kBvlc ? layer.set("pooling_param", "round_mode", "FLOOR")
-                               : layer.set("pooling_param", "torch_pooling", "true");
-  }
-
-  void translate_batch_norm(const Node& node, ForeignLayer& layer) {
-    using namespace batch_norm;
-    const std::string block = "batch_norm_param";
-    if (dialect_ != Dialect::kBvlc && node.layer->has_state())
-      refuse("BatchNorm that uses a test batch's own statistics");
-    if (dialect_ != Dialect::kBvlc && node.spec.settings.block(block).number("eps") < 1e-5F) {
-      node.spec.location().warn("that Caffe may raise eps to 1e-5");
-    }
-    std::vector<Array>& blobs = layer.weights.blobs;
-    const bool affine = blobs.size() > kGamma;
-    blobs = as_averages(blobs);
-    layer.unset(block, "scale_bias");
-    if (dialect_ == Dialect::kJacinto015) {
-      std::rotate(blobs.begin(), blobs.begin() + kGamma, blobs.end());
-      for (Array& blob : blobs) blob.shape = {1, blob.shape[0], 1, 1};
-    } else if (dialect_ == Dialect::kJacinto017 && affine) {
-      layer.set(block, "scale_bias", "true");
-      to_stored(layer.weights);
-    } else {
-      const std::vector<std::string> tops = layer.weights.tops;
-      ForeignLayer scale{{unused_name(node.spec.name + "/scale"),
-                          "Scale",
-                          tops,
-                          tops,
-                          {blobs[kGamma], blobs[kBeta]}}};
-      scale.set("scale_param", "bias_term", "true");
-      blobs.resize(kGamma);
-      if (affine) layers_.push_back(std::move(scale));
-    }
-    if (dialect_ == Dialect::kJacinto015)
-      layer.blocks[block].emplace_back("scale_filler { value: 1 }");
   }
 
   std::string unused_name(std::string name) const {
@@ -208,26 +90,26 @@ class Translator {
   const Graph& graph_;
   Dialect dialect_;
   std::vector<std::string> names_;
-  std::vector<ForeignLayer> layers_;
+  std::vector<ExportedLayer> layers_;
 };
 
 }  // namespace
 
 void write_dialect(const Deployment& net, Dialect dialect, const std::string& stem,
                    const std::optional<Settings>& quantization) {
-  const bool with_quantization = quantization && dialect == Dialect::kJacinto017;
+  const bool with_quantization = quantization && dialect == kJacinto017;
   if (quantization && !with_quantization)
     net.graph().location.warn(
         "only jacinto-0.17 and onnx keep the quantization; this net is all floats");
   const Translator translator(net, dialect, with_quantization);
-  std::string text = concat("# For ", kDialectNames[static_cast<int>(dialect)], ".\n");
+  std::string text = concat("# For ", dialect_name(dialect), ".\n");
   if (!net.preprocessing().empty()) text += concat("# The input is ", net.preprocessing(), ".\n");
   text += concat("name: ", prototxt_string(net.graph().name), '\n');
   if (with_quantization)
     text += concat("quantize: true\nnet_quantization_param { ", quantization->print(), "}\n");
   Caffemodel model{net.graph().name};
-  for (const ForeignLayer& layer : translator.layers()) {
-    text += layer.text();
+  for (const ExportedLayer& layer : translator.layers()) {
+    text += layer.prototxt();
     model.layers.push_back(layer.weights);
   }
   write_caffemodel(stem + ".caffemodel", model);

@@ -5,8 +5,6 @@
 
 namespace caffe {
 
-enum class Dialect { kBvlc, kJacinto015, kJacinto017 };
-
 /// Writes STEM.prototxt and STEM.caffemodel; or neither, if that Caffe lacks a layer or a setting.
 /// The net must be built without its `quantization`, which is only passed on.
 void write_dialect(const Deployment& net, Dialect dialect, const std::string& stem,

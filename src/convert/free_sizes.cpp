@@ -33,7 +33,7 @@ FreeSizes::FreeSizes(const Deployment& net, bool images_may_vary)
   const auto spills = [&](const std::vector<Value>& trial) {
     return std::ranges::any_of(net.graph().nodes, [&](const Node& node) {
       const ValueId top = node.tops.empty() ? 0 : node.tops[0];
-      return node.spec.type == "Reshape" && trial[top].shape.rank() == 4 &&
+      return category_of(node.spec) == Category::kReshape && trial[top].shape.rank() == 4 &&
              trial[top].shape[0] != trials_[0][top].shape[0];
     });
   };
@@ -43,24 +43,18 @@ FreeSizes::FreeSizes(const Deployment& net, bool images_may_vary)
 
 void FreeSizes::attempt(const std::function<Shape(const Shape&)>& change) {
   Graph graph = net_.graph();
-  try {
-    for (const ValueId input : net_.inputs())
-      graph.values[input].shape = change(graph.values[input].shape);
-    infer_shapes(graph);
-  } catch (const Error&) {
-    return;
-  }
-  trials_.push_back(std::move(graph.values));
+  for (const ValueId input : net_.inputs())
+    graph.values[input].shape = change(graph.values[input].shape);
+  if (accepts_shapes(graph)) trials_.push_back(std::move(graph.values));
 }
 
 std::optional<std::string> FreeSizes::symbol(ValueId value, int axis) const {
   const Graph& graph = net_.graph();
-  const Traits& producer = graph.nodes[graph.values[value].producer].layer->traits();
-  if (producer.has_unused_rows && axis == 2) return "";
+  const Node& producer = graph.producer(value);
+  if (producer.layer->as<PaddedOutput>() != nullptr && axis == 2) return "";
   const auto size = [&](const std::vector<Value>& trial) { return trial[value].shape[axis]; };
-  const bool by_data = std::ranges::any_of(
-      graph.nodes, [](const Node& node) { return node.layer->traits().sized_by_data; });
-  if (by_data && !producer.is_input) return "";
+  const bool by_data = std::ranges::any_of(graph.values, &Value::has_dynamic_shape);
+  if (by_data && !producer.is_input()) return "";
   if (std::ranges::all_of(trials_,
                           [&](const auto& trial) { return size(trial) == size(trials_[0]); }))
     return std::nullopt;
@@ -69,7 +63,7 @@ std::optional<std::string> FreeSizes::symbol(ValueId value, int axis) const {
   };
   if (std::ranges::all_of(trials_, is_batch)) return "batch";
   // An output that is as large as the input at these sizes may be rounded at others.
-  if (producer.is_input) return axis == 2 ? "height" : "width";
+  if (producer.is_input()) return axis == 2 ? "height" : "width";
   return "";
 }
 

@@ -44,7 +44,7 @@ class GraphWriter final : public OnnxBuilder {
         names_(blob_names_),
         taken_(names_.begin(), names_.end()) {
     for (const Node& node : net.graph().nodes) {
-      if (!node.layer->traits().is_input) add(node);
+      if (!node.is_input()) add(node);
     }
     for (const ValueId output : net.outputs()) {
       if (names_[output] == blob_names_[output]) continue;
@@ -103,7 +103,12 @@ class GraphWriter final : public OnnxBuilder {
     const int first_node = graph_.node_size();
     Names results;
     try {
-      results = node.layer->to_onnx(*this);
+      const auto* exportable = node.layer->as<OnnxExportable>();
+      if (exportable == nullptr) fail("ONNX has no operators for it");
+      for (std::size_t i = 0; i < node.params.size(); ++i) {
+        if (node.parametrizations[i]) node.parametrizations[i]->to_onnx(*this, i);
+      }
+      results = exportable->to_onnx(*this);
     } catch (const Error& error) {
       node.spec.location().fail("this ", node.spec.type,
                                 " layer cannot be exported: ", error.what());

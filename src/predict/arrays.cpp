@@ -44,7 +44,7 @@ std::vector<std::string> match_files(const NetDescription& whole, const Subgraph
 }
 
 std::optional<Shape> declared(const Subgraph::Feed& feed) {
-  if (feed.source.type != "Input" || !feed.source.settings.block("input_param").has("shape"))
+  if (!is_input(feed.source) || !feed.source.settings.block("input_param").has("shape"))
     return std::nullopt;
   return declared_shape(feed.source, feed.blob);
 }

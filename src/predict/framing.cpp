@@ -16,11 +16,7 @@ std::optional<Frame> choose_frame(Graph graph, ValueId input, ValueId output, in
   const Index built_output = graph.values[output].shape[axis];
   const auto output_at = [&](Index size) -> Index {
     graph.values[input].shape = built.with(axis, size);
-    try {
-      infer_shapes(graph);
-    } catch (const Error&) {
-      return 0;  // the branches of the net disagree at this size
-    }
+    if (!accepts_shapes(graph)) return 0;  // the branches of the net disagree at this size
     return graph.values[output].shape[axis];
   };
   const Index growth = output_at(built[axis] + kMultipleOfAllStrides) - built_output;

@@ -13,6 +13,7 @@
 #include "ops/ctc_decoding.hpp"
 #include "ops/metrics.hpp"
 #include "ops/softmax.hpp"
+#include "predict/probabilities.hpp"
 
 namespace caffe {
 namespace {
@@ -89,7 +90,7 @@ void Predictor::build(cv::Size first_image) {
 
 Array Predictor::run(const cv::Mat& image) {
   Array input{input_.shape(image.size()), nchw_floats(image)};
-  const Normalization& normalization = input_.config.normalization;
+  const PixelNormalization& normalization = input_.config.normalization;
   for (std::size_t i = 0; i < input.values.size(); ++i) {
     input.values[i] =
         (input.values[i] - normalization.mean_values[i / image.total()]) * normalization.scale;
@@ -148,7 +149,7 @@ std::vector<ClassScore> Predictor::classify(const cv::Mat& image) {
   if (!input_.size.empty()) resize(sample, input_.size, cv::INTER_LINEAR);
   std::vector<float> scores = run(sample.image).values;
 
-  if (output_type() != "Softmax") {
+  if (!holds_probabilities(built_, output_)) {
     ops::Softmax{{1, std::ssize(scores), 1}, scores.data(), scores.data()}(0);
   }
   std::vector<ClassScore> class_scores;
@@ -199,7 +200,8 @@ std::vector<Index> Predictor::read(const cv::Mat& image, Index blank) {
 
 Predictor::Task Predictor::task() const {
   if (blank_) return Task::kRead;
-  if (output_type() == "DetectionOutput") return Task::kDetect;
+  if (category_of(built_.written_producer(output_).spec) == Category::kDetectionOutput)
+    return Task::kDetect;
   return spatial_size(output().shape).area() > 1 ? Task::kSegment : Task::kClassify;
 }
 

@@ -51,7 +51,6 @@ class Predictor {
 
  private:
   const Value& output() const { return built_.values[output_]; }
-  const std::string& output_type() const { return built_.written_producer(output_).spec.type; }
 
   Array run(const cv::Mat& image);
   std::optional<Frame> frame(int axis, int length);

@@ -74,7 +74,7 @@ class Runner {
     for (Index part = 0; part < b_.passes; ++part) {
       timer_.begin(Tracer::kNoLayer, Activity::kForward);
       net_.forward(steps_ * b_.passes + part);
-      net_.update_state();
+      net_.update_statistics();
       timer_.begin(Tracer::kNoLayer, Activity::kBackward);
       net_.backward();
     }

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/error.hpp"
+#include "layers/layer_type.hpp"
 #include "profile/statistics.hpp"
 
 namespace caffe {
@@ -35,7 +36,8 @@ class Groups {
 std::set<std::string> layer_names(const Timings& run) {
   std::set<std::string> names;
   for (const TimedLayer& layer : run.layers) {
-    if (!layer.type.starts_with('(') && layer.type != "Split") names.insert(layer.name);
+    if (!layer.type.starts_with('(') && layer_type(layer.type).category != Category::kSplit)
+      names.insert(layer.name);
     names.insert(layer.fused.begin(), layer.fused.end());
   }
   return names;
@@ -88,8 +90,8 @@ void add_side(const Runs& runs, double step_ms, const Groups& groups, double Dif
       sums[leader] += milliseconds;
       total += milliseconds;
       if (leader != layer.name) continue;
-      if (!layer.type.empty())
-        rows[leader].type = layer.type == "CuDNNDeconvolution" ? "Deconvolution" : layer.type;
+      const std::string_view synonym = layer_type(layer.type).properties.synonym_of;
+      if (!layer.type.empty()) rows[leader].type = synonym.empty() ? layer.type : synonym;
       rows[leader].*kernels = join(layer.kernels, ", ");
     }
     for (const auto& [leader, milliseconds] : sums) shares[leader].push_back(milliseconds / total);

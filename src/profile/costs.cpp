@@ -31,7 +31,7 @@ std::string dot_label(const std::vector<std::string>& lines) {
 
 const char* colour_of(const Node& node) {
   if (node.bottoms.empty()) return "#d9ead3";
-  if (node.layer->traits().is_loss) return "#f4cccc";
+  if (category_of(node.spec) == Category::kLoss) return "#f4cccc";
   return node.params.empty() ? "#eeeeee" : "#cfe2f3";
 }
 
@@ -53,7 +53,7 @@ std::map<std::string, double> planned_memory(const Executor& net) {
   for (const Slot& slot : plan.slots)
     activations += slot.home == Slot::Home::kInput ? slot.type.bytes() : 0;
   for (const ParameterPointer& parameter : distinct_parameters(net.graph())) {
-    weights += parameter->values.bytes();
+    weights += parameter->values().bytes();
     gradients += parameter->gradient ? parameter->gradient.bytes() : 0;
   }
   return {{"weights", weights}, {"activations", activations}, {"gradients", gradients}};
@@ -78,7 +78,7 @@ Document summarize(const Executor& net) {
   for (const Node& node : graph.nodes) {
     double parameters = 0;
     for (const ParameterPointer& p : node.params)
-      parameters += counted.insert(p.get()).second ? static_cast<double>(p->values.count()) : 0;
+      parameters += counted.insert(p.get()).second ? static_cast<double>(p->values().count()) : 0;
     const double products = forward_multiply_adds(graph, node);
     table.rows.push_back({{node.spec.name, node.spec.type, join(graph.shapes(node.tops), ", "),
                            grouped(parameters), grouped(products)}});

@@ -25,11 +25,11 @@ struct Net::State {
                               did_you_mean(name, names));
   }
 
-  std::vector<Array> read_all(const std::string& name, OwnedTensor Parameter::*part) const {
+  std::vector<Array> read_all(const std::string& name, bool gradients) const {
     const Node& node = layer(name);
     std::vector<Array> arrays;
     for (std::size_t i = 0; i < node.params.size(); ++i) {
-      const Tensor& tensor = (*node.params[i]).*part;
+      const Tensor& tensor = gradients ? node.params[i]->gradient : node.params[i]->values();
       const Shape& shape = node.param_shapes[i];
       arrays.push_back(
           {shape, tensor ? read(net.device(), tensor).values : std::vector<float>(shape.count())});
@@ -94,7 +94,7 @@ void Net::set_input_arrays(const Array& data, const Array& labels) {
 double Net::forward() {
   state_->net.forward(state_->passes++);
   const double loss = state_->net.collect_loss();
-  state_->net.update_state();
+  state_->net.update_statistics();
   return loss;
 }
 
@@ -114,7 +114,7 @@ Array Net::gradient(const std::string& name) const {
 }
 
 std::vector<Array> Net::parameters(const std::string& layer) const {
-  return state_->read_all(layer, &Parameter::values);
+  return state_->read_all(layer, /*gradients=*/false);
 }
 
 void Net::set_parameter(const std::string& layer, std::size_t index, const Array& array) {
@@ -125,11 +125,11 @@ void Net::set_parameter(const std::string& layer, std::size_t index, const Array
     node.spec.location().fail("blob ", index, " has shape ", shape, ", but the array has shape ",
                               array.shape, " and ", array.values.size(), " values");
   }
-  write(state_->net.device(), array.values, node.params[index]->values);
+  write(state_->net.device(), array.values, node.params[index]->mutable_values());
 }
 
 std::vector<Array> Net::parameter_gradients(const std::string& layer) const {
-  return state_->read_all(layer, &Parameter::gradient);
+  return state_->read_all(layer, /*gradients=*/true);
 }
 
 void Net::clear_parameter_gradients() {

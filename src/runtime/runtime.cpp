@@ -8,6 +8,7 @@
 #include "layers/host_layer.hpp"
 #include "parallel/ranks.hpp"
 #include "runtime/gpu.hpp"
+#include "transform/splits.hpp"
 
 namespace caffe {
 namespace {
@@ -37,14 +38,13 @@ Runtime::Runtime(const RunOptions& options, SpanSink* spans)
   }
   device_->set_spans(spans);
   for (const std::string& name : options.avoided_kernels) device_->avoid_kernels(name);
-  if (options.optimize)
-    context_.passes = {fuse_epilogues, chain_without_gradients, skip_cancelled_biases,
-                       choose_layouts};
+  if (options.optimize) context_.passes = {fuse_epilogues, skip_cancelled_biases, choose_layouts};
 }
 
 NetContext Runtime::context(const Script& script) const {
   NetContext scripted = context_;
   scripted.access = script.access;
+  if (script.access == Access::kEverything) scripted.transform = with_splits;
   scripted.kept_if_present = script.kept_if_present;
   scripted.before_pass = script.before_pass;
   return scripted;
@@ -77,7 +77,7 @@ std::unique_ptr<Runtime> Runtime::for_tests(const Settings& solver, const Solver
                                                      : std::optional(std::stoi(name.substr(3)));
   if (!options.gpu) options.on_gpu = {};
   // Two teams that each take all the cores would spend their time waiting for one another.
-  if (!training.device_->asynchronous()) options.threads = max(1, training.context_.threads / 4);
+  if (!training.device_->gpu()) options.threads = max(1, training.context_.threads / 4);
   return solver.location("test_device").with_context([&] {
     return std::make_unique<Runtime>(options);
   });

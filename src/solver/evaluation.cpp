@@ -14,6 +14,11 @@ namespace {
 // Enough for a figure for each class, and too few for a blob that was left dangling.
 constexpr Index kMaxListed = 100;
 
+Summary summary_of(const Node& node) {
+  const auto* metric = node.layer->as<Metric>();
+  return metric != nullptr ? metric->summary() : Summary::kMean;
+}
+
 }  // namespace
 
 void Scores::Output::keep_only_mean() {
@@ -32,19 +37,21 @@ void Scores::Output::merge(Output other) {
 void Scores::merge(const Executor& net, Collective* ranks) {
   if (ranks == nullptr) return;
   for (std::size_t i = 0; i < net.outputs().size(); ++i) {
-    const Node& node = net.graph().nodes[net.graph().values[net.outputs()[i]].producer];
-    // Rates over a whole pass do not add up, but the counts behind them do.
-    const bool by_counts = node.layer->traits().summary == Summary::kLatest;
-    Output total = batches_ > 0 ? outputs_[i] : Output{};
-    if (by_counts) total.sums = node.layer->counts(net.device());
-    const std::vector<std::vector<double>> all = all_gather_numbers(ranks, total.sums);
+    const Node& node = net.graph().producer(net.outputs()[i]);
+    const Metric* metric =
+        summary_of(node) == Summary::kCumulative ? node.layer->as<Metric>() : nullptr;
+    const Output own = batches_ > 0 ? outputs_[i] : Output{};
+    const std::vector<std::vector<double>> all =
+        all_gather_numbers(ranks, metric != nullptr ? metric->tally(net.device()) : own.sums);
     if (ranks->shard.rank > 0) continue;
-    for (const std::vector<double>& sums : std::span(all).subspan(1)) {
-      if (!sums.empty()) total.merge({.sums = sums});
+    if (metric != nullptr) {
+      const auto top = std::ranges::find(node.tops, net.outputs()[i]) - node.tops.begin();
+      outputs_[i].sums = metric->tops_for(all).at(top);
+      continue;
     }
-    if (by_counts)
-      total.sums = node.layer->tops_for(total.sums).at(net.outputs()[i] == node.tops[0] ? 0 : 1);
-    outputs_[i] = total;
+    for (const std::vector<double>& sums : std::span(all).subspan(1)) {
+      if (!sums.empty()) outputs_[i].merge({.sums = sums});
+    }
   }
   batches_ = std::llround(all_reduce_sum(ranks, static_cast<double>(batches_)));
 }
@@ -54,7 +61,7 @@ void Scores::add(const Executor& net) {
     const Value& value = net.graph().values[net.outputs()[i]];
     const Array array = net.read_blob(net.outputs()[i]);
     if (batches_ == 0) {
-      const Summary summary = net.graph().nodes[value.producer].layer->traits().summary;
+      const Summary summary = summary_of(net.graph().nodes[value.producer]);
       const bool listed = summary != Summary::kMean || array.shape.count() <= kMaxListed;
       outputs_.push_back({value.name, value.loss_weight, summary, array.shape,
                           std::vector<double>(listed ? array.values.size() : 1), listed});
@@ -67,7 +74,8 @@ void Scores::add(const Executor& net) {
       continue;
     }
     for (std::size_t j = 0; j < array.values.size(); ++j) {
-      output.sums[j] = array.values[j] + (output.summary == Summary::kLatest ? 0 : output.sums[j]);
+      output.sums[j] =
+          array.values[j] + (output.summary == Summary::kCumulative ? 0 : output.sums[j]);
     }
   }
   ++batches_;

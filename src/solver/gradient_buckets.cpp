@@ -13,7 +13,7 @@ constexpr Index kLargestBucket = 1 << 23;
 constexpr Index kUsualBuckets = 4;
 
 Index padded_count(const Parameter& parameter) {
-  return round_up(parameter.values.count(), kAlignment);
+  return round_up(parameter.values().count(), kAlignment);
 }
 
 }  // namespace
@@ -42,7 +42,7 @@ void GradientBuckets::add_bucket(const std::vector<Parameter*>& members) {
   const OwnedTensor& bucket = buckets_.emplace_back(net_.device(), Shape{end});
   for (Parameter* member : members) {
     end -= padded_count(*member);
-    member->gradient = bucket.part(end, member->values.shape);
+    member->gradient = bucket.part(end, member->values().shape);
     bucket_of_[member] = buckets_.size() - 1;
   }
 }

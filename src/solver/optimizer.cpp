@@ -93,12 +93,13 @@ void Optimizer::tabulate_parameters() {
   for (std::size_t i = 0; i < parameters_.size(); ++i) {
     const Parameter& p = *parameters_[i];
     const std::size_t second = i + parameters_.size();
-    for (Index first = 0; p.gradient && first < p.values.count(); first += kLongest) {
+    for (Index first = 0; p.gradient && first < p.values().count(); first += kLongest) {
       stretches.push_back(
-          {min(kLongest, p.values.count() - first), p.lr_mult, p.decay_mult,
-           p.values.data() + first, p.gradient.data() + first, history_[i].data() + first,
+          {min(kLongest, p.values().count() - first), p.lr_mult, p.decay_mult,
+           p.values().data() + first, p.gradient.data() + first, history_[i].data() + first,
            second < history_.size() ? history_[second].data() + first : nullptr,
-           first == 0 && p.lr_mult > 0 ? divide_up(p.values.count(), kLongest) : 0, p.keeps_zeros});
+           first == 0 && p.lr_mult > 0 ? divide_up(p.values().count(), kLongest) : 0,
+           p.keeps_zeros});
     }
   }
   if (stretches.empty()) return;
@@ -125,6 +126,9 @@ void Optimizer::update(Index iteration, double rate) {
     auto* norms = static_cast<ops::SumPair*>(stretch_norms_.get());
     device_.run(ops::StretchNorms{{}, table_, norms});
     device_.run(ops::SetLocalRates{update, norms, local->eta, local->decay, local->clips});
+  }
+  for (const ParameterPointer& parameter : parameters_) {
+    if (parameter->gradient) parameter->mutable_values();  // the table has their addresses
   }
   device_.run(update);
 }

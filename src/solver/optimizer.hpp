@@ -39,7 +39,7 @@ class Optimizer {
  private:
   void tabulate_parameters();
   const Shape& history_shape(std::size_t i) const {
-    return parameters_[i % parameters_.size()]->values.shape;
+    return parameters_[i % parameters_.size()]->values().shape;
   }
 
   Rule rule_;

@@ -17,14 +17,25 @@ void copy_from_first_rank(const Executor& net, bool statistics_only) {
   std::erase_if(parameters, [&](const auto& p) { return statistics_only && !is_statistic(*p); });
   for (const ParameterPointer& parameter : parameters) {
     if (ranks->shard.rank > 0)
-      net.device().zero(parameter->values.address, parameter->values.bytes());
-    ranks->start_all_reduce(parameter->values);
+      net.device().zero(parameter->values().address, parameter->values().bytes());
+    ranks->start_all_reduce(parameter->mutable_values());
   }
   ranks->finish_all_reduces();
 }
 
 std::string state_name(const Node& node, int rank) {
   return rank == 0 ? node.spec.name : concat(node.spec.name, " on rank ", rank);
+}
+
+// A node's layer and its parametrizations, if they have a state. They share one entry in a
+// snapshot: a layer with parametrizations has no state itself, and theirs is only a count of
+// passes.
+std::vector<Stateful*> stateful_parts(const Node& node) {
+  std::vector<Stateful*> parts{node.layer->as<Stateful>()};
+  for (const auto& part : node.parametrizations)
+    parts.push_back(dynamic_cast<Stateful*>(part.get()));
+  std::erase(parts, nullptr);
+  return parts;
 }
 
 }  // namespace
@@ -47,9 +58,9 @@ void require_same_weights(const Executor& net) {
   std::vector<double> checksums;
   for (const ParameterPointer& parameter : distinct_parameters(net.graph())) {
     if (is_statistic(*parameter)) continue;
-    const std::vector<float> values = read(net.device(), parameter->values).values;
+    const std::vector<float> values = read(net.device(), parameter->values()).values;
     checksums.push_back(
-        checksum({reinterpret_cast<const char*>(values.data()), parameter->values.bytes()}));
+        checksum({reinterpret_cast<const char*>(values.data()), parameter->values().bytes()}));
   }
   const auto all = all_gather_numbers(net.ranks(), checksums);
   for (std::size_t rank = 1; rank < all.size(); ++rank) {
@@ -61,7 +72,9 @@ void require_same_weights(const Executor& net) {
 std::map<std::string, Array> carried_states(const Executor& net, Index pass) {
   Checkpoint own;
   for (const Node& node : net.graph().nodes) {
-    if (auto carried = node.layer->carried_into(net.device(), pass))
+    const std::vector<Stateful*> parts = stateful_parts(node);
+    if (parts.empty()) continue;
+    if (auto carried = parts[0]->state_before(net.device(), pass))
       own.carried[state_name(node, shard_of(net.ranks()).rank)] = std::move(*carried);
   }
   if (net.ranks() == nullptr) return own.carried;
@@ -76,7 +89,8 @@ void restore_carried_states(const Executor& net, const std::map<std::string, Arr
   for (const Node& node : net.graph().nodes) {
     auto found = states.find(state_name(node, shard_of(net.ranks()).rank));
     if (found == states.end()) found = states.find(state_name(node, 0));
-    if (found != states.end()) node.layer->carry_in(net.device(), found->second);
+    if (found == states.end()) continue;
+    for (Stateful* part : stateful_parts(node)) part->restore_state(net.device(), found->second);
   }
 }
 

@@ -13,7 +13,7 @@ class StatisticsBackup {
   explicit StatisticsBackup(const Executor& net) : net_(net) {
     for (const ParameterPointer& parameter : distinct_parameters(net.graph())) {
       if (parameter->kind == ParameterSpec::Kind::kStatistic)
-        copies_.emplace_back(parameter->values, OwnedTensor(net.device(), parameter->values.shape));
+        copies_.emplace_back(parameter, OwnedTensor(net.device(), parameter->values().shape));
     }
     save();
   }
@@ -22,17 +22,17 @@ class StatisticsBackup {
   void save() const {
     for (const auto& [live, copy] : copies_)
       net_.device().run(
-          ops::CopyUnlessFault{{live.count()}, live.data(), copy.data(), net_.fault()});
+          ops::CopyUnlessFault{{copy.count()}, live->values().data(), copy.data(), net_.fault()});
   }
   void restore() const {
     for (const auto& [live, copy] : copies_)
-      net_.device().run(
-          ops::CopyUnlessFault{{live.count()}, copy.data(), live.data(), net_.fault()});
+      net_.device().run(ops::CopyUnlessFault{
+          {copy.count()}, copy.data(), live->mutable_values().data(), net_.fault()});
   }
 
  private:
   const Executor& net_;
-  std::vector<std::pair<Tensor, OwnedTensor>> copies_;
+  std::vector<std::pair<ParameterPointer, OwnedTensor>> copies_;
 };
 
 }  // namespace caffe

@@ -6,6 +6,8 @@
 #include <utility>
 
 #include "exec/log_summary.hpp"
+#include "graph/gradients.hpp"
+#include "graph/validate_labels.hpp"
 #include "graph/weights.hpp"
 #include "solver/evaluation.hpp"
 #include "solver/replicas.hpp"
@@ -91,6 +93,7 @@ void Trainer::build_nets(const SolverNets& nets, const NetContext& context,
   net_ = std::make_unique<Executor>(nets.train, context,
                                     ExecutorOptions{.random = random, .backward = true});
   require_loss(net_->graph());
+  validate_labels(net_->graph());
   log_summary("Train net", *net_);
   if (std::ranges::none_of(net_->graph().values, &Value::has_gradient))
     net_->graph().location.warn("no gradient reaches any weights, so nothing is learned");
@@ -148,7 +151,7 @@ void Trainer::accumulate_gradients() {
     if (part > 0) net_->device().submit();
     net_->forward(iteration_ * intervals_.iter_size + part);
     if (!net_->device().asynchronous()) await_device();
-    net_->update_state();
+    net_->update_statistics();
     if (buckets_ && part + 1 == intervals_.iter_size) {
       buckets_->backward();
     } else {

@@ -3,6 +3,7 @@
 #include <glog/logging.h>
 
 #include "exec/log_summary.hpp"
+#include "graph/validate_labels.hpp"
 
 namespace caffe {
 
@@ -17,6 +18,7 @@ Validator::Validator(const std::vector<SolverNets::Test>& tests, const NetContex
   for (const SolverNets::Test& test : tests) {
     const ExecutorOptions options{.random = random, .partner = &trained};
     tests_.push_back({std::make_unique<Executor>(test.net, context, options), test.batches});
+    validate_labels(tests_.back().net->graph());
     log_summary("Test net", *tests_.back().net);
   }
 }

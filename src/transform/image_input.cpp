@@ -23,7 +23,7 @@ std::optional<Sample> typical_record(const std::string& path, Pixels pixels) {
 
 // The channels that the first convolution was trained on; 0 if that cannot be told.
 Index trained_channels(const NetDescription& net, const std::string& weights) {
-  const auto first = std::ranges::find(net.layers, "Convolution", &LayerSpec::type);
+  const auto first = std::ranges::find(net.layers, Category::kConvolution, category_of);
   if (first == net.layers.end()) return 0;
   for (const LayerWeights& layer : read_caffemodel(weights).layers) {
     if (layer.name != first->name || layer.blobs.empty() || layer.blobs[0].shape.rank() != 4)
@@ -57,7 +57,7 @@ ImageInput::ImageInput(const Subgraph& net, Preprocessing given,
   const LayerSpec& source = feed.source;
   if (!given.mean_file.empty())
     given.mean_values = channel_averages(read_mean_image(given.mean_file));
-  if (source.type == "Input") {
+  if (is_input(source)) {
     const Shape declared = declared_shape(source, feed.blob);
     if (declared.rank() != 4) source.location().fail("images need a 4-D input, not ", declared);
     channels = declared[1];
@@ -74,7 +74,7 @@ ImageInput::ImageInput(const Subgraph& net, Preprocessing given,
 
   if (channels == 0 && !weights.empty()) channels = trained_channels(net.net, weights[0]);
   if (channels == 0) channels = config.pixels == Pixels::kGrey ? 1 : 3;
-  Normalization& normalization = config.normalization;
+  PixelNormalization& normalization = config.normalization;
   if (!given.mean_values.empty()) normalization.mean_values = given.mean_values;
   normalization.scale = given.scale.value_or(normalization.scale);
   normalization.mean_values =
@@ -88,7 +88,8 @@ void ImageInput::study_data_layer(const LayerSpec& source, const Preprocessing& 
                            " layer does not say how to prepare images; use a net ",
                            "with an Input layer");
   }
-  config = read_recipe(source, given.mean_values.empty() ? MeanFile::kRead : MeanFile::kSkip);
+  config = properties_of(source).read_config(
+      source, given.mean_values.empty() ? MeanFile::kRead : MeanFile::kSkip);
   Geometry& g = config.geometry;
   g.random_crop = g.mirror = false;
   g.scale_chance = 0;
@@ -98,10 +99,9 @@ void ImageInput::study_data_layer(const LayerSpec& source, const Preprocessing& 
   if (const auto& mean = config.normalization.mean_image) {
     channels = mean->shape[1];
     stored = spatial_size(mean->shape);
-  } else if (source.type == "Data" && given.width == 0) {
+  } else if (!config.database.empty() && given.width == 0) {
     try {
-      const std::string path = source.settings.block("data_param").text("source");
-      if (const std::optional<Sample> record = typical_record(path, config.pixels)) {
+      if (const std::optional<Sample> record = typical_record(config.database, config.pixels)) {
         channels = record->image.channels();
         stored = record->image.size();
       }

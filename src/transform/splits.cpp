@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
+
+#include "layers/inserted_layers.hpp"
 
 namespace caffe {
 
@@ -30,7 +33,7 @@ NetDescription with_splits(NetDescription net) {
     for (std::size_t t = 0; t < layer.tops.size(); ++t) {
       if (tops[i][t].readers.size() < 2 || tops[i][t].overwritten) continue;
       LayerSpec split = LayerSpec::make(concat(layer.tops[t], '_', layer.name, '_', t, "_split"),
-                                        "Split", "", layer.location());
+                                        kSplitType, "", layer.location());
       split.bottoms = {layer.tops[t]};
       for (std::string* bottom : tops[i][t].readers)
         split.tops.push_back(*bottom = concat(split.name, '_', split.tops.size()));

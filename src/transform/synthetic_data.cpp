@@ -4,73 +4,104 @@
 #include <map>
 #include <set>
 
-#include "layers/ctc/ctc_layer.hpp"
-#include "transform/subgraph.hpp"
+#include "layers/inserted_layers.hpp"
+#include "transform/roles.hpp"
 
 namespace caffe {
 namespace {
 
-bool scores_labels(const LayerSpec& layer) {
-  const std::set<std::string> losses{"SoftmaxWithLoss", "InfogainLoss", "HingeLoss",
-                                     "MultinomialLogisticLoss"};
-  return layer.bottoms.size() >= 2 &&
-         (losses.contains(layer.type) || is_metric(layer) || ctc_blank(layer));
-}
+// Makes up the labels of each loss and metric, in the shape that its predictions need.
+class LabelReplacer {
+ public:
+  explicit LabelReplacer(const LayerSpec& images) : images_(images) {}
 
-// The blobs that the sources make, each with its layer.
-std::map<std::string, const LayerSpec*> source_blobs(const NetDescription& net) {
-  std::map<std::string, const LayerSpec*> blobs;
-  for (const LayerSpec& layer : net.layers) {
-    if (!is_source(layer)) continue;
-    for (const std::string& top : layer.tops) blobs[top] = &layer;
+  void add(LayerSpec layer) {
+    drop_valid_lengths(layer, images_);
+    replace_labels(layer);
+    const bool gives_labels = is_source(layer)
+                                  ? !is_generator(layer) || properties_of(layer).stands_in_for_data
+                                  : prepares_labels(layer) && !layer.bottoms.empty() &&
+                                        labels_.contains(layer.bottoms[0]);
+    for (const std::string& top : layer.tops) {
+      const bool is_image = is_source(layer) && top == images_.tops[0];
+      gives_labels && !is_image ? void(labels_.insert(top)) : void(labels_.erase(top));
+      synthetic_.erase(top);
+    }
+    is_optional.push_back(gives_labels || is_source(layer));
+    layers.push_back(std::move(layer));
   }
-  return blobs;
-}
 
-LayerSpec labels_for(const LayerSpec& consumer) {
-  const Settings scoring =
-      consumer.settings.block(is_metric(consumer) ? "accuracy_param" : "softmax_param");
-  LayerSpec labels = LayerSpec::make(
-      consumer.bottoms[1], "SyntheticLabels",
-      ctc_blank(consumer) ? "ctc_loss_param {}"
-                          : concat("softmax_param { axis: ", scoring.integer("axis"), " }"),
-      consumer.location());
-  labels.bottoms = {consumer.bottoms[0]};
-  labels.tops = {consumer.bottoms[1]};
-  return labels;
+  std::vector<LayerSpec> layers;
+  std::vector<bool> is_optional;  ///< for each layer: whether it goes if nothing reads its tops
+
+ private:
+  void replace_labels(LayerSpec& scorer) {
+    const std::optional<std::size_t> position = label_bottom(scorer);
+    if (!position) return;
+    const LabelBottom& labels = properties_of(scorer).labels;
+    if (labels.kind == LabelBottom::kSequences) {  // every line is whole, so no lengths are needed
+      scorer.bottoms = {scorer.bottoms[0], scorer.bottoms[*position]};
+      return replace(scorer, 1, labels.kind);
+    }
+    replace(scorer, *position, labels.kind);
+    if (labels.kind != LabelBottom::kValues && labels.kind != LabelBottom::kPairFlags) return;
+    for (std::size_t i = 0; i < scorer.bottoms.size(); ++i)
+      replace(scorer, i, LabelBottom::kValues);
+  }
+
+  void replace(LayerSpec& scorer, std::size_t bottom, LabelBottom::Kind kind) {
+    const auto predictions = std::ranges::find_if(
+        scorer.bottoms, [&](const std::string& blob) { return !labels_.contains(blob); });
+    std::string& blob = scorer.bottoms[bottom];
+    if (!labels_.contains(blob) || predictions == scorer.bottoms.end()) return;
+    const auto [entry, is_new] =
+        synthetic_.try_emplace(blob, concat(blob, "/synthetic", layers.size()));
+    if (is_new) {
+      const std::string_view block = properties_of(scorer).labels.axis_block;
+      const Index axis = block.empty() ? 1 : scorer.settings.block(block).integer("axis");
+      layers.push_back(
+          synthetic_labels_layer(blob, kind, axis, *predictions, entry->second, scorer.location()));
+      is_optional.push_back(false);
+    }
+    blob = entry->second;
+  }
+
+  const LayerSpec& images_;
+  std::set<std::string> labels_;  // the blobs that come from the data and are not the images
+  std::map<std::string, std::string> synthetic_;  // the names of their replacements
+};
+
+// What takes the place of one top of a source: a second input, or else a label map.
+LayerSpec placeholder(const LayerSpec& source, const std::string& top, const Shape& images) {
+  if (is_generator(source) && source.tops.size() == 1) return source;
+  const Shape shape = is_input(source) ? declared_shape(source, top) : images.with(1, 1);
+  return input_layer(source.name, top, shape, source.location());
 }
 
 }  // namespace
 
 NetDescription with_synthetic_data(NetDescription net, const Shape& images) {
-  const LayerSpec& main = image_source(net);
-  std::map<std::string, const LayerSpec*> unmade = source_blobs(net);
-  std::vector<LayerSpec> layers{
-      LayerSpec::input(main.name, {main.tops[0]}, {images}, main.location())};
-  unmade.erase(main.tops[0]);
-  for (LayerSpec layer : net.layers) {
-    if (is_source(layer)) continue;
-    drop_valid_lengths(layer, main);
-    if (ctc_blank(layer) && layer.bottoms.size() > 2)
-      layer.bottoms = {layer.bottoms[0],
-                       layer.bottoms[layer.type == "WarpCTCLoss" ? layer.bottoms.size() - 1 : 1]};
-    for (std::size_t i = 0; i < layer.bottoms.size(); ++i) {
-      const auto blob = unmade.extract(layer.bottoms[i]);
-      if (!blob) continue;
-      const LayerSpec& source = *blob.mapped();
-      if (i == 1 && scores_labels(layer)) {
-        layers.push_back(labels_for(layer));
-      } else if (is_made_up(source) && source.tops.size() == 1) {
-        layers.push_back(source);
-      } else {  // a second input, or else a label map
-        const Shape shape =
-            source.type == "Input" ? declared_shape(source, blob.key()) : images.with(1, 1);
-        layers.push_back(LayerSpec::input(source.name, {blob.key()}, {shape}, source.location()));
-      }
+  const LayerSpec main = image_source(net);
+  LabelReplacer replacer(main);
+  for (const LayerSpec& layer : net.layers) replacer.add(layer);
+
+  net.layers.clear();
+  std::set<std::string> needed;
+  for (std::size_t i = replacer.layers.size(); i-- > 0;) {
+    const LayerSpec& layer = replacer.layers[i];
+    bool is_read = false;
+    for (const std::string& top : layer.tops) {
+      if (needed.erase(top) == 0) continue;
+      is_read = true;
+      if (is_source(layer) && top != main.tops[0])
+        net.layers.push_back(placeholder(layer, top, images));
     }
-    layers.push_back(layer);
+    if (is_source(layer) || (replacer.is_optional[i] && !is_read)) continue;
+    needed.insert(layer.bottoms.begin(), layer.bottoms.end());
+    net.layers.push_back(layer);
   }
-  net.layers = std::move(layers);
+  net.layers.push_back(input_layer(main.name, main.tops[0], images, main.location()));
+  std::ranges::reverse(net.layers);
   return net;
 }
 

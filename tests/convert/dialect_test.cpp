@@ -67,9 +67,9 @@ TEST_F(Dialects, OpenCvRunsTheReferenceNet) {
       test_context(), {});
   for (const ParameterPointer& parameter : distinct_parameters(net.graph())) {
     if (parameter->kind == ParameterSpec::Kind::kWeights) continue;
-    Array values = random_array(parameter->values.shape, 1);
+    Array values = random_array(parameter->values().shape, 1);
     for (float& value : values.values) value = 1 + value / 4;
-    write(net.device(), values.values, parameter->values);
+    write(net.device(), values.values, parameter->values());
   }
   save_weights(net.graph(), net.device(), "m/weights.caffemodel");
   write_npy("m/trial/in_data.npy", random_array({1, 3, 48, 40}, 2));

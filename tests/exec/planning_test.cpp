@@ -40,11 +40,11 @@ TEST(Planning, EveryModelGivesTheSameWithoutThePasses) {
       perturb_last_bits(net, perturbation);
       net.forward(0);
       std::vector<Array> arrays{{Shape(), {static_cast<float>(net.collect_loss())}}};
-      net.update_state();
+      net.update_statistics();
       net.backward();
       for (const Node& node : net.graph().nodes) {
         for (const ParameterPointer& p : node.params)
-          arrays.push_back(read(net.device(), p->gradient ? p->gradient : p->values));
+          arrays.push_back(read(net.device(), p->gradient ? p->gradient : p->values()));
       }
       return arrays;
     };

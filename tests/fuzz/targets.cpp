@@ -71,7 +71,7 @@ void prototxt(std::string_view bytes) {
   net.forward(0);
   net.collect_loss();
   for (const ValueId id : net.outputs()) net.read_blob(id);
-  net.update_state();
+  net.update_statistics();
   net.backward();
 }
 

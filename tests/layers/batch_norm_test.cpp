@@ -23,7 +23,7 @@ void load_blobs(const TestNet& net, const std::vector<Array>& blobs, bool nvcaff
 void train_on(TestNet& net, float a, float b) {
   net.set("x", {{2, 1}, {a, b}});
   net.forward(0);
-  net.update_state();
+  net.update_statistics();
 }
 
 TEST_F(BatchNormForms, AveragesStartAsACopyUnlessLoaded) {

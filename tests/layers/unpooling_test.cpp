@@ -90,7 +90,7 @@ TEST(Bn, PspNetsKeepsRunningAverages) {
               layer("BN", "x", "y", "bn_param { slope_filler { value: 1 } momentum: 0.75 }"));
   net.set("x", {{2, 1, 1, 1}, {1, 5}});
   net.forward(0);
-  net.update_state();
+  net.update_statistics();
   EXPECT_TRUE(close(read(net.device(), net.parameter("y", 2).values), {{1, 1, 1, 1}, {0.75}}));
   EXPECT_TRUE(close(read(net.device(), net.parameter("y", 3).values), {{1, 1, 1, 1}, {1}}));
   EXPECT_THAT(error_of([] {

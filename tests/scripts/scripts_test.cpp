@@ -58,10 +58,10 @@ TEST_F(Scripts, TheBypassNetIsTheSameFoldedOrUnrolled) {
             concat(R"(python3 "$SOURCE/models/bypass/generate.py" --batch 4 --channels 3 )", form)),
         Passes::kOn, NetPhase::kTest);
     for (const ParameterPointer& p : distinct_parameters(net.graph()))
-      write(
-          net.device(),
-          weights.try_emplace(p->values.shape, read(net.device(), p->values)).first->second.values,
-          p->values);
+      write(net.device(),
+            weights.try_emplace(p->values().shape, read(net.device(), p->values()))
+                .first->second.values,
+            p->values());
     losses.push_back(net.objective());
   }
   EXPECT_NEAR(losses[0], losses[1], 1e-5);

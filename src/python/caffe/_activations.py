@@ -78,7 +78,7 @@ class Node:
 
     @property
     def is_split(self) -> bool:
-        return self.type == "Split" and self.name.endswith("_split")
+        return _caffe.LayerType(self.type).is_split and self.name.endswith("_split")
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,8 @@ class Activations:
         self.diffs: list[ValueMirror] = []
         self.blobs: dict[str, Activation] = {}
         self._crossings: dict[tuple[int, int, bool], Crossing] = {}
-        self._dummies = [id for node in nodes if node.type == "DummyData" for id in node.tops]
+        dummies = [node for node in nodes if _caffe.LayerType(node.type).stands_in_for_data]
+        self._dummies = [id for node in dummies for id in node.tops]
         self._overrides: dict[int, Floats] = {}  # what scripts have written to those
         self._forward_count = net.forward_count()
         for id, value in enumerate(self.values):

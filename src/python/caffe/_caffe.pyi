@@ -32,7 +32,16 @@ class Value:
     is_output: bool
     kept: bool
 
+PYTHON_TYPE: str
+
+class LayerType:
+    is_split: bool
+    stands_in_for_data: bool
+    loads_images: bool
+    def __init__(self, name: str) -> None: ...
+
 class Parameter:
+    def is_on_host(self, diff: bool) -> bool: ...
     def shape(self) -> list[int]: ...
     def pinned(self) -> Parameter: ...  # to its present tensors, whatever is shared later
     def identity(self, diff: bool, /) -> int: ...

@@ -38,7 +38,7 @@ class Parameter(Blob):
     def find_mirrors(self) -> None:
         self.mirrors: dict[bool, ParameterMirror] = {}
         for diff in (False, True):
-            if self._parameter.memory(diff) is not None:
+            if self._parameter.is_on_host(diff):
                 continue
             address = self._parameter.identity(diff)  # 0 for the diff of one that learns nothing
             mirror = _mirrors.get(address) if address else None

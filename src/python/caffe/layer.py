@@ -11,7 +11,7 @@ from .blob import Blob, Floats, view_of
 
 
 def layer_type_list() -> list[str]:
-    return sorted([*_caffe.layer_types(), "Python"])
+    return sorted([*_caffe.layer_types(), _caffe.PYTHON_TYPE])
 
 
 class LayerBlob(Blob):

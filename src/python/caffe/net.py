@@ -80,8 +80,7 @@ class Net:
             self._layer_names.append(name)
             self.layers.append(NetLayer(kind, [*blobs]))
             nodes.append(Node(name, kind, bottoms, tops))
-            loads = kind.endswith("Data") and kind not in ("MemoryData", "DummyData")
-            if loads or self._is_on_gpu:
+            if _caffe.LayerType(kind).loads_images or self._is_on_gpu:
                 turns.forbid_fork()
         self._list_mirrors()
         self._activations = Activations(native, nodes, turns)

@@ -1,4 +1,5 @@
 #include "caffe/custom_layer.hpp"
+#include "layers/inserted_layers.hpp"
 #include "python/native/native.hpp"
 
 namespace caffe::python {
@@ -54,12 +55,23 @@ class PythonLayer final : public CustomLayer {
 }  // namespace
 
 LayerTypes python_layer_types(bool as_errors) {
-  return {{"Python", [as_errors](const LayerInfo& info) {
+  return {{kPythonType, [as_errors](const LayerInfo& info) {
              return std::make_unique<PythonLayer>(info, as_errors);
            }}};
 }
 
 void bind_layers(py::module_& module) {
+  py::class_<LayerType>(module, "LayerType")
+      .def(py::init([](const std::string& name) { return layer_type(name); }))
+      .def_property_readonly(
+          "is_split", [](const LayerType& type) { return type.category == Category::kSplit; })
+      .def_property_readonly(
+          "stands_in_for_data",
+          [](const LayerType& type) { return type.properties.stands_in_for_data; })
+      .def_property_readonly("loads_images", [](const LayerType& type) {
+        return type.properties.read_config != nullptr;
+      });
+  module.attr("PYTHON_TYPE") = kPythonType;
   py::class_<Blob, std::shared_ptr<Blob>>(module, "HostBlob")
       .def(py::init<>())
       .def("shape", [](const Blob& blob) { return blob.shape().sizes(); })

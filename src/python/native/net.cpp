@@ -31,7 +31,10 @@ NetHandle open_net(const std::string& path, bool training, const Opening& how) {
 // A parameter, with the net that keeps its device alive.
 struct ParameterHandle {
   const OwnedTensor& tensor(bool diff) const {
-    return diff ? parameter->gradient : parameter->values;
+    return diff ? parameter->gradient : parameter->values();
+  }
+  const OwnedTensor& mutable_tensor(bool diff) const {
+    return diff ? parameter->gradient : parameter->mutable_values();
   }
 
   std::shared_ptr<Executor> net;
@@ -49,9 +52,9 @@ bool exchange(Device& device, const Tensor& tensor, const py::buffer& array, boo
   return true;
 }
 
-bool has_unused_rows(const Executor& net, ValueId id) {
+const PaddedOutput* padded_producer(const Executor& net, ValueId id) {
   const Graph& graph = net.graph();
-  return graph.nodes[graph.values.at(id).producer].layer->traits().has_unused_rows;
+  return graph.nodes[graph.values.at(id).producer].layer->as<PaddedOutput>();
 }
 
 // Of a detector's boxes, only the rows in use are shown.
@@ -59,20 +62,20 @@ Array without_unused_rows(const Executor& net, ValueId id) {
   const Tensor tensor = net.blob(id);
   if (!tensor) return {net.plan().written.values[id].shape};
   Array array = read(net.device(), tensor);
-  net.graph().nodes[net.graph().values[id].producer].layer->drop_unused_rows(array);
+  padded_producer(net, id)->drop_unused_rows(array);
   return array;
 }
 
 Sizes shape_of(const NetHandle& handle, ValueId id) {
   const Executor& net = *handle.net;
-  if (has_unused_rows(net, id)) return without_unused_rows(net, id).shape.sizes();
+  if (padded_producer(net, id) != nullptr) return without_unused_rows(net, id).shape.sizes();
   const Value& value = net.graph().values[id];
   return (value.is_input ? value : net.plan().written.values[id]).shape.sizes();
 }
 
 bool read_value(const NetHandle& handle, ValueId id, bool diff, const py::buffer& array) {
   const Executor& net = *handle.net;
-  if (diff || !has_unused_rows(net, id))
+  if (diff || padded_producer(net, id) == nullptr)
     return exchange(net.device(), diff ? net.gradient(id) : net.blob(id), array, true);
   const Floats host(array, true);
   const Array rows = without_unused_rows(net, id);
@@ -85,13 +88,14 @@ double forward(const NetHandle& handle, int first, int last, const std::function
   Executor& net = *handle.net;
   net.forward(net.next_pass(first), {first, last}, prepare);
   const double loss = net.collect_loss(Executor::NonFinite::kAllow);
-  if (handle.updates_statistics) net.update_state({first, last});
+  if (handle.updates_statistics) net.update_statistics({first, last});
   return loss;
 }
 
 void share_weights(const NetHandle& handle, const NetHandle& owner) {
-  if (handle.owners == nullptr) fail("a solver's net can lend its weights, but not borrow them");
-  if (handle.net->device().asynchronous() != owner.net->device().asynchronous())
+  if (handle.owners == nullptr)
+    fail("a solver's net can give its weights to another net, but not take another's");
+  if (!handle.net->device().shares_memory_with(owner.net->device()))
     fail("only nets on the same device can share their weights");
   handle.owners->push_back(owner.net);
   share_values(handle.net->graph(), owner.net->graph());
@@ -116,10 +120,15 @@ void bind_graph(py::module_& module) {
            [](const ParameterHandle& p, bool diff) {
              return reinterpret_cast<std::uintptr_t>(p.tensor(diff).address);
            })
+      .def("is_on_host",
+           [](const ParameterHandle& p, bool diff) {
+             return p.tensor(diff) && p.net->device().has_host_memory();
+           })
       .def("memory",
            [](const ParameterHandle& p, bool diff) -> std::optional<Memory> {
-             const OwnedTensor& tensor = p.tensor(diff);
-             if (!tensor || p.net->device().asynchronous()) return std::nullopt;
+             if (!p.tensor(diff) || !p.net->device().has_host_memory()) return std::nullopt;
+             const OwnedTensor& tensor =
+                 diff ? p.parameter->gradient : p.parameter->exposed_values();
              return Memory{tensor.buffer(), tensor.data(), tensor.count()};
            })
       .def("read",
@@ -127,7 +136,7 @@ void bind_graph(py::module_& module) {
              return exchange(p.net->device(), p.tensor(diff), array, true);
            })
       .def("write", [](const ParameterHandle& p, bool diff, const py::buffer& array) {
-        return exchange(p.net->device(), p.tensor(diff), array, false);
+        return exchange(p.net->device(), p.mutable_tensor(diff), array, false);
       });
 }
 
