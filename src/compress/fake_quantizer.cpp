@@ -48,15 +48,14 @@ void FakeQuantizer::observe(const Call& call, const Tensor& values) {
   const auto params_of = [](const FakeQuantizer* other) -> const ops::QuantParams* {
     return other != nullptr ? other->on_device() : nullptr;
   };
-  device_.run(ops::ObserveRange{{},
-                                values.count(),
-                                values.data(),
-                                scheme,
-                                tracking,
-                                before,
-                                after,
-                                {params_of(factors[0]), params_of(factors[1])},
-                                on_device()});
+  device_.run(ops::ObserveRange{.count = values.count(),
+                                .x = values.data(),
+                                .scheme = scheme,
+                                .tracking = tracking,
+                                .before = before,
+                                .after = after,
+                                .factors = {params_of(factors[0]), params_of(factors[1])},
+                                .qparams = on_device()});
   if (display == 0 || call.pass == 0 || call.pass % display != 0) return;
   if (const std::optional<TensorQuantization> used = qparams()) {
     const ops::QuantParams& shown = used->channels[0];
@@ -69,9 +68,13 @@ void FakeQuantizer::observe(const Call& call, const Tensor& values) {
 void FakeQuantizer::fake_quantize(const Call& call, const Tensor& from, const Tensor& to) {
   if (observer_) observe(call, from);
   device_.run(ops::FakeQuantize{
-      stored_.channels.size() > 1 ? to.around(stored_.axis) : stored_.view(to.shape), on_device(),
-      from.data(), to.data(), random_.has_value(), random_.value_or(Random()).derive(call.pass),
-      to.nchw_order()});
+      .view = stored_.channels.size() > 1 ? to.around(stored_.axis) : stored_.view(to.shape),
+      .channels = on_device(),
+      .x = from.data(),
+      .y = to.data(),
+      .stochastic = random_.has_value(),
+      .random = random_.value_or(Random()).derive(call.pass),
+      .nchw = to.nchw_order()});
 }
 
 std::optional<TensorQuantization> FakeQuantizer::qparams() const {

@@ -71,8 +71,10 @@ AxisView TensorQuantization::view(const Shape& blob) const {
 }
 
 Array TensorQuantization::fake_quantized(Array blob) const {
-  const ops::FakeQuantize fake_quantize{view(blob.shape), channels.data(), blob.values.data(),
-                                        blob.values.data()};
+  const ops::FakeQuantize fake_quantize{.view = view(blob.shape),
+                                        .channels = channels.data(),
+                                        .x = blob.values.data(),
+                                        .y = blob.values.data()};
   for (Index i = 0; i < fake_quantize.size(); ++i) fake_quantize(i);
   return blob;
 }

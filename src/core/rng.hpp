@@ -4,7 +4,7 @@
 
 namespace caffe {
 
-/// One draw after another, for drawing pictures.
+/// A random number generator that advances, for code that draws one number after another.
 class Rng {
  public:
   explicit Rng(Random random) : random_(random) {}
@@ -12,6 +12,10 @@ class Rng {
   /// From `low` to `high`, both included.
   int pick(int low, int high) {
     return low + static_cast<int>(random_.below(draws_++, high - low + 1));
+  }
+  template <class T>
+  T choose(const std::vector<T>& choices) {
+    return choices[pick(0, static_cast<int>(choices.size()) - 1)];
   }
   std::uint64_t seed() { return random_.bits(draws_++); }
 

@@ -110,12 +110,15 @@ void BoundPlan::execute(const Step& step, const Bound& t, const PassSettings& se
       return ops::cast(device_, t.bottoms[0], t.tops[0]);
     case Step::Kind::kCopy:
       return device_.run(ops::WeightedSum{
-          {t.tops[0].count()}, 1, t.bottoms[0].data(), 0, nullptr, t.tops[0].data()});
+          .count = t.tops[0].count(), .a = t.bottoms[0].data(), .y = t.tops[0].data()});
     case Step::Kind::kAdd:
-      return device_.run(ops::WeightedSum{
-          {t.tops[0].count()}, 1, t.bottoms[0].data(), 1, t.bottoms[1].data(), t.tops[0].data()});
+      return device_.run(ops::WeightedSum{.count = t.tops[0].count(),
+                                          .a = t.bottoms[0].data(),
+                                          .b = t.bottoms[1].data(),
+                                          .y = t.tops[0].data()});
     case Step::Kind::kFill:
-      return device_.run(ops::FillConstant{{t.tops[0].count()}, step.constant, t.tops[0].data()});
+      return device_.run(ops::FillConstant{
+          .count = t.tops[0].count(), .value = step.constant, .y = t.tops[0].data()});
     case Step::Kind::kAddLoss:
       if (settings.is_replay) return;
       return device_.run(ops::AccumulateLoss{t.bottoms[0].count(), t.bottoms[0].data(),

@@ -20,7 +20,7 @@ double Executor::collect_loss(NonFinite non_finite) {
 }
 
 void Executor::move_loss(double* to, double factor) {
-  device().run(ops::MoveLoss{&status()->loss, factor, to});
+  device().run(ops::MoveLoss{.loss = &status()->loss, .factor = factor, .to = to});
 }
 
 void Executor::check_faults() {
@@ -32,13 +32,12 @@ void Executor::check_faults() {
 // From here on, all ranks have the same loss, and all or none have a fault.
 void Executor::all_reduce_status(Index pass) {
   PassStatus* own = status();
-  device().run(ops::PackStatus{{}, &own->loss, &own->fault, own->packed});
+  device().run(ops::PackStatus{.loss = &own->loss, .fault = &own->fault, .shared = own->packed});
   ranks()->all_reduce({{.shape = {2}, .element = Element::kFloat64}, own->packed});
-  device().run(ops::UnpackStatus{{},
-                                 own->packed,
-                                 static_cast<double>(ranks()->shard.ranks),
-                                 &own->loss,
-                                 {&own->fault, 0, pass}});
+  device().run(ops::UnpackStatus{.shared = own->packed,
+                                 .ranks = static_cast<double>(ranks()->shard.ranks),
+                                 .loss = &own->loss,
+                                 .fault = {&own->fault, 0, pass}});
 }
 
 void Executor::report(const Fault& fault) {

@@ -108,128 +108,126 @@ class Scheduler {
       step.saved.push_back(fresh(type));
     }
     step.in_place = layer.traits().in_place;
-    ;
-  }
-  forward_steps_.push_back(plan_.steps.size());
-  plan_.steps.push_back(std::move(step));
+    forward_steps_.push_back(plan_.steps.size());
+    plan_.steps.push_back(std::move(step));
 
-  for (const ValueId top : node().tops) {
-    // Callers and the loss read float32.
-    if (values()[top].kept || values()[top].loss_weight != 0)
-      plan_.data[top] = with_element(plan_.data[top], Element::kFloat32);
-    if (values()[top].loss_weight == 0) continue;
-    plan_.steps.push_back({.kind = Step::Kind::kAddLoss,
-                           .node = current_,
-                           .bottoms = {as_stored(plan_.data[top])},
-                           .constant = values()[top].loss_weight});
+    for (const ValueId top : node().tops) {
+      // Callers and the loss read float32.
+      if (values()[top].kept || values()[top].loss_weight != 0)
+        plan_.data[top] = with_element(plan_.data[top], Element::kFloat32);
+      if (values()[top].loss_weight == 0) continue;
+      plan_.steps.push_back({.kind = Step::Kind::kAddLoss,
+                             .node = current_,
+                             .bottoms = {as_stored(plan_.data[top])},
+                             .constant = values()[top].loss_weight});
+    }
   }
-}
 
   // A later step of the current node, with its saved tensors and the shapes of the rest.
   Step follow_up(Step::Kind kind) const {
-  const Step& forward = plan_.steps[forward_steps_[current_]];
-  return {kind, current_, shapes_only(forward.bottoms), shapes_only(forward.tops), forward.saved};
-}
-
-void update_statistics() {
-  if (updates_statistics(*node().layer))
-    plan_.steps.push_back(follow_up(Step::Kind::kUpdateStatistics));
-}
-
-void add_gradient(ValueId value, SlotId term) {
-  if (values()[value].kept) term = with_element(term, Element::kFloat32);
-  SlotId& total = plan_.gradients[value];
-  if (total == kNoSlot) {
-    total = term;
-    return;
+    const Step& forward = plan_.steps[forward_steps_[current_]];
+    return {kind, current_, shapes_only(forward.bottoms), shapes_only(forward.tops), forward.saved};
   }
-  const Layout layout = plan_.slots[plan_.data[value]].type.layout;
-  const Operand a = in_form(total, layout);
-  const Operand b = in_form(term, layout);
-  const Operand sum = fresh(a.type);
-  plan_.steps.push_back({.kind = Step::Kind::kAdd,
-                         .node = current_,
-                         .bottoms = {a, b},
-                         .tops = {sum},
-                         .in_place = true});
-  total = sum.slot;
-}
 
-// Adds what comes from outside the net's layers: the caller's output gradient, or the loss weight.
-void complete_gradient(ValueId id) {
-  const Value& value = values()[id];
-  if (value.gradient_is_given)
-    add_gradient(id, fresh({value.shape}, Slot::Home::kOutputGradient, id).slot);
-  if (value.loss_weight == 0 && plan_.gradients[id] != kNoSlot) return;
-  const Operand constant = fresh(typed(value.shape, plan_.slots[plan_.data[id]].type.layout));
-  plan_.steps.push_back({.kind = Step::Kind::kFill,
-                         .node = current_,
-                         .tops = {constant},
-                         .constant = value.loss_weight});
-  add_gradient(id, constant.slot);
-}
-
-// Gives the step the forward tensors that the layer says it reads. Others can be freed early.
-void add_reads(Step& step, const BackwardReads& reads) const {
-  const Layer& layer = *node().layer;
-  const Step& forward = plan_.steps[forward_steps_[current_]];
-  for (std::size_t i = 0; i < forward.bottoms.size(); ++i) {
-    const bool read = layer.role(i) != Role::kData
-                          ? reads.labels
-                          : reads.bottoms && !layer.has_identity_gradient(i);
-    if (read) step.bottoms[i] = forward.bottoms[i];
+  void update_statistics() {
+    if (updates_statistics(*node().layer))
+      plan_.steps.push_back(follow_up(Step::Kind::kUpdateStatistics));
   }
-  if (reads.tops) step.tops = forward.tops;
-}
 
-SlotId passed_on(const Operand& gradient) {
-  if (!plan_.graph.has_editable_gradients) return gradient.slot;
-  const Operand from = in_form(gradient.slot, gradient.type.layout);
-  plan_.steps.push_back({Step::Kind::kCopy, current_, {from}, {fresh(from.type)}});
-  return plan_.steps.back().tops[0].slot;
-}
-
-void backward() {
-  const auto has_gradient = [&](ValueId top) { return values()[top].has_gradient; };
-  if (std::ranges::none_of(node().tops, has_gradient)) return;
-  const Layer& layer = *node().layer;
-  const BackwardReads reads = layer.backward_reads(node().learns);
-  const std::span<const ValueId> tops = node().tops;
-  const std::size_t read = min(reads.top_gradients, tops.size());
-  for (std::size_t i = 0; i < tops.size(); ++i) {
-    if (i < read || has_gradient(tops[i])) complete_gradient(tops[i]);
+  void add_gradient(ValueId value, SlotId term) {
+    if (values()[value].kept) term = with_element(term, Element::kFloat32);
+    SlotId& total = plan_.gradients[value];
+    if (total == kNoSlot) {
+      total = term;
+      return;
+    }
+    const Layout layout = plan_.slots[plan_.data[value]].type.layout;
+    const Operand a = in_form(total, layout);
+    const Operand b = in_form(term, layout);
+    const Operand sum = fresh(a.type);
+    plan_.steps.push_back({.kind = Step::Kind::kAdd,
+                           .node = current_,
+                           .bottoms = {a, b},
+                           .tops = {sum},
+                           .in_place = true});
+    total = sum.slot;
   }
-  if (node().bottoms.empty() && node().params.empty()) return;
 
-  Step step = follow_up(Step::Kind::kBackward);
-  add_reads(step, reads);
-  for (const ValueId top : tops.first(read)) {
-    step.top_gradients.push_back(
-        in_form(plan_.gradients[top], node().layout, values()[top].element));
+  // Adds what comes from outside the net's layers: the caller's output gradient, or the loss
+  // weight.
+  void complete_gradient(ValueId id) {
+    const Value& value = values()[id];
+    if (value.gradient_is_given)
+      add_gradient(id, fresh({value.shape}, Slot::Home::kOutputGradient, id).slot);
+    if (value.loss_weight == 0 && plan_.gradients[id] != kNoSlot) return;
+    const Operand constant = fresh(typed(value.shape, plan_.slots[plan_.data[id]].type.layout));
+    plan_.steps.push_back({.kind = Step::Kind::kFill,
+                           .node = current_,
+                           .tops = {constant},
+                           .constant = value.loss_weight});
+    add_gradient(id, constant.slot);
   }
-  bool has_work = std::ranges::find(node().learns, true) != node().learns.end();
-  step.bottom_gradients = shapes_only(step.bottoms);
-  for (std::size_t i = 0; i < node().bottoms.size(); ++i) {
-    if (!node().propagates[i] || layer.has_identity_gradient(i)) continue;
-    step.bottom_gradients[i] = fresh(step.bottoms[i].type);
-    has_work = true;
+
+  // Gives the step the forward tensors that the layer says it reads. Others can be freed early.
+  void add_reads(Step& step, const BackwardReads& reads) const {
+    const Layer& layer = *node().layer;
+    const Step& forward = plan_.steps[forward_steps_[current_]];
+    for (std::size_t i = 0; i < forward.bottoms.size(); ++i) {
+      const bool read = layer.role(i) != Role::kData
+                            ? reads.labels
+                            : reads.bottoms && !layer.has_identity_gradient(i);
+      if (read) step.bottoms[i] = forward.bottoms[i];
+    }
+    if (reads.tops) step.tops = forward.tops;
   }
-  step.in_place = layer.traits().in_place;
-  ;
-}
-if (has_work) plan_.steps.push_back(step);
 
-for (std::size_t i = 0; i < node().bottoms.size(); ++i) {
-  if (!node().propagates[i]) continue;
-  add_gradient(node().bottoms[i], layer.has_identity_gradient(i) ? passed_on(step.top_gradients[0])
-                                                                 : step.bottom_gradients[i].slot);
-}
-}
+  SlotId passed_on(const Operand& gradient) {
+    if (!plan_.graph.has_editable_gradients) return gradient.slot;
+    const Operand from = in_form(gradient.slot, gradient.type.layout);
+    plan_.steps.push_back({Step::Kind::kCopy, current_, {from}, {fresh(from.type)}});
+    return plan_.steps.back().tops[0].slot;
+  }
 
-Plan plan_;
-int current_ = 0;
-std::vector<std::size_t> forward_steps_;  // for each node
-std::map<std::tuple<SlotId, Layout, Element>, SlotId> converted_;
+  void backward() {
+    const auto has_gradient = [&](ValueId top) { return values()[top].has_gradient; };
+    if (std::ranges::none_of(node().tops, has_gradient)) return;
+    const Layer& layer = *node().layer;
+    const BackwardReads reads = layer.backward_reads(node().learns);
+    const std::span<const ValueId> tops = node().tops;
+    const std::size_t read = min(reads.top_gradients, tops.size());
+    for (std::size_t i = 0; i < tops.size(); ++i) {
+      if (i < read || has_gradient(tops[i])) complete_gradient(tops[i]);
+    }
+    if (node().bottoms.empty() && node().params.empty()) return;
+
+    Step step = follow_up(Step::Kind::kBackward);
+    add_reads(step, reads);
+    for (const ValueId top : tops.first(read)) {
+      step.top_gradients.push_back(
+          in_form(plan_.gradients[top], node().layout, values()[top].element));
+    }
+    bool has_work = std::ranges::find(node().learns, true) != node().learns.end();
+    step.bottom_gradients = shapes_only(step.bottoms);
+    for (std::size_t i = 0; i < node().bottoms.size(); ++i) {
+      if (!node().propagates[i] || layer.has_identity_gradient(i)) continue;
+      step.bottom_gradients[i] = fresh(step.bottoms[i].type);
+      has_work = true;
+    }
+    step.in_place = layer.traits().in_place;
+    if (has_work) plan_.steps.push_back(step);
+
+    for (std::size_t i = 0; i < node().bottoms.size(); ++i) {
+      if (!node().propagates[i]) continue;
+      add_gradient(node().bottoms[i], layer.has_identity_gradient(i)
+                                          ? passed_on(step.top_gradients[0])
+                                          : step.bottom_gradients[i].slot);
+    }
+  }
+
+  Plan plan_;
+  int current_ = 0;
+  std::vector<std::size_t> forward_steps_;  // for each node
+  std::map<std::tuple<SlotId, Layout, Element>, SlotId> converted_;
 };
 
 }  // namespace

@@ -43,35 +43,49 @@ float Filler::fan(const Shape& shape) const {
 
 void Filler::fill(Device& device, const Tensor& tensor, Random random) const {
   const Shape& shape = tensor.shape;
-  const ops::Elementwise all{tensor.count()};
+  const Index count = tensor.count();
   const Index rows = shape.rank() > 0 ? shape[0] : 1;
   float* y = tensor.data();
   switch (type_) {
     case Type::kConstant:
-      return device.run(ops::FillConstant{all, first_, y});
+      return device.run(ops::FillConstant{.count = count, .value = first_, .y = y});
     case Type::kUniform:
-      return device.run(ops::FillUniform{all, first_, second_, random, y});
+      return device.run(ops::FillUniform{
+          .count = count, .low = first_, .high = second_, .random = random, .y = y});
     case Type::kGaussian: {
       const float density =
           sparse_ < 0 ? 1 : static_cast<float>(sparse_) / static_cast<float>(rows);
-      return device.run(
-          ops::FillGaussian{all, first_, second_, density, random, random.derive("sparse"), y});
+      return device.run(ops::FillGaussian{.count = count,
+                                          .mean = first_,
+                                          .deviation = second_,
+                                          .density = density,
+                                          .random = random,
+                                          .mask = random.derive("sparse"),
+                                          .y = y});
     }
     case Type::kPositiveUnitball:
-      return device.run(ops::FillUnitRows{{rows}, all.count / rows, random, y});
+      return device.run(
+          ops::FillUnitRows{.count = rows, .width = count / rows, .random = random, .y = y});
     case Type::kXavier: {
       const float bound = std::sqrt(3 / fan(shape));
-      return device.run(ops::FillUniform{all, -bound, bound, random, y});
+      return device.run(
+          ops::FillUniform{.count = count, .low = -bound, .high = bound, .random = random, .y = y});
     }
     case Type::kMsra:
-      return device.run(ops::FillGaussian{all, 0, std::sqrt(2 / fan(shape)), 1, random, random, y});
+      return device.run(ops::FillGaussian{.count = count,
+                                          .mean = 0,
+                                          .deviation = std::sqrt(2 / fan(shape)),
+                                          .density = 1,
+                                          .random = random,
+                                          .mask = random,
+                                          .y = y});
     case Type::kGiven:
       return write(device, values_, tensor);
     case Type::kBilinear:
       if (shape.rank() != 4 || shape[2] != shape[3]) {
         fail("the bilinear filler needs square 2-D kernels, and this blob is ", shape);
       }
-      return device.run(ops::FillBilinear{all, shape[3], y});
+      return device.run(ops::FillBilinear{.count = count, .side = shape[3], .y = y});
   }
 }
 

@@ -1,6 +1,7 @@
 #include "layers/host_layer.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "ops/elementwise.hpp"
 
@@ -109,7 +110,8 @@ void HostLayer::backward(const Call& call) {
     require_shape(*custom_->blobs[i], sum);
     const auto* term =
         static_cast<const float*>(call.device.stage(custom_->blobs[i]->diff(), sum.bytes()));
-    call.device.run(ops::WeightedSum{{sum.count()}, 1, sum.data(), 1, term, sum.data()});
+    call.device.run(
+        ops::WeightedSum{.count = sum.count(), .a = sum.data(), .b = term, .y = sum.data()});
   }
 }
 

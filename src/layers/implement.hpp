@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <numeric>
+#include <utility>
 
 #include "layers/interfaces.hpp"
 #include "ops/channel.hpp"
@@ -48,7 +49,7 @@ inline float* data_or_null(Tensors tensors, std::size_t i) {
 /// Copies between tensors of one size and layout, unless the plan has put them in one place.
 inline void copy_values(Device& device, const Tensor& from, const Tensor& to) {
   if (from.address != to.address)
-    device.run(ops::WeightedSum{{to.count()}, 1, from.data(), 0, nullptr, to.data()});
+    device.run(ops::WeightedSum{.count = to.count(), .a = from.data(), .y = to.data()});
 }
 
 inline OwnedTensor constant_tensor(Device& device, const std::vector<float>& values) {

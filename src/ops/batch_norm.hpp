@@ -12,7 +12,8 @@ namespace caffe::ops {
 
 /// Mean and biased variance in one pass. Values are taken relative to the channel's first, so
 /// that the sum of squares does not swamp the variance.
-struct ChannelMoments : ChannelReduction<SumPair> {
+struct ChannelMoments : ChannelReduction<ChannelMoments, SumPair> {
+  AxisView view;
   const float* x;
   float* mean;
   float* variance;
@@ -31,7 +32,8 @@ struct ChannelMoments : ChannelReduction<SumPair> {
 };
 
 /// Turns statistics into the coefficients of an Affine.
-struct NormalizingFactors : Elementwise {
+struct NormalizingFactors : Elementwise<NormalizingFactors> {
+  Index count;
   const float* mean;  ///< if absent, nothing is normalized
   const float* variance;
   const float* weight;  ///< optional divisor of both, for statistics kept as sums
@@ -62,7 +64,8 @@ struct RunningStatistics {
   const Fault* fault;
 };
 
-struct UpdateStatistics : Elementwise {
+struct UpdateStatistics : Elementwise<UpdateStatistics> {
+  Index count;
   RunningStatistics running;
   const float* mean;
   const float* variance;
@@ -101,7 +104,8 @@ struct NormalizedGradient {
   }
 };
 
-struct NormalizedGradientSums : ChannelReduction<SumPair> {
+struct NormalizedGradientSums : ChannelReduction<NormalizedGradientSums, SumPair> {
+  AxisView view;
   NormalizedGradient gradient;
   float* dbeta;
   float* dgamma;
@@ -118,7 +122,8 @@ struct NormalizedGradientSums : ChannelReduction<SumPair> {
 };
 
 /// Adds this batch's sums to whichever parameter gradients are wanted.
-struct BatchNormParameterGradients : Elementwise {
+struct BatchNormParameterGradients : Elementwise<BatchNormParameterGradients> {
+  Index count;
   const float* dbeta;
   const float* dgamma;
   float* beta_gradient;

@@ -6,7 +6,10 @@ namespace caffe::ops {
 
 StridedCopy copy_box(const Shape& box, const Corner& from, const Corner& to) {
   constexpr int kChannelsLastOrder[] = {0, 2, 3, 1};
-  StridedCopy copy{0, {}, from.tensor.data() + from.offset, to.tensor.data() + to.offset};
+  StridedCopy copy{.rank = 0,
+                   .axes = {},
+                   .from = from.tensor.data() + from.offset,
+                   .to = to.tensor.data() + to.offset};
   // In the target's order, with axes merged wherever both sides are contiguous.
   for (int i = 0; i < box.rank(); ++i) {
     const int a = to.tensor.layout == Layout::kChannelsLast ? kChannelsLastOrder[i] : i;

@@ -35,18 +35,16 @@ struct ChannelAffine {
   }
 };
 
-/// The shape of a reduction over everything but one axis.
-template <class T>
+/// The base of a reduction over everything but the axis of `Op::view`.
+template <class Op, class T>
 struct ChannelReduction : Reduction<T> {
-  AxisView view;
-
-  CAFFE_HOST_DEVICE ChannelReduction(AxisView over) : view(over) {}
-  CAFFE_HOST_DEVICE Index segments() const { return view.size; }
-  CAFFE_HOST_DEVICE Index length() const { return view.positions(); }
+  CAFFE_HOST_DEVICE Index segments() const { return static_cast<const Op*>(this)->view.size; }
+  CAFFE_HOST_DEVICE Index length() const { return static_cast<const Op*>(this)->view.positions(); }
 };
 
 /// sums[c] += the sum of a, or of a * b, over channel c.
-struct ChannelSum : ChannelReduction<double> {
+struct ChannelSum : ChannelReduction<ChannelSum, double> {
+  AxisView view;
   const float* a;
   const float* b;
   float* sums;
@@ -74,7 +72,8 @@ struct LeakByChannel {
   }
 };
 
-struct SlopeGradient : ChannelReduction<double> {
+struct SlopeGradient : ChannelReduction<SlopeGradient, double> {
+  AxisView view;
   const float* x;
   const float* dy;
   float* gradient;

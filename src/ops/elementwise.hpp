@@ -6,22 +6,25 @@
 
 namespace caffe::ops {
 
+/// The base of a map over `Op::count` elements.
+template <class Op>
 struct Elementwise {
-  Index count;
-  CAFFE_HOST_DEVICE Index size() const { return count; }
+  CAFFE_HOST_DEVICE Index size() const { return static_cast<const Op*>(this)->count; }
 };
 
 /// Written so that a NaN passes through, to be noticed at the loss.
 CAFFE_HOST_DEVICE inline float rectify(float x, float slope) { return x * (x > 0 ? 1 : slope); }
 
-struct Relu : Elementwise {
+struct Relu : Elementwise<Relu> {
+  Index count;
   const float* x;
   float slope;
   float* y;
   CAFFE_HOST_DEVICE void operator()(Index i) const { y[i] = rectify(x[i], slope); }
 };
 
-struct ReluBackward : Elementwise {
+struct ReluBackward : Elementwise<ReluBackward> {
+  Index count;
   const float* sign;  ///< positive where x was
   const float* dy;
   float slope;
@@ -29,13 +32,15 @@ struct ReluBackward : Elementwise {
   CAFFE_HOST_DEVICE void operator()(Index i) const { dx[i] = dy[i] * (sign[i] > 0 ? 1 : slope); }
 };
 
-struct Tanh : Elementwise {
+struct Tanh : Elementwise<Tanh> {
+  Index count;
   const float* x;
   float* y;
   CAFFE_HOST_DEVICE void operator()(Index i) const { y[i] = tanhf(x[i]); }
 };
 
-struct TanhBackward : Elementwise {
+struct TanhBackward : Elementwise<TanhBackward> {
+  Index count;
   const float* y;
   const float* dy;
   float* dx;
@@ -62,7 +67,8 @@ struct Dropout {
 
 /// y = alpha a + beta b, or alpha a if there is no b.
 /// y = alpha a + beta b. With the defaults, it is a copy of a.
-struct WeightedSum : Elementwise {
+struct WeightedSum : Elementwise<WeightedSum> {
+  Index count;
   float alpha = 1;
   const float* a;
   float beta = 1;
@@ -74,7 +80,8 @@ struct WeightedSum : Elementwise {
 };
 
 /// y = sign x numerator / denominator, with both of those on the device.
-struct ScaleByRatio : Elementwise {
+struct ScaleByRatio : Elementwise<ScaleByRatio> {
+  Index count;
   const float* x;
   const float* numerator;
   const float* denominator;
@@ -85,7 +92,8 @@ struct ScaleByRatio : Elementwise {
   }
 };
 
-struct Multiply : Elementwise {
+struct Multiply : Elementwise<Multiply> {
+  Index count;
   const float* a;
   const float* b;
   float* y;
@@ -94,7 +102,8 @@ struct Multiply : Elementwise {
 
 /// Enters input number `index` (from 1) against the best so far. As in Caffe, input 1 wins a tie
 /// with input 0, and later inputs lose theirs.
-struct Maximum : Elementwise {
+struct Maximum : Elementwise<Maximum> {
+  Index count;
   const float* best;
   const float* challenger;
   std::int32_t index;
@@ -107,7 +116,8 @@ struct Maximum : Elementwise {
   }
 };
 
-struct SelectWinner : Elementwise {
+struct SelectWinner : Elementwise<SelectWinner> {
+  Index count;
   const std::int32_t* winner;
   std::int32_t index;
   const float* dy;

@@ -5,13 +5,15 @@
 
 namespace caffe::ops {
 
-struct FillConstant : Elementwise {
+struct FillConstant : Elementwise<FillConstant> {
+  Index count;
   float value;
   float* y;
   CAFFE_HOST_DEVICE void operator()(Index i) const { y[i] = value; }
 };
 
-struct FillUniform : Elementwise {
+struct FillUniform : Elementwise<FillUniform> {
+  Index count;
   float low, high;
   Random random;
   float* y;
@@ -20,7 +22,8 @@ struct FillUniform : Elementwise {
   }
 };
 
-struct FillGaussian : Elementwise {
+struct FillGaussian : Elementwise<FillGaussian> {
+  Index count;
   float mean, deviation;
   float density;  ///< the chance that a value is kept; the others are 0
   Random random, mask;
@@ -31,7 +34,8 @@ struct FillGaussian : Elementwise {
 };
 
 /// `count` rows of positive values, each summing to 1.
-struct FillUnitRows : Elementwise {
+struct FillUnitRows : Elementwise<FillUnitRows> {
+  Index count;
   Index width;
   Random random;
   float* y;
@@ -43,7 +47,8 @@ struct FillUnitRows : Elementwise {
 };
 
 /// Square interpolation kernels, symmetric for every size.
-struct FillBilinear : Elementwise {
+struct FillBilinear : Elementwise<FillBilinear> {
+  Index count;
   Index side;
   float* y;
   CAFFE_HOST_DEVICE float tap(Index i) const {
@@ -52,7 +57,8 @@ struct FillBilinear : Elementwise {
   CAFFE_HOST_DEVICE void operator()(Index i) const { y[i] = tap(i / side % side) * tap(i % side); }
 };
 
-struct FillLabels : Elementwise {
+struct FillLabels : Elementwise<FillLabels> {
+  Index count;
   Index classes;
   Random random;
   float* y;

@@ -54,14 +54,16 @@ struct Function {
   }
 };
 
-struct ApplyFunction : Elementwise {
+struct ApplyFunction : Elementwise<ApplyFunction> {
+  Index count;
   Function f;
   const float* x;
   float* y;
   CAFFE_HOST_DEVICE void operator()(Index i) const { y[i] = f.value(x[i]); }
 };
 
-struct FunctionBackward : Elementwise {
+struct FunctionBackward : Elementwise<FunctionBackward> {
+  Index count;
   Function f;
   const float* x;
   const float* dy;

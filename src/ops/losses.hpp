@@ -9,8 +9,8 @@
 
 namespace caffe::ops {
 
-/// A term is a loss, with 1 if it counts and 0 if it is ignored.
-struct LossSum : Reduction<SumPair> {
+/// The arguments that every loss has.
+struct LossSum {
   Index terms;
   Index fixed_normalizer;  ///< 0: the number of terms that count
   float* errors;
@@ -18,9 +18,7 @@ struct LossSum : Reduction<SumPair> {
   float* normalizer;
   float* counted = nullptr;  ///< optional: the number of terms that count
 
-  CAFFE_HOST_DEVICE static Index segments() { return 1; }
-  CAFFE_HOST_DEVICE Index length() const { return terms; }
-  CAFFE_HOST_DEVICE void finish(Index /*segment*/, const SumPair& total) const {
+  CAFFE_HOST_DEVICE void finish(const SumPair& total) const {
     const double divisor =
         fixed_normalizer > 0 ? static_cast<double>(fixed_normalizer) : max(total.second, 1.0);
     *loss = static_cast<float>(total.first / divisor);
@@ -29,9 +27,21 @@ struct LossSum : Reduction<SumPair> {
   }
 };
 
+/// The base of a loss with the arguments `Op::sum`. A term is a pair: its loss, and 1 if it counts
+/// or 0 if it is ignored.
+template <class Op>
+struct LossReduction : Reduction<SumPair> {
+  CAFFE_HOST_DEVICE static Index segments() { return 1; }
+  CAFFE_HOST_DEVICE Index length() const { return static_cast<const Op*>(this)->sum.terms; }
+  CAFFE_HOST_DEVICE void finish(Index /*segment*/, const SumPair& total) const {
+    static_cast<const Op*>(this)->sum.finish(total);
+  }
+};
+
 /// -w[label] ln p[label], where p is the softmax of the scores. With a matrix of gains, that is
 /// summed over all classes, weighted by the label's row.
-struct SoftmaxLoss : LossSum {
+struct SoftmaxLoss : LossReduction<SoftmaxLoss> {
+  LossSum sum;
   AxisView view;
   const float* scores;
   Labels labels;
@@ -40,12 +50,12 @@ struct SoftmaxLoss : LossSum {
 
   CAFFE_HOST_DEVICE SumPair term(Index /*segment*/, Index position) const {
     const Index label = labels.at(position);
-    float* error = errors + view.offset(position, 0);
+    float* error = sum.errors + view.offset(position, 0);
     if (label < 0) {
       for (Index c = 0; c < view.size; ++c) error[c * view.inner] = 0;
       return {};
     }
-    Softmax{view, scores, errors}(position);
+    Softmax{view, scores, sum.errors}(position);
     if (gains != nullptr) return {weigh_by_gains(error, gains + label * view.size), 1};
     const float weight = class_weights != nullptr ? class_weights[label] : 1;
     const float probability = error[label * view.inner];
@@ -56,21 +66,22 @@ struct SoftmaxLoss : LossSum {
 
   CAFFE_HOST_DEVICE float weigh_by_gains(float* probabilities, const float* gain) const {
     float all_gains = 0;
-    float sum = 0;
+    float loss = 0;
     for (Index c = 0; c < view.size; ++c) all_gains += gain[c];
     for (Index c = 0; c < view.size; ++c) {
       const float p = probabilities[c * view.inner];
-      sum -= gain[c] * logf(max(p, 1e-20F));
+      loss -= gain[c] * logf(max(p, 1e-20F));
       probabilities[c * view.inner] = p * all_gains - gain[c];
     }
-    return sum;
+    return loss;
   }
 };
 
 /// Of d = w (a - b), for each element: d^2 / 2, |d|, or the first within 1 and the second beyond.
-struct DistanceLoss : LossSum {
+struct DistanceLoss : LossReduction<DistanceLoss> {
   enum class Kind { kSquared, kAbsolute, kSmooth };
 
+  LossSum sum;
   Kind kind;
   const float* a;
   const float* b;
@@ -80,27 +91,29 @@ struct DistanceLoss : LossSum {
     const float weight = weights != nullptr ? weights[i] : 1;
     const float d = weight * (a[i] - b[i]);
     const bool squared = kind == Kind::kSquared || (kind == Kind::kSmooth && fabsf(d) < 1);
-    errors[i] = weight * (squared ? d : sign_of(d));
+    sum.errors[i] = weight * (squared ? d : sign_of(d));
     return {squared ? d * d / 2 : fabsf(d) - (kind == Kind::kSmooth ? 0.5F : 0), 1};
   }
 };
 
-struct SigmoidLoss : LossSum {
+struct SigmoidLoss : LossReduction<SigmoidLoss> {
+  LossSum sum;
   const float* scores;
   Labels targets;  ///< from 0 to 1
 
   CAFFE_HOST_DEVICE SumPair term(Index /*segment*/, Index i) const {
     const bool ignored = targets.is_ignored(i);
-    errors[i] = ignored ? 0 : logistic(scores[i]) - targets.values[i];
+    sum.errors[i] = ignored ? 0 : logistic(scores[i]) - targets.values[i];
     return ignored ? SumPair{}
                    : SumPair{softplus(scores[i]) - double{targets.values[i]} * scores[i], 1};
   }
 };
 
 /// For each score of each sample: a hinge, plain or squared, or -ln of the label's probability.
-struct ClassLoss : LossSum {
+struct ClassLoss : LossReduction<ClassLoss> {
   enum class Kind { kHinge, kSquaredHinge, kLikelihood };
 
+  LossSum sum;
   Kind kind;
   const float* scores;
   Labels labels;
@@ -109,19 +122,20 @@ struct ClassLoss : LossSum {
     const bool is_label = labels.at(i / labels.classes) == i % labels.classes;
     if (kind == Kind::kLikelihood) {
       const float probability = max(scores[i], 1e-20F);
-      errors[i] = is_label ? -1 / probability : 0;
+      sum.errors[i] = is_label ? -1 / probability : 0;
       return {is_label ? -logf(probability) : 0, 1};
     }
     const float side = is_label ? 1 : -1;
     const float margin = max(1 - side * scores[i], 0.0F);
-    errors[i] = -side * (kind == Kind::kHinge ? sign_of(margin) : 2 * margin);
+    sum.errors[i] = -side * (kind == Kind::kHinge ? sign_of(margin) : 2 * margin);
     return {kind == Kind::kHinge ? margin : margin * margin, 1};
   }
 };
 
 /// For each pair of rows: half their squared distance if they are alike, else half its squared
 /// shortfall.
-struct ContrastiveLoss : LossSum {
+struct ContrastiveLoss : LossReduction<ContrastiveLoss> {
+  LossSum sum;
   Index width;
   const float* a;
   const float* b;
@@ -140,7 +154,8 @@ struct ContrastiveLoss : LossSum {
       value = legacy ? shortfall : shortfall * shortfall;
       factor = legacy ? -sign_of(shortfall) : -shortfall / (sqrtf(squared) + 1e-4F);
     }
-    for (Index i = pair * width; i < (pair + 1) * width; ++i) errors[i] = factor * (a[i] - b[i]);
+    for (Index i = pair * width; i < (pair + 1) * width; ++i)
+      sum.errors[i] = factor * (a[i] - b[i]);
     return {value / 2, 1};
   }
 };

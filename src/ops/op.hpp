@@ -1,4 +1,4 @@
-// An operation is a struct of arguments that is also its own portable kernel. There are three
+// An operation is a struct of arguments that is also its own reference kernel. There are three
 // forms.
 //
 // A map has `size()` and `operator()(i)`; its calls are independent of each other.
@@ -9,6 +9,8 @@
 //
 // A composite derives from Composite and has `expand(device)`, which runs other operations. It is
 // there so that a back end can do the whole of it better.
+//
+// Bases hold no data, so that callers can name every argument with designated initializers.
 //
 // Pointers address device memory. A gradient with respect to a parameter is added to; every other
 // output is overwritten. This folder stays C++17, so that it also compiles as CUDA.

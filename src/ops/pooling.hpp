@@ -176,7 +176,8 @@ struct AveragePoolBackward {
   }
 };
 
-struct PoolingMask : Elementwise {
+struct PoolingMask : Elementwise<PoolingMask> {
+  Index count;
   const std::int32_t* winner;
   float* mask;
   CAFFE_HOST_DEVICE void operator()(Index i) const { mask[i] = static_cast<float>(winner[i]); }

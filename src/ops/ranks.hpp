@@ -23,7 +23,8 @@ struct AverageNormalizer : Once {
 };
 
 /// The sums of each channel's values, then those of their squares, then their number.
-struct MomentSums : Elementwise {
+struct MomentSums : Elementwise<MomentSums> {
+  Index count;
   float* mean;
   float* variance;
   double* sums;
@@ -49,7 +50,8 @@ struct UnpackMoments : MomentSums {
 };
 
 /// Turns sums over the positions of all ranks into this rank's part of them.
-struct ScaleToShard : Elementwise {
+struct ScaleToShard : Elementwise<ScaleToShard> {
+  Index count;
   double positions;
   const double* all_positions;
   float* sums;

@@ -9,8 +9,9 @@ namespace {
 template <class Other>
 void cast_float_and(Device& device, const Tensor& from, const Tensor& to) {
   if (from.element == Element::kFloat32)
-    return device.run(Cast<float, Other>{to.count(), from.data(), to.data<Other>()});
-  device.run(Cast<Other, float>{to.count(), from.data<Other>(), to.data()});
+    return device.run(
+        Cast<float, Other>{.count = to.count(), .from = from.data(), .to = to.data<Other>()});
+  device.run(Cast<Other, float>{.count = to.count(), .from = from.data<Other>(), .to = to.data()});
 }
 
 }  // namespace

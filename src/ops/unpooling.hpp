@@ -57,7 +57,7 @@ struct Unpool : Composite {
 
   template <class Device>
   void expand(Device& device) const {
-    device.run(FillConstant{{mask.whole.count()}, 0, y});
+    device.run(FillConstant{{}, mask.whole.count(), 0, y});
     device.run(ClaimCells{mask, y});
     device.run(FillClaimedCells{mask, x, y});
   }

@@ -42,7 +42,8 @@ struct MoveLoss {
   }
 };
 
-struct CopyUnlessFault : Elementwise {
+struct CopyUnlessFault : Elementwise<CopyUnlessFault> {
+  Index count;
   const float* from;
   float* to;
   const Fault* fault;

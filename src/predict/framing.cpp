@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "graph/shapes.hpp"
+
 namespace caffe {
 namespace {
 

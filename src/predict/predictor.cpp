@@ -150,7 +150,7 @@ std::vector<ClassScore> Predictor::classify(const cv::Mat& image) {
   std::vector<float> scores = run(sample.image).values;
 
   if (!holds_probabilities(built_, output_)) {
-    ops::Softmax{{1, std::ssize(scores), 1}, scores.data(), scores.data()}(0);
+    ops::Softmax{.view = {1, std::ssize(scores), 1}, .x = scores.data(), .y = scores.data()}(0);
   }
   std::vector<ClassScore> class_scores;
   for (Index label = 0; label < std::ssize(scores); ++label)
@@ -190,11 +190,11 @@ std::vector<Index> Predictor::read(const cv::Mat& image, Index blank) {
     fail("the scores of one line must be T x 1 x C, not ", shape);
   std::array<std::int32_t, 2> table{static_cast<std::int32_t>(shape[0]), 0};
   std::vector<float> reading(shape[0]);
-  ops::DecodeGreedily{{},
-                      {shape[0], 1, shape[2], resolve_blank(blank, shape[2]), 0, table.data()},
-                      true,
-                      scores.values.data(),
-                      reading.data()}(0);
+  ops::DecodeGreedily{
+      .truth = {shape[0], 1, shape[2], resolve_blank(blank, shape[2]), 0, table.data()},
+      .merges_repeats = true,
+      .scores = scores.values.data(),
+      .readings = reading.data()}(0);
   return {reading.begin(), std::ranges::find(reading, -1)};
 }
 

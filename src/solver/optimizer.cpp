@@ -120,8 +120,12 @@ void Optimizer::update(Index iteration, double rate) {
   double* squared_norm = rule.clip >= 0 ? squared_norm_.data<double>() : nullptr;
   if (squared_norm != nullptr)
     device_.run(ops::SquaredGradientNorm{table_.cells(), table_, squared_norm});
-  const ops::UpdateWeights update{table_,       rule,  static_cast<float>(rate), rule_.weight_decay,
-                                  squared_norm, fault_};
+  const ops::UpdateWeights update{.parameters = table_,
+                                  .rule = rule,
+                                  .base_rate = static_cast<float>(rate),
+                                  .base_decay = rule_.weight_decay,
+                                  .squared_norm = squared_norm,
+                                  .fault = fault_};
   if (const auto& local = rule_.local_rates; local && table_.count > 0) {
     auto* norms = static_cast<ops::SumPair*>(stretch_norms_.get());
     device_.run(ops::StretchNorms{{}, table_, norms});

@@ -21,13 +21,17 @@ class StatisticsBackup {
   /// Call it as each iteration ends.
   void save() const {
     for (const auto& [live, copy] : copies_)
-      net_.device().run(
-          ops::CopyUnlessFault{{copy.count()}, live->values().data(), copy.data(), net_.fault()});
+      net_.device().run(ops::CopyUnlessFault{.count = copy.count(),
+                                             .from = live->values().data(),
+                                             .to = copy.data(),
+                                             .fault = net_.fault()});
   }
   void restore() const {
     for (const auto& [live, copy] : copies_)
-      net_.device().run(ops::CopyUnlessFault{
-          {copy.count()}, copy.data(), live->mutable_values().data(), net_.fault()});
+      net_.device().run(ops::CopyUnlessFault{.count = copy.count(),
+                                             .from = copy.data(),
+                                             .to = live->mutable_values().data(),
+                                             .fault = net_.fault()});
   }
 
  private:

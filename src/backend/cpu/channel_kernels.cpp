@@ -184,9 +184,9 @@ bool backward(const ops::BatchNormBackward& op, Workers& workers) {
   if (op.view.inner != 1) return false;
   const ChannelLoop loop(op.view, workers);
   const Coefficients k(loop, op.gradient.affine);
-  const float* level = loop.repeat([&](Index c) { return op.share * op.dbeta[c]; });
+  const float* level = loop.repeat([&](Index c) { return op.weight * op.dbeta[c]; });
   const float* trend = loop.repeat(
-      [&](Index c) { return op.share * op.dgamma[c] * op.gradient.inverse_deviation[c]; });
+      [&](Index c) { return op.weight * op.dgamma[c] * op.gradient.inverse_deviation[c]; });
   loop.map(op.dx, [=, read = centered_and_gradient(k, op.gradient)](Index i, Index j) {
     const auto [centered, gradient] = read(i, j);
     const Vector explained = hn::MulAdd(centered, load(trend + j), load(level + j));

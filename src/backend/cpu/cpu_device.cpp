@@ -22,7 +22,7 @@ class CpuDevice final : public Device {
   CpuDevice(int threads, Kernels kernels) : workers_(threads) {
     install_reference_kernels(*this, workers_);
     if (kernels == Kernels::kReference) return;
-    
+
     // Later kernels are asked first, so the list runs from general to special.
     for (const auto& [family, install] : {std::pair("onednn", &install_onednn),
                                           {"direct", install_direct_convolution},
@@ -70,7 +70,7 @@ class CpuDevice final : public Device {
   }
   std::size_t workspace_bytes() const override { return workers_.scratch_bytes(); }
   std::optional<double> run_microbenchmark(Microbenchmark which) override {
-    return run_microbenchmark(which, workers_);
+    return cpu::run_microbenchmark(which, workers_);
   }
 
   void mark_time(std::string_view /*next*/) override { marks_.push_back(Clock::now()); }

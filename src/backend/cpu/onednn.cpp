@@ -63,7 +63,8 @@ class OneDnn {
                 {DNNL_ARG_WEIGHTS, reordered(p, g, op.weights)},
                 {DNNL_ARG_DIFF_SRC, wrap(describe(g.x()), op.x)}});
     if (op.bias == nullptr) return;
-    device_.run(ops::ChannelAffine{g.x().around_channels(), op.x, {.shift = op.bias}, op.x});
+    device_.run(ops::ChannelAffine{
+        .view = g.x().around_channels(), .x = op.x, .affine = {.shift = op.bias}, .y = op.x});
   }
 
   void run(const ops::ConvolutionWeightGradient& op) {

@@ -106,7 +106,7 @@ bool softmax_loss(const ops::SoftmaxLoss& op, Workers& workers) {
   struct alignas(kCacheLine) TaskSum : ops::SumPair {};
   const Index tasks = divide_up(op.view.outer, positions_per_task(op.view));
   TaskSum* sums = workers.scratch().tabulate(tasks, [](Index) { return TaskSum{}; });
-  softmax_by_blocks(op.view, op.scores, op.errors, workers,
+  softmax_by_blocks(op.view, op.scores, op.sum.errors, workers,
                     [&](Index task, float* block, Index first, Index lanes) {
                       sums[task] += subtract_labels(block, op, first, lanes);
                     });

@@ -16,7 +16,7 @@ Shard place_in(MPI_Comm communicator) {
   Shard shard;
   MPI_Comm_rank(communicator, &shard.rank);
   MPI_Comm_size(communicator, &shard.ranks);
-  return share;
+  return shard;
 }
 
 Shard place_on_machine() {
@@ -24,7 +24,7 @@ Shard place_on_machine() {
   MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &neighbours);
   const Shard shard = place_in(neighbours);
   MPI_Comm_free(&neighbours);
-  return share;
+  return shard;
 }
 
 int as_count(Index count) {

@@ -34,7 +34,11 @@ class DropoutLayer final : public ElementwiseLayer, public OnnxExportable {
   void apply(const Call& call, const Tensor& from, const Tensor& to) const {
     if (ratio_ == 0 && from.address == to.address) return;
     const Random draws = random_.derive(call.pass).from(rank_ * to.count());
-    call.device.run(ops::Dropout{to.nchw_order(), from.data(), ratio_, draws, to.data()});
+    call.device.run(ops::Dropout{.nchw = to.nchw_order(),
+                                 .x = from.data(),
+                                 .ratio = ratio_,
+                                 .random = draws,
+                                 .y = to.data()});
   }
 
   float ratio_;

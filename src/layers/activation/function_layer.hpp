@@ -14,13 +14,18 @@ class FunctionLayer : public ElementwiseLayer, public OnnxExportable {
       : ElementwiseLayer(function.kind != Kind::kStep), f_(function) {}
 
   void forward(const Call& call) override {
-    call.device.run(ops::ApplyFunction{
-        {call.tops[0].count()}, f_, call.bottoms[0].data(), call.tops[0].data()});
+    call.device.run(ops::ApplyFunction{.count = call.tops[0].count(),
+                                       .f = f_,
+                                       .x = call.bottoms[0].data(),
+                                       .y = call.tops[0].data()});
   }
   void backward(const Call& call) override {
     const Tensor& dx = call.bottom_gradients[0];
-    call.device.run(ops::FunctionBackward{
-        {dx.count()}, f_, call.bottoms[0].data(), call.top_gradients[0].data(), dx.data()});
+    call.device.run(ops::FunctionBackward{.count = dx.count(),
+                                          .f = f_,
+                                          .x = call.bottoms[0].data(),
+                                          .dy = call.top_gradients[0].data(),
+                                          .dx = dx.data()});
   }
   BackwardReads backward_reads(const std::vector<bool>& /*learned*/) const override {
     return {.bottoms = true};

@@ -15,17 +15,25 @@ class PreluLayer final : public ElementwiseLayer, public OnnxExportable {
 
   void forward(const Call& call) override {
     const Tensor& x = call.bottoms[0];
-    call.device.run(ops::LeakByChannel{view(x), x.data(), x.data(), call.params[0].data(),
-                                       call.tops[0].data()});
+    call.device.run(ops::LeakByChannel{.view = view(x),
+                                       .sign = x.data(),
+                                       .value = x.data(),
+                                       .slopes = call.params[0].data(),
+                                       .y = call.tops[0].data()});
   }
 
   void backward(const Call& call) override {
     const Tensor& x = call.bottoms[0];
     const float* dy = call.top_gradients[0].data();
     if (float* slopes = call.param_gradients[0].data())
-      call.device.run(ops::SlopeGradient{view(x), x.data(), dy, slopes});
+      call.device.run(
+          ops::SlopeGradient{.view = view(x), .x = x.data(), .dy = dy, .gradient = slopes});
     if (float* dx = call.bottom_gradients[0].data())
-      call.device.run(ops::LeakByChannel{view(x), x.data(), dy, call.params[0].data(), dx});
+      call.device.run(ops::LeakByChannel{.view = view(x),
+                                         .sign = x.data(),
+                                         .value = dy,
+                                         .slopes = call.params[0].data(),
+                                         .y = dx});
   }
 
   BackwardReads backward_reads(const std::vector<bool>& /*learned*/) const override {

@@ -12,16 +12,17 @@ class ReluLayer final : public ElementwiseLayer, public Fusable, public OnnxExpo
 
   void forward(const Call& call) override {
     const Tensor& y = call.tops[0];
-    call.device.run(ops::Relu{{y.count()}, call.bottoms[0].data(), slope_, y.data()});
+    call.device.run(
+        ops::Relu{.count = y.count(), .x = call.bottoms[0].data(), .slope = slope_, .y = y.data()});
   }
 
   void backward(const Call& call) override {
     const Tensor& sign = keeps_sign() ? call.tops[0] : call.bottoms[0];
-    call.device.run(ops::ReluBackward{{sign.count()},
-                                      sign.data(),
-                                      call.top_gradients[0].data(),
-                                      slope_,
-                                      call.bottom_gradients[0].data()});
+    call.device.run(ops::ReluBackward{.count = sign.count(),
+                                      .sign = sign.data(),
+                                      .dy = call.top_gradients[0].data(),
+                                      .slope = slope_,
+                                      .dx = call.bottom_gradients[0].data()});
   }
 
   BackwardReads backward_reads(const std::vector<bool>& /*learned*/) const override {

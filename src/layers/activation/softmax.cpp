@@ -17,14 +17,16 @@ class SoftmaxLayer final : public Layer, public OnnxExportable {
 
   void forward(const Call& call) override {
     const Tensor& y = call.tops[0];
-    call.device.run(ops::Softmax{y.around(axis_.in(y.shape)), call.bottoms[0].data(), y.data()});
+    call.device.run(ops::Softmax{
+        .view = y.around(axis_.in(y.shape)), .x = call.bottoms[0].data(), .y = y.data()});
   }
 
   void backward(const Call& call) override {
     const Tensor& y = call.tops[0];
-    call.device.run(ops::SoftmaxBackward{y.around(axis_.in(y.shape)), y.data(),
-                                         call.top_gradients[0].data(),
-                                         call.bottom_gradients[0].data()});
+    call.device.run(ops::SoftmaxBackward{.view = y.around(axis_.in(y.shape)),
+                                         .y = y.data(),
+                                         .dy = call.top_gradients[0].data(),
+                                         .dx = call.bottom_gradients[0].data()});
   }
 
   LayoutUse layout_use(Shapes /*bottoms*/) const override { return LayoutUse::kEither; }

@@ -10,13 +10,15 @@ class TanhLayer final : public ElementwiseLayer, public OnnxExportable {
 
   void forward(const Call& call) override {
     const Tensor& y = call.tops[0];
-    call.device.run(ops::Tanh{{y.count()}, call.bottoms[0].data(), y.data()});
+    call.device.run(ops::Tanh{.count = y.count(), .x = call.bottoms[0].data(), .y = y.data()});
   }
 
   void backward(const Call& call) override {
     const Tensor& y = call.tops[0];
-    call.device.run(ops::TanhBackward{
-        {y.count()}, y.data(), call.top_gradients[0].data(), call.bottom_gradients[0].data()});
+    call.device.run(ops::TanhBackward{.count = y.count(),
+                                      .y = y.data(),
+                                      .dy = call.top_gradients[0].data(),
+                                      .dx = call.bottom_gradients[0].data()});
   }
 
   BackwardReads backward_reads(const std::vector<bool>& /*learned*/) const override {

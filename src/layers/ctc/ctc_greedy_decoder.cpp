@@ -28,16 +28,18 @@ class CtcGreedyDecoderLayer final : public CtcLayer, public CountingMetric {
     const ops::Transcripts truth = read_transcripts(call);
     const bool scores = call.bottoms.size() > 1;
     auto* distances = scores ? call.saved[2].data<std::int32_t>() : nullptr;
-    call.device.run(ops::DecodeGreedily{{},
-                                        truth,
-                                        merges_repeats_,
-                                        call.bottoms[0].data(),
-                                        (scores ? call.saved[1] : call.tops[0]).data(),
-                                        distances});
+    call.device.run(ops::DecodeGreedily{.truth = truth,
+                                        .merges_repeats = merges_repeats_,
+                                        .scores = call.bottoms[0].data(),
+                                        .readings = (scores ? call.saved[1] : call.tops[0]).data(),
+                                        .distances = distances});
     if (!scores) return;
-    call.device.run(ops::ScoreReadings{truth, distances, std::exchange(afresh_, training_),
-                                       static_cast<ops::ReadingTotals*>(totals_.get()),
-                                       call.tops[0].data(), data_or_null(call.tops, 1)});
+    call.device.run(ops::ScoreReadings{.truth = truth,
+                                       .distances = distances,
+                                       .afresh = std::exchange(afresh_, training_),
+                                       .totals = static_cast<ops::ReadingTotals*>(totals_.get()),
+                                       .accuracies = call.tops[0].data(),
+                                       .error_rate = data_or_null(call.tops, 1)});
   }
 
   Summary summary() const override { return summary_; }

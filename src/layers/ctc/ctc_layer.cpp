@@ -78,9 +78,13 @@ ops::Transcripts CtcLayer::transcripts(const Call& call) const {
 ops::Transcripts CtcLayer::read_transcripts(const Call& call) const {
   const bool padded = form_ == Form::kPadded;
   call.device.run(ops::ReadTranscripts{
-      transcripts(call), form_, padded ? data_or_null(call.bottoms, 1) : call.bottoms.back().data(),
-      data_or_null(call.bottoms, padded ? 2 : 1), data_or_null(call.bottoms, 2), is_loss_,
-      call.fault});
+      .to = transcripts(call),
+      .form = form_,
+      .labels = padded ? data_or_null(call.bottoms, 1) : call.bottoms.back().data(),
+      .steps = data_or_null(call.bottoms, padded ? 2 : 1),
+      .lengths = data_or_null(call.bottoms, 2),
+      .must_fit = is_loss_,
+      .fault = call.fault});
   return transcripts(call);
 }
 

@@ -40,16 +40,19 @@ class CtcLossLayer final : public CtcLayer {
 
   void forward(const Call& call) override {
     const ops::Transcripts truth = read_transcripts(call);
-    call.device.run(ops::LogSumExp{truth.steps * truth.items, truth.classes, call.bottoms[0].data(),
-                                   call.saved[1].data<double>()});
+    call.device.run(ops::LogSumExp{.rows = truth.steps * truth.items,
+                                   .width = truth.classes,
+                                   .x = call.bottoms[0].data(),
+                                   .y = call.saved[1].data<double>()});
     call.device.run(ops::CtcPaths{{}, lattice(call)});
     call.device.run(ops::CtcTotal{{}, lattice(call), call.tops[0].data()});
   }
 
   void backward(const Call& call) override {
-    call.device.run(ops::CtcGradient{
-        lattice(call), weighted_ ? call.top_gradients[0].data() : nullptr,
-        call.bottom_gradients[0].data(), static_cast<float>(shard_of(call.ranks).ranks)});
+    call.device.run(ops::CtcGradient{.lattice = lattice(call),
+                                     .factor = weighted_ ? call.top_gradients[0].data() : nullptr,
+                                     .dx = call.bottom_gradients[0].data(),
+                                     .ranks = static_cast<float>(shard_of(call.ranks).ranks)});
   }
 
   BackwardReads backward_reads(const std::vector<bool>& /*learned*/) const override {

@@ -57,10 +57,14 @@ class DetectionOutputLayer final : public Layer, public PaddedOutput, public Onn
     all.scores = call.bottoms[1].data();
     all.boxes = boxes_in(call.saved[0]);
     auto* counts = call.saved[2].data<std::int32_t>();
-    const ops::Survivors survivors{call.saved[1].data<std::int32_t>(), counts,
-                                   counts + all.images * all.classes};
-    call.device.run(ops::DecodeBoxes{all, rules_.code, rules_.with_variance,
-                                     boxes_in(call.bottoms[0]), boxes_in(call.bottoms[2])});
+    const ops::Survivors survivors{.lists = call.saved[1].data<std::int32_t>(),
+                                   .counts = counts,
+                                   .quotas = counts + all.images * all.classes};
+    call.device.run(ops::DecodeBoxes{.all = all,
+                                     .code = rules_.code,
+                                     .with_variance = rules_.with_variance,
+                                     .offsets = boxes_in(call.bottoms[0]),
+                                     .priors = boxes_in(call.bottoms[2])});
     call.device.run(ops::SuppressBoxes{all, rules_.background, rules_.top_k, rules_.min_score,
                                        rules_.max_overlap, rules_.eta, survivors});
     call.device.run(ops::ListDetections{all, survivors, max_kept(all), call.tops[0].data()});

@@ -41,18 +41,19 @@ class PriorBoxLayer final : public Layer, public OnnxExportable {
     const auto step = [&](int axis) {
       return step_[axis] > 0 ? step_[axis] : image(axis) / static_cast<float>(map[2 + axis]);
     };
-    call.device.run(ops::MakePriors{map[2],
-                                    map[3],
-                                    kinds(),
-                                    on_device_.data(),
-                                    image(0),
-                                    image(1),
-                                    step(0),
-                                    step(1),
-                                    offset_,
-                                    clip_,
-                                    {variance_[0], variance_[1], variance_[2], variance_[3]},
-                                    boxes_in(call.tops[0])});
+    call.device.run(
+        ops::MakePriors{.rows = map[2],
+                        .columns = map[3],
+                        .kinds = kinds(),
+                        .sizes = on_device_.data(),
+                        .image_height = image(0),
+                        .image_width = image(1),
+                        .row_step = step(0),
+                        .column_step = step(1),
+                        .offset = offset_,
+                        .clip = clip_,
+                        .variance = {variance_[0], variance_[1], variance_[2], variance_[3]},
+                        .priors = boxes_in(call.tops[0])});
   }
 
   Role role(std::size_t /*bottom*/) const override { return Role::kShapeOnly; }

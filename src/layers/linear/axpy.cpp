@@ -19,22 +19,24 @@ class AxpyLayer final : public Layer, public OnnxExportable {
   }
 
   void forward(const Call& call) override {
-    call.device.run(ops::ChannelAffine{view(call),
-                                       call.bottoms[1].data(),
-                                       {.scale = call.bottoms[0].data()},
-                                       call.tops[0].data(),
-                                       1,
-                                       call.bottoms[2].data()});
+    call.device.run(ops::ChannelAffine{.view = view(call),
+                                       .x = call.bottoms[1].data(),
+                                       .affine = {.scale = call.bottoms[0].data()},
+                                       .y = call.tops[0].data(),
+                                       .slope = 1,
+                                       .residual = call.bottoms[2].data()});
   }
 
   void backward(const Call& call) override {
     const float* dy = call.top_gradients[0].data();
     if (const Tensor& da = call.bottom_gradients[0]) {
       call.device.zero(da.address, da.bytes());
-      call.device.run(ops::ChannelSum{view(call), dy, call.bottoms[1].data(), da.data()});
+      call.device.run(ops::ChannelSum{
+          .view = view(call), .a = dy, .b = call.bottoms[1].data(), .sums = da.data()});
     }
     if (float* dx = call.bottom_gradients[1].data())
-      call.device.run(ops::ChannelAffine{view(call), dy, {.scale = call.bottoms[0].data()}, dx});
+      call.device.run(ops::ChannelAffine{
+          .view = view(call), .x = dy, .affine = {.scale = call.bottoms[0].data()}, .y = dx});
   }
 
   BackwardReads backward_reads(const std::vector<bool>& /*learned*/) const override {

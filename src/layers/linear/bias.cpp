@@ -28,14 +28,17 @@ class BiasLayer final : public Layer,
   void forward(const Call& call) override {
     const Tensor& x = call.bottoms[0];
     const Tensor& b = Broadcast::operand(call.bottoms, call.params);
-    call.device.run(ops::ChannelAffine{
-        broadcast_.view(x, b.shape), x.data(), {.shift = b.data()}, call.tops[0].data()});
+    call.device.run(ops::ChannelAffine{.view = broadcast_.view(x, b.shape),
+                                       .x = x.data(),
+                                       .affine = {.shift = b.data()},
+                                       .y = call.tops[0].data()});
   }
 
   void backward(const Call& call) override {
     const Tensor& dy = call.top_gradients[0];
     const AxisView view = broadcast_.view(dy, Broadcast::operand(call.bottoms, call.params).shape);
-    call.device.run(ops::ChannelSum{view, dy.data(), nullptr, Broadcast::operand_gradient(call)});
+    call.device.run(ops::ChannelSum{
+        .view = view, .a = dy.data(), .b = nullptr, .sums = Broadcast::operand_gradient(call)});
   }
 
   bool has_identity_gradient(std::size_t bottom) const override { return bottom == 0; }

@@ -38,38 +38,51 @@ class EltwiseLayer final : public Layer, public Fusable, public OnnxExportable {
   }
 
   void forward(const Call& call) override {
-    const ops::Elementwise all{call.tops[0].count()};
+    const Index count = call.tops[0].count();
     float* y = call.tops[0].data();
     for (std::size_t i = 1; i < call.bottoms.size(); ++i) {
       const float* so_far = i == 1 ? call.bottoms[0].data() : y;
       const float* x = call.bottoms[i].data();
       if (operation_ == Operation::kSum) {
-        call.device.run(ops::WeightedSum{all, i == 1 ? weights_[0] : 1, so_far, weights_[i], x, y});
+        call.device.run(ops::WeightedSum{.count = count,
+                                         .alpha = i == 1 ? weights_[0] : 1,
+                                         .a = so_far,
+                                         .beta = weights_[i],
+                                         .b = x,
+                                         .y = y});
       } else if (operation_ == Operation::kProduct) {
-        call.device.run(ops::Multiply{all, so_far, x, y});
+        call.device.run(ops::Multiply{.count = count, .a = so_far, .b = x, .y = y});
       } else {
-        call.device.run(
-            ops::Maximum{all, so_far, x, static_cast<std::int32_t>(i), y, winners(call)});
+        call.device.run(ops::Maximum{.count = count,
+                                     .best = so_far,
+                                     .challenger = x,
+                                     .index = static_cast<std::int32_t>(i),
+                                     .y = y,
+                                     .winner = winners(call)});
       }
     }
   }
 
   void backward(const Call& call) override {
-    const ops::Elementwise all{call.tops[0].count()};
+    const Index count = call.tops[0].count();
     const float* dy = call.top_gradients[0].data();
     for (std::size_t i = call.bottoms.size(); i-- > 0;) {  // bottom 0 last: it may overwrite dy
       float* dx = call.bottom_gradients[i].data();
       if (dx == nullptr) continue;
       if (operation_ == Operation::kSum) {
-        call.device.run(ops::WeightedSum{all, weights_[i], dy, 0, nullptr, dx});
+        call.device.run(ops::WeightedSum{.count = count, .alpha = weights_[i], .a = dy, .y = dx});
       } else if (operation_ == Operation::kMax) {
-        call.device.run(
-            ops::SelectWinner{all, winners(call), static_cast<std::int32_t>(i), dy, dx});
+        call.device.run(ops::SelectWinner{.count = count,
+                                          .winner = winners(call),
+                                          .index = static_cast<std::int32_t>(i),
+                                          .dy = dy,
+                                          .dx = dx});
       } else {
         const float* so_far = dy;
         for (std::size_t other = 0; other < call.bottoms.size(); ++other) {
           if (other == i) continue;
-          call.device.run(ops::Multiply{all, so_far, call.bottoms[other].data(), dx});
+          call.device.run(
+              ops::Multiply{.count = count, .a = so_far, .b = call.bottoms[other].data(), .y = dx});
           so_far = dx;
         }
       }

@@ -26,19 +26,28 @@ class EmbedLayer final : public Layer, public OnnxExportable {
   void forward(const Call& call) override {
     const Tensor& x = call.bottoms[0];
     float* y = call.tops[0].data();
-    call.device.run(ops::GatherRows{checked(call, x, {x.data(), rows_}), x.count(), width_,
-                                    call.params[0].data(), y});
+    call.device.run(ops::GatherRows{.indices = checked(call, x, {x.data(), rows_}),
+                                    .count = x.count(),
+                                    .width = width_,
+                                    .table = call.params[0].data(),
+                                    .y = y});
     if (const float* bias = data_or_null(call.params, 1))
-      call.device.run(ops::ChannelAffine{{x.count(), width_, 1}, y, {.shift = bias}, y});
+      call.device.run(ops::ChannelAffine{
+          .view = {x.count(), width_, 1}, .x = y, .affine = {.shift = bias}, .y = y});
   }
 
   void backward(const Call& call) override {
     const Tensor& x = call.bottoms[0];
     const float* dy = call.top_gradients[0].data();
     if (float* table = call.param_gradients[0].data())
-      call.device.run(ops::AddToRows{{x.data(), rows_}, x.count(), width_, dy, table});
+      call.device.run(ops::AddToRows{.indices = {x.data(), rows_},
+                                     .count = x.count(),
+                                     .width = width_,
+                                     .y = dy,
+                                     .table = table});
     if (float* bias = data_or_null(call.param_gradients, 1))
-      call.device.run(ops::ChannelSum{AxisView{x.count(), width_, 1}, dy, nullptr, bias});
+      call.device.run(ops::ChannelSum{
+          .view = AxisView{x.count(), width_, 1}, .a = dy, .b = nullptr, .sums = bias});
   }
 
   Role role(std::size_t /*bottom*/) const override { return Role::kLabels; }

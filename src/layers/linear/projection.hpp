@@ -29,7 +29,8 @@ class Projection {
                                         y,
                                         false});
     if (const float* b = data_or_null(call_.params, bias_))
-      call_.device.run(ops::ChannelAffine{{rows_, outputs_, 1}, y, {.shift = b}, y});
+      call_.device.run(
+          ops::ChannelAffine{.view = {rows_, outputs_, 1}, .x = y, .affine = {.shift = b}, .y = y});
   }
 
   /// `dx` is optional.
@@ -42,7 +43,8 @@ class Projection {
               : ops::MatrixProduct{outputs_, inputs_, rows_, {dy, true}, {x, false}, dw, true});
     }
     if (float* db = data_or_null(call_.param_gradients, bias_))
-      device.run(ops::ChannelSum{AxisView{rows_, outputs_, 1}, dy, nullptr, db});
+      device.run(
+          ops::ChannelSum{.view = AxisView{rows_, outputs_, 1}, .a = dy, .b = nullptr, .sums = db});
     if (dx != nullptr)
       device.run(ops::MatrixProduct{rows_,
                                     inputs_,

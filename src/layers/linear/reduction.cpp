@@ -19,17 +19,23 @@ class ReductionLayer final : public Layer, public OnnxExportable {
   }
 
   void forward(const Call& call) override {
-    call.device.run(ops::SumAlong{
-        {}, view(call), function(), factor(call), call.bottoms[0].data(), call.tops[0].data()});
+    call.device.run(ops::SumAlong{.view = view(call),
+                                  .f = function(),
+                                  .factor = factor(call),
+                                  .x = call.bottoms[0].data(),
+                                  .y = call.tops[0].data()});
   }
 
   void backward(const Call& call) override {
     const AxisView v = view(call);
     float* dx = call.bottom_gradients[0].data();
-    call.device.run(ops::StridedCopy{
-        2, {{v.outer, 1, v.size}, {v.size, 0, 1}}, call.top_gradients[0].data(), dx});
-    call.device.run(ops::FunctionBackward{{v.count()}, function(), call.bottoms[0].data(), dx, dx});
-    call.device.run(ops::WeightedSum{{v.count()}, factor(call), dx, 0, nullptr, dx});
+    call.device.run(ops::StridedCopy{.rank = 2,
+                                     .axes = {{v.outer, 1, v.size}, {v.size, 0, 1}},
+                                     .from = call.top_gradients[0].data(),
+                                     .to = dx});
+    call.device.run(ops::FunctionBackward{
+        .count = v.count(), .f = function(), .x = call.bottoms[0].data(), .dy = dx, .dx = dx});
+    call.device.run(ops::WeightedSum{.count = v.count(), .alpha = factor(call), .a = dx, .y = dx});
   }
 
   BackwardReads backward_reads(const std::vector<bool>& /*learned*/) const override {

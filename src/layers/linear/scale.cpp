@@ -32,8 +32,10 @@ class ScaleLayer final : public Layer, public Fusable, public Foldable, public O
     const Tensor& s = Broadcast::operand(call.bottoms, call.params);
     const ops::Affine affine{.scale = s.data(),
                              .shift = has_bias_ ? call.params.back().data() : nullptr};
-    call.device.run(
-        ops::ChannelAffine{broadcast_.view(x, s.shape), x.data(), affine, call.tops[0].data()});
+    call.device.run(ops::ChannelAffine{.view = broadcast_.view(x, s.shape),
+                                       .x = x.data(),
+                                       .affine = affine,
+                                       .y = call.tops[0].data()});
   }
 
   void backward(const Call& call) override {
@@ -41,14 +43,16 @@ class ScaleLayer final : public Layer, public Fusable, public Foldable, public O
     const Tensor& s = Broadcast::operand(call.bottoms, call.params);
     const AxisView view = broadcast_.view(dy, s.shape);
     if (has_bias_ && call.param_gradients.back()) {
-      call.device.run(
-          ops::ChannelSum{view, dy.data(), nullptr, call.param_gradients.back().data()});
+      call.device.run(ops::ChannelSum{
+          .view = view, .a = dy.data(), .b = nullptr, .sums = call.param_gradients.back().data()});
     }
     if (float* ds = Broadcast::operand_gradient(call)) {
-      call.device.run(ops::ChannelSum{view, dy.data(), call.bottoms[0].data(), ds});
+      call.device.run(
+          ops::ChannelSum{.view = view, .a = dy.data(), .b = call.bottoms[0].data(), .sums = ds});
     }
     if (float* dx = call.bottom_gradients[0].data()) {  // last, because it may overwrite dy
-      call.device.run(ops::ChannelAffine{view, dy.data(), {.scale = s.data()}, dx});
+      call.device.run(
+          ops::ChannelAffine{.view = view, .x = dy.data(), .affine = {.scale = s.data()}, .y = dx});
     }
   }
 

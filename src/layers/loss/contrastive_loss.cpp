@@ -21,9 +21,13 @@ class ContrastiveLossLayer final : public Loss<> {
   void forward(const Call& call) override {
     const Tensor& a = call.bottoms[0];
     const Index pairs = a.shape[0];
-    call.device.run(ops::ContrastiveLoss{sum_of(call, pairs, pairs), a.count() / pairs, a.data(),
-                                         call.bottoms[1].data(), call.bottoms[2].data(), margin_,
-                                         legacy_});
+    call.device.run(ops::ContrastiveLoss{.sum = sum_of(call, pairs, pairs),
+                                         .width = a.count() / pairs,
+                                         .a = a.data(),
+                                         .b = call.bottoms[1].data(),
+                                         .alike = call.bottoms[2].data(),
+                                         .margin = margin_,
+                                         .legacy = legacy_});
   }
 
   Role role(std::size_t bottom) const override { return bottom < 2 ? Role::kData : Role::kLabels; }

@@ -21,24 +21,23 @@ class Loss : public Base {
     for (const std::size_t i : {0, 1}) {
       const Tensor& dx = call.bottom_gradients[i];
       if (!dx) continue;
-      call.device.run(ops::ScaleByRatio{{dx.count()},
-                                        call.saved[kErrors].data(),
-                                        call.top_gradients[0].data(),
-                                        call.saved[kNormalizer].data(),
-                                        dx.data(),
-                                        i == 0 ? 1.0F : -1.0F});
+      call.device.run(ops::ScaleByRatio{.count = dx.count(),
+                                        .x = call.saved[kErrors].data(),
+                                        .numerator = call.top_gradients[0].data(),
+                                        .denominator = call.saved[kNormalizer].data(),
+                                        .y = dx.data(),
+                                        .sign = i == 0 ? 1.0F : -1.0F});
     }
   }
 
  protected:
   static ops::LossSum sum_of(const Call& call, Index terms, Index fixed_normalizer) {
-    return {{},
-            terms,
-            fixed_normalizer,
-            call.saved[kErrors].data(),
-            call.tops[0].data(),
-            call.saved[kNormalizer].data(),
-            call.saved[kNormalizer].data() + 1};
+    return {.terms = terms,
+            .fixed_normalizer = fixed_normalizer,
+            .errors = call.saved[kErrors].data(),
+            .loss = call.tops[0].data(),
+            .normalizer = call.saved[kNormalizer].data(),
+            .counted = call.saved[kNormalizer].data() + 1};
   }
 
   static Index samples_in(const Shape& shape) { return shape[shape.axis(0)]; }
@@ -80,11 +79,10 @@ class LossNormalization {
   void all_reduce(const Call& call, const ops::LossSum& sum) const {
     if (call.ranks == nullptr || (mode_ != "VALID" && mode_ != "NONE")) return;
     if (mode_ == "VALID") call.ranks->all_reduce({{Shape()}, sum.counted});
-    call.device.run(ops::AverageNormalizer{{},
-                                           mode_ == "VALID" ? sum.counted : nullptr,
-                                           static_cast<float>(call.ranks->shard.ranks),
-                                           sum.normalizer,
-                                           sum.loss});
+    call.device.run(ops::AverageNormalizer{.counted = mode_ == "VALID" ? sum.counted : nullptr,
+                                           .ranks = static_cast<float>(call.ranks->shard.ranks),
+                                           .normalizer = sum.normalizer,
+                                           .loss = sum.loss});
   }
   bool needs_other_ranks() const { return is_shared_ && mode_ == "VALID"; }
 
@@ -107,8 +105,11 @@ class DistanceLossLayer : public Loss<> {
   }
   void forward(const Call& call) override {
     const Tensor& a = call.bottoms[0];
-    call.device.run(ops::DistanceLoss{sum_of(call, a.count(), a.shape[0]), kind_, a.data(),
-                                      call.bottoms[1].data(), data_or_null(call.bottoms, 2)});
+    call.device.run(ops::DistanceLoss{.sum = sum_of(call, a.count(), a.shape[0]),
+                                      .kind = kind_,
+                                      .a = a.data(),
+                                      .b = call.bottoms[1].data(),
+                                      .weights = data_or_null(call.bottoms, 2)});
   }
   Role role(std::size_t bottom) const override { return bottom < 2 ? Role::kData : Role::kLabels; }
 
@@ -133,7 +134,10 @@ class ClassLossLayer : public Loss<>, public ReadsClassLabels {
     const Tensor& x = call.bottoms[0];
     const ops::Labels labels =
         checked(call, call.bottoms[1], {call.bottoms[1].data(), x.count() / x.shape[0]});
-    call.device.run(ops::ClassLoss{sum_of(call, x.count(), x.shape[0]), kind_, x.data(), labels});
+    call.device.run(ops::ClassLoss{.sum = sum_of(call, x.count(), x.shape[0]),
+                                   .kind = kind_,
+                                   .scores = x.data(),
+                                   .labels = labels});
   }
 
   std::optional<ops::Labels> valid_labels(Shapes bottoms) const override {

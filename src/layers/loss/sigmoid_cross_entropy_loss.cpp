@@ -22,7 +22,9 @@ class SigmoidCrossEntropyLossLayer final : public Loss<> {
     const Tensor& x = call.bottoms[0];
     const ops::LossSum sum = sum_of(call, x.count(), normalization_.fixed(x.count(), x.shape[0]));
     call.device.run(
-        ops::SigmoidLoss{sum, x.data(), {call.bottoms[1].data(), 2, has_ignored_, ignored_}});
+        ops::SigmoidLoss{.sum = sum,
+                         .scores = x.data(),
+                         .targets = {call.bottoms[1].data(), 2, has_ignored_, ignored_}});
     normalization_.all_reduce(call, sum);
   }
 

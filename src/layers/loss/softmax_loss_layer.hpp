@@ -26,12 +26,17 @@ class SoftmaxLossLayer : public Loss<ScoringLayer> {
     const Index positions = view(call).positions();
     const ops::LossSum sum =
         sum_of(call, positions, normalization_.fixed(positions, outer_count(scores.shape)));
-    call.device.run(ops::SoftmaxLoss{sum, view(call), scores.data(), checked_labels(call),
-                                     weighting_ == Weighting::kByLabel ? weights : nullptr,
-                                     weighting_ == Weighting::kByMatrix ? weights : nullptr});
+    call.device.run(
+        ops::SoftmaxLoss{.sum = sum,
+                         .view = view(call),
+                         .scores = scores.data(),
+                         .labels = checked_labels(call),
+                         .class_weights = weighting_ == Weighting::kByLabel ? weights : nullptr,
+                         .gains = weighting_ == Weighting::kByMatrix ? weights : nullptr});
     normalization_.all_reduce(call, sum);
     if (call.tops.size() > 1)
-      call.device.run(ops::Softmax{view(call), scores.data(), call.tops[1].data()});
+      call.device.run(
+          ops::Softmax{.view = view(call), .x = scores.data(), .y = call.tops[1].data()});
   }
 
  protected:

@@ -17,8 +17,12 @@ class AccuracyLayer final : public ScoringLayer {
   void forward(const Call& call) override {
     const ops::Labels truth = checked_labels(call);
     for (std::size_t top = 0; top < call.tops.size(); ++top) {
-      call.device.run(ops::Accuracy{
-          {}, view(call), call.bottoms[0].data(), truth, k_, top == 1, call.tops[top].data()});
+      call.device.run(ops::Accuracy{.view = view(call),
+                                    .scores = call.bottoms[0].data(),
+                                    .labels = truth,
+                                    .k = k_,
+                                    .per_class = top == 1,
+                                    .accuracy = call.tops[top].data()});
     }
   }
 

@@ -30,17 +30,20 @@ class ArgMaxLayer final : public Layer, public OnnxExportable {
     const Tensor& y = call.tops[0];
     if (axis_) {
       const int axis = axis_->in(x.shape);
-      call.device.run(ops::TopK{x.around(axis), x.data(), k_, y.around(axis),
-                                with_values_ ? nullptr : y.data(),
-                                with_values_ ? y.data() : nullptr});
+      call.device.run(ops::TopK{.view = x.around(axis),
+                                .scores = x.data(),
+                                .k = k_,
+                                .result = y.around(axis),
+                                .indices = with_values_ ? nullptr : y.data(),
+                                .values = with_values_ ? y.data() : nullptr});
     } else {
       const Index samples = x.shape[0];
-      call.device.run(ops::TopK{{samples, x.count() / samples, 1},
-                                x.data(),
-                                k_,
-                                {samples, y.count() / samples, 1},
-                                y.data(),
-                                with_values_ ? y.data() + k_ : nullptr});
+      call.device.run(ops::TopK{.view = {samples, x.count() / samples, 1},
+                                .scores = x.data(),
+                                .k = k_,
+                                .result = {samples, y.count() / samples, 1},
+                                .indices = y.data(),
+                                .values = with_values_ ? y.data() + k_ : nullptr});
     }
   }
 

@@ -43,8 +43,10 @@ class ConfusionLayer : public ScoringLayer, public CountingMetric {
     }
     auto* matrix = static_cast<AtomicCount*>(matrix_.get());
     if (!call.is_replay || summary_ != Summary::kCumulative)
-      call.device.run(
-          ops::CountConfusion{view(call), call.bottoms[0].data(), checked_labels(call), matrix});
+      call.device.run(ops::CountConfusion{.view = view(call),
+                                          .scores = call.bottoms[0].data(),
+                                          .labels = checked_labels(call),
+                                          .matrix = matrix});
     return {classes, matrix, keep};
   }
 

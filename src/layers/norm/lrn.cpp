@@ -26,8 +26,9 @@ class LrnLayer final : public Layer, public OnnxExportable {
 
   void forward(const Call& call) override { call.device.run(response(call)); }
   void backward(const Call& call) override {
-    call.device.run(ops::LocalResponseBackward{response(call), call.top_gradients[0].data(),
-                                               call.bottom_gradients[0].data()});
+    call.device.run(ops::LocalResponseBackward{.forward = response(call),
+                                               .dy = call.top_gradients[0].data(),
+                                               .dx = call.bottom_gradients[0].data()});
   }
 
   LayoutUse layout_use(Shapes /*bottoms*/) const override { return LayoutUse::kEither; }

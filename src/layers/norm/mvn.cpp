@@ -25,30 +25,39 @@ class MvnLayer final : public Layer, public OnnxExportable {
     const Tensor& x = call.bottoms[0];
     const AxisView v = view(x.shape);
     float* scale = row(call, kScale);
-    call.device.run(ops::ChannelMoments{v, x.data(), row(call, kMean), scale});
-    if (divides_) {
-      call.device.run(ops::ApplyFunction{{v.size}, {Kind::kPower, 0.5}, scale, scale});
-      call.device.run(ops::ApplyFunction{
-          {v.size}, {.kind = Kind::kPower, .a = -1, .shift = eps_}, scale, scale});
-    } else {
-      call.device.run(ops::FillConstant{{v.size}, 1, scale});
-      call.device.run(ops::FillConstant{{v.size}, 0, row(call, kZeros)});
-    }
     call.device.run(
-        ops::ChannelAffine{v, x.data(), {row(call, kMean), scale}, call.tops[0].data()});
+        ops::ChannelMoments{.view = v, .x = x.data(), .mean = row(call, kMean), .variance = scale});
+    if (divides_) {
+      call.device.run(
+          ops::ApplyFunction{.count = v.size, .f = {Kind::kPower, 0.5}, .x = scale, .y = scale});
+      call.device.run(ops::ApplyFunction{.count = v.size,
+                                         .f = {.kind = Kind::kPower, .a = -1, .shift = eps_},
+                                         .x = scale,
+                                         .y = scale});
+    } else {
+      call.device.run(ops::FillConstant{.count = v.size, .value = 1, .y = scale});
+      call.device.run(ops::FillConstant{.count = v.size, .value = 0, .y = row(call, kZeros)});
+    }
+    call.device.run(ops::ChannelAffine{
+        .view = v, .x = x.data(), .affine = {row(call, kMean), scale}, .y = call.tops[0].data()});
   }
 
   void backward(const Call& call) override {
     const AxisView v = view(call.bottoms[0].shape);
-    const ops::NormalizedGradient gradient{call.bottoms[0].data(),
-                                           call.top_gradients[0].data(),
-                                           {row(call, kMean), row(call, kScale)},
-                                           1,
-                                           row(call, divides_ ? kScale : kZeros)};
-    call.device.run(ops::NormalizedGradientSums{v, gradient, row(call, kSum), row(call, kTrend)});
-    call.device.run(ops::BatchNormBackward{v, gradient, row(call, kSum), row(call, kTrend),
-                                           1 / static_cast<float>(v.positions()),
-                                           call.bottom_gradients[0].data()});
+    const ops::NormalizedGradient gradient{
+        .x = call.bottoms[0].data(),
+        .dy = call.top_gradients[0].data(),
+        .affine = {row(call, kMean), row(call, kScale)},
+        .slope = 1,
+        .inverse_deviation = row(call, divides_ ? kScale : kZeros)};
+    call.device.run(ops::NormalizedGradientSums{
+        .view = v, .gradient = gradient, .dbeta = row(call, kSum), .dgamma = row(call, kTrend)});
+    call.device.run(ops::BatchNormBackward{.view = v,
+                                           .gradient = gradient,
+                                           .dbeta = row(call, kSum),
+                                           .dgamma = row(call, kTrend),
+                                           .weight = 1 / static_cast<float>(v.positions()),
+                                           .dx = call.bottom_gradients[0].data()});
   }
 
   BackwardReads backward_reads(const std::vector<bool>& /*learned*/) const override {

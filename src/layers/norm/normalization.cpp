@@ -6,15 +6,15 @@ namespace caffe {
 
 ops::NormalizingFactors Normalization::factors(Tensors params,
                                                const NormalizationRows& rows) const {
-  return ops::NormalizingFactors{{rows.channels},
-                                 data_or_null(params, blobs.mean),
-                                 data_or_null(params, blobs.variance),
-                                 has_affine ? nullptr : params[blobs.weight].data(),
-                                 data_or_null(params, blobs.gamma),
-                                 eps,
-                                 rows.center,
-                                 rows.inverse_deviation,
-                                 rows.scale};
+  return {.count = rows.channels,
+          .mean = data_or_null(params, blobs.mean),
+          .variance = data_or_null(params, blobs.variance),
+          .weight = has_affine ? nullptr : params[blobs.weight].data(),
+          .gamma = data_or_null(params, blobs.gamma),
+          .eps = eps,
+          .center = rows.center,
+          .inverse_deviation = rows.inverse_deviation,
+          .scale = rows.scale};
 }
 
 ops::Affine Normalization::affine(Tensors params, const NormalizationRows& rows) const {

@@ -30,20 +30,29 @@ class NormalizeLayer final : public Layer, public OnnxExportable {
   void forward(const Call& call) override {
     const Tensor& x = call.bottoms[0];
     float* unit = call.saved[0].data();
-    call.device.run(ops::UnitLength{vectors(x), x.data(), eps_, unit, call.saved[1].data()});
-    call.device.run(ops::ChannelAffine{
-        channels(x), unit, {.scale = call.params[0].data()}, call.tops[0].data()});
+    call.device.run(ops::UnitLength{.view = vectors(x),
+                                    .x = x.data(),
+                                    .eps = eps_,
+                                    .y = unit,
+                                    .lengths = call.saved[1].data()});
+    call.device.run(ops::ChannelAffine{.view = channels(x),
+                                       .x = unit,
+                                       .affine = {.scale = call.params[0].data()},
+                                       .y = call.tops[0].data()});
   }
 
   void backward(const Call& call) override {
     const Tensor& dy = call.top_gradients[0];
     const float* unit = call.saved[0].data();
     if (float* ds = call.param_gradients[0].data())
-      call.device.run(ops::ChannelSum{channels(dy), dy.data(), unit, ds});
+      call.device.run(ops::ChannelSum{.view = channels(dy), .a = dy.data(), .b = unit, .sums = ds});
     if (float* dx = call.bottom_gradients[0].data()) {
-      call.device.run(
-          ops::ChannelAffine{channels(dy), dy.data(), {.scale = call.params[0].data()}, dx});
-      call.device.run(ops::UnitLengthBackward{vectors(dy), unit, call.saved[1].data(), dx});
+      call.device.run(ops::ChannelAffine{.view = channels(dy),
+                                         .x = dy.data(),
+                                         .affine = {.scale = call.params[0].data()},
+                                         .y = dx});
+      call.device.run(ops::UnitLengthBackward{
+          .view = vectors(dy), .y = unit, .lengths = call.saved[1].data(), .gradient = dx});
     }
   }
 

@@ -18,11 +18,14 @@ std::vector<TensorType> NormalizingLayer::saved(Shapes bottoms) const {
 
 void NormalizingLayer::measure_batch(const Call& call, const NormalizationRows& rows) const {
   const Tensor& x = call.bottoms[0];
-  call.device.run(ops::ChannelMoments{view(x), x.data(), rows.center, rows.variance});
+  call.device.run(ops::ChannelMoments{
+      .view = view(x), .x = x.data(), .mean = rows.center, .variance = rows.variance});
   Collective* all = ranks(call);
   if (all == nullptr) return;
-  const ops::MomentSums sums{
-      {rows.channels}, rows.center, rows.variance, call.saved[1].data<double>()};
+  const ops::MomentSums sums{.count = rows.channels,
+                             .mean = rows.center,
+                             .variance = rows.variance,
+                             .sums = call.saved[1].data<double>()};
   call.device.run(ops::PackMoments{sums, static_cast<double>(view(x).positions())});
   all->all_reduce(call.saved[1]);
   call.device.run(ops::UnpackMoments{sums});
@@ -39,12 +42,16 @@ void NormalizingLayer::forward(const Call& call) {
     factors.weight = nullptr;
   }
   call.device.run(factors);
-  call.device.run(ops::ChannelAffine{view(x), x.data(), form_.affine(call.params, rows),
-                                     call.tops[0].data(), slope(), data_or_null(call.bottoms, 1)});
+  call.device.run(ops::ChannelAffine{.view = view(x),
+                                     .x = x.data(),
+                                     .affine = form_.affine(call.params, rows),
+                                     .y = call.tops[0].data(),
+                                     .slope = slope(),
+                                     .residual = data_or_null(call.bottoms, 1)});
   for (std::size_t top = 1; top < call.tops.size(); ++top) {
     const Tensor& to = call.tops[top];
     call.device.run(ops::WeightedSum{
-        {to.count()}, 1, top == 1 ? rows.center : rows.variance, 0, nullptr, to.data()});
+        .count = to.count(), .a = top == 1 ? rows.center : rows.variance, .y = to.data()});
   }
 }
 
@@ -52,44 +59,53 @@ void NormalizingLayer::update_statistics(const Call& call) {
   const NormalizationRows rows(call.saved[0]);
   const auto values =
       static_cast<float>(view(call.bottoms[0]).positions() * shard_of(ranks(call)).ranks);
-  const ops::RunningStatistics running{!form_.has_affine,
-                                       form_.decay,
-                                       call.params[form_.blobs.mean].data(),
-                                       call.params[form_.blobs.variance].data(),
-                                       data_or_null(call.params, form_.blobs.weight),
-                                       call.fault.record};
-  call.device.run(ops::UpdateStatistics{{rows.channels},
-                                        running,
-                                        rows.center,
-                                        rows.variance,
-                                        form_.unbiased && values > 1 ? values / (values - 1) : 1});
+  const ops::RunningStatistics running{.as_sums = !form_.has_affine,
+                                       .decay = form_.decay,
+                                       .mean = call.params[form_.blobs.mean].data(),
+                                       .variance = call.params[form_.blobs.variance].data(),
+                                       .weight = data_or_null(call.params, form_.blobs.weight),
+                                       .fault = call.fault.record};
+  call.device.run(
+      ops::UpdateStatistics{.count = rows.channels,
+                            .running = running,
+                            .mean = rows.center,
+                            .variance = rows.variance,
+                            .unbias = form_.unbiased && values > 1 ? values / (values - 1) : 1});
   if (running.weight != nullptr) call.device.run(ops::UpdateStatisticsWeight{running});
 }
 
 void NormalizingLayer::backward(const Call& call) {
   const AxisView v = view(call.bottoms[0]);
   const NormalizationRows rows(call.saved[0]);
-  const ops::NormalizedGradient gradient{call.bottoms[0].data(), call.top_gradients[0].data(),
-                                         form_.affine(call.params, rows), slope(),
-                                         rows.inverse_deviation};
-  call.device.run(ops::NormalizedGradientSums{v, gradient, rows.dbeta, rows.dgamma});
-  call.device.run(
-      ops::BatchNormParameterGradients{{v.size},
-                                       rows.dbeta,
-                                       rows.dgamma,
-                                       data_or_null(call.param_gradients, form_.blobs.beta),
-                                       data_or_null(call.param_gradients, form_.blobs.gamma)});
+  const ops::NormalizedGradient gradient{.x = call.bottoms[0].data(),
+                                         .dy = call.top_gradients[0].data(),
+                                         .affine = form_.affine(call.params, rows),
+                                         .slope = slope(),
+                                         .inverse_deviation = rows.inverse_deviation};
+  call.device.run(ops::NormalizedGradientSums{
+      .view = v, .gradient = gradient, .dbeta = rows.dbeta, .dgamma = rows.dgamma});
+  call.device.run(ops::BatchNormParameterGradients{
+      .count = v.size,
+      .dbeta = rows.dbeta,
+      .dgamma = rows.dgamma,
+      .beta_gradient = data_or_null(call.param_gradients, form_.blobs.beta),
+      .gamma_gradient = data_or_null(call.param_gradients, form_.blobs.gamma)});
   float* dx = call.bottom_gradients[0].data();
   if (dx == nullptr) return;
   if (Collective* all = ranks(call)) {
     all->all_reduce({{Shape{2, v.size}}, rows.dbeta});  // and dgamma, which is the next row
-    call.device.run(ops::ScaleToShard{{2 * v.size},
-                                      static_cast<double>(v.positions()),
-                                      call.saved[1].data<double>() + 2 * v.size,
-                                      rows.dbeta});
+    call.device.run(ops::ScaleToShard{.count = 2 * v.size,
+                                      .positions = static_cast<double>(v.positions()),
+                                      .all_positions = call.saved[1].data<double>() + 2 * v.size,
+                                      .sums = rows.dbeta});
   }
   const float weight = form_.uses_batch ? 1 / static_cast<float>(v.positions()) : 0;
-  call.device.run(ops::BatchNormBackward{v, gradient, rows.dbeta, rows.dgamma, weight, dx});
+  call.device.run(ops::BatchNormBackward{.view = v,
+                                         .gradient = gradient,
+                                         .dbeta = rows.dbeta,
+                                         .dgamma = rows.dgamma,
+                                         .weight = weight,
+                                         .dx = dx});
 }
 
 LayerPointer NormalizingLayer::fuse(const Epilogue& next, Shapes /*bottoms*/,

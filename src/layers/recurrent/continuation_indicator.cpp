@@ -23,8 +23,8 @@ class ContinuationIndicatorLayer final : public Layer, public OnnxExportable {
 
   void forward(const Call& call) override {
     const Tensor& flags = call.tops[0];
-    call.device.run(ops::FillConstant{{flags.count()}, 1, flags.data()});
-    call.device.run(ops::FillConstant{{flags.shape[1]}, 0, flags.data()});
+    call.device.run(ops::FillConstant{.count = flags.count(), .value = 1, .y = flags.data()});
+    call.device.run(ops::FillConstant{.count = flags.shape[1], .value = 0, .y = flags.data()});
   }
 
   Role role(std::size_t /*bottom*/) const override { return Role::kShapeOnly; }

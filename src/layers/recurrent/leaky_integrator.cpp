@@ -30,7 +30,8 @@ class LeakyIntegratorLayer final : public Layer, public OnnxExportable {
 
   void forward(const Call& call) override {
     const Index count = call.tops[0].count() / steps_;
-    call.device.run(ops::ApplyFunction{{1}, kSigmoid, call.params[0].data(), call.saved[0].data()});
+    call.device.run(ops::ApplyFunction{
+        .count = 1, .f = kSigmoid, .x = call.params[0].data(), .y = call.saved[0].data()});
     const float* before = data_or_null(call.bottoms, 1);
     for (Index t = 0; t < steps_; ++t) {
       float* state = call.tops[0].data() + t * count;
@@ -45,7 +46,7 @@ class LeakyIntegratorLayer final : public Layer, public OnnxExportable {
     float* du = call.bottom_gradients[0].data();
     float* dq = call.param_gradients[0].data();
     float* ddecay = call.saved[0].data() + 1;
-    call.device.run(ops::FillConstant{{1}, 0, ddecay});
+    call.device.run(ops::FillConstant{.count = 1, .value = 0, .y = ddecay});
     const float* g = steps_ == 1 ? call.top_gradients[0].data() : nullptr;
     for (Index t = steps_ - 1; t >= 0; --t) {
       if (steps_ > 1) {
@@ -53,16 +54,19 @@ class LeakyIntegratorLayer final : public Layer, public OnnxExportable {
         leak(call, g, call.top_gradients[0].data() + t * count, next);
         g = next;
         if (du != nullptr && repeats_)
-          call.device.run(ops::WeightedSum{{count}, 1, g, 1, t + 1 < steps_ ? du : nullptr, du});
+          call.device.run(ops::WeightedSum{
+              .count = count, .a = g, .b = t + 1 < steps_ ? du : nullptr, .y = du});
       }
       if (dq == nullptr || (t == 0 && !continues_)) continue;
       const float* before = t > 0 ? call.tops[0].data() + (t - 1) * count : call.bottoms[1].data();
-      call.device.run(ops::ChannelSum{AxisView{count, 1, 1}, g, before, ddecay});
+      call.device.run(
+          ops::ChannelSum{.view = AxisView{count, 1, 1}, .a = g, .b = before, .sums = ddecay});
     }
     if (float* dbefore = data_or_null(call.bottom_gradients, 1)) leak(call, g, nullptr, dbefore);
     if (dq == nullptr) return;
-    call.device.run(ops::FunctionBackward{{1}, kSigmoid, call.params[0].data(), ddecay, ddecay});
-    call.device.run(ops::WeightedSum{{1}, 1, dq, 1, ddecay, dq});
+    call.device.run(ops::FunctionBackward{
+        .count = 1, .f = kSigmoid, .x = call.params[0].data(), .dy = ddecay, .dx = ddecay});
+    call.device.run(ops::WeightedSum{.count = 1, .a = dq, .b = ddecay, .y = dq});
   }
 
   LayoutUse layout_use(Shapes /*bottoms*/) const override { return LayoutUse::kEither; }
@@ -100,10 +104,14 @@ class LeakyIntegratorLayer final : public Layer, public OnnxExportable {
   void leak(const Call& call, const float* old, const float* fresh, float* y) const {
     const Index count = call.tops[0].count() / steps_;
     if (old != nullptr) {
-      call.device.run(
-          ops::ChannelAffine{{count, 1, 1}, old, {.scale = call.saved[0].data()}, y, 1, fresh});
+      call.device.run(ops::ChannelAffine{.view = {count, 1, 1},
+                                         .x = old,
+                                         .affine = {.scale = call.saved[0].data()},
+                                         .y = y,
+                                         .slope = 1,
+                                         .residual = fresh});
     } else if (fresh != y) {
-      call.device.run(ops::WeightedSum{{count}, 1, fresh, 0, nullptr, y});
+      call.device.run(ops::WeightedSum{.count = count, .a = fresh, .y = y});
     }
   }
 

@@ -21,9 +21,11 @@ class LstmUnitLayer final : public Layer, public OnnxExportable {
 
   void forward(const Call& call) override { call.device.run(step(call)); }
   void backward(const Call& call) override {
-    call.device.run(ops::LstmStepBackward{
-        step(call), call.top_gradients[0].data(), call.top_gradients[1].data(),
-        call.bottom_gradients[0].data(), call.bottom_gradients[1].data()});
+    call.device.run(ops::LstmStepBackward{.step = step(call),
+                                          .dcell = call.top_gradients[0].data(),
+                                          .dhidden = call.top_gradients[1].data(),
+                                          .dprevious = call.bottom_gradients[0].data(),
+                                          .dgates = call.bottom_gradients[1].data()});
   }
 
   Role role(std::size_t bottom) const override { return bottom < 2 ? Role::kData : Role::kLabels; }

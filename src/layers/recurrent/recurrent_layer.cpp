@@ -18,8 +18,8 @@ std::size_t exposed_parts(const LayerSpec& spec, bool gated) {
 }
 
 void copy_or_clear(Device& device, Index count, const float* from, float* to) {
-  if (from == nullptr) return device.run(ops::FillConstant{{count}, 0, to});
-  device.run(ops::WeightedSum{{count}, 1, from, 0, nullptr, to});
+  if (from == nullptr) return device.run(ops::FillConstant{.count = count, .value = 0, .y = to});
+  device.run(ops::WeightedSum{.count = count, .a = from, .y = to});
 }
 
 }  // namespace
@@ -107,7 +107,8 @@ ops::Recurrence RecurrentLayer::recurrence(const Call& call) const {
 void RecurrentLayer::recur(const Call& call, const Tensor& h) {
   const ops::Recurrence r = recurrence(call);
   Projection(call, 0, r.rows()).forward(call.bottoms[0].data(), r.gates);
-  ops::Recur loop{{}, r, call.params[bias_blob_].data(), 0, h.data()};
+  ops::Recur loop{
+      .r = r, .offsets = call.params[bias_blob_].data(), .offset_stride = 0, .y = h.data()};
   if (has_static_) {
     float* sums = call.saved[kStreamSums].data();
     Projection(call, kStatic, r.streams, bias_blob_).forward(call.bottoms[kStatic].data(), sums);
@@ -139,7 +140,7 @@ void RecurrentLayer::recur_backward(const Call& call, const float* dh) const {
   float* dcell = dhidden + count;
   copy_or_clear(call.device, count, data_or_null(call.top_gradients, 1), dhidden);
   copy_or_clear(call.device, count, data_or_null(call.top_gradients, 2), dcell);
-  call.device.run(ops::RecurBackward{{}, r, dh, dhidden, dcell});
+  call.device.run(ops::RecurBackward{.r = r, .dy = dh, .dhidden = dhidden, .dcell = dcell});
 
   Projection(call, 0, r.rows(), bias_blob_)
       .backward(call.bottoms[0].data(), r.gates, call.bottom_gradients[0].data());
@@ -147,15 +148,16 @@ void RecurrentLayer::recur_backward(const Call& call, const float* dh) const {
   if (has_static_) backward_to_static_input(call, r);
   const Tensors first = call.bottom_gradients.last(exposed_);
   if (float* to = data_or_null(first, 0))
-    call.device.run(ops::ScaleRows{r.streams, units_, r.continues, dhidden, to});
+    call.device.run(ops::ScaleRows{
+        .rows = r.streams, .width = units_, .factors = r.continues, .x = dhidden, .y = to});
   if (float* to = data_or_null(first, 1)) copy_or_clear(call.device, count, dcell, to);
 }
 
 void RecurrentLayer::backward_to_static_input(const Call& call, const ops::Recurrence& r) {
   const Tensor& sums = call.saved[kStreamSums];
   copy_or_clear(call.device, sums.count(), nullptr, sums.data());
-  call.device.run(
-      ops::ChannelSum{AxisView{r.steps, sums.count(), 1}, r.gates, nullptr, sums.data()});
+  call.device.run(ops::ChannelSum{
+      .view = AxisView{r.steps, sums.count(), 1}, .a = r.gates, .b = nullptr, .sums = sums.data()});
   Projection(call, kStatic, r.streams)
       .backward(call.bottoms[kStatic].data(), sums.data(), call.bottom_gradients[kStatic].data());
 }

@@ -26,7 +26,7 @@ class RnnLayer final : public RecurrentLayer, public OnnxExportable {
     const Tensor& h = call.saved.back();
     recur(call, h);
     output(call).forward(h.data(), y.data());
-    call.device.run(ops::Tanh{{y.count()}, y.data(), y.data()});
+    call.device.run(ops::Tanh{.count = y.count(), .x = y.data(), .y = y.data()});
   }
 
   void backward(const Call& call) override {
@@ -34,7 +34,8 @@ class RnnLayer final : public RecurrentLayer, public OnnxExportable {
     float* h = call.saved.back().data();
     float* dsum = h + y.count();
     float* dh = dsum + y.count();
-    call.device.run(ops::TanhBackward{{y.count()}, y.data(), call.top_gradients[0].data(), dsum});
+    call.device.run(ops::TanhBackward{
+        .count = y.count(), .y = y.data(), .dy = call.top_gradients[0].data(), .dx = dsum});
     output(call).backward(h, dsum, dh);
     recur_backward(call, dh);
   }

@@ -34,8 +34,8 @@ class TimeDelayLayer final : public Layer, public OnnxExportable {
 
  private:
   void shift(Device& device, Index step, const float* from, float* to, float* vacant) const {
-    if (steps_ > 1) device.run(ops::WeightedSum{{(steps_ - 1) * step}, 1, from, 0, nullptr, to});
-    device.run(ops::FillConstant{{step}, 0, vacant});
+    if (steps_ > 1) device.run(ops::WeightedSum{.count = (steps_ - 1) * step, .a = from, .y = to});
+    device.run(ops::FillConstant{.count = step, .value = 0, .y = vacant});
   }
 
   Index steps_;

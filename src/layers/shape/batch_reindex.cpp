@@ -16,19 +16,22 @@ class BatchReindexLayer final : public Layer, public OnnxExportable {
   void forward(const Call& call) override {
     const Tensor& x = call.bottoms[0];
     const Tensor& indices = call.bottoms[1];
-    call.device.run(ops::GatherRows{checked(call, indices, {indices.data(), x.shape[0]}),
-                                    indices.count(), x.stride(0), x.data(), call.tops[0].data()});
+    call.device.run(ops::GatherRows{.indices = checked(call, indices, {indices.data(), x.shape[0]}),
+                                    .count = indices.count(),
+                                    .width = x.stride(0),
+                                    .table = x.data(),
+                                    .y = call.tops[0].data()});
   }
 
   void backward(const Call& call) override {
     const Tensor& dx = call.bottom_gradients[0];
     const Tensor& indices = call.bottoms[1];
     call.device.zero(dx.address, dx.bytes());
-    call.device.run(ops::AddToRows{{indices.data(), dx.shape[0]},
-                                   indices.count(),
-                                   dx.stride(0),
-                                   call.top_gradients[0].data(),
-                                   dx.data()});
+    call.device.run(ops::AddToRows{.indices = {indices.data(), dx.shape[0]},
+                                   .count = indices.count(),
+                                   .width = dx.stride(0),
+                                   .y = call.top_gradients[0].data(),
+                                   .table = dx.data()});
   }
 
   Role role(std::size_t bottom) const override { return bottom == 0 ? Role::kData : Role::kLabels; }

@@ -31,11 +31,15 @@ class FilterLayer final : public Layer, public DynamicShape, public OnnxExportab
 
   void forward(const Call& call) override {
     const Tensor& selector = call.bottoms.back();
-    call.device.run(ops::ListNonZero{selector.count(), selector.data(), call.saved[0].data()});
+    call.device.run(ops::ListNonZero{
+        .count = selector.count(), .values = selector.data(), .positions = call.saved[0].data()});
     for (std::size_t i = 0; i < filtered_; ++i) {
       const Tensor& y = call.tops[i];
-      call.device.run(ops::GatherRows{indices(call), y.shape[0], y.stride(0),
-                                      call.bottoms[i].data(), y.data()});
+      call.device.run(ops::GatherRows{.indices = indices(call),
+                                      .count = y.shape[0],
+                                      .width = y.stride(0),
+                                      .table = call.bottoms[i].data(),
+                                      .y = y.data()});
     }
   }
 
@@ -44,8 +48,11 @@ class FilterLayer final : public Layer, public DynamicShape, public OnnxExportab
       const Tensor& dx = call.bottom_gradients[i];
       if (!dx) continue;
       call.device.zero(dx.address, dx.bytes());
-      call.device.run(ops::AddToRows{indices(call), call.tops[i].shape[0], dx.stride(0),
-                                     call.top_gradients[i].data(), dx.data()});
+      call.device.run(ops::AddToRows{.indices = indices(call),
+                                     .count = call.tops[i].shape[0],
+                                     .width = dx.stride(0),
+                                     .y = call.top_gradients[i].data(),
+                                     .table = dx.data()});
     }
   }
 

@@ -48,7 +48,7 @@ class PermuteLayer final : public Layer, public OnnxExportable {
   }
 
   ops::StridedCopy permutation(const Tensor& x, const Tensor& y) const {
-    ops::StridedCopy copy{0, {}, x.data(), y.data()};
+    ops::StridedCopy copy{.rank = 0, .axes = {}, .from = x.data(), .to = y.data()};
     for (const Index axis : full_order(x.shape)) {
       copy.axes[copy.rank] = {y.shape[copy.rank], x.stride(static_cast<int>(axis)),
                               y.stride(copy.rank)};

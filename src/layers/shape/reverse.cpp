@@ -40,13 +40,17 @@ class ReverseLayer final : public Layer, public OnnxExportable {
   void flip(const Call& call, const Tensor& from, const Tensor& to) const {
     const auto [outer, size, inner] = to.around(axis_.in(to.shape));
     if (const float* fill = data_or_null(call.bottoms, 1))
-      return call.device.run(
-          ops::ReverseValid{size, to.shape[1], inner / to.shape[1], fill, from.data(), to.data()});
+      return call.device.run(ops::ReverseValid{.steps = size,
+                                               .items = to.shape[1],
+                                               .width = inner / to.shape[1],
+                                               .fill = fill,
+                                               .x = from.data(),
+                                               .y = to.data()});
     call.device.run(ops::StridedCopy{
-        3,
-        {{outer, size * inner, size * inner}, {size, -inner, inner}, {inner, 1, 1}},
-        from.data() + (size - 1) * inner,
-        to.data()});
+        .rank = 3,
+        .axes = {{outer, size * inner, size * inner}, {size, -inner, inner}, {inner, 1, 1}},
+        .from = from.data() + (size - 1) * inner,
+        .to = to.data()});
   }
 
   AxisSetting axis_;

@@ -18,7 +18,8 @@ class SplitLayer final : public Layer, public OnnxExportable {
     const Tensor& dx = call.bottom_gradients[0];
     copy_values(call.device, call.top_gradients[0], dx);
     for (const Tensor& dy : call.top_gradients.subspan(1))
-      call.device.run(ops::WeightedSum{{dx.count()}, 1, dx.data(), 1, dy.data(), dx.data()});
+      call.device.run(
+          ops::WeightedSum{.count = dx.count(), .a = dx.data(), .b = dy.data(), .y = dx.data()});
   }
 
   LayoutUse layout_use(Shapes /*bottoms*/) const override { return LayoutUse::kEither; }

@@ -20,20 +20,19 @@ class TileLayer final : public Layer, public OnnxExportable {
   void forward(const Call& call) override {
     const auto [outer, tiles, inner] = view(call.bottoms[0].shape);
     call.device.run(
-        ops::StridedCopy{3,
-                         {{outer, inner, tiles * inner}, {tiles, 0, inner}, {inner, 1, 1}},
-                         call.bottoms[0].data(),
-                         call.tops[0].data()});
+        ops::StridedCopy{.rank = 3,
+                         .axes = {{outer, inner, tiles * inner}, {tiles, 0, inner}, {inner, 1, 1}},
+                         .from = call.bottoms[0].data(),
+                         .to = call.tops[0].data()});
   }
 
   void backward(const Call& call) override {
     const Tensor& dx = call.bottom_gradients[0];
-    call.device.run(ops::SumAlong{{},
-                                  view(dx.shape),
-                                  {ops::Function::Kind::kPower},
-                                  1,
-                                  call.top_gradients[0].data(),
-                                  dx.data()});
+    call.device.run(ops::SumAlong{.view = view(dx.shape),
+                                  .f = {ops::Function::Kind::kPower},
+                                  .factor = 1,
+                                  .x = call.top_gradients[0].data(),
+                                  .y = dx.data()});
   }
 
   Names to_onnx(OnnxBuilder& onnx) const override {

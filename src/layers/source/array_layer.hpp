@@ -19,7 +19,7 @@ class ArrayLayer : public Layer, public DataSource {
       const Tensor& top = call.tops[i];
       const auto* values =
           static_cast<const float*>(call.device.stage(batch_[i].values.data(), top.bytes()));
-      call.device.run(ops::WeightedSum{{top.count()}, 1, values, 0, nullptr, top.data()});
+      call.device.run(ops::WeightedSum{.count = top.count(), .a = values, .y = top.data()});
     }
   }
 

@@ -11,7 +11,8 @@ void convert_from(Device& device, const Batch::Part& part, const float* means, f
   const AxisView view = top.shape.rank() == 4 ? top.around(1) : AxisView{top.count(), 1, 1};
   const auto* pixels =
       static_cast<const Sample*>(device.stage(part.bytes.data(), part.bytes.size()));
-  device.run(ops::ConvertPixels<Sample>{view, pixels, means, scale, top.data()});
+  device.run(ops::ConvertPixels<Sample>{
+      .view = view, .pixels = pixels, .mean = means, .scale = scale, .y = top.data()});
 }
 
 void convert(Device& device, const Batch::Part& part, const float* means, float scale,

@@ -19,8 +19,8 @@ class ParameterLayer final : public Layer, public OnnxExportable {
   }
   void backward(const Call& call) override {
     float* sum = call.param_gradients[0].data();
-    call.device.run(
-        ops::WeightedSum{{shape_.count()}, 1, sum, 1, call.top_gradients[0].data(), sum});
+    call.device.run(ops::WeightedSum{
+        .count = shape_.count(), .a = sum, .b = call.top_gradients[0].data(), .y = sum});
   }
 
   Names to_onnx(OnnxBuilder& onnx) const override { return {onnx.parameter(0)}; }

@@ -19,7 +19,8 @@ class SyntheticLabelsLayer final : public Layer {
   void forward(const Call& call) override {
     const Tensor& y = call.tops[0];
     const Index classes = labels_for(call.bottoms[0].shape).classes;
-    call.device.run(ops::FillLabels{{y.count()}, classes, random_, y.data()});
+    call.device.run(
+        ops::FillLabels{.count = y.count(), .classes = classes, .random = random_, .y = y.data()});
   }
 
   Role role(std::size_t /*bottom*/) const override { return Role::kShapeOnly; }

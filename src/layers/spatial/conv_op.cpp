@@ -29,10 +29,10 @@ void ConvOp::regroup(const Call& call, const float* from, float* to, bool to_pro
   const Index outer = to_product ? x_.images : images_.outputs;
   const Index middle = to_product ? images_.outputs : x_.images;
   call.device.run(ops::StridedCopy{
-      3,
-      {{outer, middle * places, places}, {middle, places, outer * places}, {places, 1, 1}},
-      from,
-      to});
+      .rank = 3,
+      .axes = {{outer, middle * places, places}, {middle, places, outer * places}, {places, 1, 1}},
+      .from = from,
+      .to = to});
 }
 
 void ConvOp::convolve(const Call& call, const float* x, const float* weights, const float* bias,
@@ -40,7 +40,7 @@ void ConvOp::convolve(const Call& call, const float* x, const float* weights, co
   if (!uses_im2col()) return call.device.run(operation(x, weights, bias, y));
   float* matrix = call.saved[0].data();
   float* product = call.saved[1].data();
-  call.device.run(ops::Im2col{x_, x, matrix});
+  call.device.run(ops::Im2col{.shape = x_, .x = x, .matrix = matrix});
   for (Index g = 0; g < images_.groups; ++g) {
     call.device.run(ops::MatrixProduct{outputs_,
                                        columns(),
@@ -52,13 +52,17 @@ void ConvOp::convolve(const Call& call, const float* x, const float* weights, co
   }
   regroup(call, product, y, false);
   if (bias != nullptr)
-    call.device.run(
-        ops::ChannelAffine{{x_.images, images_.outputs, x_.places()}, y, {.shift = bias}, y});
+    call.device.run(ops::ChannelAffine{.view = {x_.images, images_.outputs, x_.places()},
+                                       .x = y,
+                                       .affine = {.shift = bias},
+                                       .y = y});
 }
 
 void ConvOp::convolve_transposed(const Call& call, const float* y, const float* weights,
                                  const float* bias, float* x) const {
-  if (!uses_im2col()) return call.device.run(ops::ConvolveTransposed{images_, y, weights, bias, x});
+  if (!uses_im2col())
+    return call.device.run(ops::ConvolveTransposed{
+        .geometry = images_, .y = y, .weights = weights, .bias = bias, .x = x});
   float* matrix = call.saved[0].data();
   float* product = call.saved[1].data();
   regroup(call, y, product, true);
@@ -71,19 +75,20 @@ void ConvOp::convolve_transposed(const Call& call, const float* y, const float* 
                                        matrix + g * depth_ * columns(),
                                        false});
   }
-  call.device.run(ops::Col2im{x_, matrix, x});
+  call.device.run(ops::Col2im{.shape = x_, .matrix = matrix, .x = x});
   if (bias != nullptr)
-    call.device.run(
-        ops::ChannelAffine{{x_.images, x_.channels, x_.cells()}, x, {.shift = bias}, x});
+    call.device.run(ops::ChannelAffine{
+        .view = {x_.images, x_.channels, x_.cells()}, .x = x, .affine = {.shift = bias}, .y = x});
 }
 
 void ConvOp::add_weight_gradient(const Call& call, const float* x, const float* dy,
                                  float* gradient) const {
   if (!uses_im2col())
-    return call.device.run(ops::ConvolutionWeightGradient{{}, images_, x, dy, gradient});
+    return call.device.run(ops::ConvolutionWeightGradient{
+        .geometry = images_, .x = x, .dy = dy, .gradient = gradient});
   float* matrix = call.saved[0].data();
   float* product = call.saved[1].data();
-  call.device.run(ops::Im2col{x_, x, matrix});
+  call.device.run(ops::Im2col{.shape = x_, .x = x, .matrix = matrix});
   regroup(call, dy, product, true);
   for (Index g = 0; g < images_.groups; ++g) {
     call.device.run(ops::MatrixProduct{outputs_,

@@ -81,8 +81,11 @@ ConvOp ConvolutionBase::conv_op(const TensorType& bottom, const Shape& top) cons
 
 void ConvolutionBase::add_bias_gradient(const Call& call, const Tensor& top_gradient) const {
   if (float* gradient = data_or_null(call.param_gradients, 1)) {
-    call.device.run(ops::ChannelSum{top_gradient.around(window_.channel_axis(top_gradient.shape)),
-                                    top_gradient.data(), nullptr, gradient});
+    call.device.run(
+        ops::ChannelSum{.view = top_gradient.around(window_.channel_axis(top_gradient.shape)),
+                        .a = top_gradient.data(),
+                        .b = nullptr,
+                        .sums = gradient});
   }
 }
 

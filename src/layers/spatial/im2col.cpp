@@ -14,12 +14,14 @@ class Im2colLayer final : public Layer, public OnnxExportable {
   }
 
   void forward(const Call& call) override {
-    call.device.run(
-        ops::Im2col{im2col_geometry(call), call.bottoms[0].data(), call.tops[0].data()});
+    call.device.run(ops::Im2col{.shape = im2col_geometry(call),
+                                .x = call.bottoms[0].data(),
+                                .matrix = call.tops[0].data()});
   }
   void backward(const Call& call) override {
-    call.device.run(ops::Col2im{im2col_geometry(call), call.top_gradients[0].data(),
-                                call.bottom_gradients[0].data()});
+    call.device.run(ops::Col2im{.shape = im2col_geometry(call),
+                                .matrix = call.top_gradients[0].data(),
+                                .x = call.bottom_gradients[0].data()});
   }
 
   // A depthwise convolution in which each output has a single tap.

@@ -62,8 +62,13 @@ class InterpLayer final : public Layer, public OnnxExportable {
 
   void resize(const Call& call, bool transposed, const Tensor& from, const Tensor& to) const {
     const Shape& x = call.bottoms[0].shape;
-    call.device.run(ops::Interpolate{stretch(x, 0), stretch(x, 1), transposed, from.images(),
-                                     to.images(), from.data(), to.data()});
+    call.device.run(ops::Interpolate{.rows = stretch(x, 0),
+                                     .columns = stretch(x, 1),
+                                     .transposed = transposed,
+                                     .from_view = from.images(),
+                                     .to_view = to.images(),
+                                     .from = from.data(),
+                                     .to = to.data()});
   }
 
   Index first_, cut_, shrink_ = 1, zoom_ = 1;

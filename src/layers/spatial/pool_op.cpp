@@ -22,16 +22,24 @@ ops::PoolingGeometry PoolingWindow::over(const TensorType& x) const {
 
 void PoolOp::forward(const Call& call, const ops::PoolingGeometry& g, const float* x, float* y,
                      std::int32_t* winner) const {
-  if (method_ == Method::kMaximum) call.device.run(ops::MaxPool{g, x, y, winner});
-  if (method_ == Method::kAverage) call.device.run(ops::AveragePool{g, x, y});
+  if (method_ == Method::kMaximum)
+    call.device.run(ops::MaxPool{.geometry = g, .x = x, .y = y, .winner = winner});
+  if (method_ == Method::kAverage) call.device.run(ops::AveragePool{.geometry = g, .x = x, .y = y});
   if (method_ == Method::kStochastic)
-    call.device.run(ops::StochasticPool{g, x, y, winner, training_, random_.derive(call.pass)});
+    call.device.run(ops::StochasticPool{.geometry = g,
+                                        .x = x,
+                                        .y = y,
+                                        .winner = winner,
+                                        .training = training_,
+                                        .random = random_.derive(call.pass)});
 }
 
 void PoolOp::backward(const Call& call, const ops::PoolingGeometry& g, const float* dy,
                       const std::int32_t* winner, float* dx) const {
-  if (picks()) return call.device.run(ops::MaxPoolBackward{g, dy, winner, dx});
-  call.device.run(ops::AveragePoolBackward{g, dy, dx});
+  if (picks())
+    return call.device.run(
+        ops::MaxPoolBackward{.geometry = g, .dy = dy, .winner = winner, .dx = dx});
+  call.device.run(ops::AveragePoolBackward{.geometry = g, .dy = dy, .dx = dx});
 }
 
 Name PoolOp::normalization_to_onnx(OnnxBuilder& onnx,

@@ -29,7 +29,8 @@ class PoolingLayer final : public Layer, public DialectExportable, public OnnxEx
     auto* winner = call.saved[0].data<std::int32_t>();
     pool_op_.forward(call, geometry(x), x.data(), call.tops[0].data(), winner);
     if (float* mask = data_or_null(call.tops, 1))
-      call.device.run(ops::PoolingMask{{call.tops[0].count()}, winner, mask});
+      call.device.run(
+          ops::PoolingMask{.count = call.tops[0].count(), .winner = winner, .mask = mask});
   }
 
   void backward(const Call& call) override {

@@ -38,14 +38,15 @@ class SppLayer final : public Layer, public OnnxExportable {
   void backward(const Call& call) override {
     const Tensor& dx = call.bottom_gradients[0];
     call.device.zero(dx.address, dx.bytes());
-    for_levels(call, call.top_gradients[0],
-               [&](const ops::PoolingGeometry& g, const Tensor& bins, const ops::Corner& part,
-                   std::int32_t* winner) {
-                 call.device.run(ops::copy_box(bins.shape, part, {bins}));
-                 pool_op_.backward(call, g, bins.data(), winner, call.saved[1].data());
-                 call.device.run(ops::WeightedSum{
-                     {dx.count()}, 1, dx.data(), 1, call.saved[1].data(), dx.data()});
-               });
+    for_levels(
+        call, call.top_gradients[0],
+        [&](const ops::PoolingGeometry& g, const Tensor& bins, const ops::Corner& part,
+            std::int32_t* winner) {
+          call.device.run(ops::copy_box(bins.shape, part, {bins}));
+          pool_op_.backward(call, g, bins.data(), winner, call.saved[1].data());
+          call.device.run(ops::WeightedSum{
+              .count = dx.count(), .a = dx.data(), .b = call.saved[1].data(), .y = dx.data()});
+        });
   }
 
   Names to_onnx(OnnxBuilder& onnx) const override {

@@ -33,20 +33,23 @@ ops::Mask UnpoolingBase::mask(const Call& call) const {
 void UnpoolingBase::forward(const Call& call) {
   const Tensor& x = call.bottoms[0];
   float* y = call.tops[0].data();
-  if (!scatters()) return call.device.run(ops::AveragePoolBackward{pooling(x), x.data(), y});
+  if (!scatters())
+    return call.device.run(
+        ops::AveragePoolBackward{.geometry = pooling(x), .dy = x.data(), .dx = y});
   if (method_ == Method::kCorner) {
     call.device.run(ops::MaskCorners{pooling(x), call.saved[0].data()});
   } else {
     checked(call, call.bottoms[1], {call.bottoms[1].data(), mask(call).area()});
   }
-  call.device.run(ops::Unpool{{}, mask(call), x.data(), y});
+  call.device.run(ops::Unpool{.mask = mask(call), .x = x.data(), .y = y});
 }
 
 void UnpoolingBase::backward(const Call& call) {
   const Tensor& dx = call.bottom_gradients[0];
   const float* dy = call.top_gradients[0].data();
-  if (scatters()) return call.device.run(ops::UnpoolBackward{mask(call), dy, dx.data()});
-  call.device.run(ops::AveragePool{pooling(dx), dy, dx.data()});
+  if (scatters())
+    return call.device.run(ops::UnpoolBackward{.mask = mask(call), .dy = dy, .dx = dx.data()});
+  call.device.run(ops::AveragePool{.geometry = pooling(dx), .x = dy, .y = dx.data()});
 }
 
 Names UnpoolingBase::to_onnx(OnnxBuilder& onnx) const {

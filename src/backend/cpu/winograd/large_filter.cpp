@@ -165,7 +165,8 @@ bool convolve_by_parts(const Op& op, Workers& workers) {
   const PartedFilter parted(args, workers);
   parted.for_weights([&](float& own, Index whole) { own = args.weights[whole]; });
   const PackedMatrices weights = transform_filter(
-      ConvArgs(ops::Convolve{parted.geometry, nullptr, parted.weights}), bands.targets, workers);
+      ConvArgs(ops::Convolve{.geometry = parted.geometry, .x = nullptr, .weights = parted.weights}),
+      bands.targets, workers);
 
   const TileLayout in(scratch, bands.sources, bands.max_source_tiles(),
                       args.source_view().channels);
@@ -210,7 +211,7 @@ bool convolve_by_parts(const Op& op, Workers& workers) {
 
 bool weight_gradient_by_parts(const ops::ConvolutionWeightGradient& op, Workers& workers) {
   const ops::ConvolutionGeometry& g = op.geometry;
-  const ConvArgs args(ops::Convolve{g});
+  const ConvArgs args(ops::Convolve{.geometry = g});
   if (!PartBands::saves_work(args)) return false;
   Scratch& scratch = workers.scratch();
   const PartBands bands(args, workers);
