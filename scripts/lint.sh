@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs clang-format, clang-tidy, shellcheck, ruff and mypy. Any finding is an error.
+# Runs clang-format, clang-tidy, shellcheck, ruff, mypy and lint_type_names.py. Any finding is an error.
 set -euo pipefail
 source "$(dirname "$0")/common.sh"
 cd "$root"
@@ -16,5 +16,6 @@ sources '*.sh' .ci/run | xargs -0 shellcheck --external-sources --source-path=SC
 "$tools/ruff" check --quiet
 "$tools/ruff" format --check --quiet
 "$tools/mypy"
+python3 scripts/lint_type_names.py
 python3 scripts/clang_tidy.py "$build"
 echo "Lint passed."

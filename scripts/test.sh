@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs what is missing, builds, and runs the tests.
 # usage: scripts/test.sh [CTEST ARGUMENT...]   all tests, or some, as with -R Pooling
-#        scripts/test.sh --sanitized           those of core, formats and data, under ASan and UBSan
+#        scripts/test.sh --sanitized           those that need no programs, under ASan and UBSan
 #        scripts/test.sh --full                all under those, with 200 crashes; data under TSan too
 set -euo pipefail
 source "$(dirname "$0")/common.sh"
@@ -15,8 +15,9 @@ run_ctest() { ctest --parallel "$(nproc)" --output-on-failure --no-tests=error -
 
 "$root/scripts/install_dependencies.sh" build test
 if [[ ${1:-} == --sanitized ]]; then
-  sanitized build-asan address,undefined foundation_tests
-  exec "$root/build-asan/tests/foundation_tests" --gtest_brief=1
+  sanitized build-asan address,undefined engine_tests
+  "$root/build-asan/tests/foundation_tests" --gtest_brief=1
+  exec "$root/build-asan/tests/engine_tests" --gtest_brief=1
 fi
 
 {

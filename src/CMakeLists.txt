@@ -96,8 +96,10 @@ set_target_properties(caffe_proto PROPERTIES UNITY_BUILD OFF)
 # The other omissions only save build time.
 target_compile_definitions(caffe_backend_cpu PUBLIC
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)")
-target_compile_options(caffe_backend_cpu PRIVATE $<$<CONFIG:Release>:-O3> -fno-math-errno
-                                                 -fno-trapping-math)
+target_compile_options(caffe_backend_cpu PRIVATE -fno-math-errno -fno-trapping-math)
+if(NOT SANITIZE)  # with their checks, the unrolled kernels would take very long to compile
+  target_compile_options(caffe_backend_cpu PRIVATE $<$<CONFIG:Release>:-O3>)
+endif()
 
 # The library for users' programs. It defines no flags, and exports only the API of include/caffe.
 add_shared_library(caffe_library caffe-doppio caffe_runtime)

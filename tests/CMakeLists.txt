@@ -44,10 +44,21 @@ target_link_libraries(foundation_tests PRIVATE test_basics)
 run_tests_of(foundation_tests)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp)
-list(FILTER sources EXCLUDE REGEX "/(core|format|data|mock_cuda|cudnn)/[^/]*$")
+list(FILTER sources EXCLUDE REGEX "/(core|format|data|mock_cuda|cudnn|guide)/[^/]*$")
 add_test_program(tests ${sources})
+target_link_libraries(tests PRIVATE caffe_convert)
 add_dependencies(tests foundation_tests failing_disk fuzzer_entry)
 run_tests_of(tests)
+
+# The kernels, the planner and the layers, for a sanitized run that needs no programs.
+if(SANITIZE)
+  file(GLOB sources CONFIGURE_DEPENDS backend/*_test.cpp graph/*_test.cpp exec/*_test.cpp layers/*_test.cpp)
+  add_executable(engine_tests EXCLUDE_FROM_ALL ${sources})
+  target_link_libraries(engine_tests PRIVATE test_support)
+  add_dependencies(engine_tests foundation_tests)
+endif()
+
+add_subdirectory(guide)
 
 # A user's program: it sees the public headers and the library, and nothing else of ours.
 add_executable(released_client EXCLUDE_FROM_ALL released/0.1/client.cpp)
@@ -83,7 +94,7 @@ add_test_program(cudnn_tests cudnn/descriptors_test.cpp)
 target_link_libraries(cudnn_tests PRIVATE caffe_backend_cuda cuda_libraries)
 run_tests_of(cudnn_tests)
 
-# The back end again, under its own file name, on a make-believe GPU.
+# The back end again, under its own file name, on mock CUDA.
 file(GLOB kernels CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/backend/cuda/*.cu)
 set_source_files_properties(${kernels} PROPERTIES LANGUAGE CXX)
 add_library(mock_cuda SHARED EXCLUDE_FROM_ALL mock_cuda/runtime.cpp mock_cuda/libraries.cpp

@@ -7,7 +7,8 @@
 
 DEFINE_int32(weight_bits, 8, "the width of the weights");
 DEFINE_int32(activation_bits, 8, "the width of the activations");
-DEFINE_string(ranges, "error", "of activations: error (the least squared error) or percentile");
+DEFINE_string(ranges, "mse",
+              "how to choose activation ranges: mse (mean squared error) or percentile");
 DEFINE_double(percentile, 99.99, "with -ranges percentile; 100 clips nothing");
 DEFINE_bool(per_channel, false, "give each output channel's weights a scale of their own");
 DEFINE_bool(power_of_two, false, "use only scales that are powers of two");
@@ -20,7 +21,8 @@ namespace {
 
 Calibration calibration() {
   using Ranges = Calibration::Ranges;
-  auto ranges = static_cast<Ranges>(choice("ranges", FLAGS_ranges, {"error", "percentile"}));
+  const std::string method = FLAGS_ranges == "error" ? "mse" : FLAGS_ranges;  // its older name
+  auto ranges = static_cast<Ranges>(choice("ranges", method, {"mse", "percentile"}));
   if (is_set("percentile") && !is_set("ranges")) ranges = Ranges::kPercentile;
   if (is_set("percentile") && ranges != Ranges::kPercentile)
     fail("-percentile has no part in -ranges ", FLAGS_ranges);

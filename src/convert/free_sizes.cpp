@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "graph/shapes.hpp"
+
 namespace caffe {
 
 FreeSizes::FreeSizes(const Deployment& net, bool images_may_vary)

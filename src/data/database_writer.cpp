@@ -4,6 +4,7 @@
 #include <lmdb.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <boost/algorithm/string/trim.hpp>
 
 #include <algorithm>
 #include <cerrno>
@@ -50,7 +51,7 @@ DatabaseWriter::DatabaseWriter(const std::vector<std::string>& paths) {
   if (is_taken(paths.back())) refuse(*std::ranges::find_if(paths, is_taken));
   std::vector<fs::path> seen;
   for (const std::string& given : paths) {
-    const std::string path = given.substr(0, given.find_last_not_of('/') + 1);
+    const std::string path = boost::trim_right_copy_if(given, boost::is_any_of("/"));
     if (path.empty()) fail("a database needs a name, not ", quote(given));
     const fs::path whole = fs::absolute(path).lexically_normal();
     if (std::ranges::count(seen, whole) > 0)

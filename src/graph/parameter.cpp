@@ -27,16 +27,19 @@ std::optional<std::uint64_t> Parameter::version() const {
   return storage_->is_exposed ? std::nullopt : std::optional(storage_->version);
 }
 
+void Parameter::share_values_of(const Parameter& owner) {
+  owner.storage_->version = max(owner.storage_->version, storage_->version) + 1;
+  storage_ = owner.storage_;
+}
+
 const Tensor& Parametrization::result(Device& device, const Shape& shape) {
   if (!result_) result_ = OwnedTensor(device, shape);
   return result_;
 }
 
 void Parametrization::refresh(const Call& call, const Parameter& parameter) {
-  const Tensor values{{result_.shape}, parameter.values().address};
-  if (is_pure() && version_ && version_ == parameter.version() && source_ == values.address) return;
-  derive(call, values, result_);
-  source_ = values.address;
+  if (is_pure() && version_ && version_ == parameter.version()) return;
+  derive(call, {{result_.shape}, parameter.values().address}, result_);
   version_ = parameter.version();
 }
 

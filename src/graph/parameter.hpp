@@ -16,10 +16,10 @@ class Parameter {
   const OwnedTensor& mutable_values();
   /// The values, for a caller that may change them at any time from now on, as a NumPy view can.
   const OwnedTensor& exposed_values();
-  /// Changes whenever the values may have. Nothing, if they are exposed.
+  /// A number that grows whenever the values may have changed. Nothing, if they are exposed.
   std::optional<std::uint64_t> version() const;
   /// From now on, both have the same values.
-  void share_values_of(const Parameter& owner) { storage_ = owner.storage_; }
+  void share_values_of(const Parameter& owner);
 
   OwnedTensor gradient;  ///< has memory only if some net computes it
   ParameterSpec::Kind kind;
@@ -61,8 +61,7 @@ class Parametrization {
 
  private:
   OwnedTensor result_;
-  const void* source_ = nullptr;  // the values that the result was derived from, and their version
-  std::optional<std::uint64_t> version_;
+  std::optional<std::uint64_t> version_;  // of the parameter, when the result was derived
 };
 
 }  // namespace caffe

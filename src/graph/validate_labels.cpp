@@ -36,8 +36,8 @@ void validate_separate_sources(const Node& images, const Node& labels) {
   }
   if (drift_apart(read_config(images), read_config(labels))) {
     location.warn("it shuffles, crops or mirrors independently of layer ", quote(images.spec.name),
-                  ", so labels and images may not match; read both in one layer, such as "
-                  "ImageLabelData");
+                  ", so labels and images may not match; ",
+                  "read both in one layer, such as ImageLabelData");
   }
 }
 

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/error.hpp"
+#include "layers/inserted_layers.hpp"
 
 namespace caffe {
 namespace {
@@ -103,7 +104,7 @@ class LogReader {
 
   std::string type_of(const std::string& name) const {
     if (const auto found = types_.find(name); found != types_.end()) return found->second;
-    return name.ends_with("_split") ? "Split" : "";
+    return name.ends_with("_split") ? kSplitType : "";
   }
 
   // On a CPU, BVLC Caffe cuts each step's time to whole milliseconds, which is too coarse for short

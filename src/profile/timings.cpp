@@ -115,8 +115,7 @@ void check_timings(const Timings& run) {
 std::vector<Timings> read_timings_file(const std::string& path) {
   const std::string text = read_text_file(path);
   return SourceLocation{path}.with_context([&] {
-    const std::size_t first = text.find_first_not_of(" \t\r\n");
-    const bool is_json = first != std::string::npos && text[first] == '{';
+    const bool is_json = trim(text).starts_with('{');
     std::vector<Timings> runs = is_json ? std::vector{parse_timings(text)} : parse_caffe_log(text);
     std::ranges::for_each(runs, check_timings);
     return runs;

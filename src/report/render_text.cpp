@@ -3,6 +3,8 @@
 #include <cmath>
 #include <iomanip>
 
+#include <boost/algorithm/string/trim.hpp>
+
 #include "core/text.hpp"
 #include "report/document.hpp"
 
@@ -34,7 +36,7 @@ std::string as_text(const Table& table) {
       text += "  " + (table.columns[i].starts_with('>') ? padding + printable(cells[i])
                                                         : printable(cells[i]) + padding);
     }
-    text.erase(text.find_last_not_of(' ') + 1);
+    boost::trim_right_if(text, boost::is_any_of(" "));
     text += '\n';
   }
   return text;

@@ -9,6 +9,7 @@
 
 #include "backend/cpu/cpu_device.hpp"
 #include "backend/cpu/winograd/tiling.hpp"
+#include "core/rng.hpp"
 #include "ops/all.hpp"
 #include "ops/box.hpp"
 #include "runtime/gpu.hpp"
@@ -110,16 +111,16 @@ class Harness final : private Tracer {
   }
 
   /// Within `compare`: runs one operation, or two fused.
-  template <class... Ops>
-  void run(const Family& family, const Ops&... ops) {
+  template <class Op>
+  void run(const Family& family, const Op& op) {
     last_kernel_.clear();
     device_->set_tracer(this);
-    device_->run(ops...);
+    device_->run(op);
     device_->submit();  // a GPU announces its kernels as it launches them
     device_->set_tracer(nullptr);
     if (column_ == nullptr || (family.*column_).empty()) return;
     Count& count =
-        counts_[concat(family.*column_, " for ", typeid(Ops).name()..., " on ", device_->name())];
+        counts_[concat(family.*column_, " for ", typeid(Op).name(), " on ", device_->name())];
     ++count.cases;
     count.tuned += last_kernel_.starts_with(family.*column_) ? 1 : 0;
   }
@@ -168,55 +169,59 @@ void compare_convolution(Harness& harness, const std::string& on_cpu,
     const float* weights = a.make(g.weights().count());
     for (const bool biased : {false, true}) {
       const float* bias = biased ? a.make(g.inputs + g.outputs) : nullptr;
-      harness.run(family, ops::Convolve{g, x, weights, bias, a.make(g.y().count())});
-      harness.run(family, ops::ConvolveTransposed{g, y, weights, bias, a.make(g.x().count())});
+      harness.run(
+          family,
+          ops::Convolve{
+              .geometry = g, .x = x, .weights = weights, .bias = bias, .y = a.make(g.y().count())});
+      harness.run(
+          family,
+          ops::ConvolveTransposed{
+              .geometry = g, .y = y, .weights = weights, .bias = bias, .x = a.make(g.x().count())});
     }
     float* finished = a.make(g.y().count());
-    const ops::Affine affine{a.make(g.outputs), a.make(g.outputs), a.make(g.outputs)};
-    harness.run(fused, ops::Convolve{g, x, weights, a.make(g.outputs), finished},
-                ops::ChannelAffine{g.y().around_channels(), finished, affine, finished, 0.1F, y});
+    const ops::Affine affine{
+        .center = a.make(g.outputs), .scale = a.make(g.outputs), .shift = a.make(g.outputs)};
+    harness.run(fused, ops::FusedConvolve{.convolve = {.geometry = g,
+                                                       .x = x,
+                                                       .weights = weights,
+                                                       .bias = a.make(g.outputs),
+                                                       .y = finished},
+                                          .epilogue = {.view = g.y().around_channels(),
+                                                       .x = finished,
+                                                       .affine = affine,
+                                                       .y = finished,
+                                                       .slope = 0.1F,
+                                                       .residual = y}});
     harness.run({on_cpu, library},
-                ops::ConvolutionWeightGradient{{}, g, x, y, a.make(g.weights().count())});
+                ops::ConvolutionWeightGradient{
+                    .geometry = g, .x = x, .dy = y, .gradient = a.make(g.weights().count())});
   });
 }
 
-class Rng {
- public:
-  explicit Rng(std::uint64_t seed) : random_(seed) {}
-  Index roll(Index low, Index high) { return low + random_.below(draws_++, high - low + 1); }
-  Index among(const std::vector<Index>& choices) {
-    return choices[roll(0, std::ssize(choices) - 1)];
-  }
-
-  ops::Window window() {
-    const Index kernel = roll(1, 5);
-    const Index dilation = among({1, 1, 2, 3});
-    const Index pad = roll(0, kernel + 1);
-    const auto smallest = max<Index>(1, dilation * (kernel - 1) + 1 - 2 * pad);
-    const Index size = smallest + roll(0, 12);
-    return sliding(size, kernel, roll(1, 4), pad, dilation);
-  }
-
- private:
-  Random random_;
-  Index draws_ = 0;
-};
+ops::Window random_window(Rng& rng) {
+  const int kernel = rng.pick(1, 5);
+  const int dilation = rng.choose<int>({1, 1, 2, 3});
+  const int pad = rng.pick(0, kernel + 1);
+  const Index size = max(1, dilation * (kernel - 1) + 1 - 2 * pad) + rng.pick(0, 12);
+  return sliding(size, kernel, rng.pick(1, 4), pad, dilation);
+}
 
 TEST(Kernels, Winograd) {
   Harness harness(0.75);
-  Rng rng(1);
+  Rng rng(Random(1));
   std::set<int> heights;
   std::set<int> widths;
   for (int trial = 0; trial < 60; ++trial) {
     const auto window = [&] {
-      const Index dilation = rng.among({1, 1, 2, 3});
-      const Index size = 2 * dilation + 1 + rng.roll(0, 17);
-      return sliding(size, 3, 1, rng.among({0, dilation, dilation, 2 * dilation + 1}), dilation);
+      const Index dilation = rng.choose<Index>({1, 1, 2, 3});
+      const Index size = 2 * dilation + 1 + rng.pick(0, 17);
+      return sliding(size, 3, 1, rng.choose<Index>({0, dilation, dilation, 2 * dilation + 1}),
+                     dilation);
     };
-    const Index groups = rng.among({1, 1, 3});
-    const ops::ConvolutionGeometry g{rng.roll(2, 3),
-                                     groups * rng.among({8, 9, 16, 21}),
-                                     groups * rng.among({8, 11, 32, 45}),
+    const Index groups = rng.choose<Index>({1, 1, 3});
+    const ops::ConvolutionGeometry g{rng.pick(2, 3),
+                                     groups * rng.choose<Index>({8, 9, 16, 21}),
+                                     groups * rng.choose<Index>({8, 11, 32, 45}),
                                      groups,
                                      window(),
                                      window(),
@@ -247,17 +252,17 @@ TEST(Kernels, Winograd) {
 
 TEST(Kernels, LargeFilters) {
   Harness harness;
-  Rng rng(6);
+  Rng rng(Random(6));
   for (int trial = 0; trial < 8; ++trial) {
     const auto window = [&] {
-      const Index kernel = rng.among({7, 7, 8, 11});
-      const Index pad = rng.among({0, kernel / 2, kernel});
-      return sliding(kernel + rng.roll(10, 16), kernel, 1, pad);
+      const Index kernel = rng.choose<Index>({7, 7, 8, 11});
+      const Index pad = rng.choose<Index>({0, kernel / 2, kernel});
+      return sliding(kernel + rng.pick(10, 16), kernel, 1, pad);
     };
-    const Index groups = rng.among({1, 1, 2});
+    const Index groups = rng.choose<Index>({1, 1, 2});
     compare_convolution(harness, "winograd",
-                        {3, groups * rng.among({8, 9}), groups * rng.among({8, 17}), groups,
-                         window(), window(), Layout::kChannelsLast});
+                        {3, groups * rng.choose<Index>({8, 9}), groups * rng.choose<Index>({8, 17}),
+                         groups, window(), window(), Layout::kChannelsLast});
   }
   // Several strips to a line; and many images to a band.
   compare_convolution(
@@ -271,13 +276,13 @@ TEST(Kernels, LargeFilters) {
 TEST(Kernels, DirectConvolution) {
   Harness harness;
   harness.avoid({"winograd"});
-  Rng rng(2);
+  Rng rng(Random(2));
   for (int trial = 0; trial < 120; ++trial) {
-    const Index groups = rng.among({1, 1, 2, 4});
-    compare_convolution(
-        harness, "direct",
-        {rng.roll(1, 3), groups * rng.among({1, 3, 8, 17}), groups * rng.among({2, 7, 8, 16, 35}),
-         groups, rng.window(), rng.window(), Layout::kChannelsLast});
+    const Index groups = rng.choose<Index>({1, 1, 2, 4});
+    compare_convolution(harness, "direct",
+                        {rng.pick(1, 3), groups * rng.choose<Index>({1, 3, 8, 17}),
+                         groups * rng.choose<Index>({2, 7, 8, 16, 35}), groups, random_window(rng),
+                         random_window(rng), Layout::kChannelsLast});
   }
   // Several bands, and several panels and stretches of depth.
   compare_convolution(
@@ -290,30 +295,30 @@ TEST(Kernels, DirectConvolution) {
 
 TEST(Kernels, Depthwise) {
   Harness harness;
-  Rng rng(3);
+  Rng rng(Random(3));
   for (int trial = 0; trial < 60; ++trial) {
-    const Index channels = rng.among({1, 7, 11, 32, 64, 115});
+    const Index channels = rng.choose<Index>({1, 7, 11, 32, 64, 115});
     compare_convolution(harness, "depthwise",
-                        {rng.roll(1, 3), channels, channels, channels, rng.window(), rng.window(),
-                         Layout::kChannelsLast, trial % 2 == 0});
+                        {rng.pick(1, 3), channels, channels, channels, random_window(rng),
+                         random_window(rng), Layout::kChannelsLast, trial % 2 == 0});
   }
 }
 
 TEST(Kernels, LibraryConvolution) {
   Harness harness;
   harness.avoid({"direct", "winograd", "depthwise"});
-  Rng rng(4);
+  Rng rng(Random(4));
   for (int trial = 0; trial < 30; ++trial) {
     const bool nchw = trial % 2 == 0;
-    const Index groups = rng.among({1, 1, 2});
+    const Index groups = rng.choose<Index>({1, 1, 2});
     const std::vector<Index> widths =
         nchw ? std::vector<Index>{1, 3, 16} : std::vector<Index>{32, 35};
-    const ops::ConvolutionGeometry g{rng.roll(1, 2),
-                                     groups * rng.among(widths),
-                                     groups * rng.among(widths),
+    const ops::ConvolutionGeometry g{rng.pick(1, 2),
+                                     groups * rng.choose<Index>(widths),
+                                     groups * rng.choose<Index>(widths),
                                      groups,
-                                     rng.window(),
-                                     rng.window(),
+                                     random_window(rng),
+                                     random_window(rng),
                                      nchw ? Layout::kNchw : Layout::kChannelsLast};
     compare_convolution(harness, "onednn", g);
     // Which kernel takes wide NHWC groups depends on the vector width.
@@ -349,35 +354,56 @@ TEST(Kernels, ChannelOperations) {
       const auto channels = [&] { return a.make(view.size); };
       const float* x = a.make(view.count());
       const float* dy = a.make(view.count());
-      const ops::Affine affine{channels(), channels(), channels()};
-      harness.run({"channel"}, ops::ChannelAffine{view, x, affine, a.make(view.count()), 0.1F, dy});
+      const ops::Affine affine{.center = channels(), .scale = channels(), .shift = channels()};
+      harness.run({"channel"}, ops::ChannelAffine{.view = view,
+                                                  .x = x,
+                                                  .affine = affine,
+                                                  .y = a.make(view.count()),
+                                                  .slope = 0.1F,
+                                                  .residual = dy});
+      harness.run(
+          {"channel"},
+          ops::ChannelAffine{
+              .view = view, .x = x, .affine = {.shift = affine.shift}, .y = a.make(view.count())});
       harness.run({"channel"},
-                  ops::ChannelAffine{view, x, {.shift = affine.shift}, a.make(view.count())});
-      harness.run({"channel"}, ops::ChannelSum{view, x, nullptr, channels()});
-      harness.run({"channel"}, ops::ChannelSum{view, x, dy, channels()});
+                  ops::ChannelSum{.view = view, .a = x, .b = nullptr, .sums = channels()});
+      harness.run({"channel"}, ops::ChannelSum{.view = view, .a = x, .b = dy, .sums = channels()});
       float* means = a.make(view.size, 0.5);  // they are near 0, and their terms are not
-      harness.run({"channel"}, ops::ChannelMoments{view, x, means, channels()});
-      const ops::NormalizedGradient gradient{x, dy, affine, 0.1F, channels()};
-      harness.run({"channel"}, ops::NormalizedGradientSums{view, gradient, channels(), channels()});
-      harness.run({"channel"}, ops::BatchNormBackward{view, gradient, channels(), channels(), 0.3F,
-                                                      a.make(view.count())});
+      harness.run({"channel"},
+                  ops::ChannelMoments{.view = view, .x = x, .mean = means, .variance = channels()});
+      const ops::NormalizedGradient gradient{
+          .x = x, .dy = dy, .affine = affine, .slope = 0.1F, .inverse_deviation = channels()};
+      harness.run(
+          {"channel"},
+          ops::NormalizedGradientSums{
+              .view = view, .gradient = gradient, .dbeta = channels(), .dgamma = channels()});
+      harness.run({"channel"}, ops::BatchNormBackward{.view = view,
+                                                      .gradient = gradient,
+                                                      .dbeta = channels(),
+                                                      .dgamma = channels(),
+                                                      .weight = 0.3F,
+                                                      .dx = a.make(view.count())});
       harness.run({"copy"},
                   ops::ConvertPixels<std::uint8_t>{view, reinterpret_cast<const std::uint8_t*>(x),
                                                    channels(), 0.01F, a.make(view.count())});
-      harness.run({"softmax"}, ops::Softmax{view, x, a.make(view.count())});
+      harness.run({"softmax"}, ops::Softmax{.view = view, .x = x, .y = a.make(view.count())});
       float* labels = a.make(view.outer);  // some ignored, and some out of range
-      device.run(ops::FillLabels{{view.outer}, view.size + 1, Random(1), labels});
+      device.run(ops::FillLabels{
+          .count = view.outer, .classes = view.size + 1, .random = Random(1), .y = labels});
       for (const float* weights : {static_cast<float*>(nullptr), channels()}) {
         harness.run(
             {"softmax"},
-            ops::SoftmaxLoss{{{}, view.outer, 0, a.make(view.count()), a.make(1), a.make(1)},
-                             view,
-                             x,
-                             {labels, view.size, true, 2},
-                             weights});
+            ops::SoftmaxLoss{.sum = {{}, view.outer, 0, a.make(view.count()), a.make(1), a.make(1)},
+                             .view = view,
+                             .scores = x,
+                             .labels = {labels, view.size, true, 2},
+                             .class_weights = weights});
       }
-      harness.run({"channel"},
-                  ops::ScaleByRatio{{view.count()}, x, a.make(1), a.make(1), a.make(view.count())});
+      harness.run({"channel"}, ops::ScaleByRatio{.count = view.count(),
+                                                 .x = x,
+                                                 .numerator = a.make(1),
+                                                 .denominator = a.make(1),
+                                                 .y = a.make(view.count())});
     });
   }
 }
@@ -387,10 +413,12 @@ TEST(Kernels, LabelCheck) {
   for (const Index count : {1, 37, 70001}) {
     harness.compare([&](Device& device, SeededArrays& a) {
       float* labels = a.make(count);
-      device.run(ops::FillLabels{{count}, 4, Random(1), labels});
+      device.run(ops::FillLabels{.count = count, .classes = 4, .random = Random(1), .y = labels});
       const OwnedTensor memory(device, {sizeof(Fault)});
       const auto raises = [&](const Family& family, const ops::Labels& allowed) {
-        harness.run(family, ops::CheckLabels{{}, allowed, count, 1, {memory.data<Fault>(), 0, 0}});
+        harness.run(
+            family,
+            ops::CheckLabels{{}, allowed, count, 1, {static_cast<Fault*>(memory.address), 0, 0}});
         Fault fault;
         device.download(memory.address, &fault, sizeof(fault));
         return fault.raised();
@@ -403,28 +431,34 @@ TEST(Kernels, LabelCheck) {
 
 TEST(Kernels, Pooling) {
   Harness harness;
-  Rng rng(5);
+  Rng rng(Random(5));
   for (int trial = 0; trial < 40; ++trial) {
     const auto window = [&] {
-      const Index kernel = rng.roll(1, 4);
-      const Index size = kernel + rng.roll(0, 9);
-      const Index stride = rng.roll(1, 3);
-      ops::Window w = sliding(size, kernel, stride, rng.roll(0, kernel - 1));
-      w.output += rng.roll(0, 1);  // as when the size is rounded up
+      const Index kernel = rng.pick(1, 4);
+      const Index size = kernel + rng.pick(0, 9);
+      const Index stride = rng.pick(1, 3);
+      ops::Window w = sliding(size, kernel, stride, rng.pick(0, kernel - 1));
+      w.output += rng.pick(0, 1);  // as when the size is rounded up
       return w;
     };
-    const ops::PoolingGeometry g{2, rng.among({1, 5, 16, 37}), window(), window(),
+    const ops::PoolingGeometry g{2, rng.choose<Index>({1, 5, 16, 37}), window(), window(),
                                  Layout::kChannelsLast};
     harness.compare([&](Device& device, SeededArrays& a) {
       const float* x = a.make(g.x().count());
       const float* dy = a.make(g.y().count());
       const OwnedTensor winners(device, {g.y().count()}, Element::kInt32);
       auto* winner = winners.data<std::int32_t>();
-      harness.run({"pooling"}, ops::MaxPool{g, x, a.make(g.y().count()), winner});
-      device.run(ops::PoolingMask{{g.y().count()}, winner, a.make(g.y().count())});
-      harness.run({"pooling"}, ops::MaxPoolBackward{g, dy, winner, a.make(g.x().count())});
-      harness.run({"pooling"}, ops::AveragePool{g, x, a.make(g.y().count())});
-      harness.run({"pooling"}, ops::AveragePoolBackward{g, dy, a.make(g.x().count())});
+      harness.run(
+          {"pooling"},
+          ops::MaxPool{.geometry = g, .x = x, .y = a.make(g.y().count()), .winner = winner});
+      device.run(ops::PoolingMask{
+          .count = g.y().count(), .winner = winner, .mask = a.make(g.y().count())});
+      harness.run({"pooling"},
+                  ops::MaxPoolBackward{
+                      .geometry = g, .dy = dy, .winner = winner, .dx = a.make(g.x().count())});
+      harness.run({"pooling"}, ops::AveragePool{.geometry = g, .x = x, .y = a.make(g.y().count())});
+      harness.run({"pooling"},
+                  ops::AveragePoolBackward{.geometry = g, .dy = dy, .dx = a.make(g.x().count())});
     });
   }
 }
@@ -436,13 +470,17 @@ TEST(Kernels, Unpooling) {
       const ImageView pooled{2, channels, 3, 4, Layout::kChannelsLast};
       const ImageView whole{2, channels, 5, 7, Layout::kChannelsLast};
       float* cells = a.make(pooled.count());
-      device.run(ops::FillLabels{
-          {pooled.count()}, 38, Random(1), cells});  // some repeat, some name no cell
+      device.run(ops::FillLabels{.count = pooled.count(),
+                                 .classes = 38,
+                                 .random = Random(1),
+                                 .y = cells});  // some repeat, some name no cell
       const ops::Mask mask{pooled, whole, cells};
+      harness.run(
+          {"unpooling"},
+          ops::Unpool{.mask = mask, .x = a.make(pooled.count()), .y = a.make(whole.count())});
       harness.run({"unpooling"},
-                  ops::Unpool{{}, mask, a.make(pooled.count()), a.make(whole.count())});
-      harness.run({"unpooling"},
-                  ops::UnpoolBackward{mask, a.make(whole.count()), a.make(pooled.count())});
+                  ops::UnpoolBackward{
+                      .mask = mask, .dy = a.make(whole.count()), .dx = a.make(pooled.count())});
     });
   }
 }
@@ -456,19 +494,25 @@ TEST(Kernels, Lstm) {
     harness.compare([&](Device& device, SeededArrays& a) {
       const Index state = streams * units;
       float* weights = a.make(4 * units * units);
-      device.run(ops::WeightedSum{{4 * units * units}, 0.1F, weights, 0, nullptr, weights});
-      const ops::Recurrence r{3,
-                              streams,
-                              units,
-                              true,
-                              a.make(3 * streams),
-                              weights,
-                              a.make(12 * state),
-                              a.make(4 * state),
-                              a.make(4 * state)};
-      harness.run({"lstm"}, ops::Recur{{}, r, a.make(4 * state), 4 * units, a.make(3 * state)});
-      harness.run({"lstm"},
-                  ops::RecurBackward{{}, r, a.make(3 * state), a.make(state), a.make(state)});
+      device.run(
+          ops::WeightedSum{.count = 4 * units * units, .alpha = 0.1F, .a = weights, .y = weights});
+      const ops::Recurrence r{.steps = 3,
+                              .streams = streams,
+                              .units = units,
+                              .gated = true,
+                              .continues = a.make(3 * streams),
+                              .weights = weights,
+                              .gates = a.make(12 * state),
+                              .hidden = a.make(4 * state),
+                              .cells = a.make(4 * state)};
+      harness.run({"lstm"}, ops::Recur{.r = r,
+                                       .offsets = a.make(4 * state),
+                                       .offset_stride = 4 * units,
+                                       .y = a.make(3 * state)});
+      harness.run(
+          {"lstm"},
+          ops::RecurBackward{
+              .r = r, .dy = a.make(3 * state), .dhidden = a.make(state), .dcell = a.make(state)});
     });
   }
 }
@@ -497,12 +541,20 @@ TEST(Kernels, FakeQuantization) {
       const float* x = a.make(count);
       const OwnedTensor before(device, {ops::ObserveRange::kStateSize});
       const OwnedTensor memory(device, {sizeof(ops::QuantParams)});
-      auto* grid = memory.data<ops::QuantParams>();
+      auto* grid = static_cast<ops::QuantParams*>(memory.address);
       for (const bool offset : {false, true}) {
         const ops::RangeTracking clipping{.expansion = 0.7F};
-        device.run(ops::ObserveRange{
-            {}, count, x, {4, offset, true}, clipping, before.data(), a.make(3), {}, grid});
-        harness.run({"snap"}, ops::FakeQuantize{{1, 1, count}, grid, x, a.make(count)});
+        device.run(ops::ObserveRange{.count = count,
+                                     .x = x,
+                                     .scheme = {4, offset, true},
+                                     .tracking = clipping,
+                                     .before = before.data(),
+                                     .after = a.make(3),
+                                     .factors = {},
+                                     .qparams = grid});
+        harness.run(
+            {"snap"},
+            ops::FakeQuantize{.view = {1, 1, count}, .channels = grid, .x = x, .y = a.make(count)});
       }
     });
   }
@@ -518,7 +570,7 @@ TEST(Kernels, Update) {
         stretches.push_back(
             {count, 2, 0.5F, a.make(count), a.make(count), a.make(count), a.make(count)});
         for (float* history : {stretches.back().history, stretches.back().second_history})
-          device.run(ops::Multiply{{count}, history, history, history});
+          device.run(ops::Multiply{.count = count, .a = history, .b = history, .y = history});
       }
       const std::size_t bytes = std::span(stretches).size_bytes();
       const Buffer memory = device.allocate(bytes);
@@ -528,8 +580,12 @@ TEST(Kernels, Update) {
       const OwnedTensor no_fault(device, {sizeof(Fault)});
       const Rule rule{static_cast<Rule::Type>(type), 0.9F, 0.99F, 1e-3F, type % 2 == 0, 10, 0.5F};
       device.run(ops::SquaredGradientNorm{table.cells(), table, norm.data<double>()});
-      harness.run({"update"}, ops::UpdateWeights{table, rule, 0.1F, 0.01F, norm.data<double>(),
-                                                 no_fault.data<Fault>()});
+      harness.run({"update"}, ops::UpdateWeights{.parameters = table,
+                                                 .rule = rule,
+                                                 .base_rate = 0.1F,
+                                                 .base_decay = 0.01F,
+                                                 .squared_norm = norm.data<double>(),
+                                                 .fault = no_fault.data<Fault>()});
     });
   }
 }
@@ -539,7 +595,7 @@ TEST(Kernels, TheHarnessNoticesAKernelThatDeclines) {
     Harness harness;
     harness.compare([&](Device& /*device*/, SeededArrays& a) {
       harness.run({"softmax", "none"},
-                  ops::Softmax{view, a.make(view.count()), a.make(view.count())});
+                  ops::Softmax{.view = view, .x = a.make(view.count()), .y = a.make(view.count())});
     });
   };
   ::testing::TestPartResultArray failures;
@@ -559,7 +615,8 @@ TEST(Kernels, MomentsSurviveALargeMean) {
   const OwnedTensor values(*device, x.shape);
   const OwnedTensor moments(*device, {4});
   write(*device, x.values, values);
-  device->run(ops::ChannelMoments{view, values.data(), moments.data(), moments.data() + 2});
+  device->run(ops::ChannelMoments{
+      .view = view, .x = values.data(), .mean = moments.data(), .variance = moments.data() + 2});
   EXPECT_NEAR(moments.data()[0], 10000, 0.01);
   EXPECT_NEAR(moments.data()[2], 1.0 / 3, 0.005);
 }

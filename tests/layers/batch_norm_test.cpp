@@ -12,7 +12,7 @@ std::string norm_net(const std::string& settings, Index channels = 1) {
 }
 
 float first_value(const TestNet& net, std::size_t blob) {
-  return read(net.device(), net.parameter("y", blob).values).values[0];
+  return read(net.device(), net.parameter("y", blob).values()).values[0];
 }
 
 void load_blobs(const TestNet& net, const std::vector<Array>& blobs, bool nvcaffe = false) {

@@ -134,8 +134,8 @@ TEST(Ctc, ABlstmOnUnequalLinesHasPyTorchsLossAndGradients) {
     }
   };
   for (const char* name : {"x", "labels", "fill"}) net.set(name, recorded(name));
-  for_parameters([&](const std::string& name, const Parameter& p) {
-    write(net.device(), recorded(name).values, p.values);
+  for_parameters([&](const std::string& name, Parameter& p) {
+    write(net.device(), recorded(name).values, p.mutable_values());
   });
   net.forward(0);
   EXPECT_TRUE(close(net.get("loss"), recorded("loss")));

@@ -91,8 +91,8 @@ TEST(Bn, PspNetsKeepsRunningAverages) {
   net.set("x", {{2, 1, 1, 1}, {1, 5}});
   net.forward(0);
   net.update_statistics();
-  EXPECT_TRUE(close(read(net.device(), net.parameter("y", 2).values), {{1, 1, 1, 1}, {0.75}}));
-  EXPECT_TRUE(close(read(net.device(), net.parameter("y", 3).values), {{1, 1, 1, 1}, {1}}));
+  EXPECT_TRUE(close(read(net.device(), net.parameter("y", 2).values()), {{1, 1, 1, 1}, {0.75}}));
+  EXPECT_TRUE(close(read(net.device(), net.parameter("y", 3).values()), {{1, 1, 1, 1}, {1}}));
   EXPECT_THAT(error_of([] {
                 compute(layer("BN", "a", "y", "bn_param { frozen: true bn_mode: LEARN }"),
                         {kSquare});

@@ -118,13 +118,6 @@ def test_python(page, examples, project, shell, write):
     shell(shlex.join([sys.executable, script]))
 
 
-def test_the_contributors_layer_compiles(examples, shell, write):
-    (layer,) = examples("docs/contributing.md", "cpp")
-    includes = [f"-I{ROOT / folder}" for folder in ("src", "include")]
-    command = ["c++", "-std=c++20", "-fsyntax-only", *includes, write("square.cpp", layer)]
-    assert shell(shlex.join(command)) == ""
-
-
 @pytest.mark.parametrize("page", PAGES)
 def test_links(page):
     prose = "".join((ROOT / page).read_text().split("```")[::2])

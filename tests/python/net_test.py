@@ -1,4 +1,5 @@
 import gc
+import os
 import multiprocessing
 import threading
 
@@ -231,11 +232,33 @@ def test_what_is_written_to_dummy_data_stays_and_a_loss_has_its_weight(write):
         net.backward(y=[[1]])
 
 
-def test_borrowed_weights_outlast_their_lender(net):
-    lenders = [caffe.Net("net.prototxt", caffe.TEST) for _ in range(2)]
-    net.share_with(lenders[0])
-    lenders[0].share_with(lenders[1])
-    del lenders
+def test_nets_on_two_gpus_cannot_share_weights(net):
+    if "mock_cuda" not in os.environ.get("LD_LIBRARY_PATH", ""):
+        pytest.skip("it takes the several GPUs of mock CUDA")
+    caffe.set_device(1)
+    other = caffe.Net("net.prototxt", caffe.TEST)
+    with pytest.raises(RuntimeError, match="same device"):
+        other.share_with(net)
+
+
+def test_quantized_weights_follow_a_view_that_is_edited_later(write):
+    text = """quantize: true net_quantization_param { update_quantization_param: false }
+        layer { name: "x" type: "Input" top: "x" input_param { shape { dim: [1, 1] } } }
+        layer { name: "y" type: "InnerProduct" bottom: "x" top: "y"
+                inner_product_param { num_output: 1 bias_term: false }
+                quantization_param { qparam_w { quantize: true bitwidth: 8 scale_target: 4 } } }"""
+    net = caffe.Net(write("q.prototxt", text), caffe.TEST)
+    view = net.params["y"][0].data
+    for weight, rounded in ((0.3, 0.25), (1.1, 1)):
+        view[...] = weight
+        assert_array_equal(net.forward(x=np.ones((1, 1)))["y"], rounded)
+
+
+def test_shared_weights_outlast_their_owner(net):
+    owners = [caffe.Net("net.prototxt", caffe.TEST) for _ in range(2)]
+    net.share_with(owners[0])
+    owners[0].share_with(owners[1])
+    del owners
     gc.collect()
     weights(net)[...] = 1
     assert_array_equal(net.forward(data=np.ones((2, 3, 5, 4)))["sum"], 9)

@@ -28,7 +28,7 @@ TEST(Rates, PolyEndsAtTheLeastRate) {
 float first_step(const std::string& solver) {
   TestNet net(layer("Parameter", "", "w",
                     "param { lr_mult: 7 } parameter_param { shape { dim: 5000 } } loss_weight: 4"));
-  const Tensor& weights = net.parameter("w", 0).values;
+  const Tensor& weights = net.parameter("w", 0).values();
   write(net.device(), std::vector<float>(5000, 2), weights);
   Optimizer optimizer(Optimizer::Rule(solver_text(solver)), net);
   net.forward(0);

@@ -82,7 +82,7 @@ TestNet::TestNet(const std::string& prototxt, Passes passes, NetPhase phase)
 TestNet::TestNet(const std::string& prototxt, const NetContext& context)
     : Executor(describe_text(prototxt), context, {.backward = true}) {}
 
-const Parameter& TestNet::parameter(const std::string& layer_name, std::size_t index) const {
+Parameter& TestNet::parameter(const std::string& layer_name, std::size_t index) const {
   const auto named = [&](const Node& node) { return node.spec.name == layer_name; };
   return *std::ranges::find_if(graph().nodes, named)->params.at(index);
 }
@@ -99,11 +99,11 @@ void TestNet::randomize() {
   }
   std::uint64_t seed = 100;
   for (const ParameterPointer& param : distinct_parameters(graph())) {
-    Array array = random_array(param->values.shape, ++seed);
+    Array array = random_array(param->mutable_values().shape, ++seed);
     if (param->kind == ParameterSpec::Kind::kStatistic) {
       for (float& value : array.values) value += 2;
     }
-    write(device(), array.values, param->values);
+    write(device(), array.values, param->mutable_values());
   }
 }
 
@@ -170,8 +170,8 @@ void check_gradients(TestNet& net) {
   }
   for (const ParameterPointer& param : distinct_parameters(net.graph())) {
     if (!param->gradient) continue;
-    check_tensor(net, read(net.device(), param->values), *analytic++,
-                 [&](const Array& a) { write(net.device(), a.values, param->values); });
+    check_tensor(net, read(net.device(), param->mutable_values()), *analytic++,
+                 [&](const Array& a) { write(net.device(), a.values, param->mutable_values()); });
   }
 }
 
@@ -213,8 +213,8 @@ void perturb_last_bits(Executor& net, std::uint64_t seed) {
     if (net.graph().values[id].is_input) net.set_input(id, with_noise(net.read_blob(id), ++next));
   }
   for (const ParameterPointer& param : distinct_parameters(net.graph()))
-    write(net.device(), with_noise(read(net.device(), param->values), ++next).values,
-          param->values);
+    write(net.device(), with_noise(read(net.device(), param->mutable_values()), ++next).values,
+          param->mutable_values());
 }
 
 }  // namespace caffe::testing

@@ -20,7 +20,7 @@ class TestNet : public Executor {
     set_input(find_input(name).value(), array);
   }
   Array get(const std::string& name) const { return read_blob(find(name)); }
-  const Parameter& parameter(const std::string& layer_name, std::size_t index) const;
+  Parameter& parameter(const std::string& layer_name, std::size_t index) const;
 
   /// Gives the inputs distinct values away from zero, and the learned parameters random ones.
   /// An input named "label" gets classes 0 to 2.

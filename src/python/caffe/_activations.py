@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from . import _caffe
-from ._mirror import Mirror, Turns
+from ._host_copy import HostCopy, NetLock
 from .blob import Blob, Floats
 
 
-class ValueMirror(Mirror):
+class ValueCopy(HostCopy):
     def __init__(self, net: _caffe.Net, value: int, diff: bool, loss_weight: float = 0) -> None:
         super().__init__()
         self.net = net
@@ -43,25 +43,25 @@ class ValueMirror(Mirror):
 
 
 class Activation(Blob):
-    def __init__(self, data: ValueMirror, diff: ValueMirror, turns: Turns, fed: int | None):
-        self._mirrors = data, diff
-        self._turns = turns
+    def __init__(self, data: ValueCopy, diff: ValueCopy, net_lock: NetLock, fed: int | None):
+        self._host_copies = data, diff
+        self._net_lock = net_lock
         self._input = fed
 
     @property
     def shape(self) -> tuple[int, ...]:
-        with self._turns.lock:
-            return self._mirrors[0].shape()
+        with self._net_lock.lock:
+            return self._host_copies[0].shape()
 
     def _view(self, diff: bool) -> Floats:
-        with self._turns.lock:
-            return self._mirrors[diff].view()
+        with self._net_lock.lock:
+            return self._host_copies[diff].view()
 
     def _resize(self, shape: tuple[int, ...]) -> None:
         if self._input is None:
             return super()._resize(shape)
-        with self._turns.running():
-            data, diff = self._mirrors
+        with self._net_lock.running():
+            data, diff = self._host_copies
             before = data.last_seen()
             data.net.reshape_input(self._input, shape)
             data.newest = diff.newest = self._input
@@ -83,22 +83,22 @@ class Node:
 
 @dataclass(frozen=True)
 class Crossing:
-    """The values that enter a run of layers, and the newest of each mirror that it writes."""
+    """The values that enter a run of layers, and the newest of each copy that it writes."""
 
     entering: list[int]
-    written: dict[ValueMirror, int]
+    written: dict[ValueCopy, int]
 
 
 class Activations:
-    """The mirrors of all of a net's values, and their traffic around a pass."""
+    """The copies of all of a net's values, and their traffic around a pass."""
 
-    def __init__(self, net: _caffe.Net, nodes: list[Node], turns: Turns) -> None:
+    def __init__(self, net: _caffe.Net, nodes: list[Node], net_lock: NetLock) -> None:
         self.net = net
         self.nodes = nodes
         self.values = net.values()
         self.inputs = [id for id, value in enumerate(self.values) if value.is_input]
-        self.data: list[ValueMirror] = []
-        self.diffs: list[ValueMirror] = []
+        self.data: list[ValueCopy] = []
+        self.diffs: list[ValueCopy] = []
         self.blobs: dict[str, Activation] = {}
         self._crossings: dict[tuple[int, int, bool], Crossing] = {}
         dummies = [node for node in nodes if _caffe.LayerType(node.type).stands_in_for_data]
@@ -109,11 +109,11 @@ class Activations:
             if value.name not in self.blobs:
                 node = nodes[value.producer]
                 shared = self.data[node.bottoms[0]] if node.is_split else None
-                data = shared or ValueMirror(net, id, diff=False)
-                diff = ValueMirror(net, id, True, value.loss_weight * value.is_output)
+                data = shared or ValueCopy(net, id, diff=False)
+                diff = ValueCopy(net, id, True, value.loss_weight * value.is_output)
                 fed = id if value.is_input else None
-                self.blobs[value.name] = Activation(data, diff, turns, fed)
-            data, diff = self.blobs[value.name]._mirrors
+                self.blobs[value.name] = Activation(data, diff, net_lock, fed)
+            data, diff = self.blobs[value.name]._host_copies
             self.data.append(data)
             self.diffs.append(diff)
             if value.kept and not self._is_shown(data.newest):
@@ -123,7 +123,7 @@ class Activations:
         return self.values[id].kept or self.values[id].is_input
 
     def shown(self) -> dict[str, Activation]:
-        return {name: b for name, b in self.blobs.items() if self._is_shown(b._mirrors[0].newest)}
+        return {name: b for name, b in self.blobs.items() if self._is_shown(b._host_copies[0].newest)}
 
     def _crossing(self, first: int, last: int, backward: bool) -> Crossing:
         if (first, last, backward) not in self._crossings:
@@ -131,28 +131,28 @@ class Activations:
             bottoms = [id for node in nodes for id in node.bottoms]
             tops = [id for node in nodes for id in node.tops if id not in self.inputs]
             if backward:
-                read, written, mirrors = tops, bottoms[::-1], self.diffs
+                read, written, copies = tops, bottoms[::-1], self.diffs
             else:
-                read, written, mirrors = bottoms, tops, self.data
+                read, written, copies = bottoms, tops, self.data
             self._crossings[first, last, backward] = Crossing(
                 [id for id in sorted(set(read) - set(written)) if self._is_shown(id)],
-                {mirrors[id]: id for id in written if self._is_shown(id)},
+                {copies[id]: id for id in written if self._is_shown(id)},
             )
         return self._crossings[first, last, backward]
 
-    def _send(self, ids: Iterable[int], mirrors: list[ValueMirror]) -> None:
-        due = [id for id in ids if mirrors[id].may_be_edited() or mirrors[id].newest != id]
+    def _send(self, ids: Iterable[int], copies: list[ValueCopy]) -> None:
+        due = [id for id in ids if copies[id].may_be_edited() or copies[id].newest != id]
         for id in due:
-            mirrors[id].push(id)
+            copies[id].push(id)
         for id in due:
-            mirrors[id].pushed()
+            copies[id].pushed()
 
     def send_inputs(self) -> None:
         self._send(self.inputs, self.data)
 
     def _receive(self, crossing: Crossing) -> None:
-        for mirror, id in crossing.written.items():
-            mirror.follow(id)
+        for copy, id in crossing.written.items():
+            copy.follow(id)
 
     def forward(self, first: int, last: int) -> None:
         """Scripts use DummyData as an input, so what they have written there is put back."""
@@ -199,13 +199,13 @@ class Activations:
         self._receive(crossing)
 
     def _send_edited_data(self) -> None:
-        for mirror in {mirror for mirror in self.data if mirror.may_be_edited()}:
-            if mirror.edits() is None:
+        for copy in {copy for copy in self.data if copy.may_be_edited()}:
+            if copy.edits() is None:
                 continue
-            ids = [id for id, own in enumerate(self.data) if own is mirror and id <= mirror.newest]
+            ids = [id for id, own in enumerate(self.data) if own is copy and id <= copy.newest]
             while len(ids) > 1 and self.nodes[self.values[ids[-1]].producer].is_split:
-                mirror.push(ids.pop())
-            mirror.push(ids[-1])
+                copy.push(ids.pop())
+            copy.push(ids[-1])
 
     def catch_up(self, backward: bool) -> None:
         """With the passes that a solver may have run."""

@@ -3,12 +3,12 @@
 import weakref
 
 from . import _caffe
-from ._mirror import Mirror, Turns
+from ._host_copy import HostCopy, NetLock
 from .blob import Blob, Floats, view_of
 
 
-class ParameterMirror(Mirror):
-    def __init__(self, parameter: _caffe.Parameter, diff: bool) -> None:
+class ParameterCopy(HostCopy):
+    def __init__(self, parameter: _caffe.ParameterHandle, diff: bool) -> None:
         super().__init__()
         self.parameter = parameter
         self.diff = diff
@@ -25,26 +25,26 @@ class ParameterMirror(Mirror):
             self.pushed()
 
 
-# By the tensor's address, so that layers and nets that share a tensor share its mirror.
-_mirrors = weakref.WeakValueDictionary[int, ParameterMirror]()
+# By the tensor's address, so that layers and nets that share a tensor share its copy.
+_host_copies = weakref.WeakValueDictionary[int, ParameterCopy]()
 
 
 class Parameter(Blob):
-    def __init__(self, parameter: _caffe.Parameter, turns: Turns) -> None:
+    def __init__(self, parameter: _caffe.ParameterHandle, net_lock: NetLock) -> None:
         self._parameter = parameter
-        self._turns = turns
-        self.find_mirrors()
+        self._net_lock = net_lock
+        self.find_host_copies()
 
-    def find_mirrors(self) -> None:
-        self.mirrors: dict[bool, ParameterMirror] = {}
+    def find_host_copies(self) -> None:
+        self.copies: dict[bool, ParameterCopy] = {}
         for diff in (False, True):
             if self._parameter.is_on_host(diff):
                 continue
             address = self._parameter.identity(diff)  # 0 for the diff of one that learns nothing
-            mirror = _mirrors.get(address) if address else None
-            if mirror is None:
-                mirror = _mirrors[address] = ParameterMirror(self._parameter.pinned(), diff)
-            self.mirrors[diff] = mirror
+            copy = _host_copies.get(address) if address else None
+            if copy is None:
+                copy = _host_copies[address] = ParameterCopy(self._parameter.pinned(), diff)
+            self.copies[diff] = copy
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -53,5 +53,5 @@ class Parameter(Blob):
     def _view(self, diff: bool) -> Floats:
         if memory := self._parameter.memory(diff):
             return view_of(memory, self.shape)
-        with self._turns.lock:
-            return self.mirrors[diff].view().reshape(self.shape)
+        with self._net_lock.lock:
+            return self.copies[diff].view().reshape(self.shape)

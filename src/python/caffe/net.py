@@ -12,7 +12,7 @@ import numpy as np
 
 from . import _caffe, mode
 from ._activations import Activations, Node
-from ._mirror import Turns
+from ._host_copy import NetLock
 from ._parameters import Parameter
 from .blob import Blob, Floats
 
@@ -63,27 +63,27 @@ class Net:
             raise TypeError(f"Net needs a phase, caffe.TRAIN or caffe.TEST, and got {phase}")
         how = mode.opening(optimize, keep, level, stages)
         native = _caffe.Net(os.fsencode(network_file), phase == mode.TRAIN, how)
-        self._adopt(native, Turns(), how)
+        self._adopt(native, NetLock(), how)
         if weights is not None:
             self.copy_from(weights)
 
-    def _adopt(self, native: _caffe.Net, turns: Turns, how: _caffe.Opening) -> None:
-        self._native, self._turns = native, turns
+    def _adopt(self, native: _caffe.Net, net_lock: NetLock, how: _caffe.Opening) -> None:
+        self._native, self._net_lock = native, net_lock
         self._is_optimized, self._is_on_gpu = how.optimize, how.gpu is not None
         self._layer_names: list[str] = []
         self._parameters: list[Parameter] = []
         self.layers: list[NetLayer] = []
         nodes = []
         for name, kind, bottoms, tops, parameters in native.nodes():
-            blobs = [Parameter(parameter, turns) for parameter in parameters]
+            blobs = [Parameter(parameter, net_lock) for parameter in parameters]
             self._parameters += blobs
             self._layer_names.append(name)
             self.layers.append(NetLayer(kind, [*blobs]))
             nodes.append(Node(name, kind, bottoms, tops))
             if _caffe.LayerType(kind).loads_images or self._is_on_gpu:
-                turns.forbid_fork()
-        self._list_mirrors()
-        self._activations = Activations(native, nodes, turns)
+                net_lock.forbid_fork()
+        self._list_host_copies()
+        self._activations = Activations(native, nodes, net_lock)
         values = self._activations.values
 
         def by_layer(ids: Iterable[list[int]]) -> OrderedDict[str, list[str]]:
@@ -114,20 +114,20 @@ class Net:
 
     # ---- Keeping the host's copies of parameters in step
 
-    def _list_mirrors(self) -> None:
-        self._mirrors = {m for blob in self._parameters for m in blob.mirrors.values()}
+    def _list_host_copies(self) -> None:
+        self._host_copies = {m for blob in self._parameters for m in blob.copies.values()}
 
     def _send_parameters(self) -> None:
-        for mirror in self._mirrors:
-            mirror.push()
+        for copy in self._host_copies:
+            copy.push()
 
     def _receive_parameters(self) -> None:
-        for mirror in self._mirrors:
-            mirror.outdate()
+        for copy in self._host_copies:
+            copy.outdate()
 
     @contextmanager
     def _engine(self) -> Iterator[_caffe.Net]:
-        with self._turns.running():
+        with self._net_lock.running():
             self._send_parameters()
             try:
                 yield self._native
@@ -233,7 +233,7 @@ class Net:
         """Takes any number of items, batch by batch, and returns copies. A blob that has no row
         for each item, such as a loss, comes once for each batch."""
         count, blobs = self._count_items(inputs), mode.listed(blobs)
-        with self._turns.lock:
+        with self._net_lock.lock:
             batches = self._batches(inputs, count)
             outputs = [_copies(self.forward(blobs, None, None, **batch)) for batch in batches]
         return self._joined(outputs, count)
@@ -244,7 +244,7 @@ class Net:
         """Likewise for both passes. `arrays` holds the inputs, and any diffs of the outputs."""
         count, blobs, diffs = self._count_items(arrays), mode.listed(blobs), mode.listed(diffs)
         outputs, gradients = [], []
-        with self._turns.lock:
+        with self._net_lock.lock:
             for batch in self._batches(arrays, count):
                 inputs = {name: batch.pop(name) for name in self.inputs if name in batch}
                 outputs.append(_copies(self.forward(blobs, None, None, **inputs)))
@@ -253,12 +253,12 @@ class Net:
 
     def reshape(self) -> None:
         """Carries the inputs' shapes through the net, as `forward` does."""
-        with self._turns.running():
+        with self._net_lock.running():
             self._native.reshape()
 
     def set_input_arrays(self, data: Any, labels: Any) -> None:
         """Gives a MemoryData layer a copy of its samples."""
-        with self._turns.running():
+        with self._net_lock.running():
             self._native.feed(*(np.ascontiguousarray(x, np.float32) for x in (data, labels)))
 
     # ---- Parameters
@@ -278,13 +278,13 @@ class Net:
 
     def share_with(self, other: "Net") -> None:
         """From now on, layers use the very weights of their namesakes in `other`."""
-        if other._turns is self._turns:  # a solver's nets do already
+        if other._net_lock is self._net_lock:  # a solver's nets do already
             return
-        with self._turns.running():
+        with self._net_lock.running():
             self._native.share_with(other._native)
             for parameter in self._parameters:
-                parameter.find_mirrors()
-            self._list_mirrors()
+                parameter.find_host_copies()
+            self._list_host_copies()
 
 
 def _copies(arrays: Arrays) -> Arrays:

@@ -10,7 +10,7 @@ from .proto import caffe_pb2
 
 # For each layer type, its block of settings.
 _BLOCKS = {
-    field.message_type.name.removesuffix("Parameter"): field.name
+    field.message_type.name.removesuffix("Parameter"): field.name  # not a layer type
     for field in caffe_pb2.LayerParameter.DESCRIPTOR.fields
     if field.message_type and field.name.endswith("_param")
 }

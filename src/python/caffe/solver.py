@@ -9,7 +9,7 @@ from typing import ClassVar
 from google.protobuf import text_format
 
 from . import _caffe, mode
-from ._mirror import Turns
+from ._host_copy import NetLock
 from .net import Net, Path
 from .proto import caffe_pb2
 
@@ -34,11 +34,11 @@ class Solver:
             self.param.type = self._type
         how = mode.opening(optimize, keep, None, None)
         self._native = _caffe.Solver(os.fsencode(path), overrides, how)
-        self._turns = Turns()
+        self._net_lock = NetLock()
         self._nets = []
         for native in self._native.nets():
             self._nets.append(Net.__new__(Net))
-            self._nets[-1]._adopt(native, self._turns, how)
+            self._nets[-1]._adopt(native, self._net_lock, how)
         self.net, *self.test_nets = self._nets
         if unknown := set(how.keep).difference(*(net.blobs for net in self._nets)):
             raise RuntimeError(f"none of the solver's nets has the blob {unknown.pop()!r}")
@@ -66,7 +66,7 @@ class Solver:
 
     @contextmanager
     def _engine(self) -> Iterator[_caffe.Solver]:
-        with self._turns.running():
+        with self._net_lock.running():
             self._send()
             try:
                 yield self._native
@@ -88,7 +88,7 @@ class Solver:
         def call(callbacks: list[Callback]) -> None:
             catch_up(resting)
             self._receive()
-            with self._turns.paused():
+            with self._net_lock.paused():
                 for callback in callbacks:
                     callback()
             self._send()

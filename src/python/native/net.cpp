@@ -110,7 +110,7 @@ void bind_graph(py::module_& module) {
       .def_readonly("is_input", &Value::is_input)
       .def_readonly("is_output", &Value::is_output)
       .def_readonly("kept", &Value::kept);
-  py::class_<ParameterHandle>(module, "Parameter")
+  py::class_<ParameterHandle>(module, "ParameterHandle")
       .def("shape", [](const ParameterHandle& p) { return p.shape.sizes(); })
       .def("pinned",
            [](const ParameterHandle& p) {

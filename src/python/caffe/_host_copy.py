@@ -12,7 +12,7 @@ import numpy as np
 from .blob import Floats
 
 
-class Mirror(ABC):
+class HostCopy(ABC):
     """Copies only when it must: when a script asks for the values, or still holds a view."""
 
     def __init__(self) -> None:
@@ -67,7 +67,7 @@ class Mirror(ABC):
             self.pull()
 
 
-class Turns:
+class NetLock:
     """Lets one thread at a time at a net, or at all nets of a solver."""
 
     def __init__(self) -> None:
