@@ -393,7 +393,7 @@ TEST(Kernels, ChannelOperations) {
       for (const float* weights : {static_cast<float*>(nullptr), channels()}) {
         harness.run(
             {"softmax"},
-            ops::SoftmaxLoss{.sum = {{}, view.outer, 0, a.make(view.count()), a.make(1), a.make(1)},
+            ops::SoftmaxLoss{.sum = {.terms = view.outer, .errors = a.make(view.count()), .loss = a.make(1), .normalizer = a.make(1)},
                              .view = view,
                              .scores = x,
                              .labels = {labels, view.size, true, 2},
@@ -585,7 +585,7 @@ TEST(Kernels, Update) {
                                                  .base_rate = 0.1F,
                                                  .base_decay = 0.01F,
                                                  .squared_norm = norm.data<double>(),
-                                                 .fault = no_fault.data<Fault>()});
+                                                 .fault = static_cast<Fault*>(no_fault.address)});
     });
   }
 }

@@ -41,7 +41,7 @@ TEST_F(SameResults, UnderTheLeastMemoryLimit) {
   train(flags);
   const std::string expected = read_file("out/run_iter_6.caffemodel");
   const std::string limit = least_limit("caffe train -solver solver.prototxt " + flags);
-  EXPECT_THAT(train(flags + " -memory_limit " + limit), HasSubstr("by repeating"));
+  EXPECT_THAT(train(flags + " -memory_limit " + limit), HasSubstr("by recomputing"));
   EXPECT_TRUE(read_file("out/run_iter_6.caffemodel") == expected);
   expect_refusal(concat("caffe train -solver solver.prototxt ", flags, " -memory_limit ",
                         std::stoi(limit) - 1, "kB"),

@@ -68,7 +68,7 @@ TEST_F(Folding, WhatWouldNotBeExactStaysAndSaysWhy) {
   const std::string first = filter("Convolution", "x", "a");
   EXPECT_THAT(
       fold(layer("Bias", "x", "a") + filter("Convolution", "a", "y", "pad: 1"), "Bias Convolution"),
-      HasSubstr("sees zeros around its input"));
+      HasSubstr("pads its input with zeros"));
   EXPECT_THAT(
       fold(first + scale("a", "b") + layer("Eltwise", "a b", "y"), "Convolution Scale Eltwise"),
       HasSubstr("has other uses"));
