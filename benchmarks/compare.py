@@ -108,12 +108,12 @@ def example_models(bench: Bench) -> None:
 
 def memory_limits(bench: Bench) -> None:
     bypass = example_nets.write("bypass:32", bench.folder), example_nets.SHAPES["bypass:32"]
-    for name, net, share in [
+    for name, net, fraction in [
         ("bypass:32", bypass, 1 / 3),
         ("Reference", TRAINING_NETS["Reference"], 0.6),
     ]:
         usual = numbers("# MB of activations", bench.ours("", *net).run())[0]
-        limit = f"{int(usual * share)}M"
+        limit = f"{int(usual * fraction)}M"
         contenders = [
             bench.ours(f"{usual:.0f} MB of activations", *net),
             bench.ours(f"-memory_limit {limit}", *net, f"--memory_limit={limit}"),

@@ -1,4 +1,4 @@
-"""Contenders take turns, each in a fresh process, so that a noisy machine slows them alike."""
+"""Runs the contenders interleaved, each in a fresh process, so that noise affects them alike."""
 
 import os
 import re

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Times a net in two releases, in turns, and says whether and why one is slower.
+# Times a net in two releases, in interleaved runs, and says whether and why one is slower.
 # usage: scripts/compare_releases.sh OLD NEW MODEL [-rounds N] [-max_slowdown X] [-report FILE] [FLAG...]
 # OLD and NEW are git revisions, which are built under build/releases, or programs of any Caffe.
 # Other flags, such as -synthetic 16,3,72,72, go to both runs of `caffe time`.

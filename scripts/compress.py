@@ -19,9 +19,9 @@ from google.protobuf import text_format
 
 FIRST_FRACTION = 0.3
 FRACTION_STEP = 0.01
-RAMP_SHARE = 0.75  # of the sparse stage; the rest lets the net recover
+RAMP_FRACTION = 0.75  # of the sparse stage; the rest lets the net recover
 # Folding leaves the layers' weights of very different sizes, and no one rate suits them all. LARC
-# moves each blob by this share of its norm.
+# moves each blob by this fraction of its norm.
 TUNING_STEP = 1e-4
 
 
@@ -104,17 +104,17 @@ class Run:
         if results and path.exists() and path.read_text() != text:
             raise StageError(f"{path} is from a run with other settings; name another folder")
         path.parent.mkdir(parents=True, exist_ok=True)
-        draft = path.with_name(path.name + ".partial")
-        draft.write_text(text)
-        draft.replace(path)
+        partial = path.with_name(path.name + ".partial")
+        partial.write_text(text)
+        partial.replace(path)
 
     def caffe(self, name: str, *arguments: str | Path) -> str:
         """Runs a command unless it has ended well before, and returns its log."""
         log = self.folder / f"{name}.log"
         if not log.exists():
-            draft = log.with_suffix(".running.log")
-            print(f"seed {self.seed}: {name}; see {draft}", file=sys.stderr)
-            with draft.open("a") as output:
+            partial = log.with_suffix(".running.log")
+            print(f"seed {self.seed}: {name}; see {partial}", file=sys.stderr)
+            with partial.open("a") as output:
                 command = [self.options.caffe, *arguments, *self.options.flags, "-minloglevel=0"]
                 process = subprocess.Popen(command, stdout=output, stderr=output)
                 try:
@@ -122,14 +122,14 @@ class Run:
                 finally:  # after an interruption, it takes a snapshot
                     process.terminate()
                     process.wait()
-            last = draft.read_text(errors="replace").strip().rpartition("\n")[2]
+            last = partial.read_text(errors="replace").strip().rpartition("\n")[2]
             if status != 0 or "stopped early" in last:
                 raise StageError(f"{name} did not finish: {last}")
-            draft.replace(log)
+            partial.replace(log)
         return log.read_text(errors="replace")
 
     def solver(self, steps: int, **fields: object) -> caffe_pb2.SolverParameter:
-        """The user's, with its schedule stretched to that many steps."""
+        """The user's solver, with its schedule stretched to that many steps."""
         solver = caffe_pb2.SolverParameter()
         solver.CopyFrom(self.base)
         stretch = steps / solver.max_iter
@@ -191,7 +191,7 @@ class Run:
     def stages(self) -> list[Row]:
         options = self.options
         first = self.base.max_iter
-        l1, sparse, tuning = (max(1, round(share * first)) for share in options.lengths)
+        l1, sparse, tuning = (max(1, round(multiple * first)) for multiple in options.lengths)
         shrinking = {"regularization_type": "L1", "weight_decay": options.l1_decay}
         keeping = {"sparse_mode": caffe_pb2.SPARSE_UPDATE}
 
@@ -200,7 +200,7 @@ class Run:
         weights = self.train("l1reg", self.solver(l1, **shrinking), weights, None)
         rows.append(self.score("l1reg", first + l1, weights))
 
-        interval = max(1, int(RAMP_SHARE * sparse * FRACTION_STEP / (0.95 - FIRST_FRACTION)))
+        interval = max(1, int(RAMP_FRACTION * sparse * FRACTION_STEP / (0.95 - FIRST_FRACTION)))
         ramp = {
             "sparsity_target": options.sparsity,
             "sparsity_start_factor": min(FIRST_FRACTION, options.sparsity),
@@ -261,9 +261,9 @@ def table(runs: list[list[Row]]) -> str:
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="scripts/compress.sh", description=__doc__)
     add = parser.add_argument
-    add("solver", type=Path, help="of the first stage; the others are made from it")
-    add("folder", type=Path, help="for the solvers, logs and models of all stages")
-    add("--sparsity", type=float, default=0.8, help="the share of zeros to reach [0.8]")
+    add("solver", type=Path, help="the first stage's solver; the others are derived from it")
+    add("folder", type=Path, help="where to write the solvers, logs and models of all stages")
+    add("--sparsity", type=float, default=0.8, help="the target fraction of zero weights [0.8]")
     add("--l1-decay", type=float, default=1e-5, help="weight_decay from the L1 stage on [1e-5]")
     add(
         "--lengths",
@@ -271,9 +271,9 @@ def parse_arguments() -> argparse.Namespace:
         nargs=3,
         default=[0.5, 1.5, 0.125],
         metavar=("L1", "SPARSE", "TUNED"),
-        help="of those stages, as multiples of max_iter [0.5 1.5 0.125]",
+        help="the L1, sparse and QAT stages' steps, as multiples of max_iter [0.5 1.5 0.125]",
     )
-    add("--sparse-rate", type=float, default=4, help="of that stage, as a multiple of base_lr [4]")
+    add("--sparse-rate", type=float, default=4, help="the sparse stage's multiple of base_lr [4]")
     add("--seeds", type=int, nargs="+", default=[1], help="run once for each, and show the means")
     add("--dense", action="store_true", help="also train a float net for as many steps")
     add("--flags", type=str.split, default=[], help="for every command, as in --flags='-gpu 0'")

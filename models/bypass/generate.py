@@ -2,7 +2,7 @@
 """Prints a convolutional RNN with bypass connections, after the model of Stanford's NeuroAILab.
 
 Each cell keeps a leaky sum of what its sources gave one step earlier, and sees the same image at
-every step. Without feedback, time is folded into the batch and each cell does all steps at once.
+every step. Without feedback, time is part of the batch axis and each cell does all steps at once.
 Unrolled, each step has its own layers with shared weights, and only those that lie between the
 image and a loss.
 """
@@ -100,7 +100,7 @@ class Writer:
             state = layer("Pooling", [state], f"{stem}/pool", window)
         return layer("ReLU", [state], f"{stem}/out")
 
-    def folded(self) -> list[str]:
+    def time_batched(self) -> list[str]:
         """Returns the scores of each step that has any."""
         delayed: dict[str, str] = {}
         for name, cell in self.cells.items():
@@ -142,12 +142,12 @@ class Writer:
                 self.output(cell, self.state(cell, bottoms, stem), stem)
         return [f"{self.last.name}@{step}/state" for step in self.scored]
 
-    def judge(self, scores: list[str]) -> None:
+    def add_losses(self, scores: list[str]) -> None:
         """The weights add up to 1, so that one learning rate suits any number of steps."""
         weights = [LOSS_GROWTH ** (step - self.steps) for step in self.scored]
         for step, blob, weight in zip(self.scored, scores, weights, strict=True):
-            share = f"loss_weight: {weight / sum(weights):.6g}"
-            layer("SoftmaxWithLoss", [blob, "label"], f"loss@{step}", share)
+            loss_weight = f"loss_weight: {weight / sum(weights):.6g}"
+            layer("SoftmaxWithLoss", [blob, "label"], f"loss@{step}", loss_weight)
         layer("Accuracy", [scores[-1], "label"], "accuracy", "include { phase: TEST }")
 
 
@@ -179,7 +179,9 @@ def main() -> None:
             f"image_data_param {{ source: {source} batch_size: {options.batch}",
             f"  {size} is_color: false }}",
         )
-    writer.judge(writer.unrolled() if options.unroll or options.feedback else writer.folded())
+    writer.add_losses(
+        writer.unrolled() if options.unroll or options.feedback else writer.time_batched()
+    )
 
 
 if __name__ == "__main__":

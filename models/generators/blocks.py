@@ -58,7 +58,7 @@ class Model:
         settings = {"num_output": channels, "group": channels, **window}
         return self.add(name, L.Deconvolution(x, param=FROZEN, convolution_param=settings))
 
-    def judge_pixels(self, scores: Top, label: Top, by_class: bool = True) -> None:
+    def add_pixel_loss(self, scores: Top, label: Top, by_class: bool = True) -> None:
         self.heading("Loss and scores. Label 255 is void.")
         self.spec.loss = L.SoftmaxWithLoss(scores, label, loss_param=VOID)
         metric = {"include": IN_TEST, "accuracy_param": VOID}

@@ -72,5 +72,5 @@ model.heading("Back up to full size")
 x = model.add("concat", L.Concat(detail, model.doubled("deconv3", x, 64)))
 for suffix, channels in ("a", 64), ("b", 64), ("c", CLASSES):
     x = unit(f"conv_final1{suffix}", x, channels)
-model.judge_pixels(model.doubled("deconv1", model.doubled("deconv2", x, CLASSES), CLASSES), label)
+model.add_pixel_loss(model.doubled("deconv1", model.doubled("deconv2", x, CLASSES), CLASSES), label)
 model.print(__doc__)

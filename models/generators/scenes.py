@@ -35,5 +35,5 @@ x = unit("far", unit("near", unit("down", fine, stride=2), dilation=2), dilation
 model.heading("Both together")
 x = unit("mix", model.add("sum", L.Eltwise(fine, model.doubled("context", x, CHANNELS))))
 x = L.Convolution(x, num_output=CLASSES, kernel_size=1, weight_filler={"type": "xavier"})
-model.judge_pixels(model.doubled("scores", model.add("classes", x), CLASSES), label)
+model.add_pixel_loss(model.doubled("scores", model.add("classes", x), CLASSES), label)
 model.print(__doc__)

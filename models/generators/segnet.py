@@ -32,5 +32,5 @@ for level in reversed(LEVELS):
 x = model.add(
     "scores", L.Convolution(x, num_output=11, weight_filler={"type": "msra"}, **window(1))
 )
-model.judge_pixels(x, label, by_class=False)
+model.add_pixel_loss(x, label, by_class=False)
 model.print(__doc__)

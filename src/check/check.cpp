@@ -74,10 +74,10 @@ void Checker::check_nets(const std::optional<NetDescription>& train,
                          const std::vector<NetDescription>& tests, bool needs_loss) {
   std::unique_ptr<Executor> trained =
       train ? check_net(*train, "Train net", {.backward = true}) : nullptr;
-  const bool whole = trained && trained->graph().nodes.size() >= train->layers.size();
-  if (whole && needs_loss) tolerate(&problems_, [&] { require_loss(trained->graph()); });
+  const bool is_complete = trained && trained->graph().nodes.size() >= train->layers.size();
+  if (is_complete && needs_loss) tolerate(&problems_, [&] { require_loss(trained->graph()); });
   for (const NetDescription& test : tests)
-    check_net(test, train ? "Test net" : "Net", {.partner = whole ? trained.get() : nullptr});
+    check_net(test, train ? "Test net" : "Net", {.partner = is_complete ? trained.get() : nullptr});
 }
 
 std::unique_ptr<Executor> Checker::check_net(const NetDescription& description, const char* role,
@@ -112,12 +112,12 @@ void Checker::print_histogram(const Node& source, const LabelHistogram& histogra
   if (source.tops.size() < 2 || histogram.labels.empty()) return;
   Index total = 0;
   for (const auto& [label, entry] : histogram.labels) total += entry.count;
-  const auto row = [&](const auto& label, const auto& count, const auto& share,
+  const auto row = [&](const auto& label, const auto& count, const auto& percentage,
                        const auto& samples) {
-    out_ << std::setw(7) << label << std::setw(14) << count << std::setw(9) << share
+    out_ << std::setw(7) << label << std::setw(14) << count << std::setw(9) << percentage
          << std::setw(10) << samples << '\n';
   };
-  row("class", "count", "share", "samples");
+  row("class", "count", "percent", "samples");
   for (const auto& [label, entry] : histogram.labels) {
     row(label, entry.count,
         concat(std::fixed, std::setprecision(2),

@@ -1,4 +1,4 @@
-// Finding all that is wrong with a net, its solver and its data, without training.
+// `caffe check`: finds every problem in a net, its solver and its data, without training.
 #pragma once
 
 #include <iosfwd>
@@ -13,7 +13,7 @@ class Checker {
   Checker(NetContext context, std::vector<std::string> weights, std::ostream& out);
 
   void check_solver(const std::string& path, const NetVariant& variant);
-  /// In each phase that it has.
+  /// Checks the net in each phase that it has.
   void check_model(const std::string& path, NetVariant variant);
 
   const std::vector<std::string>& problems() const { return problems_.messages(); }

@@ -11,14 +11,14 @@ using Arguments = std::vector<std::string>;
 struct Command {
   std::string name;
   std::string summary;
-  std::string usage;               ///< what follows the name
-  std::string example;             ///< likewise
+  std::string usage;               ///< the arguments, without the command's name
+  std::string example;             ///< example arguments, without the name
   std::vector<std::string> flags;  ///< besides those that every command takes
   std::size_t min_arguments, max_arguments;
   void (*run)(const Arguments& arguments);
 };
 
-/// Thrown by a command that has said all there is to say, and has not succeeded.
+/// Thrown by a command that has already printed its message, to exit with a non-zero status.
 struct Exit : std::exception {
   explicit Exit(int with) : status(with) {}
   int status;
@@ -49,12 +49,12 @@ Command completion_command();
 Command generate_scenes_command();
 Command generate_digits_command();
 
-/// All of them, in the order of the help.
+/// All commands, in the order in which the help lists them.
 std::vector<Command> commands();
-/// Its own, and those that every command takes.
+/// The command's own flags, and those that every command takes.
 Arguments flags_of(const Command& command);
 
-/// Runs one from within another, as if from the shell. The words start with its name.
+/// Runs a command from within another, as if from the shell. `words[0]` is its name.
 void run_command(const Arguments& words);
 
 }  // namespace caffe::cli

@@ -39,7 +39,7 @@ Flag parse_flag(const std::string& word) {
   return {name, std::nullopt};
 }
 
-// A later flag replaces an earlier one, but for -input and -blobs, whose values add up.
+// A later flag replaces an earlier one, except for -input and -blobs, whose values accumulate.
 void add_flag(std::vector<Flag>& flags, Flag flag) {
   const auto earlier = std::ranges::find(flags, flag.name, &Flag::name);
   if ((flag.name == "input" || flag.name == "blobs") && earlier != flags.end() && earlier->value &&

@@ -17,10 +17,10 @@ struct CommandLine {
   bool help = false, version = false;
 };
 
-/// In gflags' syntax. Its own parser would accept every command's flags, and exit with its own
-/// words.
+/// Parses gflags' syntax. gflags' own parser would accept every command's flags, and would exit
+/// with its own error messages.
 CommandLine parse(const Arguments& arguments);
-/// Fails on one that the command does not take.
+/// Fails on a flag that the command does not take.
 void set_flags(const Command& command, const std::vector<Flag>& flags);
 
 }  // namespace caffe::cli

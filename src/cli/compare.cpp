@@ -25,7 +25,7 @@ void compare(const Arguments& paths) {
   if (!FLAGS_report.empty()) {
     Document page = comparison.document(paths[0], paths[1], SIZE_MAX);
     std::rotate(page.parts.rbegin(), page.parts.rbegin() + 2,
-                page.parts.rend());  // a page is read from the top
+                page.parts.rend());  // the page starts with the verdict
     write_file(FLAGS_report, render_html(page));
   }
   const StepRatio& ratio = comparison.ratio;
@@ -38,7 +38,7 @@ void compare(const Arguments& paths) {
 
 Command compare_command() {
   return {"compare",
-          "Say whether, and why, one timing is slower than another",
+          "Compare two timings, and show which layers explain a slowdown",
           "OLD NEW    (files of caffe time -json, logs of any caffe time, or folders of them)",
           "old.json new.json",
           {"max_slowdown", "report"},

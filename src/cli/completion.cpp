@@ -6,7 +6,7 @@
 namespace caffe::cli {
 namespace {
 
-// Where it offers nothing, bash completes the names of files.
+// Where the script has no suggestion, bash falls back to completing file names.
 void print_completion(const Arguments& /*none*/) {
   Arguments names;
   std::string cases;
@@ -35,7 +35,7 @@ void print_completion(const Arguments& /*none*/) {
 
 Command completion_command() {
   return {"completion",
-          "Print the script with which bash completes commands and flags",
+          "Print a bash completion script for commands and flags",
           "",
           ">caffe.bash && source caffe.bash",
           {},

@@ -28,7 +28,7 @@ void compute_image_mean(const Arguments& arguments) {
 
 Command compute_image_mean_command() {
   return {"compute_image_mean",
-          "Average the images of an LMDB",
+          "Compute the mean image of an LMDB",
           "DB [MEAN.binaryproto]",
           "train_lmdb mean.binaryproto",
           {"backend"},

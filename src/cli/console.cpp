@@ -16,7 +16,7 @@
 namespace caffe::cli {
 namespace {
 
-// The process has one standard error, and so one line at the bottom of it.
+// The line that stays below the log. It is global, because the process has one standard error.
 class StatusLine {
  public:
   void set(std::string text) { print("", &text); }
@@ -112,12 +112,12 @@ void ProgressBar::show(Index done, Index total, Index images_each) {
       ' ', done, '/', total, "  ", std::fixed, std::setprecision(images < 100 ? 1 : 0), images,
       " images/s  ", clock_text(static_cast<double>(total - done) / per_second), " left");
   // A line that wrapped could not be erased.
-  const Index room = terminal_width() - 1;
-  const Index width = std::clamp<Index>(room - 2 - std::ssize(figures), 0, 30);
+  const Index max_width = terminal_width() - 1;
+  const Index width = std::clamp<Index>(max_width - 2 - std::ssize(figures), 0, 30);
   const Index filled = width * done / total;
   status_line().set(
       concat('[', std::string(filled, '='), std::string(width - filled, ' '), ']', figures)
-          .substr(0, room));
+          .substr(0, max_width));
 }
 
 Progress ProgressBar::for_files() {

@@ -32,7 +32,7 @@ class ProgressBar {
   ~ProgressBar();
 
   void show(Index done, Index total, Index images_each = 1);
-  /// For a job over files: the bar on a terminal, and Caffe's line for each thousand in a pipe.
+  /// Shows the bar on a terminal, and otherwise logs Caffe's line after every 1000 files.
   Progress for_files();
 
  private:

@@ -2,15 +2,15 @@
 
 #include "cli/flags.hpp"
 
-DEFINE_string(backend, "lmdb", "the kind of database; only lmdb");
+DEFINE_string(backend, "lmdb", "the database format; only lmdb is supported");
 DEFINE_int32(resize_width, 0, "resize images to this width");
 DEFINE_int32(resize_height, 0, "resize images to this height");
 DEFINE_bool(shuffle, false, "store in random order; lists of equal length get the same order");
-DEFINE_uint64(seed, 1, "the seed of the random numbers");
-DEFINE_bool(encoded, false, "store image files, not raw pixels");
+DEFINE_uint64(seed, 1, "the random seed");
+DEFINE_bool(encoded, false, "store encoded image files instead of raw pixels");
 DEFINE_string(encode_type, "", "png or jpg; implies -encoded");
-DEFINE_bool(check_size, false, "fail unless all images have one size");
-DEFINE_bool(skip_unreadable, false, "leave out missing and damaged images, and count them");
+DEFINE_bool(check_size, false, "fail unless all images have the same size");
+DEFINE_bool(skip_unreadable, false, "skip missing and damaged images, and count them");
 
 namespace caffe::cli {
 

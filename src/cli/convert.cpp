@@ -7,7 +7,7 @@
 #include "convert/onnx.hpp"
 #include "runtime/runtime.hpp"
 
-DEFINE_string(to, "", "bvlc, jacinto-0.15, jacinto-0.17 or onnx");
+DEFINE_string(to, "", "the target format: bvlc, jacinto-0.15, jacinto-0.17 or onnx");
 DEFINE_string(input_shape, "", "N,C,H,W: the shape to declare for the first input");
 
 namespace caffe::cli {
@@ -44,7 +44,7 @@ void convert_net(const Arguments& /*none*/) {
 
 Command convert_command() {
   return {"convert",
-          "Write a trained net for another Caffe, or as ONNX",
+          "Export a trained net to ONNX, BVLC Caffe or caffe-jacinto",
           "-model FILE -weights FILE -to TARGET -output STEM",
           "-model train_val.prototxt -weights net.caffemodel -to onnx -output net",
           {"model", "weights", "to", "output", "blobs", "input_shape", "level", "stage"},

@@ -5,9 +5,10 @@
 #include "cli/flags.hpp"
 #include "format/files.hpp"
 
-DEFINE_string(image_dir, "", "the folder that the image list's paths start from");
-DEFINE_string(label_dir, "", "the folder that the label list's paths start from");
-DEFINE_string(label_map, "", "new class numbers, as in 7:0,8:1,*:255, or a file of such pairs");
+DEFINE_string(image_dir, "", "the root folder of the paths in the image list");
+DEFINE_string(label_dir, "", "the root folder of the paths in the label list");
+DEFINE_string(label_map, "",
+              "remap classes: OLD:NEW pairs such as 7:0,8:1,*:255, or a file of them");
 
 namespace caffe::cli {
 namespace {

@@ -5,9 +5,9 @@
 #include "cli/flags.hpp"
 #include "data/label_maps.hpp"
 
-DEFINE_bool(gray, false, "store images in grey");
+DEFINE_bool(gray, false, "store images as greyscale");
 DEFINE_bool(label_maps, false,
-            "the images hold class numbers, to be kept exactly; with -gray, guessed");
+            "the images are label maps: keep their exact values (detected with -gray)");
 
 namespace caffe::cli {
 namespace {
@@ -17,7 +17,7 @@ Pixels pixels_of(const ImageList& images) {
   if (!FLAGS_gray) return Pixels::kColour;
   if (is_set("label_maps") || !look_like_label_maps(images)) return Pixels::kGrey;
   LOG(INFO) << "These look like label maps, so their values are kept exactly; -nolabel_maps reads "
-               "them as pictures.";
+               "them as ordinary images.";
   return Pixels::kLabels;
 }
 

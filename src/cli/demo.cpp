@@ -12,7 +12,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// It works only in a folder that is empty or its own, since it replaces what it finds there.
+// The demo overwrites files, so it runs only in an empty folder or in one from an earlier demo.
 void enter_folder(const fs::path& folder) {
   const char* mark = ".doppio-demo";
   prepare_folder(folder);
@@ -58,7 +58,7 @@ void demo(const Arguments& arguments) {
 }  // namespace
 
 Command demo_command() {
-  return {"demo",   "Draw a data set, convert it, train a segmentation net and label pictures",
+  return {"demo",   "Generate a data set, train a segmentation net on it, and label images",
           "FOLDER", "my_demo",
           {"gpu"},  1,
           1,        demo};

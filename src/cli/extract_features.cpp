@@ -6,7 +6,7 @@
 namespace caffe::cli {
 namespace {
 
-// Caffe's words, taken as the flags that other commands have for them.
+// Maps Caffe's positional arguments to the flags that the other commands use.
 void extract(const Arguments& words) {
   const auto as_flag = [](const char* flag, const std::string& word, const char* what) {
     if (gflags::SetCommandLineOption(flag, word.c_str()).empty())

@@ -36,7 +36,7 @@ std::vector<double> numbers(const std::string& value, std::string_view flag) {
     char* end = nullptr;
     result.push_back(std::strtod(word.c_str(), &end));
     if (*end != '\0' || !std::isfinite(result.back())) {
-      fail("-", flag, " takes numbers parted by commas, not ", quote(value));
+      fail("-", flag, " takes comma-separated numbers, not ", quote(value));
     }
   }
   return result;

@@ -13,9 +13,9 @@ bool is_set(const char* flag);
 double within(std::string_view flag, double value, double low, double high);
 /// The position of a flag's value among `choices`, which must hold it.
 std::size_t choice(std::string_view flag, const std::string& value, const Arguments& choices);
-/// Numbers parted by commas.
+/// Parses comma-separated numbers.
 std::vector<double> numbers(const std::string& value, std::string_view flag);
-/// Sizes parted by commas.
+/// Parses a shape from comma-separated sizes.
 Shape shape_of(const std::string& value, std::string_view flag);
 
 }  // namespace caffe::cli

@@ -9,28 +9,29 @@
 #include "runtime/runtime.hpp"
 #include "transform/synthetic_data.hpp"
 
-DEFINE_int32(threads, 0, "threads to use; all cores if absent");
+DEFINE_int32(threads, 0, "the number of CPU threads (default: all cores)");
 
 DEFINE_string(model, "", "the net's prototxt");
 DEFINE_string(solver, "", "the solver's prototxt");
-DEFINE_string(phase, "TRAIN", "TRAIN, or TEST for the forward pass alone");
-DEFINE_string(synthetic, "", "N,C,H,W: replace the data layers by made-up data of this shape");
-DEFINE_string(output, "", "where the results go");
-DEFINE_string(blobs, "", "the blobs to give, parted by commas; the outputs if absent");
-DEFINE_string(trace, "", "write a timeline for Perfetto to this file");
-DEFINE_string(report, "", "write a web page with the results to this file");
-DEFINE_string(avoid_kernels, "", "tuned kernels to do without, such as winograd,depthwise");
-DEFINE_string(weights, "", "caffemodels to load, parted by commas");
-DEFINE_int32(iterations, 50, "batches to run");
-DEFINE_string(gpu, "", "the number of the GPU to run on; train also takes 0,1 or all");
-DEFINE_string(precision, "", "a GPU's arithmetic: fp32, tf32 (the default) or bf16");
-DEFINE_bool(deterministic, false, "on a GPU, use only algorithms that repeat bit for bit");
-DEFINE_uint32(workspace_mb, 1024, "on a GPU, the limit on cuDNN's workspace");
-DEFINE_uint32(cache_mb, 512, "the memory in which each data layer keeps decoded images");
-DEFINE_string(memory_limit, "", "on activations, as in 2G or 500M; some are then computed twice");
-DEFINE_bool(cpu, false, "run on the CPU, whatever the solver says");
+DEFINE_string(phase, "TRAIN", "TRAIN (forward and backward passes) or TEST (forward pass only)");
+DEFINE_string(synthetic, "", "N,C,H,W: replace the data layers with synthetic data of this shape");
+DEFINE_string(output, "", "where to write the results");
+DEFINE_string(blobs, "", "comma-separated blobs to output (default: the net's outputs)");
+DEFINE_string(trace, "", "write a timeline to this file, in Chrome's trace format (for Perfetto)");
+DEFINE_string(report, "", "write an HTML report to this file");
+DEFINE_string(avoid_kernels, "", "tuned kernel families to disable, such as winograd,depthwise");
+DEFINE_string(weights, "", "comma-separated caffemodels to load");
+DEFINE_int32(iterations, 50, "the number of batches to run");
+DEFINE_string(gpu, "", "the ID of the GPU to run on; train also takes 0,1 or all");
+DEFINE_string(precision, "", "the compute precision on a GPU: fp32, tf32 (the default) or bf16");
+DEFINE_bool(deterministic, false, "on a GPU, use only deterministic (bit-reproducible) algorithms");
+DEFINE_uint32(workspace_mb, 1024, "on a GPU, the maximum size of cuDNN's workspace, in MiB");
+DEFINE_uint32(cache_mb, 512, "the size of each data layer's cache of decoded images, in MiB");
+DEFINE_string(memory_limit, "",
+              "limit activation memory, as in 2G or 500M, by gradient checkpointing");
+DEFINE_bool(cpu, false, "run on the CPU, overriding the solver's solver_mode");
 DEFINE_int32(level, 0, "the net's level, for include and exclude rules");
-DEFINE_string(stage, "", "the net's stages, parted by commas");
+DEFINE_string(stage, "", "the net's stages, comma-separated, for include and exclude rules");
 DEFINE_bool(optimize, true, "fuse layers and reuse memory; -nooptimize runs the net as written");
 
 namespace caffe::cli {
@@ -77,14 +78,14 @@ std::vector<int> gpus(const std::string& list) {
     const char* end = word.data() + word.size();
     const auto [stop, error] = std::from_chars(word.data(), end, ids.emplace_back());
     if (stop != end || error != std::errc())
-      fail("-gpu takes numbers parted by commas, or all, not ", quote(list));
+      fail("-gpu takes comma-separated GPU IDs, or all, not ", quote(list));
   }
   return ids;
 }
 
 void use_layer_types(LayerTypes types) { added_layer_types = std::move(types); }
 
-RunOptions options_but_gpu() {
+RunOptions options_without_gpu() {
   RunOptions options{threads(), FLAGS_optimize};
   options.on_gpu = {precision(), FLAGS_deterministic, std::size_t{FLAGS_workspace_mb} << 20};
   options.avoided_kernels = split(FLAGS_avoid_kernels, ',');
@@ -95,7 +96,7 @@ RunOptions options_but_gpu() {
 }
 
 RunOptions run_options() {
-  RunOptions options = options_but_gpu();
+  RunOptions options = options_without_gpu();
   const std::vector<int> ids = gpus(FLAGS_cpu ? "" : FLAGS_gpu);
   if (ids.size() > 1)
     fail("-gpu names ", ids.size(), " GPUs, but only caffe train can use more than one");

@@ -23,18 +23,18 @@ namespace caffe::cli {
 Arguments with_net_flags(Arguments own);
 
 int threads();
-/// The GPUs of "0,1" or "all".
+/// The GPU IDs for a list such as "0,1" or "all".
 std::vector<int> gpus(const std::string& list);
-/// For all nets from now on.
+/// Makes these layer types available to all nets that are built from now on.
 void use_layer_types(LayerTypes types);
-RunOptions options_but_gpu();
-/// With the one GPU of -gpu.
+RunOptions options_without_gpu();
+/// The options from all flags. Fails if -gpu names more than one GPU.
 RunOptions run_options();
 NetVariant variant(NetPhase phase);
 /// The net of -model.
 NetDescription model(NetPhase phase);
 NetPhase phase();
-/// With the data of -synthetic, if that is given.
+/// The net, with synthetic data layers if -synthetic is given.
 NetDescription with_requested_data(const NetDescription& net);
 Arguments required_weights();
 Index iterations();

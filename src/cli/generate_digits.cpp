@@ -4,8 +4,8 @@
 #include "cli/flags.hpp"
 #include "demo/digits.hpp"
 
-DEFINE_int32(min_length, 3, "the fewest digits in a line");
-DEFINE_int32(max_length, 8, "the most digits in a line");
+DEFINE_int32(min_length, 3, "the minimum number of digits in a line");
+DEFINE_int32(max_length, 8, "the maximum number of digits in a line");
 DECLARE_uint32(train_images);
 DECLARE_uint32(val_images);
 DECLARE_uint64(seed);
@@ -34,7 +34,7 @@ void draw_digits(const Arguments& arguments) {
 
 Command generate_digits_command() {
   return {"generate_digits",
-          "Draw lines of digits to try text reading on",
+          "Generate a synthetic text recognition data set: lines of digits",
           "[flags] FOLDER",
           "-train_images 100 digits",
           {"train_images", "val_images", "min_length", "max_length", "seed"},

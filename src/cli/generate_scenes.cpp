@@ -4,8 +4,8 @@
 #include "cli/flags.hpp"
 #include "demo/scenes.hpp"
 
-DEFINE_uint32(train_images, 240, "images to train on");
-DEFINE_uint32(val_images, 40, "images to validate on");
+DEFINE_uint32(train_images, 240, "the number of training images");
+DEFINE_uint32(val_images, 40, "the number of validation images");
 DECLARE_uint64(seed);
 
 namespace caffe::cli {
@@ -24,7 +24,7 @@ void generate(const Arguments& arguments) {
 
 Command generate_scenes_command() {
   return {"generate_scenes",
-          "Draw a small segmentation data set to try things on",
+          "Generate a small synthetic segmentation data set",
           "[flags] FOLDER",
           "-train_images 100 scenes",
           {"train_images", "val_images", "seed"},

@@ -6,7 +6,7 @@
 
 #include "format/files.hpp"
 
-DEFINE_string(output_model, "", "the caffemodel to write; its prototxt goes beside it");
+DEFINE_string(output_model, "", "the caffemodel to write; its prototxt is written next to it");
 
 namespace caffe::cli {
 

@@ -11,11 +11,11 @@ namespace caffe::cli {
 /// `own`, and the flags for the model that is read and the one that is written.
 Arguments with_model_flags(Arguments own);
 
-/// -model with -weights.
+/// Loads the net of -model with the weights of -weights.
 TrainedNet trained_net(const NetContext& context);
 
-/// `path` without any of the endings. Fails unless the files with each can be written, and are none
-/// of those that are read.
+/// `path` without any of the endings. Fails if the file with one of the endings cannot be written,
+/// or would overwrite an input.
 std::string output_stem(std::string path, std::string_view flag, const Arguments& endings);
 /// The stem of -output_model, or of -output as older scripts have it.
 std::string output_model();

@@ -15,7 +15,7 @@ void optimize(const Arguments& /*none*/) {
 
 Command optimize_command() {
   return {"optimize",
-          "Fold BatchNorm, Scale and Bias layers into their neighbours' weights",
+          "Fold BatchNorm, Scale and Bias layers into the adjacent layers' weights",
           "-model FILE -weights FILE -output_model FILE",
           "-model deploy.prototxt -weights net.caffemodel -output_model folded.caffemodel",
           with_model_flags({}),

@@ -9,18 +9,20 @@
 
 DEFINE_string(input, "",
               "NAME=FILE.npy: the values of an input, in place of images; may be repeated");
-DEFINE_double(min_score, 0.5, "the least score of the boxes that a detector shows");
-DEFINE_string(scores, "", "the blob with the class scores, if not the one that the net tests");
-DEFINE_uint32(top_k, 5, "how many classes a classifier prints");
-DEFINE_string(class_names, "", "a file with a name on each line, from class 0");
-DEFINE_string(mean_value, "", "B,G,R or one value to subtract, in place of the data layer's");
+DEFINE_double(min_score, 0.5, "the minimum confidence of the detections to show");
+DEFINE_string(scores, "", "the blob with the class scores (default: the net's main output)");
+DEFINE_uint32(top_k, 5, "the number of top classes to print for a classifier");
+DEFINE_string(class_names, "", "a file with one class name per line, starting with class 0");
+DEFINE_string(mean_value, "",
+              "the mean to subtract, B,G,R or one value; overrides the data layer's");
 DEFINE_string(mean_file, "", "a binaryproto whose channel means are subtracted");
-DEFINE_double(scale, 1, "the factor after the mean, in place of the data layer's");
+DEFINE_double(scale, 1,
+              "the factor applied after subtracting the mean; overrides the data layer's");
 
 namespace caffe::cli {
 namespace {
 
-// Commas part the entries, unless they are within a file's name.
+// The entries are comma-separated, but a file name may contain commas too.
 Arguments named_inputs() {
   Arguments entries;
   for (const std::string& piece : split(FLAGS_input, ',')) {
@@ -77,7 +79,7 @@ void predict(const Arguments& inputs) {
 
 Command predict_command() {
   return {"predict",
-          "Run a net on images (label maps, classes, boxes or text) or on .npy files",
+          "Run inference on images (segment, classify, detect, read) or .npy files",
           "-model FILE -weights FILE -output DIR IMAGE|FOLDER|LIST... | -input NAME=FILE.npy",
           "-model train_val.prototxt -weights net.caffemodel -output labelled photos/",
           with_net_flags({"model", "weights", "output", "top_k", "class_names", "mean_value",

@@ -26,7 +26,7 @@ main())";
 }  // namespace
 
 LayerTypes with_python_placeholder(LayerTypes types) {
-  if (types.empty())  // a restart would lose the others
+  if (types.empty())  // a restart would lose the caller's own layer types
     types[kPythonType] = [](const LayerInfo&) -> std::unique_ptr<CustomLayer> {
       throw NeedsPython();
     };

@@ -1,5 +1,5 @@
-// The program has no interpreter of its own. For a net with Python layers it starts again inside
-// the user's, which has the packages that those import.
+// The program has no interpreter of its own. For a net with Python layers it restarts inside the
+// user's Python, which has the packages that those layers import.
 #pragma once
 
 #include "caffe/options.hpp"
@@ -8,16 +8,16 @@
 namespace caffe::cli {
 
 struct NeedsPython : std::exception {
-  /// For several ranks, which cannot start again.
+  /// Shown only with several ranks, where a restart is not possible.
   const char* what() const noexcept override {
     return "the net has Python layers; with several ranks, run it as python3 -m caffe train";
   }
 };
 
-/// Unless they have the type "Python", with one that throws NeedsPython.
+/// If `types` is empty, adds a "Python" layer type that throws NeedsPython.
 LayerTypes with_python_placeholder(LayerTypes types);
 
-/// Returns only if there is no Python, which it has then said.
+/// Returns only if there is no Python, after printing an error.
 void restart_in_python(Arguments arguments, const std::string& program);
 
 }  // namespace caffe::cli

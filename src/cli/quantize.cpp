@@ -5,16 +5,17 @@
 #include "compress/fold.hpp"
 #include "runtime/runtime.hpp"
 
-DEFINE_int32(weight_bits, 8, "the width of the weights");
-DEFINE_int32(activation_bits, 8, "the width of the activations");
-DEFINE_string(ranges, "mse",
-              "how to choose activation ranges: mse (mean squared error) or percentile");
-DEFINE_double(percentile, 99.99, "with -ranges percentile; 100 clips nothing");
-DEFINE_bool(per_channel, false, "give each output channel's weights a scale of their own");
+DEFINE_int32(weight_bits, 8, "the bit width of the weights, from 2 to 16");
+DEFINE_int32(activation_bits, 8, "the bit width of the activations, from 2 to 16");
+DEFINE_string(ranges, "mse", "the calibration method: mse (mean squared error) or percentile");
+DEFINE_double(percentile, 99.99,
+              "the percentile at which to clip activations; 100 is min-max calibration");
+DEFINE_bool(per_channel, false, "quantize weights per output channel instead of per tensor");
 DEFINE_bool(power_of_two, false, "use only scales that are powers of two");
 DEFINE_bool(fold, true, "first fold BatchNorm, Scale and Bias, as caffe optimize does");
-DEFINE_int32(calibration_iterations, 10, "batches to choose the ranges from");
-DEFINE_string(calibration_phase, "TRAIN", "whose data those are: TRAIN, if it has any, or TEST");
+DEFINE_int32(calibration_iterations, 10, "the number of batches to calibrate on");
+DEFINE_string(calibration_phase, "TRAIN",
+              "the phase whose data to calibrate on: TRAIN (if it has data) or TEST");
 
 namespace caffe::cli {
 namespace {
@@ -25,7 +26,7 @@ Calibration calibration() {
   auto ranges = static_cast<Ranges>(choice("ranges", method, {"mse", "percentile"}));
   if (is_set("percentile") && !is_set("ranges")) ranges = Ranges::kPercentile;
   if (is_set("percentile") && ranges != Ranges::kPercentile)
-    fail("-percentile has no part in -ranges ", FLAGS_ranges);
+    fail("-percentile does not apply to -ranges ", FLAGS_ranges);
   return {
       static_cast<int>(within("weight_bits", FLAGS_weight_bits, 2, 16)),
       static_cast<int>(within("activation_bits", FLAGS_activation_bits, 2, 16)),
@@ -54,7 +55,7 @@ void quantize(const Arguments& /*none*/) {
 
 Command quantize_command() {
   return {"quantize",
-          "Choose fixed-point grids from a net's data, and show what they cost",
+          "Post-training quantization, with calibration on the net's own data",
           "-model FILE -weights FILE -output_model FILE [-iterations N]",
           "-model train_val.prototxt -weights net.caffemodel -output_model int8.caffemodel",
           with_model_flags({"iterations", "weight_bits", "activation_bits", "ranges", "percentile",

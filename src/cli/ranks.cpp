@@ -33,11 +33,12 @@ std::vector<int> gpus_before_forking() {
   waitpid(child, &status, 0);
   std::vector<int> ids(WIFEXITED(status) ? WEXITSTATUS(status) : 0);
   std::iota(ids.begin(), ids.end(), 0);
-  return ids.empty() ? gpus("all") : ids;  // which says why there are none
+  return ids.empty() ? gpus("all") : ids;  // gpus() reports why there are none
 }
 
-// Among the ranks that see the same GPUs: a batch system may show each its own, as number 0.
-Shard place_at_gpus(Collective& ranks) {
+// This rank's index among the ranks that see the same GPUs. A job scheduler may show each rank a
+// different GPU as number 0.
+Shard gpu_shard(Collective& ranks) {
   std::array<char, 256> host{};
   gethostname(host.data(), host.size() - 1);
   const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
@@ -47,14 +48,14 @@ Shard place_at_gpus(Collective& ranks) {
           static_cast<int>(std::ranges::count(all, own))};
 }
 
-void take_place(Collective& ranks, const std::vector<int>& ids, SolverOptions& options) {
+void configure_rank(Collective& ranks, const std::vector<int>& ids, SolverOptions& options) {
   options.ranks = &ranks;
   if (!ids.empty()) {
-    const Shard place = place_at_gpus(ranks);
-    if (std::ssize(ids) < place.ranks)
-      fail("-gpu names ", ids.size(), " GPUs for the ", place.ranks,
+    const Shard shard = gpu_shard(ranks);
+    if (std::ssize(ids) < shard.ranks)
+      fail("-gpu names ", ids.size(), " GPUs for the ", shard.ranks,
            " ranks on this machine; each needs its own");
-    options.run.gpu = ids[place.rank];
+    options.run.gpu = ids[shard.rank];
   }
   const auto cores = static_cast<int>(std::thread::hardware_concurrency());
   if (!is_set("threads"))
@@ -65,7 +66,7 @@ void take_place(Collective& ranks, const std::vector<int>& ids, SolverOptions& o
 }
 
 // The others may be waiting for this rank, so it cannot ask whether they have failed too. If they
-// have, as on any mistake in a prototxt, the pause lets rank 0 speak for all.
+// have, as on any mistake in a prototxt, the pause lets rank 0 print the only message.
 [[noreturn]] void fail_alone(Collective& ranks, const std::string& message) {
   const int rank = ranks.shard.rank;
   if (rank > 0) std::this_thread::sleep_for(std::chrono::seconds(2));
@@ -89,7 +90,7 @@ void run_as_ranks(SolverOptions options, const std::function<void(const SolverOp
     return work(options);
   }
   try {
-    take_place(*ranks, ids, options);
+    configure_rank(*ranks, ids, options);
     work(options);
     ranks->all_gather("");  // nobody leaves while another may still fail
   } catch (const CollectiveError& error) {

@@ -5,7 +5,7 @@
 #include "profile/costs.hpp"
 #include "runtime/runtime.hpp"
 
-DEFINE_string(dot, "", "draw the net in this Graphviz file");
+DEFINE_string(dot, "", "write the net's graph to this Graphviz file");
 
 namespace caffe::cli {
 namespace {

@@ -8,7 +8,8 @@
 #include "solver/evaluation.hpp"
 #include "transform/subgraph.hpp"
 
-DEFINE_bool(display_sparsity, false, "list the share of zeros in each convolution's weights");
+DEFINE_bool(display_sparsity, false,
+            "log the sparsity (fraction of zero weights) of each convolution");
 DEFINE_bool(optimize_net, false, "first fold BatchNorm, Scale and Bias, as caffe optimize does");
 
 namespace caffe::cli {
@@ -51,7 +52,7 @@ Command test_command() {
 
 Command test_segmentation_command() {
   return {"test_segmentation",
-          "The same, with pixel accuracy and each class's intersection over union",
+          "Score a segmentation net, with pixel accuracy and per-class IoU",
           "-model FILE -weights FILE [-iterations N]",
           "-model train_val.prototxt -weights net.caffemodel -iterations 100",
           test_flags(),

@@ -4,20 +4,23 @@
 #include "runtime/runtime.hpp"
 
 DEFINE_double(threshold_fraction_low, 0.4,
-              "the share to prune, with under 32 channels on one side");
-DEFINE_double(threshold_fraction_mid, 0.8, "the same for wider layers");
-DEFINE_double(threshold_fraction_high, 0.9, "the same from 256 inputs and 512 outputs on");
+              "the fraction to prune with under 32 inputs or outputs (but not both)");
+DEFINE_double(threshold_fraction_mid, 0.8,
+              "the fraction to prune with at least 32 inputs and outputs");
+DEFINE_double(threshold_fraction_high, 0.9,
+              "the fraction to prune with at least 256 inputs and 512 outputs");
 DEFINE_double(threshold_value_maxratio, 1e-3,
-              "prune nothing above this share of a layer's largest");
-DEFINE_double(threshold_value_max, 1e-4, "prune nothing above this value");
+              "never prune a weight above this fraction of its layer's largest");
+DEFINE_double(threshold_value_max, 1e-4,
+              "never prune a weight whose magnitude is above this value");
 DEFINE_double(threshold_step_factor, 1e-8, "has no effect: thresholds are found exactly");
 
 namespace caffe::cli {
 namespace {
 
 void threshold(const Arguments& /*none*/) {
-  const auto up_to = [](const char* flag, double value, double most) {
-    return static_cast<float>(within(flag, value, 0, most));
+  const auto up_to = [](const char* flag, double value, double maximum) {
+    return static_cast<float>(within(flag, value, 0, maximum));
   };
   const Thresholds thresholds{up_to("threshold_fraction_low", FLAGS_threshold_fraction_low, 1),
                               up_to("threshold_fraction_mid", FLAGS_threshold_fraction_mid, 1),
@@ -36,7 +39,7 @@ void threshold(const Arguments& /*none*/) {
 
 Command threshold_command() {
   return {"threshold",
-          "Zero the smallest weights of each convolution, without training",
+          "Prune each convolution's smallest weights (one-shot magnitude pruning)",
           "-model FILE -weights FILE -output_model FILE",
           "-model deploy.prototxt -weights net.caffemodel -output_model pruned.caffemodel "
           "-threshold_value_max 0.2 -threshold_value_maxratio 0.2",

@@ -11,7 +11,7 @@
 #include "runtime/runtime.hpp"
 #include "solver/solver_nets.hpp"
 
-DEFINE_string(json, "", "save all samples to this file, for caffe compare");
+DEFINE_string(json, "", "save all timings to this JSON file, for caffe compare");
 
 namespace caffe::cli {
 namespace {

@@ -9,11 +9,11 @@
 #include "core/collective.hpp"
 
 DEFINE_string(snapshot, "",
-              "a solverstate to resume from; or latest: the newest whole one, if any");
+              "the solverstate to resume from, or latest for the newest intact one, if any");
 DEFINE_string(sigint_effect, "stop", "what Ctrl-C does: stop (with a snapshot), snapshot or none");
 DEFINE_string(sighup_effect, "snapshot", "what SIGHUP does: stop, snapshot or none");
 DEFINE_bool(sync_batch_norm, false,
-            "with several ranks, normalize by the statistics of all together");
+            "synchronized BatchNorm: use the batch statistics of all ranks together");
 
 namespace caffe::cli {
 namespace {
@@ -36,12 +36,12 @@ void solve(const SolverOptions& options) {
   const Handler on_hang_up = handler_for(FLAGS_sighup_effect, "sighup_effect");
   Solver solver(FLAGS_solver, options);
 
-  // Only now: until there is work to save, a signal should simply end the program.
+  // Handlers are set only now: until there is work to save, a signal should end the program.
   std::signal(SIGPIPE, SIG_IGN);  // Ctrl-C also ends the `tee` that takes the log
   std::signal(SIGINT, on_interrupt);
   std::signal(SIGHUP, on_hang_up);
   std::signal(SIGTERM, stop);
-  std::signal(SIGUSR1, stop);  // mpirun passes these two on, and is patient
+  std::signal(SIGUSR1, stop);  // mpirun forwards these two, without killing the ranks
   std::signal(SIGUSR2, snapshot);
 
   ProgressBar bar;
@@ -56,7 +56,7 @@ void solve(const SolverOptions& options) {
 void train(const Arguments& /*none*/) {
   required(FLAGS_solver, "solver", "the solver's prototxt");
   const NetVariant requested = variant(NetPhase::kTrain);
-  run_as_ranks({options_but_gpu(), split(FLAGS_weights, ','), FLAGS_snapshot, requested.stages,
+  run_as_ranks({options_without_gpu(), split(FLAGS_weights, ','), FLAGS_snapshot, requested.stages,
                 requested.level, FLAGS_cpu, FLAGS_trace, FLAGS_report, FLAGS_sync_batch_norm},
                solve);
 }

@@ -20,7 +20,7 @@ void upgrade(const Arguments& paths) {
 
 Command upgrade_net_proto_text_command() {
   return {"upgrade_net_proto_text",
-          "Rewrite an old net prototxt in today's syntax",
+          "Upgrade an old net prototxt to the current syntax",
           "IN OUT",
           "deploy.prototxt new.prototxt",
           {},
@@ -31,7 +31,7 @@ Command upgrade_net_proto_text_command() {
 
 Command upgrade_net_proto_binary_command() {
   return {"upgrade_net_proto_binary",
-          "Rewrite an old caffemodel in today's form",
+          "Upgrade an old caffemodel to the current format",
           "IN OUT",
           "net.caffemodel new.caffemodel",
           {},
@@ -42,7 +42,7 @@ Command upgrade_net_proto_binary_command() {
 
 Command upgrade_solver_proto_text_command() {
   return {"upgrade_solver_proto_text",
-          "Rewrite an old solver prototxt in today's syntax",
+          "Upgrade an old solver prototxt to the current syntax",
           "IN OUT",
           "solver.prototxt new.prototxt",
           {},

@@ -17,34 +17,34 @@ namespace {
 
 constexpr Index kMaxBatchesCompared = 4;
 
-// Shows the host what passes through it.
+// An identity layer that hands a host copy of its input to a callback.
 class Probe final : public ElementwiseLayer {
  public:
-  explicit Probe(std::function<void(Array)> look) : look_(std::move(look)) {}
+  explicit Probe(std::function<void(Array)> callback) : callback_(std::move(callback)) {}
 
   void forward(const Call& call) override {
-    look_(read(call.device, call.bottoms[0]));
+    callback_(read(call.device, call.bottoms[0]));
     copy_values(call.device, call.bottoms[0], call.tops[0]);
   }
 
  private:
-  std::function<void(Array)> look_;
+  std::function<void(Array)> callback_;
 };
 
-// A net that calls `look(i, values)` for the i-th of the values that `choose` picks from its graph.
-class WatchedNet {
+// A net that calls `callback(i, values)` for the i-th graph value that `choose` picks.
+class ProbedNet {
  public:
-  using Look = std::function<void(std::size_t, Array)>;
+  using Callback = std::function<void(std::size_t, Array)>;
 
-  WatchedNet(const TrainedNet& trained, const NetDescription& description,
-             const std::function<std::set<ValueId>(const Graph&)>& choose, const Look& look)
+  ProbedNet(const TrainedNet& trained, const NetDescription& description,
+            const std::function<std::set<ValueId>(const Graph&)>& choose, const Callback& callback)
       : context_(trained.context()) {
     context_.rewrites.emplace_back([&](Graph& graph, const auto&... /*unused*/) {
       Insertions probes{"Probe"};
       for (const ValueId id : choose(graph)) {
         const std::size_t i = probes.after.size();
         probes.after[id] =
-            std::make_shared<Probe>([=](Array values) { look(i, std::move(values)); });
+            std::make_shared<Probe>([=](Array values) { callback(i, std::move(values)); });
       }
       insert_layers(graph, probes);
     });
@@ -61,7 +61,7 @@ class WatchedNet {
   std::unique_ptr<Executor> net_;
 };
 
-// The root of the squared differences over the squared values.
+// The L2 norm of the error, divided by the L2 norm of the exact values.
 class RelativeError {
  public:
   void add(const Array& exact, const Array& fake_quantized) {
@@ -78,7 +78,8 @@ class RelativeError {
 };
 
 // A layer that only `having` has, and whose result a layer of both nets reads.
-const LayerSpec* own_preprocessing(const NetDescription& having, const NetDescription& lacking) {
+const LayerSpec* exclusive_preprocessing(const NetDescription& having,
+                                         const NetDescription& lacking) {
   const auto is_shared = [&](const LayerSpec& layer) {
     return std::ranges::count(lacking.layers, layer.position, &LayerSpec::position) > 0;
   };
@@ -103,8 +104,8 @@ class Calibrator {
   Calibrator(const TrainedNet& trained, const Calibration& how)
       : trained_(trained),
         how_(how),
-        plain_(trained.with_same_weights(trained.in_floats(), trained.context())),
-        graph_(plain_->graph()) {
+        float_net_(trained.with_same_weights(trained.without_quantization(), trained.context())),
+        graph_(float_net_->graph()) {
     if (const auto& settings = trained.description().quantization)
       ignored_ = settings->texts("ignored_layer_names");
     points_ = quantization_points(graph_, ignored_);
@@ -113,25 +114,26 @@ class Calibrator {
 
   Quantized run() {
     fit_activations();
-    std::vector<LayerQuantization> records;
-    for (const Node& node : graph_.nodes) records.push_back(quantization_of(node));
-    Model model = with_quantization(trained_, records, settings());
+    std::vector<LayerQuantization> per_layer;
+    for (const Node& node : graph_.nodes) per_layer.push_back(quantization_of(node));
+    Model model = with_quantization(trained_, per_layer, settings());
     const TrainedNet quantized(trained_, model);
     return {std::move(model),
             {"Quantization of " + graph_.location.file,
-             {Heading{"Errors, relative to the float values"}, error_table(quantized, records),
+             {Heading{"Errors, relative to the float values"}, error_table(quantized, per_layer),
               Heading{concat("Scores on ", how_.test_batches, " test batches")},
               score_table(quantized)}}};
   }
 
  private:
-  // The test net, but on the training data: ranges that are fitted to the test data flatter it.
+  // The test net, but on the training data: calibrating on test data would inflate the scores.
   NetDescription calibration_net() const {
-    NetDescription net = trained_.in_floats();
+    NetDescription net = trained_.without_quantization();
     const NetDescription data = trained_.describe(how_.data);
-    for (const LayerSpec* odd : {own_preprocessing(net, data), own_preprocessing(data, net)}) {
-      if (odd == nullptr) continue;
-      odd->location().warn(
+    for (const LayerSpec* extra :
+         {exclusive_preprocessing(net, data), exclusive_preprocessing(data, net)}) {
+      if (extra == nullptr) continue;
+      extra->location().warn(
           "only one phase has this layer, so calibration uses the TEST phase's data");
       return net;
     }
@@ -148,14 +150,14 @@ class Calibrator {
     return net;
   }
 
-  WatchedNet watch_points(const NetDescription& net, const WatchedNet::Look& look) const {
-    return {trained_, net, [&](const Graph& /*alike*/) { return points_; }, look};
+  ProbedNet probe_points(const NetDescription& net, const ProbedNet::Callback& callback) const {
+    return {trained_, net, [&](const Graph& /*same*/) { return points_; }, callback};
   }
 
   void fit_activations() {
     const std::vector<ValueId> ids(points_.begin(), points_.end());
     std::vector<Histogram> histograms(ids.size());
-    WatchedNet net = watch_points(calibration_net(), [&](std::size_t i, const Array& blob) {
+    ProbedNet net = probe_points(calibration_net(), [&](std::size_t i, const Array& blob) {
       if (!all_finite(blob)) fail(quote(graph_.values[ids[i]].name), " is not finite");
       histograms[i].add(blob.values);
     });
@@ -179,11 +181,11 @@ class Calibrator {
     stored.channels.resize(how_.per_channel ? shape.weights[stored.axis] : 1);
     const AxisView view = stored.view(shape.weights);
     std::vector<ops::MinMax> ranges(view.size);
-    const std::vector<float> weights = read(plain_->device(), node.params[0]->values()).values;
+    const std::vector<float> weights = read(float_net_->device(), node.params[0]->values()).values;
     for (Index i = 0; i < view.count(); ++i) ranges[view.along(i)] += {weights[i], weights[i]};
-    // Tiny weights get a coarser grid, if the bias would not fit 32 bits on that of their sums.
+    // Widens the range of tiny weights, so that the bias fits 32 bits at the accumulator's scale.
     if (input && node.params.size() > 1 && scheme.bits <= 8) {
-      const std::vector<float> bias = read(plain_->device(), node.params[1]->values()).values;
+      const std::vector<float> bias = read(float_net_->device(), node.params[1]->values()).values;
       for (std::size_t c = 0; c < bias.size(); ++c)
         ranges[c % ranges.size()] +=
             {0, std::ldexp(std::abs(bias[c]) * input->channels[0].scale, scheme.bits - 30)};
@@ -193,12 +195,12 @@ class Calibrator {
     return stored;
   }
 
-  // A chip adds the bias to its sums of products, and so on their grid.
+  // The bias is added to the accumulator, so its scale is the input's times the weights'.
   std::optional<TensorQuantization> fit_bias(const Node& node,
                                              const LayerQuantization& others) const {
     if (node.bottoms.size() > 1 || !others.bottoms[0]) return std::nullopt;
     const std::vector<ops::QuantParams>& weights = others.params[0]->channels;
-    const Array bias = read(plain_->device(), node.params[1]->values());
+    const Array bias = read(float_net_->device(), node.params[1]->values());
     const auto [lowest, highest] = std::ranges::minmax(bias.values);
     TensorQuantization stored{32};
     for (std::size_t c = 0; c < (weights.size() > 1 ? bias.values.size() : 1); ++c) {
@@ -210,13 +212,13 @@ class Calibrator {
   }
 
   LayerQuantization quantization_of(const Node& node) {
-    LayerQuantization records{.quantizes_bottom = std::vector<bool>(node.bottoms.size())};
-    for (const ValueId bottom : node.bottoms) records.bottoms.push_back(activations_[bottom]);
-    for (const ValueId top : node.tops) records.tops.push_back(activations_[top]);
-    if (!node.is_linear() || std::ranges::count(ignored_, node.spec.name) > 0) return records;
-    records.params = {fit_weights(node, records.bottoms[0])};
-    if (node.params.size() > 1) records.params.push_back(fit_bias(node, records));
-    return records;
+    LayerQuantization quantization{.quantizes_bottom = std::vector<bool>(node.bottoms.size())};
+    for (const ValueId bottom : node.bottoms) quantization.bottoms.push_back(activations_[bottom]);
+    for (const ValueId top : node.tops) quantization.tops.push_back(activations_[top]);
+    if (!node.is_linear() || std::ranges::count(ignored_, node.spec.name) > 0) return quantization;
+    quantization.params = {fit_weights(node, quantization.bottoms[0])};
+    if (node.params.size() > 1) quantization.params.push_back(fit_bias(node, quantization));
+    return quantization;
   }
 
   std::string settings() const {
@@ -231,39 +233,40 @@ class Calibrator {
   }
 
   Table error_table(const TrainedNet& quantized,
-                    const std::vector<LayerQuantization>& records) const {
+                    const std::vector<LayerQuantization>& per_layer) const {
     const std::vector<ValueId> ids(points_.begin(), points_.end());
     std::vector<Array> exact(ids.size());
     std::map<ValueId, RelativeError> own;
-    std::map<ValueId, RelativeError> gathered;
-    WatchedNet floats = watch_points(trained_.in_floats(), [&](std::size_t i, Array blob) {
-      own[ids[i]].add(blob, activations_.at(ids[i])->fake_quantized(blob));
-      exact[i] = std::move(blob);
-    });
-    WatchedNet integers(
+    std::map<ValueId, RelativeError> accumulated;
+    ProbedNet floats =
+        probe_points(trained_.without_quantization(), [&](std::size_t i, Array blob) {
+          own[ids[i]].add(blob, activations_.at(ids[i])->fake_quantized(blob));
+          exact[i] = std::move(blob);
+        });
+    ProbedNet integers(
         quantized, quantized.description(), quantized_tops,
-        [&](std::size_t i, const Array& blob) { gathered[ids[i]].add(exact[i], blob); });
+        [&](std::size_t i, const Array& blob) { accumulated[ids[i]].add(exact[i], blob); });
     for (Index batch = 0; batch < min(how_.test_batches, kMaxBatchesCompared); ++batch) {
       floats.run(batch);
       integers.run(batch);
     }
 
-    Table table{{"layer", ">weights", ">output from", ">to", ">own error", ">all errors so far"}};
+    Table table{{"layer", ">weights", ">output min", ">max", ">own error", ">accumulated error"}};
     for (const Node& node : graph_.nodes) {
-      const LayerQuantization& its = records[node.index];
-      if (its.is_empty()) continue;
+      const LayerQuantization& layer = per_layer[node.index];
+      if (layer.is_empty()) continue;
       std::vector<std::string> cells{node.spec.name, ""};
-      if (!its.params.empty()) {
-        const Array weights = read(plain_->device(), node.params[0]->values());
+      if (!layer.params.empty()) {
+        const Array weights = read(float_net_->device(), node.params[0]->values());
         RelativeError error;
-        error.add(weights, its.params[0]->fake_quantized(weights));
+        error.add(weights, layer.params[0]->fake_quantized(weights));
         cells[1] = error.text();
       }
-      if (const auto& top = its.tops[0]) {
+      if (const auto& top = layer.tops[0]) {
         const ops::MinMax range = top->channels[0].range;
         cells.insert(cells.end(), {concat(std::setprecision(3), range.min + 0),
                                    concat(std::setprecision(3), range.max),
-                                   own[node.tops[0]].text(), gathered[node.tops[0]].text()});
+                                   own[node.tops[0]].text(), accumulated[node.tops[0]].text()});
       }
       table.rows.push_back({cells});
     }
@@ -279,7 +282,7 @@ class Calibrator {
   }
 
   Table score_table(const TrainedNet& quantized) const {
-    const auto before = score(*plain_, how_.test_batches).figures();
+    const auto before = score(*float_net_, how_.test_batches).figures();
     const auto after = score(quantized.net(), how_.test_batches).figures();
     Table table{{"output", ">float", ">quantized", ">change"}};
     for (std::size_t i = 0; i < before.size(); ++i) {
@@ -294,7 +297,7 @@ class Calibrator {
 
   const TrainedNet& trained_;
   Calibration how_;
-  std::unique_ptr<Executor> plain_;
+  std::unique_ptr<Executor> float_net_;
   const Graph& graph_;
   std::vector<std::string> ignored_;
   std::set<ValueId> points_;

@@ -1,4 +1,4 @@
-// `caffe quantize`: grids chosen from a net's own data.
+// `caffe quantize`: post-training quantization, calibrated on a net's own data.
 #pragma once
 
 #include "compress/trained_net.hpp"
@@ -13,7 +13,7 @@ struct Calibration {
   Ranges ranges;
   double percentile;
   bool per_channel, power_of_two;
-  NetPhase data;  ///< whose data layers to calibrate on, if the file has them
+  NetPhase data;  ///< the phase whose data layers to calibrate on, if the file has them
   Index batches;
   Index test_batches;
 };

@@ -1,5 +1,5 @@
-// What quantization adds to a graph. Both use the straight-through estimator: the gradient passes
-// as if nothing had been rounded.
+// The layer and the parametrization that quantization adds to a graph. Both use the
+// straight-through estimator: the gradient flows as if nothing had been rounded.
 #pragma once
 
 #include "compress/fake_quantizer.hpp"

@@ -7,14 +7,15 @@
 namespace caffe {
 namespace {
 
-// What QuantizeLinear and DequantizeLinear take after their data.
+// The scale, zero point and axis arguments of QuantizeLinear and DequantizeLinear.
 struct OnnxQuantParams {
   OnnxQuantParams(OnnxBuilder& onnx, const TensorQuantization& stored)
       : is_signed(stored.channels[0].low < 0) {
     if (stored.bits > 8)
-      fail("it has a grid of ", stored.bits, " bits, and ONNX's integers have 8");
+      fail("it is quantized to ", stored.bits, " bits, and ONNX's integers have 8");
     const ops::QuantParams& first = stored.channels[0];
-    if (first.zero_point < first.low || first.zero_point > first.high) fail("its grid has no zero");
+    if (first.zero_point < first.low || first.zero_point > first.high)
+      fail("its zero point is outside the integer range");
     Array steps{stored.channels.size() > 1 ? Shape{std::ssize(stored.channels)} : Shape()};
     for (const ops::QuantParams& qparams : stored.channels) steps.values.push_back(qparams.step());
     step = onnx.floats(steps);
@@ -86,7 +87,7 @@ std::optional<TensorQuantization> FakeQuantizer::qparams() const {
 const TensorQuantization& FakeQuantizer::stored_qparams() const {
   if (observer_)
     fail("its ranges are not stored; caffe quantize or caffe test -output_model stores them");
-  if (random_) fail("it rounds at random, which ONNX cannot repeat");
+  if (random_) fail("it uses stochastic rounding, which ONNX does not have");
   return stored_;
 }
 

@@ -6,14 +6,15 @@
 
 namespace caffe {
 
-/// Snaps one blob, pass after pass: to a stored grid, or to one that follows its values.
+/// Fake-quantizes one blob in every forward pass, with stored quantization parameters or with those
+/// from a range observer.
 class FakeQuantizer {
  public:
   struct RangeObserver {
     ops::QuantScheme scheme;
     ops::RangeTracking tracking;
     Index display;                                ///< passes between log lines
-    std::string name;                             ///< for those
+    std::string name;                             ///< the name in those lines
     std::array<const FakeQuantizer*, 2> factors;  ///< see ObserveRange
   };
 
@@ -26,17 +27,17 @@ class FakeQuantizer {
 
   void fake_quantize(const Call& call, const Tensor& from, const Tensor& to);
 
-  /// That of the last pass; nothing, if that left the values alone.
+  /// The quantization parameters of the last forward pass; empty if that pass ran in float.
   std::optional<TensorQuantization> qparams() const;
 
   std::optional<Array> state_before(Index pass) const { return state_.before(device_, pass); }
   void restore_state(const Array& state) { state_.restore(device_, state); }
 
-  /// QuantizeLinear and DequantizeLinear.
+  /// Exports an activation as a QuantizeLinear and a DequantizeLinear.
   Name to_onnx(OnnxBuilder& onnx, const Name& blob) const;
-  /// Bytes, and DequantizeLinear.
+  /// Exports weights as 8-bit integers and a DequantizeLinear.
   Name to_onnx(OnnxBuilder& onnx, const Array& weights) const;
-  /// The grid, if it is one that an exported net can have.
+  /// Fails if they cannot be exported: with a range observer, or with stochastic rounding.
   const TensorQuantization& stored_qparams() const;
 
  private:

@@ -14,8 +14,8 @@ namespace {
 class LayerFolder {
  public:
   explicit LayerFolder(const TrainedNet& trained)
-      : plain_(trained.with_same_weights(trained.in_floats(), trained.context())),
-        graph_(plain_->graph()),
+      : float_net_(trained.with_same_weights(trained.without_quantization(), trained.context())),
+        graph_(float_net_->graph()),
         editor_(trained.editor()),
         model_(trained.model()),
         readers_(graph_.values.size()) {
@@ -25,7 +25,7 @@ class LayerFolder {
     }
   }
 
-  // Each sweep runs away from the linear layers, so that whole chains go.
+  // Each sweep moves away from the linear layers, so that whole chains are folded.
   Model run() && {
     for (const Node& node : graph_.nodes) attempt(node, &LayerFolder::fold_into_producer);
     std::for_each(graph_.nodes.rbegin(), graph_.nodes.rend(),
@@ -62,14 +62,15 @@ class LayerFolder {
     }
   }
 
-  void require_private(ValueId id) const {
+  void require_single_use(ValueId id) const {
     const Value& value = graph_.values[id];
     if (readers_[id].size() != 1 || value.loss_weight != 0)
       fail(quote(value.name), readers_[id].empty() ? " is an output" : " has other uses");
   }
 
-  // One of the layer's two blobs loses its name; or if it works in place, some of its values.
-  void spare_other_variants(const Node& node, const Node& target, ValueId lost) const {
+  // Folding removes one of the layer's two blobs or, in place, an intermediate value of the blob.
+  // No other phase or stage may depend on that.
+  void require_safe_for_other_variants(const Node& node, const Node& target, ValueId lost) const {
     if (!editor_.go_together(node.spec, target.spec))
       fail(quote(target.spec.name), " belongs to other phases or stages");
     const std::string& name = graph_.values[lost].name;
@@ -83,7 +84,7 @@ class LayerFolder {
 
   LinearShape require_linear(const Node& node, const ChannelMap& map) const {
     const std::string name = quote(node.spec.name);
-    if (!node.is_linear()) fail(name, " is no convolution or inner product");
+    if (!node.is_linear()) fail(name, " is not a convolution or an inner product");
     const auto shared = [&](const ParameterPointer& p) { return users_.at(p.get()) > 1; };
     if (node.tops.size() > 1 || std::ranges::any_of(node.params, shared))
       fail("the weights of ", name, " are used twice");
@@ -110,8 +111,8 @@ class LayerFolder {
     const ValueId between = node.bottoms[0];
     Node& producer = graph_.nodes[graph_.values[between].producer];
     const LinearShape shape = require_linear(producer, map);
-    require_private(between);
-    spare_other_variants(node, producer, between);
+    require_single_use(between);
+    require_safe_for_other_variants(node, producer, between);
 
     LayerWeights& stored = model_.weights.layers[producer.index];
     for (Index i = 0; i < shape.weights.count(); ++i) {
@@ -131,10 +132,10 @@ class LayerFolder {
 
   void fold_into_reader(const Node& node, const ChannelMap& map) {
     const ValueId between = node.tops[0];
-    require_private(between);
+    require_single_use(between);
     Node& reader = graph_.nodes[readers_[between][0]];
     const LinearShape shape = require_linear(reader, map);
-    spare_other_variants(node, reader, between);
+    require_safe_for_other_variants(node, reader, between);
     if (shape.reads_padding && !std::ranges::all_of(map.shifts, std::logical_not()))
       fail(quote(reader.spec.name),
            " pads its input with zeros, and a folded shift would be applied to that padding too");
@@ -160,8 +161,8 @@ class LayerFolder {
     std::ranges::replace(readers_[node.bottoms[0]], node.index, reader.index);
   }
 
-  std::unique_ptr<Executor> plain_;
-  Graph graph_;  // rewired as layers go
+  std::unique_ptr<Executor> float_net_;
+  Graph graph_;  // rewired as layers are folded
   NetEditor editor_;
   Model model_;  // layer i is node i, until the end
   std::vector<std::vector<int>> readers_;
@@ -176,7 +177,8 @@ Model fold_layers(const TrainedNet& trained) {
   Model folded = LayerFolder(trained).run();
   if (uses_stored_qparams(trained.description()) && folded.prototxt != trained.editor().text())
     trained.description().location.fail(
-        "its stored grids would not fit the folded layers; fold the float net, and then quantize");
+        "its stored quantization parameters would not fit the folded layers; fold the float net, "
+        "and then quantize");
   return folded;
 }
 

@@ -4,9 +4,8 @@
 
 namespace caffe {
 
-/// The net without those BatchNorm, Scale and Bias layers whose work the weights of the linear
-/// layer before or after them can do exactly. Zeros stay zeros. It logs why each of the others
-/// stays.
+/// Folds BatchNorm, Scale and Bias layers into the weights of the linear layer before or after
+/// them, where that is exact. Pruned weights stay zero. Logs why each unfolded layer is kept.
 Model fold_layers(const TrainedNet& trained);
 
 }  // namespace caffe

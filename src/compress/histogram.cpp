@@ -38,8 +38,8 @@ ops::MinMax Histogram::central_range(double tail) const {
 ops::MinMax Histogram::mse_range(const ops::QuantScheme& scheme) const {
   constexpr int kTrials = 160;
   constexpr float kShrink = 0.97F;  // so the last trial has under 1% of the whole range
-  // A signed grid reaches one step further down than up, and an unsigned one has steps of half the
-  // size.
+  // Signed integers reach one step further below 0 than above it, and unsigned ones halve the step
+  // size, so the candidates include ranges that suit each.
   std::vector<ops::MinMax> trials{{max(range_.min, -std::abs(range_.max)), range_.max}};
   float limit = max(range_.max, -range_.min);
   for (int trial = 0; trial < kTrials; ++trial, limit *= kShrink) {

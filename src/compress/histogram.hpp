@@ -7,16 +7,16 @@
 
 namespace caffe {
 
-/// How a blob's values are spread. They are counted by their nearest bfloat16, so bins are under 1%
-/// wide at any size, and the range need not be known beforehand.
+/// A histogram for calibration. Values are binned by their nearest bfloat16, so bins are under 1%
+/// wide at any magnitude, and the range need not be known beforehand.
 class Histogram {
  public:
   void add(std::span<const float> values);
 
   ops::MinMax range() const { return range_; }
-  /// Without the share `tail` of the values at each end.
+  /// The range that leaves out the fraction `tail` of the values at each end.
   ops::MinMax central_range(double tail) const;
-  /// The range whose grid changes the values least, in the sum of squares.
+  /// The range that minimizes the mean squared quantization error.
   ops::MinMax mse_range(const ops::QuantScheme& scheme) const;
 
  private:
@@ -24,7 +24,7 @@ class Histogram {
     float value;
     double count;
   };
-  /// Those in use, in ascending order.
+  /// The non-empty bins, in ascending order.
   std::vector<Bin> bins() const;
 
   std::vector<Index> counts_ = std::vector<Index>(1 << 16);

@@ -13,7 +13,7 @@ namespace {
 // Why a layer is never pruned, or null.
 const char* exemption(const ConvWeights& conv) {
   const std::vector<Index>& sizes = conv.node->param_shapes[0].sizes();
-  if (conv.is_narrow()) return "under 32 channels on both sides";
+  if (conv.is_narrow()) return "under 32 input and output channels";
   if (conv.is_depthwise()) return "depthwise";
   if (std::any_of(sizes.begin() + 2, sizes.end(), [](Index side) { return side < 3; }))
     return "a kernel under 3x3";
@@ -38,7 +38,7 @@ Pruner::Pruner(const Settings& solver)
   first_step_ = round_up(solver.at_least("sparsity_start_iter", 0), interval_);
   caps_ = {solver.within("sparsity_threshold_maxratio", 0),
            solver.within("sparsity_threshold_value_max", 0)};
-  // Only caffe-jacinto 0.16 heeds this field, so its default does not count.
+  // Only caffe-jacinto 0.16 reads this field, so it applies only if it is set explicitly.
   const char* counts_ahead = "sparsity_itr_increment_bfr_applying";
   lead_ = solver.has(counts_ahead) && solver.flag(counts_ahead) ? 1 : 0;
 
@@ -79,7 +79,7 @@ void Pruner::start(const Executor& net, Index iteration) {
   });
 }
 
-// One more step follows the last update.
+// A final pruning step can follow the last update.
 bool Pruner::is_due(Index iteration) const {
   return displays(iteration) || prunes_at(iteration + lead_) ||
          (iteration + 1 == max_iter_ && prunes_at(max_iter_));
@@ -125,13 +125,14 @@ void Pruner::finish() {
 std::string Pruner::obstacle(const ConvWeights& conv, double fraction) const {
   if (const char* reason = exemption(conv)) return concat("never pruned: ", reason);
   const std::optional<float> last = fraction_by(max_iter_);
-  if (!last) return "no pruning step falls within max_iter and the ramp's limit";
+  if (!last) return "no pruning step comes by max_iter with a sparsity_factor within its limit";
   const auto per_channel =
       static_cast<double>(conv.weights().count()) / static_cast<double>(conv.outputs);
   if (fraction < fraction_for(conv, *last) - 1 / per_channel)
     return "held back by sparsity_threshold_maxratio or sparsity_threshold_value_max";
-  if (!conv.is_wide()) return "pruned at half the rate: under 32 channels on one side";
-  return concat("the ramp ends at a sparsity_factor of ", *last);
+  if (!conv.is_wide())
+    return "pruned with half the sparsity_factor: under 32 input or output channels";
+  return concat("the last pruning step has a sparsity_factor of ", *last);
 }
 
 void Pruner::warn_if_short(std::string_view verb,
@@ -139,7 +140,7 @@ void Pruner::warn_if_short(std::string_view verb,
   if (target_ == 0) return;
   double zeros = 0;
   double weights = 0;
-  std::multimap<double, std::string, std::greater<>> obstacles;  // by the zeros that they lack
+  std::multimap<double, std::string, std::greater<>> obstacles;  // largest shortfall first
   for (const ConvWeights& conv : convs_) {
     if (!conv.counts) continue;
     const auto count = static_cast<double>(conv.weights().count());
@@ -154,10 +155,10 @@ void Pruner::warn_if_short(std::string_view verb,
   if (weights == 0) return location_.warn("the net has no Convolution weights to prune");
   if (static_cast<float>(zeros / weights) >= target_) return;
   location_.warn("sparsity_target is ", target_, ", but this run ", verb, " ",
-                 fixed(zeros / weights, 3), ". These layers lack the most zeros:");
+                 fixed(zeros / weights, 3), ". These layers fall furthest short of the target:");
   constexpr std::size_t kMaxShown = 8;
   std::size_t shown = 0;
-  for (const auto& [lack, line] : obstacles) LOG_IF(WARNING, shown++ < kMaxShown) << line;
+  for (const auto& [shortfall, line] : obstacles) LOG_IF(WARNING, shown++ < kMaxShown) << line;
 }
 
 }  // namespace caffe

@@ -5,9 +5,9 @@
 
 namespace caffe {
 
-/// Sparse training, by caffe-jacinto's schedule. There are no masks: the update leaves a weight of
-/// zero alone. And the fraction to prune follows from the iteration, so snapshots need nothing
-/// more.
+/// Gradual magnitude pruning, on caffe-jacinto's schedule. There are no masks: the update
+/// leaves zero weights at zero. The fraction to prune depends only on the iteration, so
+/// snapshots need no extra state.
 class Pruner final : public UpdateHook {
  public:
   explicit Pruner(const Settings& solver);
@@ -21,11 +21,11 @@ class Pruner final : public UpdateHook {
   bool displays(Index iteration) const { return display_ > 0 && iteration % display_ == 0; }
   /// How many pruning steps lie before this iteration.
   Index steps_before(Index iteration) const;
-  /// The fraction of the last step up to this iteration that the ramp allows.
+  /// The fraction that the latest pruning step at or before this iteration prunes, if there is one.
   std::optional<float> fraction_by(Index iteration) const;
   bool prunes_at(Index iteration) const;
   void prune_at(Index iteration);
-  /// Warns if the target is out of reach, supposing that each layer got to `share(bank)`.
+  /// Warns if the net misses its target when each layer has the sparsity `fraction(layer)`.
   void warn_if_short(std::string_view verb,
                      const std::function<double(const ConvWeights&)>& fraction) const;
   std::string obstacle(const ConvWeights& conv, double fraction) const;
@@ -35,7 +35,7 @@ class Pruner final : public UpdateHook {
   bool keeps_zeros_;
   float target_ = 0;
   Index first_step_ = 0, interval_ = 1;
-  Index lead_ = 0;           // 1 where an update goes by the count after it
+  Index lead_ = 0;           // 1 if the schedule counts iterations after the increment
   std::vector<float> ramp_;  // the fraction for each step
   PruningCaps caps_{};
   const Executor* net_ = nullptr;

@@ -13,14 +13,15 @@ class Neighbours {
     for (std::size_t position = graph.nodes.size(); position-- > 0;) {
       const Node* node = &graph.nodes[position];
       const bool splits = category_of(node->spec) == Category::kSplit;
-      const bool passes_labels =
+      const bool forwards_labels =
           node->params.empty() &&
           std::ranges::all_of(node->tops, [&](ValueId top) { return is_label_[top]; });
       for (std::size_t i = 0; i < node->bottoms.size(); ++i) {
         const ValueId bottom = node->bottoms[i];
         const Role role = node->layer->role(i);
         readers_[bottom] = splits ? readers_[node->tops[0]] : node;
-        if (role == Role::kLabels || (role == Role::kData && passes_labels && !node->tops.empty()))
+        if (role == Role::kLabels ||
+            (role == Role::kData && forwards_labels && !node->tops.empty()))
           is_label_[bottom] = true;
       }
     }
@@ -34,14 +35,14 @@ class Neighbours {
     if (!node.is_linear() && own != kBatchNorm && own != kScale)
       return properties_of(node.spec).quantized_output;
 
-    // The chip runs a linear layer, its BatchNorm, Scale and ReLU as one.
+    // The target chip fuses a linear layer with its BatchNorm, Scale and ReLU.
     const Node* reader = readers_[node.tops[top]];
     if (reader == nullptr) return true;
     if (properties_of(reader->spec).fused_on_chip) return false;
     const Category next = category_of(reader->spec);
     if (node.is_linear()) return next != kBatchNorm && next != kScale;
     if (own == kBatchNorm && next == kScale) return false;
-    // With no convolution before them, these two merge into the one after them.
+    // With no convolution before them, BatchNorm and Scale fold into the one after them.
     return next != kConvolution || follows_convolution(node, own == kBatchNorm ? 1 : 2);
   }
 
@@ -55,7 +56,7 @@ class Neighbours {
   }
 
   const Graph& graph_;
-  std::vector<const Node*> readers_;  // the first of each value
+  std::vector<const Node*> readers_;  // the first reader of each value
   std::vector<bool> is_label_;
 };
 

@@ -1,4 +1,4 @@
-// Where activations are snapped, and how a layer is put there.
+// Finding the activations to fake-quantize, and inserting layers at those points.
 #pragma once
 
 #include <map>
@@ -16,13 +16,13 @@ std::set<ValueId> quantization_points(const Graph& graph,
 /// Layers of one bottom and one top, to be added to a graph.
 struct Insertions {
   std::string type;
-  /// They work in place: all readers, and the value's name, get the result.
+  /// Inserted after a value, as if in place: the result takes over its name and all its readers.
   std::map<ValueId, LayerPointer> after;
-  /// For one node's bottom alone.
+  /// Inserted before one bottom of one node. Other readers still get the original value.
   std::map<std::pair<int, std::size_t>, LayerPointer> before;
 };
 
-/// Nodes and values are numbered afresh.
+/// Nodes and values are renumbered.
 void insert_layers(Graph& graph, const Insertions& insertions);
 
 }  // namespace caffe

@@ -8,7 +8,7 @@
 namespace caffe {
 namespace {
 
-// With all the digits that it takes to read the same floats back.
+// Prints enough digits for the floats to round-trip exactly.
 std::string entry_text(const std::optional<TensorQuantization>& stored, bool applies) {
   if (!stored) return "quantize: false";
   ops::QuantParams qparams = stored->channels[0];
@@ -59,7 +59,7 @@ std::optional<TensorQuantization> TensorQuantization::read(const Settings& entry
   }
   for (const float scale : scales) {
     if (!std::isnormal(scale) || scale < 0)
-      entry.location().fail("a grid's scale is ", scale, "; it must be above 0");
+      entry.location().fail("a quantization scale is ", scale, "; it must be above 0");
     qparams.scale = scale;
     stored.channels.push_back(qparams);
   }

@@ -49,7 +49,9 @@ class Quantizer {
     };
     if (stored_ && std::ranges::none_of(graph_.nodes, has_record)) {
       settings_.location("update_quantization_param")
-          .fail("the net is to use stored grids, but no layer has a quantization_param");
+          .fail(
+              "the net asks for stored quantization parameters, but no layer has a "
+              "quantization_param");
     }
     insert_layers(graph_, insertions_);
   }
@@ -59,21 +61,22 @@ class Quantizer {
     const bool stochastic = settings_.has("rounding_scheme")
                                 ? settings_.text("rounding_scheme").ends_with("STOCHASTIC")
                                 : node.spec.phase == NetPhase::kTrain;
-    if (stochastic) quantizer->round_stochastically(random_.derive(made_++));
+    if (stochastic) quantizer->round_stochastically(random_.derive(next_stream_++));
     return quantizer;
   }
 
-  // ---- Grids that follow the values
+  // ---- Quantization parameters from range observers
 
   ops::QuantScheme scheme(const std::string& of) const {
     return {read_bit_width(settings_, "bitwidth_" + of), settings_.flag("apply_offset_" + of),
             settings_.flag("power2_scale_" + of) || settings_.flag("power2_range")};
   }
 
-  FakeQuantizerPointer observer(const Node& node, std::string_view what,
-                                const ops::QuantScheme& scheme, ops::RangeTracking tracking = {},
-                                std::array<const FakeQuantizer*, 2> factors = {}) {
-    // At the default of 1, caffe-jacinto scores a float pass only for want of a range.
+  FakeQuantizerPointer observing_quantizer(const Node& node, std::string_view what,
+                                           const ops::QuantScheme& scheme,
+                                           ops::RangeTracking tracking = {},
+                                           std::array<const FakeQuantizer*, 2> factors = {}) {
+    // At the default of 1, caffe-jacinto runs one pass in float only because it has no range yet.
     const Index start = settings_.integer("quantization_start");
     tracking.float_passes = start > 1 ? static_cast<float>(start) : 0;
     const FakeQuantizer::RangeObserver observer{scheme, tracking,
@@ -85,10 +88,10 @@ class Quantizer {
   void observe(Node& node) {
     std::vector<FakeQuantizerPointer> parameters(node.params.size());
     if (node.is_linear() && settings_.flag("quantize_weights")) {
-      parameters[0] = observer(node, "weights", scheme("weights"));
+      parameters[0] = observing_quantizer(node, "weights", scheme("weights"));
       const ops::QuantScheme bias{read_bit_width(settings_, "bitwidth_bias"), false,
                                   scheme("weights").power_of_two, true, false};
-      if (parameters.size() > 1) parameters[1] = observer(node, "bias", bias);
+      if (parameters.size() > 1) parameters[1] = observing_quantizer(node, "bias", bias);
       parametrize(node, parameters);
     }
     const ops::RangeTracking tracking{true, settings_.within("range_update_factor", 0, 1),
@@ -98,7 +101,7 @@ class Quantizer {
       std::array<const FakeQuantizer*, 2> factors{};
       if (node.is_linear()) factors = {quantizer_of(node.bottoms[i]), parameters[0].get()};
       insertions_.after[node.tops[i]] = std::make_shared<FakeQuantizeLayer>(
-          observer(node, "output", scheme("activations"), tracking, factors));
+          observing_quantizer(node, "output", scheme("activations"), tracking, factors));
     }
   }
 
@@ -110,7 +113,7 @@ class Quantizer {
     return static_cast<const FakeQuantizeLayer&>(*found->second).quantizer.get();
   }
 
-  // ---- Stored grids
+  // ---- Stored quantization parameters
 
   std::vector<FakeQuantizerPointer> stored(const Node& node, const Settings& record,
                                            const std::string& field,
@@ -150,32 +153,33 @@ class Quantizer {
   std::vector<std::string> ignored_;
   std::set<ValueId> points_;
   Insertions insertions_{"Quantize"};
-  Index made_ = 0;
+  Index next_stream_ = 0;
 };
 
 std::vector<LayerQuantization> observed_quantization(const Graph& graph) {
-  std::map<ValueId, std::optional<TensorQuantization>> of_value;  // before its snapping, and after
+  // A value has the same entry before and after its fake quantization.
+  std::map<ValueId, std::optional<TensorQuantization>> of_value;
   for (const Node& node : graph.nodes) {
-    if (const auto* fake_quantizing = node.layer->as<FakeQuantizeLayer>()) {
-      of_value[node.tops[0]] = fake_quantizing->quantizer->qparams();
+    if (const auto* layer = node.layer->as<FakeQuantizeLayer>()) {
+      of_value[node.tops[0]] = layer->quantizer->qparams();
       if (node.spec.tops == node.spec.bottoms) of_value[node.bottoms[0]] = of_value[node.tops[0]];
     }
   }
   std::vector<LayerQuantization> all;
   for (const Node& node : graph.nodes) {
     if (node.is_inserted) continue;
-    LayerQuantization& records = all.emplace_back();
+    LayerQuantization& quantization = all.emplace_back();
     for (std::size_t i = 0; i < node.bottoms.size(); ++i) {
-      records.bottoms.push_back(of_value[node.bottoms[i]]);
-      records.quantizes_bottom.push_back(graph.values[node.bottoms[i]].name !=
-                                         node.spec.bottoms[i]);
+      quantization.bottoms.push_back(of_value[node.bottoms[i]]);
+      quantization.quantizes_bottom.push_back(graph.values[node.bottoms[i]].name !=
+                                              node.spec.bottoms[i]);
     }
-    for (const ValueId top : node.tops) records.tops.push_back(of_value[top]);
+    for (const ValueId top : node.tops) quantization.tops.push_back(of_value[top]);
     if (std::ranges::count(node.parametrizations, nullptr) == std::ssize(node.params)) continue;
     for (const auto& derived : node.parametrizations) {
       const auto* quantized = dynamic_cast<const FakeQuantizedParameter*>(derived.get());
-      records.params.push_back(quantized != nullptr ? quantized->quantizer->qparams()
-                                                    : std::nullopt);
+      quantization.params.push_back(quantized != nullptr ? quantized->quantizer->qparams()
+                                                         : std::nullopt);
     }
   }
   return all;
@@ -192,7 +196,7 @@ void require_data(const Graph& graph) {
   for (const Value& value : graph.values) {
     if (value.is_input)
       graph.location.fail("nothing fills the input ", quote(value.name),
-                          "; to find ranges, give the net with its data layers");
+                          "; to measure activation ranges, use a net with data layers");
   }
 }
 
@@ -202,21 +206,21 @@ void simulate_quantization(Graph& graph, const NetDescription& net, Device& devi
     Quantizer(graph, net, device, random).run();
 }
 
-Model with_quantization(const TrainedNet& trained, const std::vector<LayerQuantization>& records,
+Model with_quantization(const TrainedNet& trained, const std::vector<LayerQuantization>& per_layer,
                         const std::string& settings) {
   Model model = trained.model();
   NetEditor editor = trained.editor();
   editor.set(concat("quantize: true net_quantization_param { update_quantization_param: false ",
                     settings, " }"));
-  for (std::size_t i = 0; i < records.size(); ++i) {
+  for (std::size_t i = 0; i < per_layer.size(); ++i) {
     const LayerSpec& layer = trained.description().layers[i];
     editor.clear(layer, "quantization_param");
-    if (records[i].is_empty()) continue;
+    if (per_layer[i].is_empty()) continue;
     LayerWeights& stored = model.weights.layers[i];
-    stored.quantization = records[i].text();
+    stored.quantization = per_layer[i].text();
     editor.set(layer, concat("quantization_param { ", stored.quantization, " }"));
-    for (std::size_t p = 0; p < records[i].params.size(); ++p) {
-      if (const auto& qparams = records[i].params[p])
+    for (std::size_t p = 0; p < per_layer[i].params.size(); ++p) {
+      if (const auto& qparams = per_layer[i].params[p])
         stored.blobs[p] = qparams->fake_quantized(stored.blobs[p]);
     }
   }
@@ -225,13 +229,13 @@ Model with_quantization(const TrainedNet& trained, const std::vector<LayerQuanti
 }
 
 Model with_observed_quantization(const TrainedNet& trained, const Graph& tested) {
-  std::vector<LayerQuantization> records = observed_quantization(tested);
-  records.resize(trained.description().layers.size());
-  if (std::ranges::all_of(records, &LayerQuantization::is_empty)) return trained.model();
+  std::vector<LayerQuantization> per_layer = observed_quantization(tested);
+  per_layer.resize(trained.description().layers.size());
+  if (std::ranges::all_of(per_layer, &LayerQuantization::is_empty)) return trained.model();
   if (!uses_stored_qparams(trained.description()) &&
       trained.description().quantization->flag("quantize_activations"))
     require_data(tested);
-  return with_quantization(trained, records, "");
+  return with_quantization(trained, per_layer, "");
 }
 
 }  // namespace caffe

@@ -79,14 +79,15 @@ void log_sparsity(const Executor& net) {
 }
 
 void prune(std::span<float> weights, float fraction, PruningCaps caps) {
-  std::vector<float> sizes(weights.size());
-  std::ranges::transform(weights, sizes.begin(), [](float w) { return std::abs(w); });
-  const auto count = static_cast<float>(sizes.size());
+  std::vector<float> magnitudes(weights.size());
+  std::ranges::transform(weights, magnitudes.begin(), [](float w) { return std::abs(w); });
+  const auto count = static_cast<float>(magnitudes.size());
   // The comparison is made in float32, as caffe-jacinto's is.
-  auto rank = min(static_cast<Index>(fraction * count) + 1, std::ssize(sizes) - 1);
+  auto rank = min(static_cast<Index>(fraction * count) + 1, std::ssize(magnitudes) - 1);
   while (rank > 0 && static_cast<float>(rank) / count > fraction) --rank;
-  std::ranges::nth_element(sizes, sizes.begin() + rank);
-  const float threshold = std::min({sizes[rank], caps.value, caps.ratio * std::ranges::max(sizes)});
+  std::ranges::nth_element(magnitudes, magnitudes.begin() + rank);
+  const float threshold =
+      std::min({magnitudes[rank], caps.value, caps.ratio * std::ranges::max(magnitudes)});
   std::ranges::replace_if(
       weights, [threshold](float w) { return std::abs(w) < threshold; }, 0.0F);
 }
@@ -105,7 +106,7 @@ void prune_layers(const Executor& net, const Thresholds& thresholds) {
   }
   LOG_IF(WARNING, !capped.empty())
       << "-threshold_value_max and -threshold_value_maxratio keep these layers below their "
-      << "fractions: " << quote_some(capped, 5) << "; 0.2 is usual for both";
+      << "target fractions: " << quote_some(capped, 5) << "; 0.2 is usual for both";
 }
 
 }  // namespace caffe

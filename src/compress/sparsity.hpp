@@ -1,4 +1,4 @@
-// The zeros in a net's convolution weights: counting them, and making more.
+// Measuring the sparsity of a net's convolution weights, and magnitude pruning.
 #pragma once
 
 #include "exec/executor.hpp"
@@ -20,7 +20,7 @@ struct ConvWeights {
   static constexpr Index kWide = 32;
 };
 
-/// Shared weights come once.
+/// Weights that several layers share are listed once.
 std::vector<ConvWeights> conv_weights(const Graph& graph);
 
 struct ZeroCount {
@@ -32,19 +32,19 @@ struct ZeroCount {
 };
 
 ZeroCount count_zeros(Device& device, const Tensor& weights);
-/// Over the banks that count.
+/// The total over the layers that count towards the net's sparsity.
 ZeroCount count_zeros(Device& device, const std::vector<ConvWeights>& convs);
 
-/// caffe-jacinto's report, and the multiply-adds that the zeros leave.
+/// Logs caffe-jacinto's sparsity report, and the number of multiply-adds with non-zero weights.
 void log_sparsity(const Executor& net);
 
-/// Limits on the size of a weight that may be pruned.
+/// Upper limits on the magnitude of a weight that may be pruned.
 struct PruningCaps {
-  float ratio;  ///< to the largest among those that it is ranked with
+  float ratio;  ///< relative to the largest of the weights that are pruned together
   float value;
 };
 
-/// Zeroes the smallest weights, up to `fraction` of them. Equal ones share their fate.
+/// Zeroes the smallest weights, up to `fraction` of them. Ties are all pruned or all kept.
 void prune(std::span<float> weights, float fraction, PruningCaps caps);
 
 struct Thresholds {

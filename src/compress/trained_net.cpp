@@ -49,7 +49,7 @@ NetDescription TrainedNet::describe(NetPhase phase) const {
   return describe_net(file_, {phase, variant_.level, variant_.stages});
 }
 
-NetDescription TrainedNet::in_floats() const {
+NetDescription TrainedNet::without_quantization() const {
   NetDescription plain = description_;
   plain.quantization.reset();
   return plain;

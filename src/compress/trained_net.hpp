@@ -10,17 +10,17 @@ struct Model {
   std::string prototxt;
   Caffemodel weights;
 
-  /// To STEM.prototxt and STEM.caffemodel.
+  /// Writes STEM.prototxt and STEM.caffemodel.
   void write(const std::string& stem) const;
 };
 
-/// A net in the TEST phase with its weights: what the tools that make one model of another start
-/// from. They leave the file's other phases and stages in working order.
+/// A net in the TEST phase with its weights: the input of folding, pruning and quantization.
+/// Those tools keep the file's other phases and stages working.
 class TrainedNet {
  public:
   TrainedNet(const Settings& file, const std::vector<std::string>& weights, NetVariant variant,
              const NetContext& context);
-  /// What has been made of `original`.
+  /// Loads `model`, which a tool has derived from `original`.
   TrainedNet(const TrainedNet& original, const Model& model);
 
   Executor& net() const { return *net_; }
@@ -30,7 +30,7 @@ class TrainedNet {
   NetDescription describe(NetPhase phase) const;
 
   /// The description without any quantization.
-  NetDescription in_floats() const;
+  NetDescription without_quantization() const;
   /// Another net on the same weights.
   std::unique_ptr<Executor> with_same_weights(const NetDescription& other,
                                               const NetContext& context) const;
@@ -45,7 +45,7 @@ class TrainedNet {
   const NetContext* context_;
   NetDescription description_;
   std::unique_ptr<Executor> net_;
-  std::vector<LayerWeights> other_variants_;  // the weights of layers that only those have
+  std::vector<LayerWeights> other_variants_;  // layers of other phases and stages only
 };
 
 }  // namespace caffe

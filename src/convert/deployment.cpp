@@ -12,7 +12,7 @@ namespace {
 
 constexpr int kAssumedSide = 256;
 
-// The shape of one sample, from the source itself.
+// The shape of one sample, found by building the data layer.
 Shape sample_shape(const Subgraph::Feed& feed, const NetContext& context) {
   const Graph source = build_graph({.layers = {feed.source}}, context, Random());
   const Shape shape = std::ranges::find(source.values, feed.blob, &Value::name)->shape;
@@ -84,12 +84,12 @@ std::vector<std::string> Deployment::name_values(
     if (in_place(node)) first[node.tops[0]] = first[node.bottoms[0]];
   }
 
-  // An input has the best claim to its name, and then the last value to be called so.
-  std::vector<ValueId> claimants = inputs_;
-  claimants.insert(claimants.end(), first.rbegin(), first.rend());
+  // If several values have the same name, an input keeps it, or else the last of them.
+  std::vector<ValueId> by_priority = inputs_;
+  by_priority.insert(by_priority.end(), first.rbegin(), first.rend());
   std::vector<std::string> names(values.size());
   std::set<std::string> taken;
-  for (const ValueId id : claimants) {
+  for (const ValueId id : by_priority) {
     if (names[id].empty() && taken.insert(values[id].name).second) names[id] = values[id].name;
   }
   for (ValueId id = 0; id < std::ssize(values); ++id) {

@@ -9,7 +9,7 @@ namespace caffe {
 
 struct DeployOptions {
   std::vector<std::string> weights;
-  std::vector<std::string> blobs;  ///< the outputs; see Excerpt
+  std::vector<std::string> blobs;  ///< the outputs; see Subgraph
   std::optional<Shape> input_shape;
 };
 

@@ -35,7 +35,7 @@ class Translator {
            (properties_of(node.spec).in_place & dialect_) != 0;
   }
 
-  // The settings that had an effect, but for those that serve only training or speed.
+  // Copies the settings that the layer used, except those that only affect training or speed.
   ExportedLayer copy(const Node& node) const {
     ExportedLayer layer{
         {.name = node.spec.name, .type = node.spec.type, .blobs = net_.parameters(node)}};
@@ -100,7 +100,7 @@ void write_dialect(const Deployment& net, Dialect dialect, const std::string& st
   const bool with_quantization = quantization && dialect == kJacinto017;
   if (quantization && !with_quantization)
     net.graph().location.warn(
-        "only jacinto-0.17 and onnx keep the quantization; this net is all floats");
+        "only jacinto-0.17 and onnx keep the quantization; the exported net is in float");
   const Translator translator(net, dialect, with_quantization);
   std::string text = concat("# For ", dialect_name(dialect), ".\n");
   if (!net.preprocessing().empty()) text += concat("# The input is ", net.preprocessing(), ".\n");

@@ -1,4 +1,4 @@
-// Writing a net for another Caffe.
+// Exporting a net to another Caffe fork (a dialect).
 #pragma once
 
 #include "convert/deployment.hpp"

@@ -4,7 +4,7 @@
 
 namespace caffe {
 
-/// Which sizes of a net's inputs may change, found by trying others, and what then follows them.
+/// The dynamic axes of an ONNX export, found by running shape inference on other input sizes.
 class FreeSizes {
  public:
   FreeSizes(const Deployment& net, bool images_may_vary);

@@ -122,8 +122,8 @@ class GraphWriter final : public OnnxBuilder {
     }
   }
 
-  // Gives a blob's name to a result of the nodes from `first_node` on, unless it has one or is
-  // older.
+  // Renames an output of the nodes from `first_node` on to a blob's name. Returns false if `from`
+  // is already a blob's name, or comes from an earlier node.
   bool rename(const Name& from, const Name& to, int first_node) {
     if (std::ranges::count(blob_names_, from) > 0) return false;
     bool made = false;
@@ -158,7 +158,7 @@ class GraphWriter final : public OnnxBuilder {
   const Deployment& net_;
   onnx::GraphProto& graph_;
   Names blob_names_;
-  Names names_;  // the same, but where a layer just passes on something older
+  Names names_;  // as blob_names_, except where a layer only forwards an earlier tensor
   std::set<Name> taken_;
   std::string layer_;
   bool images_may_vary_ = true;

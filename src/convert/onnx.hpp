@@ -4,7 +4,7 @@
 
 namespace caffe {
 
-/// Writes nothing if some layer has no expression in ONNX.
+/// Writes nothing if some layer cannot be exported to ONNX.
 void write_onnx(const Deployment& net, const std::string& path);
 
 }  // namespace caffe

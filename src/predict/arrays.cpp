@@ -49,8 +49,8 @@ std::optional<Shape> declared(const Subgraph::Feed& feed) {
   return declared_shape(feed.source, feed.blob);
 }
 
-// The likeliest cause of an error further on in the net.
-std::string surprises(const Subgraph& net, const std::vector<Shape>& given) {
+// Lists the inputs whose shapes differ from the declared ones: the likeliest cause of an error.
+std::string shape_mismatches(const Subgraph& net, const std::vector<Shape>& given) {
   std::string text;
   for (std::size_t i = 0; i < given.size(); ++i) {
     const Shape usual = declared(net.feeds[i]).value_or(given[i]);
@@ -109,7 +109,7 @@ void predict_arrays(const NetDescription& net, const NetContext& context, const 
     built.emplace(subgraph.fed_with(shapes), context, ExecutorOptions{.keep = subgraph.outputs});
     load_weights(built->graph(), context.device, job.weights, MissingWeights::kFail);
   } catch (const LocatedError& error) {
-    fail(surprises(subgraph, shapes), error.what());
+    fail(shape_mismatches(subgraph, shapes), error.what());
   }
   Executor& executor = *built;
   for (ValueId input = 0; input < std::ssize(arrays); ++input)

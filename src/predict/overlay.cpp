@@ -40,23 +40,23 @@ cv::Mat draw_overlay(const cv::Mat& image, const cv::Mat& labels) {
 cv::Mat draw_boxes(const cv::Mat& image, const std::vector<CaptionedBox>& boxes) {
   constexpr int kColours = 60;  // the palette repeats after so many
   const cv::Mat_<cv::Vec3b> colours = palette(kColours);
-  cv::Mat picture = in_colour(image);
-  const int pen = 1 + std::min(image.rows, image.cols) / 600;
-  const double letters = 0.45 * pen;
+  cv::Mat canvas = in_colour(image);
+  const int thickness = 1 + std::min(image.rows, image.cols) / 600;
+  const double font_scale = 0.45 * thickness;
   for (std::size_t i = boxes.size(); i-- > 0;) {
     const auto& [box, label, caption] = boxes[i];
     const cv::Scalar colour(colours(label % kColours));
-    cv::rectangle(picture, box, colour, 2 * pen);
+    cv::rectangle(canvas, box, colour, 2 * thickness);
     int descent = 0;
     const cv::Size text =
-        cv::getTextSize(caption, cv::FONT_HERSHEY_SIMPLEX, letters, pen, &descent);
+        cv::getTextSize(caption, cv::FONT_HERSHEY_SIMPLEX, font_scale, thickness, &descent);
     const cv::Rect tag(box.x, std::max(0, box.y - text.height - 2 * descent), text.width,
                        text.height + 2 * descent);
-    cv::rectangle(picture, tag, colour, cv::FILLED);
-    cv::putText(picture, caption, {tag.x, tag.br().y - descent}, cv::FONT_HERSHEY_SIMPLEX, letters,
-                cv::Scalar::all(255), pen, cv::LINE_AA);
+    cv::rectangle(canvas, tag, colour, cv::FILLED);
+    cv::putText(canvas, caption, {tag.x, tag.br().y - descent}, cv::FONT_HERSHEY_SIMPLEX,
+                font_scale, cv::Scalar::all(255), thickness, cv::LINE_AA);
   }
-  return picture;
+  return canvas;
 }
 
 }  // namespace caffe

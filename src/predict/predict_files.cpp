@@ -38,7 +38,7 @@ bool names_two_images(const std::string& line) {
          }) == 2;
 }
 
-// Paths count from the working folder or else from the list's; labels after one are ignored.
+// Paths are relative to the working folder, or else to the list's. Labels in the list are ignored.
 void add_list(const std::string& file, std::vector<std::string>& images) {
   ImageList list = ImageList::read_paths(file, "");
   const std::string& first = list.entries[0].name;

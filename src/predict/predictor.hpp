@@ -10,7 +10,7 @@ namespace caffe {
 struct PredictorOptions {
   std::vector<std::string> weights;
   std::string scores;              ///< the blob to rank; empty: see main_output
-  std::vector<std::string> blobs;  ///< to keep as well
+  std::vector<std::string> blobs;  ///< other blobs to keep readable
   Preprocessing preprocessing;
 };
 
@@ -41,12 +41,12 @@ class Predictor {
   /// How images must be decoded for it.
   Pixels pixels() const { return input_.channels == 1 ? Pixels::kGrey : Pixels::kColour; }
 
-  /// Call once, before all that follows. The size counts only if the net declares none.
+  /// Call once, before the methods below. The size is used only if the net declares none.
   void build(cv::Size first_image);
 
   Task task() const;
   Prediction predict(const cv::Mat& image);
-  /// With the blobs of the last prediction.
+  /// The net, which holds the blobs of the last prediction.
   const Executor& net() const { return *net_; }
 
  private:
@@ -63,7 +63,7 @@ class Predictor {
   PredictorOptions options_;
   Subgraph subgraph_;
   ImageInput input_;
-  std::optional<Index> blank_;  // if CTC reads the output
+  std::optional<Index> blank_;  // the blank label, if a CTC layer reads the output
   std::optional<Executor> net_;
   Graph built_;  // with the shapes that it was built for
   ValueId output_ = 0;

@@ -26,7 +26,7 @@ std::string Results::claim_stem(const std::string& path) {
 
 void Results::add_segmentation(const std::string& stem, const cv::Mat& image,
                                const cv::Mat& labels) const {
-  if (job_.folder.empty()) fail("a segmentation net writes pictures; give a folder with -output");
+  if (job_.folder.empty()) fail("a segmentation net writes images; give a folder with -output");
   cv::Mat stored = labels;
   if (cv::norm(labels, cv::NORM_INF) < 256) labels.convertTo(stored, CV_8U);
   save(stem + "_labels.png", encode_image(stored, ImageFormat::kPng));
@@ -85,10 +85,10 @@ std::string Results::class_name(Index label) const {
 void Results::add_row(const std::string& path, Index rank, const ClassScore& guess,
                       const std::vector<int>& corners) {
   const std::string name = class_name(guess.label);
-  const std::string share = concat(std::fixed, std::setprecision(4), guess.probability);
-  out_ << "  " << share << "  class " << guess.label << (name.empty() ? "" : "  " + name)
+  const std::string probability = concat(std::fixed, std::setprecision(4), guess.probability);
+  out_ << "  " << probability << "  class " << guess.label << (name.empty() ? "" : "  " + name)
        << (corners.empty() ? "" : "  box " + join(corners, " ")) << '\n';
-  table_ += concat(path, '\t', rank + 1, '\t', guess.label, '\t', share, '\t', name,
+  table_ += concat(path, '\t', rank + 1, '\t', guess.label, '\t', probability, '\t', name,
                    corners.empty() ? "" : "\t", join(corners, "\t"), '\n');
 }
 

@@ -52,8 +52,8 @@ class Runner {
     LOG(INFO) << "*** Benchmark begins ***";
     LOG(INFO) << "Testing for " << b_.iterations << " iterations.";
     const double loaded_before = b_.timeline.loader_milliseconds();
-    // Every other step runs without clocks between its layers, to show what they cost. On a GPU
-    // they break up the graphs, so there they get steps of their own.
+    // Every other step runs without per-layer timers, to show their overhead. On a GPU the timers
+    // break up the CUDA graphs, so the layers are timed in extra steps.
     for (Index i = 1; i <= b_.iterations; ++i) record(i, !asynchronous && i % 2 == 1);
     const double loading = b_.timeline.loader_milliseconds() - loaded_before;
     for (Index i = 0; asynchronous && i < b_.iterations; ++i) by_layer_.push_back(step(true));
@@ -107,12 +107,12 @@ class Runner {
     } else {
       untimed_.push_back(times.total);
     }
-    // Loader threads would disturb the gauges, and would use the pause to get ahead.
+    // Loader threads would disturb the microbenchmarks, and would use the pause to get ahead.
     if (b_.timeline.loader_milliseconds() > 0) return;
     const std::optional<double> peak = net_.device().run_microbenchmark(Microbenchmark::kPeak);
     if (!peak) return;
     peaks_.push_back(*peak);
-    // A reading takes about a millisecond; together they take a tenth as long as a middling step.
+    // Each reading takes about 1 ms, so that together they take about a tenth of the step's time.
     Samples speeds(std::clamp<Index>(std::llround(times.total / 10), 1, 20));
     for (double& speed : speeds)
       speed = net_.device().run_microbenchmark(Microbenchmark::kReferenceLoop).value_or(0);

@@ -1,4 +1,4 @@
-// The lines of `caffe time`, which all Caffes share.
+// Parses the log of `caffe time`, whose format is the same in every Caffe.
 #pragma once
 
 #include "profile/timings.hpp"

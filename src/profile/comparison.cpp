@@ -11,7 +11,7 @@
 namespace caffe {
 namespace {
 
-// Layers that either side fuses can be compared only together. A group goes by its first layer.
+// Layers that either side fuses can be compared only together. A group has its first layer's name.
 class Groups {
  public:
   void join(const std::string& member, const std::string& to) {
@@ -69,7 +69,7 @@ Groups group_layers(const Runs& old_runs, const Runs& new_runs) {
         fail("the runs of one side differ in their input or their kind of step");
       for (const TimedLayer& layer : run.layers) {
         for (const std::string& member : layer.fused) groups.join(member, layer.name);
-        // A log has the wait within its data layer's time.
+        // In a log, the wait for data is part of the data layer's time.
         if (with_log && layer.is_wait()) groups.join(layer.name, run.layers[0].name);
       }
     }
@@ -77,15 +77,15 @@ Groups group_layers(const Runs& old_runs, const Runs& new_runs) {
   return groups;
 }
 
-// Adds one side's times, scaled so that they make up its step.
+// Adds one side's times, scaled to add up to its step time.
 void add_side(const Runs& runs, double step_ms, const Groups& groups, double Difference::*time,
               std::string Difference::*kernels, std::map<std::string, Difference>& rows) {
-  std::map<std::string, Samples> shares;
+  std::map<std::string, Samples> fractions;
   for (const Timings& run : runs) {
     std::map<std::string, double> sums;
     double total = 1e-12;
     for (const TimedLayer& layer : run.layers) {
-      const double milliseconds = (layer.is_wait() ? mean : fast_end)(layer.total_ms());
+      const double milliseconds = (layer.is_wait() ? mean : low_quantile)(layer.total_ms());
       const std::string leader = groups.leader(layer.name);
       sums[leader] += milliseconds;
       total += milliseconds;
@@ -94,9 +94,10 @@ void add_side(const Runs& runs, double step_ms, const Groups& groups, double Dif
       if (!layer.type.empty()) rows[leader].type = synonym.empty() ? layer.type : synonym;
       rows[leader].*kernels = join(layer.kernels, ", ");
     }
-    for (const auto& [leader, milliseconds] : sums) shares[leader].push_back(milliseconds / total);
+    for (const auto& [leader, milliseconds] : sums)
+      fractions[leader].push_back(milliseconds / total);
   }
-  for (const auto& [leader, samples] : shares) rows[leader].*time = step_ms * mean(samples);
+  for (const auto& [leader, samples] : fractions) rows[leader].*time = step_ms * mean(samples);
 }
 
 void rank(std::vector<Difference>& rows, bool slower) {
@@ -141,7 +142,7 @@ Comparison::Comparison(const Runs& old_runs, const Runs& new_runs)
   for (const auto& [leader, row] : rows) {
     if (row.type != TimedLayer::kDataWait) times.emplace_back(row.old_ms, row.new_ms);
   }
-  const StepRatio whole = std::exchange(ratio, sharpen(ratio, times));
+  const StepRatio whole = std::exchange(ratio, refine_by_layers(ratio, times));
 
   std::map<std::string, Difference> by_type;
   for (auto& [leader, row] : rows) {

@@ -24,8 +24,8 @@ struct Comparison {
                     std::size_t max_layers) const;
 
   StepRatio ratio;
-  /// First those that moved furthest in the direction of the whole. Each side adds up to its step,
-  /// and the new one is corrected for the machine's speed.
+  /// Sorted by their contribution to the overall change, largest first. Each side adds up to its
+  /// step time, and the new side is corrected for the machine's speed.
   std::vector<Difference> layers, types;
   Table environment;
   bool single_runs;

@@ -6,7 +6,7 @@
 
 namespace caffe {
 
-/// The forward pass, and each of the two gradients that is needed.
+/// Counts the forward pass, plus the weight gradient and the input gradient where they are needed.
 double multiply_adds_with_gradients(const Graph& graph, const Node& node);
 
 /// Bytes by kind. Gradients are those of the weights, and what the backward pass adds to the

@@ -7,9 +7,9 @@
 
 namespace caffe {
 
-double quantile(Samples samples, double share) {
+double quantile(Samples samples, double fraction) {
   std::ranges::sort(samples);
-  const double position = share * static_cast<double>(samples.size() - 1);
+  const double position = fraction * static_cast<double>(samples.size() - 1);
   const auto below = static_cast<std::size_t>(position);
   return std::lerp(samples[below], samples[std::min(below + 1, samples.size() - 1)],
                    position - std::floor(position));

@@ -4,8 +4,8 @@
 
 namespace caffe {
 
-/// Interpolated. There must be a sample.
-double quantile(Samples samples, double share);
+/// Interpolates linearly between samples. `samples` must not be empty.
+double quantile(Samples samples, double fraction);
 inline double median(const Samples& samples) { return quantile(samples, 0.5); }
 double mean(const Samples& samples);
 

@@ -1,4 +1,4 @@
-// All of it is in logarithms, in which ratios add.
+// The calculations use logarithms of times, so that ratios add.
 #include "profile/step_ratio.hpp"
 
 #include <algorithm>
@@ -9,38 +9,39 @@
 namespace caffe {
 namespace {
 
-constexpr double kFastEnd = 0.1;
-// Nets lean on shared caches harder than the yardstick does, and slow down by about this power of
-// it.
+constexpr double kLowQuantile = 0.1;
+// Nets depend on shared caches more than the reference loop does: their slowdown is about the
+// loop's slowdown raised to this power.
 constexpr double kSensitivity = 1.25;
-constexpr double kDoubtAboutSensitivity = 0.2;
-// A much shorter step slips between the interruptions that the yardstick meets.
-constexpr double kShortestCorrected = 2;
+constexpr double kSensitivityUncertainty = 0.2;
+// A much shorter step misses the interruptions that slow the reference loop down.
+constexpr double kMinCorrectedMs = 2;
 // Two processes never run quite alike, and a run cannot see that in its own samples.
 constexpr double kMinDrift = 0.03;
 constexpr double kMaxDrift = 0.075;
-// Beyond this, other programs are taking the cores, and all of the unrest is doubt.
+// Beyond this, other programs are taking the cores, and all jitter counts as uncertainty.
 constexpr double kNoiseLimit = 0.3;
-constexpr std::size_t kFewestRunsToPair = 3;
+constexpr std::size_t kMinRunsToPair = 3;
 // Layers that are bound by memory drift against the others, but by less than this factor.
-constexpr double kOutOfStep = 1.5;
+constexpr double kMaxLayerDrift = 1.5;
 
-// A wait for data is no noise, though it comes and goes: all of it counts.
+// Waiting for data is intermittent, but it is not noise, so its mean counts in full.
 double log_time(const Timings& run) {
   const TimedLayer* wait = run.data_wait();
-  return std::log(
-      fast_end(run.step_ms) +
-      (wait != nullptr ? std::max(0.0, mean(wait->total_ms()) - fast_end(wait->total_ms())) : 0));
+  return std::log(low_quantile(run.step_ms) +
+                  (wait != nullptr
+                       ? std::max(0.0, mean(wait->total_ms()) - low_quantile(wait->total_ms()))
+                       : 0));
 }
 
-double doubt_about_wait(const Timings& run) {
+double wait_uncertainty(const Timings& run) {
   const TimedLayer* wait = run.data_wait();
   return wait != nullptr && wait->forward_ms.size() > 1
              ? margin_of_mean(wait->total_ms()) / std::exp(log_time(run))
              : 0;
 }
 
-// Each step against the yardstick's readings on either side of it.
+// Corrects each step's time by the reference loop's speed just before and after it.
 double log_corrected_time(const Timings& run) {
   const Samples& speeds = run.reference_loop_gflops;
   Samples values;
@@ -59,10 +60,10 @@ double jitter(const Timings& run) {
     std::ranges::transform(work, wait->total_ms(), work.begin(), [](double step, double waited) {
       return std::max(step - waited, 1e-9);
     });
-  return std::log(quantile(work, 0.75) / fast_end(work));
+  return std::log(quantile(work, 0.75) / low_quantile(work));
 }
 
-// Between different machines, the yardstick would hide a real difference.
+// Between different machines, correcting by the reference loop would hide a real difference.
 bool have_same_reference_loop(const Runs& old_runs, const Runs& new_runs) {
   const auto machine = [](const Timings& run) {
     Facts facts = run.environment;
@@ -71,7 +72,7 @@ bool have_same_reference_loop(const Runs& old_runs, const Runs& new_runs) {
   };
   const auto fits = [&](const Timings& run) {
     return run.reference_loop_gflops.size() == run.step_ms.size() &&
-           median(run.step_ms) >= kShortestCorrected && machine(run) == machine(old_runs[0]);
+           median(run.step_ms) >= kMinCorrectedMs && machine(run) == machine(old_runs[0]);
   };
   return std::ranges::all_of(old_runs, fits) && std::ranges::all_of(new_runs, fits);
 }
@@ -89,7 +90,7 @@ struct Side {
   double max_jitter = 0;
 };
 
-// Runs that took turns share the machine's moods in pairs.
+// Interleaved runs see the same machine noise, so equally many runs are compared in pairs.
 double margin_from_runs(const Side& before, const Side& after) {
   if (before.values.size() != after.values.size())
     return std::hypot(margin_of_mean(before.values), margin_of_mean(after.values));
@@ -98,7 +99,7 @@ double margin_from_runs(const Side& before, const Side& after) {
   return margin_of_mean(differences);
 }
 
-// The factor by which the middle millisecond of the old step has changed.
+// The median of the layers' ratios of new to old time, weighted by their old times.
 double common_factor(std::vector<std::pair<double, double>> layers) {
   std::erase_if(layers, [](const auto& layer) { return layer.first <= 0; });
   std::ranges::sort(layers, {}, [](const auto& layer) { return layer.second / layer.first; });
@@ -112,9 +113,10 @@ double common_factor(std::vector<std::pair<double, double>> layers) {
 
 }  // namespace
 
-double fast_end(const Samples& milliseconds) { return quantile(milliseconds, kFastEnd); }
+double low_quantile(const Samples& milliseconds) { return quantile(milliseconds, kLowQuantile); }
 
-StepRatio sharpen(const StepRatio& whole, const std::vector<std::pair<double, double>>& layers) {
+StepRatio refine_by_layers(const StepRatio& whole,
+                           const std::vector<std::pair<double, double>>& layers) {
   const double common = common_factor(layers);
   if (whole.changed() || common <= 0) return whole;
   double old_total = 0;
@@ -124,7 +126,7 @@ StepRatio sharpen(const StepRatio& whole, const std::vector<std::pair<double, do
     const double now = after / common;
     old_total += before;
     new_total += now;
-    if (now > before * kOutOfStep || now < before / kOutOfStep) excess += now - before;
+    if (now > before * kMaxLayerDrift || now < before / kMaxLayerDrift) excess += now - before;
   }
   const double estimate = new_total / old_total;
   const double margin = std::exp(kMinDrift);
@@ -145,15 +147,15 @@ StepRatio estimate_ratio(const Runs& old_runs, const Runs& new_runs) {
   const double shift = mean(after.times) - mean(before.times) - difference;
 
   double margin = 0;
-  if (std::min(old_runs.size(), new_runs.size()) >= kFewestRunsToPair) {
+  if (std::min(old_runs.size(), new_runs.size()) >= kMinRunsToPair) {
     margin = std::hypot(margin_from_runs(before, after), kMinDrift / 2);
   } else {
     const double seen = kMinDrift + std::max(before.max_jitter, after.max_jitter) + std::abs(shift);
     margin = std::hypot(
         std::min(seen, corrected ? kMaxDrift : 2 * kMaxDrift) + std::max(0.0, seen - kNoiseLimit),
-        doubt_about_wait(old_runs[0]), doubt_about_wait(new_runs[0]));
+        wait_uncertainty(old_runs[0]), wait_uncertainty(new_runs[0]));
   }
-  margin = std::hypot(margin, kDoubtAboutSensitivity * shift);
+  margin = std::hypot(margin, kSensitivityUncertainty * shift);
   return {std::exp(difference),          std::exp(difference - margin),
           std::exp(difference + margin), std::exp(mean(before.times)),
           std::exp(mean(after.times)),   std::exp(shift)};

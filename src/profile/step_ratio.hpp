@@ -13,20 +13,22 @@ struct StepRatio {
   double old_ms, new_ms;       ///< as measured
   /// The part of new_ms / old_ms that is put down to the machine's own speed.
   double machine;
-  bool by_other_layers = false;  ///< that speed was judged by the layers that did not change
+  bool by_other_layers = false;  ///< that speed was estimated from the unchanged layers
 
   bool changed() const { return low > 1 || high < 1; }
   /// Far from 1, yet not beyond the noise.
   bool undecided() const { return !changed() && (estimate > 1.2 || estimate < 1 / 1.2); }
 };
 
-/// Neighbours only ever slow work down, so the fast end of the samples is the steady one.
-double fast_end(const Samples& milliseconds);
+/// The 10th percentile. Other processes only ever add time, so the fastest samples vary least.
+double low_quantile(const Samples& milliseconds);
 
 StepRatio estimate_ratio(const Runs& old_runs, const Runs& new_runs);
 
-/// Noise can hide a change in the whole that is plain in a few layers, because the other layers ran
-/// on the same machine at the same time. `layers` has the old and new milliseconds of each.
-StepRatio sharpen(const StepRatio& whole, const std::vector<std::pair<double, double>>& layers);
+/// Finds a change in a few layers that noise hides in the total. The other layers serve as a
+/// control, because they ran on the same machine at the same time. `layers` has the old and new
+/// milliseconds of each.
+StepRatio refine_by_layers(const StepRatio& whole,
+                           const std::vector<std::pair<double, double>>& layers);
 
 }  // namespace caffe

@@ -23,14 +23,14 @@ std::string rate_text(double gigaflop, double milliseconds) {
   return gigaflop > 0 && milliseconds > 0 ? fixed(1000 * gigaflop / milliseconds, 0) : "";
 }
 
-// A wait comes and goes, so its median could hide it.
+// Waiting for data is intermittent, so its median could hide it.
 double typical_ms(const TimedLayer& layer) {
   return layer.is_wait() ? mean(layer.total_ms()) : median(layer.total_ms());
 }
 
 Table by_layer(std::vector<TimedLayer> layers, double total) {
   std::ranges::stable_sort(layers, std::greater(), typical_ms);
-  Table table{{"layer", "type", ">forward ms", ">backward ms", ">share", ">GFLOP/s", "kernel",
+  Table table{{"layer", "type", ">forward ms", ">backward ms", ">of step", ">GFLOP/s", "kernel",
                "fused with"},
               {},
               {"forward", "backward"}};
@@ -40,7 +40,7 @@ Table by_layer(std::vector<TimedLayer> layers, double total) {
         {{layer.name, is_layer ? layer.type : "", with_spread(layer.forward_ms),
           with_spread(layer.backward_ms), percent(typical_ms(layer) / total),
           rate_text(layer.gigaflop, typical_ms(layer)),
-          is_layer && layer.kernels.empty() ? "portable" : join(layer.kernels, ", "),
+          is_layer && layer.kernels.empty() ? "reference" : join(layer.kernels, ", "),
           join(layer.fused, ", ")},
          {median(layer.forward_ms), median(layer.backward_ms)}});
   }
@@ -61,7 +61,7 @@ Table by_type(const std::vector<TimedLayer>& layers, double total) {
             sum->gigaflop + layer.gigaflop};
   }
   std::ranges::stable_sort(sums, std::greater(), &Sum::milliseconds);
-  Table table{{"type", ">layers", ">ms", ">share", ">GFLOP/s"}, {}, {"time"}};
+  Table table{{"type", ">layers", ">ms", ">of step", ">GFLOP/s"}, {}, {"time"}};
   for (const auto& [type, count, milliseconds, gigaflop] : sums) {
     table.rows.push_back({{type, concat(count), milliseconds_text(milliseconds),
                            percent(milliseconds / total), rate_text(gigaflop, milliseconds)},

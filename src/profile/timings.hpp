@@ -45,12 +45,11 @@ struct Timings {
   Facts work;  ///< what was run: phase, input, solver
   Facts environment;
   Samples step_ms;
-  /// The machine's speed at a fixed loop, after each step. Empty where it was not measured.
+  /// The machine's speed in the reference loop, after each step. Empty where it was not measured.
   Samples reference_loop_gflops;
   std::optional<double> peak_gflops;
-  std::optional<double>
-      untimed_step_ms;  ///< the median of the steps that had no clocks between layers
-  std::optional<double> loader_cores;  ///< how many the data layers kept busy
+  std::optional<double> untimed_step_ms;  ///< the median of the steps without per-layer timers
+  std::optional<double> loader_cores;     ///< how many cores the data layers kept busy
   std::vector<TimedLayer> layers;
   std::map<std::string, double> memory_bytes;
   bool from_log = false;

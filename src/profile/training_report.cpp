@@ -23,7 +23,7 @@ class TrainingReport final : public TrainingObserver {
     title_ = run.net.graph().name.empty() ? run.net.graph().location.file : run.net.graph().name;
     iteration_ = run.iteration;
     max_iteration_ = run.max_iteration;
-    // In step with the log where there is one, so that a GPU is not waited for more often.
+    // Uses the log's display interval if there is one, to avoid extra GPU synchronizations.
     const Index every = run.display > 0 ? run.display : max<Index>(1, run.max_iteration / 200);
     interval_ = every * max<Index>(1, divide_up(run.max_iteration / every, kMaxLossPoints));
     if (run.iteration > 0) resume();

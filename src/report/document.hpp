@@ -1,4 +1,4 @@
-// What a command has to say, apart from whether it is shown in a terminal or a browser. All strings
+// A command's report, independent of whether it is rendered as text or as HTML. All strings
 // are plain text, and may be the user's: each renderer escapes them.
 #pragma once
 
@@ -61,7 +61,7 @@ inline std::string milliseconds_text(double milliseconds) {
   return fixed(milliseconds, decimals_for(milliseconds));
 }
 std::string percent(double fraction);
-/// With control characters and broken UTF-8 replaced, so that a name cannot steer a terminal.
+/// With control characters and broken UTF-8 replaced, so that a name cannot send terminal escapes.
 std::string printable(std::string text);
 
 }  // namespace caffe

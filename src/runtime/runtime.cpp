@@ -58,7 +58,7 @@ Collective& Runtime::join(Collective& hosts) {
 Runtime Runtime::for_solver(const Settings& solver, const SolverOptions& requested,
                             SpanSink* spans) {
   RunOptions options = requested.run;
-  // The schema's default is GPU, but Caffe's program heeds the field only where it is written.
+  // The schema's default is GPU, but Caffe's program uses the field only if the file sets it.
   const bool asks_for_gpu = solver.has("solver_mode") && solver.text("solver_mode") == "GPU";
   const auto id = static_cast<int>(solver.integer("device_id"));
   if (requested.force_cpu) options.gpu.reset();
@@ -69,14 +69,14 @@ Runtime Runtime::for_solver(const Settings& solver, const SolverOptions& request
 
 std::unique_ptr<Runtime> Runtime::for_tests(const Settings& solver, const SolverOptions& requested,
                                             const Runtime& training) {
-  // Ranks share out their tests instead, and the field draws a warning.
+  // Several ranks divide the test batches among them instead, and the unread field gets a warning.
   if (requested.ranks != nullptr || !solver.has("test_device")) return nullptr;
   RunOptions options = requested.run;
   const std::string name = solver.text("test_device");
   options.gpu = name == "CPU" || requested.force_cpu ? std::nullopt
                                                      : std::optional(std::stoi(name.substr(3)));
   if (!options.gpu) options.on_gpu = {};
-  // Two teams that each take all the cores would spend their time waiting for one another.
+  // Two thread pools that each use all cores would spend their time waiting for one another.
   if (!training.device_->gpu()) options.threads = max(1, training.context_.threads / 4);
   return solver.location("test_device").with_context([&] {
     return std::make_unique<Runtime>(options);

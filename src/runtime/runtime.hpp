@@ -5,19 +5,19 @@
 
 namespace caffe {
 
-/// What a script that drives a net asks of it.
+/// What a Python script needs from a net: access to its blobs, and a hook before each pass.
 struct Script {
   Access access = Access::kNone;
   std::vector<std::string> kept_if_present;
   std::function<void()> before_pass;
 };
 
-/// The one place where a device, the layer types and the passes are put together.
+/// The one place where a device, the layer types and the graph passes are put together.
 class Runtime {
  public:
-  /// `spans` hears from the loaders and the device, and must outlive them.
+  /// `spans` receives trace spans from the loaders and the device, and must outlive them.
   explicit Runtime(const RunOptions& options, SpanSink* spans = nullptr);
-  /// Also heeds the solver's `solver_mode` and `device_id`.
+  /// Also applies the solver's `solver_mode` and `device_id`.
   static Runtime for_solver(const Settings& solver, const SolverOptions& requested,
                             SpanSink* spans);
   /// For the solver's `test_device`; null if it names none.
@@ -29,7 +29,7 @@ class Runtime {
 
   const NetContext& context() const { return context_; }
   NetContext context(const Script& script) const;
-  /// Those ranks, with sums in the memory of this device.
+  /// Returns a collective over the same ranks whose all-reduce works on this device's memory.
   Collective& join(Collective& hosts);
   LayerRegistry& layers() { return layers_; }
 

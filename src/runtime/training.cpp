@@ -20,7 +20,7 @@ NetContext for_training(Runtime& runtime, const SolverOptions& options, const Sc
   return context;
 }
 
-// The ranks take a test's batches by turns, and so have nothing to say to each other within one.
+// The ranks take a test's batches round-robin, so a test net needs no communication.
 NetContext for_testing(const Runtime& runtime, const SolverOptions& options, const Script& script) {
   NetContext context = runtime.context(script);
   context.pass_stride = shard_of(options.ranks).ranks;
@@ -31,9 +31,9 @@ NetContext for_testing(const Runtime& runtime, const SolverOptions& options, con
 
 Training::Training(const Settings& solver, const SolverOptions& options, const Script& script)
     : runtime_(Runtime::for_solver(solver, options, options.trace.empty() ? nullptr : &timeline_)),
-      beside_(Runtime::for_tests(solver, options, runtime_)),
+      test_runtime_(Runtime::for_tests(solver, options, runtime_)),
       context_(for_training(runtime_, options, script)),
-      test_context_(for_testing(beside_ ? *beside_ : runtime_, options, script)),
+      test_context_(for_testing(test_runtime_ ? *test_runtime_ : runtime_, options, script)),
       trainer_(solver, context_, test_context_, options, std::make_unique<Pruner>(solver),
                observers_for(options, timeline_)) {}
 

@@ -6,7 +6,7 @@
 
 namespace caffe {
 
-/// A trainer with all that it runs on.
+/// A Trainer, with the runtimes and contexts that it needs.
 class Training {
  public:
   Training(const Settings& solver, const SolverOptions& options, const Script& script = {});
@@ -16,7 +16,7 @@ class Training {
  private:
   Timeline timeline_{true};
   Runtime runtime_;
-  std::unique_ptr<Runtime> beside_;  // for the tests, if they have a device of their own
+  std::unique_ptr<Runtime> test_runtime_;  // null unless tests have a device of their own
   NetContext context_, test_context_;
   Trainer trainer_;
 };

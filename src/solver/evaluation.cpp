@@ -11,7 +11,8 @@
 namespace caffe {
 namespace {
 
-// Enough for a figure for each class, and too few for a blob that was left dangling.
+// Outputs up to this size are logged in full: enough for per-class scores, but not for a feature
+// map that is an output by accident.
 constexpr Index kMaxListed = 100;
 
 Summary summary_of(const Node& node) {

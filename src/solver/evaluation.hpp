@@ -1,4 +1,4 @@
-// Gathering a net's outputs over batches, and printing them in Caffe's words.
+// Gathering a net's outputs over batches, and printing them in Caffe's format.
 #pragma once
 
 #include "exec/executor.hpp"
@@ -47,10 +47,10 @@ class Scores {
   Index batches_ = 0;
 };
 
-/// A test pass that logs nothing.
+/// Tests the net without logging.
 Scores score(Executor& net, Index batches);
 
-/// A test pass as `caffe test` makes it, with a line for each batch and then the means.
+/// Tests the net as `caffe test` does, with a line for each batch and then the means.
 void run_test(Executor& net, Index batches);
 
 }  // namespace caffe

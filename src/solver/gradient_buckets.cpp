@@ -8,8 +8,8 @@ namespace {
 
 constexpr Index kAlignment = 64;  // floats
 // Smaller messages would be mostly latency, and larger ones would start too late.
-constexpr Index kSmallestBucket = 1 << 14;
-constexpr Index kLargestBucket = 1 << 23;
+constexpr Index kMinBucket = 1 << 14;
+constexpr Index kMaxBucket = 1 << 23;
 constexpr Index kUsualBuckets = 4;
 
 Index padded_count(const Parameter& parameter) {
@@ -23,7 +23,7 @@ GradientBuckets::GradientBuckets(Executor& net) : net_(net) {
   std::erase_if(parameters, [](const ParameterPointer& p) { return !p->gradient; });
   Index total = 0;
   for (const ParameterPointer& parameter : parameters) total += padded_count(*parameter);
-  const Index enough = std::clamp(total / kUsualBuckets, kSmallestBucket, kLargestBucket);
+  const Index enough = std::clamp(total / kUsualBuckets, kMinBucket, kMaxBucket);
 
   std::vector<Parameter*> members;
   for (Index filled = 0; !parameters.empty(); parameters.pop_back()) {

@@ -6,14 +6,13 @@
 
 namespace caffe {
 
-/// Sums a net's gradients over the ranks, those of the later layers while the backward pass is
-/// still at the earlier ones. It moves them into a few blocks of memory, each of which is one
-/// message.
+/// All-reduces a net's gradients, overlapped with the backward pass. It moves the gradients into a
+/// few contiguous buckets, and starts each bucket's all-reduce as soon as the bucket is complete.
 class GradientBuckets {
  public:
   explicit GradientBuckets(Executor& net);
 
-  /// The net's backward pass, with the sums.
+  /// Runs the net's backward pass, and waits for the all-reduces.
   void backward();
 
   std::size_t count() const { return buckets_.size(); }

@@ -12,7 +12,7 @@ class LrSchedule {
   /// Call it once for each iteration, in order: "multistep" counts the steps that it has passed.
   double rate(Index iteration);
 
-  /// What a solver state records of it.
+  /// The solver state's `current_step`.
   Index step() const { return step_; }
   void restore(Index step) { step_ = step; }
   /// Forgets the calls for this iteration and later ones.

@@ -4,7 +4,7 @@
 
 namespace caffe {
 
-/// Follows a training run, and changes nothing in it.
+/// Callbacks that watch a training run without changing it.
 class TrainingObserver {
  public:
   struct Run {
@@ -18,7 +18,7 @@ class TrainingObserver {
   /// A tracer for the step that is about to run, or null.
   virtual Tracer* tracer() { return nullptr; }
   virtual void stepped() {}
-  /// Asking makes the host wait for a GPU.
+  /// Returning true makes the host synchronize with the GPU.
   virtual bool wants_loss(Index /*iteration*/) const { return false; }
   virtual void measured(Index /*iteration*/, double /*loss*/, double /*rate*/) {}
   virtual void tested(Index /*iteration*/, std::size_t /*net*/, const Scores& /*scores*/) {}

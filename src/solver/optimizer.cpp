@@ -49,7 +49,7 @@ Optimizer::Rule::Rule(const Settings& solver)
       weight_decay(solver.number("weight_decay")) {
   if (update.clip == 0)
     solver.location("clip_gradients")
-        .fail("clip_gradients is 0, which leaves nothing of them; -1 switches it off");
+        .fail("clip_gradients is 0, which would zero every gradient; -1 switches it off");
   if (update.type == Type::kRmsProp) update.square_decay = fraction(solver, "rms_decay");
   if (update.type == Type::kAdam) update.square_decay = fraction(solver, "momentum2");
   if (update.type != Type::kSgd && update.type != Type::kNesterov)
@@ -72,7 +72,7 @@ Optimizer::Optimizer(Rule rule, const Executor& net)
       fault_(net.fault()),
       parameters_(distinct_parameters(net.graph())),
       squared_norm_(device_, {}, Element::kFloat64) {
-  // The gradients that it gets are the sums of the ranks', and it wants their mean.
+  // The all-reduce sums the ranks' gradients, and the update needs their mean.
   const auto ranks = static_cast<float>(shard_of(net.ranks()).ranks);
   rule_.update.gradient_scale /= ranks;
   rule_.update.clip *= ranks;

@@ -8,7 +8,7 @@ namespace caffe {
 /// Turns the gradients of a net's parameters into new weights, and holds the history for that.
 class Optimizer {
  public:
-  /// The solver's settings for it. They are checked here, before any net is built.
+  /// The solver's settings for the update. They are checked here, before any net is built.
   struct Rule {
     explicit Rule(const Settings& solver);
 
@@ -16,7 +16,7 @@ class Optimizer {
     ops::UpdateRule update;
     float weight_decay;
 
-    /// A rate for each parameter, from the norms of its weights and gradient.
+    /// LARS or LARC: a rate for each parameter, from the norms of its weights and gradient.
     struct LocalRates {
       float eta, decay;
       bool clips;

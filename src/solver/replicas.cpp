@@ -9,7 +9,7 @@ namespace {
 
 bool is_statistic(const Parameter& p) { return p.kind == ParameterSpec::Kind::kStatistic; }
 
-// As a sum to which only rank 0 adds anything.
+// A broadcast, done as an all-reduce to which the other ranks contribute zeros.
 void copy_from_first_rank(const Executor& net, bool statistics_only) {
   Collective* ranks = net.ranks();
   if (ranks == nullptr) return;

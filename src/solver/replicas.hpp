@@ -1,5 +1,5 @@
-// Keeping the ranks' copies of a net alike. Only rank 0 reads or writes weights and snapshots, so
-// the others need no share in its files. For a rank that is alone, all this changes nothing.
+// Keeping the ranks' replicas of a net identical. Only rank 0 reads or writes weights and
+// snapshots, so the others need no access to its files. With one rank, nothing is communicated.
 #pragma once
 
 #include "exec/executor.hpp"
@@ -10,13 +10,14 @@ std::optional<Checkpoint> from_first_rank(Collective* ranks, std::optional<Check
 std::uint64_t from_first_rank(Collective* ranks, std::uint64_t seed);
 
 void copy_weights_from_first_rank(const Executor& net);
-/// Only BatchNorm's, which differ if each rank has seen only its own batches.
+/// Broadcasts BatchNorm's running statistics, which differ if each rank has seen only
+/// its own batches.
 void copy_statistics_from_first_rank(const Executor& net);
 
 /// Fails if the ranks have drifted apart, as a bad link or unlike hardware might make them.
 void require_same_weights(const Executor& net);
 
-/// What the layers of all ranks hand to that pass, by the names that it has in a solver state.
+/// The state that each rank's layers carry into that forward pass, by its name in a solver state.
 std::map<std::string, Array> carried_states(const Executor& net, Index pass);
 void restore_carried_states(const Executor& net, const std::map<std::string, Array>& states);
 

@@ -50,7 +50,7 @@ void Snapshots::prepare() const {
   AtomicFile::sweep(prefix_ + "_iter_");
 }
 
-void Snapshots::spare(const std::vector<std::string>& weights, Index max_iter) const {
+void Snapshots::back_up_overwritten(const std::vector<std::string>& weights, Index max_iter) const {
   for (const std::string& path : weights) {
     Index iteration = 0;
     std::from_chars(path.data() + (path.rfind('_') + 1), path.data() + path.size(), iteration);
@@ -86,7 +86,7 @@ void Snapshots::adopt(const Checkpoint& state) {
   remove_surplus();
 }
 
-// By its checksum, since another run may have written to the same name since.
+// Identifies a snapshot by its checksum, because another run may have overwritten the file.
 void Snapshots::remove_surplus() {
   for (; std::ssize(own_) > keep_; own_.erase(own_.begin())) {
     const std::string name = stem(own_[0].iteration);
@@ -117,7 +117,7 @@ std::string Snapshots::latest() const {
   if (error && error.value() != ENOENT)
     fail_system("read the folder", folder_of(prefix_), error.value());
   for (const auto& [iteration, path] : states) {
-    // One that is whole but barred to us must not be trained over.
+    // An unreadable snapshot may be intact, so it must not be skipped and then overwritten.
     if (access(path.c_str(), R_OK) != 0 && errno == EACCES) fail_system("read", path, errno);
     try {
       const Checkpoint state = open_snapshot(path);
@@ -126,10 +126,10 @@ std::string Snapshots::latest() const {
       if (!state.weights_checksum) read_caffemodel(state.weights_path);
       return path;
     } catch (const Error& damage) {
-      LOG(WARNING) << "Passing over " << path << ": " << damage.what();
+      LOG(WARNING) << "Skipping " << path << ": " << damage.what();
     }
   }
-  LOG(INFO) << "There is no whole snapshot " << prefix_ << "_iter_*, so training starts afresh.";
+  LOG(INFO) << "There is no intact snapshot " << prefix_ << "_iter_*, so training starts afresh.";
   return {};
 }
 

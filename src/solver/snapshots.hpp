@@ -15,7 +15,7 @@ class Snapshots {
   void prepare() const;
 
   /// Keeps a copy of any of these files that a run from iteration 0 will write over.
-  void spare(const std::vector<std::string>& weights, Index max_iter) const;
+  void back_up_overwritten(const std::vector<std::string>& weights, Index max_iter) const;
 
   bool due(Index iteration) const { return interval_ > 0 && iteration % interval_ == 0; }
   bool wanted_at_end() const { return at_end_; }
@@ -26,7 +26,7 @@ class Snapshots {
   /// The weights go first, so that a state under its final name always has them. Old ones go last.
   void write(const Executor& net, Checkpoint state);
 
-  /// The path of the newest whole state, or empty. It warns of those that it passes over.
+  /// The path of the newest intact solver state, or empty. Warns of damaged ones that it skips.
   std::string latest() const;
   /// Takes that state, and those that its run still kept, as this run's own.
   void adopt(const Checkpoint& state);

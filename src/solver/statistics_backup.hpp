@@ -6,8 +6,8 @@
 
 namespace caffe {
 
-/// The running statistics as an iteration found them. With `iter_size`, it may fail after some of
-/// its passes have changed them, and a snapshot must not hold those changes.
+/// A copy of the running statistics from the start of an iteration. With `iter_size`, an iteration
+/// may fail after some passes have changed them, and a snapshot must not hold that.
 class StatisticsBackup {
  public:
   explicit StatisticsBackup(const Executor& net) : net_(net) {

@@ -65,7 +65,7 @@ Trainer::Trainer(const Settings& solver, const NetContext& context, const NetCon
     resume(*state, state_path);
     if (latest && is_first_rank()) snapshots_.adopt(*state);
   } else if (!weights.empty() && is_first_rank()) {
-    snapshots_.spare(weights, intervals_.max_iter);
+    snapshots_.back_up_overwritten(weights, intervals_.max_iter);
     LOG(INFO) << "Finetuning from " << join(weights, ", ");
     load_weights(net_->graph(), context.device, weights, MissingWeights::kWarn);
   }
@@ -99,9 +99,9 @@ void Trainer::build_nets(const SolverNets& nets, const NetContext& context,
     net_->graph().location.warn("no gradient reaches any weights, so nothing is learned");
   if (ranks_ != nullptr) {
     buckets_.emplace(*net_);
-    LOG(INFO) << "The " << ranks_->shard.ranks << " ranks sum " << format_bytes(buckets_->bytes())
-              << " of gradients a step, in " << buckets_->count() << " buckets, by "
-              << ranks_->name();
+    LOG(INFO) << "The " << ranks_->shard.ranks << " ranks all-reduce "
+              << format_bytes(buckets_->bytes()) << " of gradients per step, in "
+              << buckets_->count() << " buckets, by " << ranks_->name();
   }
   validator_.emplace(nets.tests, test_context, *net_, random.derive("test"), intervals_,
                      [this](Index iteration, std::size_t net, const Scores& scores) {
@@ -201,7 +201,7 @@ void Trainer::apply_update() {
   end_iteration();
 }
 
-// Only rank 0 has observers, but a fault must be met by all.
+// Only rank 0 has observers, but all ranks must check for faults together.
 void Trainer::observe_loss(double rate) {
   const auto wants_loss = [&](const auto& observer) { return observer->wants_loss(iteration_); };
   if (all_reduce_max(ranks_, std::ranges::any_of(observers_, wants_loss) ? 1 : 0) == 0) return;
@@ -256,9 +256,10 @@ void Trainer::run_steps(const SolverHook& hook) {
   while (iteration_ < intervals_.max_iter) {
     advance();
     const Index images = net_->batch_size() * intervals_.iter_size * shard_of(ranks_).ranks;
-    const SolverAction wish =
+    const SolverAction requested =
         hook ? hook({iteration_, intervals_.max_iter, images}) : SolverAction::kContinue;
-    const auto action = static_cast<SolverAction>(all_reduce_max(ranks_, static_cast<int>(wish)));
+    const auto action =
+        static_cast<SolverAction>(all_reduce_max(ranks_, static_cast<int>(requested)));
     if (action != SolverAction::kContinue && saved_iteration_ != iteration_) snapshot();
     if (action == SolverAction::kStop) {
       validator_->finish();

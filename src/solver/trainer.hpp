@@ -24,7 +24,7 @@ class Trainer {
  public:
   using Observers = std::vector<std::unique_ptr<TrainingObserver>>;
 
-  /// With a `test_context` of their own, tests run beside the training.
+  /// With a `test_context` of their own, tests run concurrently with training.
   Trainer(const Settings& solver, const NetContext& context, const NetContext& test_context,
           const SolverOptions& options, std::unique_ptr<UpdateHook> update_hook,
           Observers observers);
@@ -40,13 +40,13 @@ class Trainer {
   Executor& net() const { return *net_; }
   std::vector<Executor*> test_nets() const { return validator_->nets(); }
 
-  /// A script's, for each step.
+  /// A Python script's callbacks, called in each step.
   std::function<void()> on_start, on_gradients_ready;
 
  private:
   using Clock = std::chrono::steady_clock;
 
-  /// Only it touches weights and snapshots on disk.
+  /// Only rank 0 reads and writes weights and snapshots on disk.
   bool is_first_rank() const { return shard_of(ranks_).rank == 0; }
   void choose_seed(const std::optional<Checkpoint>& state);
   void build_nets(const SolverNets& nets, const NetContext& context,

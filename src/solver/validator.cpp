@@ -12,7 +12,7 @@ Validator::Validator(const std::vector<SolverNets::Test>& tests, const NetContex
                      Listener listener)
     : trained_on_(trained.device()),
       ranks_(trained.ranks()),
-      beside_(&context.device != &trained_on_),
+      concurrent_(&context.device != &trained_on_),
       intervals_(intervals),
       listener_(std::move(listener)) {
   for (const SolverNets::Test& test : tests) {
@@ -26,7 +26,7 @@ Validator::Validator(const std::vector<SolverNets::Test>& tests, const NetContex
 void Validator::start(Index iteration) {
   finish();
   iteration_ = iteration;
-  if (!beside_) {
+  if (!concurrent_) {
     for (std::size_t i = 0; i < tests_.size(); ++i) {
       announce(i);
       report(i, run(tests_[i]));
@@ -57,7 +57,7 @@ void Validator::finish() {
 }
 
 Validator::Result Validator::run(const TestNet& test) const {
-  // As in Caffe, each test pass reads on from where the last one stopped.
+  // As in Caffe, each test reads on from where the last one stopped.
   const Index earlier_passes = iteration_ / intervals_.test_interval -
                                (intervals_.test_initialization || iteration_ == 0 ? 0 : 1);
   test.net->reset_metrics();

@@ -43,8 +43,8 @@ class Validator {
   void report(std::size_t net, const Result& result) const;
 
   Device& trained_on_;
-  Collective* ranks_;  // they take the batches by turns
-  bool beside_;
+  Collective* ranks_;  // the ranks take the batches round-robin
+  bool concurrent_;
   SolverIntervals intervals_;
   Listener listener_;
   std::vector<TestNet> tests_;

@@ -1,5 +1,5 @@
-// Holds every tuned kernel to the portable one, on awkward sizes: on each vector width of the
-// CPU, or on the GPU.
+// Checks every tuned kernel against the reference one, on awkward sizes: on each vector width of
+// the CPU, or on the GPU.
 #include <gtest/gtest-spi.h>
 #include <hwy/targets.h>
 
@@ -70,14 +70,14 @@ struct Family {
 // counts when it is destroyed.
 class Harness final : private Tracer {
  public:
-  /// A kernel with a cost model may decline cases. It must still take `min_share` of them, for
+  /// A kernel with a cost model may decline cases. It must still take `min_fraction` of them, for
   /// each operation on each device.
-  explicit Harness(double min_share = 1) : min_share_(min_share) {}
+  explicit Harness(double min_fraction = 1) : min_fraction_(min_fraction) {}
   Harness(const Harness&) = delete;
   Harness& operator=(const Harness&) = delete;
   ~Harness() override {
     for (const auto& [what, count] : counts_) {
-      EXPECT_GE(count.tuned, min_share_ * count.cases)
+      EXPECT_GE(count.tuned, min_fraction_ * count.cases)
           << "the tuned kernel ran in " << count.tuned << " of " << count.cases
           << " cases: " << what;
     }
@@ -135,7 +135,7 @@ class Harness final : private Tracer {
   void used_kernel(std::string_view name) override { last_kernel_ = name; }
   void end() override {}
 
-  double min_share_;
+  double min_fraction_;
   std::vector<std::string> avoided_;
   Device* device_ = nullptr;
   std::string Family::*column_ = nullptr;  ///< null while the reference kernels run
@@ -541,7 +541,7 @@ TEST(Kernels, FakeQuantization) {
       const float* x = a.make(count);
       const OwnedTensor before(device, {ops::ObserveRange::kStateSize});
       const OwnedTensor memory(device, {sizeof(ops::QuantParams)});
-      auto* grid = static_cast<ops::QuantParams*>(memory.address);
+      auto* qparams = static_cast<ops::QuantParams*>(memory.address);
       for (const bool offset : {false, true}) {
         const ops::RangeTracking clipping{.expansion = 0.7F};
         device.run(ops::ObserveRange{.count = count,
@@ -551,10 +551,10 @@ TEST(Kernels, FakeQuantization) {
                                      .before = before.data(),
                                      .after = a.make(3),
                                      .factors = {},
-                                     .qparams = grid});
-        harness.run(
-            {"snap"},
-            ops::FakeQuantize{.view = {1, 1, count}, .channels = grid, .x = x, .y = a.make(count)});
+                                     .qparams = qparams});
+        harness.run({"snap"},
+                    ops::FakeQuantize{
+                        .view = {1, 1, count}, .channels = qparams, .x = x, .y = a.make(count)});
       }
     });
   }

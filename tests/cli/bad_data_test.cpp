@@ -1,7 +1,7 @@
 // Untidy and damaged lists, images and databases, through the real programs.
 #include "cli/project.hpp"
 #include "data/image_file.hpp"
-#include "support/pictures.hpp"
+#include "support/image_files.hpp"
 
 namespace caffe::testing {
 namespace {

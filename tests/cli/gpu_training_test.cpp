@@ -1,4 +1,4 @@
-// The commands on a GPU, or on mock CUDA for one, held to the same commands on the CPU.
+// The commands on a GPU, or on mock CUDA, compared with the same commands on the CPU.
 #include "cli/project.hpp"
 #include "format/stored.hpp"
 

@@ -6,7 +6,7 @@ namespace {
 
 class SameResults : public Project {
  protected:
-  static std::string least_limit(const std::string& command) {
+  static std::string min_limit(const std::string& command) {
     const Outcome refusal = shell(command + " -memory_limit 1");
     EXPECT_EQ(refusal.status, 1);
     return split(split(refusal.output, '\n').back(), ' ').back();
@@ -23,7 +23,7 @@ class SameResults : public Project {
   }
 };
 
-TEST_F(SameResults, UnderTheLeastMemoryLimit) {
+TEST_F(SameResults, UnderTheMinimumMemoryLimit) {
   std::string deeper;
   for (int i = 0; i < 8; ++i) {
     deeper +=
@@ -40,7 +40,7 @@ TEST_F(SameResults, UnderTheLeastMemoryLimit) {
   const std::string flags = device_flags() + " -deterministic";
   train(flags);
   const std::string expected = read_file("out/run_iter_6.caffemodel");
-  const std::string limit = least_limit("caffe train -solver solver.prototxt " + flags);
+  const std::string limit = min_limit("caffe train -solver solver.prototxt " + flags);
   EXPECT_THAT(train(flags + " -memory_limit " + limit), HasSubstr("by recomputing"));
   EXPECT_TRUE(read_file("out/run_iter_6.caffemodel") == expected);
   expect_refusal(concat("caffe train -solver solver.prototxt ", flags, " -memory_limit ",
@@ -52,10 +52,10 @@ TEST_F(SameResults, UnderTheLeastMemoryLimit) {
 
 TEST_F(SameResults, TheModelsFitInAFractionOfTheirMemory) {
   succeed(R"(python3 "$SOURCE/models/bypass/generate.py" --steps 32 --feedback >bypass.prototxt)");
-  for (const auto& [net, share] :
+  for (const auto& [net, fraction] :
        {std::pair("-model bypass.prototxt -synthetic 32,1,32,32", 1.0 / 3),
         {R"(-model "$SOURCE/models/reference/train_val.prototxt" -synthetic 128,3,72,72)", 0.6}}) {
-    const double limit = std::floor(activation_megabytes(net) * share);
+    const double limit = std::floor(activation_megabytes(net) * fraction);
     EXPECT_LE(activation_megabytes(concat(net, " -memory_limit ", limit, "M")), limit + 8)
         << "the input is extra";
   }

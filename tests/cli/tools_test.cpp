@@ -98,7 +98,7 @@ TEST_F(Tools, AFailedConversionLeavesNothingAndCanBeRepeated) {
   write_pairs(6, 200, 160, 3);
   const std::string convert = "convert_image_labels images.txt labels.txt made/a made/b";
   expect_refusal("ulimit -f 100; " + convert, {"made/a", "File too large"});
-  write_file("labels/4.png", "not a picture");
+  write_file("labels/4.png", "not an image");
   expect_refusal(convert, {"labels/4.png (labels.txt:5)"});
   EXPECT_TRUE(fs::is_empty("made"));
   EXPECT_THAT(succeed(convert + " -skip_unreadable"), HasSubstr("Skipped 1 of 6"));

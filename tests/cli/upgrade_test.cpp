@@ -27,7 +27,7 @@ layers { type: SOFTMAX_LOSS } layers { type: IM2COL })"),
       R"(layer { type: "SoftmaxWithLoss" } layer { type: "Im2col" } )");
 }
 
-TEST_F(Legacy, V0PaddingFoldsIntoTheNextLayer) {
+TEST_F(Legacy, V0PaddingMergesIntoTheNextLayer) {
   EXPECT_EQ(
       upgraded("upgrade_net_proto_text",
                R"(layers { layer { name: "p" type: "padding" pad: 2 } bottom: "x" top: "p" }

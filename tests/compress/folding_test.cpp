@@ -5,7 +5,7 @@ namespace {
 
 class Folding : public Converting {
  protected:
-  /// Holds the folded net's "y" to the original's, and returns the log.
+  /// Compares the folded net's "y" with the original's, and returns the log.
   static std::string fold(const std::string& layers, const std::string& expected_types) {
     SCOPED_TRACE(layers);
     const Shape shape{2, 4, 6, 5};

@@ -4,7 +4,7 @@
 namespace caffe::testing {
 namespace {
 
-// "conv" is pruned at half the rate, "wide" at the full one, and "point" never.
+// "conv" is pruned with half the sparsity factor, "wide" with all of it, and "point" never.
 class Pruning : public Project {
  protected:
   void SetUp() override {
@@ -57,7 +57,7 @@ TEST_F(Pruning, FollowsTheRampAndKeepsItsZeros) {
   EXPECT_TRUE(mentions(
       log, {"Sparsity after update:", "Num Params(3), Sparsity (zero_weights/count):",
             "wide_param_0(0.75)", "point_param_0(0)", "Total Sparsity (zero_weights/count) =  ("}));
-  EXPECT_THAT(log, Not(HasSubstr("lack the most zeros")));
+  EXPECT_THAT(log, Not(HasSubstr("fall furthest short")));
   EXPECT_EQ(zero_count(2, "wide"), 0);
   EXPECT_EQ(zero_count(3, "wide"), 32 * 72);
   EXPECT_EQ(zero_count(3, "conv"), 32 * 3 + 32);  // the biases never leave zero

@@ -42,7 +42,7 @@ class Quantizing : public Converting {
   }
 };
 
-TEST_F(Quantizing, GridsFollowTheirFormulasAndKeepZero) {
+TEST_F(Quantizing, QuantParamsMatchTheirFormulasAndKeepZero) {
   const std::vector<float> weights{-0.3F, 0, 0.12F, 0.5F};
   const auto fake_quantized = [&](const std::string& settings) {
     return product(weights, "quantize_activations: false bitwidth_weights: 3 " + settings)
@@ -96,7 +96,7 @@ TEST_F(Quantizing, TestsLeaveTheTrainingAloneAndResumingIsExact) {
   EXPECT_TRUE(close(weights_in("out/run_iter_6.caffemodel"), expected, 0));
 }
 
-TEST_F(Quantizing, TestSavesItsGridsInJacintosForm) {
+TEST_F(Quantizing, TestSavesItsQuantParamsInJacintosForm) {
   train();
   const double in_floats = loss_of("net.prototxt", "out/run_iter_6.caffemodel");
   edit("net.prototxt", "layer",

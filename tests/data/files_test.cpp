@@ -2,7 +2,7 @@
 #include "data/database_writer.hpp"
 #include "data/image_file.hpp"
 #include "data/list_file.hpp"
-#include "support/pictures.hpp"
+#include "support/image_files.hpp"
 
 namespace caffe::testing {
 namespace {

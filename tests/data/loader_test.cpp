@@ -85,22 +85,22 @@ cv::Rect random_part(cv::Size size, cv::RNG& rng) {
           rng.uniform(0, size.height - corner.y) + 1};
 }
 
-TEST(Pictures, APartOfAJpegIsThatPartOfTheWhole) {
+TEST(LazyImages, APartOfAJpegIsThatPartOfTheWhole) {
   cv::RNG rng(1);
   for (const int type : {CV_8UC1, CV_8UC3}) {
     const std::string file = encode_image(random_image(131, 77, type, 1), ImageFormat::kJpeg);
     const cv::Mat whole = decode_image(file, Pixels::kColour).pixels;
-    const LazyImage picture = open_image(file, Pixels::kColour).picture;
+    const LazyImage lazy = open_image(file, Pixels::kColour).picture;
     for (int trial = 0; trial < 300; ++trial) {
       const cv::Rect part = random_part(whole.size(), rng);
-      ASSERT_TRUE(same_pixels(picture.read(part), whole(part))) << part;
+      ASSERT_TRUE(same_pixels(lazy.read(part), whole(part))) << part;
     }
     EXPECT_THAT(error_of([&] { open_image(file.substr(0, file.size() - 200), Pixels::kColour); }),
                 HasSubstr("cut short"));
   }
 }
 
-TEST(Pictures, AResizedPartIsThatPartOfOpenCvsResult) {
+TEST(LazyImages, AResizedPartIsThatPartOfOpenCvsResult) {
   cv::RNG rng(2);
   for (int trial = 0; trial < 300; ++trial) {
     const int type = std::array{CV_8UC1, CV_8UC3, CV_16UC1, CV_32FC(4)}[trial % 4];

@@ -1,4 +1,5 @@
-// Layers written in place and optimized, against the same net with distinct names and no pass.
+// Layers written in place and optimized, against the same net with distinct names and
+// no graph passes.
 #include "support/test_net.hpp"
 
 namespace caffe::testing {

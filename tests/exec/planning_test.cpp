@@ -24,7 +24,7 @@ TEST(Planning, TheReferenceNetIsFusedAndChangesLayoutOnlyAtItsInput) {
   EXPECT_EQ(count_steps(schedule(graph), Step::Kind::kRelayout), 1);
 }
 
-TEST(Planning, EveryModelGivesTheSameWithoutThePasses) {
+TEST(Planning, EveryModelGivesTheSameWithoutGraphPasses) {
   const Shape images{3, 3, 48, 32};
   for (const auto& model : model_prototxts()) {
     SCOPED_TRACE(model.first);

@@ -111,7 +111,7 @@ void expect_passes_change_nothing(const std::string& text, NetPhase phase) {
                       [&](std::uint64_t seed) { return results(Passes::kOff, seed); });
 }
 
-TEST(RandomNets, GiveTheSameWithAndWithoutThePasses) {
+TEST(RandomNets, GiveTheSameWithAndWithoutGraphPasses) {
   for (Index seed = 0; seed < net_count(150) && !HasFailure(); ++seed) {
     const std::string text = RandomNet(seed, false).text();
     expect_passes_change_nothing("force_backward: true\n" + text, NetPhase::kTrain);
@@ -125,7 +125,7 @@ TEST(RandomNets, HaveTheGradientsOfFiniteDifferences) {
 }
 
 TEST(RandomNets, GiveExactlyTheSameUnderEveryMemoryLimit) {
-  Index repeating = 0;
+  Index recomputing = 0;
   for (Index seed = 0; seed < net_count(60) && !HasFailure(); ++seed) {
     const std::string text = "force_backward: true\n" + RandomNet(seed, false).text();
     NetContext context = test_context();
@@ -139,13 +139,13 @@ TEST(RandomNets, GiveExactlyTheSameUnderEveryMemoryLimit) {
         for (std::size_t i = 0; i < results.size(); ++i)
           EXPECT_TRUE(close(results[i], expected[i], test_options(1).gpu ? device_tolerance() : 0))
               << text;
-        repeating += net.plan().recomputed_steps > 0 ? 1 : 0;
+        recomputing += net.plan().recomputed_steps > 0 ? 1 : 0;
         context.memory_limit = net.activation_bytes() - 1;
       });
       EXPECT_THAT(refusal, ::testing::AnyOf("no error", HasSubstr("the least that will do")));
     }
   }
-  EXPECT_GT(repeating, 20);
+  EXPECT_GT(recomputing, 20);
 }
 
 // Beyond some thousands of tensors, memory is packed by another method.

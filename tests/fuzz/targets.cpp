@@ -26,7 +26,7 @@ std::string as_file(std::string_view bytes) {
   return concat("/proc/self/fd/", file);
 }
 
-// With a device that has little room, nets of any size are planned, but only small ones are run.
+// With a device that has little memory, nets of any size are planned, but only small ones are run.
 const NetContext& small_context() {
   static const Runtime runtime({.threads = 1});
   runtime.context().device.limit_memory(std::size_t{1} << 20);

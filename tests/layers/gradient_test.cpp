@@ -10,7 +10,7 @@ void check_layer(const std::string& type, const std::string& settings) {
   check_gradients(input("x", kImages) + layer(type, "x", "y", settings));
 }
 
-// The pooling changes nothing, but hands on a channels-last "x" when the passes are on.
+// The pooling changes nothing, but hands on a channels-last "x" when graph passes are on.
 void check_channels_last(const std::string& layers) {
   check_gradients(input("in", kImages) +
                   layer("Pooling", "in", "x", "pooling_param { pool: AVE kernel_size: 1 }") +

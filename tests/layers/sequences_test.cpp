@@ -80,7 +80,7 @@ TEST(Sequences, ReverseTransposeAndContinuation) {
   check_gradients(input("x", {3, 2, 2}) + layer("Reverse", "x", "y"));
 }
 
-TEST(Sequences, DelayAndLeakOverFoldedTime) {
+TEST(Sequences, DelayAndLeakOverTimeInTheBatchAxis) {
   const Array u{{3, 2}, {4, 8, 1, 0, 0, 2}};
   EXPECT_THAT(compute(layer("TimeDelay", "a", "y", "time_delay_param { steps: 3 }"), {u}).values,
               ElementsAre(0, 0, 4, 8, 1, 0));

@@ -33,5 +33,5 @@ def test_a_solver_with_two_nets_and_a_target_out_of_reach(project, root, shell, 
     script = str(root / "scripts/compress.py")
     command = shlex.join([sys.executable, script, "solver.prototxt", "out", "--sparsity=0.99"])
     assert "unknown flag" in shell(f"{command} --quantize-flags=-perchannel", status=1)
-    assert "lack the most zeros" in shell(command)
+    assert "fall furthest short" in shell(command)
     assert "Dropout" in Path("out/seed_1/final.prototxt").read_text()

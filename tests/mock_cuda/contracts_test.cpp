@@ -1,4 +1,4 @@
-// mock CUDA is worth something only if it objects to wrong code.
+// Mock CUDA is useful only if it rejects wrong code.
 #include <cudnn.h>
 
 #include "mock_cuda/machine.hpp"

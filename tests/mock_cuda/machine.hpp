@@ -1,4 +1,4 @@
-// A make-believe GPU, on which the real CUDA back end runs where there is none. It computes on the
+// A mock GPU, on which the real CUDA back end runs where there is none. It computes on the
 // host, and throws BrokenContract for what a real GPU would get wrong or merely get away with.
 // It is for tests only, and its timings mean nothing.
 #pragma once

@@ -1,4 +1,4 @@
-// NCCL's sum, between processes, through a file that all of them map.
+// NCCL's all-reduce, between processes, through a file that all of them map.
 #ifdef CAFFE_USE_NCCL
 #include <fcntl.h>
 #include <nccl.h>

@@ -196,7 +196,7 @@ cudaError_t cudaDriverGetVersion(int* version) {
 }
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int /*id*/) {
-  *properties = {.name = "stand-in"};
+  *properties = {.name = "mock GPU"};
   properties->major = controls().compute_capability;
   properties->totalGlobalMem = controls().capacity;
   return cudaSuccess;

@@ -46,7 +46,8 @@ TEST_F(Mpi, BatchNormIsPerRankUnlessSynchronized) {
   EXPECT_FALSE(same_weights(result_of(on(2)), result_of(on(1)), 1e-3));
 }
 
-// At the recipe's rate, five steps make 1e-4 of any rounding, even that of another thread count.
+// At the reference solver's rate, five steps amplify any rounding difference to 1e-4, even that of
+// another thread count.
 TEST_F(Mpi, TheReferenceNetWithSynchronizedBatchNorm) {
   SKIP_WITHOUT_SHARED();
   succeed(R"("$SOURCE/data/prepare_camvid.sh" "$SHARED/data/camvid" data/camvid)");
@@ -127,7 +128,7 @@ TEST_F(Mpi, BadDataOnOneRankEndsAllWithItsMessage) {
   };
   save_image("labels/3.png", cv::Mat(16, 20, CV_8UC1, cv::Scalar(9)));
   expect_failure({"error: ", "label 9", "labels/3.png"});
-  write_file("images/3.png", "not a picture");
+  write_file("images/3.png", "not an image");
   expect_failure({"error: ", "images/3.png"});
 }
 

@@ -6,7 +6,7 @@
 
 namespace caffe::testing {
 
-/// The project, with labels that are void in unequal shares, so that normalizers differ by rank.
+/// The project, with labels that are void in unequal amounts, so that normalizers differ by rank.
 class WithRanks : public Project {
  protected:
   void SetUp() override {

@@ -51,9 +51,9 @@ TEST_F(Outputs, BoxesArePrintedAndDrawnAtTheImagesSize) {
   EXPECT_THAT(succeed(command), HasSubstr("0.7500  class 1  cat  box 40 20 160 80\n"));
   EXPECT_THAT(read_file("o/detections.tsv"),
               HasSubstr("a.png\t1\t1\t0.7500\tcat\t40\t20\t160\t80\n"));
-  const cv::Mat picture = decode_image(read_file("o/a_boxes.png"), Pixels::kGrey).pixels;
-  EXPECT_GT(picture.at<uchar>(50, 40), 0);
-  EXPECT_EQ(picture.at<uchar>(50, 100), 0);
+  const cv::Mat drawn = decode_image(read_file("o/a_boxes.png"), Pixels::kGrey).pixels;
+  EXPECT_GT(drawn.at<uchar>(50, 40), 0);
+  EXPECT_EQ(drawn.at<uchar>(50, 100), 0);
   EXPECT_THAT(succeed(command + " -min_score 0.8"), HasSubstr("no box"));
 }
 

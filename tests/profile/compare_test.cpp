@@ -19,7 +19,7 @@ Runs slowed(Runs runs, double factor) {
 }
 
 // Each pair of lines is one run of the same build on a noisy machine: its steps, then its
-// yardstick.
+// reference loop.
 Runs noisy_runs() {
   const std::vector<std::string> lines = split(read_file(recorded("noisy_machine.txt")), '\n');
   const auto numbers = [](const std::string& line) {
@@ -48,7 +48,7 @@ TEST_F(Compare, NoiseIsNoChangeAndAPlantedSlowdownIsFound) {
   EXPECT_GE(found, 18);
 }
 
-TEST_F(Compare, TheYardstickCorrectsForOneMachineOnly) {
+TEST_F(Compare, TheReferenceLoopCorrectsForOneMachineOnly) {
   const Timings calm{.environment = {{"processor", "A"}},
                      .step_ms = Samples(9, 100),
                      .reference_loop_gflops = Samples(9, 50)};

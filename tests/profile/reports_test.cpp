@@ -44,7 +44,7 @@ TEST_F(Reports, TimeSavesEverySampleWithWhatWasFusedAndChosen) {
   expect_refusal("caffe time -model net.prototxt -json images", {"images", "Is a directory"});
 }
 
-TEST_F(Reports, TheLoaderIsBlamedOnlyForWaitsOrForTakingCores) {
+TEST_F(Reports, TheLoaderIsFlaggedOnlyForWaitsOrForTakingCores) {
   const auto verdict = [](double wait, double cores) {
     return render_text(describe(
         {.work = {{"step", "training"}, {"input", "1"}},

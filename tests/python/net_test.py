@@ -1,6 +1,6 @@
 import gc
-import os
 import multiprocessing
+import os
 import threading
 
 import caffe

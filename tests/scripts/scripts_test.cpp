@@ -46,7 +46,7 @@ TEST_F(Scripts, TheBypassNetLearnsWithFeedback) {
 }
 
 // With no biases yet, the steps that the unrolled net leaves out are all zeros.
-TEST_F(Scripts, TheBypassNetIsTheSameFoldedOrUnrolled) {
+TEST_F(Scripts, TheBypassNetIsTheSameBatchedOrUnrolled) {
   succeed("caffe generate_digits -min_length 1 -max_length 1 -train_images 4 -val_images 4 .");
   std::vector<double> losses;
   std::map<Shape, Array,

@@ -17,7 +17,7 @@ TEST(Rates, RampUpIsQuadraticAndLeavesThePolicyUnshifted) {
   for (Index t = 0; t < std::ssize(expected); ++t) EXPECT_DOUBLE_EQ(schedule.rate(t), expected[t]);
 }
 
-TEST(Rates, PolyEndsAtTheLeastRate) {
+TEST(Rates, PolyEndsAtTheMinimumRate) {
   LrSchedule schedule(
       solver_text("base_lr: 1 lr_policy: 'poly' power: 2 max_iter: 10 min_lr: 0.5"));
   EXPECT_DOUBLE_EQ(schedule.rate(5), 0.625);

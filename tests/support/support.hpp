@@ -75,7 +75,7 @@ NetDescription describe_text(const std::string& prototxt, NetPhase phase = NetPh
 
 /// An Input layer, as prototxt.
 std::string input(const std::string& name, const Shape& shape);
-/// A layer named like its top. `bottoms` are parted by spaces.
+/// A layer named like its top. `bottoms` are space-separated.
 std::string layer(const std::string& type, const std::string& bottoms, const std::string& top,
                   const std::string& settings = "");
 

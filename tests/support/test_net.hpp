@@ -44,7 +44,7 @@ class TestNet : public Executor {
 Array compute(const std::string& layers, const std::vector<Array>& inputs,
               NetPhase phase = NetPhase::kTest);
 
-/// Holds every gradient of a net to finite differences, with the passes and without.
+/// Checks every gradient of a net against finite differences, with and without the graph passes.
 void check_gradients(const std::string& prototxt, NetPhase phase = NetPhase::kTrain);
 /// The same for one net, which must have `force_backward`.
 void check_gradients(TestNet& net);

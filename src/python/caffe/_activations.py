@@ -17,7 +17,7 @@ class ValueCopy(HostCopy):
         self.net = net
         self.diff = diff
         self.loss_weight = loss_weight
-        self.newest = value  # of the values that it stands for
+        self.newest = value  # the latest of the engine values that this copy serves
 
     def shape(self) -> tuple[int, ...]:
         return tuple(self.net.shape(self.newest))
@@ -30,14 +30,15 @@ class ValueCopy(HostCopy):
         """A copy of the values, if a script has made them differ from the engine's."""
         if not self.may_be_edited():
             return None
-        engines = np.empty_like(self.pull())
-        self._read(engines)
-        return None if np.array_equal(engines, self.pull(), equal_nan=True) else self.pull().copy()
+        engine_values = np.empty_like(self.pull())
+        self._read(engine_values)
+        unchanged = np.array_equal(engine_values, self.pull(), equal_nan=True)
+        return None if unchanged else self.pull().copy()
 
     def push(self, value: int) -> None:
         self.net.write(value, self.diff, self.pull())
 
-    def follow(self, value: int) -> None:
+    def track(self, value: int) -> None:
         self.newest = value
         self.outdate()
 
@@ -83,14 +84,14 @@ class Node:
 
 @dataclass(frozen=True)
 class Crossing:
-    """The values that enter a run of layers, and the newest of each copy that it writes."""
+    """The values that enter a run of layers, and the last that it writes for each host copy."""
 
     entering: list[int]
     written: dict[ValueCopy, int]
 
 
 class Activations:
-    """The copies of all of a net's values, and their traffic around a pass."""
+    """The host copies of a net's values, and their transfers before and after a pass."""
 
     def __init__(self, net: _caffe.Net, nodes: list[Node], net_lock: NetLock) -> None:
         self.net = net
@@ -123,7 +124,9 @@ class Activations:
         return self.values[id].kept or self.values[id].is_input
 
     def shown(self) -> dict[str, Activation]:
-        return {name: b for name, b in self.blobs.items() if self._is_shown(b._host_copies[0].newest)}
+        return {
+            name: b for name, b in self.blobs.items() if self._is_shown(b._host_copies[0].newest)
+        }
 
     def _crossing(self, first: int, last: int, backward: bool) -> Crossing:
         if (first, last, backward) not in self._crossings:
@@ -131,28 +134,28 @@ class Activations:
             bottoms = [id for node in nodes for id in node.bottoms]
             tops = [id for node in nodes for id in node.tops if id not in self.inputs]
             if backward:
-                read, written, copies = tops, bottoms[::-1], self.diffs
+                read, written, host_copies = tops, bottoms[::-1], self.diffs
             else:
-                read, written, copies = bottoms, tops, self.data
+                read, written, host_copies = bottoms, tops, self.data
             self._crossings[first, last, backward] = Crossing(
                 [id for id in sorted(set(read) - set(written)) if self._is_shown(id)],
-                {copies[id]: id for id in written if self._is_shown(id)},
+                {host_copies[id]: id for id in written if self._is_shown(id)},
             )
         return self._crossings[first, last, backward]
 
-    def _send(self, ids: Iterable[int], copies: list[ValueCopy]) -> None:
-        due = [id for id in ids if copies[id].may_be_edited() or copies[id].newest != id]
+    def _send(self, ids: Iterable[int], host_copies: list[ValueCopy]) -> None:
+        due = [id for id in ids if host_copies[id].may_be_edited() or host_copies[id].newest != id]
         for id in due:
-            copies[id].push(id)
+            host_copies[id].push(id)
         for id in due:
-            copies[id].pushed()
+            host_copies[id].pushed()
 
     def send_inputs(self) -> None:
         self._send(self.inputs, self.data)
 
     def _receive(self, crossing: Crossing) -> None:
-        for copy, id in crossing.written.items():
-            copy.follow(id)
+        for host_copy, id in crossing.written.items():
+            host_copy.track(id)
 
     def forward(self, first: int, last: int) -> None:
         """Scripts use DummyData as an input, so what they have written there is put back."""
@@ -199,16 +202,17 @@ class Activations:
         self._receive(crossing)
 
     def _send_edited_data(self) -> None:
-        for copy in {copy for copy in self.data if copy.may_be_edited()}:
-            if copy.edits() is None:
+        for host_copy in {each for each in self.data if each.may_be_edited()}:
+            if host_copy.edits() is None:
                 continue
-            ids = [id for id, own in enumerate(self.data) if own is copy and id <= copy.newest]
+            newest = host_copy.newest
+            ids = [id for id, own in enumerate(self.data) if own is host_copy and id <= newest]
             while len(ids) > 1 and self.nodes[self.values[ids[-1]].producer].is_split:
-                copy.push(ids.pop())
-            copy.push(ids[-1])
+                host_copy.push(ids.pop())
+            host_copy.push(ids[-1])
 
     def catch_up(self, backward: bool) -> None:
-        """With the passes that a solver may have run."""
+        """Marks the host copies as stale if a solver has run passes since the last call."""
         if self._forward_count == self.net.forward_count():
             return
         self._forward_count = self.net.forward_count()

@@ -68,7 +68,7 @@ class HostCopy(ABC):
 
 
 class NetLock:
-    """Lets one thread at a time at a net, or at all nets of a solver."""
+    """Lets only one thread at a time use a net, or the nets of a solver."""
 
     def __init__(self) -> None:
         self.lock = threading.RLock()

@@ -25,7 +25,7 @@ class ParameterCopy(HostCopy):
             self.pushed()
 
 
-# By the tensor's address, so that layers and nets that share a tensor share its copy.
+# By the tensor's address, so that layers and nets that share a tensor share its host copy.
 _host_copies = weakref.WeakValueDictionary[int, ParameterCopy]()
 
 
@@ -36,15 +36,15 @@ class Parameter(Blob):
         self.find_host_copies()
 
     def find_host_copies(self) -> None:
-        self.copies: dict[bool, ParameterCopy] = {}
+        self.host_copies: dict[bool, ParameterCopy] = {}
         for diff in (False, True):
             if self._parameter.is_on_host(diff):
                 continue
             address = self._parameter.identity(diff)  # 0 for the diff of one that learns nothing
-            copy = _host_copies.get(address) if address else None
-            if copy is None:
-                copy = _host_copies[address] = ParameterCopy(self._parameter.pinned(), diff)
-            self.copies[diff] = copy
+            host_copy = _host_copies.get(address) if address else None
+            if host_copy is None:
+                host_copy = _host_copies[address] = ParameterCopy(self._parameter.pinned(), diff)
+            self.host_copies[diff] = host_copy
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -54,4 +54,4 @@ class Parameter(Blob):
         if memory := self._parameter.memory(diff):
             return view_of(memory, self.shape)
         with self._net_lock.lock:
-            return self.copies[diff].view().reshape(self.shape)
+            return self.host_copies[diff].view().reshape(self.shape)

@@ -15,7 +15,7 @@ Floats = npt.NDArray[np.float32]
 
 
 def view_of(memory: _caffe.Memory, shape: Sequence[int]) -> Floats:
-    """It keeps the memory alive."""
+    """A NumPy view, which keeps the memory alive."""
     return np.frombuffer(memory, np.float32).reshape(shape)
 
 

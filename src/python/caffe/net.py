@@ -112,18 +112,18 @@ class Net:
     def _bottom_ids(self, layer: int) -> list[int]:
         return self._ids(self._activations.nodes[layer].bottoms)
 
-    # ---- Keeping the host's copies of parameters in step
+    # ---- Synchronizing the parameters' host copies
 
     def _list_host_copies(self) -> None:
-        self._host_copies = {m for blob in self._parameters for m in blob.copies.values()}
+        self._host_copies = {c for blob in self._parameters for c in blob.host_copies.values()}
 
     def _send_parameters(self) -> None:
-        for copy in self._host_copies:
-            copy.push()
+        for host_copy in self._host_copies:
+            host_copy.push()
 
     def _receive_parameters(self) -> None:
-        for copy in self._host_copies:
-            copy.outdate()
+        for host_copy in self._host_copies:
+            host_copy.outdate()
 
     @contextmanager
     def _engine(self) -> Iterator[_caffe.Net]:
@@ -146,7 +146,7 @@ class Net:
         end = len(self.layers) - 1 if last is None else self._layer_names.index(last)
         if begin > end:
             raise ValueError(f"layer {first!r} comes after layer {last!r}")
-        # A layer's snapping belongs to it.
+        # The fake-quantize layers inserted around a layer run with it.
         while begin > 0 and self._layer_names[begin - 1].startswith(f"{first}/quantize_in"):
             begin -= 1
         while "".join(self._layer_names[end + 1 : end + 2]).startswith(f"{last}/quantize"):
@@ -241,7 +241,7 @@ class Net:
     def forward_backward_all(
         self, blobs: Iterable[str] | None = None, diffs: Iterable[str] | None = None, **arrays: Any
     ) -> tuple[Arrays, Arrays]:
-        """Likewise for both passes. `arrays` holds the inputs, and any diffs of the outputs."""
+        """`forward_all` with a backward pass. `arrays` holds the inputs and any output diffs."""
         count, blobs, diffs = self._count_items(arrays), mode.listed(blobs), mode.listed(diffs)
         outputs, gradients = [], []
         with self._net_lock.lock:
@@ -277,7 +277,7 @@ class Net:
             net.save(os.fsencode(path))
 
     def share_with(self, other: "Net") -> None:
-        """From now on, layers use the very weights of their namesakes in `other`."""
+        """From now on, layers share the weights of the layers of the same name in `other`."""
         if other._net_lock is self._net_lock:  # a solver's nets do already
             return
         with self._net_lock.running():

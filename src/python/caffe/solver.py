@@ -110,7 +110,7 @@ class Solver:
                 catch_up(self._nets)
 
     def step(self, iterations: int) -> None:
-        """With their displays, tests and snapshots."""
+        """Runs that many iterations, with any displays, tests and snapshots that are due."""
         self._train(partial(self._native.step, iterations))
 
     def solve(self, resume_file: Path | None = None) -> None:

@@ -50,7 +50,7 @@ struct Opening {
 /// Nets whose weights another uses, and whose devices must therefore outlive it.
 using WeightOwners = std::vector<std::shared_ptr<Executor>>;
 
-/// An executor, and whatever it lives in.
+/// An executor, whose pointer also keeps its net or solver alive.
 struct NetHandle {
   std::shared_ptr<Executor> net;
   bool updates_statistics;

@@ -22,7 +22,7 @@ Solver open_solver(const std::string& path, const std::string& overrides, const 
           }};
 }
 
-// The callbacks are held only meanwhile, since they refer to the solver, which could then never go.
+// Holds the callbacks only during `work`: they refer to the solver, so keeping them would leak it.
 void with_callbacks(Trainer& trainer, const Callback& on_start, const Callback& on_gradients_ready,
                     const Callback& work) {
   trainer.on_start = on_start;
