@@ -24,7 +24,7 @@ class CAFFE_EXPORT Shape {
   Index operator[](int axis) const { return sizes_.at(axis); }
   const std::vector<Index>& sizes() const { return sizes_; }
 
-  /// The number of elements: in all, or spanned by axes [first, last).
+  /// The number of elements in the whole shape, or in axes [first, last).
   Index count() const { return count(0, rank()); }
   Index count(int first, int last) const;
 

@@ -17,7 +17,7 @@ struct NetOptions {
   RunOptions run;
   /// Blobs to read after a pass, besides inputs and outputs. The memory of others is reused.
   std::vector<std::string> keep;
-  /// For fillers, Dropout and data layers.
+  /// The random seed for fillers, Dropout and data layers.
   std::uint64_t seed = 0;
 };
 
@@ -54,19 +54,20 @@ class CAFFE_EXPORT Net {
   void set_input_arrays(const Array& data, const Array& labels);
   /// Returns the loss. Data layers move on by one batch.
   double forward();
-  /// Where layers work in place, a name stands for the last of their results.
+  /// If layers work in place on the blob, this returns the last layer's result.
   Array blob(const std::string& name) const;
 
   /// Sets the gradient of an output, in a net with `force_backward`. Call it after `forward`.
   void set_gradient(const std::string& output, const Array& array);
   /// Adds to the parameters' gradients. Each call needs a `forward` of its own.
   void backward();
-  /// For the name of an input, it is the input's, even if layers then work on it in place.
+  /// For an input, this is the gradient of the input itself, even if layers then work on
+  /// it in place.
   Array gradient(const std::string& name) const;
 
   std::vector<Array> parameters(const std::string& layer) const;
   void set_parameter(const std::string& layer, std::size_t index, const Array& array);
-  /// Zeros for a parameter that does not learn.
+  /// A parameter that is not learned has a gradient of zeros.
   std::vector<Array> parameter_gradients(const std::string& layer) const;
   void clear_parameter_gradients();
 

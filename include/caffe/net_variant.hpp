@@ -11,7 +11,7 @@ enum class NetPhase { kTrain, kTest };
 /// Selects among the nets that one prototxt describes through `include` and `exclude` rules.
 struct NetVariant {
   NetPhase phase = NetPhase::kTest;
-  std::optional<int> level;         ///< absent: the file's, or 0
+  std::optional<int> level;         ///< if unset, the file's level, or else 0
   std::vector<std::string> stages;  ///< in addition to the file's
 };
 

@@ -15,9 +15,9 @@ namespace caffe {
 enum class Precision { kFp32, kTf32, kBf16 };
 
 struct GpuOptions {
-  /// Absent: bf16 for a net with NVCaffe's FLOAT16 settings, and tf32 for any other.
+  /// If unset, it is bf16 for a net with NVCaffe's FLOAT16 settings, and tf32 for any other.
   std::optional<Precision> precision;
-  /// Use only algorithms that repeat bit for bit, and choose them without timing.
+  /// Use only algorithms that are reproducible bit for bit, and choose them without timing.
   bool deterministic = false;
   /// The limit on the one workspace that all convolutions share.
   std::size_t workspace_bytes = std::size_t{1} << 30;
@@ -25,28 +25,28 @@ struct GpuOptions {
 
 class CustomLayer;
 struct LayerInfo;
-/// For each `type`, what makes such a layer; see custom_layer.hpp.
+/// Maps each layer `type` to its factory; see custom_layer.hpp.
 using LayerTypes =
     std::map<std::string, std::function<std::unique_ptr<CustomLayer>(const LayerInfo&)>>;
 
 /// How nets run. There is no global mode: each Net and Solver has its own.
 struct RunOptions {
-  /// 0: one for each core that the process may use.
+  /// The number of CPU threads; 0 means one for each core that the process may use.
   int threads = 0;
-  /// Fuse layers, choose layouts and reuse memory. Without, a net runs exactly as written, and
+  /// Fuse layers, choose layouts and reuse memory. If false, a net runs exactly as written, and
   /// every blob can be read.
   bool optimize = true;
-  /// The number of the GPU to run on. Absent: the CPU, unless a solver says `solver_mode: GPU`.
+  /// The GPU to run on. If unset, nets run on the CPU, unless a solver says `solver_mode: GPU`.
   std::optional<int> gpu;
   GpuOptions on_gpu;
   /// The memory in which each data layer may keep decoded images.
   std::size_t cache_bytes = std::size_t{512} << 20;
-  /// Tuned kernels to do without, by the names that `caffe time` shows.
+  /// Tuned kernels to disable, by the names that `caffe time` shows.
   std::vector<std::string> avoided_kernels;
   /// The bytes that a net's activations and their gradients may take. To stay within them, the
-  /// backward pass computes some again, with the same results.
+  /// backward pass recomputes some activations (gradient checkpointing), with the same results.
   std::optional<std::size_t> memory_limit;
-  /// Besides the built-in ones.
+  /// Custom layer types, in addition to the built-in ones.
   LayerTypes layer_types;
 };
 

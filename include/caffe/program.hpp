@@ -5,8 +5,8 @@
 
 namespace caffe {
 
-/// The whole `caffe` program, knowing these layer types too. It returns the exit status. Call it
-/// from `main`: it takes over glog, gflags and the signals.
+/// Runs the whole `caffe` program with these additional layer types, and returns the exit status.
+/// Call it from `main`: it takes over glog, gflags and the signals.
 ///
 /// It loads the command line's library, which defines `-model` and the other flags. A program that
 /// calls it cannot define flags of the same names; any other program can.

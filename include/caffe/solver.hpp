@@ -18,10 +18,10 @@ struct SolverOptions {
   RunOptions run;
   /// Caffemodels to start from, in place of the solver's `weights`.
   std::vector<std::string> weights;
-  /// A solver state to resume from. "latest" is the newest whole one under the solver's prefix;
-  /// if there is none, the run starts afresh, from `weights`.
+  /// A solver state to resume from. "latest" is the newest complete one under the solver's prefix;
+  /// if there is none, the run starts from `weights`.
   std::string snapshot;
-  /// For the train net, besides the solver's `train_state`.
+  /// Stages for the train net, in addition to those in the solver's `train_state`.
   std::vector<std::string> stages;
   std::optional<int> level;
   /// Run on the CPU even if the solver says `solver_mode: GPU`.

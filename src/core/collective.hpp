@@ -10,15 +10,15 @@
 
 namespace caffe {
 
-/// One rank's place among all.
+/// One rank's index, and the number of ranks.
 struct Shard {
   int rank = 0, ranks = 1;
 
-  /// Its turn in a sequence that the ranks take by turns.
+  /// The index of this rank's item number `round`, in a sequence that is dealt out round-robin.
   Index global_index(Index round) const { return round * ranks + rank; }
 };
 
-/// The ranks, as one of them sees them. All must make the same calls in the same order.
+/// One rank's connection to the others. All ranks must make the same calls in the same order.
 class Collective {
  public:
   Collective(Shard among_all, Shard on_its_machine) : shard(among_all), local(on_its_machine) {}
@@ -26,7 +26,7 @@ class Collective {
   Collective& operator=(const Collective&) = delete;
   virtual ~Collective() = default;
 
-  /// What carries the sums, for the log.
+  /// The name of the transport, such as "MPI", for the log.
   virtual std::string name() const = 0;
 
   /// Every rank's bytes, in order of rank. It waits for the other hosts, but for no device.
@@ -35,10 +35,10 @@ class Collective {
   /// Replaces a tensor by its sum over the ranks, the same on each, after the device's work so far.
   /// Other work goes on meanwhile, and must leave the tensor alone until `finish_all_reduces`.
   virtual void start_all_reduce(const Tensor& tensor) = 0;
-  /// Lets such sums move on.
+  /// Lets the all-reduces that are in flight advance.
   virtual void make_progress() {}
   virtual void finish_all_reduces() = 0;
-  /// One whose result the next operation may use.
+  /// An all-reduce whose result the next operation may use.
   virtual void all_reduce(const Tensor& tensor) {
     start_all_reduce(tensor);
     finish_all_reduces();
@@ -50,7 +50,7 @@ class Collective {
   const Shard shard, local;
 };
 
-// In all of these, a null collective stands for a rank that is alone.
+// In the functions below, a null collective means that there is only one rank.
 
 inline Shard shard_of(const Collective* ranks) { return ranks != nullptr ? ranks->shard : Shard{}; }
 

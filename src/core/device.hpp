@@ -18,7 +18,7 @@ namespace caffe {
 /// Device memory, released with its last owner.
 using Buffer = std::shared_ptr<void>;
 
-/// Fixed loops that measure the machine itself: at its best, and at work like a net's.
+/// Fixed loops that measure the machine itself: its peak speed, and its speed at work like a net's.
 enum class Microbenchmark { kPeak, kReferenceLoop };
 
 /// Memory and a queue of kernels. Work runs in the order given; only `upload`, `download` and
@@ -35,14 +35,14 @@ class Device {
 
   /// Uninitialized memory. Throws Error, with the size, if there is not enough.
   virtual Buffer allocate(std::size_t bytes) = 0;
-  /// The most that a net may ask for.
+  /// The maximum number of bytes that a net may still allocate.
   virtual std::size_t free_bytes() const { return memory_limit_; }
   void limit_memory(std::size_t bytes) { memory_limit_ = bytes; }
   virtual void zero(void* memory, std::size_t bytes) = 0;
   virtual void upload(const void* host, void* memory, std::size_t bytes) = 0;
   virtual void download(const void* memory, void* host, std::size_t bytes) = 0;
-  /// Sends bytes without waiting. The result is for the next operation alone, and `host` must last
-  /// until that has been given to `run`.
+  /// Copies bytes to the device without waiting. The result is valid only for the next operation,
+  /// and `host` must stay valid until that operation has been given to `run`.
   virtual const void* stage(const void* host, std::size_t bytes) = 0;
 
   /// The number of the GPU; nothing for the CPU.
@@ -51,38 +51,39 @@ class Device {
   bool has_host_memory() const { return !gpu(); }
   bool shares_memory_with(const Device& other) const { return gpu() == other.gpu(); }
 
-  /// Whether work may still be under way when `run` returns, so that looking at a result costs
-  /// time.
+  /// Whether work may still be running when `run` returns, so that reading a result has to wait.
   virtual bool asynchronous() const { return false; }
-  /// Starts the work given so far. Call it at the same points of each step: a GPU replays what it
-  /// has seen between two calls before.
+  /// Starts the work given so far. Call it at the same points of each step, because a GPU captures
+  /// the work between two calls as a CUDA graph and replays it.
   virtual void submit() {}
 
-  /// Notes the time at which the work given so far ends. Outside profilers are told what follows.
+  /// Records the time at which the work given so far ends. `next` names the work that follows,
+  /// for external profilers.
   virtual void mark_time(std::string_view next) = 0;
-  /// The milliseconds from each mark to the next, which are then forgotten.
+  /// Returns the milliseconds from each mark to the next, and clears the marks.
   virtual std::vector<double> take_intervals() = 0;
 
-  /// In GFLOP/s.
+  /// Returns the speed in GFLOP/s, or nothing if the device has no microbenchmarks.
   virtual std::optional<double> run_microbenchmark(Microbenchmark /*gauge*/) {
     return std::nullopt;
   }
   /// The hardware, its libraries and its settings, for a timing file.
   virtual std::map<std::string, std::string> facts() const = 0;
-  /// What kernels have taken for their own use so far.
+  /// The scratch memory that kernels have allocated so far.
   virtual std::size_t workspace_bytes() const = 0;
 
   void set_tracer(Tracer* tracer) { tracer_ = tracer; }
   void announce_kernel(std::string_view name) const {
     if (tracer_ != nullptr) tracer_->used_kernel(name);
   }
-  /// Where copies are recorded.
+  /// Sets the sink that records the time spent in copies.
   void set_spans(SpanSink* spans) { spans_ = spans; }
 
   /// Asks for 16-bit arithmetic unless the user chose otherwise, and says whether it is in use.
   virtual bool prefer_half_precision() { return false; }
 
-  /// Those ranks, with sums that go straight from device to device; null if it has no way to.
+  /// A collective over the same ranks that all-reduces directly between devices; null if the
+  /// device has none.
   virtual std::unique_ptr<Collective> join_ranks(Collective& /*hosts*/) { return nullptr; }
 
   /// Runs one of the operations in ops/.
@@ -107,9 +108,9 @@ class Device {
         });
   }
 
-  /// The kernels that are preferred from now on go by this name.
+  /// Sets the family name of the kernels that are given to `prefer` from now on.
   void name_kernels(const std::string& family) { family_ = avoided_.emplace(family, false).first; }
-  /// Leaves their work to the next best. Fails for an unknown name.
+  /// Disables a family of kernels, so that the next best ones run. Fails for an unknown name.
   void avoid_kernels(const std::string& family);
   bool avoids_kernels(const std::string& family) const { return avoided_.at(family); }
 
@@ -127,13 +128,13 @@ class Device {
   SpanSink* spans_ = nullptr;
 };
 
-/// A planar tensor with memory of its own, zero at first.
+/// An NCHW tensor that owns its memory, which starts as zeros.
 class OwnedTensor : public Tensor {
  public:
   OwnedTensor() = default;
   OwnedTensor(Device& device, const Shape& of, Element kind = Element::kFloat32);
 
-  /// The floats from `first` on, which keep all of it alive.
+  /// A view of the floats from `first` on. It keeps the whole buffer alive.
   OwnedTensor part(Index first, const Shape& of) const {
     OwnedTensor result = *this;
     result.shape = of;
@@ -146,10 +147,10 @@ class OwnedTensor : public Tensor {
   Buffer buffer_;
 };
 
-/// Copies a float tensor to the host, in planar order whatever its layout.
+/// Copies a float tensor to the host, in NCHW order whatever its layout.
 Array read(Device& device, const Tensor& tensor);
 
-/// Overwrites a planar float tensor with as many values.
+/// Overwrites an NCHW float tensor with the same number of values.
 void write(Device& device, const std::vector<float>& values, const Tensor& tensor);
 
 }  // namespace caffe

@@ -22,8 +22,7 @@ class LocatedError : public Error {
   using Error::Error;
 };
 
-/// One that all ranks of a data-parallel run throw at the same point, so that they are still in
-/// step.
+/// An error that all ranks of a data-parallel run throw at the same point, so they stay in sync.
 class CollectiveError : public LocatedError {
  public:
   using LocatedError::LocatedError;
@@ -51,7 +50,7 @@ struct SourceLocation {
     log_warning(concat(parts...));
   }
 
-  /// Runs `work`, and puts this place on any error that has none.
+  /// Runs `work`, and adds this location to any error that has none.
   template <class Work>
   decltype(auto) with_context(const Work& work) const {
     try {

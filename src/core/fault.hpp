@@ -21,13 +21,13 @@ struct Fault {
   int layer = 0;
   Index pass = 0;
   Index item = 0;   ///< position in the batch
-  Index bound = 0;  ///< how many classes or steps there are
+  Index bound = 0;  ///< the number of classes or time steps
   float value = 0;
 
   CAFFE_HOST_DEVICE bool raised() const { return kind != Kind::kNone; }
 };
 
-/// Where one layer's kernel reports. Only the first fault is kept. For one thread at a time.
+/// Where one layer's kernel records a fault. Only the first is kept. It is not thread-safe.
 struct FaultSite {
   Fault* record;
   int layer;

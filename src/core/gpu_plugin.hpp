@@ -1,5 +1,5 @@
 // The GPU back end is a shared library that is loaded only when a GPU is asked for: merely linking
-// cuBLAS would slow and swell every CPU run.
+// cuBLAS would add start-up time and memory to every CPU run.
 #pragma once
 
 #include "caffe/export.hpp"
@@ -8,7 +8,8 @@
 
 namespace caffe {
 
-/// Each throws Error, with the reason as a clause, if there is no such GPU.
+/// Each function throws Error if there is no such GPU. The message is a clause, for use in
+/// a longer one.
 struct GpuPlugin {
   int (*count)();
   std::vector<std::string> (*describe)(int id);

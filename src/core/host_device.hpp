@@ -1,4 +1,4 @@
-// The base of code that compiles for the host and for a GPU alike. Keep it C++17.
+// Helpers for code that compiles for both the host and a GPU. Keep this file C++17.
 #pragma once
 
 #include <cstdint>
@@ -23,11 +23,12 @@ CAFFE_HOST_DEVICE constexpr T max(T a, T b) {
   return a < b ? b : a;
 }
 
-/// For a >= 0 and b > 0.
+/// Division that rounds up, for a >= 0 and b > 0.
 CAFFE_HOST_DEVICE constexpr Index divide_up(Index a, Index b) { return (a + b - 1) / b; }
 CAFFE_HOST_DEVICE constexpr Index round_up(Index a, Index b) { return divide_up(a, b) * b; }
 
-/// A count that several threads may raise. Integer sums do not depend on the order of arrival.
+/// A count that several threads may add to. Integer sums do not depend on the order
+/// of the additions.
 struct AtomicCount {
   unsigned long long value;
 
@@ -40,10 +41,11 @@ struct AtomicCount {
   }
 };
 
-/// Keeps the largest of the values that several threads offer. None may be negative.
+/// An atomic maximum. No value may be negative.
 CAFFE_HOST_DEVICE inline void raise_to(float& cell, float value) {
 #ifdef __CUDA_ARCH__
-  atomicMax(reinterpret_cast<int*>(&cell), __float_as_int(value));  // their bits sort as they do
+  // Floats >= 0 sort like their bits.
+  atomicMax(reinterpret_cast<int*>(&cell), __float_as_int(value));
 #else
   float seen = 0;
   while (seen < value && !__atomic_compare_exchange(&cell, &seen, &value, true, __ATOMIC_RELAXED,

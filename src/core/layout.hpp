@@ -19,7 +19,7 @@ struct AxisView {
     if (inner == 1) return position * size + along;
     return (position / inner * size + along) * inner + position % inner;
   }
-  /// Where on the axis the element at `offset` lies.
+  /// The index along the axis of the element at `offset`.
   CAFFE_HOST_DEVICE Index along(Index offset) const {
     return (inner == 1 ? offset : offset / inner) % size;
   }

@@ -6,7 +6,7 @@
 
 namespace caffe {
 
-/// Told how far a long job has come, in whatever unit the job counts. May be empty.
+/// A callback that reports the progress of a long job, in the job's own unit. It may be empty.
 using Progress = std::function<void(Index done, Index total)>;
 
 }  // namespace caffe

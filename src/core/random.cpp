@@ -6,7 +6,7 @@
 namespace caffe {
 
 Random Random::derive(std::string_view purpose) const {
-  Random result = derive(Index{-2});  // apart from every counter's sequence
+  Random result = derive(Index{-2});  // no counter derives this sequence
   for (const unsigned char letter : purpose) result = result.derive(Index{letter});
   return result;
 }

@@ -9,18 +9,18 @@
 
 namespace caffe {
 
-/// A sequence of random numbers that is indexed, not advanced: draw `i` is a hash of the key and
-/// `i`. Any thread can compute any draw, and resuming a run needs only its counters.
+/// A counter-based random number generator: draw `i` is a hash of the key and `i`. Any thread can
+/// compute any draw, and resuming a run needs only its counters.
 class Random {
  public:
   Random() = default;
   CAFFE_HOST_DEVICE explicit Random(std::uint64_t seed) : key_(mix(seed)) {}
 
-  /// An unrelated sequence, for one purpose or for one pass, epoch or sample.
+  /// Derives an independent sequence, for one purpose or for one forward pass, epoch or sample.
   Random derive(std::string_view purpose) const;
   CAFFE_HOST_DEVICE Random derive(Index counter) const { return Random(~bits(counter)); }
 
-  /// The same sequence, from that draw on.
+  /// The same sequence, starting at draw `first`.
   CAFFE_HOST_DEVICE Random from(Index first) const {
     Random later = *this;
     later.key_ += static_cast<std::uint64_t>(first) * 0x9e3779b97f4a7c15U;
@@ -44,7 +44,7 @@ class Random {
     return sqrtf(-2 * logf(1 - uniform(2 * i))) * cosf(6.2831853F * uniform(2 * i + 1));
   }
 
-  /// 0 to count - 1, shuffled.
+  /// A random permutation of 0 to count - 1.
   std::vector<Index> permutation(Index count) const;
 
  private:
@@ -58,7 +58,7 @@ class Random {
   std::uint64_t key_ = 0;
 };
 
-/// A seed from the system, for a run that names none.
+/// A seed from the system, for a run that does not set one.
 std::uint64_t draw_seed();
 
 }  // namespace caffe

@@ -9,7 +9,7 @@ class Rng {
  public:
   explicit Rng(Random random) : random_(random) {}
 
-  /// From `low` to `high`, both included.
+  /// A uniform integer from `low` to `high`, both included.
   int pick(int low, int high) {
     return low + static_cast<int>(random_.below(draws_++, high - low + 1));
   }

@@ -36,7 +36,7 @@ struct TensorType {
   /// The distance in elements between neighbours along `axis`.
   Index stride(int axis) const;
   AxisView around(int axis) const;
-  /// Its `offset(position, channel)` is where an element of this tensor would lie in a planar one.
+  /// A view whose `offset(position, channel)` is where an element of this tensor would lie in NCHW.
   AxisView nchw_order() const {
     return layout == Layout::kNchw ? AxisView{count(), 1, 1} : TensorType{shape}.around(1);
   }
@@ -49,7 +49,7 @@ struct Tensor : TensorType {
 
   explicit operator bool() const { return address != nullptr; }
 
-  /// Asking for another type than the tensor's is a bug, and ends the program.
+  /// Asking for a type other than the tensor's is a bug, and aborts the program.
   template <class T = float>
   T* data() const {
     if (element != element_of<T>()) wrong_element(element_of<T>());

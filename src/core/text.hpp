@@ -38,7 +38,7 @@ std::string did_you_mean(std::string_view word, const std::vector<std::string>& 
 /// The pieces between separators, without the empty ones.
 std::vector<std::string> split(const std::string& text, char separator);
 
-/// The part of `text` that is left without any of `characters` at its ends.
+/// Removes any of `characters` from both ends of `text`.
 std::string_view trim(std::string_view text, std::string_view characters = " \t\r");
 std::string_view trim_right(std::string_view text, std::string_view characters);
 

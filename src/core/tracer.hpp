@@ -14,12 +14,12 @@ class Tracer {
 
   virtual ~Tracer() = default;
   virtual void begin(int layer, Activity activity) = 0;
-  /// The work under way has gone to a tuned kernel or a library.
+  /// Reports that a tuned kernel or a library is running the current work.
   virtual void used_kernel(std::string_view name) = 0;
   virtual void end() = 0;
 };
 
-/// Told, by any thread, what went on when. Each track is one thread's, or one kind of work's.
+/// Receives timed spans from any thread. Each track belongs to one thread, or to one kind of work.
 class SpanSink {
  public:
   using Clock = std::chrono::steady_clock;

@@ -36,8 +36,8 @@ void Assembler::set_shapes(const Sample& sample, Batch& batch) const {
   batch.valid_lengths.shape = {size_};
 }
 
-// A line goes on with its last column, so that its end is no edge. Its labels become a map of one
-// row.
+// Lines are padded by replicating their last column, so that the padding adds no edge. Each line's
+// labels become a label map of one row.
 void Assembler::pad_lines(const LinePadding& padding, std::vector<Sample>& samples,
                           Batch& batch) const {
   const auto widest =

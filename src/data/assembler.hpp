@@ -11,9 +11,10 @@ class Assembler {
   Assembler(const Source& source, const TransformConfig& config)
       : source_(source), size_(config.batch_size), lines_(config.lines) {}
 
-  /// Those of a batch of samples like this one.
+  /// Sets the shapes that a batch of samples like this one has.
   void set_shapes(const Sample& sample, Batch& batch) const;
-  /// `batch.samples` must say which they are. Fails if their images are not alike.
+  /// `batch.samples` must hold the samples' indices. Fails if the images differ in
+  /// size or channels.
   void assemble(std::vector<Sample> samples, Batch& batch) const;
 
  private:

@@ -10,7 +10,7 @@
 namespace caffe {
 namespace {
 
-// A sample's random draws. Each has a number of its own, so no step shifts another's.
+// A sample's random draws. Each has a fixed index, so enabling one step does not change the others.
 enum Draw : Index { kWhetherToScale, kScale, kCropRow, kCropColumn, kMirror };
 
 int rounded_side(double length) {

@@ -9,16 +9,16 @@ namespace caffe {
 /// The label that padding gets.
 constexpr int kVoidLabel = 255;
 
-/// Applies a recipe's geometry to an image and its label map alike, and subtracts its mean image.
-/// Mean values and scale are left to the device, so that pixels can travel as bytes.
+/// Applies a TransformConfig's geometry to an image and its label map, and subtracts the mean
+/// image. Mean values and scale are left to the device, so that pixels can be sent as bytes.
 class Augmenter {
  public:
   explicit Augmenter(const TransformConfig& config);
 
-  /// The steps that are the same in every epoch.
+  /// Applies the steps that are the same in every epoch.
   StoredSample prepare(const StoredSample& stored) const;
-  /// The others, which read and resize only what the crop needs. The result depends on the
-  /// arguments alone.
+  /// Applies the remaining steps, reading and resizing only what the crop needs. The result depends
+  /// only on the arguments.
   Sample vary(const StoredSample& prepared, Random random) const;
 
   Sample operator()(const Sample& sample, Random random) const {
@@ -34,7 +34,7 @@ class Augmenter {
   cv::Mat mean_;
 };
 
-/// Resizes both; the label map by nearest neighbour, which invents no classes.
+/// Resizes the image and its label map. The map uses nearest neighbour, which invents no classes.
 void resize(Sample& sample, cv::Size size, int interpolation);
 
 }  // namespace caffe

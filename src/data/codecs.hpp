@@ -12,12 +12,13 @@
 
 namespace caffe {
 
-/// One or three channels. With `exact`, values keep their depth and palettes are not applied.
+/// Returns one or three channels. With `exact`, values keep their depth and palettes
+/// are not applied.
 cv::Mat decode_png(std::string_view bytes, bool exact);
 ImageHeader read_png_header(std::string_view bytes);
 std::string encode_png(const cv::Mat& pixels);
 
-/// A part of the image as it is stored, whatever its orientation.
+/// Decodes a part of the image as it is stored, ignoring its EXIF orientation.
 cv::Mat decode_jpeg(std::string_view bytes, bool grey, const cv::Rect& part);
 ImageHeader read_jpeg_header(std::string_view bytes);
 std::string encode_jpeg(const cv::Mat& pixels);

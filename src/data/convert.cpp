@@ -44,7 +44,7 @@ std::optional<ImageFormat> requested_format(const Conversion& how) {
   fail("unknown encode_type ", quote(how.encode_type), did_you_mean(type, {"png", "jpg"}));
 }
 
-// The file itself if it already holds just this image, so that a JPEG loses nothing more.
+// Stores the file's own bytes if they already hold this image, so that a JPEG is not re-encoded.
 Record encoded_record(const cv::Mat& image, const std::string& path,
                       std::optional<ImageFormat> wanted) {
   std::string bytes = read_file(path);
@@ -97,7 +97,8 @@ Index convert_all(const Source& source, const Conversion& how, int interpolation
 }  // namespace
 
 Relabelling Relabelling::parse(const std::string& text) {
-  std::string plain;  // a Python dictionary, as caffe-jacinto's scripts take, reads the same
+  // Dropping punctuation also accepts the Python dictionary of caffe-jacinto's scripts.
+  std::string plain;
   bool in_comment = false;
   for (const char c : text) {
     in_comment = c == '#' || (in_comment && c != '\n');

@@ -17,8 +17,8 @@ struct Conversion {
   bool shuffle = false;       ///< lists of equal length get the same order from the same seed
   std::uint64_t seed = 1;
   bool encoded = false;
-  std::string encode_type;          ///< "png" or "jpg"; empty: as the file is
-  Pixels pixels = Pixels::kColour;  ///< of `convert_images`
+  std::string encode_type;          ///< "png" or "jpg"; if empty, the file's own format
+  Pixels pixels = Pixels::kColour;  ///< used only by `convert_images`
   bool check_size = false;
   bool skip_unreadable = false;
   int threads = 1;
@@ -27,11 +27,11 @@ struct Conversion {
 
 /// New numbers for the classes of label maps.
 struct Relabelling {
-  /// From pairs such as "7:0, 8:1, *:255", where * stands for all the others.
+  /// Parses pairs such as "7:0, 8:1, *:255", where * stands for all other classes.
   static Relabelling parse(const std::string& text);
 
   std::map<int, int> ids;
-  std::optional<int> others;  ///< absent: they stay as they are
+  std::optional<int> others;  ///< if unset, other classes keep their numbers
 };
 
 /// These return the number of records. A database appears whole or not at all.

@@ -35,7 +35,8 @@ std::string find_data_file(const std::string& path) {
   fail("the database ", path, " is missing: the folder has no data.mdb");
 }
 
-// Tries the work in a copy of this process. If there can be no copy, it hopes for the best.
+// Runs the work in a forked child, and returns whether that crashed. If fork fails,
+// it returns false.
 bool crashes(const std::function<void()>& work) {
   constexpr int kCrashed = 3;
   const pid_t child = fork();
@@ -45,7 +46,7 @@ bool crashes(const std::function<void()>& work) {
       std::signal(signal, [](int /*signal*/) { _exit(kCrashed); });
     try {
       work();
-    } catch (const std::exception&) {  // the caller will meet it too
+    } catch (const std::exception&) {  // the caller will get the same exception
     }
     _exit(0);
   }
@@ -90,7 +91,7 @@ Database::Database(std::string path)
       fail("the database ", path_, " is damaged");
     [[maybe_unused]] const volatile char last_byte = furthest[-1];
   };
-  // LMDB believes its pages, and a damaged one can send it anywhere.
+  // LMDB does not validate its pages, so a damaged one can crash the process.
   if (crashes(read)) fail("the database ", path_, " is damaged");
   read();
 }

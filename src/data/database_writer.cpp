@@ -34,7 +34,7 @@ bool is_taken(const std::string& path) {
   return fs::exists(fs::symlink_status(path, ignored));
 }
 
-// It survives a rename, and no other database has it.
+// Identifies a database's file, in a way that survives a rename.
 std::string identity(const std::string& database) {
   struct stat file {};
   if (lstat((database + "/data.mdb").c_str(), &file) != 0) return "absent";
@@ -67,8 +67,8 @@ DatabaseWriter::DatabaseWriter(const std::vector<std::string>& paths) {
   for (Part& part : parts_) part.begin();
 }
 
-// No system call renames several things at once. So a receipt says which were about to be
-// published, and while the last is missing, they are still ours to take back.
+// No system call renames several things atomically. So a receipt lists the databases that were
+// about to be published; while the last of them is missing, the others can be rolled back.
 void DatabaseWriter::withdraw_unfinished_set() {
   if (!is_taken(receipt())) return;
   const std::vector<std::string> ours = split(read_file(receipt()), '\n');

@@ -7,11 +7,10 @@
 
 namespace caffe {
 
-/// Builds new databases that belong together, out of sight. Unless they are published, nothing
-/// remains.
+/// Builds a set of new databases under temporary names. Unless they are published, nothing remains.
 class DatabaseWriter {
  public:
-  /// Fails if one exists, unless it is what a killed writer of the same set had got to publish.
+  /// Fails if a database exists, unless a killed writer of the same set left it partly published.
   explicit DatabaseWriter(const std::vector<std::string>& paths);
 
   /// Keys must arrive in ascending order; one beyond LMDB's limit of 511 bytes is cut.

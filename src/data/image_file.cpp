@@ -91,7 +91,7 @@ Decoded decode_image(std::string_view bytes, Pixels wanted) {
 }
 
 Opened open_image(std::string_view bytes, Pixels wanted, std::shared_ptr<const void> owner) {
-  // One that lacks its end marker is decoded whole, which tells whether it is cut short.
+  // A JPEG that lacks its end marker is decoded at once, to find out whether it is truncated.
   if (is_jpeg(bytes) && bytes.ends_with("\xff\xd9") && wanted != Pixels::kLabels) {
     if (const ImageHeader header = read_jpeg_header(bytes); header.orientation == 1) {
       const auto read = [=, owner = std::move(owner)](const cv::Rect& part) {

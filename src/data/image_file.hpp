@@ -37,17 +37,17 @@ struct Opened {
   bool rotated = false;
 };
 
-/// The same, but a plain JPEG is decoded only when and where it is read. Its bytes must last until
-/// then; `owner` is kept for that.
+/// Like `decode_image`, but a plain JPEG is decoded lazily, and only in the part that is read. Its
+/// bytes must stay valid until then; the result holds `owner` for that purpose.
 Opened open_image(std::string_view bytes, Pixels wanted,
                   std::shared_ptr<const void> owner = nullptr);
 
 std::string encode_image(const cv::Mat& pixels, ImageFormat format);
 
-/// Whether the name ends like an image's.
+/// Whether the path has the extension of an image file.
 bool has_image_extension(const std::string& path);
 
-/// Fails for a picture too large to hold. Decoders call it before they allocate.
+/// Fails for an image that is too large to hold. Decoders call it before they allocate.
 void check_image_size(std::size_t width, std::size_t height);
 
 /// "640x480": width first, as people say it.

@@ -114,7 +114,8 @@ ImageHeader read_jpeg_header(std::string_view bytes) {
 cv::Mat decode_jpeg(std::string_view bytes, bool grey, const cv::Rect& part) {
   Codec<jpeg_decompress_struct> codec;
   cv::Mat pixels;
-  // With a margin, because colours at the edge of what is decoded are interpolated differently.
+  // Decode with a margin, because colours at the edge of the decoded part
+  // are interpolated differently.
   JDIMENSION left = std::max(part.x - kWidestBlock, 0);
   codec.escape.guard([&, jpeg = &codec.state] {
     const cv::Size size = start_reading(jpeg, bytes).size;

@@ -41,7 +41,7 @@ LabelHistogram::Counts count_labels(const Sample& sample, int classes) {
   return counts;
 }
 
-// The smallest scale is the one that may not cover the crop.
+// Fixes the random scale at its minimum, where an image is most likely to be smaller than the crop.
 TransformConfig at_smallest_scale(TransformConfig config) {
   Geometry& g = config.geometry;
   if (g.scale_chance > 0 && (g.scale_min < 1 || g.scale_chance >= 1)) {

@@ -25,8 +25,8 @@ struct LabelHistogram {
   std::map<float, Entry> labels;
 };
 
-/// Reads and augments every sample, and returns those that can be trained on. Padding that may
-/// occur counts as the void label, with no pixels.
+/// Reads and augments every sample, and returns those that can be trained on. If samples may be
+/// padded, the histogram gets the void label with a count of 0.
 SourcePointer scan_dataset(const SourcePointer& source, const TransformConfig& config, int threads,
                            LabelHistogram& label_histogram, Problems& problems);
 

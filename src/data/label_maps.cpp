@@ -37,7 +37,7 @@ bool look_like_label_maps(const ImageList& list) {
       const Look look = look_of(read_file(list.path(i)));
       if (look == Look::kPicture) return false;
       any |= look == Look::kLabels;
-    } catch (const Error&) {  // in colour, or a bad file that the conversion will name
+    } catch (const Error&) {  // a colour image, or a bad file that the conversion will report
       return false;
     }
   }

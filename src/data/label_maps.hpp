@@ -5,7 +5,7 @@
 namespace caffe {
 
 /// Whether the first few files all hold small whole numbers, or indices into a palette of colours.
-/// Read as pictures, those would be rescaled, cut or blended.
+/// If they were read as ordinary images, those values would be rescaled, truncated or interpolated.
 bool look_like_label_maps(const ImageList& list);
 
 }  // namespace caffe

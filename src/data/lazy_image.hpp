@@ -12,7 +12,7 @@ class LazyImage {
   enum class Cost { kCopy, kDecoding };
 
   LazyImage() = default;
-  /// Pixels that it took decoding or resizing to get.
+  /// Wraps pixels that have already been decoded or resized.
   LazyImage(const cv::Mat& pixels)
       : LazyImage(
             pixels.size(), [pixels](const cv::Rect& part) { return pixels(part); },
@@ -22,7 +22,7 @@ class LazyImage {
 
   cv::Size size() const { return size_; }
   bool empty() const { return size_.empty(); }
-  /// What it would take to open and read it again.
+  /// The cost of opening and reading the image again.
   Cost cost() const { return cost_; }
 
   /// The pixels may be shared, and must not be changed.

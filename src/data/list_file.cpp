@@ -33,7 +33,7 @@ std::string unquoted(std::string_view text) {
 
 ImageList read_lines(const std::string& file, std::string root) {
   const std::string whole = read_text_file(file);
-  // Caffe puts the root in front of each name, so one that is no folder may start a file name.
+  // Caffe prepends the root to each name, so a root that is not a folder is a file name prefix.
   std::error_code ignored;
   if (!root.ends_with('/') && std::filesystem::is_directory(root, ignored)) root += '/';
   ImageList list{file, std::move(root)};
@@ -102,7 +102,8 @@ void split_off_sequence(ImageList::Entry& entry, const std::string& file,
   entry.name = unquoted(path);
 }
 
-// Paths may have blanks, so the first ends with its extension. Returns the second.
+// Splits a line of two paths, and returns the second. Paths may contain spaces, so the first one
+// ends at its image extension.
 std::string split_off_path(ImageList::Entry& entry, const std::string& file) {
   const std::string text = entry.name;
   for (std::size_t gap = 0;

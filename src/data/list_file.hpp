@@ -21,8 +21,8 @@ struct ImageList {
 
   /// One path on each line.
   static ImageList read_paths(const std::string& file, std::string root);
-  /// A path and then a class number on each line, parted by blanks, a comma or a semicolon.
-  /// Bad lines go to `problems`, if given, and are left out.
+  /// A path and then a class number on each line, separated by spaces, a comma or a semicolon. Bad
+  /// lines go to `problems`, if given, and are left out.
   static ImageList read_labelled(const std::string& file, std::string root,
                                  Problems* problems = nullptr);
   /// A path and then one or more class numbers, none of them the `blank`.

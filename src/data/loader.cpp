@@ -43,7 +43,7 @@ class Order {
   std::vector<Index> permutation_;
 };
 
-// One batch in the making. Items are claimed one at a time; whoever finishes the last packs it.
+// A batch being loaded. Threads claim its items one at a time; the one that finishes last packs it.
 struct Job {
   Batch batch;
   std::vector<Sample> samples;
@@ -118,7 +118,7 @@ class Loader::Pool {
     try {
       return augment_.vary(cached ? stored : cache_.offer(index, augment_.prepare(stored)),
                            random_.derive(position));
-    } catch (const std::exception& error) {  // OpenCV's too
+    } catch (const std::exception& error) {  // this includes OpenCV's exceptions
       fail(source->describe(index), ": ", error.what());
     }
   }

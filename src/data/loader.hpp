@@ -20,7 +20,7 @@ struct Batch {
 
   Index number = -1;
   Part images, labels;
-  Part valid_lengths;          ///< of lines of text: the share of the width that each takes
+  Part valid_lengths;  ///< for lines of text: the fraction of the batch's width that each takes
   std::vector<Index> samples;  ///< their positions in the source
 };
 
@@ -28,8 +28,8 @@ struct LoaderResources {
   int threads = 1;
   std::size_t cache_bytes = 0;
   SpanSink* spans = nullptr;
-  std::string name;  ///< for its threads' tracks
-  Index stride = 1;  ///< from each batch that is asked for to the next
+  std::string name;  ///< names its threads' tracks in a trace
+  Index stride = 1;  ///< the difference between the numbers of consecutive requested batches
 };
 
 /// Decodes and augments batches on a pool of threads, ahead of the caller.

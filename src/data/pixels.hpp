@@ -6,7 +6,7 @@ namespace caffe {
 enum class Pixels {
   kColour,    ///< 8-bit BGR, turned upright
   kGrey,      ///< 8-bit, turned upright
-  kAsStored,  ///< whichever of those two the file is
+  kAsStored,  ///< colour or grey, as the file stores it
   kLabels,    ///< class numbers in 8 or 16 bits, never converted; a palette gives its indices
 };
 

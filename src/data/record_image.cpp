@@ -7,7 +7,7 @@
 namespace caffe {
 namespace {
 
-// Headers for the planes of an array. They do not own it.
+// Views of the planes of a CHW array. They do not own its memory.
 std::vector<cv::Mat> planes_of(const void* nchw, int depth, int channels, cv::Size size) {
   auto* bytes = static_cast<uchar*>(const_cast<void*>(nchw));
   const std::size_t plane_bytes = std::size_t{1} * size.area() * CV_ELEM_SIZE1(depth);

@@ -1,4 +1,4 @@
-// Between database records, which are planar, and images, which are interleaved.
+// Conversion between database records, which are CHW, and images, which are interleaved (HWC).
 #pragma once
 
 #include "data/image_file.hpp"
@@ -6,20 +6,20 @@
 
 namespace caffe {
 
-/// Decodes an encoded record as `wanted`; any other keeps its channels, as bytes or floats.
-/// The picture refers to the record's bytes.
+/// Decodes an encoded record as `wanted`; any other keeps its channels, as bytes or floats. The
+/// result refers to the record's bytes.
 LazyImage lazy_record_image(const RecordView& record, Pixels wanted);
 inline cv::Mat record_image(const RecordView& record, Pixels wanted) {
   return lazy_record_image(record, wanted).read();
 }
 
-/// Bytes for an 8-bit image, and floats for any other, so that no value is cut.
+/// Stores an 8-bit image as bytes, and any other as floats, so that no value is truncated.
 Record raw_record(const cv::Mat& image);
 
-/// From C x H x W values of OpenCV depth `depth`.
+/// Makes an image from C x H x W values of OpenCV depth `depth`.
 cv::Mat interleave(const void* nchw, int depth, int channels, cv::Size size);
 
-/// To C x H x W floats.
+/// Converts an image to C x H x W floats.
 std::vector<float> nchw_floats(const cv::Mat& image);
 
 }  // namespace caffe

@@ -65,8 +65,8 @@ void pick_pixels(const cv::Mat& from, const AxisFilter& down, const AxisFilter& 
   }
 }
 
-// Four channels at a time, however many there are: both rows have room for the excess, and what
-// it writes is overwritten by the next pixel.
+// It works on four channels at a time, however many there are. Both rows are padded for the excess,
+// and the next pixel overwrites the excess output.
 void filter_row(const float* row, const AxisFilter& across, int channels, float* out) {
   const int taps = across.taps;
   for (std::size_t first = 0; first < across.sources.size(); first += taps, out += channels) {

@@ -8,10 +8,11 @@
 
 namespace caffe {
 
-/// An image with its truth. They stay together from source to batch, so they cannot slip apart.
+/// An image with its ground truth. They stay together from source to batch, so they
+/// cannot be mismatched.
 struct Sample {
   cv::Mat image;      ///< interleaved bytes or floats
-  cv::Mat label_map;  ///< one channel; empty if the truth is `label`
+  cv::Mat label_map;  ///< one channel; empty if the ground truth is `label`
   int label = 0;
   /// One pixel with more channels than a cv::Mat can have; `image` holds them as a row.
   bool is_vector = false;
@@ -35,14 +36,14 @@ class Source {
  public:
   virtual ~Source() = default;
   virtual Index size() const = 0;
-  /// The result lasts as long as the source. Errors name the sample, but for those of reading it
-  /// later.
+  /// The result is valid as long as the source. Errors name the sample, except for those that are
+  /// raised later, when its pixels are read.
   virtual StoredSample open(Index i) const = 0;
   /// Opens and reads. Errors name the sample.
   Sample load(Index i) const;
   /// The classes on the sample's line, if it is from a list.
   virtual std::span<const int> listed_labels(Index /*i*/) const { return {}; }
-  /// The most of those that a line of text has; 0 for any other source.
+  /// The maximum number of labels of any line of text; 0 for any other kind of source.
   virtual Index longest_sequence() const { return 0; }
   /// The files or keys of a sample, for messages.
   virtual std::string describe(Index i) const = 0;

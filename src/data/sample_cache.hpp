@@ -8,14 +8,14 @@
 
 namespace caffe {
 
-/// Decoded samples, for any number of threads. The first to come stay for good: an epoch visits
-/// each sample once, so putting one out for another would gain nothing.
+/// A thread-safe cache of decoded samples. It never evicts: an epoch visits each sample once, so
+/// replacing one by another would gain nothing.
 class SampleCache {
  public:
   explicit SampleCache(std::size_t bytes) : room_(bytes) {}
 
   std::optional<StoredSample> find(Index i) const;
-  /// Decodes and keeps the sample, if that would save work and there is room. Returns its equal.
+  /// Decodes and caches the sample, if that saves work and it fits. Returns an equivalent sample.
   StoredSample offer(Index i, const StoredSample& sample);
 
  private:

@@ -15,7 +15,7 @@
 namespace caffe {
 namespace {
 
-// Puts the sample's name on errors; the name is built only then.
+// Adds the sample's name to errors. The name is built only if there is an error.
 template <class Collection, class Work>
 auto naming(const Collection& collection, Index i, const Work& work) {
   try {
@@ -155,7 +155,7 @@ class DatabasePairSource final : public Source {
     }
     warn_if_reordered(images_, labels_, [](const Database& database, Index i) {
       return database.key(i).substr(database.key(i).find('_') +
-                                    1);  // after convert_imageset's count
+                                    1);  // skip convert_imageset's index
     });
   }
 

@@ -1,4 +1,4 @@
-// The places that samples come from.
+// The sources of samples: image lists and databases.
 #pragma once
 
 #include <memory>
@@ -21,7 +21,7 @@ SourcePointer open_database(const std::string& path, Pixels pixels);
 SourcePointer open_database_pair(const std::string& images, const std::string& labels,
                                  Pixels pixels);
 
-/// Just these of its samples.
+/// A source with only the samples at the indices `kept`.
 SourcePointer selection(SourcePointer source, std::vector<Index> kept);
 /// Reads every sample once, and leaves out those that fail, with a warning and a count.
 SourcePointer without_unreadable(SourcePointer source, int threads);

@@ -30,7 +30,7 @@ struct Geometry {
   int crop_width = 0;  ///< if it is not square
   bool random_crop = false;
   bool mirror = false;
-  int classes = 0;  ///< labels from here on become void
+  int classes = 0;  ///< labels of this value or more become the void label
   std::optional<LabelSlice> label_slice;
 
   int crop_columns() const { return crop_width > 0 ? crop_width : crop; }
@@ -49,7 +49,7 @@ struct PixelNormalization {
 /// The mean of each channel of a mean image.
 std::vector<float> channel_averages(const Array& image);
 
-/// How lines of text are made alike within a batch.
+/// How lines of text are padded to the same size within a batch.
 struct LinePadding {
   int width_multiple, blank;
 };

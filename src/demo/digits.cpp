@@ -17,7 +17,7 @@ constexpr std::array kFonts = {cv::FONT_HERSHEY_SIMPLEX, cv::FONT_HERSHEY_DUPLEX
                                cv::FONT_HERSHEY_COMPLEX, cv::FONT_HERSHEY_TRIPLEX,
                                cv::FONT_HERSHEY_SCRIPT_COMPLEX};
 
-// Each digit has a font, size and place of its own.
+// Each digit has its own font, size and position.
 cv::Mat draw_line(const std::vector<int>& classes, Rng& rng) {
   const int paper = rng.pick(150, 240);
   const int ink = rng.pick(0, 80);

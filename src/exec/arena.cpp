@@ -19,7 +19,7 @@ void set_poisoned([[maybe_unused]] const void* address, [[maybe_unused]] std::si
 
 void Arena::reserve(std::size_t bytes) {
   if (bytes <= bytes_) return;
-  memory_.reset();  // first, so that the two blocks never add up
+  memory_.reset();  // free first, so that both blocks are never held at once
   bytes_ = 0;
   memory_ = device_.allocate(bytes);
   bytes_ = bytes;

@@ -9,14 +9,14 @@ namespace caffe {
 struct PassStatus {
   double loss = 0;
   Fault fault;
-  double packed[2] = {};  ///< a buffer for the all-reduce of both
+  double packed[2] = {};  ///< a buffer for the all-reduce of the loss and the fault flag
 };
 
 struct PassSettings {
   Index pass;
   Tracer* tracer = nullptr;
   Collective* ranks = nullptr;
-  bool is_replay = false;  ///< its losses and scores have been counted
+  bool is_replay = false;  ///< the steps are being run again, so losses and scores are not counted
 };
 
 /// A plan with addresses: every tensor of every step, ready to run.
@@ -33,7 +33,7 @@ class BoundPlan {
 
   /// The forward step of a layer with dynamic shapes. Its bottoms are ready there.
   std::size_t forward_step(int layer) const;
-  /// Has the layer of that step measure them.
+  /// Calls DynamicShape::measure on the layer of that step.
   void measure(std::size_t step, const PassSettings& settings) const;
 
  private:

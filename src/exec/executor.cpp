@@ -21,7 +21,7 @@ void check_count(const Array& array, const std::string& name) {
   }
 }
 
-// Those of the steps [begin, end) that run for these layers.
+// Narrows the steps [begin, end) to those that belong to these layers.
 std::pair<std::size_t, std::size_t> steps_of(const Plan& plan, std::size_t begin, std::size_t end,
                                              LayerSpan layers) {
   const auto is_outside = [&](std::size_t step) {

@@ -14,16 +14,16 @@ class Executor;
 
 struct ExecutorOptions {
   Random random;
-  bool backward = false;          ///< plan for gradients too
-  std::vector<std::string> keep;  ///< blobs to show besides the inputs and outputs
+  bool backward = false;          ///< also plan the backward pass
+  std::vector<std::string> keep;  ///< blobs to keep readable, besides the inputs and outputs
   /// A net to take weights from, by layer name, and to share activation memory with. Running
-  /// either net then ends the life of the other's blobs. If it is on another device, nothing is
+  /// either net then invalidates the other's blobs. If it is on another device, nothing is
   /// shared: see `copy_weights_from`.
   Executor* partner = nullptr;
-  bool plan_only = false;  ///< take no memory for activations: it will not be run
+  bool plan_only = false;  ///< allocate no activations, because the net will not be run
 };
 
-/// Layers `first` to `last`, both included. Less than all is only for a net that shows everything.
+/// Layers `first` to `last`, both included. Running only some layers needs Access::kEverything.
 struct LayerSpan {
   int first = 0, last = INT_MAX - 1;
 };
@@ -34,9 +34,9 @@ class Executor {
   Executor(const NetDescription& description, const NetContext& context,
            const ExecutorOptions& options);
 
-  /// As written, before any pass: node i is layer i.
+  /// The graph as written, before any graph pass: node i is layer i.
   const Graph& graph() const { return graph_; }
-  /// For the current shapes of the inputs.
+  /// The plan for the current shapes of the inputs.
   const Plan& plan() const { return *plan_; }
   Device& device() const { return context_.device; }
   Collective* ranks() const { return context_.ranks; }
@@ -44,9 +44,9 @@ class Executor {
   /// The last value of that name.
   ValueId find(const std::string& blob) const;
   std::optional<ValueId> find_input(const std::string& name) const;
-  /// Sorted by name.
+  /// The net's outputs, sorted by name.
   const std::vector<ValueId>& outputs() const { return outputs_; }
-  /// The first axis of the first blob: what a rate in images counts.
+  /// The first axis of the first blob. Rates in images per second are based on it.
   Index batch_size() const;
   std::size_t activation_bytes() const { return plan_->arena_bytes; }
 
@@ -59,27 +59,28 @@ class Executor {
   /// Gives the first layer that can be fed, such as MemoryData, its samples.
   void feed(const Array& data, const Array& labels);
 
-  /// Where a kept value lies until the next pass.
+  /// The tensor of a kept value. It is valid until the next forward or backward pass.
   Tensor blob(ValueId id) const;
-  /// Likewise its gradient, which has no address if nothing needs it.
+  /// The gradient of a kept value. It has no address if nothing needs it.
   Tensor gradient(ValueId id) const;
   Array read_blob(ValueId id) const;
   Array read_gradient(ValueId id) const;
 
-  // ---- Passes
+  // ---- Forward and backward
 
   /// Plans for the present shapes of the inputs, as `forward` does.
   void reshape();
-  /// `pass` selects the batch of the data layers, and the random numbers of the others. `prepare`
-  /// is the time to write to blobs, and comes again if the net has to start over with a new plan.
+  /// `pass` selects the batch of the data layers, and the random numbers of the other layers.
+  /// `prepare` is called when blobs may be written, and again if the net restarts with a new plan.
   void forward(Index pass, LayerSpan layers = {}, const std::function<void()>& prepare = {});
-  /// The one after the last that this layer ran. A pass that is run in parts thus stays one pass.
+  /// The number of this layer's next forward pass. A pass that is run in parts thus
+  /// keeps one number.
   Index next_pass(int layer) const { return passes_[layer] + 1; }
   Index forward_count() const { return forward_count_; }
   /// Adds the last forward pass to the running statistics.
   void update_statistics(LayerSpan layers = {});
-  /// Adds to the parameters' gradients. Unless the net shows everything, it consumes the forward
-  /// pass.
+  /// Adds to the parameters' gradients. Without Access::kEverything, each call needs its
+  /// own forward pass.
   void backward(LayerSpan layers = {}, const std::function<void(const Node&)>& after_each = {});
 
   // ---- Losses and faults (faults.cpp)
@@ -87,20 +88,22 @@ class Executor {
   enum class NonFinite { kFail, kAllow };
   /// Waits for the device, reports any fault, and returns the loss gathered since the last call.
   double collect_loss(NonFinite non_finite = NonFinite::kFail);
-  /// Hands that loss, times `factor`, to a place in device memory instead. It does not wait.
+  /// Like `collect_loss`, but it writes the loss times `factor` to device memory, and
+  /// does not wait.
   void move_loss(double* to, double factor);
   /// Waits for the device, and reports any fault.
   void check_faults();
-  /// The pass of the fault last reported. On an asynchronous device, later ones may have run.
+  /// The forward pass of the last reported fault. On an asynchronous device, later ones
+  /// may have run.
   Index faulty_pass() const { return faulty_pass_; }
-  /// In device memory, for kernels that must not act after a fault.
+  /// The fault record in device memory, for kernels that must not act after a fault.
   const Fault* fault() const { return &status()->fault; }
 
-  // ---- Upkeep
+  // ---- Maintenance
 
-  /// Takes the present weights of a partner that is on that other device.
+  /// Copies the current weights from a partner net that is on the device `owner`.
   void copy_weights_from(Device& owner);
-  /// Says that some parameter's values or gradient have other memory now.
+  /// Rebinds the plan. Call it after a parameter's values or gradient have moved to other memory.
   void parameters_moved() {
     if (bound_) bound_.emplace(plan_, memory_, device(), status());
   }
@@ -139,7 +142,7 @@ class Executor {
   std::optional<BoundPlan> bound_;
   std::size_t bound_arena_bytes_ = 0;  // the arena moves only when it grows
 
-  std::vector<Index> passes_;  // each layer's last
+  std::vector<Index> passes_;  // each layer's last forward pass
   Index forward_count_ = 0, faulty_pass_ = 0;
   Progress progress_ = Progress::kNothing;
   Tracer* tracer_ = nullptr;

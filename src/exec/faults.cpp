@@ -73,8 +73,8 @@ void Executor::report_label(const Fault& fault) const {
                 fault.bound - 1, ", in ", sample);
 }
 
-// Repeats the forward pass a step at a time, to find where the trouble starts. The fault has
-// blocked all updates since, so the weights are still that pass's.
+// Reruns the forward pass one step at a time, to find the first value that is not finite. The fault
+// has blocked all updates since, so the weights are still those of that pass.
 void Executor::report_divergence(const Fault& fault) {
   progress_ = Progress::kNothing;
   fetch_data(fault.pass, {});

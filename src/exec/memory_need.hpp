@@ -4,8 +4,8 @@
 
 namespace caffe {
 
-/// Fails, with the figures, unless there is room for the weights and gradients that the graph does
-/// not have yet; and, if it is to run, for its inputs and so much more arena.
+/// Fails, with the figures, unless the device has memory for the weights and gradients that are not
+/// allocated yet. If `arena_bytes` is given, that much more arena and the inputs must fit too.
 void require_memory(const Graph& graph, std::optional<std::size_t> arena_bytes,
                     const Device& device);
 

@@ -31,15 +31,15 @@ struct Step {
     kUpdateStatistics,
     kBackward,
     kRelayout,  ///< top = bottom, in the other layout
-    kCast,      ///< the same, to or from float32
-    kCopy,      ///< the same, with no change of layout or element type
+    kCast,      ///< top = bottom, converted to or from float32
+    kCopy,      ///< top = bottom, with no change of layout or element type
     kAdd,       ///< top = bottom 0 + bottom 1
     kFill,      ///< top = constant
     kAddLoss,   ///< loss += constant * sum(bottom)
   };
 
   Kind kind;
-  int node;  ///< on whose behalf it runs
+  int node;  ///< the node that the step belongs to
   std::vector<Operand> bottoms, tops, saved, top_gradients, bottom_gradients;
   float constant = 0;
   /// The step still works if its result is stored over one of the operands in `overwritable`.
@@ -64,22 +64,22 @@ void for_slots(AnyStep& step, const Visit& visit) {
 }
 
 struct Plan {
-  Graph graph;  ///< after the passes
+  Graph graph;  ///< after the graph passes
   std::vector<Slot> slots;
-  /// The forward pass, then the updates of state, then the backward pass.
+  /// The forward pass, then the updates of running statistics, then the backward pass.
   std::vector<Step> steps;
   std::size_t statistics_begin = 0, backward_begin = 0;
-  std::vector<SlotId> data, gradients;  ///< for each value
-  std::size_t recomputed_steps = 0;     ///< of the forward pass, within the backward pass
+  std::vector<SlotId> data, gradients;  ///< the slots of each value and of its gradient
+  std::size_t recomputed_steps = 0;     ///< the forward steps that the backward pass recomputes
   std::size_t arena_bytes = 0;
-  std::size_t forward_bytes = 0;  ///< the most of it that is in use during the forward pass
-  Graph written;                  ///< before the passes, with this plan's shapes
+  std::size_t forward_bytes = 0;  ///< the peak use of the arena during the forward pass
+  Graph written;                  ///< before the graph passes, with this plan's shapes
 };
 
 /// Orders the work of a graph, adding changes of layout and of element type, and sums of gradients.
 Plan schedule(Graph graph);
 
-/// Places the slots in one arena. With `reuse`, those whose lifetimes do not meet may overlap.
+/// Places the slots in one arena. With `reuse`, slots with disjoint lifetimes may share memory.
 void assign_storage(Plan& plan, bool reuse);
 
 }  // namespace caffe

@@ -8,15 +8,16 @@ namespace caffe {
 using PlanPointer = std::shared_ptr<const Plan>;
 
 /// Compiles a graph into plans: graph passes, schedule, storage, and recomputation if memory is
-/// short. It remembers the plans for the shapes that it met last.
+/// short. It caches the plans for the most recently used shapes.
 class Planner {
  public:
   explicit Planner(const NetContext& context);
   ~Planner();
 
-  /// For the present shapes of the graph's sources and of its layers with dynamic shapes.
+  /// The plan for the current shapes of the graph's sources and of its layers with dynamic shapes.
   PlanPointer plan(const Graph& graph);
-  /// For the forward pass up to and including that layer, whatever shapes the later ones accept.
+  /// A plan for the forward pass up to and including `layer`. Later layers need not
+  /// accept the shapes.
   PlanPointer plan_through(Graph graph, int layer) const;
 
  private:

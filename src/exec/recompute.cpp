@@ -10,10 +10,10 @@ constexpr std::size_t kNever = SIZE_MAX;
 // Moving a byte takes about as long as this many multiply-adds.
 constexpr double kByteCost = 4;
 
-// For each slot: whether the backward pass makes it again, if it needs it.
+// For each slot: whether it is freed early, and recomputed if the backward pass needs it.
 using Dropped = std::vector<bool>;
 
-// What the backward pass needs of the forward pass, and what could be done without.
+// The activations that the backward pass needs, and the ways to drop some of them.
 class SavedActivations {
  public:
   explicit SavedActivations(const Plan& plan)
@@ -40,15 +40,15 @@ class SavedActivations {
   std::size_t producer(SlotId id) const { return slots_[id].producer; }
   const std::vector<SlotId>& made_by(std::size_t step) const { return made_by_[step]; }
 
-  /// What it takes to run a step, in multiply-adds.
+  /// The cost of running a step, in multiply-adds.
   double cost(std::size_t step) const {
     double moved = 0;
     for_slots(plan_.steps[step], [&](SlotId id) { moved += static_cast<double>(bytes(id)); });
     return multiply_adds(step) + kByteCost * moved;
   }
 
-  /// Ever more of what is quick to make from things that are there anyway, as is BatchNorm's top
-  /// from its bottom. The early ones go first, since they would be held longest.
+  /// Choices that drop more and more of the activations that are cheap to recompute from saved
+  /// ones, such as BatchNorm's top. Early ones are dropped first, since they would be held longest.
   std::vector<Dropped> cheap_choices() const {
     constexpr std::size_t kChoices = 16;
     Dropped dropped(slots_.size());
@@ -74,14 +74,14 @@ class SavedActivations {
   }
 
   /// Cuts the forward pass into segments, and keeps only what crosses a cut. While a segment is
-  /// being repeated, what was kept before it and all that is in it must fit in the budget.
+  /// being recomputed, its own activations and those kept before it must fit in the budget.
   std::optional<Dropped> segments_within(std::size_t budget) const {
     const std::size_t steps = made_by_.size();
     std::vector<Cut> cuts(steps + 1);
     cuts[0].kept = 0;
     for (std::size_t end = 1; end < steps; ++end) cuts[end] = best_cut(cuts, end, budget);
 
-    // The last segment is needed at once, and so is not repeated; the longer it is, the better.
+    // The last segment is needed at once, and so is not recomputed; the longer it is, the better.
     std::size_t end = kNever;
     std::size_t inside = 0;
     for (std::size_t begin = steps; begin-- > 0;) {
@@ -104,7 +104,7 @@ class SavedActivations {
     bool needed = false;
   };
   struct Cut {
-    std::size_t kept = kNever;  ///< the least that crosses this cut or an earlier one
+    std::size_t kept = kNever;  ///< the minimum bytes that cross this cut or an earlier one
     std::size_t previous = 0;
   };
 
@@ -128,8 +128,8 @@ class SavedActivations {
     return slots_[id].last_forward >= cut || !can_drop(id);
   }
 
-  // By then, sources have moved on and shared statistics have been updated. A layer without
-  // gradients may be keeping count.
+  // Some steps cannot be recomputed. By the backward pass, sources have moved to another batch and
+  // shared statistics have been updated. A layer without gradients may be accumulating counts.
   bool can_drop(SlotId id) const {
     const Step& step = plan_.steps[producer(id)];
     const Node& node = plan_.graph.nodes[step.node];
@@ -160,7 +160,8 @@ class SavedActivations {
   std::set<const Parameter*> updated_;
 };
 
-// A plan in which each backward step is preceded by the forward steps that make what it lacks.
+// Builds a plan in which each backward step is preceded by the forward steps that recompute
+// its dropped operands.
 class Recomputation {
  public:
   Recomputation(const Plan& original, const SavedActivations& saved, const Dropped& dropped)
@@ -213,7 +214,7 @@ class Recomputation {
   std::vector<SlotId> copies_;
 };
 
-// Rounded up, so that it can be given back as the limit.
+// Formats a size for -memory_limit, rounded up so that the printed limit is enough.
 std::string as_limit(std::size_t bytes) {
   const bool small = bytes < 10'000'000;
   return concat(divide_up(static_cast<Index>(bytes), small ? 1000 : 1'000'000), small ? "k" : "M");
@@ -221,7 +222,8 @@ std::string as_limit(std::size_t bytes) {
 
 }  // namespace
 
-// The choices do not depend on the limit, so the least of them is sure to be found again.
+// The choices do not depend on the limit, so the minimum limit that the error names is
+// sure to work.
 Plan fit_within(const Plan& plan, std::size_t limit, bool reuse) {
   const SavedActivations saved(plan);
   std::vector<Dropped> choices = saved.cheap_choices();

@@ -50,7 +50,7 @@ class Scheduler {
 
   Operand as_stored(SlotId slot) const { return {plan_.slots[slot].type, slot}; }
 
-  // The slot's contents as another type, which is made at most once.
+  // The slot's contents converted to another type. Each conversion is done at most once.
   SlotId converted(Step::Kind kind, SlotId slot, const TensorType& type) {
     const auto [entry, is_new] = converted_.try_emplace({slot, type.layout, type.element});
     if (is_new) {
@@ -226,7 +226,7 @@ class Scheduler {
 
   Plan plan_;
   int current_ = 0;
-  std::vector<std::size_t> forward_steps_;  // for each node
+  std::vector<std::size_t> forward_steps_;  // each node's forward step
   std::map<std::tuple<SlotId, Layout, Element>, SlotId> converted_;
 };
 

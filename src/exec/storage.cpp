@@ -13,7 +13,7 @@ namespace {
 constexpr std::size_t kAlignment = 256;
 constexpr std::size_t kMaxToPackTightly = 4000;
 
-// A stretch of the arena, from the first step that uses it to the last.
+// A range of the arena, which is live from the first step that uses it to the last.
 struct Block {
   std::size_t bytes = 0;
   std::size_t first = SIZE_MAX, last = 0;
@@ -65,7 +65,7 @@ std::size_t place_largest_first(std::vector<Block>& blocks) {
     if (block.bytes > 0) waiting.push_back(&block);
   }
   std::ranges::stable_sort(waiting, std::greater(), &Block::bytes);
-  std::vector<Block> placed;  // by offset
+  std::vector<Block> placed;  // sorted by offset
   std::size_t total = 0;
   for (Block* block : waiting) {
     for (const Block& other : placed) {
@@ -80,10 +80,10 @@ std::size_t place_largest_first(std::vector<Block>& blocks) {
   return total;
 }
 
-// In order of birth, each in the smallest gap that holds it. It packs less tightly, but takes time
-// about in proportion to the blocks, and not to their square.
+// Places blocks in order of first use, each in the smallest gap that holds it. This packs less
+// tightly, but takes about linear time in the number of blocks, not quadratic.
 std::size_t place_in_order(std::vector<Block>& blocks) {
-  std::vector<std::tuple<std::size_t, bool, Block*>> events;  // at one time, deaths come first
+  std::vector<std::tuple<std::size_t, bool, Block*>> events;  // within a step, frees come first
   for (Block& block : blocks) {
     if (block.bytes > 0)
       events.insert(events.end(), {{block.first, true, &block}, {block.last + 1, false, &block}});
@@ -118,7 +118,7 @@ std::size_t place_in_order(std::vector<Block>& blocks) {
 }
 
 std::size_t peak_before(const std::vector<Block>& blocks, std::size_t end) {
-  std::vector<std::size_t> live(end + 1);  // first its changes, which may wrap around
+  std::vector<std::size_t> live(end + 1);  // differences at first, which may wrap around
   for (const Block& block : blocks) {
     live[std::min(block.first, end)] += block.bytes;
     live[std::min(block.last + 1, end)] -= block.bytes;

@@ -26,7 +26,7 @@ std::string temporary_name(const fs::path& target) {
   return target.parent_path() / concat(".", name, kTemporaryEnding);
 }
 
-// The writer before us may have renamed or removed it while we waited for the lock.
+// The previous writer may have renamed or removed the file while we waited for the lock.
 bool is_still_named(int descriptor, const std::string& path) {
   struct stat held {};
   struct stat named {};
@@ -46,7 +46,7 @@ AtomicFile::AtomicFile(const std::string& target, Kind kind)
         open(path_.c_str(),
              O_CLOEXEC | O_NOFOLLOW | (folder ? O_RDONLY | O_DIRECTORY : O_WRONLY | O_CREAT), 0666);
     if (descriptor_ < 0) fail_system("write", target, errno);
-    // Some file systems have no locks. There, we go on without.
+    // On a file system that has no locks, we continue without one.
     const bool taken =
         flock(descriptor_, LOCK_EX | (folder ? LOCK_NB : 0)) != 0 && errno == EWOULDBLOCK;
     if (!taken && is_still_named(descriptor_, path_)) return;

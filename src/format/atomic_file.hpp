@@ -5,15 +5,15 @@
 
 namespace caffe {
 
-/// The unfinished form of a file or folder: FOLDER/.NAME.partial, hidden from patterns such as
-/// snapshot_*. Its writer holds a lock on it, so one that a killed process left is taken over by
-/// the next writer of that name. It is removed unless it is published.
+/// A file or folder that is written under a temporary name, FOLDER/.NAME.partial, which is hidden
+/// from patterns such as snapshot_*. The writer holds a lock on it, so the next writer can take
+/// over one that a killed process left. It is removed unless it is published.
 class AtomicFile {
  public:
   enum class Kind { kFile, kFolder };
 
-  /// Waits for another writer of a file, and fails if a folder has one. What is in it is left
-  /// there.
+  /// If another process is writing the target, this waits for a file, and fails for a folder. It
+  /// does not clear what an earlier writer left.
   AtomicFile(const std::string& target, Kind kind);
   AtomicFile(const AtomicFile&) = delete;
   AtomicFile& operator=(const AtomicFile&) = delete;
@@ -23,7 +23,7 @@ class AtomicFile {
   /// Replaces a file's contents, syncs them, and gives it its final name.
   void publish_file(std::string_view bytes);
 
-  /// Removes the abandoned drafts of all files whose paths start like this.
+  /// Removes the abandoned temporary files of all targets whose paths start with `prefix`.
   static void sweep(const std::string& prefix);
 
  private:
@@ -32,7 +32,7 @@ class AtomicFile {
   bool published_ = false;
 };
 
-/// Renames, durably.
+/// Renames `finished` to `path`, and syncs the folder so that the rename survives a crash.
 void publish(const std::string& finished, const std::string& path);
 
 /// Returns the system's error code, or 0.

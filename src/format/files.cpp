@@ -66,7 +66,7 @@ std::string read_file(const std::string& path) {
   if (file.get() < 0 || fstat(file.get(), &status) != 0) fail_system("read", path, errno);
   std::string bytes;
   std::size_t size = 0;
-  while (true) {  // to the end, for a pipe has no size
+  while (true) {  // read to the end, because a pipe has no size
     if (size == bytes.size()) {
       const auto expected = max<std::size_t>(status.st_size, size);
       if (expected > kLargestFile) fail(path, " is larger than the limit of 2 GB");

@@ -9,8 +9,8 @@ namespace caffe {
 
 std::string read_file(const std::string& path);
 
-/// As UTF-8 without a byte order mark, whether it was saved as UTF-8, UTF-16 or UTF-32. The bytes
-/// of an 8-bit encoding pass through unchanged. Fails for a binary file.
+/// Returns UTF-8 without a byte order mark, whether the file is in UTF-8, UTF-16 or UTF-32. The
+/// bytes of an 8-bit encoding are unchanged. Fails for a binary file.
 std::string read_text_file(const std::string& path);
 
 /// Writes under a temporary name, syncs and renames: `path` is whole or untouched, even if the

@@ -49,7 +49,7 @@ void check_read(herr_t status, const std::string& path, const std::string& name)
 
 }  // namespace
 
-// The library would print a stack of its own with each error.
+// This also stops the library from printing its own stack trace with each error.
 void require_hdf5() { H5Eset_auto(H5E_DEFAULT, nullptr, nullptr); }
 
 Hdf5Reader::Hdf5Reader(std::string path) : path_(std::move(path)) {
@@ -98,7 +98,7 @@ std::string Hdf5Reader::text(const std::string& name) const {
   return characters.data();
 }
 
-// Built in memory, so that it reaches the disk as every other file does.
+// The file is built in memory, so that `write_file` can write it atomically.
 void write_hdf5(const std::string& path, const std::vector<std::string>& names,
                 const std::vector<Array>& arrays) {
   require_hdf5();

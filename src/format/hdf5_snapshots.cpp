@@ -12,7 +12,7 @@ bool holds(const Hdf5Reader& file, const std::string& name) {
   return std::ranges::count(file.names(), name) > 0;
 }
 
-// GROUP/0, GROUP/1 and so on.
+// Reads the datasets GROUP/0, GROUP/1 and so on.
 std::vector<Array> numbered_arrays(const Hdf5Reader& file, const std::string& group) {
   std::vector<Array> arrays;
   while (holds(file, concat(group, '/', arrays.size())))

@@ -82,7 +82,8 @@ void upgrade_v0(V1LayerParameter& layer) {
 // A `padding` layer becomes the pad of the layers that read it.
 class V0Padding {
  public:
-  /// Says whether the layer is one, and so is dealt with.
+  /// Returns true for a padding layer, which is then dropped. Any other layer gets
+  /// its bottoms' pad.
   bool absorb(V1LayerParameter& layer) {
     if (layer.layer().type() == "padding") {
       if (layer.bottom_size() != 1 || layer.top_size() != 1)

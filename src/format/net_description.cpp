@@ -47,7 +47,7 @@ void read_precision(const Settings& block, const std::string& prefix, NetDescrip
   }
 }
 
-// The pass that quantizes reads these fields only after the layers have been built.
+// The quantization rewrite reads these fields only after the layers have been built.
 Settings read_quantization(const Settings& net, const std::vector<Settings>& layers) {
   std::vector<std::string> names;
   for (const Settings& layer : layers) {

@@ -20,7 +20,7 @@ struct LayerSpec {
   std::string name, type;
   std::vector<std::string> bottoms, tops;
   NetPhase phase;
-  int position = -1;  ///< among all the layers of its file
+  int position = -1;  ///< its index among all the layers of its file
 };
 
 struct NetDescription {

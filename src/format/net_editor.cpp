@@ -107,7 +107,7 @@ bool NetEditor::go_together(const LayerSpec& one, const LayerSpec& other) const 
   return state_->rules(one) == state_->rules(other);
 }
 
-// In two parts, since the fields that are numbered after the layers belong at the top too.
+// The layers are printed separately, so that fields with higher numbers also come before them.
 std::string NetEditor::text() const {
   NetParameter head = state_->net;
   head.clear_layer();

@@ -7,8 +7,8 @@
 
 namespace caffe {
 
-/// Changes a copy of a net file, with all its variants. Layers are named by their specs in one of
-/// those; a change also reaches their twins, the layers of the same name and type in the others.
+/// Edits a copy of a net file, with all its variants. A layer is identified by its spec in one
+/// variant. An edit also applies to its twins: the layers of the same name and type in the others.
 class NetEditor {
  public:
   NetEditor(const Settings& file, const NetDescription& variant);
@@ -24,9 +24,9 @@ class NetEditor {
   void rename_top(const LayerSpec& layer, const std::string& from, const std::string& to);
   void remove(const LayerSpec& layer);
 
-  /// Whether a layer that has no part in the variant reads the blob, between these positions.
+  /// Whether a layer outside the variant, between these positions, reads the blob.
   bool is_read_elsewhere(const std::string& blob, int after = -1, int before = INT_MAX) const;
-  /// Whether the rules of the two, with their twins, put them in the same variants.
+  /// Whether the include and exclude rules put both layers, with their twins, in the same variants.
   bool go_together(const LayerSpec& one, const LayerSpec& other) const;
 
   std::string text() const;

@@ -4,7 +4,7 @@
 
 namespace caffe {
 
-// OpenCV's conversion keeps infinities and NaNs, which Highway's portable one does not.
+// OpenCV's conversion keeps infinities and NaNs, which Highway's generic one does not.
 std::vector<float> unpack_float16(std::string_view bytes) {
   std::vector<float> values(bytes.size() / 2);
   if (values.empty()) return values;

@@ -1,4 +1,4 @@
-// Numbers that lie in a file one after another.
+// Decoding packed arrays of numbers.
 #pragma once
 
 #include <bit>
@@ -10,7 +10,7 @@ namespace caffe {
 
 static_assert(std::endian::native == std::endian::little, "files are read as they lie");
 
-/// All the whole values among the bytes, which are little-endian.
+/// Converts little-endian values to floats. An incomplete value at the end is ignored.
 template <class Stored>
 std::vector<float> unpack(std::string_view bytes) {
   std::vector<float> values(bytes.size() / sizeof(Stored));
@@ -22,7 +22,7 @@ std::vector<float> unpack(std::string_view bytes) {
   return values;
 }
 
-/// The same for IEEE binary16.
+/// Converts little-endian IEEE binary16 values to floats.
 std::vector<float> unpack_float16(std::string_view bytes);
 
 }  // namespace caffe

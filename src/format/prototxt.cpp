@@ -34,9 +34,9 @@ struct Surroundings {
     int line;
   };
 
-  std::vector<Opening> blocks;  ///< open there, outermost first
+  std::vector<Opening> blocks;  ///< the blocks that are open there, outermost first
   std::string layer;
-  std::string field;  ///< the last one named before it
+  std::string field;  ///< the last field named before the position
   int field_line = 0;
   bool unclosed = false;  ///< whether the file ends inside a block
 };
@@ -50,7 +50,7 @@ Surroundings survey(const std::string& text, Position target) {
   Surroundings here;
   std::optional<Surroundings> found;
   std::string word;
-  std::size_t layer_depth = 0;  // of the innermost open layer, or 0
+  std::size_t layer_depth = 0;  // the depth of the innermost open layer, or 0
   bool in_target_layer = false;
   while (tokens.Next()) {
     const pb::io::Tokenizer::Token& token = tokens.current();
@@ -77,7 +77,7 @@ Surroundings survey(const std::string& text, Position target) {
                layer_depth > 0 && here.blocks.size() == layer_depth) {
       here.layer.clear();
       pb::io::Tokenizer::ParseStringAppend(token.text, &here.layer);
-      if (in_target_layer && found->layer.empty()) found->layer = here.layer;  // named later
+      if (in_target_layer && found->layer.empty()) found->layer = here.layer;  // name comes later
     }
   }
   Surroundings result = found.value_or(here);
@@ -146,7 +146,7 @@ std::size_t typographic_quote(std::string_view text, int line) {
   location.fail(about_value ? around.field + ": " : "", complaint.message);
 }
 
-// Before parsing, in which an empty block of two bytes takes hundreds.
+// This runs before parsing, which needs hundreds of bytes of memory for each two-byte empty block.
 void check_limits(const std::string& text, const std::string& file) {
   constexpr int kDeepest = 32;
   constexpr int kMaxLayers = 100'000;
@@ -158,7 +158,7 @@ void check_limits(const std::string& text, const std::string& file) {
   int depth = 0;
   int layers = 0;
   int blocks = 0;
-  int layer_depth = -1;  // where the blocks that open now are layers
+  int layer_depth = -1;  // the depth at which a block that opens now is a layer
   while (tokens.Next() && ignored.message.empty()) {
     const pb::io::Tokenizer::Token& token = tokens.current();
     if (token.type == pb::io::Tokenizer::TYPE_IDENTIFIER &&

@@ -17,7 +17,7 @@ struct Prototxt {
   LayerOrigins origins;
 };
 
-/// Nets come back in today's syntax.
+/// Nets in an older syntax are upgraded.
 Prototxt parse_prototxt(const std::string& text, std::string_view message, const std::string& file);
 
 }  // namespace caffe

@@ -96,7 +96,8 @@ struct Settings::Block {
   const pb::Message& message;
   const pb::TextFormat::ParseInfoTree* lines;  // null where the file has nothing to point at
   SourceLocation location;
-  const pb::Descriptor* written = message.GetDescriptor();  // another type, in an upgraded net
+  // As in the file; it differs in an upgraded net.
+  const pb::Descriptor* written = message.GetDescriptor();
 };
 
 std::string prototxt_string(const std::string& text) {

@@ -36,7 +36,7 @@ class Settings {
   float number(std::string_view field) const;
   /// A string, or the name of an enum value.
   std::string text(std::string_view field) const;
-  /// A block that the file leaves out is full of defaults.
+  /// If the file omits the block, all its fields have their defaults.
   Settings block(std::string_view field) const;
 
   std::vector<bool> flags(std::string_view field) const;
@@ -59,16 +59,16 @@ class Settings {
   const SourceLocation& location() const;
   SourceLocation location(std::string_view field, int index = 0) const;
 
-  /// Takes a field, with all that is inside it, as dealt with.
+  /// Marks a field and everything inside it as handled, so that `warn_unread` ignores it.
   void skip(std::string_view field) const;
-  /// Warns, once for each kind, of fields that are set to no purpose, because nothing read them.
+  /// Warns of fields that the file sets but that nothing has read, once for each kind of field.
   void warn_unread() const;
 
   /// The fields that the file sets and that something has read.
   std::vector<std::string> used_fields() const;
   /// A field as one line of prototxt.
   std::string print(std::string_view field) const;
-  /// All its fields, likewise.
+  /// All the block's fields as one line of prototxt.
   std::string print() const;
 
   struct Block;
@@ -80,7 +80,7 @@ class Settings {
   std::shared_ptr<const Block> block_;
 };
 
-/// Any text as a string of prototxt, with its quotes.
+/// Quotes and escapes text as a prototxt string.
 std::string prototxt_string(const std::string& text);
 
 }  // namespace caffe

@@ -53,7 +53,7 @@ void to_blob(const Array& array, BlobProto& blob) {
   blob.mutable_data()->Add(array.values.begin(), array.values.end());
 }
 
-// Names the usual things that turn up in place of a binary file.
+// Reads a binary file, with a specific error for an empty file or a Git LFS pointer.
 std::string read_binary(const std::string& path) {
   std::string bytes = read_file(path);
   if (bytes.empty()) fail(path, " is empty (0 bytes)");
@@ -115,7 +115,7 @@ LayerWeights to_weights(const StoredNet::Layer& layer) {
   return weights;
 }
 
-// The generated parser would copy the pixels, so it is given only what lies around them.
+// The generated parser would copy the pixels, so it is given only the other fields.
 std::optional<std::string_view> parse_all_but_data(std::string_view value, Datum& datum) {
   using Wire = google::protobuf::internal::WireFormatLite;
   if (value.size() > kLargestMessage) fail("the record is larger than the limit of 2 GB");

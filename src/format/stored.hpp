@@ -18,7 +18,8 @@ struct LayerWeights {
   std::vector<Array> blobs;
   /// Written by NVCaffe or a later caffe-jacinto, which order BatchNorm's blobs their own way.
   bool nvcaffe_order = false;
-  std::string quantization;  ///< to write: the fields of its `quantization_param`, as prototxt
+  /// Only for writing: the fields of its `quantization_param`, as prototxt.
+  std::string quantization;
 };
 
 struct Caffemodel {
@@ -52,7 +53,7 @@ struct Checkpoint {
 Checkpoint read_solverstate(const std::string& path);
 void write_solverstate(const std::string& path, const Checkpoint& checkpoint);
 
-/// The bytes of such a file. Errors name their `origin`.
+/// These convert to and from the bytes of a .solverstate file. Errors name `origin`.
 std::string serialize_checkpoint(const Checkpoint& checkpoint);
 Checkpoint parse_checkpoint(const std::string& bytes, const std::string& origin);
 
@@ -61,7 +62,7 @@ Array read_binaryproto(const std::string& path);
 Array read_mean_image(const std::string& path);
 void write_mean_image(const std::string& path, const Array& mean);
 
-/// A database value: an image file, or planar bytes, or planar floats.
+/// A database value: an image file, or bytes or floats in CHW order.
 template <class Bytes>
 struct BasicRecord {
   int channels = 0, height = 0, width = 0;

@@ -45,8 +45,7 @@ bool upgrade_solver_text(const std::string& from, const std::string& to) {
 bool upgrade_net_binary(const std::string& from, const std::string& to) {
   read_caffemodel(from);  // for its messages about files of other kinds
   const std::string bytes = read_file(from);
-  // Only the forks' files may fail to parse, since their field numbers clash, and those are not
-  // old.
+  // Only the forks' files may fail to parse, since their field numbers clash. They need no upgrade.
   NetParameter net;
   const bool old = net.ParseFromString(bytes) && (net.layers_size() > 0 || net.input_size() > 0);
   if (net.input_shape_size() + net.input_dim_size() == 0) net.clear_input();

@@ -43,7 +43,8 @@ class Builder {
         parameters_(weights_from),
         graph_{description.name, description.location} {}
 
-  // After a layer that fails, those that need its tops can have only their own settings checked.
+  // After a layer fails, the layers that need its tops are not added; only their
+  // settings are checked.
   void add_if_possible(const LayerSpec& spec, bool top_is_labels) {
     const std::size_t values = graph_.values.size();
     const bool fed = std::ranges::none_of(
@@ -78,7 +79,8 @@ class Builder {
   }
 
   void add(const LayerSpec& spec, bool top_is_labels) {
-    // By name, so that adding a layer does not change the others' random numbers.
+    // The sequence is derived from the name, so adding a layer does not change the
+    // others' random numbers.
     const Random random = random_.derive(spec.name).derive(name_counts_[spec.name]++);
     Node node{static_cast<int>(graph_.nodes.size()), spec};
     node.layer = make_layer(spec, random, top_is_labels);

@@ -14,7 +14,7 @@ using GraphPass = std::function<void(Graph&)>;
 /// Changes what a net computes, once, as soon as its layers are wired.
 using Rewrite = std::function<void(Graph&, const NetDescription&, Device&, Random)>;
 
-/// What a script may look at and change between passes.
+/// What a script may read and change between forward and backward passes.
 enum class Access {
   kNone,
   kKept,        ///< inputs, outputs, named blobs and parameters' gradients
@@ -27,25 +27,26 @@ struct NetContext {
 
   Device& device;
   const LayerRegistry& layers;
-  /// With none, nets run as written, and every blob has storage of its own.
+  /// With no graph passes, nets run as written, and every blob has storage of its own.
   std::vector<GraphPass> passes;
   int threads = 1;
   std::size_t cache_bytes = 0;
   SpanSink* spans = nullptr;
-  /// If set, a net is built of the layers that can be, and all of its data is read.
+  /// If set, errors are collected here: a net keeps the layers that can be built, and reads
+  /// all its data.
   Problems* problems = nullptr;
-  /// On each net's activations and their gradients.
+  /// The limit in bytes on each net's activations and their gradients.
   std::size_t memory_limit = SIZE_MAX;
   /// If set, it changes each net's description before the layers are built.
   std::function<NetDescription(NetDescription)> transform;
   std::vector<Rewrite> rewrites;
 
-  Collective* ranks = nullptr;  ///< that share each batch
+  Collective* ranks = nullptr;  ///< the ranks that each batch is sharded across
   bool sync_batch_norm = false;
-  Index pass_stride = 1;  ///< from each pass that a net runs to the next
+  Index pass_stride = 1;  ///< the difference between the numbers of consecutive forward passes
 
   Access access = Access::kNone;
-  std::vector<std::string> kept_if_present;  ///< blobs, in whichever of a solver's nets has them
+  std::vector<std::string> kept_if_present;  ///< blobs to keep in each net that has them
   std::function<void()> before_pass;         ///< it may throw, to interrupt the caller
 };
 

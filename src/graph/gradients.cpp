@@ -23,7 +23,8 @@ std::vector<bool> read_propagate_down(const Node& node) {
   return flags;
 }
 
-// Going forward: what could use a gradient, because it depends on something that learns.
+// In forward order, marks the values that depend on a learned parameter, and so could
+// use a gradient.
 void mark_dependents(Graph& graph, bool forced) {
   std::vector<bool> depends(graph.values.size());
   for (Node& node : graph.nodes) {
@@ -64,7 +65,7 @@ void require_loss(const Graph& graph) {
 
 void mark_gradients(Graph& graph, bool forced) {
   mark_dependents(graph, forced);
-  // Going backward: of those, what a gradient actually reaches.
+  // In backward order, keeps only the marks that a gradient actually reaches.
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
     const auto reached = [&](ValueId top) { return graph.values[top].has_gradient; };
     if (std::ranges::none_of(node->tops, reached)) {

@@ -8,8 +8,8 @@ namespace caffe {
 /// Fails for a net that has nothing to minimize.
 void require_loss(const Graph& graph);
 
-/// Marks the gradients that lead from a loss to something that learns. `forced` asks for all that
-/// exist, the inputs' too.
+/// Marks the gradients on paths from a loss to a learned parameter. With `forced`, it marks all
+/// that exist, including those of the inputs.
 void mark_gradients(Graph& graph, bool forced);
 
 }  // namespace caffe

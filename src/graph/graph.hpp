@@ -38,10 +38,10 @@ struct Node {
   std::vector<std::shared_ptr<Parametrization>> parametrizations;
 
   std::vector<bool> propagates;  ///< for each bottom, whether its gradient is needed
-  std::vector<bool> learns;      ///< likewise for each parameter
+  std::vector<bool> learns;      ///< for each parameter, whether its gradient is needed
   Layout layout = Layout::kNchw;
   std::vector<int> fused;    ///< the positions of the layers fused into it
-  bool is_inserted = false;  ///< by a rewrite: it is none of the file's layers
+  bool is_inserted = false;  ///< a rewrite added it, so it is not in the file
 };
 
 struct Graph {
@@ -56,17 +56,18 @@ struct Graph {
     return linear.layer->as<Linear>()->linear_shape(shapes(linear.bottoms));
   }
 
-  /// Only before any pass.
+  /// The node that computes a value. It is valid only before any graph pass.
   const Node& producer(ValueId id) const { return nodes[values[id].producer]; }
 
-  /// The source that a value goes back to, through first bottoms. Only before any pass.
+  /// The source layer reached by following first bottoms. It is valid only before any graph pass.
   const Node& origin(ValueId id) const {
     const Node* node = &nodes[values[id].producer];
     while (!node->bottoms.empty()) node = &nodes[values[node->bottoms[0]].producer];
     return *node;
   }
 
-  /// The layer of the file that makes a value. Only before any pass.
+  /// Like `producer`, but it skips nodes that a rewrite inserted. It is valid only before
+  /// any graph pass.
   const Node& written_producer(ValueId id) const {
     const Node& node = nodes[values[id].producer];
     return node.is_inserted ? written_producer(node.bottoms[0]) : node;
@@ -76,7 +77,7 @@ struct Graph {
   SourceLocation location;
   std::vector<Value> values;
   std::vector<Node> nodes;              ///< in running order
-  bool has_editable_gradients = false;  ///< then no two may be one tensor
+  bool has_editable_gradients = false;  ///< if so, no two gradients may share a tensor
 };
 
 }  // namespace caffe

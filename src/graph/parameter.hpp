@@ -61,7 +61,7 @@ class Parametrization {
 
  private:
   OwnedTensor result_;
-  std::optional<std::uint64_t> version_;  // of the parameter, when the result was derived
+  std::optional<std::uint64_t> version_;  // the parameter's version when the result was derived
 };
 
 }  // namespace caffe

@@ -45,7 +45,7 @@ ParameterPointer ParameterTable::obtain(const ParameterSpec& spec, const Setting
                           ", which layer ", quote(entry.owner.layer), " on line ", entry.owner.line,
                           " gives shape ", shape);
   }
-  if (has_other_net_) return entry.parameter;  // how it learns is the other net's business
+  if (has_other_net_) return entry.parameter;  // the other net sets its multipliers
   entry.parameter->lr_mult = agree(block, "lr_mult", entry.lr_mult);
   entry.parameter->decay_mult = agree(block, "decay_mult", entry.decay_mult);
   return entry.parameter;

@@ -18,7 +18,7 @@ class ParameterTable {
   struct Named {
     ParameterPointer parameter;
     SourceLocation owner;
-    std::optional<float> lr_mult, decay_mult;  ///< as written by any of its users
+    std::optional<float> lr_mult, decay_mult;  ///< as set by any layer that shares it
   };
 
   ParameterPointer obtain(const ParameterSpec& spec, const Settings& block, Random random);
@@ -26,12 +26,12 @@ class ParameterTable {
 
   bool has_other_net_;
   std::unordered_map<std::string, const Node*> other_layers_;
-  std::unordered_map<std::string, int> lines_;  // of the layers with weights
+  std::unordered_map<std::string, int> lines_;  // the line of each layer with weights
   std::unordered_map<std::string, Named> named_;
 };
 
-/// Until this, parameters have only shapes. It fills them, and gives memory to the gradients
-/// wanted.
+/// Allocates and initializes the parameters, which have only shapes until then, and allocates the
+/// gradients that are needed.
 void allocate_parameters(const Graph& graph, Device& device);
 
 struct CopiedParameter {
@@ -41,8 +41,8 @@ struct CopiedParameter {
 /// Replaces the parameters that came from another net by new ones of the same shapes.
 std::vector<CopiedParameter> copy_shared_parameters(Graph& graph);
 
-/// Makes the layers use the values of the lender's layers of the same names. If some do not fit,
-/// none do.
+/// Makes each layer share the values of the layer of the same name in `owner`. If any shapes
+/// differ, it fails and nothing is shared.
 void share_values(const Graph& graph, const Graph& owner);
 
 void clear_gradients(const Graph& graph, Device& device);

@@ -7,7 +7,7 @@
 namespace caffe {
 namespace {
 
-// For each value, the node that makes it, if exactly one bottom and nothing else sees it; else -1.
+// For each value, the node that makes it, if exactly one bottom and nothing else reads it; else -1.
 std::vector<int> private_producers(const Graph& graph) {
   std::vector<int> readers(graph.values.size());
   for (const Node& node : graph.nodes) {
@@ -28,7 +28,7 @@ void append(std::vector<T>& to, const std::vector<T>& more) {
   to.insert(to.end(), more.begin(), more.end());
 }
 
-// `first` takes over the work of `second`, whose bottom `link` it makes.
+// Merges two nodes into one. `first` produces bottom number `link` of `second`.
 Node merged(Node first, const Node& second, std::size_t link, LayerPointer layer) {
   first.layer = std::move(layer);
   first.tops = second.tops;
@@ -54,7 +54,7 @@ void fuse_epilogues(Graph& graph) {
     const auto* fusable = node.layer->as<Fusable>();
     if (fusable == nullptr) continue;
     const std::optional<Epilogue> epilogue = fusable->as_epilogue(graph.shapes(node.bottoms));
-    // From the last bottom, which in a residual sum is the branch just computed.
+    // Start from the last bottom, which in a residual sum is the branch just computed.
     for (std::size_t link = node.bottoms.size(); epilogue && link-- > 0;) {
       if (producers[node.bottoms[link]] < 0) continue;
       Node& producer = graph.nodes[producers[node.bottoms[link]]];
@@ -62,7 +62,7 @@ void fuse_epilogues(Graph& graph) {
       if (host == nullptr) continue;
       if (LayerPointer both = host->fuse(*epilogue, graph.shapes(producer.bottoms),
                                          graph.values[node.tops[0]].has_gradient)) {
-        node = merged(producer, node, link, std::move(both));  // here, all its bottoms are ready
+        node = merged(producer, node, link, std::move(both));  // all bottoms are ready here
         producer.layer = nullptr;
         break;
       }

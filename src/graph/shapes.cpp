@@ -3,7 +3,8 @@
 namespace caffe {
 namespace {
 
-// A mask numbers the pixels of what was pooled row by row, so the top needs the same width.
+// A mask numbers the pooling's input pixels row by row, so the top needs the same width
+// as that input.
 void check_mask(const Graph& graph, const Node& node) {
   if (node.bottoms.size() < 2 || node.layer->role(1) != Role::kPositions) return;
   const Node& pooling = graph.nodes[graph.values[node.bottoms[1]].producer];

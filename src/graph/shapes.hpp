@@ -11,7 +11,8 @@ void infer_tops(Graph& graph, const Node& node);
 /// Follows a change of input shape through the net. Fails if a layer or its weights no longer fit.
 void infer_shapes(Graph& graph);
 
-/// The same, for input shapes that are only a guess. Returns whether the net accepts them.
+/// Like `infer_shapes`, for input shapes that are only a guess. Returns whether the
+/// net accepts them.
 bool accepts_shapes(Graph& graph);
 
 }  // namespace caffe

@@ -111,7 +111,7 @@ std::string label_out_of_range(float label, Index classes, const std::string& wh
 
 void validate_labels(const Graph& graph, Problems* problems) {
   std::set<const Node*> validated;
-  std::map<ValueId, const Node*> ignoring;  // the losses that ignore some of those labels
+  std::map<ValueId, const Node*> ignoring;  // for each label blob, a loss that has an ignore_label
   for (const Node& node : graph.nodes) {
     if (label_bottom(node.spec) != 1 || node.layer->role(1) != Role::kLabels) continue;
     const ValueId labels = node.bottoms[1];

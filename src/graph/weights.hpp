@@ -13,10 +13,10 @@ enum class MissingWeights { kWarn, kFail };
 void load_weights(const Graph& graph, Device& device, const std::vector<std::string>& paths,
                   MissingWeights missing, Problems* problems = nullptr);
 
-/// From a model in memory, which has weights for every layer.
+/// Loads from a model in memory, which must have weights for every layer.
 void load_weights(const Graph& graph, Device& device, const Caffemodel& model);
 
-/// An entry for each of the file's layers, in order.
+/// The net's weights, with an entry for each layer of the prototxt, in order.
 Caffemodel stored_weights(const Graph& graph, Device& device);
 
 /// Refuses weights that are not finite. Returns the file's checksum.
@@ -25,7 +25,7 @@ std::uint32_t save_weights(const Graph& graph, Device& device, const std::string
 /// Whether a stored blob fits a parameter: the shapes may differ only in axes of size 1.
 bool fits(const Shape& stored, const Shape& wanted);
 
-/// Warns of starting values from which a layer cannot work.
+/// Warns of initial values with which a layer cannot work, such as weights that are all zero.
 void validate_initial_weights(const Graph& graph, Device& device);
 
 }  // namespace caffe

@@ -16,7 +16,7 @@ struct ExportedLayer {
   std::string prototxt() const;
 
   LayerWeights weights;
-  std::map<std::string, std::vector<std::string>> blocks;  ///< each with its lines
+  std::map<std::string, std::vector<std::string>> blocks;  ///< the prototxt lines of each block
   bool trains = false;                                     ///< it has `phase: TRAIN`
 };
 
@@ -28,7 +28,7 @@ struct DialectExport {
   const LayerSpec& spec;
   std::vector<Shape> bottoms;
   ExportedLayer layer;                  ///< at first, a copy of the layer
-  std::vector<ExportedLayer> appended;  ///< more layers that it needs there, after itself
+  std::vector<ExportedLayer> appended;  ///< extra layers to write after it
 };
 
 }  // namespace caffe

@@ -6,7 +6,7 @@
 
 namespace caffe {
 
-/// A way to give a blob its first values: a FillerParameter.
+/// A way to initialize a blob: a FillerParameter.
 class Filler {
  public:
   explicit Filler(float constant = 0) : first_(constant) {}

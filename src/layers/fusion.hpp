@@ -7,15 +7,15 @@
 
 namespace caffe {
 
-/// Work on each value by itself. Every stage is optional, and they apply in this order. The fused
-/// layer gets their parameters after its own, and the residual as its last bottom.
+/// Elementwise work that can be fused into a layer. Every stage is optional, and they apply in this
+/// order. The fused layer gets their parameters after its own, and the residual as its last bottom.
 struct Epilogue {
   std::optional<Normalization> normalization;  ///< with fixed statistics
   bool scale = false;                          ///< a learned factor and bias for each channel
   std::optional<float> relu_slope;
   bool residual = false;
 
-  /// This and then `next`; nothing if their stages would be out of order.
+  /// This epilogue followed by `next`; nothing if their stages would be out of order.
   std::optional<Epilogue> then(const Epilogue& next) const;
 
   /// The working tensors that `prepare` needs, for a result of this shape.

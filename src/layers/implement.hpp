@@ -1,4 +1,4 @@
-// What the file of a layer includes.
+// The headers and helpers that a layer's implementation needs.
 #pragma once
 
 #include <algorithm>
@@ -46,7 +46,7 @@ inline float* data_or_null(Tensors tensors, std::size_t i) {
   return i < tensors.size() ? tensors[i].data() : nullptr;
 }
 
-/// Copies between tensors of one size and layout, unless the plan has put them in one place.
+/// Copies between tensors of one size and layout, unless the plan has given them the same address.
 inline void copy_values(Device& device, const Tensor& from, const Tensor& to) {
   if (from.address != to.address)
     device.run(ops::WeightedSum{.count = to.count(), .a = from.data(), .y = to.data()});
@@ -66,7 +66,7 @@ inline ops::Labels checked(const Call& call, const Tensor& tensor, const ops::La
   return labels;
 }
 
-/// first, first + 1, and so on up to `end`.
+/// The integers in [first, end).
 inline std::vector<Index> counting(Index first, Index end) {
   std::vector<Index> numbers(end - first);
   std::iota(numbers.begin(), numbers.end(), first);
@@ -77,7 +77,7 @@ inline void require_images(const Shape& shape) {
   if (shape.rank() != 4) fail("it needs a 4-D bottom, not ", shape);
 }
 
-/// With axes of size 1 appended, up to four.
+/// Appends axes of size 1, until the shape has four.
 inline Shape padded_to_images(const Shape& shape) {
   std::vector<Index> sizes = shape.sizes();
   sizes.resize(max(4, shape.rank()), 1);

@@ -83,7 +83,7 @@ inline bool updates_statistics(Layer& layer) {
   return statistics != nullptr && statistics->updates_statistics();
 }
 
-/// Something that hands a state from each forward pass to the next, which a snapshot must hold.
+/// A layer that carries state from each forward pass to the next. Snapshots must hold that state.
 class Stateful {
  public:
   virtual ~Stateful() = default;
@@ -98,11 +98,11 @@ class Stateful {
 class DynamicShape {
  public:
   virtual ~DynamicShape() = default;
-  /// Looks at those values, after which `infer` gives the shapes for them.
+  /// Reads the bottoms' values, after which `infer` gives the shapes for them.
   virtual void measure(const Call& call) = 0;
 };
 
-/// A layer whose top is planned for the most rows that it can have. No other layer may read it.
+/// A layer whose top is planned for its maximum number of rows. No other layer may read that top.
 class PaddedOutput {
  public:
   virtual ~PaddedOutput() = default;
@@ -119,7 +119,7 @@ struct LinearShape {
   };
   Ends ends(Index weight) const;
 
-  int axis;  ///< of the channels, in both the bottom and the top
+  int axis;  ///< the channel axis, in both the bottom and the top
   Index inputs, outputs;
   Shape weights;
   bool inputs_first;       ///< the first axis of the weights runs over the inputs
@@ -145,11 +145,12 @@ struct ChannelMap {
   double shift(Index channel) const { return shifts[axis ? channel : 0]; }
 };
 
-/// A layer that a neighbouring linear layer's weights may be able to replace.
+/// A layer that can be folded into the weights of a neighbouring linear layer, as BatchNorm can.
 class Foldable {
  public:
   virtual ~Foldable() = default;
-  /// What it computes with these parameters. Fails, with the reason, if that is no such map.
+  /// The per-channel map that it computes with these parameters. Fails, with the reason, if
+  /// it has none.
   virtual ChannelMap channel_map(Shapes bottoms, std::vector<Array> params) const = 0;
 };
 
@@ -174,7 +175,7 @@ class DialectExportable {
 class OnnxExportable {
  public:
   virtual ~OnnxExportable() = default;
-  /// Its tops in terms of its bottoms, in the TEST phase. Fails if ONNX cannot say that.
+  /// Builds its tops from its bottoms, in the TEST phase. Fails if ONNX cannot express the layer.
   virtual Names to_onnx(OnnxBuilder& onnx) const = 0;
 };
 

@@ -1,5 +1,5 @@
-// What every layer is. What only some layers can do is in interfaces.hpp, and what is known of a
-// type before any layer is built is in layer_type.hpp.
+// The interface of every layer. What only some layers can do is in interfaces.hpp, and what is
+// known of a type before any layer is built is in layer_type.hpp.
 #pragma once
 
 #include <limits>
@@ -24,7 +24,7 @@ using Tensors = std::span<const Tensor>;
 struct LayerSetup {
   const LayerSpec& spec;
   Device& device;
-  Random random;  ///< this layer's own
+  Random random;  ///< this layer's own sequence
   int threads;
   std::size_t cache_bytes = 0;  ///< for the decoded images of a data layer
   SpanSink* spans = nullptr;
@@ -35,7 +35,7 @@ struct LayerSetup {
   bool sync_batch_norm = false;
   bool top_is_labels = false;  ///< a loss or metric reads top 0 as its class labels
 
-  /// This rank's part of a data layer's `batch_size`, which it logs.
+  /// Returns and logs this rank's part of a data layer's `batch_size`.
   Index shard_size(Index batch_size) const;
   Settings block(std::string_view field) const { return spec.settings.block(field); }
 };
@@ -65,7 +65,8 @@ struct Traits {
   /// Top 0 may be stored over bottom 0, and bottom 0's gradient over top 0's.
   bool in_place = false;
   bool differentiable = true;
-  /// The element type of its data bottoms, its tops and their gradients. The plan converts.
+  /// The element type of its data bottoms, its tops and their gradients. The plan
+  /// inserts any casts.
   Element element = Element::kFloat32;
   /// Its forward pass has an all-reduce, so one rank cannot recompute it alone.
   bool needs_other_ranks = false;
@@ -91,7 +92,7 @@ struct BackwardReads {
 struct ParameterSpec {
   enum class Kind {
     kWeights,
-    kChannelBias,  ///< added to each channel of top 0, as the layer's last act
+    kChannelBias,  ///< added to each channel of top 0, after all other work
     kScale,        ///< multiplies each channel
     kOther,
     kStatistic,  ///< never learned or decayed
@@ -127,7 +128,7 @@ class Layer {
   /// Working tensors. What the forward pass puts there lasts through the backward pass.
   virtual std::vector<TensorType> saved(Shapes /*bottoms*/) const { return {}; }
 
-  // ---- Work
+  // ---- Forward and backward
 
   /// A differentiable layer may be recomputed, and must then give the same result.
   virtual void forward(const Call& call) = 0;

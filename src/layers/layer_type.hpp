@@ -42,7 +42,7 @@ enum class Category {
 
 /// The other Caffes that nets can be written for.
 enum Dialect : unsigned { kBvlc = 1, kJacinto015 = 2, kJacinto017 = 4 };
-/// A set of them, joined with `|`.
+/// A set of dialects, joined with `|`.
 using Dialects = unsigned;
 constexpr Dialects kNoDialect = 0;
 constexpr Dialects kAllDialects = kBvlc | kJacinto015 | kJacinto017;
@@ -63,7 +63,8 @@ struct LabelBottom {
 
   Kind kind = kNone;
   int bottom = 1;
-  std::string_view axis_block;  ///< the block whose `axis` runs over the classes; if empty, 1 does
+  /// The block whose `axis` is the class axis; if empty, that is axis 1.
+  std::string_view axis_block;
 };
 
 /// Facts that hold for few types.
@@ -73,8 +74,8 @@ struct TypeProperties {
   TransformConfig (*read_config)(const LayerSpec&, MeanFile) = nullptr;
 
   bool gives_probabilities = false;
-  bool applies_softmax = false;  ///< to bottom 0
-  bool picks_classes = false;    ///< from the scores in bottom 0
+  bool applies_softmax = false;  ///< it applies a softmax to bottom 0
+  bool picks_classes = false;    ///< it picks classes from the scores in bottom 0
   bool only_rearranges = false;  ///< each top has the values of bottom 0, in some shape or order
   bool has_shape_reference = false;  ///< bottom 1 only says how large an image is
   bool stands_in_for_data = false;

@@ -30,7 +30,7 @@ class OnnxBuilder {
   virtual Name integers(const Shape& shape, const std::vector<Index>& values) = 0;
   /// Whole numbers, as 8-bit integers.
   virtual Name bytes(const Array& array, bool is_signed) = 0;
-  /// Says that the expression is right only for images of the present size.
+  /// Marks the model as valid only for images of the current size.
   virtual void fix_sizes() = 0;
 
   Name operator()(const std::string& op, const Names& inputs, const Attributes& attributes = {}) {
@@ -64,7 +64,7 @@ class OnnxBuilder {
     const Name scaled = scale != 1 ? (*this)("Mul", {x, number(scale)}) : x;
     return shift != 0 ? (*this)("Add", {scaled, number(shift)}) : scaled;
   }
-  /// A parameter with axes of size 1 appended, so that it spreads over that many more.
+  /// A parameter with `trailing_axes` axes of size 1 appended, so that it broadcasts over them.
   Name parameter(std::size_t i, int trailing_axes = 0) {
     if (i == 0 && !weights.empty()) return weights;
     std::vector<Index> padded = params[i].shape.sizes();
@@ -72,7 +72,7 @@ class OnnxBuilder {
     return floats({Shape(padded), params[i].values});
   }
 
-  // The layer that is being expressed.
+  // The layer that is being exported.
   Names bottoms;
   std::vector<Shape> shapes;           ///< of the bottoms, as the net declares them
   std::vector<std::string> producers;  ///< the types of the layers that make them

@@ -10,8 +10,8 @@
 
 namespace caffe::ops {
 
-/// Mean and biased variance in one pass. Values are taken relative to the channel's first, so
-/// that the sum of squares does not swamp the variance.
+/// Computes the mean and biased variance in one read of x. Values are taken relative to the
+/// channel's first, so that the sum of squares does not swamp the variance.
 struct ChannelMoments : ChannelReduction<ChannelMoments, SumPair> {
   AxisView view;
   const float* x;
@@ -91,7 +91,7 @@ struct UpdateStatisticsWeight {
   }
 };
 
-/// What both halves of the backward pass read.
+/// The inputs of both halves of the backward pass: the reductions, and the input gradient.
 struct NormalizedGradient {
   const float* x;
   const float* dy;
@@ -135,7 +135,7 @@ struct BatchNormParameterGradients : Elementwise<BatchNormParameterGradients> {
   }
 };
 
-/// dx may be dy.
+/// Computes the input gradient. dx may alias dy.
 struct BatchNormBackward {
   AxisView view;
   NormalizedGradient gradient;

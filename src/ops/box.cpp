@@ -10,7 +10,7 @@ StridedCopy copy_box(const Shape& box, const Corner& from, const Corner& to) {
                    .axes = {},
                    .from = from.tensor.data() + from.offset,
                    .to = to.tensor.data() + to.offset};
-  // In the target's order, with axes merged wherever both sides are contiguous.
+  // Axes are listed in the target's order, and merged wherever both sides are contiguous.
   for (int i = 0; i < box.rank(); ++i) {
     const int a = to.tensor.layout == Layout::kChannelsLast ? kChannelsLastOrder[i] : i;
     if (box[a] == 1) continue;

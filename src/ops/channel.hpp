@@ -58,7 +58,7 @@ struct ChannelSum : ChannelReduction<ChannelSum, double> {
   }
 };
 
-/// y = value where `sign` is positive, and else that times its channel's slope.
+/// y = value where `sign` is positive, and otherwise value times its channel's slope.
 struct LeakByChannel {
   AxisView view;
   const float* sign;

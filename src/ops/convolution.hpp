@@ -13,9 +13,9 @@ struct ConvolutionGeometry {
   Index images, inputs, outputs, groups;
   Window rows, columns;
   Layout layout;
-  bool own_kernels = false;  ///< `engine: CAFFE`: on a GPU, do without cuDNN
+  bool own_kernels = false;  ///< `engine: CAFFE`: on a GPU, do not use cuDNN
 
-  /// For remembering what has been worked out about a shape.
+  /// A key for caching what has been computed for this geometry.
   using Key = std::array<Index, 15>;
   Key key() const {
     const Window& r = rows;
@@ -68,7 +68,7 @@ struct Convolve {
   }
 };
 
-/// A convolution, and then an epilogue on y in place. A tuned kernel does both in one pass.
+/// A convolution, and then an epilogue on y in place. A tuned kernel fuses the two.
 struct FusedConvolve : Composite {
   Convolve convolve;
   ChannelAffine epilogue;

@@ -1,4 +1,4 @@
-// Moving values without arithmetic on them, and bringing pixels in.
+// Copies, casts, and the conversion of pixels to floats.
 #pragma once
 
 #include "ops/op.hpp"

@@ -1,8 +1,8 @@
-// Connectionist temporal classification, in logarithms.
+// Connectionist temporal classification (CTC), computed in log space.
 //
 // An item's L labels, with blanks around and between them, are 2L + 1 states. A path starts in one
 // of the first two and ends in one of the last two; at each step it stays, moves on, or skips a
-// blank between unlike labels. The loss is -ln of the probability of all paths together.
+// blank between different labels. The loss is -ln of the total probability of all paths.
 #pragma once
 
 #include "ops/transcripts.hpp"
@@ -42,8 +42,8 @@ struct Lattice {
   Transcripts truth;
   const float* scores;
   const double* normalizers;  ///< LogSumExp of the scores
-  /// [item][direction][step][state]: the paths from either end up to there, that step included.
-  /// In direction 1, steps and states count from the end.
+  /// [item][direction][step][state]: the log probability of all paths from one end to that state,
+  /// the step itself included. In direction 1, steps and states count from the end.
   double* paths;
 
   CAFFE_HOST_DEVICE Index states(Index item) const { return 2 * truth.length_of(item) + 1; }
@@ -111,12 +111,13 @@ struct CtcTotal : Reduction<double> {
   }
 };
 
-/// Of the sum of the items' losses: the softmax, less the share of paths that are in each class.
+/// The gradient of the sum of the items' losses: the softmax, minus the fraction of the paths'
+/// probability that is in each class.
 struct CtcGradient {
   Lattice lattice;
   const float* factor;  ///< optional
   float* dx;
-  float ranks = 1;  ///< whose gradients will be averaged, though this is that of a sum
+  float ranks = 1;  ///< the ranks' gradients are averaged, so this turns that average into a sum
 
   CAFFE_HOST_DEVICE Index size() const { return lattice.truth.steps * lattice.truth.items; }
   CAFFE_HOST_DEVICE void operator()(Index row) const {

@@ -1,17 +1,18 @@
-// Reading text off CTC's scores, and counting the mistakes.
+// Decoding text from CTC's scores, and counting the errors.
 #pragma once
 
 #include "ops/transcripts.hpp"
 
 namespace caffe::ops {
 
-/// The best class of each step, without repeats and then without blanks.
+/// Takes the best class of each step, merges repeats, and then removes blanks.
 struct DecodeGreedily : Lengthy {
   Transcripts truth;
   bool merges_repeats;
   const float* scores;
   float* readings;          ///< N x T, padded with -1
-  std::int32_t* distances;  ///< optional, N x (longest + 1): from each beginning of the labels
+  /// Optional, N x (longest + 1): the edit distance to each prefix of the labels.
+  std::int32_t* distances;
 
   CAFFE_HOST_DEVICE Index size() const { return truth.items; }
   CAFFE_HOST_DEVICE void operator()(Index item) const {
@@ -30,7 +31,7 @@ struct DecodeGreedily : Lengthy {
     if (distances != nullptr) count_edits(item, reading, count);
   }
 
-  /// Levenshtein's table, a row at a time.
+  /// Computes the Levenshtein distance, keeping one row of its table.
   CAFFE_HOST_DEVICE void count_edits(Index item, const float* reading, Index count) const {
     std::int32_t* row = distances + item * (truth.longest + 1);
     for (std::int32_t j = 0; j <= truth.length_of(item); ++j) row[j] = j;
@@ -59,7 +60,7 @@ struct ScoreReadings {
   const std::int32_t* distances;
   bool afresh;
   ReadingTotals* totals;
-  float* accuracies;  ///< of characters, and of whole lines
+  float* accuracies;  ///< character accuracy, then line accuracy
   float* error_rate;  ///< optional
 
   CAFFE_HOST_DEVICE static Index size() { return 1; }

@@ -1,4 +1,4 @@
-// SSD: the prior boxes, and from the net's offsets and scores to a list of detections.
+// SSD: making the prior boxes, and turning the net's offsets and scores into a list of detections.
 #pragma once
 
 #include "ops/op.hpp"
@@ -88,7 +88,8 @@ struct DecodeBoxes {
   }
 };
 
-/// For each image and class: a list with room for every prior, and two counts.
+/// For each image and class: a list with capacity for every prior, the number of boxes that survive
+/// suppression, and the number of those that are output.
 struct Survivors {
   std::int32_t* lists;
   std::int32_t* counts;
@@ -96,7 +97,7 @@ struct Survivors {
 };
 
 /// Non-maximum suppression, for each image and class. The candidates form a heap at the start of
-/// the list, and the survivors grow from its end into the room that the heap gives up.
+/// the list, and the survivors grow from its end into the space that the heap frees.
 struct SuppressBoxes {
   Candidates all;
   Index background, top_k;
@@ -149,8 +150,8 @@ struct SuppressBoxes {
   }
 };
 
-/// Rows of image, label, score and box, for the best `keep` of each image. The spare rows are all
-/// -1, but if there are no detections at all, row i names image i.
+/// Writes rows of image, label, score and box, for the best `keep` detections of each image. The
+/// unused rows are all -1, but if there are no detections at all, row i starts with image i.
 struct ListDetections {
   static constexpr Index kWidth = 7;
 

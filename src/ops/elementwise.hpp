@@ -12,7 +12,7 @@ struct Elementwise {
   CAFFE_HOST_DEVICE Index size() const { return static_cast<const Op*>(this)->count; }
 };
 
-/// Written so that a NaN passes through, to be noticed at the loss.
+/// A leaky ReLU, written so that a NaN propagates and is noticed at the loss.
 CAFFE_HOST_DEVICE inline float rectify(float x, float slope) { return x * (x > 0 ? 1 : slope); }
 
 struct Relu : Elementwise<Relu> {
@@ -47,8 +47,8 @@ struct TanhBackward : Elementwise<TanhBackward> {
   CAFFE_HOST_DEVICE void operator()(Index i) const { dx[i] = dy[i] * (1 - y[i] * y[i]); }
 };
 
-/// Also its own backward pass: the same `random` gives the same mask, so none is stored. Draws are
-/// numbered in planar order, so that the mask does not depend on the layout.
+/// This is also its own backward pass: the same `random` gives the same mask, so none is stored.
+/// Draws are numbered in NCHW order, so that the mask does not depend on the layout.
 struct Dropout {
   AxisView nchw;  ///< see TensorType::nchw_order
   const float* x;
@@ -65,8 +65,7 @@ struct Dropout {
   }
 };
 
-/// y = alpha a + beta b, or alpha a if there is no b.
-/// y = alpha a + beta b. With the defaults, it is a copy of a.
+/// y = alpha a + beta b, or alpha a if there is no b. With the defaults, it is a copy of a.
 struct WeightedSum : Elementwise<WeightedSum> {
   Index count;
   float alpha = 1;
@@ -79,7 +78,7 @@ struct WeightedSum : Elementwise<WeightedSum> {
   }
 };
 
-/// y = sign x numerator / denominator, with both of those on the device.
+/// y = x * sign * numerator / denominator. The numerator and denominator are in device memory.
 struct ScaleByRatio : Elementwise<ScaleByRatio> {
   Index count;
   const float* x;
@@ -100,8 +99,8 @@ struct Multiply : Elementwise<Multiply> {
   CAFFE_HOST_DEVICE void operator()(Index i) const { y[i] = a[i] * b[i]; }
 };
 
-/// Enters input number `index` (from 1) against the best so far. As in Caffe, input 1 wins a tie
-/// with input 0, and later inputs lose theirs.
+/// Compares input number `index` (from 1) with the maximum so far. As in Caffe, input 1 wins a tie
+/// with input 0, and later inputs lose ties.
 struct Maximum : Elementwise<Maximum> {
   Index count;
   const float* best;

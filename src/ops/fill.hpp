@@ -1,4 +1,4 @@
-// Making values from nothing.
+// Filling tensors with constants and random values.
 #pragma once
 
 #include "ops/elementwise.hpp"
@@ -25,7 +25,7 @@ struct FillUniform : Elementwise<FillUniform> {
 struct FillGaussian : Elementwise<FillGaussian> {
   Index count;
   float mean, deviation;
-  float density;  ///< the chance that a value is kept; the others are 0
+  float density;  ///< the probability that a value is kept; the others are 0
   Random random, mask;
   float* y;
   CAFFE_HOST_DEVICE void operator()(Index i) const {

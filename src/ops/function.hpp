@@ -17,7 +17,7 @@ struct Function {
 
   Kind kind;
   float a = 1, b = 0;          ///< as each case below uses them
-  float scale = 1, shift = 0;  ///< the function is taken of scale x + shift
+  float scale = 1, shift = 0;  ///< the function's argument is scale x + shift
 
   CAFFE_HOST_DEVICE float value(float x) const {
     const float u = scale * x + shift;
@@ -36,7 +36,7 @@ struct Function {
     return 0;
   }
 
-  /// With respect to u = scale x + shift.
+  /// The derivative with respect to u = scale x + shift.
   CAFFE_HOST_DEVICE float slope(float u) const {
     switch (kind) {  // clang-format off
       case Kind::kAbs:      return sign_of(u);

@@ -5,14 +5,15 @@
 
 namespace caffe::ops {
 
-/// Planar images, and their matrix: a row for each channel and tap, and a column for each place.
+/// NCHW images and their matrix, which has a row for each channel and tap, and a column for
+/// each window position.
 struct Im2colGeometry {
   static constexpr int kMaxAxes = 6;
 
   Index images, channels;
   int rank;
   Window axes[kMaxAxes];
-  bool one_matrix;  ///< [row][image][place], or else [image][row][place]
+  bool one_matrix;  ///< [row][image][position], or else [image][row][position]
 
   CAFFE_HOST_DEVICE Index product(Index Window::*size) const {
     Index total = 1;
@@ -36,7 +37,7 @@ struct Im2col {
     const Index row = shape.one_matrix ? line / shape.images : line % shape.rows();
     const Index image = shape.one_matrix ? line % shape.images : line / shape.rows();
     Index place = i;
-    Index tap = row;  // which leaves the channel once every axis is divided out
+    Index tap = row;  // this is the channel once every axis is divided out
     Index cell = 0;
     Index stride = 1;
     for (int a = shape.rank - 1; a >= 0; --a) {
@@ -55,7 +56,7 @@ struct Im2col {
   }
 };
 
-/// The transpose of Unfold: each cell is the sum of its copies.
+/// The transpose of Im2col: each cell is the sum of its copies.
 struct Col2im {
   Im2colGeometry shape;
   const float* matrix;
@@ -63,7 +64,7 @@ struct Col2im {
 
   CAFFE_HOST_DEVICE Index size() const { return shape.images * shape.channels * shape.cells(); }
 
-  /// The place whose window has `tap` on the cell, or -1.
+  /// The window position that puts `tap` on the cell, or -1.
   CAFFE_HOST_DEVICE Index reader(Index cell, Index tap) const {
     Index place = 0;
     Index stride = 1;

@@ -23,7 +23,7 @@ struct Stretch {
     const auto below = static_cast<Index>(position(out));
     return {below, min(below + 2, first + length)};
   }
-  /// At least the outputs that read a cell.
+  /// A range that includes every output that reads cell `in`.
   CAFFE_HOST_DEVICE Range readers(Index in) const {
     if (in < first || in >= first + length) return {0, 0};
     if (step() == 0) return {0, outputs};
@@ -33,7 +33,8 @@ struct Stretch {
   }
 };
 
-/// With `transposed`, `from` is the gradient of the stretched image, and `to` gets the source's.
+/// With `transposed`, it is the backward pass: `from` is the gradient of the resized image, and
+/// `to` gets the gradient of the source.
 struct Interpolate {
   Stretch rows, columns;
   bool transposed;

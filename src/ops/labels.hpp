@@ -27,7 +27,7 @@ struct Labels {
   }
 };
 
-/// Combines to the lowest position that any term offers.
+/// A reduction total that keeps the minimum position of its terms.
 struct FirstPosition {
   static constexpr Index kNone = INT64_MAX;
   Index position = kNone;

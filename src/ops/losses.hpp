@@ -1,4 +1,5 @@
-// Losses. Each also leaves its errors: the gradient, but for the factor loss weight / normalizer.
+// Losses. Each also stores its `errors`: the gradient before it is multiplied by loss
+// weight / normalizer.
 #pragma once
 
 #include <cfloat>
@@ -12,11 +13,11 @@ namespace caffe::ops {
 /// The arguments that every loss has.
 struct LossSum {
   Index terms;
-  Index fixed_normalizer;  ///< 0: the number of terms that count
+  Index fixed_normalizer;  ///< if 0, the normalizer is the number of terms that are not ignored
   float* errors;
   float* loss;
   float* normalizer;
-  float* counted = nullptr;  ///< optional: the number of terms that count
+  float* counted = nullptr;  ///< optional: the number of terms that are not ignored
 
   CAFFE_HOST_DEVICE void finish(const SumPair& total) const {
     const double divisor =
@@ -77,7 +78,7 @@ struct SoftmaxLoss : LossReduction<SoftmaxLoss> {
   }
 };
 
-/// Of d = w (a - b), for each element: d^2 / 2, |d|, or the first within 1 and the second beyond.
+/// For each element of d = w (a - b), the loss is d^2 / 2 (squared), |d| (absolute) or smooth L1.
 struct DistanceLoss : LossReduction<DistanceLoss> {
   enum class Kind { kSquared, kAbsolute, kSmooth };
 
@@ -132,8 +133,8 @@ struct ClassLoss : LossReduction<ClassLoss> {
   }
 };
 
-/// For each pair of rows: half their squared distance if they are alike, else half its squared
-/// shortfall.
+/// For each pair of rows: half their squared distance if they are similar, and otherwise half the
+/// square of the amount by which their distance falls short of the margin.
 struct ContrastiveLoss : LossReduction<ContrastiveLoss> {
   LossSum sum;
   Index width;
@@ -141,7 +142,7 @@ struct ContrastiveLoss : LossReduction<ContrastiveLoss> {
   const float* b;
   const float* alike;
   float margin;
-  bool legacy;  ///< the shortfall is that of the squared distance, and is not squared again
+  bool legacy;  ///< compare the margin with the squared distance, and do not square the shortfall
 
   CAFFE_HOST_DEVICE SumPair term(Index /*segment*/, Index pair) const {
     float squared = 0;

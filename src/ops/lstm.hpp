@@ -35,7 +35,7 @@ struct LstmStep {
 };
 
 struct LstmStepBackward {
-  LstmStep step;  ///< its inputs
+  LstmStep step;  ///< the forward step, for its inputs
   const float* dcell;
   const float* dhidden;
   float* dprevious;  ///< optional

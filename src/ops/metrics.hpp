@@ -26,7 +26,7 @@ struct TopK {
   AxisView view;
   const float* scores;
   Index k;
-  AxisView result;  ///< of both outputs
+  AxisView result;  ///< the view of both outputs
   float* indices;
   float* values;
 
@@ -42,7 +42,7 @@ struct TopK {
   }
 };
 
-/// The share of labels that fewer than k other classes equal or beat: in all, or for each class.
+/// The fraction of labels that fewer than k other classes equal or beat, overall or for each class.
 struct Accuracy : Reduction<SumPair> {
   AxisView view;
   const float* scores;
@@ -67,8 +67,8 @@ struct Accuracy : Reduction<SumPair> {
   }
 };
 
-/// matrix[label][prediction] += 1. Neighbouring pixels mostly agree, so each call walks a stretch
-/// of them and touches the shared matrix once for each run.
+/// matrix[label][prediction] += 1. Neighbouring pixels mostly agree, so each call walks a range of
+/// them and touches the shared matrix once for each run of equal cells.
 struct CountConfusion {
   static constexpr Index kStretch = 64;
 

@@ -1,4 +1,4 @@
-// Dividing values by the size of their neighbours, or of a whole vector.
+// Local response normalization, and L2 normalization.
 #pragma once
 
 #include "ops/op.hpp"
@@ -86,7 +86,7 @@ struct UnitLength {
   }
 };
 
-/// Turns the gradient of y into that of x, where it lies.
+/// Turns the gradient of y into the gradient of x, in place.
 struct UnitLengthBackward {
   AxisView view;
   const float* y;

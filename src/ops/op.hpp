@@ -38,7 +38,7 @@ struct Once {
   CAFFE_HOST_DEVICE static Index size() { return 1; }
 };
 
-/// Two sums gathered in one pass.
+/// Two sums that are accumulated together.
 struct SumPair {
   double first = 0, second = 0;
 

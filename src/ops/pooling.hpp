@@ -27,7 +27,7 @@ struct PoolingGeometry {
   Index images, channels;
   Window rows, columns;
   Layout layout;
-  bool sums = false;  ///< averages are left undivided
+  bool sums = false;  ///< each window's sum is not divided by its area
 
   CAFFE_HOST_DEVICE ImageView x() const {
     return {images, channels, rows.input, columns.input, layout};
@@ -92,8 +92,8 @@ struct AveragePool {
   }
 };
 
-/// In training, one cell of each window, drawn with a chance in proportion to its value. In
-/// testing, what that gives on average.
+/// In training, it picks one cell of each window, with a probability proportional to its value. In
+/// testing, it gives the expected value of that pick.
 struct StochasticPool {
   PoolingGeometry geometry;
   const float* x;
@@ -120,7 +120,7 @@ struct StochasticPool {
         const float value = x[geometry.x().offset(out.image, out.channel, row, column)];
         sum += value;
         squares += value * value;
-        if (where >= 0 && draws.uniform(cell) * sum >= value) continue;  // a reservoir of one
+        if (where >= 0 && draws.uniform(cell) * sum >= value) continue;  // reservoir sampling
         picked = value;
         where = cell;
       }

@@ -24,11 +24,11 @@ struct MinMax {
 struct QuantParams {
   float scale = 1;  ///< 0 leaves the values as they are
   float zero_point = 0, low = -FLT_MAX, high = FLT_MAX;
-  MinMax range{0, 0};  ///< the range that they were chosen for
+  MinMax range{0, 0};  ///< the range that these parameters were chosen for
   int shift = 0;       ///< for a scale that is a power of two: minus its exponent
 
   CAFFE_HOST_DEVICE float step() const { return 1 / scale; }
-  /// Written so that a NaN passes through, to be noticed at the loss.
+  /// Written so that a NaN propagates and is noticed at the loss.
   CAFFE_HOST_DEVICE float clamp(float steps) const {
     return min(max(steps, low - zero_point), high - zero_point);
   }
@@ -53,7 +53,8 @@ struct QuantScheme {
     return !asymmetric && (always_signed || range.min < 0);
   }
 
-  /// A power of two is taken relative to `accumulator`, the scale of the sums being quantized.
+  /// Chooses the parameters for a range. A power-of-two scale is relative to `accumulator`, the
+  /// scale of the sums being quantized.
   CAFFE_HOST_DEVICE QuantParams fit(MinMax range, float accumulator = 1) const {
     QuantParams qparams = integers(is_signed(range));
     qparams.range = range;
@@ -71,7 +72,7 @@ struct QuantScheme {
   }
 };
 
-/// How a range observer follows the values.
+/// The settings of a range observer.
 struct RangeTracking {
   bool lags = false;       ///< use the range of the earlier passes, if there were any
   float update = 1;        ///< a pass's weight in the moving average
@@ -79,7 +80,7 @@ struct RangeTracking {
   float float_passes = 0;  ///< how many passes only observe, before quantization starts
 };
 
-/// Chooses the quantization parameters for this pass, and leaves the range for the next.
+/// Chooses the quantization parameters for this forward pass, and stores the range for the next.
 struct ObserveRange : Reduction<MinMax> {
   enum State { kMin, kMax, kPasses, kStateSize };
 
@@ -89,7 +90,8 @@ struct ObserveRange : Reduction<MinMax> {
   RangeTracking tracking;
   const float* before;
   float* after;
-  /// Optional: those of the input and the weights, if x is a sum of their products.
+  /// Optional: the quantization parameters of the input and the weights, if x is a sum
+  /// of their products.
   const QuantParams* factors[2];
   QuantParams* qparams;
 
@@ -118,9 +120,9 @@ struct FakeQuantize {
   const QuantParams* channels;
   const float* x;
   float* y;
-  bool stochastic = false;  ///< round up with a chance equal to the fraction
+  bool stochastic = false;  ///< round up with a probability equal to the fractional part
   Random random;
-  AxisView nchw{};  ///< see TensorType::nchw_order; so that the draws do not depend on the layout
+  AxisView nchw{};  ///< see TensorType::nchw_order; it makes the draws independent of the layout
 
   CAFFE_HOST_DEVICE Index size() const { return view.count(); }
   CAFFE_HOST_DEVICE void operator()(Index i) const {

@@ -1,4 +1,4 @@
-// What the ranks of a data-parallel run do before and after they sum something.
+// What the ranks of a data-parallel run do before and after an all-reduce.
 //
 // Each rank's loss is an estimate of the whole batch's, so losses and gradients are averaged.
 #pragma once
@@ -8,9 +8,9 @@
 
 namespace caffe::ops {
 
-/// Makes a loss's normalizer an equal share of the whole batch's.
+/// Sets a loss's normalizer to the whole batch's normalizer divided by the number of ranks.
 struct AverageNormalizer : Once {
-  const float* counted;  ///< the terms of all ranks; absent, if the whole is divided by 1
+  const float* counted;  ///< the number of terms on all ranks; null if the loss is not normalized
   float ranks;
   float* normalizer;
   float* loss;
@@ -22,7 +22,7 @@ struct AverageNormalizer : Once {
   }
 };
 
-/// The sums of each channel's values, then those of their squares, then their number.
+/// `sums` holds each channel's sum of values, then each channel's sum of squares, then the count.
 struct MomentSums : Elementwise<MomentSums> {
   Index count;
   float* mean;
@@ -49,7 +49,7 @@ struct UnpackMoments : MomentSums {
   }
 };
 
-/// Turns sums over the positions of all ranks into this rank's part of them.
+/// Scales sums over all ranks by the fraction of the positions that this rank has.
 struct ScaleToShard : Elementwise<ScaleToShard> {
   Index count;
   double positions;

@@ -7,15 +7,15 @@
 
 namespace caffe::ops {
 
-/// A row is one stream at one step, and rows count through the streams first.
+/// A row is one stream at one time step: row = step * streams + stream.
 struct Recurrence {
   Index steps, streams, units;
   bool gated;              ///< an LSTM's input, forget, output and candidate, or else just a tanh
-  const float* continues;  ///< for each row, the factor on the state before it. Optional
+  const float* continues;  ///< optional; for each row, the factor on the previous state
   const float* weights;    ///< width x units
   float* gates;   ///< rows x width: first the inputs' sums, then activations, then gradients
   float* hidden;  ///< the state that enters each row, times that factor; then the last state
-  float* cells;   ///< likewise, without the factor
+  float* cells;   ///< the cell state that enters each row, without the factor; then the last one
 
   CAFFE_HOST_DEVICE Index width() const { return gated ? 4 * units : units; }
   CAFFE_HOST_DEVICE Index rows() const { return steps * streams; }
@@ -46,7 +46,7 @@ struct StartRecurrence {
   }
 };
 
-/// The activations of one step, once the state's share is in its gates.
+/// Applies the activations of one step, after the recurrent term has been added to its gates.
 struct RecurrentStep {
   Recurrence r;
   Index step;
@@ -76,7 +76,7 @@ struct RecurrentStep {
 struct Recur : Composite {
   Recurrence r;
   const float* offsets;  ///< added to the gates of every step
-  Index offset_stride;   ///< from stream to stream
+  Index offset_stride;   ///< the distance from one stream's offsets to the next's
   float* y;
 
   template <class Device>
@@ -95,7 +95,7 @@ struct Recur : Composite {
   }
 };
 
-/// Turns one step's activations into the gradients of their sums.
+/// Replaces one step's activations by the gradients of their pre-activations.
 struct RecurrentStepBackward {
   Recurrence r;
   Index step;
@@ -128,8 +128,8 @@ struct RecurrentStepBackward {
   }
 };
 
-/// `dhidden` and `dcell` come in as the last state's gradients. They end as those of the first rows
-/// of `hidden` and `cells`.
+/// On entry, `dhidden` and `dcell` are the gradients of the last state. On return, they are the
+/// gradients of the first rows of `hidden` and `cells`.
 struct RecurBackward : Composite {
   Recurrence r;
   const float* dy;

@@ -1,4 +1,4 @@
-// Picking, and summing, the rows of a matrix.
+// Gathering, scattering and summing the rows of a matrix.
 #pragma once
 
 #include "ops/function.hpp"

@@ -5,14 +5,15 @@
 
 namespace caffe::ops {
 
-/// How many of `steps` a sequence takes, from the share of the batch's width that it fills.
+/// How many of `steps` a sequence takes. Its valid length is a fraction of the batch's width.
 CAFFE_HOST_DEVICE inline Index valid_steps(const float* fill, Index item, Index steps) {
   if (fill == nullptr || !(fill[item] < 1)) return steps;
   const float exact = fill[item] * static_cast<float>(steps);
   return static_cast<Index>(max(ceilf(exact * (1 - 1e-6F)), 1.0F));
 }
 
-/// Reverses each sequence, and leaves its padding behind it. It is its own transpose.
+/// Reverses each sequence within its valid length, and leaves the padding at the end. It is
+/// its own transpose.
 struct ReverseValid {
   Index steps, items, width;
   const float* fill;

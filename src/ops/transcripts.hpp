@@ -1,4 +1,4 @@
-// The label sequences that CTC holds T x N x C scores against, in any of the forks' forms.
+// The label sequences that CTC compares T x N x C scores with, in any of the forks' forms.
 #pragma once
 
 #include "core/fault.hpp"
@@ -6,7 +6,7 @@
 
 namespace caffe::ops {
 
-/// A row of `table` for each item: its number of steps, its number of labels, and those.
+/// `table` has a row for each item: its number of steps, its number of labels, and the labels.
 struct Transcripts {
   Index steps, items, classes, blank;
   Index longest;
@@ -21,8 +21,8 @@ struct Transcripts {
 /// Fills the table. An item that raises a fault gets no labels, so the table is always safe to use.
 struct ReadTranscripts {
   enum class Form {
-    kPadded,     ///< N x L, padded with blanks; `steps` is the fill, and optional
-    kContinued,  ///< T x N, ended by -1, and moved up past a blank of 0; `steps` is `cont`
+    kPadded,     ///< N x L, padded with blanks; `steps` is the optional valid lengths
+    kContinued,  ///< T x N, ended by -1; 1 is added if the blank is 0; `steps` is `cont`
     kCounted,    ///< L x N; `steps` and `lengths` are counts
   };
 

@@ -6,7 +6,7 @@
 
 namespace caffe::ops {
 
-/// Floats count exactly up to here.
+/// A mask holds floats, which represent integers exactly only up to this.
 constexpr Index kLargestMaskedPlane = Index{1} << 24;
 
 struct Mask {
@@ -21,7 +21,7 @@ struct Mask {
   }
 };
 
-/// Each cell learns, counting from 1, which value of its plane is the last to name it.
+/// Writes to each cell the index, from 1, of the last value in its plane that the mask sends there.
 struct ClaimCells {
   Mask mask;
   float* y;
@@ -49,7 +49,7 @@ struct FillClaimedCells {
   }
 };
 
-/// y = 0, then y[mask] = x. Of values with one cell the last wins, however threads are scheduled.
+/// y = 0, then y[mask] = x. If several values go to one cell, the last wins, in any thread order.
 struct Unpool : Composite {
   Mask mask;
   const float* x;

@@ -1,4 +1,4 @@
-// From losses to new weights.
+// Accumulating the loss, and updating the weights.
 #pragma once
 
 #include "core/fault.hpp"
@@ -6,7 +6,7 @@
 
 namespace caffe::ops {
 
-/// The shape of a reduction of a whole array.
+/// The base of a reduction of a whole array to one sum.
 struct WholeSum : Reduction<double> {
   Index count;
 
@@ -63,12 +63,12 @@ struct ParameterStretch {
   float* gradient;
   float* history;
   float* second_history;  ///< AdaDelta and Adam
-  Index leads;  ///< if it is the first of a parameter with a rate of its own, that one's stretches;
-                ///< else 0
+  /// In the first stretch of a parameter with a LARC rate: its number of stretches, else 0.
+  Index leads;
   bool keeps_zeros;
 };
 
-/// All that a net learns, cut into stretches of bounded length so that one kernel can cover it.
+/// All learned parameters, cut into stretches of bounded length so that one kernel can cover them.
 struct ParameterTable {
   ParameterStretch* stretches;
   Index count;
@@ -95,7 +95,7 @@ struct SquaredGradientNorm : WholeSum {
   CAFFE_HOST_DEVICE void finish(Index /*segment*/, double total) const { *sum = total; }
 };
 
-/// The settings that all parameters share.
+/// The settings that are common to all parameters.
 struct UpdateRule {
   enum class Type { kSgd, kNesterov, kAdaGrad, kRmsProp, kAdaDelta, kAdam };
 
@@ -106,15 +106,17 @@ struct UpdateRule {
   bool l1;
   float clip;            ///< the limit on the norm of all gradients together
   float gradient_scale;  ///< 1 / iter_size
-  bool keeps_gradient;   ///< for a script to look at; it must then be cleared before the next pass
+  /// So that a script can read it; it must then be cleared before the next pass.
+  bool keeps_gradient;
 };
 
-/// Clipping, decay, the update, and clearing the gradient, for a whole net in one pass.
+/// Does clipping, weight decay, the update and clearing the gradient, for a whole net
+/// in one kernel.
 struct UpdateWeights {
   ParameterTable parameters;
   UpdateRule rule;
   float base_rate, base_decay;
-  const double* squared_norm;  ///< absent: no clipping
+  const double* squared_norm;  ///< if null, there is no clipping
   const Fault* fault;
 
   CAFFE_HOST_DEVICE Index size() const { return parameters.cells(); }

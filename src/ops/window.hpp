@@ -6,7 +6,7 @@ namespace caffe::ops {
 
 /// A window sliding along one axis of an image.
 struct Window {
-  Index input, output;  ///< the axis's length on either side
+  Index input, output;  ///< the axis's length in the input and in the output
   Index kernel, stride, pad, dilation;
 
   CAFFE_HOST_DEVICE Index extent() const { return dilation * (kernel - 1) + 1; }

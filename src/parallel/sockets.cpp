@@ -9,7 +9,7 @@
 namespace caffe {
 namespace {
 
-// Repeats `call(offset, bytes left)` until all have gone through.
+// Calls `call(offset, bytes left)` until all bytes have been transferred.
 template <class Call>
 void transfer(std::size_t size, const Call& call) {
   for (std::size_t done = 0; done < size;) {

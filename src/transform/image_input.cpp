@@ -9,9 +9,10 @@
 namespace caffe {
 namespace {
 
-constexpr int kNominalLine = 8;  // heights wide, to build a net that then follows each line
+// A line's width in heights, for building the net; it adapts to each real line.
+constexpr int kNominalLine = 8;
 
-// The shape of a database's images if its first few agree, for those were resized on the way in.
+// A database's first sample, if the first few have the same size and so were probably resized.
 std::optional<Sample> typical_record(const std::string& path, Pixels pixels) {
   const SourcePointer source = open_database(path, pixels);
   Sample first = source->load(0);

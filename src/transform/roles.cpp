@@ -6,7 +6,7 @@
 namespace caffe {
 namespace {
 
-// Nothing for a layer that is neither a loss nor a metric.
+// A layer's priority as the main scorer; nothing if it is neither a loss nor a metric.
 std::optional<float> scorer_rank(const LayerSpec& layer) {
   if (layer.bottoms.size() < 2) return std::nullopt;
   const LayerType& type = layer_type(layer.type);
@@ -66,7 +66,7 @@ const LayerSpec* main_scorer(const NetDescription& net) {
   return best;
 }
 
-// A distance is the same either way round, so some nets put the targets first.
+// A distance is symmetric, so some nets put the targets first.
 const std::string& predictions_of(const LayerSpec& scorer, const NetDescription& net) {
   const bool swapped = properties_of(scorer).labels.kind == LabelBottom::kValues &&
                        is_given(scorer.bottoms[0], &scorer, net) &&

@@ -1,5 +1,5 @@
-// The parts that layers play in a net, told from its prototxt alone. So these work for layers that
-// cannot be built, such as a data layer whose files are elsewhere.
+// The roles of layers in a net, determined from its prototxt alone. So these functions work for
+// layers that cannot be built, such as a data layer whose files are elsewhere.
 #pragma once
 
 #include "layers/layer_type.hpp"
@@ -35,7 +35,7 @@ const LayerSpec* main_scorer(const NetDescription& net);
 /// The bottom of a loss or metric that holds the net's predictions.
 const std::string& predictions_of(const LayerSpec& scorer, const NetDescription& net);
 
-/// Takes the source's valid lengths from a layer's bottoms, for input that has no padding.
+/// Removes the source's valid lengths from a layer's bottoms, for input that has no padding.
 void drop_valid_lengths(LayerSpec& layer, const LayerSpec& source);
 
 }  // namespace caffe

@@ -10,8 +10,8 @@ namespace caffe {
 
 NetDescription with_splits(NetDescription net) {
   struct Top {
-    std::vector<std::string*> readers;  // their bottoms
-    bool overwritten = false;           // in place, which takes the name as it is
+    std::vector<std::string*> readers;  // the bottoms that read it
+    bool overwritten = false;           // a later layer works on it in place, so it keeps its name
   };
   std::vector<std::vector<Top>> tops(net.layers.size());
   std::map<std::string, Top*> latest;

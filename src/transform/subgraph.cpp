@@ -29,7 +29,7 @@ void require_blobs(const NetDescription& net, const std::vector<std::string>& wa
   }
 }
 
-// Cropping to the labels is cropping to the image.
+// A layer that crops to the size of the labels can crop to the size of the image instead.
 void crop_to_image(LayerSpec& layer, const NetDescription& net, const std::string& image) {
   if (!properties_of(layer).has_shape_reference || layer.bottoms.size() != 2) return;
   const auto loads_it = [&](const LayerSpec& other) {
@@ -39,7 +39,8 @@ void crop_to_image(LayerSpec& layer, const NetDescription& net, const std::strin
   if (std::ranges::any_of(net.layers, loads_it)) layer.bottoms[1] = image;
 }
 
-// Flags made for the training's batch size would not fit another, so it gets its own.
+// `cont` flags made for the training batch size would not fit another, so the layer gets its own
+// generator, which takes its sizes from the layer's bottom.
 std::optional<LayerSpec> own_continuation(LayerSpec& layer, const NetDescription& net) {
   if (layer.bottoms.size() < 2 || category_of(layer) != Category::kRecurrent) return std::nullopt;
   const auto makes_it = [&](const LayerSpec& other) {

@@ -15,7 +15,7 @@ struct Subgraph {
   /// loss or metric, all outputs.
   Subgraph(const NetDescription& whole, const std::vector<std::string>& blobs);
 
-  /// With Input layers for the feeds, as its first.
+  /// The net with an Input layer of the given shape at its start for each feed.
   NetDescription fed_with(const std::vector<Shape>& shapes) const;
 
   NetDescription net;
@@ -23,11 +23,11 @@ struct Subgraph {
   std::vector<std::string> outputs;
 };
 
-/// With a confusion matrix of those predictions, unless it has one.
+/// Adds a confusion matrix of the predictions that `main_scorer` reads, unless the net has one.
 NetDescription with_confusion_matrix(NetDescription net);
 
-/// The one blob that holds a net's answer: as above, but of several outputs the last, and for
-/// ArgMax or a decoder its bottom.
+/// The one blob that holds a net's answer: the predictions that `main_scorer` reads, or else the
+/// last output. If that comes from ArgMax or a decoder, it is that layer's bottom.
 std::string main_output(const NetDescription& net);
 
 }  // namespace caffe

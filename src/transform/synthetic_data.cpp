@@ -10,7 +10,7 @@
 namespace caffe {
 namespace {
 
-// Makes up the labels of each loss and metric, in the shape that its predictions need.
+// Gives each loss and metric synthetic labels, in the shape that its predictions need.
 class LabelReplacer {
  public:
   explicit LabelReplacer(const LayerSpec& images) : images_(images) {}
@@ -32,14 +32,15 @@ class LabelReplacer {
   }
 
   std::vector<LayerSpec> layers;
-  std::vector<bool> is_optional;  ///< for each layer: whether it goes if nothing reads its tops
+  /// For each layer: whether it is removed if nothing reads its tops.
+  std::vector<bool> is_optional;
 
  private:
   void replace_labels(LayerSpec& scorer) {
     const std::optional<std::size_t> position = label_bottom(scorer);
     if (!position) return;
     const LabelBottom& labels = properties_of(scorer).labels;
-    if (labels.kind == LabelBottom::kSequences) {  // every line is whole, so no lengths are needed
+    if (labels.kind == LabelBottom::kSequences) {  // no line is padded
       scorer.bottoms = {scorer.bottoms[0], scorer.bottoms[*position]};
       return replace(scorer, 1, labels.kind);
     }
@@ -71,7 +72,7 @@ class LabelReplacer {
   std::map<std::string, std::string> synthetic_;  // the names of their replacements
 };
 
-// What takes the place of one top of a source: a second input, or else a label map.
+// The replacement for a source's top other than the images: a second input, or else a label map.
 LayerSpec placeholder(const LayerSpec& source, const std::string& top, const Shape& images) {
   if (is_generator(source) && source.tops.size() == 1) return source;
   const Shape shape = is_input(source) ? declared_shape(source, top) : images.with(1, 1);

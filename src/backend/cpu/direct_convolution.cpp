@@ -51,7 +51,8 @@ struct AxisMapping {
 
   bool stays_within(Index sources) const { return lowest == 0 && span(steps()) <= sources; }
 
-  /// Counted from the start of the span. Empty if the tap belongs to another phase.
+  /// The source offset of a tap from the start of the span. Empty if the tap belongs
+  /// to another phase.
   std::optional<Index> offset(Index phase, Index tap) const {
     if (!transposed) return tap * window.dilation;
     const Index shifted = phase + window.pad - tap * window.dilation;
@@ -134,7 +135,7 @@ struct Taps {
   }
 
   Index depth = 0;
-  Index* numbers;  ///< of the taps, within the whole kernel
+  Index* numbers;  ///< the taps' indices within the whole kernel
   Index* offsets;  ///< for each depth
 };
 

@@ -22,7 +22,7 @@ template <int kRows, int kVectors, class Tag>
 struct Tile {
   static constexpr Index kStep = hn::MaxLanes(Tag{});
 
-  /// Rows from `count` on repeat the last.
+  /// Rows from `count` on are duplicates of the last row.
   HWY_INLINE Tile(const GemmArgs& p, const Index* a_rows, Index count) {
     const float* a[kRows];
 #pragma GCC unroll 8

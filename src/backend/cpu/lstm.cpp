@@ -61,7 +61,7 @@ void for_each_time_step(const ops::Recurrence& r, Index iterations, Index block_
   }
 }
 
-// `sums` is [stream][gate][lane].
+// Applies the gates to a block. `sums` is [stream][gate][lane].
 void activate(const ops::Recur& op, Index step, const Block& block, const float* sums) {
   const ops::Recurrence r = op.r;
   for (Index stream = block.first_stream; stream < block.first_stream + block.streams; ++stream) {

@@ -18,7 +18,7 @@ HWY_BEFORE_NAMESPACE();
 namespace caffe::cpu::HWY_NAMESPACE {
 namespace {
 
-// In place, on [class][lane].
+// Computes a softmax in place, on a block that is [class][lane].
 void normalize_lanes(float* block, Index classes) {
   float* const end = block + classes * kLanes;
   Vector peak = load(block);

@@ -32,9 +32,11 @@ struct CudnnCall {
 
 /// The algorithms that should work, best first by cuDNN's heuristics. It runs nothing.
 std::vector<Algorithm> rank_algorithms(const CudnnCall& call);
-/// Those that work within the call's workspace, fastest first. It leaves garbage in the output.
+/// The algorithms that work within the call's workspace, fastest first. It leaves garbage
+/// in the output.
 std::vector<Algorithm> time_algorithms(const CudnnCall& call);
-/// With the descriptors' present kind of math. Nothing if the algorithm does not support that.
+/// The workspace size with the descriptors' current math type; nothing if the algorithm
+/// lacks that type.
 std::optional<std::size_t> workspace_for(const CudnnCall& call, int algorithm);
 /// Overwrites the output.
 void run_algorithm(const CudnnCall& call, int algorithm);

@@ -58,7 +58,7 @@ class Queue {
     std::size_t offset;
   };
   using Executable = Owned<cudaGraphExec_t, cudaGraphExecDestroy>;
-  /// By signature. The graph is null for a signature that has occurred only once.
+  /// The graphs by signature. A graph is null if its signature has occurred only once.
   using Graphs = LruCache<std::vector<Index>, Executable>;
 
   void push_bytes(Issue issue, void* owner, const void* op, std::size_t size);

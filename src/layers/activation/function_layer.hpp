@@ -36,7 +36,7 @@ class FunctionLayer : public ElementwiseLayer, public OnnxExportable {
   }
 
  protected:
-  /// The function of u, which is scale x + shift.
+  /// Builds the function of u in ONNX, where u = scale x + shift.
   virtual Name function_to_onnx(OnnxBuilder& onnx, const Name& u, const ops::Function& f) const = 0;
 
   /// The natural logarithm of the field `base`, in which -1 stands for e.

@@ -6,9 +6,9 @@
 
 namespace caffe {
 
-/// The text that the scores spell. Given the labels too: the shares of right characters and of
-/// right lines, and on a second top the character error rate. In testing they cover the pass so
-/// far.
+/// Decodes text from the scores. Given the labels too, it outputs the character accuracy and line
+/// accuracy instead, and on a second top the character error rate. In testing, they cover all the
+/// batches so far.
 class CtcGreedyDecoderLayer final : public CtcLayer, public CountingMetric {
  public:
   explicit CtcGreedyDecoderLayer(const LayerSetup& setup)

@@ -7,10 +7,10 @@ namespace caffe {
 
 /// The class that a CTC layer of any type takes for the blank; empty for other layers.
 std::optional<Index> ctc_blank(const LayerSpec& layer);
-/// That setting among so many classes, where a negative one means the last.
+/// Resolves a blank setting to a class; a negative setting means the last class.
 Index resolve_blank(Index blank, Index classes);
 
-/// The base of the layers that hold T x N x C scores (bottom 0) against label sequences.
+/// The base of the layers that compare T x N x C scores (bottom 0) with label sequences.
 class CtcLayer : public Layer, public ReadsClassLabels {
  public:
   Role role(std::size_t bottom) const override { return bottom == 0 ? Role::kData : Role::kLabels; }
@@ -19,9 +19,9 @@ class CtcLayer : public Layer, public ReadsClassLabels {
  protected:
   CtcLayer(const Traits& traits, const LayerSpec& spec);
 
-  /// The most labels that an item can have. Fails if the bottoms do not fit.
+  /// The maximum number of labels of an item. Fails if the bottoms do not fit.
   Index longest(Shapes bottoms) const;
-  /// The working tensor for the next two, which must be the first.
+  /// The saved tensor that the next two functions use. It must be the layer's first saved tensor.
   TensorType table(Shapes bottoms) const;
   ops::Transcripts transcripts(const Call& call) const;
   ops::Transcripts read_transcripts(const Call& call) const;

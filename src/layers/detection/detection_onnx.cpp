@@ -1,5 +1,5 @@
-// DetectionOutput around ONNX's NonMaxSuppression. Whatever is left out gets a score of minus
-// infinity.
+// DetectionOutput, built around ONNX's NonMaxSuppression. A discarded box gets a score
+// of minus infinity.
 #include <cfloat>
 
 #include "core/error.hpp"
@@ -8,7 +8,7 @@
 namespace caffe {
 namespace {
 
-// [image][prior][corner]
+// Returns the boxes as [image][prior][corner].
 Name decoded_boxes(OnnxBuilder& onnx, const DetectionRules& rules) {
   using Code = ops::DecodeBoxes::Code;
   const Name both = onnx.reshape(onnx.bottoms[2], {2, -1, 4});
@@ -32,7 +32,7 @@ Name none_like(OnnxBuilder& onnx, const Name& scores) {
   return onnx("Expand", {onnx.number(-INFINITY), onnx("Shape", {scores})});
 }
 
-// Along the last of `rank` axes.
+// Keeps the `count` best scores along the last of `rank` axes, and discards the others.
 Name only_the_best(OnnxBuilder& onnx, const Name& scores, Index rank, Index count) {
   if (count == INT32_MAX) return scores;
   const Names best = onnx.apply(
@@ -41,7 +41,7 @@ Name only_the_best(OnnxBuilder& onnx, const Name& scores, Index rank, Index coun
   return onnx("ScatterElements", {none_like(onnx, scores), best[1], best[0]}, {{"axis", rank - 1}});
 }
 
-// Row i is i, and then six times -1.
+// The output when there are no detections: row i is i, followed by six values of -1.
 Name rows_for_nothing(OnnxBuilder& onnx) {
   const Name images = onnx(
       "Range",

@@ -3,9 +3,9 @@
 
 namespace caffe {
 
-/// SSD's detections, from box offsets, class probabilities and priors. The top is 1 x 1 x D x 7,
-/// with rows of image, label, score and corners. It is planned with room for the most that there
-/// can be.
+/// SSD's detections, from box offsets, class probabilities and priors. The top is 1 x 1 x
+/// D x 7, with rows of image, label, score and corners. It is planned for the maximum
+/// number of detections.
 class DetectionOutputLayer final : public Layer, public PaddedOutput, public OnnxExportable {
  public:
   explicit DetectionOutputLayer(const LayerSetup& setup)

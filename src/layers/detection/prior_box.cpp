@@ -58,7 +58,7 @@ class PriorBoxLayer final : public Layer, public OnnxExportable {
 
   Role role(std::size_t /*bottom*/) const override { return Role::kShapeOnly; }
 
-  // Each axis adds its share to [row][column][kind][corner].
+  // The boxes, [row][column][kind][corner], are the sum of one term for each spatial axis.
   Names to_onnx(OnnxBuilder& onnx) const override {
     Names shares;
     for (const int axis : {0, 1}) {
@@ -103,7 +103,8 @@ class PriorBoxLayer final : public Layer, public OnnxExportable {
     return {ratios.begin() + 1, ratios.end()};
   }
 
-  // caffe-jacinto cuts both sizes to whole pixels, and its published nets were trained so.
+  // caffe-jacinto truncates both sizes to whole pixels, and its published nets were
+  // trained that way.
   static std::vector<float> read_sizes(const Settings& settings) {
     const std::vector<float> smallest = settings.numbers("min_size");
     const std::vector<float> largest = settings.numbers("max_size");
@@ -127,7 +128,7 @@ class PriorBoxLayer final : public Layer, public OnnxExportable {
 
   std::vector<float> sizes_, variance_;  // a width and a height for each kind; four values
   OwnedTensor on_device_;
-  std::array<float, 2> image_{}, step_{};  // rows, then columns; 0 to work them out
+  std::array<float, 2> image_{}, step_{};  // rows, then columns; 0 means computed from the bottoms
   float offset_;
   bool clip_;
 };

@@ -50,7 +50,8 @@ class BiasLayer final : public Layer,
     return map;
   }
 
-  /// OpenCV reads BVLC Caffe's files too, and has no Bias layer; so that gets a Scale by ones.
+  /// OpenCV reads BVLC Caffe's files too, and has no Bias layer. So for that dialect, this is
+  /// written as a Scale layer with factors of 1.
   void to_dialect(DialectExport& target) const override {
     ExportedLayer& layer = target.layer;
     std::vector<Array>& blobs = layer.weights.blobs;

@@ -4,7 +4,7 @@
 
 namespace caffe {
 
-/// How Scale and Bias repeat their operand over x. The operand is a second bottom, or else a
+/// How Scale and Bias broadcast their operand over x. The operand is a second bottom, or else a
 /// parameter shaped like `num_axes` axes of x; either matches x from `axis` on.
 class Broadcast {
  public:

@@ -2,7 +2,7 @@
 
 namespace caffe {
 
-/// For pairs at distance d: the mean of d^2 / 2 if bottom 2 marks them as alike, and of
+/// For pairs at distance d: the mean of d^2 / 2 if bottom 2 marks them as similar, and of
 /// max(margin - d, 0)^2 / 2 if not.
 class ContrastiveLossLayer final : public Loss<> {
  public:

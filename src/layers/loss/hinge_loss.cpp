@@ -2,8 +2,8 @@
 
 namespace caffe {
 
-/// loss = sum(max(0, 1 - t x)) / N, or that of the squares, where t is 1 for the label's class,
-/// else -1.
+/// loss = sum(max(0, 1 - t x)) / N, with each term squared for the L2 norm. t is 1 for the label's
+/// class, and -1 for the others.
 class HingeLossLayer final : public ClassLossLayer {
  public:
   explicit HingeLossLayer(const LayerSetup& setup)

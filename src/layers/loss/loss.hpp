@@ -1,4 +1,5 @@
-// What the loss layers share. Their forward pass leaves the errors, which the backward pass scales.
+// The base of the loss layers. The forward pass saves the unscaled gradient (the errors), and the
+// backward pass scales it.
 #pragma once
 
 #include "layers/implement.hpp"
@@ -16,7 +17,8 @@ class Loss : public Base {
     return {{Shape{2}}, {bottoms[0]}};
   }
 
-  /// Bottom 1, if it has a gradient, is what bottom 0 is held against.
+  /// Bottom 1, if it has a gradient, is subtracted from bottom 0, so its gradient has
+  /// the other sign.
   void backward(const Call& call) override {
     for (const std::size_t i : {0, 1}) {
       const Tensor& dx = call.bottom_gradients[i];
@@ -67,15 +69,15 @@ class LossNormalization {
     }
   }
 
-  /// For ops::LossSum.
+  /// The value for ops::LossSum::fixed_normalizer.
   Index fixed(Index terms, Index batch) const {
     if (mode_ == "FULL") return terms;
     if (mode_ == "BATCH_SIZE") return batch;
     return mode_ == "NONE" ? 1 : 0;
   }
 
-  /// Turns this rank's normalizer into its share of the whole batch's. The other two modes need
-  /// nothing, since they grow with the batch.
+  /// Sets this rank's normalizer to the whole batch's divided by the number of ranks. FULL and
+  /// BATCH_SIZE need nothing, since they are proportional to the batch size.
   void all_reduce(const Call& call, const ops::LossSum& sum) const {
     if (call.ranks == nullptr || (mode_ != "VALID" && mode_ != "NONE")) return;
     if (mode_ == "VALID") call.ranks->all_reduce({{Shape()}, sum.counted});

@@ -5,7 +5,7 @@
 
 namespace caffe {
 
-/// The base of layers that hold class scores (bottom 0) against labels (bottom 1).
+/// The base of layers that compare class scores (bottom 0) with labels (bottom 1).
 class ScoringLayer : public Layer, public ReadsClassLabels {
  public:
   Role role(std::size_t bottom) const override { return bottom == 0 ? Role::kData : Role::kLabels; }

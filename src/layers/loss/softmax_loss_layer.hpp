@@ -50,7 +50,7 @@ class SoftmaxLossLayer : public Loss<ScoringLayer> {
   }
 
   Weighting weighting_ = Weighting::kNone;
-  OwnedTensor weights_;  ///< unless they are bottom 2
+  OwnedTensor weights_;  ///< unused if the weights are bottom 2
 
  private:
   LossNormalization normalization_;

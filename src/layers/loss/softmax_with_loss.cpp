@@ -8,7 +8,7 @@ class SoftmaxWithLossLayer final : public SoftmaxLossLayer {
  public:
   explicit SoftmaxWithLossLayer(const LayerSetup& setup)
       : SoftmaxLossLayer(setup, {2, 2}, "softmax_param") {
-    // caffe-jacinto's field, or SegNet's pair.
+    // The class weights come from caffe-jacinto's one field, or from SegNet's two.
     const Settings loss = setup.block("loss_param");
     const bool segnet = loss.flag("weight_by_label_freqs");
     const std::vector<float> weights = loss.numbers(segnet ? "class_weighting" : "label_weights");

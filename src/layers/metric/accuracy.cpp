@@ -3,7 +3,7 @@
 
 namespace caffe {
 
-/// The share of labels among the `top_k` scores. An optional second top has it for each class.
+/// The fraction of labels among the `top_k` scores. An optional second top has it for each class.
 class AccuracyLayer final : public ScoringLayer {
  public:
   explicit AccuracyLayer(const LayerSetup& setup) : AccuracyLayer(setup.block("accuracy_param")) {}

@@ -3,8 +3,9 @@
 
 namespace caffe {
 
-/// The `top_k` largest values' indices. With `axis`, along it, and `out_max_val` gives the values
-/// instead. Without, over each whole sample, and `out_max_val` gives the values as well.
+/// The indices of the `top_k` largest values. With `axis`, it ranks along that axis, and
+/// `out_max_val` gives the values instead. Without, it ranks each whole sample, and `out_max_val`
+/// gives the values as well.
 class ArgMaxLayer final : public Layer, public OnnxExportable {
  public:
   explicit ArgMaxLayer(const LayerSetup& setup) : Layer({.differentiable = false}) {
@@ -52,7 +53,7 @@ class ArgMaxLayer final : public Layer, public OnnxExportable {
   }
 
   Names to_onnx(OnnxBuilder& onnx) const override {
-    // Of equal values, Caffe ranks the last first and ONNX the first; so the axis is turned round.
+    // Among equal values, Caffe ranks the last first and ONNX the first, so the axis is reversed.
     const Name x = axis_ ? onnx.bottoms[0] : onnx.reshape(onnx.bottoms[0], {0, 1, -1});
     const Index axis = axis_ ? axis_->in(onnx.shapes[0]) : 2;
     if (axis_ && k_ == 1 && !with_values_)

@@ -7,7 +7,7 @@
 
 namespace caffe {
 
-/// What a confusion matrix says, worked out on the host.
+/// The IoU and accuracy of a confusion matrix, computed on the host.
 struct ConfusionScores {
   ConfusionScores(const std::vector<double>& matrix, Index classes) {
     double occurring = 0;

@@ -2,8 +2,8 @@
 
 namespace caffe {
 
-/// Mean intersection over union, and on an optional second top that of each class. In testing it
-/// covers the pass so far. In training, older counts are halved every `history_size` images.
+/// Mean intersection over union, and on an optional second top the IoU of each class. In testing it
+/// covers all the batches so far. In training, older counts are halved every `history_size` images.
 class IouAccuracyLayer final : public ConfusionLayer {
  public:
   explicit IouAccuracyLayer(const LayerSetup& setup)

@@ -2,7 +2,8 @@
 
 namespace caffe {
 
-/// The batch's confusion matrix, [true class][predicted class]. A test pass adds them up.
+/// The batch's confusion matrix, [true class][predicted class]. A test adds up those
+/// of its batches.
 class SegmentationAccuracyLayer final : public ConfusionLayer {
  public:
   explicit SegmentationAccuracyLayer(const LayerSetup& setup)

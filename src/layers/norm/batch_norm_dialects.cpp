@@ -15,7 +15,7 @@ bool has_statistics(const std::vector<Array>& blobs) {
 bool in_jacinto_015_order(const LayerWeights& weights) {
   const std::size_t third = weights.blobs[2].values.size();
   const std::size_t fifth = weights.blobs[4].values.size();
-  return third == fifth ? !weights.nvcaffe_order : fifth < third;  // alike with one channel
+  return third == fifth ? !weights.nvcaffe_order : fifth < third;  // equal if there is one channel
 }
 
 }  // namespace
@@ -68,7 +68,7 @@ std::vector<Array> as_averages(std::vector<Array> blobs) {
 void to_stored(LayerWeights& weights) {
   if (weights.blobs.size() != 5) return;
   weights.blobs[kWeight].values[0] = 1;
-  weights.nvcaffe_order = weights.blobs[kMean].values.size() == 1;  // where sizes cannot tell
+  weights.nvcaffe_order = weights.blobs[kMean].values.size() == 1;  // sizes are ambiguous
 }
 
 void to_dialect(DialectExport& target) {

@@ -5,8 +5,8 @@
 
 namespace caffe {
 
-/// y = (x - mean) / (deviation + eps) within each channel of each sample, or each whole sample.
-/// That is BatchNorm's arithmetic, with those for channels.
+/// y = (x - mean) / (deviation + eps) within each channel of each sample, or each whole sample. It
+/// uses BatchNorm's operations, and treats each such group of values as a channel.
 class MvnLayer final : public Layer, public OnnxExportable {
  public:
   explicit MvnLayer(const LayerSetup& setup)

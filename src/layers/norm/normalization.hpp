@@ -33,7 +33,7 @@ struct Normalization {
 
   /// The operation that fills `rows` from the stored statistics.
   ops::NormalizingFactors factors(Tensors params, const NormalizationRows& rows) const;
-  /// The coefficients that are then in `rows`.
+  /// The affine coefficients, which are valid once `factors` has run.
   ops::Affine affine(Tensors params, const NormalizationRows& rows) const;
 
   Blobs blobs;

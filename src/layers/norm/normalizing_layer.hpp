@@ -44,7 +44,7 @@ class NormalizingLayer : public Layer, public Fusable, public RunningStatistics 
 
   const Normalization& form() const { return form_; }
   static Index channels(Shapes bottoms) { return view({bottoms[0]}).size; }
-  // In these two, `blobs` are the layer's, with true averages.
+  // In these two functions, `blobs` are the layer's parameters, with averages in place of sums.
   Names normalization_to_onnx(OnnxBuilder& onnx, const std::vector<Array>& blobs) const;
   ChannelMap normalization_map(const std::vector<Array>& blobs) const;
 

@@ -6,7 +6,8 @@
 
 namespace caffe {
 
-/// What one forward pass hands to the next. Running a pass again finds what it found before.
+/// The state that one forward pass carries to the next. A pass that is rerun starts from
+/// the same state.
 class CarriedState {
  public:
   struct Handover {

@@ -23,7 +23,8 @@ class LeakyIntegratorLayer final : public Layer, public OnnxExportable {
     return {{{1}, filler_}};
   }
 
-  /// d and its gradient; and a step's gradient, for when the bottom's has no room for it.
+  /// The first tensor holds d and its gradient. The second holds one step's gradient, for when that
+  /// cannot be stored in the bottom's gradient.
   std::vector<TensorType> saved(Shapes bottoms) const override {
     return {{{2}}, {steps_ > 1 ? step_of(infer(bottoms)[0], steps_) : Shape()}};
   }

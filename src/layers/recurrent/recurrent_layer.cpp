@@ -177,7 +177,7 @@ Name RecurrentLayer::recurrence_to_onnx(OnnxBuilder& onnx, const char* op,
                            ours.values.begin() + (gate + 1) * size);
     return theirs;
   };
-  Array biases = reordered(bias_blob_);  // it wants a second one, for the state
+  Array biases = reordered(bias_blob_);  // ONNX also wants a recurrent bias, here zero
   biases.shape = {1, 2 * width()};
   biases.values.resize(2 * width());
   const Name h = onnx(op,

@@ -41,7 +41,7 @@ class RecurrentLayer : public Layer, public Stateful, public DialectExportable {
   /// `h` gets T x N x H values.
   void recur(const Call& call, const Tensor& h);
   void recur_backward(const Call& call, const float* dh) const;
-  /// ONNX's operator for it, whose gates are ours in this order.
+  /// Builds the ONNX operator `op`. `gates` lists our gates in ONNX's order.
   Name recurrence_to_onnx(OnnxBuilder& onnx, const char* op, const std::vector<Index>& gates) const;
 
   Index units() const { return units_; }

@@ -14,7 +14,7 @@ class RnnLayer final : public RecurrentLayer, public OnnxExportable {
     return specs;
   }
 
-  /// The last holds h, and the gradients of the output's sum and of h.
+  /// The last tensor holds h, the gradient of the output's pre-activation, and the gradient of h.
   std::vector<TensorType> saved(Shapes bottoms) const override {
     std::vector<TensorType> types = RecurrentLayer::saved(bottoms);
     types.push_back({{3, infer(bottoms)[0].count()}});

@@ -1,4 +1,4 @@
-// Time folded into the batch axis: (T N) x ..., with the N samples of step 0 first. Convolutions
+// Time stacked along the batch axis: (T N) x ..., with the N samples of step 0 first. Convolutions
 // and the like then do all steps at once, and only layers that join steps need to know T.
 #pragma once
 

@@ -2,7 +2,7 @@
 
 namespace caffe {
 
-/// Puts `shape` in the place of `num_axes` axes from `axis` on.
+/// Replaces `num_axes` axes, from `axis` on, by `shape`.
 class ReshapeLayer final : public ReshapingLayer {
  public:
   explicit ReshapeLayer(const LayerSetup& setup) {

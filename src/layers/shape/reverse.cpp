@@ -4,8 +4,8 @@
 
 namespace caffe {
 
-/// Flips `axis`. With the fill of N lines as a second bottom, it flips each line of T x N x ...
-/// within its own length.
+/// Flips `axis`. With the valid lengths of N lines as a second bottom, it flips each line of T x N
+/// x ... within its own length.
 class ReverseLayer final : public Layer, public OnnxExportable {
  public:
   explicit ReverseLayer(const LayerSetup& setup)

@@ -19,7 +19,7 @@ class DataLayer final : public ImageLayer {
  private:
   static SourcePointer open(const LayerSetup& setup, Pixels pixels) {
     const Settings settings = setup.block("data_param");
-    settings.skip("backend");  // the files tell
+    settings.skip("backend");  // the format is detected from the files
     return settings.location("source").with_context(
         [&] { return open_database(settings.required_text("source"), pixels); });
   }

@@ -80,7 +80,7 @@ class Hdf5DataLayer final : public ArrayLayer {
     files_.push_back(std::move(file));
   }
 
-  // A second dataset of fractions is a target of regression, and has no classes.
+  // If the second dataset has fractional values, it is a regression target, and has no classes.
   void count_labels(const File& file) {
     read_arrays(file);
     if (!std::ranges::all_of(arrays_, all_finite)) fail(file.path, " holds NaN or infinite values");

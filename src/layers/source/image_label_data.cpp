@@ -19,7 +19,7 @@ class ImageLabelDataLayer final : public ImageLayer {
  private:
   static SourcePointer open(const LayerSetup& setup, Pixels pixels) {
     const Settings settings = setup.block("image_label_data_param");
-    settings.skip("backend");  // the files tell
+    settings.skip("backend");  // the format is detected from the files
     if (settings.number("scale_prob") > 0) {
       settings.location("scale_prob")
           .warn(

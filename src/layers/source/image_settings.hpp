@@ -14,12 +14,12 @@ TransformConfig read_common_settings(const LayerSpec& layer, const Settings& dat
 /// A length in pixels, which is 0 if the field is not set.
 int read_side(const Settings& settings, std::string_view field);
 
-/// `new_height` and `new_width`.
+/// Reads `new_height` and `new_width`.
 void read_resizing(const Settings& data, Geometry& geometry);
 
-/// `is_color`.
+/// Reads `is_color`.
 Pixels read_colour(const Settings& data);
-/// `force_color` and `force_gray`.
+/// Reads `force_color` and `force_gray`.
 Pixels read_forced_colour(const LayerSpec& layer);
 
 /// The rescaling, padding and label slice of `image_label_data_param`. Unless `always_pads`, a

@@ -2,7 +2,8 @@
 
 namespace caffe {
 
-/// Samples and labels that the program hands over, taken in order and round again.
+/// Samples and labels that the program supplies. They are taken in order, wrapping around
+/// at the end.
 class MemoryDataLayer final : public ArrayLayer, public Feedable {
  public:
   explicit MemoryDataLayer(const LayerSetup& setup) : ArrayLayer({2, 2}) {

@@ -37,7 +37,7 @@ class SyntheticLabelsLayer final : public Layer {
     const Index samples = x[x.axis(0)];
     if (kind_ == Kind::kClassPerSample) return {{samples}, x.count() / samples};
     if (kind_ == Kind::kPairFlags) return {{samples}, 2};
-    // With a quarter as many labels as steps, there is room for the blanks between repeats.
+    // A quarter as many labels as steps leaves enough steps for the blanks between repeated labels.
     if (kind_ == Kind::kSequences && x.rank() > 2) return {{x[1], divide_up(x[0], 4)}, x[2]};
     return {x.with(axis_.in(x), 1), x[axis_.in(x)]};
   }

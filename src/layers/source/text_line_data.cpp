@@ -3,8 +3,8 @@
 namespace caffe {
 
 /// Lines of text from a list of `path label label ...`, scaled to one height and padded to the
-/// widest of the batch. Top 1 is N x L labels, padded with the blank; top 2, the share of the width
-/// that each line fills.
+/// widest of the batch. Top 1 is N x L labels, padded with the blank. Top 2 is the valid lengths:
+/// the fraction of the width that each line takes.
 class TextLineDataLayer final : public ImageLayer {
  public:
   explicit TextLineDataLayer(const LayerSetup& setup)

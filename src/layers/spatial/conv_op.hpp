@@ -6,18 +6,17 @@
 
 namespace caffe {
 
-/// The three passes of the convolution from x to y. With two spatial axes, or one, each is an
-/// operation. With more, the windows are unfolded into a matrix, and each group is a matrix
-/// product.
+/// The convolution from x to y, and its two gradients. With one or two spatial axes, each is a
+/// single operation. With more, it uses im2col and a matrix product for each group.
 class ConvOp {
  public:
   ConvOp(const ops::Im2colGeometry& x, Index outputs, Index groups, Layout layout,
          bool own_kernels);
 
-  /// The tensors that a call must have as its saved ones.
+  /// The saved tensors that a call must provide.
   std::vector<TensorType> workspace() const;
 
-  /// Only for images, or lines.
+  /// The convolution as a single operation. It is valid only with one or two spatial axes.
   ops::Convolve operation(const float* x, const float* weights, const float* bias, float* y) const {
     return {images_, x, weights, bias, y};
   }
@@ -32,12 +31,13 @@ class ConvOp {
  private:
   bool uses_im2col() const { return x_.rank > 2; }
   Index columns() const { return x_.images * x_.places(); }
-  /// Between y's [image][channel][place] and the product's [channel][image][place].
+  /// Transposes between y's [image][channel][position] and
+  /// the product's [channel][image][position].
   void regroup(const Call& call, const float* from, float* to, bool to_product) const;
 
   ops::Im2colGeometry x_;
   ops::ConvolutionGeometry images_;
-  Index outputs_, depth_;  // of a group's weights
+  Index outputs_, depth_;  // the rows and columns of one group's weights
 };
 
 }  // namespace caffe

@@ -5,8 +5,8 @@
 
 namespace caffe {
 
-/// What Convolution and Deconvolution share: settings, parameters and the bias gradient.
-/// Each bottom gives one top, through the same weights.
+/// The base of Convolution and Deconvolution: settings, parameters and the bias gradient. Each
+/// bottom gives one top, through the same weights.
 class ConvolutionBase : public Layer,
                         public Linear,
                         public DialectExportable,

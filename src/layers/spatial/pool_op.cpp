@@ -68,7 +68,7 @@ Names PoolOp::to_onnx(OnnxBuilder& onnx, const PoolingWindow& window) const {
     if (!window.rounds_up || window.pad != SizePair{} || w.stride <= w.kernel) continue;
     if (w.source(w.output - 1, 0) >= w.input)
       fail("its last window lies wholly outside the image, which ONNX cannot express");
-    onnx.fix_sizes();  // at some other size it would
+    onnx.fix_sizes();  // at another size, the last window could lie outside
   }
   const Index top = window.pad[0];
   const Index left = window.pad[1];
@@ -78,13 +78,13 @@ Names PoolOp::to_onnx(OnnxBuilder& onnx, const PoolingWindow& window) const {
     attributes.push_back({"pads", std::vector{top, left, ends[0], ends[1]}});
     const Name& x = onnx.bottoms[0];
     Names tops = onnx.apply("MaxPool", {x}, attributes, onnx.tops);
-    if (tops.size() > 1)  // it counts through all planes
+    if (tops.size() > 1)  // ONNX's indices run across all planes
       tops[1] = onnx.to_float(onnx("Mod", {tops[1], onnx("ReduceProd", {onnx.sizes(x, 2, 4)})}));
     return tops;
   }
   // The padding counts in an average, and the overhang beyond it does not. ONNX Runtime would merge
-  // a Pad of zeros into the pooling and lose that difference, so this one has the least float
-  // instead.
+  // a Pad of zeros into the pooling and lose that difference, so this pads with the smallest
+  // positive float instead.
   attributes.push_back({"pads", std::vector<Index>{0, 0, ends[0] - top, ends[1] - left}});
   return {normalization_to_onnx(onnx, [&](const Name& x) {
     const Name padded = window.pad == SizePair{}

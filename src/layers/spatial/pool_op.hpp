@@ -1,4 +1,4 @@
-// What Pooling and SPP share: Caffe's rule for sizes, and the three ways to pool.
+// What Pooling and SPP have in common: Caffe's rule for sizes, and the three ways to pool.
 #pragma once
 
 #include "layers/implement.hpp"
@@ -17,13 +17,13 @@ struct PoolingWindow {
 
 class PoolOp {
  public:
-  /// From the field `pool`.
+  /// Reads the method from the field `pool`.
   PoolOp(const LayerSetup& setup, const Settings& settings)
       : method_(static_cast<Method>(settings.choice("pool", {"MAX", "AVE", "STOCHASTIC"}))),
         training_(setup.spec.phase == NetPhase::kTrain),
         random_(setup.random) {}
 
-  /// Whether each output comes from one input, whose place is kept as the winner.
+  /// Whether each output comes from one input, whose position is saved as the winner.
   bool picks() const { return method_ != Method::kAverage; }
   bool is_stochastic() const { return method_ == Method::kStochastic; }
   /// Stochastic pooling tests with a weighted mean, for which Caffe has no gradient.
@@ -34,7 +34,7 @@ class PoolOp {
   void backward(const Call& call, const ops::PoolingGeometry& g, const float* dy,
                 const std::int32_t* winner, float* dx) const;
 
-  /// Of the expression's bottom. For MAX, the mask comes second.
+  /// Pools the bottom of the layer being exported. For MAX, the second result is the mask.
   Names to_onnx(OnnxBuilder& onnx, const PoolingWindow& window) const;
   Name global_to_onnx(OnnxBuilder& onnx) const;
 

@@ -12,12 +12,13 @@ class SlidingWindow {
 
   int channel_axis(const Shape& shape) const { return axis_.in(shape); }
   int spatial_axes(const Shape& shape) const { return shape.rank() - channel_axis(shape) - 1; }
-  /// Along spatial axis i of `count`. The sizes on either side are left at 0.
+  /// The window along spatial axis i of `count`. Its input and output sizes are left at 0.
   ops::Window along(int i, int count) const;
 
-  /// The shape that it slides to, or with `transposed`, from. The channels stay as they are.
+  /// The output shape of a convolution, or with `transposed` of a deconvolution. The
+  /// channels are unchanged.
   Shape slide(const Shape& shape, bool transposed) const;
-  /// For sliding over x to y.
+  /// The geometry for input shape x and output shape y.
   ops::Im2colGeometry im2col_geometry(const Shape& x, const Shape& y, bool one_matrix) const;
   OnnxBuilder::Attributes attributes(int count) const;
 

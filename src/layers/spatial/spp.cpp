@@ -18,7 +18,8 @@ class SppLayer final : public Layer, public OnnxExportable {
     return {levels_ == 1 ? Shape{x[0], x[1], 1, 1} : Shape{x[0], bins}};
   }
 
-  // Room for one level and for one level's gradient of the bottom, and then the winners of each.
+  // Scratch space for one level's output and its bottom gradient, and then the winners
+  // of each level.
   std::vector<TensorType> saved(Shapes bottoms) const override {
     std::vector<TensorType> types{{infer(bottoms)[0]}, {bottoms[0]}};
     for (Index level = 0; level < levels_; ++level)

@@ -70,7 +70,8 @@ Names UnpoolingBase::to_onnx(OnnxBuilder& onnx) const {
   return {onnx("Reshape", {y, shape})};
 }
 
-// Windows are separable, so at a fixed size this is a matrix on either side.
+// Windows are separable, so at a fixed size this is a matrix product on the left and one
+// on the right.
 Name UnpoolingBase::windows_to_onnx(OnnxBuilder& onnx) const {
   const Name& x = onnx.bottoms[0];
   if (size_[0] == 0) {

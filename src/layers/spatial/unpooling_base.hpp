@@ -28,14 +28,16 @@ class UnpoolingBase : public Layer, public OnnxExportable {
   Names to_onnx(OnnxBuilder& onnx) const override;
 
  protected:
-  /// The first cell of the window gets the value; all share it; all get it.
+  /// kCorner writes a value to its window's first cell, kAverage divides it evenly over the window,
+  /// and kTile copies it to every cell.
   enum class Method { kCorner, kAverage, kTile, kMask };
 
   UnpoolingBase() : Layer({.bottoms = {1, 2}}) {}
 
   Method method_ = Method::kMask;
   SizePair kernel_{1, 1}, stride_{1, 1};
-  SizePair size_{};  ///< of the top. If 0: the bottom's times the stride, less the trim
+  /// The top's size; if 0, it is the bottom's size times the stride, minus the trim.
+  SizePair size_{};
   SizePair trim_{};
 
  private:

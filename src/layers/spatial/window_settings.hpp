@@ -13,7 +13,7 @@ using SizePair = std::array<Index, 2>;
 /// With neither it gives `otherwise`. Each size must be at least `minimum`.
 SizePair read_size_pair(const Settings& settings, const std::string& stem, std::string_view both,
                         const std::vector<Index>& values, Index minimum, Index otherwise);
-/// The same, where `both` is a single value.
+/// Like the above, for a field `both` that is not repeated.
 SizePair read_size_pair(const Settings& settings, const std::string& stem, std::string_view both,
                         Index minimum, Index otherwise);
 

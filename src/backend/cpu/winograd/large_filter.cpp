@@ -124,7 +124,7 @@ class PartedFilter {
     std::fill_n(weights, geometry.weights().count(), 0.0F);
   }
 
-  /// Calls `visit(a weight here, the offset of the same in the whole filter)`.
+  /// Calls `visit(weight, offset)` with each weight here and its offset in the original filter.
   template <class Visit>
   void for_weights(const Visit& visit) const {
     const ops::ConvolutionGeometry& g = args_.geometry;

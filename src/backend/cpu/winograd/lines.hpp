@@ -17,7 +17,7 @@ struct Lines {
   const float* from[kLargestSide];
   float* to[kLargestSide];
   Index width;
-  /// It is done `count` times, at these offsets from either set of addresses.
+  /// The transform is applied `count` times, at these offsets from `from` and from `to`.
   Index count = 1;
   const Index* from_offsets = &kNoOffset;
   const Index* to_offsets = &kNoOffset;
@@ -33,7 +33,7 @@ struct LineTransforms {
   LineTransform output, filter_gradient;         ///< out of the Winograd domain
 };
 
-/// For 3 taps and any of those tiles, or for 4 taps and a tile of 4.
+/// The transforms for 3 taps and any tile size above, or for 4 taps and a tile of 4.
 LineTransforms line_transforms(int tile, int taps);
 
 }  // namespace caffe::cpu::winograd

@@ -16,7 +16,7 @@ struct TileLayout {
   const Index* row_offsets;
 };
 
-/// What both directions need. Each thread has the half-transformed strip in a slab of its own.
+/// The base of both directions. Each thread has the half-transformed strip in a slab of its own.
 class StripTransform {
  protected:
   StripTransform(Scratch& scratch, const Tiling& tiling, const ImageView& view,
@@ -32,7 +32,7 @@ class StripTransform {
 
 class ToWinogradDomain : StripTransform {
  public:
-  /// How far above and left of its place in the target each tile starts.
+  /// How far above and left of its position in the target each tile starts.
   struct Margin {
     Index top, left;
   };

@@ -7,7 +7,7 @@ namespace {
 // tiles of 6x6 would reach 1e-5.
 constexpr int kLargestSumOfTiles = 10;
 constexpr Index kTilesInAStrip = 12;
-// Transforming the filter costs about as much as multiplying it with so many tiles.
+// Transforming the filter costs about as much as multiplying it with this many tiles.
 constexpr Index kFilterInTiles = 16;
 
 }  // namespace
