@@ -64,7 +64,7 @@ class Device {
   virtual std::vector<double> take_intervals() = 0;
 
   /// Returns the speed in GFLOP/s, or nothing if the device has no microbenchmarks.
-  virtual std::optional<double> run_microbenchmark(Microbenchmark /*gauge*/) {
+  virtual std::optional<double> run_microbenchmark(Microbenchmark /*which*/) {
     return std::nullopt;
   }
   /// The hardware, its libraries and its settings, for a timing file.
@@ -118,8 +118,6 @@ class Device {
   Span copying(std::string_view what) const { return {spans_, "copies", what}; }
 
  private:
-  
-
   std::unordered_map<std::type_index, std::function<void(const void*)>> kernels_;
   std::map<std::string, bool> avoided_{{"", false}};
   std::map<std::string, bool>::iterator family_ = avoided_.begin();

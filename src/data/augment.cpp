@@ -120,8 +120,8 @@ cv::Rect Augmenter::choose_crop(cv::Size size, Random random) const {
          geometry_.crop_width > 0 ? "crop of " + size_text(crop)
                                   : concat("crop_size of ", crop.height));
   }
-  const auto start = [&](Draw draw, int room) {
-    return geometry_.random_crop ? static_cast<int>(random.below(draw, room + 1)) : room / 2;
+  const auto start = [&](Draw draw, int slack) {
+    return geometry_.random_crop ? static_cast<int>(random.below(draw, slack + 1)) : slack / 2;
   };
   return {{start(kCropColumn, size.width - crop.width), start(kCropRow, size.height - crop.height)},
           crop};

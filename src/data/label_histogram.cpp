@@ -85,7 +85,7 @@ void LabelHistogram::add(const Counts& sample, const std::function<std::string()
 }
 
 SourcePointer scan_dataset(const SourcePointer& source, const TransformConfig& config, int threads,
-                           LabelHistogram& label_histogram, Problems& problems) {
+                           LabelHistogram& histogram, Problems& problems) {
   const Augmenter augment(at_smallest_scale(config));
   std::map<std::array<int, 3>, std::vector<Index>> by_form;
   in_order(
@@ -93,7 +93,7 @@ SourcePointer scan_dataset(const SourcePointer& source, const TransformConfig& c
       [&](Index i) { return examine(*source, i, augment, config.geometry.classes); },
       [&](Index i, Finding finding) {
         if (!finding.error.empty()) return problems.add(finding.error);
-        label_histogram.add(finding.labels, [&] { return source->describe(i); });
+        histogram.add(finding.labels, [&] { return source->describe(i); });
         if (config.batch_size == 1 || config.lines) finding.form[0] = finding.form[1] = 0;
         by_form[finding.form].push_back(i);
       });

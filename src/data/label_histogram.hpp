@@ -28,6 +28,6 @@ struct LabelHistogram {
 /// Reads and augments every sample, and returns those that can be trained on. If samples may be
 /// padded, the histogram gets the void label with a count of 0.
 SourcePointer scan_dataset(const SourcePointer& source, const TransformConfig& config, int threads,
-                           LabelHistogram& label_histogram, Problems& problems);
+                           LabelHistogram& histogram, Problems& problems);
 
 }  // namespace caffe

@@ -126,7 +126,7 @@ ImageList parse_lines(const std::string& file, std::string root, Problems* probl
   for (ImageList::Entry& entry : std::exchange(list.entries, {})) {
     if (tolerate(problems, [&] { parse(entry); })) list.entries.push_back(std::move(entry));
   }
-  if (list.entries.empty()) fail("the list ", file, " has no good line");
+  if (list.entries.empty()) fail("the list ", file, " has no valid line");
   return list;
 }
 

@@ -100,12 +100,12 @@ void filter_pixels(const cv::Mat& from, const AxisFilter& down, const AxisFilter
 
 }  // namespace
 
-cv::Mat resized_part(const LazyImage& picture, cv::Size size, const cv::Rect& part,
+cv::Mat resized_part(const LazyImage& image, cv::Size size, const cv::Rect& part,
                      int interpolation) {
-  if (picture.empty() || size == picture.size()) return picture.read(part);
-  const AxisFilter down(picture.size().height, size.height, {part.y, part.br().y}, interpolation);
-  const AxisFilter across(picture.size().width, size.width, {part.x, part.br().x}, interpolation);
-  const cv::Mat from = picture.read(
+  if (image.empty() || size == image.size()) return image.read(part);
+  const AxisFilter down(image.size().height, size.height, {part.y, part.br().y}, interpolation);
+  const AxisFilter across(image.size().width, size.width, {part.x, part.br().x}, interpolation);
+  const cv::Mat from = image.read(
       {across.covered.start, down.covered.start, across.covered.size(), down.covered.size()});
   cv::Mat to(part.size(), from.type());
   (interpolation == cv::INTER_NEAREST ? pick_pixels : filter_pixels)(from, down, across, to);

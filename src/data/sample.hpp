@@ -20,8 +20,8 @@ struct Sample {
 
 /// A sample whose pixels need not have been read yet.
 struct StoredSample {
-  StoredSample(LazyImage picture, LazyImage labels, int number = 0, bool vector = false)
-      : image(std::move(picture)), label_map(std::move(labels)), label(number), is_vector(vector) {}
+  StoredSample(LazyImage pixels, LazyImage labels, int number = 0, bool vector = false)
+      : image(std::move(pixels)), label_map(std::move(labels)), label(number), is_vector(vector) {}
   StoredSample(const Sample& s) : StoredSample(s.image, s.label_map, s.label, s.is_vector) {}
 
   Sample read() const { return {image.read(), label_map.read(), label, is_vector}; }

@@ -13,16 +13,16 @@ StoredSample SampleCache::offer(Index i, const StoredSample& sample) {
   if (sample.image.cost() == LazyImage::Cost::kCopy &&
       sample.label_map.cost() == LazyImage::Cost::kCopy)
     return sample;
-  if (const std::lock_guard lock(mutex_); room_ == 0) return sample;
+  if (const std::lock_guard lock(mutex_); free_bytes_ == 0) return sample;
 
   const Sample decoded = sample.read();
   const std::size_t bytes = decoded.image.total() * decoded.image.elemSize() +
                             decoded.label_map.total() * decoded.label_map.elemSize() + kOverhead;
   const std::lock_guard lock(mutex_);
-  if (bytes > room_) {
-    room_ = 0;  // from now on, only crops are decoded
+  if (bytes > free_bytes_) {
+    free_bytes_ = 0;  // from now on, only crops are decoded
   } else if (samples_.emplace(i, decoded).second) {
-    room_ -= bytes;
+    free_bytes_ -= bytes;
   }
   return decoded;
 }

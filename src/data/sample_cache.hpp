@@ -12,7 +12,7 @@ namespace caffe {
 /// replacing one by another would gain nothing.
 class SampleCache {
  public:
-  explicit SampleCache(std::size_t bytes) : room_(bytes) {}
+  explicit SampleCache(std::size_t bytes) : free_bytes_(bytes) {}
 
   std::optional<StoredSample> find(Index i) const;
   /// Decodes and caches the sample, if that saves work and it fits. Returns an equivalent sample.
@@ -20,7 +20,7 @@ class SampleCache {
 
  private:
   mutable std::mutex mutex_;
-  std::size_t room_;
+  std::size_t free_bytes_;
   std::unordered_map<Index, StoredSample> samples_;
 };
 

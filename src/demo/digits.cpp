@@ -50,7 +50,7 @@ void generate_digits(const std::string& folder, const DigitSet& set, int threads
     std::string list;
     const auto draw = [&](Index i) {
       Rng rng(Random(set.seed).derive(split).derive(i));
-      std::vector<int> classes(rng.pick(set.fewest, set.most));
+      std::vector<int> classes(rng.pick(set.min_length, set.max_length));
       for (int& label : classes) label = rng.pick(1, 10);
       const std::string name = concat(split, '/', i, ".png");
       write_file(concat(folder, '/', name),

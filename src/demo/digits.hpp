@@ -9,7 +9,7 @@ namespace caffe {
 
 struct DigitSet {
   Index train, validation;
-  int fewest, most;  ///< the range of the number of digits in a line
+  int min_length, max_length;  ///< the range of the number of digits in a line
   std::uint64_t seed;
 };
 

@@ -47,7 +47,7 @@ void Executor::report(const Fault& fault) {
     if (fault.kind == Fault::Kind::kLossNotFinite) report_divergence(fault);
     if (fault.kind != Fault::Kind::kOnAnotherRank) report_label(fault);
   });
-  fail("no rank knows of the fault that stopped them");
+  fail("a fault stopped the ranks, but none of them reported it");
 }
 
 void Executor::report_label(const Fault& fault) const {

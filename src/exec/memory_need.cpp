@@ -15,7 +15,7 @@ void require_memory(const Graph& graph, std::optional<std::size_t> arena_bytes,
   };
   std::size_t activations = arena_bytes.value_or(0);
   const Node* largest = nullptr;
-  std::size_t most = 0;
+  std::size_t max_bytes = 0;
   for (const Node& node : graph.nodes) {
     std::size_t own = 0;
     for (std::size_t i = 0; i < node.params.size(); ++i) {
@@ -29,7 +29,7 @@ void require_memory(const Graph& graph, std::optional<std::size_t> arena_bytes,
       activations += arena_bytes && graph.values[top].is_input
                          ? TensorType{graph.values[top].shape}.bytes()
                          : 0;
-    if (own > most) std::tie(largest, most) = std::tuple(&node, own);
+    if (own > max_bytes) std::tie(largest, max_bytes) = std::tuple(&node, own);
   }
   const std::size_t needed = weights + gradients + activations;
   const std::size_t spare = device.free_bytes();
@@ -39,7 +39,7 @@ void require_memory(const Graph& graph, std::optional<std::size_t> arena_bytes,
       ", their gradients ", format_bytes(gradients), ", activations ", format_bytes(activations),
       "), and ", format_bytes(spare), " are free; ",
       activations > weights ? "reduce batch_size or the image size, or set -memory_limit; " : "",
-      "layer ", quote(largest != nullptr ? largest->spec.name : ""), " takes the most");
+      "layer ", quote(largest != nullptr ? largest->spec.name : ""), " needs the most memory");
 }
 
 }  // namespace caffe

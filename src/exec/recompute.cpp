@@ -249,7 +249,7 @@ Plan fit_within(const Plan& plan, std::size_t limit, bool reuse) {
   }
   if (best) return std::move(*best);
   plan.graph.location.fail("the activations do not fit in the memory limit",
-                           ". A larger input needs more, and the least that will do for ",
+                           ". A larger input needs more, and the minimum for ",
                            plan.graph.values[0].shape, " is -memory_limit ", as_limit(smallest),
                            reuse ? "" : ", since -nooptimize keeps every blob");
 }

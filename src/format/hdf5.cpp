@@ -92,7 +92,7 @@ Index Hdf5Reader::integer(const std::string& name) const {
 std::string Hdf5Reader::text(const std::string& name) const {
   const DatasetInfo info = dataset_info(file_, path_, name, names_);
   if (info.kind != H5T_STRING || info.shape.count() != 1)
-    fail(path_, ": the dataset ", quote(name), " is not a text");
+    fail(path_, ": the dataset ", quote(name), " is not a string");
   std::vector<char> characters(info.element_bytes + 1);
   check_read(H5LTread_dataset_string(file_, name.c_str(), characters.data()), path_, name);
   return characters.data();

@@ -16,7 +16,7 @@ namespace pb = google::protobuf;
 
 using Position = std::pair<int, int>;  // line and column, from 0
 
-struct FirstComplaint : pb::io::ErrorCollector {
+struct FirstParseError : pb::io::ErrorCollector {
   void AddError(int line, int column, const std::string& text) override {
     if (!message.empty()) return;
     position = {line, column};
@@ -41,9 +41,9 @@ struct Surroundings {
   bool unclosed = false;  ///< whether the file ends inside a block
 };
 
-Surroundings survey(const std::string& text, Position target) {
+Surroundings find_surroundings(const std::string& text, Position target) {
   pb::io::ArrayInputStream stream(text.data(), static_cast<int>(text.size()));
-  FirstComplaint ignored;
+  FirstParseError ignored;
   pb::io::Tokenizer tokens(&stream, &ignored);
   tokens.set_comment_style(pb::io::Tokenizer::SH_COMMENT_STYLE);
 
@@ -113,28 +113,28 @@ std::size_t typographic_quote(std::string_view text, int line) {
   return first + 1;
 }
 
-[[noreturn]] void explain(const FirstComplaint& complaint, const std::string& text,
+[[noreturn]] void explain(const FirstParseError& error, const std::string& text,
                           const pb::Descriptor* root, const std::string& file) {
-  const Surroundings around = survey(text, complaint.position);
-  SourceLocation location{file, complaint.position.first + 1, around.layer};
-  if (const std::size_t column = typographic_quote(text, complaint.position.first)) {
+  const Surroundings around = find_surroundings(text, error.position);
+  SourceLocation location{file, error.position.first + 1, around.layer};
+  if (const std::size_t column = typographic_quote(text, error.position.first)) {
     location.fail("column ", column, " has a typographic quote; use the plain \" character");
   }
-  if (around.unclosed && !around.blocks.empty() && complaint.message.find("String") != 0) {
+  if (around.unclosed && !around.blocks.empty() && error.message.find("String") != 0) {
     location.line = around.blocks.back().line;
     location.fail("the ", around.blocks.back().name,
                   " block that opens here is not closed: a \"}\" ", "is missing by line ",
-                  complaint.position.first + 1);
+                  error.position.first + 1);
   }
   const pb::Descriptor* type = innermost(root, around);
   std::vector<std::string> valid;
-  if (const auto name = quoted_after(complaint.message, "has no field named")) {
+  if (const auto name = quoted_after(error.message, "has no field named")) {
     for (int i = 0; i < type->field_count(); ++i) valid.emplace_back(type->field(i)->name());
     const std::string owner = around.blocks.empty() ? type->name() : around.blocks.back().name;
     location.fail("unknown field ", quote(*name), " in ", owner, did_you_mean(*name, valid));
   }
   const pb::FieldDescriptor* field = type->FindFieldByName(around.field);
-  const auto value = quoted_after(complaint.message, "Unknown enumeration value");
+  const auto value = quoted_after(error.message, "Unknown enumeration value");
   if (value && field != nullptr && field->enum_type() != nullptr) {
     const pb::EnumDescriptor& values = *field->enum_type();
     for (int i = 0; i < values.value_count(); ++i) valid.emplace_back(values.value(i)->name());
@@ -143,7 +143,7 @@ std::size_t typographic_quote(std::string_view text, int line) {
     location.fail("unknown ", around.field, " ", quote(*value), did_you_mean(*value, valid));
   }
   const bool about_value = around.field_line == location.line && field != nullptr;
-  location.fail(about_value ? around.field + ": " : "", complaint.message);
+  location.fail(about_value ? around.field + ": " : "", error.message);
 }
 
 // This runs before parsing, which needs hundreds of bytes of memory for each two-byte empty block.
@@ -152,7 +152,7 @@ void check_limits(const std::string& text, const std::string& file) {
   constexpr int kMaxLayers = 100'000;
   constexpr int kMaxBlocks = 1'000'000;
   pb::io::ArrayInputStream stream(text.data(), static_cast<int>(text.size()));
-  FirstComplaint ignored;
+  FirstParseError ignored;
   pb::io::Tokenizer tokens(&stream, &ignored);
   tokens.set_comment_style(pb::io::Tokenizer::SH_COMMENT_STYLE);
   int depth = 0;
@@ -187,11 +187,11 @@ Prototxt parse_prototxt(const std::string& text, std::string_view message,
   Prototxt result{std::unique_ptr<pb::Message>(
                       pb::MessageFactory::generated_factory()->GetPrototype(type)->New()),
                   std::make_unique<pb::TextFormat::ParseInfoTree>()};
-  FirstComplaint complaint;
+  FirstParseError error;
   pb::TextFormat::Parser parser;
-  parser.RecordErrorsTo(&complaint);
+  parser.RecordErrorsTo(&error);
   parser.WriteLocationsTo(result.lines.get());
-  if (!parser.ParseFromString(text, result.message.get())) explain(complaint, text, type, file);
+  if (!parser.ParseFromString(text, result.message.get())) explain(error, text, type, file);
   result.origins = upgrade_nets(*result.message, [&](const WrittenAs& origin) {
     const pb::FieldDescriptor* field = type->FindFieldByName(origin.field);
     return SourceLocation{

@@ -96,7 +96,7 @@ struct Settings::Block {
   const pb::Message& message;
   const pb::TextFormat::ParseInfoTree* lines;  // null where the file has nothing to point at
   SourceLocation location;
-  // As in the file; it differs in an upgraded net.
+  // The message type as written in the file, which differs in an upgraded net.
   const pb::Descriptor* written = message.GetDescriptor();
 };
 

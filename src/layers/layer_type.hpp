@@ -90,8 +90,8 @@ struct TypeProperties {
   bool fused_on_chip = false;  ///< the layer before it stores no result of its own
 
   // How the other Caffes run it.
-  Dialects in_place = kNoDialect;  ///< those that can run it in place
-  bool shares_memory = false;      ///< there, its top must not be overwritten in place
+  Dialects in_place = kNoDialect;  ///< the dialects that can run it in place
+  bool shares_memory = false;      ///< in them, its top must not be overwritten in place
   std::string_view synonym_of;     ///< the type that it is another name for
 
   std::string_view advice;  ///< for a type that cannot be built: what to do instead

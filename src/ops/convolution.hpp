@@ -4,8 +4,8 @@
 
 #include <array>
 
-#include "ops/window.hpp"
 #include "ops/channel.hpp"
+#include "ops/window.hpp"
 
 namespace caffe::ops {
 

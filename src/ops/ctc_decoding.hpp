@@ -10,7 +10,7 @@ struct DecodeGreedily : Lengthy {
   Transcripts truth;
   bool merges_repeats;
   const float* scores;
-  float* readings;          ///< N x T, padded with -1
+  float* readings;  ///< N x T, padded with -1
   /// Optional, N x (longest + 1): the edit distance to each prefix of the labels.
   std::int32_t* distances;
 

@@ -165,7 +165,7 @@ struct ListDetections {
     return survivors.lists[(list + 1) * all.priors - 1 - rank];
   }
 
-  CAFFE_HOST_DEVICE void share_out(Index image) const {
+  CAFFE_HOST_DEVICE void assign_quotas(Index image) const {
     const Index first = image * all.classes;
     const auto next_score = [&](Index list) {
       return all.score(image, list - first, prior(list, survivors.quotas[list]));
@@ -186,7 +186,7 @@ struct ListDetections {
   CAFFE_HOST_DEVICE void operator()(Index /*only*/) const {
     float* row = rows;
     for (Index image = 0; image < all.images; ++image) {
-      share_out(image);
+      assign_quotas(image);
       for (Index label = 0, list = image * all.classes; label < all.classes; ++label, ++list) {
         for (Index rank = 0; rank < survivors.quotas[list]; ++rank) {
           const Box& box = all.box(image, label, prior(list, rank));

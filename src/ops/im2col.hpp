@@ -21,7 +21,7 @@ struct Im2colGeometry {
     return total;
   }
   CAFFE_HOST_DEVICE Index taps() const { return product(&Window::kernel); }
-  CAFFE_HOST_DEVICE Index places() const { return product(&Window::output); }
+  CAFFE_HOST_DEVICE Index positions() const { return product(&Window::output); }
   CAFFE_HOST_DEVICE Index cells() const { return product(&Window::input); }
   CAFFE_HOST_DEVICE Index rows() const { return channels * taps(); }
 };
@@ -31,25 +31,25 @@ struct Im2col {
   const float* x;
   float* matrix;
 
-  CAFFE_HOST_DEVICE Index size() const { return shape.images * shape.rows() * shape.places(); }
+  CAFFE_HOST_DEVICE Index size() const { return shape.images * shape.rows() * shape.positions(); }
   CAFFE_HOST_DEVICE void operator()(Index i) const {
-    const Index line = i / shape.places();
+    const Index line = i / shape.positions();
     const Index row = shape.one_matrix ? line / shape.images : line % shape.rows();
     const Index image = shape.one_matrix ? line % shape.images : line / shape.rows();
-    Index place = i;
+    Index position = i;
     Index tap = row;  // this is the channel once every axis is divided out
     Index cell = 0;
     Index stride = 1;
     for (int a = shape.rank - 1; a >= 0; --a) {
       const Window& w = shape.axes[a];
-      const Index source = w.source(place % w.output, tap % w.kernel);
+      const Index source = w.source(position % w.output, tap % w.kernel);
       if (!w.inside(source)) {
         matrix[i] = 0;
         return;
       }
       cell += source * stride;
       stride *= w.input;
-      place /= w.output;
+      position /= w.output;
       tap /= w.kernel;
     }
     matrix[i] = x[(image * shape.channels + tap) * stride + cell];
@@ -66,18 +66,18 @@ struct Col2im {
 
   /// The window position that puts `tap` on the cell, or -1.
   CAFFE_HOST_DEVICE Index reader(Index cell, Index tap) const {
-    Index place = 0;
+    Index position = 0;
     Index stride = 1;
     for (int a = shape.rank - 1; a >= 0; --a) {
       const Window& w = shape.axes[a];
       const Index out = w.reader(cell % w.input, tap % w.kernel);
       if (out < 0) return -1;
-      place += out * stride;
+      position += out * stride;
       stride *= w.output;
       cell /= w.input;
       tap /= w.kernel;
     }
-    return place;
+    return position;
   }
 
   CAFFE_HOST_DEVICE void operator()(Index i) const {
@@ -86,12 +86,12 @@ struct Col2im {
     const Index taps = shape.taps();
     float sum = 0;
     for (Index tap = 0; tap < taps; ++tap) {
-      const Index place = reader(i, tap);
+      const Index position = reader(i, tap);
       const Index row = plane % shape.channels * taps + tap;
-      if (place >= 0)
+      if (position >= 0)
         sum += matrix[(shape.one_matrix ? row * shape.images + image : image * shape.rows() + row) *
-                          shape.places() +
-                      place];
+                          shape.positions() +
+                      position];
     }
     x[i] = sum;
   }

@@ -63,7 +63,7 @@ struct ParameterStretch {
   float* gradient;
   float* history;
   float* second_history;  ///< AdaDelta and Adam
-  /// In the first stretch of a parameter with a LARC rate: its number of stretches, else 0.
+  /// For the first stretch of a parameter with a LARC rate, the parameter's stretch count; else 0.
   Index leads;
   bool keeps_zeros;
 };
@@ -106,7 +106,7 @@ struct UpdateRule {
   bool l1;
   float clip;            ///< the limit on the norm of all gradients together
   float gradient_scale;  ///< 1 / iter_size
-  /// So that a script can read it; it must then be cleared before the next pass.
+  /// Keeps the gradient for a script to read. It must then be cleared before the next pass.
   bool keeps_gradient;
 };
 

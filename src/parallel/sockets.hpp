@@ -9,8 +9,8 @@ namespace caffe {
 class SocketCollective final : public Collective {
  public:
   /// Rank 0 has a socket for each of the others, in order; they have one each.
-  SocketCollective(Shard place, std::vector<int> sockets)
-      : Collective(place, place), sockets_(std::move(sockets)) {}
+  SocketCollective(Shard own, std::vector<int> sockets)
+      : Collective(own, own), sockets_(std::move(sockets)) {}
 
   std::string name() const override { return "sockets"; }
   std::vector<std::string> all_gather(const std::string& bytes) override;

@@ -36,7 +36,7 @@ class CpuDevice final : public Device {
                                           {"lstm", install_lstm},
                                           {"softmax", install_softmax},
                                           {"copy", install_copy},
-                                          {"snap", install_fake_quantize},
+                                          {"snap", install_fake_quantize},  // its released name
                                           {"update", install_update}}) {
       name_kernels(family);
       install(*this, workers_);

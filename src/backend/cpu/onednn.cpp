@@ -189,7 +189,7 @@ void offer_library(Device& device, Workers& workers, const std::shared_ptr<OneDn
       if (error.status == dnnl_unimplemented) return false;
       if (error.status == dnnl_out_of_memory) fail("out of memory in oneDNN: ", error.what());
       fail("oneDNN failed with status ", static_cast<int>(error.status), ": ", error.what(),
-           "; -avoid_kernels onednn does without it");
+           "; -avoid_kernels onednn disables it");
     }
     return true;
   });

@@ -13,7 +13,7 @@ namespace {
 void check_nccl(ncclResult_t status, std::string_view doing) {
   if (status != ncclSuccess)
     fail("NCCL failed while ", doing, ": ", ncclGetErrorString(status),
-         "; NCCL_DEBUG=WARN tells more, and -avoid_kernels nccl does without it");
+         "; NCCL_DEBUG=WARN tells more, and -avoid_kernels nccl disables it");
 }
 
 // All-reduces run on their own stream. They are not captured, so each one splits a step into

@@ -12,17 +12,17 @@
 namespace caffe {
 namespace {
 
-Shard place_in(MPI_Comm communicator) {
+Shard shard_in(MPI_Comm communicator) {
   Shard shard;
   MPI_Comm_rank(communicator, &shard.rank);
   MPI_Comm_size(communicator, &shard.ranks);
   return shard;
 }
 
-Shard place_on_machine() {
+Shard shard_on_machine() {
   MPI_Comm neighbours = MPI_COMM_NULL;
   MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &neighbours);
-  const Shard shard = place_in(neighbours);
+  const Shard shard = shard_in(neighbours);
   MPI_Comm_free(&neighbours);
   return shard;
 }
@@ -39,7 +39,7 @@ MPI_Datatype type_of(const Tensor& tensor) {
 // No call is checked: by default, MPI ends the job on any error.
 class MpiCollective final : public Collective {
  public:
-  MpiCollective() : Collective(place_in(MPI_COMM_WORLD), place_on_machine()) {}
+  MpiCollective() : Collective(shard_in(MPI_COMM_WORLD), shard_on_machine()) {}
   ~MpiCollective() override { MPI_Finalize(); }
 
   std::string name() const override { return "MPI"; }

@@ -26,7 +26,7 @@ class DropoutLayer final : public ElementwiseLayer, public OnnxExportable {
   bool has_identity_gradient(std::size_t /*bottom*/) const override { return ratio_ == 0; }
 
   Names to_onnx(OnnxBuilder& onnx) const override {
-    if (ratio_ != 0) fail("it stays random in the TEST phase, which ONNX cannot repeat");
+    if (ratio_ != 0) fail("it stays random in the TEST phase, which ONNX cannot reproduce");
     return onnx.bottoms;
   }
 

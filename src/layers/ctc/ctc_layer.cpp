@@ -43,7 +43,7 @@ Index CtcLayer::longest(Shapes bottoms) const {
   };
   if (form_ == Form::kPadded) {
     require(has_items(bottoms[1], 0), 1, "N x L labels");
-    if (bottoms.size() > 2) require(bottoms[2].count() == items, 2, "the fill of N lines");
+    if (bottoms.size() > 2) require(bottoms[2].count() == items, 2, "N valid lengths");
     return bottoms[1].count() / items;
   }
   if (form_ == Form::kContinued) {

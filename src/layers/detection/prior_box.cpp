@@ -60,7 +60,7 @@ class PriorBoxLayer final : public Layer, public OnnxExportable {
 
   // The boxes, [row][column][kind][corner], are the sum of one term for each spatial axis.
   Names to_onnx(OnnxBuilder& onnx) const override {
-    Names shares;
+    Names terms;
     for (const int axis : {0, 1}) {
       const auto size_of = [&](const Name& x) {
         return onnx.to_float(onnx("Squeeze", {onnx.sizes(x, 2 + axis, 3 + axis)}));
@@ -79,10 +79,10 @@ class PriorBoxLayer final : public Layer, public OnnxExportable {
                                                        : std::vector<Index>{-1, 1, 1}),
                        onnx.floats(reach)});
       const auto along = static_cast<float>(axis);
-      shares.push_back(onnx("Mul", {onnx("Div", {corners, image}),
-                                    onnx.floats({{4}, {along, 1 - along, along, 1 - along}})}));
+      terms.push_back(onnx("Mul", {onnx("Div", {corners, image}),
+                                   onnx.floats({{4}, {along, 1 - along, along, 1 - along}})}));
     }
-    Name boxes = onnx("Add", shares);
+    Name boxes = onnx("Add", terms);
     if (clip_) boxes = onnx("Clip", {boxes, onnx.number(0), onnx.number(1)});
     const Name variances = onnx("Expand", {onnx.floats({{4}, variance_}), onnx("Shape", {boxes})});
     return {onnx.join({onnx.reshape(boxes, {1, 1, -1}), onnx.reshape(variances, {1, 1, -1})}, 1)};

@@ -60,7 +60,7 @@ class Loss : public Base {
 class LossNormalization {
  public:
   LossNormalization(const LayerSetup& setup, const char* otherwise)
-      : mode_(otherwise), is_shared_(setup.shard.ranks > 1) {
+      : mode_(otherwise), is_sharded_(setup.shard.ranks > 1) {
     const Settings loss = setup.block("loss_param");
     if (loss.has("normalization")) {
       mode_ = loss.text("normalization");
@@ -86,11 +86,11 @@ class LossNormalization {
                                            .normalizer = sum.normalizer,
                                            .loss = sum.loss});
   }
-  bool needs_other_ranks() const { return is_shared_ && mode_ == "VALID"; }
+  bool needs_other_ranks() const { return is_sharded_ && mode_ == "VALID"; }
 
  private:
   std::string mode_;
-  bool is_shared_;
+  bool is_sharded_;
 };
 
 /// The base of the losses on the difference of two bottoms, summed and divided by the batch size.

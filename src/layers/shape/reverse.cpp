@@ -4,8 +4,8 @@
 
 namespace caffe {
 
-/// Flips `axis`. With the valid lengths of N lines as a second bottom, it flips each line of T x N
-/// x ... within its own length.
+/// Flips `axis`. With the valid lengths of N lines as a second bottom, it flips each line of
+/// T x N x ... within its own length.
 class ReverseLayer final : public Layer, public OnnxExportable {
  public:
   explicit ReverseLayer(const LayerSetup& setup)
@@ -15,7 +15,7 @@ class ReverseLayer final : public Layer, public OnnxExportable {
     const Shape& x = bottoms[0];
     const int axis = axis_.in(x);
     if (bottoms.size() > 1 && (axis != 0 || x.rank() < 2 || bottoms[1].count() != x[1]))
-      fail("with two bottoms it flips axis 0 of T x N x ..., by the fill of N lines, but they are ",
+      fail("with two bottoms it flips axis 0 of T x N x ... within N valid lengths, but they are ",
            join(bottoms, " and "));
     return {x};
   }
@@ -31,7 +31,8 @@ class ReverseLayer final : public Layer, public OnnxExportable {
   }
 
   Names to_onnx(OnnxBuilder& onnx) const override {
-    if (onnx.bottoms.size() > 1) fail("its lines' fill is not a length that ONNX could use");
+    if (onnx.bottoms.size() > 1)
+      fail("ONNX cannot use valid lengths that are fractions of the width");
     return {onnx("Slice", {onnx.bottoms[0], onnx.list({-1}), onnx.list({INT64_MIN}),
                            onnx.list({axis_.in(onnx.shapes[0])}), onnx.list({-1})})};
   }
@@ -39,11 +40,11 @@ class ReverseLayer final : public Layer, public OnnxExportable {
  private:
   void flip(const Call& call, const Tensor& from, const Tensor& to) const {
     const auto [outer, size, inner] = to.around(axis_.in(to.shape));
-    if (const float* fill = data_or_null(call.bottoms, 1))
+    if (const float* valid_lengths = data_or_null(call.bottoms, 1))
       return call.device.run(ops::ReverseValid{.steps = size,
                                                .items = to.shape[1],
                                                .width = inner / to.shape[1],
-                                               .fill = fill,
+                                               .valid_lengths = valid_lengths,
                                                .x = from.data(),
                                                .y = to.data()});
     call.device.run(ops::StridedCopy{

@@ -31,7 +31,7 @@ class DummyDataLayer final : public Layer, public OnnxExportable {
     Names tops;
     for (std::size_t i = 0; i < shapes_.size(); ++i) {
       const std::optional<float> value = fillers_[i].constant();
-      if (!value) fail("it draws random numbers, which ONNX cannot repeat");
+      if (!value) fail("it draws random numbers, which ONNX cannot reproduce");
       tops.push_back(onnx("Expand", {onnx.number(*value), onnx.list(shapes_[i].sizes())}));
     }
     return tops;

@@ -25,14 +25,15 @@ std::vector<TensorType> ConvOp::workspace() const {
 }
 
 void ConvOp::regroup(const Call& call, const float* from, float* to, bool to_product) const {
-  const Index places = x_.places();
+  const Index positions = x_.positions();
   const Index outer = to_product ? x_.images : images_.outputs;
   const Index middle = to_product ? images_.outputs : x_.images;
-  call.device.run(ops::StridedCopy{
-      .rank = 3,
-      .axes = {{outer, middle * places, places}, {middle, places, outer * places}, {places, 1, 1}},
-      .from = from,
-      .to = to});
+  call.device.run(ops::StridedCopy{.rank = 3,
+                                   .axes = {{outer, middle * positions, positions},
+                                            {middle, positions, outer * positions},
+                                            {positions, 1, 1}},
+                                   .from = from,
+                                   .to = to});
 }
 
 void ConvOp::convolve(const Call& call, const float* x, const float* weights, const float* bias,
@@ -52,7 +53,7 @@ void ConvOp::convolve(const Call& call, const float* x, const float* weights, co
   }
   regroup(call, product, y, false);
   if (bias != nullptr)
-    call.device.run(ops::ChannelAffine{.view = {x_.images, images_.outputs, x_.places()},
+    call.device.run(ops::ChannelAffine{.view = {x_.images, images_.outputs, x_.positions()},
                                        .x = y,
                                        .affine = {.shift = bias},
                                        .y = y});

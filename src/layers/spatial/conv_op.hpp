@@ -30,7 +30,7 @@ class ConvOp {
 
  private:
   bool uses_im2col() const { return x_.rank > 2; }
-  Index columns() const { return x_.images * x_.places(); }
+  Index columns() const { return x_.images * x_.positions(); }
   /// Transposes between y's [image][channel][position] and
   /// the product's [channel][image][position].
   void regroup(const Call& call, const float* from, float* to, bool to_product) const;

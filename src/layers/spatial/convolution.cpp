@@ -32,12 +32,12 @@ class ConvolutionLayer final : public ConvolutionBase, public Fusable {
   void backward(const Call& call) override {
     for (std::size_t i = 0; i < call.tops.size(); ++i) {
       const Tensor& dy = call.top_gradients[i];
-      const ConvOp passes = conv_op(call.bottoms[i], dy.shape);
+      const ConvOp conv = conv_op(call.bottoms[i], dy.shape);
       add_bias_gradient(call, dy);
       if (const Tensor& dw = call.param_gradients[0])
-        passes.add_weight_gradient(call, call.bottoms[i].data(), dy.data(), dw.data());
+        conv.add_weight_gradient(call, call.bottoms[i].data(), dy.data(), dw.data());
       if (const Tensor& dx = call.bottom_gradients[i])
-        passes.convolve_transposed(call, dy.data(), call.params[0].data(), nullptr, dx.data());
+        conv.convolve_transposed(call, dy.data(), call.params[0].data(), nullptr, dx.data());
     }
   }
 
@@ -58,8 +58,12 @@ class ConvolutionLayer final : public ConvolutionBase, public Fusable {
     const Tensor& x = call.bottoms[0];
     const Tensor& y = call.tops[0];
     const Tensors own = call.params.first(has_bias() ? 2 : 1);
-    const ops::ChannelAffine tail = epilogue.prepare(call, call.params.subspan(own.size()), call.saved);
-call.device.run(ops::FusedConvolve{.convolve = conv_op(x, y.shape).operation(x.data(), own[0].data(), data_or_null(own, 1), y.data()), .epilogue = tail});
+    const ops::ChannelAffine tail =
+        epilogue.prepare(call, call.params.subspan(own.size()), call.saved);
+    call.device.run(ops::FusedConvolve{
+        .convolve =
+            conv_op(x, y.shape).operation(x.data(), own[0].data(), data_or_null(own, 1), y.data()),
+        .epilogue = tail});
   }
 
   std::optional<Epilogue> epilogue_;

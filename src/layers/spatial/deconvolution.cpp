@@ -20,12 +20,12 @@ class DeconvolutionLayer final : public ConvolutionBase {
   void backward(const Call& call) override {
     for (std::size_t i = 0; i < call.tops.size(); ++i) {
       const Tensor& dy = call.top_gradients[i];
-      const ConvOp passes = conv_op(call.bottoms[i], dy.shape);
+      const ConvOp conv = conv_op(call.bottoms[i], dy.shape);
       add_bias_gradient(call, dy);
       if (const Tensor& dw = call.param_gradients[0])
-        passes.add_weight_gradient(call, dy.data(), call.bottoms[i].data(), dw.data());
+        conv.add_weight_gradient(call, dy.data(), call.bottoms[i].data(), dw.data());
       if (const Tensor& dx = call.bottom_gradients[i])
-        passes.convolve(call, dy.data(), call.params[0].data(), nullptr, dx.data());
+        conv.convolve(call, dy.data(), call.params[0].data(), nullptr, dx.data());
     }
   }
 };

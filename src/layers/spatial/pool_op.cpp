@@ -7,11 +7,11 @@ namespace caffe {
 ops::PoolingGeometry PoolingWindow::over(const TensorType& x) const {
   const auto along = [&](int axis) {
     ops::Window w{x.shape[2 + axis], 0, kernel[axis], stride[axis], pad[axis], 1};
-    const Index room = w.input + 2 * w.pad - w.kernel + (rounds_up ? w.stride - 1 : 0);
-    if (room < 0)
+    const Index slack = w.input + 2 * w.pad - w.kernel + (rounds_up ? w.stride - 1 : 0);
+    if (slack < 0)
       fail("kernel_size ", w.kernel, " is larger than the input of size ", w.input, " with pad ",
            w.pad);
-    w.output = room / w.stride + 1;
+    w.output = slack / w.stride + 1;
     // Caffe drops a last window that starts beyond the input, but only if some axis is padded.
     if (pad != SizePair{} && w.source(w.output - 1, 0) >= w.input) --w.output;
     return w;
@@ -42,8 +42,7 @@ void PoolOp::backward(const Call& call, const ops::PoolingGeometry& g, const flo
   call.device.run(ops::AveragePoolBackward{.geometry = g, .dy = dy, .dx = dx});
 }
 
-Name PoolOp::normalization_to_onnx(OnnxBuilder& onnx,
-                                   const std::function<Name(const Name&)>& pool) const {
+Name PoolOp::method_to_onnx(OnnxBuilder& onnx, const std::function<Name(const Name&)>& pool) const {
   const Name& x = onnx.bottoms[0];
   if (!is_stochastic()) return pool(x);
   const Name mean = pool(x);
@@ -53,7 +52,7 @@ Name PoolOp::normalization_to_onnx(OnnxBuilder& onnx,
 }
 
 Name PoolOp::global_to_onnx(OnnxBuilder& onnx) const {
-  return normalization_to_onnx(onnx, [&](const Name& x) {
+  return method_to_onnx(onnx, [&](const Name& x) {
     return onnx(method_ == Method::kMaximum ? "GlobalMaxPool" : "GlobalAveragePool", {x});
   });
 }
@@ -86,7 +85,7 @@ Names PoolOp::to_onnx(OnnxBuilder& onnx, const PoolingWindow& window) const {
   // a Pad of zeros into the pooling and lose that difference, so this pads with the smallest
   // positive float instead.
   attributes.push_back({"pads", std::vector<Index>{0, 0, ends[0] - top, ends[1] - left}});
-  return {normalization_to_onnx(onnx, [&](const Name& x) {
+  return {method_to_onnx(onnx, [&](const Name& x) {
     const Name padded = window.pad == SizePair{}
                             ? x
                             : onnx("Pad", {x, onnx.list({0, 0, top, left, 0, 0, top, left}),

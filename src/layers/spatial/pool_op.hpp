@@ -41,7 +41,7 @@ class PoolOp {
  private:
   enum class Method { kMaximum, kAverage, kStochastic };
 
-  Name normalization_to_onnx(OnnxBuilder& onnx, const std::function<Name(const Name&)>& pool) const;
+  Name method_to_onnx(OnnxBuilder& onnx, const std::function<Name(const Name&)>& pool) const;
 
   Method method_;
   bool training_;

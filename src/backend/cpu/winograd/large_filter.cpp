@@ -112,9 +112,9 @@ class PartBands {
 };
 
 // A large filter, rearranged as a 4x4 filter with an input channel for each [part][source].
-class PartedFilter {
+class SplitFilter {
  public:
-  PartedFilter(const ConvArgs& args, Workers& workers)
+  SplitFilter(const ConvArgs& args, Workers& workers)
       : geometry(args.geometry), args_(args), workers_(workers) {
     const ops::ConvolutionGeometry& g = args.geometry;
     geometry.inputs = parts_of(g.rows) * parts_of(g.columns) * args.source_view().channels;
@@ -162,10 +162,11 @@ bool convolve_by_parts(const Op& op, Workers& workers) {
   Scratch& scratch = workers.scratch();
   const int threads = workers.threads();
   const PartBands bands(args, workers);
-  const PartedFilter parted(args, workers);
-  parted.for_weights([&](float& own, Index whole) { own = args.weights[whole]; });
+  const SplitFilter split_filter(args, workers);
+  split_filter.for_weights([&](float& own, Index whole) { own = args.weights[whole]; });
   const PackedMatrices weights = transform_filter(
-      ConvArgs(ops::Convolve{.geometry = parted.geometry, .x = nullptr, .weights = parted.weights}),
+      ConvArgs(ops::Convolve{
+          .geometry = split_filter.geometry, .x = nullptr, .weights = split_filter.weights}),
       bands.targets, workers);
 
   const TileLayout in(scratch, bands.sources, bands.max_source_tiles(),
@@ -194,7 +195,7 @@ bool convolve_by_parts(const Op& op, Workers& workers) {
       kernel.multiply(
           {.rows = bands.tiles(band),
            .columns = args.group_targets(),
-           .depth = parted.geometry.group_inputs(),
+           .depth = split_filter.geometry.group_inputs(),
            .a = ins[thread] + point * in.point_stride,
            .a_rows = tiles,
            .a_depths = parts,
@@ -215,12 +216,12 @@ bool weight_gradient_by_parts(const ops::ConvolutionWeightGradient& op, Workers&
   if (!PartBands::saves_work(args)) return false;
   Scratch& scratch = workers.scratch();
   const PartBands bands(args, workers);
-  const PartedFilter parted(args, workers);
+  const SplitFilter split_filter(args, workers);
   const Index partitions = workers.partitions(bands.count());
 
   const TileLayout x(scratch, bands.sources, bands.max_source_tiles(), g.inputs);
   const TileLayout dy(scratch, bands.targets, bands.tiles(0), g.outputs);
-  const TileLayout sum(scratch, bands.targets, parted.geometry.group_inputs(), g.outputs);
+  const TileLayout sum(scratch, bands.targets, split_filter.geometry.group_inputs(), g.outputs);
   const ToWinogradDomain from_x(scratch, bands.sources, &LineTransforms::input, op.x, g.x(),
                                 {g.rows.pad, g.columns.pad}, x, workers.threads());
   const ToWinogradDomain from_dy(scratch, bands.targets, &LineTransforms::output_gradient, op.dy,
@@ -241,7 +242,7 @@ bool weight_gradient_by_parts(const ops::ConvolutionWeightGradient& op, Workers&
     const Index* tiles = bands.locate_tiles(band, x, tables + partition * bands.tiles(0));
     for (Index point = 0; point < bands.targets.points(); ++point) {
       kernel.multiply(
-          {.rows = parted.geometry.group_inputs(),
+          {.rows = split_filter.geometry.group_inputs(),
            .columns = g.group_outputs(),
            .depth = bands.tiles(band),
            .a = xs[partition] + point * x.point_stride,
@@ -255,8 +256,8 @@ bool weight_gradient_by_parts(const ops::ConvolutionWeightGradient& op, Workers&
     }
   });
   add_filter_gradient(sums, partitions, sum, bands.targets,
-                      {{}, parted.geometry, nullptr, nullptr, parted.weights}, workers);
-  parted.for_weights([&](float own, Index whole) { op.gradient[whole] += own; });
+                      {{}, split_filter.geometry, nullptr, nullptr, split_filter.weights}, workers);
+  split_filter.for_weights([&](float own, Index whole) { op.gradient[whole] += own; });
   return true;
 }
 
