@@ -71,7 +71,7 @@ class LayerFolder {
   // Folding removes one of the layer's two blobs or, in place, an intermediate value of the blob.
   // No other phase or stage may depend on that.
   void require_safe_for_other_variants(const Node& node, const Node& target, ValueId lost) const {
-    if (!editor_.go_together(node.spec, target.spec))
+    if (!editor_.have_same_rules(node.spec, target.spec))
       fail(quote(target.spec.name), " belongs to other phases or stages");
     const std::string& name = graph_.values[lost].name;
     const int own = node.spec.position;

@@ -5,7 +5,7 @@
 
 #include <set>
 
-#include "convert/free_sizes.hpp"
+#include "convert/dynamic_axes.hpp"
 #include "format/files.hpp"
 
 namespace caffe {
@@ -211,7 +211,7 @@ void write_onnx(const Deployment& net, const std::string& path) {
 
   const GraphWriter writer(net, graph);
   drop_unused_constants(graph);
-  const FreeSizes sizes(net, writer.images_may_vary());
+  const DynamicAxes sizes(net, writer.images_may_vary());
   const auto declare_value = [&](ValueId id, onnx::ValueInfoProto& info) {
     return declare(
         writer.blob_name(id), net.graph().values[id].shape,

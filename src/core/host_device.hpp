@@ -42,7 +42,7 @@ struct AtomicCount {
 };
 
 /// An atomic maximum. No value may be negative.
-CAFFE_HOST_DEVICE inline void raise_to(float& cell, float value) {
+CAFFE_HOST_DEVICE inline void atomic_max(float& cell, float value) {
 #ifdef __CUDA_ARCH__
   // Non-negative floats sort in the same order as their bits.
   atomicMax(reinterpret_cast<int*>(&cell), __float_as_int(value));

@@ -142,7 +142,7 @@ StoredSample Augmenter::prepare(const StoredSample& stored) const {
 Sample Augmenter::vary(const StoredSample& prepared, Random random) const {
   const Geometry& g = geometry_;
   cv::Size whole = prepared.image.size();
-  if (random.uniform(kWhetherToScale) < g.scale_chance) {
+  if (random.uniform(kWhetherToScale) < g.scale_probability) {
     const double factor = g.scale_min + (g.scale_max - g.scale_min) * random.uniform(kScale);
     whole = {rounded_side(whole.width * factor), rounded_side(whole.height * factor)};
     check_image_size(whole.width, whole.height);

@@ -33,7 +33,7 @@ struct Decoded {
 Decoded decode_image(std::string_view bytes, Pixels wanted);
 
 struct Opened {
-  LazyImage picture;
+  LazyImage image;
   bool rotated = false;
 };
 

@@ -44,11 +44,11 @@ LabelHistogram::Counts count_labels(const Sample& sample, int classes) {
 // Fixes the random scale at its minimum, where an image is most likely to be smaller than the crop.
 TransformConfig at_smallest_scale(TransformConfig config) {
   Geometry& g = config.geometry;
-  if (g.scale_chance > 0 && (g.scale_min < 1 || g.scale_chance >= 1)) {
-    g.scale_chance = 1;
+  if (g.scale_probability > 0 && (g.scale_min < 1 || g.scale_probability >= 1)) {
+    g.scale_probability = 1;
     g.scale_max = g.scale_min;
   } else {
-    g.scale_chance = 0;
+    g.scale_probability = 0;
   }
   return config;
 }

@@ -43,7 +43,7 @@ std::vector<float> nchw_floats(const cv::Mat& image) {
 }
 
 LazyImage lazy_record_image(const RecordView& record, Pixels wanted) {
-  if (record.encoded) return open_image(record.bytes, wanted).picture;
+  if (record.encoded) return open_image(record.bytes, wanted).image;
   if (wanted == Pixels::kLabels && record.channels != 1) {
     fail("the label map has ", record.channels, " channels; it must hold class indices, in 1");
   }

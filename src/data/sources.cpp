@@ -74,7 +74,7 @@ class ListSource final : public Source {
   Index size() const override { return images_.size(); }
   std::string describe(Index i) const override { return images_.describe(i); }
   StoredSample open(Index i) const override {
-    return {open_entry(images_, i, pixels_).picture, {}, images_.entries[i].label};
+    return {open_entry(images_, i, pixels_).image, {}, images_.entries[i].label};
   }
   std::span<const int> listed_labels(Index i) const override {
     const ImageList::Entry& entry = images_.entries[i];
@@ -112,7 +112,7 @@ class ListPairSource final : public Source {
                    << "its label map was drawn on the upright image";
     }
     return pair_up(images_, labels_, i,
-                   {image.picture, open_entry(labels_, i, Pixels::kLabels).picture});
+                   {image.image, open_entry(labels_, i, Pixels::kLabels).image});
   }
 
  private:

@@ -21,7 +21,7 @@ struct Geometry {
   int short_side = 0;
   int line_height = 0;  ///< with the width in proportion
   int size_min = 0, size_max = 0;
-  float scale_chance = 0, scale_min = 1, scale_max = 1;
+  float scale_probability = 0, scale_min = 1, scale_max = 1;
 
   enum class Padding { kNone, kZero, kReflect };
   Padding padding = Padding::kNone;  ///< for an image smaller than the crop

@@ -101,7 +101,7 @@ void BoundPlan::execute(const Step& step, const Bound& t, const PassSettings& se
       return node.layer->forward(call);
     case Step::Kind::kUpdateStatistics:
       mark_parameters_changed(node);
-      return node.layer->as<RunningStatistics>()->update_statistics(call);
+      return node.layer->as<KeepsStatistics>()->update_statistics(call);
     case Step::Kind::kBackward:
       return node.layer->backward(call);
     case Step::Kind::kRelayout:

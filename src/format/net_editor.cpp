@@ -103,7 +103,7 @@ bool NetEditor::is_read_elsewhere(const std::string& blob, int after, int before
   });
 }
 
-bool NetEditor::go_together(const LayerSpec& one, const LayerSpec& other) const {
+bool NetEditor::have_same_rules(const LayerSpec& one, const LayerSpec& other) const {
   return state_->rules(one) == state_->rules(other);
 }
 

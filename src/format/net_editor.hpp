@@ -27,7 +27,7 @@ class NetEditor {
   /// Whether a layer outside the variant, between these positions, reads the blob.
   bool is_read_elsewhere(const std::string& blob, int after = -1, int before = INT_MAX) const;
   /// Whether the include and exclude rules put both layers, with their twins, in the same variants.
-  bool go_together(const LayerSpec& one, const LayerSpec& other) const;
+  bool have_same_rules(const LayerSpec& one, const LayerSpec& other) const;
 
   std::string text() const;
 

@@ -70,16 +70,16 @@ class Metric {
 // ---- State
 
 /// A layer that may keep running statistics among its parameters.
-class RunningStatistics {
+class KeepsStatistics {
  public:
-  virtual ~RunningStatistics() = default;
+  virtual ~KeepsStatistics() = default;
   virtual bool updates_statistics() const = 0;
   /// Runs once after a forward pass, even a recomputed one, and reads only `saved`.
   virtual void update_statistics(const Call& call) = 0;
 };
 
 inline bool updates_statistics(Layer& layer) {
-  const auto* statistics = layer.as<RunningStatistics>();
+  const auto* statistics = layer.as<KeepsStatistics>();
   return statistics != nullptr && statistics->updates_statistics();
 }
 

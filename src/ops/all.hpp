@@ -58,7 +58,7 @@ using AllOps = OpList<
     ReadTranscripts, CtcPaths, CtcTotal, CtcGradient, LogSumExp, DecodeGreedily, ScoreReadings,
     Softmax, SoftmaxBackward,
     SoftmaxLoss, DistanceLoss, SigmoidLoss, ClassLoss, ContrastiveLoss, ScaleByRatio,
-    AccumulateLoss, MoveLoss, SquaredGradientNorm, CopyUnlessFault, UpdateWeights, StretchNorms, SetLocalRates>;
+    AccumulateLoss, MoveLoss, SquaredGradientNorm, CopyUnlessFault, UpdateWeights, ChunkNorms, SetLocalRates>;
 // clang-format on
 
 }  // namespace caffe::ops

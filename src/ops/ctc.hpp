@@ -64,7 +64,7 @@ struct Lattice {
   }
 };
 
-struct CtcPaths : Lengthy {
+struct CtcPaths : CoarseGrained {
   Lattice lattice;
 
   CAFFE_HOST_DEVICE Index size() const { return 2 * lattice.truth.items; }

@@ -6,7 +6,7 @@
 namespace caffe::ops {
 
 /// Takes the best class of each step, merges repeats, and then removes blanks.
-struct DecodeGreedily : Lengthy {
+struct DecodeGreedily : CoarseGrained {
   Transcripts truth;
   bool merges_repeats;
   const float* scores;

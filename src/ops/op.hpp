@@ -31,7 +31,7 @@ struct Reduction {
 struct Composite {};
 
 /// The base of a map with few calls, each long enough to be a thread's task.
-struct Lengthy {};
+struct CoarseGrained {};
 
 /// The base of a map with one call.
 struct Once {

@@ -30,8 +30,8 @@ struct ClaimCells {
   CAFFE_HOST_DEVICE void operator()(Index i) const {
     const Pixel from = mask.pooled.pixel(i);
     if (const Index cell = mask.cell(i); cell >= 0) {
-      raise_to(y[mask.whole.offset(from.image, from.channel, 0, cell)],
-               static_cast<float>(from.row * mask.pooled.columns + from.column + 1));
+      atomic_max(y[mask.whole.offset(from.image, from.channel, 0, cell)],
+                 static_cast<float>(from.row * mask.pooled.columns + from.column + 1));
     }
   }
 };

@@ -54,7 +54,7 @@ struct CopyUnlessFault : Elementwise<CopyUnlessFault> {
 };
 
 /// A piece of one parameter.
-struct ParameterStretch {
+struct ParameterChunk {
   static constexpr Index kLongest = 2048;
 
   Index count;
@@ -63,33 +63,33 @@ struct ParameterStretch {
   float* gradient;
   float* history;
   float* second_history;  ///< AdaDelta and Adam
-  /// For the first stretch of a parameter with a LARC rate, the parameter's stretch count; else 0.
+  /// For the first chunk of a parameter with a LARC rate, the parameter's chunk count; else 0.
   Index leads;
   bool keeps_zeros;
 };
 
-/// All learned parameters, cut into stretches of bounded length so that one kernel can cover them.
-struct ParameterTable {
-  ParameterStretch* stretches;
+/// All learned parameters, cut into chunks of bounded length so that one kernel can cover them.
+struct ChunkTable {
+  ParameterChunk* chunks;
   Index count;
 
-  CAFFE_HOST_DEVICE Index cells() const { return count * ParameterStretch::kLongest; }
-  /// Calls `visit(stretch, i)`, unless the cell lies beyond the end of a short stretch.
+  CAFFE_HOST_DEVICE Index cells() const { return count * ParameterChunk::kLongest; }
+  /// Calls `visit(chunk, i)`, unless the cell lies beyond the end of a short chunk.
   template <class Visit>
   CAFFE_HOST_DEVICE void at(Index cell, const Visit& visit) const {
-    const ParameterStretch& stretch = stretches[cell / ParameterStretch::kLongest];
-    const Index i = cell % ParameterStretch::kLongest;
-    if (i < stretch.count) visit(stretch, i);
+    const ParameterChunk& chunk = chunks[cell / ParameterChunk::kLongest];
+    const Index i = cell % ParameterChunk::kLongest;
+    if (i < chunk.count) visit(chunk, i);
   }
 };
 
 struct SquaredGradientNorm : WholeSum {
-  ParameterTable parameters;
+  ChunkTable parameters;
   double* sum;
 
   CAFFE_HOST_DEVICE double term(Index /*segment*/, Index cell) const {
     double gradient = 0;
-    parameters.at(cell, [&](const ParameterStretch& p, Index i) { gradient = p.gradient[i]; });
+    parameters.at(cell, [&](const ParameterChunk& p, Index i) { gradient = p.gradient[i]; });
     return gradient * gradient;
   }
   CAFFE_HOST_DEVICE void finish(Index /*segment*/, double total) const { *sum = total; }
@@ -113,7 +113,7 @@ struct UpdateRule {
 /// Does clipping, weight decay, the update and clearing the gradient, for a whole net
 /// in one kernel.
 struct UpdateWeights {
-  ParameterTable parameters;
+  ChunkTable parameters;
   UpdateRule rule;
   float base_rate, base_decay;
   const double* squared_norm;  ///< if null, there is no clipping
@@ -122,7 +122,7 @@ struct UpdateWeights {
   CAFFE_HOST_DEVICE Index size() const { return parameters.cells(); }
   CAFFE_HOST_DEVICE void operator()(Index cell) const {
     if (fault->raised()) return;
-    parameters.at(cell, [&](const ParameterStretch& p, Index i) { apply(p, i, gradient_scale()); });
+    parameters.at(cell, [&](const ParameterChunk& p, Index i) { apply(p, i, gradient_scale()); });
   }
 
   CAFFE_HOST_DEVICE float gradient_scale() const {
@@ -131,7 +131,7 @@ struct UpdateWeights {
            (clipped ? static_cast<float>(rule.clip / sqrt(*squared_norm)) : 1);
   }
 
-  CAFFE_HOST_DEVICE void apply(const ParameterStretch& p, Index i, float scale) const {
+  CAFFE_HOST_DEVICE void apply(const ParameterChunk& p, Index i, float scale) const {
     const float w = p.weights[i];
     const float sign = (w > 0 ? 1.0F : 0.0F) - (w < 0 ? 1.0F : 0.0F);
     const float decay = base_decay * p.decay_mult * (rule.l1 ? sign : w);
@@ -145,7 +145,7 @@ struct UpdateWeights {
     return average = kept * average + (1 - kept) * value;
   }
 
-  CAFFE_HOST_DEVICE float step(const ParameterStretch& p, Index i, float g) const {
+  CAFFE_HOST_DEVICE float step(const ParameterChunk& p, Index i, float g) const {
     const float mu = rule.momentum;
     const float rate = base_rate * p.lr_mult;
     float& h = p.history[i];
@@ -174,19 +174,19 @@ struct UpdateWeights {
   }
 };
 
-/// For each stretch, the sums of its squared weights and of its squared gradients.
-struct StretchNorms : Reduction<SumPair> {
-  ParameterTable parameters;
+/// For each chunk, the sums of its squared weights and of its squared gradients.
+struct ChunkNorms : Reduction<SumPair> {
+  ChunkTable parameters;
   SumPair* sums;
 
   CAFFE_HOST_DEVICE Index segments() const { return parameters.count; }
-  CAFFE_HOST_DEVICE static Index length() { return ParameterStretch::kLongest; }
-  CAFFE_HOST_DEVICE SumPair term(Index stretch, Index i) const {
-    const ParameterStretch& p = parameters.stretches[stretch];
+  CAFFE_HOST_DEVICE static Index length() { return ParameterChunk::kLongest; }
+  CAFFE_HOST_DEVICE SumPair term(Index chunk, Index i) const {
+    const ParameterChunk& p = parameters.chunks[chunk];
     if (i >= p.count) return {};
     return {double{p.weights[i]} * p.weights[i], double{p.gradient[i]} * p.gradient[i]};
   }
-  CAFFE_HOST_DEVICE void finish(Index stretch, SumPair total) const { sums[stretch] = total; }
+  CAFFE_HOST_DEVICE void finish(Index chunk, SumPair total) const { sums[chunk] = total; }
 };
 
 /// LARC: a parameter's lr_mult becomes eta |w| / (|g| + decay |w|), for the update that follows.
@@ -198,14 +198,14 @@ struct SetLocalRates {
 
   CAFFE_HOST_DEVICE Index size() const { return update.parameters.count; }
   CAFFE_HOST_DEVICE void operator()(Index first) const {
-    ParameterStretch* stretches = update.parameters.stretches + first;
+    ParameterChunk* chunks = update.parameters.chunks + first;
     SumPair squares;
-    for (Index i = 0; i < stretches->leads; ++i) squares += sums[first + i];
+    for (Index i = 0; i < chunks->leads; ++i) squares += sums[first + i];
     const double weights = sqrt(squares.first);
     const double gradient = sqrt(squares.second) * update.gradient_scale();
     double ratio = weights > 0 && gradient > 0 ? eta * weights / (gradient + decay * weights) : 1;
     if (clips) ratio = ratio < update.base_rate ? ratio / update.base_rate : 1;
-    for (Index i = 0; i < stretches->leads; ++i) stretches[i].lr_mult = static_cast<float>(ratio);
+    for (Index i = 0; i < chunks->leads; ++i) chunks[i].lr_mult = static_cast<float>(ratio);
   }
 };
 

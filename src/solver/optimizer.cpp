@@ -88,30 +88,30 @@ Optimizer::Optimizer(Rule rule, const Executor& net)
 }
 
 void Optimizer::tabulate_parameters() {
-  constexpr Index kLongest = ops::ParameterStretch::kLongest;
-  std::vector<ops::ParameterStretch> stretches;
+  constexpr Index kLongest = ops::ParameterChunk::kLongest;
+  std::vector<ops::ParameterChunk> chunks;
   for (std::size_t i = 0; i < parameters_.size(); ++i) {
     const Parameter& p = *parameters_[i];
     const std::size_t second = i + parameters_.size();
     for (Index first = 0; p.gradient && first < p.values().count(); first += kLongest) {
-      stretches.push_back(
-          {min(kLongest, p.values().count() - first), p.lr_mult, p.decay_mult,
-           p.values().data() + first, p.gradient.data() + first, history_[i].data() + first,
-           second < history_.size() ? history_[second].data() + first : nullptr,
-           first == 0 && p.lr_mult > 0 ? divide_up(p.values().count(), kLongest) : 0,
-           p.keeps_zeros});
+      chunks.push_back({min(kLongest, p.values().count() - first), p.lr_mult, p.decay_mult,
+                        p.values().data() + first, p.gradient.data() + first,
+                        history_[i].data() + first,
+                        second < history_.size() ? history_[second].data() + first : nullptr,
+                        first == 0 && p.lr_mult > 0 ? divide_up(p.values().count(), kLongest) : 0,
+                        p.keeps_zeros});
     }
   }
-  if (stretches.empty()) return;
-  const std::size_t bytes = std::span(stretches).size_bytes();
-  stretches_ = device_.allocate(bytes);
-  device_.upload(stretches.data(), stretches_.get(), bytes);
-  table_ = {static_cast<ops::ParameterStretch*>(stretches_.get()), std::ssize(stretches)};
-  if (rule_.local_rates) stretch_norms_ = device_.allocate(stretches.size() * sizeof(ops::SumPair));
+  if (chunks.empty()) return;
+  const std::size_t bytes = std::span(chunks).size_bytes();
+  chunks_ = device_.allocate(bytes);
+  device_.upload(chunks.data(), chunks_.get(), bytes);
+  table_ = {static_cast<ops::ParameterChunk*>(chunks_.get()), std::ssize(chunks)};
+  if (rule_.local_rates) chunk_norms_ = device_.allocate(chunks.size() * sizeof(ops::SumPair));
 }
 
 void Optimizer::update(Index iteration, double rate) {
-  if (!stretches_) tabulate_parameters();  // only now, since hooks may still change them
+  if (!chunks_) tabulate_parameters();  // only now, since hooks may still change them
   const ops::UpdateRule& rule = rule_.update;
   if (rule.type == Type::kAdam) {
     rate *= std::sqrt(1 - std::pow(rule.square_decay, iteration + 1)) /
@@ -127,8 +127,8 @@ void Optimizer::update(Index iteration, double rate) {
                                   .squared_norm = squared_norm,
                                   .fault = fault_};
   if (const auto& local = rule_.local_rates; local && table_.count > 0) {
-    auto* norms = static_cast<ops::SumPair*>(stretch_norms_.get());
-    device_.run(ops::StretchNorms{{}, table_, norms});
+    auto* norms = static_cast<ops::SumPair*>(chunk_norms_.get());
+    device_.run(ops::ChunkNorms{{}, table_, norms});
     device_.run(ops::SetLocalRates{update, norms, local->eta, local->decay, local->clips});
   }
   for (const ParameterPointer& parameter : parameters_) {

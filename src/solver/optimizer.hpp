@@ -48,8 +48,8 @@ class Optimizer {
   std::vector<ParameterPointer> parameters_;
   std::vector<OwnedTensor> history_;  // with no memory where the parameter is frozen
   OwnedTensor squared_norm_;
-  Buffer stretches_, stretch_norms_;
-  ops::ParameterTable table_{};
+  Buffer chunks_, chunk_norms_;
+  ops::ChunkTable table_{};
 };
 
 }  // namespace caffe

@@ -93,7 +93,7 @@ void ImageInput::study_data_layer(const LayerSpec& source, const Preprocessing& 
       source, given.mean_values.empty() ? MeanFile::kRead : MeanFile::kSkip);
   Geometry& g = config.geometry;
   g.random_crop = g.mirror = false;
-  g.scale_chance = 0;
+  g.scale_probability = 0;
   g.padding = Geometry::Padding::kNone;
   g.label_slice.reset();
   cv::Size stored(g.width, g.height);

@@ -391,13 +391,14 @@ TEST(Kernels, ChannelOperations) {
       device.run(ops::FillLabels{
           .count = view.outer, .classes = view.size + 1, .random = Random(1), .y = labels});
       for (const float* weights : {static_cast<float*>(nullptr), channels()}) {
-        harness.run(
-            {"softmax"},
-            ops::SoftmaxLoss{.sum = {.terms = view.outer, .errors = a.make(view.count()), .loss = a.make(1), .normalizer = a.make(1)},
-                             .view = view,
-                             .scores = x,
-                             .labels = {labels, view.size, true, 2},
-                             .class_weights = weights});
+        harness.run({"softmax"}, ops::SoftmaxLoss{.sum = {.terms = view.outer,
+                                                          .errors = a.make(view.count()),
+                                                          .loss = a.make(1),
+                                                          .normalizer = a.make(1)},
+                                                  .view = view,
+                                                  .scores = x,
+                                                  .labels = {labels, view.size, true, 2},
+                                                  .class_weights = weights});
       }
       harness.run({"channel"}, ops::ScaleByRatio{.count = view.count(),
                                                  .x = x,
@@ -565,17 +566,17 @@ TEST(Kernels, Update) {
   using Rule = ops::UpdateRule;
   for (int type = 0; type <= static_cast<int>(Rule::Type::kAdam); ++type) {
     harness.compare([&](Device& device, SeededArrays& a) {
-      std::vector<ops::ParameterStretch> stretches;
-      for (const Index count : {Index{1}, Index{37}, ops::ParameterStretch::kLongest}) {
-        stretches.push_back(
+      std::vector<ops::ParameterChunk> chunks;
+      for (const Index count : {Index{1}, Index{37}, ops::ParameterChunk::kLongest}) {
+        chunks.push_back(
             {count, 2, 0.5F, a.make(count), a.make(count), a.make(count), a.make(count)});
-        for (float* history : {stretches.back().history, stretches.back().second_history})
+        for (float* history : {chunks.back().history, chunks.back().second_history})
           device.run(ops::Multiply{.count = count, .a = history, .b = history, .y = history});
       }
-      const std::size_t bytes = std::span(stretches).size_bytes();
+      const std::size_t bytes = std::span(chunks).size_bytes();
       const Buffer memory = device.allocate(bytes);
-      device.upload(stretches.data(), memory.get(), bytes);
-      const ops::ParameterTable table{static_cast<ops::ParameterStretch*>(memory.get()), 3};
+      device.upload(chunks.data(), memory.get(), bytes);
+      const ops::ChunkTable table{static_cast<ops::ParameterChunk*>(memory.get()), 3};
       const OwnedTensor norm(device, {}, Element::kFloat64);
       const OwnedTensor no_fault(device, {sizeof(Fault)});
       const Rule rule{static_cast<Rule::Type>(type), 0.9F, 0.99F, 1e-3F, type % 2 == 0, 10, 0.5F};

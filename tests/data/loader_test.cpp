@@ -17,7 +17,7 @@ ImageList paths(const std::string& file) { return ImageList::read_paths(file, ""
 SourcePointer pairs() { return open_list_pair(paths("images.txt"), paths("labels.txt")); }
 
 TransformConfig busy_config() {
-  return {.geometry = {.scale_chance = 0.5,
+  return {.geometry = {.scale_probability = 0.5,
                        .scale_min = 0.5,
                        .scale_max = 1.5,
                        .padding = Geometry::Padding::kReflect,
@@ -90,7 +90,7 @@ TEST(LazyImages, APartOfAJpegIsThatPartOfTheWhole) {
   for (const int type : {CV_8UC1, CV_8UC3}) {
     const std::string file = encode_image(random_image(131, 77, type, 1), ImageFormat::kJpeg);
     const cv::Mat whole = decode_image(file, Pixels::kColour).pixels;
-    const LazyImage lazy = open_image(file, Pixels::kColour).picture;
+    const LazyImage lazy = open_image(file, Pixels::kColour).image;
     for (int trial = 0; trial < 300; ++trial) {
       const cv::Rect part = random_part(whole.size(), rng);
       ASSERT_TRUE(same_pixels(lazy.read(part), whole(part))) << part;
@@ -136,7 +136,7 @@ TEST_F(Loading, EachEpochHasEverySampleOnceInANewOrder) {
 TEST_F(Loading, LabelsFollowTheirPixelsThroughCropsAndMirrors) {
   write_pairs(5, 20, 16, 5);
   TransformConfig config = busy_config();
-  config.geometry.scale_chance = 0;
+  config.geometry.scale_probability = 0;
   Loader loader(pairs(), config, Random(1), {2});
   loader.advance_to(3);
   const Batch& batch = loader.batch();
@@ -189,7 +189,7 @@ TEST(Augmenter, ResizingInventsNoClasses) {
       {{.size_max = 30}, {30, 15}},
       {{.size_min = 30, .size_max = 50}, {50, 30}},
       {{.short_side = 15}, {30, 15}},
-      {{.scale_chance = 1, .scale_min = 1.3F, .scale_max = 1.3F}, {52, 26}}};
+      {{.scale_probability = 1, .scale_min = 1.3F, .scale_max = 1.3F}, {52, 26}}};
   for (const auto& [geometry, size] : cases) {
     const Sample sample = augmented(geometry, labels);
     EXPECT_EQ(sample.image.size(), size);

@@ -142,7 +142,7 @@ TEST(RandomNets, GiveExactlyTheSameUnderEveryMemoryLimit) {
         recomputing += net.plan().recomputed_steps > 0 ? 1 : 0;
         context.memory_limit = net.activation_bytes() - 1;
       });
-      EXPECT_THAT(refusal, ::testing::AnyOf("no error", HasSubstr("the least that will do")));
+      EXPECT_THAT(refusal, ::testing::AnyOf("no error", HasSubstr("the minimum for")));
     }
   }
   EXPECT_GT(recomputing, 20);

@@ -3,6 +3,7 @@
 
 #include "caffe/caffe.hpp"
 #include "mock_cuda/machine.hpp"
+#include "runtime/gpu.hpp"
 #include "support/test_net.hpp"
 
 namespace caffe::testing {
@@ -114,6 +115,15 @@ TEST_F(MockCudaSteps, RunningOutOfMemorySaysHowMuchAndWhatToDo) {
   controls().capacity = 50'000'000;
   EXPECT_TRUE(mentions(error_of([] { count_steps(); }), {"net.prototxt", "out of GPU memory",
                                                          "are needed", "are free", "batch_size"}));
+}
+
+TEST(MockCudaDevices, OnlyTheSameGpuSharesMemory) {
+  const std::unique_ptr<Device> first = open_gpu(0, {});
+  const std::unique_ptr<Device> again = open_gpu(0, {});
+  const std::unique_ptr<Device> second = open_gpu(1, {});
+  EXPECT_TRUE(first->shares_memory_with(*again));
+  EXPECT_FALSE(first->shares_memory_with(*second));
+  EXPECT_FALSE(first->has_host_memory());
 }
 
 }  // namespace

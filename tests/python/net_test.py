@@ -1,6 +1,5 @@
 import gc
 import multiprocessing
-import os
 import threading
 
 import caffe
@@ -230,15 +229,6 @@ def test_what_is_written_to_dummy_data_stays_and_a_loss_has_its_weight(write):
     assert_array_equal(net.params["y"][0].diff, 10)
     with pytest.raises(RuntimeError, match="loss_weight"):
         net.backward(y=[[1]])
-
-
-def test_nets_on_two_gpus_cannot_share_weights(net):
-    if "mock_cuda" not in os.environ.get("LD_LIBRARY_PATH", ""):
-        pytest.skip("it takes the several GPUs of mock CUDA")
-    caffe.set_device(1)
-    other = caffe.Net("net.prototxt", caffe.TEST)
-    with pytest.raises(RuntimeError, match="same device"):
-        other.share_with(net)
 
 
 def test_quantized_weights_follow_a_view_that_is_edited_later(write):

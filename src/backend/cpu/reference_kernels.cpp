@@ -12,7 +12,7 @@ constexpr Index kTermsPerTask = 8192;
 
 template <class Op>
 Index grain_of(const Op& op, Index threads) {
-  if (std::is_base_of_v<ops::Lengthy, Op>) return 1;
+  if (std::is_base_of_v<ops::CoarseGrained, Op>) return 1;
   // An elementwise call is known to be cheap; any other may hide a loop.
   if (std::is_base_of_v<ops::Elementwise<Op>, Op>) return 16384;
   return std::clamp<Index>(op.size() / (8 * threads), 256, 16384);

@@ -9,20 +9,20 @@ namespace {
 using Type = ops::UpdateRule::Type;
 
 template <Type kType>
-void update_stretch(ops::UpdateWeights op, const ops::ParameterStretch stretch) {
+void update_chunk(ops::UpdateWeights op, const ops::ParameterChunk chunk) {
   op.rule.type = kType;
   const float scale = op.gradient_scale();
 #pragma omp simd
-  for (Index i = 0; i < stretch.count; ++i) op.apply(stretch, i, scale);
+  for (Index i = 0; i < chunk.count; ++i) op.apply(chunk, i, scale);
 }
 
 bool update(const ops::UpdateWeights& op, Workers& workers) {
-  constexpr std::array kRules = {update_stretch<Type::kSgd>,      update_stretch<Type::kNesterov>,
-                                 update_stretch<Type::kAdaGrad>,  update_stretch<Type::kRmsProp>,
-                                 update_stretch<Type::kAdaDelta>, update_stretch<Type::kAdam>};
+  constexpr std::array kRules = {update_chunk<Type::kSgd>,      update_chunk<Type::kNesterov>,
+                                 update_chunk<Type::kAdaGrad>,  update_chunk<Type::kRmsProp>,
+                                 update_chunk<Type::kAdaDelta>, update_chunk<Type::kAdam>};
   if (op.fault->raised()) return true;
   workers.for_each(op.parameters.count, [&](Index i, int /*thread*/) {
-    kRules[static_cast<int>(op.rule.type)](op, op.parameters.stretches[i]);
+    kRules[static_cast<int>(op.rule.type)](op, op.parameters.chunks[i]);
   });
   return true;
 }

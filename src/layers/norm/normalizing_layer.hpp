@@ -7,7 +7,7 @@ namespace caffe {
 
 /// The work of BatchNorm and BN, with the batch's own statistics or the running ones. It can fuse a
 /// Scale, then a ReLU, then a residual sum, in both the forward and the backward pass.
-class NormalizingLayer : public Layer, public Fusable, public RunningStatistics {
+class NormalizingLayer : public Layer, public Fusable, public KeepsStatistics {
  public:
   NormalizingLayer(const Normalization& form, Arity tops)
       : Layer({.tops = tops,

@@ -37,7 +37,7 @@ ImageLayer::ImageLayer(const LayerSetup& setup, Opener open, const TransformConf
     write(setup.device, config.normalization.channel_means(means_.count()), means_);
   });
   const Geometry& geometry = config.geometry;
-  if (setup.spec.phase == NetPhase::kTest && (geometry.mirror || geometry.scale_chance > 0)) {
+  if (setup.spec.phase == NetPhase::kTest && (geometry.mirror || geometry.scale_probability > 0)) {
     setup.spec.location().warn(geometry.mirror ? "mirror" : "scale_prob",
                                " also applies in the TEST phase, so scores will vary");
   }

@@ -88,7 +88,7 @@ void read_label_geometry(const LayerSpec& layer, bool always_pads, Geometry& geo
     data.location("size_min")
         .fail("size_min ", geometry.size_min, " exceeds size_max ", geometry.size_max);
   }
-  geometry.scale_chance = data.number("scale_prob");
+  geometry.scale_probability = data.number("scale_prob");
   geometry.scale_min = data.number("scale_min");
   geometry.scale_max = data.number("scale_max");
   if (geometry.scale_min <= 0 || geometry.scale_min > geometry.scale_max) {
@@ -99,7 +99,7 @@ void read_label_geometry(const LayerSpec& layer, bool always_pads, Geometry& geo
   geometry.classes = read_side(layer.settings.block("transform_param"), "num_labels");
   if (data.has("label_slice"))
     geometry.label_slice = read_label_slice(data.block("label_slice"), geometry.crop);
-  const bool reshapes = geometry.scale_chance > 0 || geometry.size_min > 0 ||
+  const bool reshapes = geometry.scale_probability > 0 || geometry.size_min > 0 ||
                         geometry.size_max > 0 || geometry.label_slice || data.has("padding");
   if (always_pads || reshapes) {
     geometry.padding =

@@ -5,9 +5,9 @@
 namespace caffe {
 
 /// The dynamic axes of an ONNX export, found by running shape inference on other input sizes.
-class FreeSizes {
+class DynamicAxes {
  public:
-  FreeSizes(const Deployment& net, bool images_may_vary);
+  DynamicAxes(const Deployment& net, bool images_may_vary);
 
   /// "batch", "height" or "width" for an axis that has the size of that axis of the inputs, "" for
   /// one that varies in another way, and nothing for one that is fixed.

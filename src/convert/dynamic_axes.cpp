@@ -1,4 +1,4 @@
-#include "convert/free_sizes.hpp"
+#include "convert/dynamic_axes.hpp"
 
 #include <algorithm>
 
@@ -6,7 +6,7 @@
 
 namespace caffe {
 
-FreeSizes::FreeSizes(const Deployment& net, bool images_may_vary)
+DynamicAxes::DynamicAxes(const Deployment& net, bool images_may_vary)
     : net_(net), trials_{net.graph().values} {
   if (net.inputs().empty()) return;
   const Shape first = net.graph().values[0].shape;
@@ -43,14 +43,14 @@ FreeSizes::FreeSizes(const Deployment& net, bool images_may_vary)
     trials_.resize(earlier);
 }
 
-void FreeSizes::attempt(const std::function<Shape(const Shape&)>& change) {
+void DynamicAxes::attempt(const std::function<Shape(const Shape&)>& change) {
   Graph graph = net_.graph();
   for (const ValueId input : net_.inputs())
     graph.values[input].shape = change(graph.values[input].shape);
   if (accepts_shapes(graph)) trials_.push_back(std::move(graph.values));
 }
 
-std::optional<std::string> FreeSizes::symbol(ValueId value, int axis) const {
+std::optional<std::string> DynamicAxes::symbol(ValueId value, int axis) const {
   const Graph& graph = net_.graph();
   const Node& producer = graph.producer(value);
   if (producer.layer->as<PaddedOutput>() != nullptr && axis == 2) return "";
