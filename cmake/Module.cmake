@@ -22,6 +22,11 @@ function(add_module folder)
   add_include_path(${target} ${folder})
   set_target_properties(${target} PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 
+  # Sanitized code is slow to optimize, and only the kernels and the fuzzer would repay that.
+  if(SANITIZE AND NOT SANITIZE MATCHES fuzzer AND NOT folder MATCHES backend)
+    target_compile_options(${target} PRIVATE -O0)
+  endif()
+
   list(TRANSFORM module_USES PREPEND caffe_)
   target_link_libraries(${target} PUBLIC ${module_USES} ${module_PUBLIC} PRIVATE ${module_PRIVATE})
   set(MODULES ${MODULES} ${target} PARENT_SCOPE)

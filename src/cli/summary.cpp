@@ -16,7 +16,7 @@ void summarize_net(const Arguments& /*none*/) {
   const Executor net(with_requested_data(model(phase())), runtime.context(),
                      {.backward = phase() == NetPhase::kTrain, .plan_only = true});
   std::cout << render_text(summarize(net));
-  if (!FLAGS_dot.empty()) write_file(FLAGS_dot, draw(net.plan().written));
+  if (!FLAGS_dot.empty()) write_file(FLAGS_dot, draw(net.plan().unoptimized));
 }
 
 }  // namespace

@@ -10,7 +10,7 @@
 #include "compress/quantize_pass.hpp"
 #include "layers/implement.hpp"
 #include "solver/evaluation.hpp"
-#include "transform/roles.hpp"
+#include "transform/net_queries.hpp"
 
 namespace caffe {
 namespace {

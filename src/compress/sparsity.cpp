@@ -19,7 +19,7 @@ bool precedes_softmax(const Graph& graph, const Node& node) {
 }
 
 void log_multiply_adds(const Executor& net) {
-  const Graph& graph = net.plan().written;
+  const Graph& graph = net.plan().unoptimized;
   double all = 0;
   double needed = 0;
   for (const Node& node : graph.nodes) {

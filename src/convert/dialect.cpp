@@ -32,7 +32,7 @@ class Translator {
     Index readers = 0;
     for (const Node& other : graph_.nodes) readers += std::ranges::count(other.bottoms, bottom);
     return readers == 1 && !properties_of(graph_.producer(bottom).spec).shares_memory &&
-           (properties_of(node.spec).in_place & dialect_) != 0;
+           (properties_of(node.spec).safe_in_place & dialect_) != 0;
   }
 
   // Copies the settings that the layer used, except those that only affect training or speed.

@@ -95,7 +95,7 @@ class GraphWriter final : public OnnxBuilder {
     weights.clear();
     for (const ValueId id : node.bottoms) {
       bottoms.push_back(names_[id]);
-      producers.push_back(net_.graph().written_producer(id).spec.type);
+      producers.push_back(net_.graph().producer_in_prototxt(id).spec.type);
     }
     shapes = net_.graph().shapes(node.bottoms);
     tops = node.tops.size();

@@ -19,7 +19,7 @@ void refresh_parametrizations(const Node& node, const Call& call) {
 
 // Bumps the parameters' versions, for a step that writes to them through the addresses in its call.
 void mark_parameters_changed(const Node& node) {
-  for (const ParameterPointer& parameter : node.params) parameter->mutable_values();
+  for (const ParameterPointer& parameter : node.params) parameter->mark_changed();
 }
 
 }  // namespace

@@ -73,8 +73,8 @@ class Executor {
   /// `pass` selects the batch of the data layers, and the random numbers of the other layers.
   /// `prepare` is called when blobs may be written, and again if the net restarts with a new plan.
   void forward(Index pass, LayerSpan layers = {}, const std::function<void()>& prepare = {});
-  /// The number of this layer's next forward pass. A pass that is run in parts thus
-  /// keeps one number.
+  /// The number of this layer's next forward pass. It is counted for each layer, so that a script
+  /// which runs the net a few layers at a time gives them all the same number.
   Index next_pass(int layer) const { return passes_[layer] + 1; }
   Index forward_count() const { return forward_count_; }
   /// Adds the last forward pass to the running statistics.

@@ -73,7 +73,7 @@ struct Plan {
   std::size_t recomputed_steps = 0;     ///< the forward steps that the backward pass recomputes
   std::size_t arena_bytes = 0;
   std::size_t forward_bytes = 0;  ///< the peak use of the arena during the forward pass
-  Graph written;                  ///< before the graph passes, with this plan's shapes
+  Graph unoptimized;              ///< before the graph passes, with this plan's shapes
 };
 
 /// Orders the work of a graph, adding changes of layout and of element type, and sums of gradients.

@@ -41,16 +41,16 @@ PlanPointer Planner::plan_through(Graph graph, int layer) const {
   return compile(std::move(graph));
 }
 
-PlanPointer Planner::compile(Graph written) const {
-  infer_shapes(written);
-  Graph graph = written;
+PlanPointer Planner::compile(Graph unoptimized) const {
+  infer_shapes(unoptimized);
+  Graph graph = unoptimized;
   for (const GraphPass& pass : context_.passes) pass(graph);
   Plan plan = schedule(std::move(graph));
   const bool reuse = !context_.keeps_every_blob();
   assign_storage(plan, reuse);
   if (plan.arena_bytes > context_.memory_limit)
-    plan = fit_within(plan, context_.memory_limit, reuse);
-  plan.written = std::move(written);
+    plan = recompute_to_fit(plan, context_.memory_limit, reuse);
+  plan.unoptimized = std::move(unoptimized);
   return std::make_shared<Plan>(std::move(plan));
 }
 

@@ -23,7 +23,7 @@ class Planner {
  private:
   struct Cache;
 
-  PlanPointer compile(Graph written) const;
+  PlanPointer compile(Graph unoptimized) const;
 
   const NetContext& context_;
   std::unique_ptr<Cache> cache_;

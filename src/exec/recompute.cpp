@@ -224,7 +224,7 @@ std::string as_limit(std::size_t bytes) {
 
 // The choices do not depend on the limit, so the minimum limit that the error names is
 // sure to work.
-Plan fit_within(const Plan& plan, std::size_t limit, bool reuse) {
+Plan recompute_to_fit(const Plan& plan, std::size_t limit, bool reuse) {
   const SavedActivations saved(plan);
   std::vector<Dropped> choices = saved.cheap_choices();
   for (std::size_t budget = plan.arena_bytes; budget > 0;

@@ -10,6 +10,6 @@ namespace caffe {
 
 /// The plan with the least recomputation whose arena is within the limit, with its storage
 /// assigned. If there is none, it fails and names the minimum limit.
-Plan fit_within(const Plan& plan, std::size_t limit, bool reuse);
+Plan recompute_to_fit(const Plan& plan, std::size_t limit, bool reuse);
 
 }  // namespace caffe

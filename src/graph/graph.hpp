@@ -68,9 +68,9 @@ struct Graph {
 
   /// Like `producer`, but it skips nodes that a rewrite inserted. It is valid only before
   /// any graph pass.
-  const Node& written_producer(ValueId id) const {
+  const Node& producer_in_prototxt(ValueId id) const {
     const Node& node = nodes[values[id].producer];
-    return node.is_inserted ? written_producer(node.bottoms[0]) : node;
+    return node.is_inserted ? producer_in_prototxt(node.bottoms[0]) : node;
   }
 
   std::string name;

@@ -14,7 +14,7 @@ void Parameter::allocate(Device& device) {
 }
 
 const OwnedTensor& Parameter::mutable_values() {
-  ++storage_->version;
+  mark_changed();
   return values();
 }
 

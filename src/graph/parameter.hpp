@@ -14,6 +14,8 @@ class Parameter {
   const OwnedTensor& values() const { return storage_->values; }
   /// The values, for a caller that changes them before the next pass.
   const OwnedTensor& mutable_values();
+  /// For a caller that changes them through an address that it took earlier.
+  void mark_changed() { ++storage_->version; }
   /// The values, for a caller that may change them at any time from now on, as a NumPy view can.
   const OwnedTensor& exposed_values();
   /// A number that grows whenever the values may have changed. Nothing, if they are exposed.

@@ -71,10 +71,11 @@ void validate_classes(const Node& scorer, const ops::Labels& valid, const LabelH
   for (const auto& [label, entry] : histogram.labels) {
     if (valid.allows(label)) continue;
     const Index others = entry.samples - std::ssize(entry.examples);
-    report(label_out_of_range(
-        label, valid.classes,
-        concat(entry.count == 0 ? "the padding of " : "", join(entry.examples, "; "),
-               others > 0 ? concat("; and ", others, " more") : "")));
+    const bool is_padding = entry.count == 0;  // no pixel of the data itself has this label
+    report(
+        label_out_of_range(label, valid.classes,
+                           concat(is_padding ? "the padding of " : "", join(entry.examples, "; "),
+                                  others > 0 ? concat("; and ", others, " more") : "")));
   }
 }
 
@@ -102,6 +103,23 @@ void validate_label_values(const Graph& graph, const Node& scorer, Problems* pro
   }
 }
 
+void warn_of_missing_ignore_labels(const std::vector<const Node*>& scorers) {
+  const auto is_loss = [](const Node* node) { return category_of(node->spec) == Category::kLoss; };
+  const auto ignores = [](const Node* node) {
+    return ignore_label_block(node->spec).has("ignore_label");
+  };
+  std::map<ValueId, const Node*> losses;  // for each label blob, a loss that has an ignore_label
+  for (const Node* node : scorers) {
+    if (is_loss(node) && ignores(node)) losses[node->bottoms[1]] = node;
+  }
+  for (const Node* node : scorers) {
+    const auto loss = losses.find(node->bottoms[1]);
+    if (loss == losses.end() || is_loss(node) || ignores(node)) continue;
+    node->spec.location().warn("it has no ignore_label, though layer ",
+                               quote(loss->second->spec.name), " has");
+  }
+}
+
 }  // namespace
 
 std::string label_out_of_range(float label, Index classes, const std::string& where) {
@@ -110,23 +128,19 @@ std::string label_out_of_range(float label, Index classes, const std::string& wh
 }
 
 void validate_labels(const Graph& graph, Problems* problems) {
-  std::set<const Node*> validated;
-  std::map<ValueId, const Node*> ignoring;  // for each label blob, a loss that has an ignore_label
+  std::vector<const Node*> scorers;
   for (const Node& node : graph.nodes) {
-    if (label_bottom(node.spec) != 1 || node.layer->role(1) != Role::kLabels) continue;
-    const ValueId labels = node.bottoms[1];
-    if (const Node& source = graph.origin(labels); validated.insert(&source).second)
-      tolerate(problems, [&] { validate_separate_sources(graph.origin(node.bottoms[0]), source); });
-    validate_label_values(graph, node, problems);
-
-    const bool is_loss = category_of(node.spec) == Category::kLoss;
-    if (ignore_label_block(node.spec).has("ignore_label")) {
-      if (is_loss) ignoring[labels] = &node;
-    } else if (!is_loss && ignoring.contains(labels)) {
-      node.spec.location().warn("it has no ignore_label, though layer ",
-                                quote(ignoring[labels]->spec.name), " has");
-    }
+    if (label_bottom(node.spec) == 1 && node.layer->role(1) == Role::kLabels)
+      scorers.push_back(&node);
   }
+  std::set<const Node*> validated;
+  for (const Node* scorer : scorers) {
+    if (const Node& source = graph.origin(scorer->bottoms[1]); validated.insert(&source).second)
+      tolerate(problems,
+               [&] { validate_separate_sources(graph.origin(scorer->bottoms[0]), source); });
+    validate_label_values(graph, *scorer, problems);
+  }
+  warn_of_missing_ignore_labels(scorers);
 }
 
 }  // namespace caffe

@@ -40,10 +40,11 @@ LayerSpec synthetic_labels_layer(std::string name, LabelBottom::Kind kind, Index
 
 LayerSpec confusion_matrix_layer(const LayerSpec& scorer) {
   const Settings rule = ignore_label_block(scorer);
-  LayerSpec spec = LayerSpec::make(
-      "segmentation", kConfusionMatrixType,
-      concat("accuracy_param {", rule.has("ignore_label") ? rule.print("ignore_label") : "", "}"),
-      scorer.location());
+  LayerSpec spec =
+      LayerSpec::make("segmentation", kConfusionMatrixType,
+                      concat("accuracy_param { axis: ", class_axis(scorer), " ",
+                             rule.has("ignore_label") ? rule.print("ignore_label") : "", "}"),
+                      scorer.location());
   spec.bottoms = {scorer.bottoms[0], scorer.bottoms[1]};
   spec.tops = {"(all classes)"};
   return spec;

@@ -129,7 +129,7 @@ struct LinearShape {
 };
 
 /// A layer whose top is its weights (parameter 0) times its bottom, plus a bias (parameter 1).
-/// These are the layers that are pruned, quantized and folded into.
+/// These layers have their weights quantized, and others are folded into them.
 class Linear {
  public:
   virtual ~Linear() = default;

@@ -31,7 +31,7 @@ struct LayerSetup {
   /// If set, a data layer reads all its data, and goes on past bad samples.
   Problems* problems = nullptr;
   Shard shard;            ///< this rank's part of each batch
-  Index pass_stride = 1;  ///< the distance between the numbers of the forward passes it will run
+  Index pass_stride = 1;  ///< above 1 where the ranks take test batches round-robin
   bool sync_batch_norm = false;
   bool top_is_labels = false;  ///< a loss or metric reads top 0 as its class labels
 
@@ -41,7 +41,7 @@ struct LayerSetup {
 };
 
 /// The tensors of one forward or backward pass. A gradient that is not needed has no address. In
-/// the backward pass, neither has a bottom or top that `backward_reads` did not ask for.
+/// the backward pass, only the bottoms and tops that `backward_reads` asked for have one.
 /// Bottom gradients are overwritten, and parameter gradients are added to.
 struct Call {
   Device& device;

@@ -35,7 +35,7 @@ enum class Category {
   kReshape,   ///< the same values in the same order
   kIndexing,  ///< values of bottom 0, selected or reordered
 
-  kLoss,  ///< top 0 has a loss weight of 1, unless the file gives another
+  kLoss,  ///< if it is built in, top 0 has a default `loss_weight` of 1
   kMetric,
   kDetectionOutput,  ///< rows of image, label, score and four corners
 };
@@ -73,26 +73,28 @@ struct TypeProperties {
   /// For a layer that loads images: reads what it does to them from its settings.
   TransformConfig (*read_config)(const LayerSpec&, MeanFile) = nullptr;
 
-  bool gives_probabilities = false;
+  bool gives_probabilities =
+      false;                     ///< in its last top, such as the optional one of a softmax loss
   bool applies_softmax = false;  ///< it applies a softmax to bottom 0
   bool picks_classes = false;    ///< it picks classes from the scores in bottom 0
   bool only_rearranges = false;  ///< each top has the values of bottom 0, in some shape or order
   bool has_shape_reference = false;  ///< bottom 1 only says how large an image is
-  bool stands_in_for_data = false;
+  bool stands_in_for_data = false;   ///< a generator whose tops may be the net's images and labels
   bool gives_valid_lengths = false;  ///< top 2 says how much of each sample is not padding
   /// It gives a recurrent layer's `cont`, and takes its sizes from a bottom if it has one.
   bool gives_sequence_starts = false;
 
-  std::string_view size_fields;  ///< STEM, if the fields STEM_h and STEM_w set the size of its top
+  /// For messages: "unpool" says that the fields unpool_h and unpool_w set the size of its top.
+  std::string_view size_fields;
 
   // How an embedded chip runs it, by caffe-jacinto's rules.
-  bool quantized_output = false;
-  bool fused_on_chip = false;  ///< the layer before it stores no result of its own
+  bool quantized_output = false;  ///< its output is a quantization point
+  bool fused_on_chip = false;     ///< it runs as part of the layer before it, as ReLU does
 
   // How the other Caffes run it.
-  Dialects in_place = kNoDialect;  ///< the dialects that can run it in place
-  bool shares_memory = false;      ///< in them, its top must not be overwritten in place
-  std::string_view synonym_of;     ///< the type that it is another name for
+  Dialects safe_in_place = kNoDialect;  ///< the dialects that can run it in place
+  bool shares_memory = false;           ///< in them, its top must not be overwritten in place
+  std::string_view synonym_of;          ///< the type that it is another name for
 
   std::string_view advice;  ///< for a type that cannot be built: what to do instead
 };
@@ -119,6 +121,12 @@ inline const TypeProperties& properties_of(const LayerSpec& layer) {
 
 /// The position of a layer's label bottom; nothing if it has none.
 std::optional<std::size_t> label_bottom(const LayerSpec& layer);
+
+/// The axis of a loss's or metric's predictions that runs over the classes.
+inline Index class_axis(const LayerSpec& layer) {
+  const std::string_view block = properties_of(layer).labels.axis_block;
+  return block.empty() ? 1 : layer.settings.block(block).integer("axis");
+}
 
 /// The block that holds a loss's or metric's `ignore_label`.
 inline Settings ignore_label_block(const LayerSpec& layer) {

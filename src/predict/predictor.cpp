@@ -149,7 +149,8 @@ std::vector<ClassScore> Predictor::classify(const cv::Mat& image) {
   if (!input_.size.empty()) resize(sample, input_.size, cv::INTER_LINEAR);
   std::vector<float> scores = run(sample.image).values;
 
-  if (!holds_probabilities(built_, output_)) {
+  // Log-probabilities derive from probabilities too, and a softmax turns them back.
+  if (!derives_from_probabilities(built_, output_) || std::ranges::min(scores) < 0) {
     ops::Softmax{.view = {1, std::ssize(scores), 1}, .x = scores.data(), .y = scores.data()}(0);
   }
   std::vector<ClassScore> class_scores;
@@ -200,7 +201,7 @@ std::vector<Index> Predictor::read(const cv::Mat& image, Index blank) {
 
 Predictor::Task Predictor::task() const {
   if (blank_) return Task::kRead;
-  if (category_of(built_.written_producer(output_).spec) == Category::kDetectionOutput)
+  if (category_of(built_.producer_in_prototxt(output_).spec) == Category::kDetectionOutput)
     return Task::kDetect;
   return spatial_size(output().shape).area() > 1 ? Task::kSegment : Task::kClassify;
 }

@@ -4,20 +4,22 @@
 
 namespace caffe {
 
-bool holds_probabilities(const Graph& graph, ValueId id) {
-  const Node& node = graph.written_producer(id);
-  const auto holds = [&](ValueId bottom) { return holds_probabilities(graph, bottom); };
+bool derives_from_probabilities(const Graph& graph, ValueId id) {
+  const Node& node = graph.producer_in_prototxt(id);
+  if (properties_of(node.spec).gives_probabilities) return true;
+  const auto derives = [&](ValueId bottom) { return derives_from_probabilities(graph, bottom); };
   switch (category_of(node.spec)) {
     case Category::kSplit:
     case Category::kReshape:
     case Category::kIndexing:
+    case Category::kActivation:
     case Category::kDropout:
     case Category::kPooling:
-      return holds(node.bottoms[0]);
+      return derives(node.bottoms[0]);
     case Category::kMerge:
-      return std::ranges::all_of(node.bottoms, holds);
+      return std::ranges::all_of(node.bottoms, derives);
     default:
-      return properties_of(node.spec).gives_probabilities;
+      return false;
   }
 }
 

@@ -4,8 +4,8 @@
 
 namespace caffe {
 
-/// Whether a value holds probabilities, and not scores that still need a softmax. They stay
-/// probabilities through layers that rearrange, pool or merge them.
-bool holds_probabilities(const Graph& graph, ValueId id);
+/// Whether a value is probabilities, or is made of them by layers with no weights that rearrange,
+/// pool, merge or rescale them. If not, it is scores that still need a softmax.
+bool derives_from_probabilities(const Graph& graph, ValueId id);
 
 }  // namespace caffe

@@ -144,17 +144,18 @@ class Runner {
   }
 
   void add_rows() {
-    const Graph& written = net_.plan().written;
+    const Graph& unoptimized = net_.plan().unoptimized;
     UniqueNames unique;
     std::vector<std::string> names;
-    names.reserve(written.nodes.size());
-    for (const Node& node : written.nodes) names.push_back(unique.next(node.spec.name));
+    names.reserve(unoptimized.nodes.size());
+    for (const Node& node : unoptimized.nodes) names.push_back(unique.next(node.spec.name));
     for (const Node& node : net_.plan().graph.nodes) {
       TimedLayer row{
           .name = names[node.index],
           .type = node.spec.type,
           .kernels = {timer_.kernels(node.index).begin(), timer_.kernels(node.index).end()},
-          .gigaflop = 2e-9 * multiply_adds_with_gradients(written, written.nodes[node.index]) *
+          .gigaflop = 2e-9 *
+                      multiply_adds_with_gradients(unoptimized, unoptimized.nodes[node.index]) *
                       static_cast<double>(b_.passes),
           .forward_ms = samples(node.index, Activity::kForward),
           .backward_ms = samples(node.index, Activity::kBackward)};
@@ -178,7 +179,7 @@ class Runner {
   }
 
   void add_facts() {
-    const Graph& graph = net_.plan().written;
+    const Graph& graph = net_.plan().unoptimized;
     result_.model = graph.name.empty() ? graph.location.file : graph.name;
     const char* kind = std::ranges::any_of(graph.values, &Value::has_gradient)
                            ? "forward and backward"

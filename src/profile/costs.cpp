@@ -70,7 +70,7 @@ Table memory_table(const std::map<std::string, double>& bytes) {
 }
 
 Document summarize(const Executor& net) {
-  const Graph& graph = net.plan().written;
+  const Graph& graph = net.plan().unoptimized;
   Table table{{"layer", "type", "output", ">parameters", ">multiply-adds"}};
   std::set<const Parameter*> counted;
   double all_parameters = 0;

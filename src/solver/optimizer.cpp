@@ -132,7 +132,7 @@ void Optimizer::update(Index iteration, double rate) {
     device_.run(ops::SetLocalRates{update, norms, local->eta, local->decay, local->clips});
   }
   for (const ParameterPointer& parameter : parameters_) {
-    if (parameter->gradient) parameter->mutable_values();  // the table has their addresses
+    if (parameter->gradient) parameter->mark_changed();  // the table has their addresses
   }
   device_.run(update);
 }

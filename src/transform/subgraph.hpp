@@ -1,7 +1,7 @@
 // The part of a net that computes some of its blobs, without the layers that give it data.
 #pragma once
 
-#include "transform/roles.hpp"
+#include "transform/net_queries.hpp"
 
 namespace caffe {
 

@@ -4,8 +4,9 @@
 #include <map>
 #include <set>
 
+#include "data/transform_config.hpp"
 #include "layers/inserted_layers.hpp"
-#include "transform/roles.hpp"
+#include "transform/net_queries.hpp"
 
 namespace caffe {
 namespace {
@@ -58,10 +59,8 @@ class LabelReplacer {
     const auto [entry, is_new] =
         synthetic_.try_emplace(blob, concat(blob, "/synthetic", layers.size()));
     if (is_new) {
-      const std::string_view block = properties_of(scorer).labels.axis_block;
-      const Index axis = block.empty() ? 1 : scorer.settings.block(block).integer("axis");
-      layers.push_back(
-          synthetic_labels_layer(blob, kind, axis, *predictions, entry->second, scorer.location()));
+      layers.push_back(synthetic_labels_layer(blob, kind, class_axis(scorer), *predictions,
+                                              entry->second, scorer.location()));
       is_optional.push_back(false);
     }
     blob = entry->second;
@@ -72,11 +71,17 @@ class LabelReplacer {
   std::map<std::string, std::string> synthetic_;  // the names of their replacements
 };
 
-// The replacement for a source's top other than the images: a second input, or else a label map.
-LayerSpec placeholder(const LayerSpec& source, const std::string& top, const Shape& images) {
+// What takes the place of one top of a source: a second input, a second image, or else a label map.
+LayerSpec placeholder(const LayerSpec& source, const std::string& top, const Shape& images,
+                      const NetDescription& net) {
   if (is_generator(source) && source.tops.size() == 1) return source;
-  const Shape shape = is_input(source) ? declared_shape(source, top) : images.with(1, 1);
-  return input_layer(source.name, top, shape, source.location());
+  if (is_input(source))
+    return input_layer(source.name, top, declared_shape(source, top), source.location());
+  const bool is_colour_image =
+      loads_images(source) && top == source.tops[0] && feeds_weights(top, net) &&
+      properties_of(source).read_config(source, MeanFile::kSkip).pixels != Pixels::kGrey;
+  return input_layer(source.name, top, is_colour_image ? images : images.with(1, 1),
+                     source.location());
 }
 
 }  // namespace
@@ -86,7 +91,7 @@ NetDescription with_synthetic_data(NetDescription net, const Shape& images) {
   LabelReplacer replacer(main);
   for (const LayerSpec& layer : net.layers) replacer.add(layer);
 
-  net.layers.clear();
+  std::vector<LayerSpec> layers;  // from the last to the first
   std::set<std::string> needed;
   for (std::size_t i = replacer.layers.size(); i-- > 0;) {
     const LayerSpec& layer = replacer.layers[i];
@@ -95,14 +100,14 @@ NetDescription with_synthetic_data(NetDescription net, const Shape& images) {
       if (needed.erase(top) == 0) continue;
       is_read = true;
       if (is_source(layer) && top != main.tops[0])
-        net.layers.push_back(placeholder(layer, top, images));
+        layers.push_back(placeholder(layer, top, images, net));
     }
     if (is_source(layer) || (replacer.is_optional[i] && !is_read)) continue;
     needed.insert(layer.bottoms.begin(), layer.bottoms.end());
-    net.layers.push_back(layer);
+    layers.push_back(layer);
   }
-  net.layers.push_back(input_layer(main.name, main.tops[0], images, main.location()));
-  std::ranges::reverse(net.layers);
+  layers.push_back(input_layer(main.name, main.tops[0], images, main.location()));
+  net.layers.assign(layers.rbegin(), layers.rend());
   return net;
 }
 

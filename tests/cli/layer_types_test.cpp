@@ -35,6 +35,8 @@ TEST_F(LayerTypeRows, PredictAppliesNoSecondSoftmax) {
         softmax + layer("Pooling", "p", "y", "pooling_param { pool: AVE global_pooling: true }"),
         softmax + layer("Softmax", "scores", "q") +
             layer("Eltwise", "p q", "y", "eltwise_param { coeff: [0.5, 0.5] }"),
+        softmax + layer("Softmax", "scores", "q") + layer("Eltwise", "p q", "sum") +
+            layer("Power", "sum", "y", "power_param { scale: 0.5 }"),
         softmax + layer("Log", "p", "y")}) {
     EXPECT_THAT(predict(tail), HasSubstr("0.8000  class 2")) << tail;
   }
@@ -93,6 +95,18 @@ TEST_F(LayerTypeRows, EveryClassLossHasItsLabelsValidatedThroughAReshape) {
       EXPECT_TRUE(mentions(outcome.output, {"label 7", "images/1.png"})) << type;
       EXPECT_THAT(outcome.output, Not(HasSubstr("Benchmark begins")));
     }
+  }
+}
+
+TEST_F(LayerTypeRows, AMetricWithoutTheLossesIgnoreLabelGetsAWarningInEitherOrder) {
+  const std::string net = input("x", {2, 3}) + input("label", {2});
+  const std::string loss =
+      layer("SoftmaxWithLoss", "x label", "loss", "loss_param { ignore_label: 0 }");
+  const std::string metric = layer("Accuracy", "x label", "accuracy");
+  for (const std::string& layers : {loss + metric, metric + loss}) {
+    write_file("order.prototxt", net + layers);
+    EXPECT_THAT(shell("caffe check -model order.prototxt").output,
+                HasSubstr("it has no ignore_label"));
   }
 }
 

@@ -88,8 +88,9 @@ std::string relu_chain(int length) {
 }
 
 TEST(Planning, DistinctNamesCostNoMemory) {
-  EXPECT_EQ(TestNet(relu_chain(10)).activation_bytes(), 64 * 1024 * 4);
-  EXPECT_EQ(TestNet(relu_chain(10), Passes::kOff).activation_bytes(), 10 * 64 * 1024 * 4);
+  EXPECT_EQ(TestNet(relu_chain(10)).activation_bytes(), 64 * 1024 * 4 + kArenaRedZone);
+  EXPECT_EQ(TestNet(relu_chain(10), Passes::kOff).activation_bytes(),
+            10 * (64 * 1024 * 4 + kArenaRedZone));
 }
 
 TEST(Planning, GradientsThatNothingNeedsAreNotComputed) {

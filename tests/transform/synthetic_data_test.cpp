@@ -70,6 +70,25 @@ TEST(SyntheticData, LearnedTargetsAndTheImagesStay) {
                                  "EuclideanLoss"));
 }
 
+TEST(SyntheticData, ImagesAreToldFromLabelMapsByTheirUse) {
+  const auto source = [](const char* top, const char* settings = "") {
+    return layer("ImageData", "", top, concat("image_data_param { batch_size: 1 ", settings, " }"));
+  };
+  const auto branch = [](const std::string& image) {
+    return layer("Convolution", image, image + "_scores",
+                 "convolution_param { num_output: 4 kernel_size: 1 }");
+  };
+  const Shape images{2, 3, 5, 5};
+  const std::string text = source("label") + source("left") + source("right") +
+                           source("depth", "is_color: false") + branch("left") + branch("right") +
+                           branch("depth") + layer("Crop", "left_scores label", "scores") +
+                           layer("SoftmaxWithLoss", "scores label", "loss");
+  const Executor net(with_synthetic_data(describe_text(text), images), test_context(), {});
+  const auto shape = [&](const char* blob) { return net.graph().values[net.find(blob)].shape; };
+  for (const char* blob : {"left", "right"}) EXPECT_EQ(shape(blob), images);
+  for (const char* blob : {"label", "depth"}) EXPECT_EQ(shape(blob), images.with(1, 1));
+}
+
 TEST(Subgraph, EndsAtThePredictionsOfAnyKindOfLoss) {
   for (const std::string& loss :
        {layer("EuclideanLoss", "label fc", "loss"), layer("SomeForksFocalLoss", "fc label", "loss"),

@@ -37,7 +37,7 @@ struct Tile {
     for (const Index *k = p.a_depths, *end = k + p.depth; k != end; ++k, b += b_stride) {
       hn::Vec<Tag> panel[kVectors];
 #pragma GCC unroll 4
-      for (int v = 0; v < kVectors; ++v) panel[v] = hn::LoadU(Tag{}, b + v * kStep);
+      for (int v = 0; v < kVectors; ++v) panel[v] = load(Tag{}, b + v * kStep);
 #pragma GCC unroll 8
       for (int r = 0; r < kRows; ++r) {
         const auto element = hn::Set(Tag{}, a[r][*k]);
@@ -56,7 +56,7 @@ struct Tile {
 #pragma GCC unroll 4
       for (int v = 0; v < kVectors; ++v) {
         const auto sum =
-            kAccumulate ? hn::Add(sums[r][v], hn::LoadU(Tag{}, row + v * kStep)) : sums[r][v];
+            kAccumulate ? hn::Add(sums[r][v], load(Tag{}, row + v * kStep)) : sums[r][v];
         store(Tag{}, sum, row + v * kStep, v + 1 < kVectors ? kStep : columns - v * kStep);
       }
     }

@@ -82,7 +82,7 @@ bool max_pool_backward(const ops::MaxPoolBackward& op, Workers& workers) {
     const auto self = hn::Set(kIntegers, static_cast<std::int32_t>(number));
     Vector sum = splat(0);
     window.for_box([&](Index offset, Index /*y*/, Index /*x*/) {
-      const auto won = hn::Eq(hn::LoadU(kIntegers, op.winner + offset), self);
+      const auto won = hn::Eq(load(kIntegers, op.winner + offset), self);
       sum = hn::Add(sum, hn::IfThenElseZero(hn::RebindMask(kFloats, won), load(op.dy + offset)));
     });
     store(sum, op.dx + window.offset, window.lanes);

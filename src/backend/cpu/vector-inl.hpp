@@ -23,8 +23,27 @@ using Vector = hn::Vec<Floats>;
 constexpr Floats kFloats;
 constexpr Index kLanes = hn::MaxLanes(kFloats);
 
-/// May read past the end of an array: see allocate_aligned.
-HWY_INLINE Vector load(const float* from) { return hn::LoadU(kFloats, from); }
+#ifdef __SANITIZE_ADDRESS__
+template <class Tag>
+[[gnu::no_sanitize_address]] HWY_NOINLINE hn::Vec<Tag> load_unchecked(Tag tag,
+                                                                      const hn::TFromD<Tag>* from) {
+  return hn::LoadU(tag, from);
+}
+#endif
+
+/// May read past the end of an array: see allocate_aligned. So AddressSanitizer checks only that
+/// the vector starts within the array.
+template <class Tag>
+HWY_INLINE hn::Vec<Tag> load(Tag tag, const hn::TFromD<Tag>* from) {
+#ifdef __SANITIZE_ADDRESS__
+  [[maybe_unused]] const volatile auto first = *from;
+  return load_unchecked(tag, from);
+#else
+  return hn::LoadU(tag, from);
+#endif
+}
+
+HWY_INLINE Vector load(const float* from) { return load(kFloats, from); }
 HWY_INLINE Vector splat(float value) { return hn::Set(kFloats, value); }
 
 /// Stores the first `count` lanes, or all of them, and touches nothing beyond.

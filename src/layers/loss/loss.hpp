@@ -3,6 +3,7 @@
 #pragma once
 
 #include "layers/implement.hpp"
+#include "layers/loss/scoring_layer.hpp"
 #include "ops/losses.hpp"
 #include "ops/ranks.hpp"
 
@@ -120,11 +121,11 @@ class DistanceLossLayer : public Loss<> {
 };
 
 /// The base of the losses with one label for each sample, all of whose values are its class scores.
-class ClassLossLayer : public Loss<>, public ReadsClassLabels {
+class PerSampleLossLayer : public Loss<>, public ReadsClassLabels {
  public:
   using Kind = ops::ClassLoss::Kind;
 
-  explicit ClassLossLayer(Kind kind) : Loss({.bottoms = {2, 2}}), kind_(kind) {}
+  explicit PerSampleLossLayer(Kind kind) : Loss({.bottoms = {2, 2}}), kind_(kind) {}
 
   std::vector<Shape> infer(Shapes bottoms) const override {
     if (bottoms[1].count() != samples_in(bottoms[0]))

@@ -3,10 +3,10 @@
 namespace caffe {
 
 /// loss = -sum(ln x[label]) / N, where x holds probabilities.
-class MultinomialLogisticLossLayer final : public ClassLossLayer {
+class MultinomialLogisticLossLayer final : public PerSampleLossLayer {
  public:
   explicit MultinomialLogisticLossLayer(const LayerSetup& /*setup*/)
-      : ClassLossLayer(Kind::kLikelihood) {}
+      : PerSampleLossLayer(Kind::kLikelihood) {}
 };
 
 template LayerPointer create<MultinomialLogisticLossLayer>(const LayerSetup&);

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "layers/loss/loss.hpp"
-#include "layers/loss/scoring_layer.hpp"
 
 namespace caffe {
 

@@ -60,7 +60,7 @@ const PaddedOutput* padded_producer(const Executor& net, ValueId id) {
 // Of a detector's boxes, only the rows in use are shown.
 Array without_unused_rows(const Executor& net, ValueId id) {
   const Tensor tensor = net.blob(id);
-  if (!tensor) return {net.plan().written.values[id].shape};
+  if (!tensor) return {net.plan().unoptimized.values[id].shape};
   Array array = read(net.device(), tensor);
   padded_producer(net, id)->drop_unused_rows(array);
   return array;
@@ -70,7 +70,7 @@ Sizes shape_of(const NetHandle& handle, ValueId id) {
   const Executor& net = *handle.net;
   if (padded_producer(net, id) != nullptr) return without_unused_rows(net, id).shape.sizes();
   const Value& value = net.graph().values[id];
-  return (value.is_input ? value : net.plan().written.values[id]).shape.sizes();
+  return (value.is_input ? value : net.plan().unoptimized.values[id]).shape.sizes();
 }
 
 bool read_value(const NetHandle& handle, ValueId id, bool diff, const py::buffer& array) {

@@ -1,7 +1,8 @@
-#include "transform/roles.hpp"
+#include "transform/net_queries.hpp"
 
 #include <algorithm>
 #include <limits>
+#include <set>
 
 namespace caffe {
 namespace {
@@ -38,9 +39,31 @@ bool prepares_labels(const LayerSpec& layer) {
          category == kActivation;
 }
 
+bool feeds_weights(const std::string& blob, const NetDescription& net) {
+  using enum Category;
+  std::set<std::string> derived{blob};
+  for (const LayerSpec& layer : net.layers) {
+    const Category category = category_of(layer);
+    const auto end = layer.bottoms.end() -
+                     (properties_of(layer).has_shape_reference && layer.bottoms.size() > 1 ? 1 : 0);
+    const auto reads = [&](const std::string& bottom) { return derived.contains(bottom); };
+    if (std::none_of(layer.bottoms.begin(), end, reads)) continue;
+    if (category == kConvolution || category == kDeconvolution || category == kInnerProduct ||
+        category == kRecurrent)
+      return true;
+    derived.insert(layer.tops.begin(), layer.tops.end());
+  }
+  return false;
+}
+
 const LayerSpec& image_source(const NetDescription& net) {
-  auto found = std::ranges::find_if(
-      net.layers, [](const LayerSpec& layer) { return is_source(layer) && !is_generator(layer); });
+  const auto is_data = [](const LayerSpec& layer) {
+    return is_source(layer) && !is_generator(layer);
+  };
+  auto found = std::ranges::find_if(net.layers, [&](const LayerSpec& layer) {
+    return is_data(layer) && feeds_weights(layer.tops[0], net);
+  });
+  if (found == net.layers.end()) found = std::ranges::find_if(net.layers, is_data);
   if (found == net.layers.end()) {
     found = std::ranges::find_if(
         net.layers, [](const LayerSpec& layer) { return properties_of(layer).stands_in_for_data; });

@@ -22,7 +22,10 @@ inline bool loads_images(const LayerSpec& layer) {
 /// labels of any shape.
 bool prepares_labels(const LayerSpec& layer);
 
-/// The source whose first top is the images.
+/// Whether a source's top reaches a layer with weights, as images do and label maps do not.
+bool feeds_weights(const std::string& blob, const NetDescription& net);
+
+/// The source whose first top is the images. A separate source of label maps may come before it.
 const LayerSpec& image_source(const NetDescription& net);
 
 /// The shape that an Input layer declares for one of its tops.
