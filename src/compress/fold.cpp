@@ -95,8 +95,9 @@ class LayerFolder {
 
   std::vector<double> bias_of(const Node& node, const LinearShape& shape) const {
     const std::vector<Array>& blobs = model_.weights.layers[node.index].blobs;
-    if (blobs.size() < 2) return std::vector(shape.outputs, 0.0);
-    return {blobs[1].values.begin(), blobs[1].values.end()};
+    std::vector<double> bias(shape.outputs);
+    if (blobs.size() > 1) std::ranges::copy(blobs[1].values, bias.begin());
+    return bias;
   }
 
   void set_bias(const Node& node, const LinearShape& shape, const std::vector<double>& bias) {

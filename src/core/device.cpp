@@ -6,8 +6,6 @@
 
 namespace caffe {
 
-
-
 void Device::avoid_kernels(const std::string& family) {
   std::vector<std::string> names;
   for (auto& [known, avoided] : avoided_) {

@@ -213,12 +213,12 @@ TEST(Kernels, Winograd) {
   std::set<int> widths;
   for (int trial = 0; trial < 60; ++trial) {
     const auto window = [&] {
-      const Index dilation = rng.choose<Index>({1, 1, 2, 3});
+      const auto dilation = rng.choose<Index>({1, 1, 2, 3});
       const Index size = 2 * dilation + 1 + rng.pick(0, 17);
       return sliding(size, 3, 1, rng.choose<Index>({0, dilation, dilation, 2 * dilation + 1}),
                      dilation);
     };
-    const Index groups = rng.choose<Index>({1, 1, 3});
+    const auto groups = rng.choose<Index>({1, 1, 3});
     const ops::ConvolutionGeometry g{rng.pick(2, 3),
                                      groups * rng.choose<Index>({8, 9, 16, 21}),
                                      groups * rng.choose<Index>({8, 11, 32, 45}),
@@ -255,11 +255,11 @@ TEST(Kernels, LargeFilters) {
   Rng rng(Random(6));
   for (int trial = 0; trial < 8; ++trial) {
     const auto window = [&] {
-      const Index kernel = rng.choose<Index>({7, 7, 8, 11});
-      const Index pad = rng.choose<Index>({0, kernel / 2, kernel});
+      const auto kernel = rng.choose<Index>({7, 7, 8, 11});
+      const auto pad = rng.choose<Index>({0, kernel / 2, kernel});
       return sliding(kernel + rng.pick(10, 16), kernel, 1, pad);
     };
-    const Index groups = rng.choose<Index>({1, 1, 2});
+    const auto groups = rng.choose<Index>({1, 1, 2});
     compare_convolution(harness, "winograd",
                         {3, groups * rng.choose<Index>({8, 9}), groups * rng.choose<Index>({8, 17}),
                          groups, window(), window(), Layout::kChannelsLast});
@@ -278,7 +278,7 @@ TEST(Kernels, DirectConvolution) {
   harness.avoid({"winograd"});
   Rng rng(Random(2));
   for (int trial = 0; trial < 120; ++trial) {
-    const Index groups = rng.choose<Index>({1, 1, 2, 4});
+    const auto groups = rng.choose<Index>({1, 1, 2, 4});
     compare_convolution(harness, "direct",
                         {rng.pick(1, 3), groups * rng.choose<Index>({1, 3, 8, 17}),
                          groups * rng.choose<Index>({2, 7, 8, 16, 35}), groups, random_window(rng),
@@ -297,7 +297,7 @@ TEST(Kernels, Depthwise) {
   Harness harness;
   Rng rng(Random(3));
   for (int trial = 0; trial < 60; ++trial) {
-    const Index channels = rng.choose<Index>({1, 7, 11, 32, 64, 115});
+    const auto channels = rng.choose<Index>({1, 7, 11, 32, 64, 115});
     compare_convolution(harness, "depthwise",
                         {rng.pick(1, 3), channels, channels, channels, random_window(rng),
                          random_window(rng), Layout::kChannelsLast, trial % 2 == 0});
@@ -310,7 +310,7 @@ TEST(Kernels, LibraryConvolution) {
   Rng rng(Random(4));
   for (int trial = 0; trial < 30; ++trial) {
     const bool nchw = trial % 2 == 0;
-    const Index groups = rng.choose<Index>({1, 1, 2});
+    const auto groups = rng.choose<Index>({1, 1, 2});
     const std::vector<Index> widths =
         nchw ? std::vector<Index>{1, 3, 16} : std::vector<Index>{32, 35};
     const ops::ConvolutionGeometry g{rng.pick(1, 2),
@@ -438,7 +438,7 @@ TEST(Kernels, Pooling) {
       const Index kernel = rng.pick(1, 4);
       const Index size = kernel + rng.pick(0, 9);
       const Index stride = rng.pick(1, 3);
-      ops::Window w = sliding(size, kernel, stride, rng.pick(0, kernel - 1));
+      ops::Window w = sliding(size, kernel, stride, rng.pick(0, static_cast<int>(kernel) - 1));
       w.output += rng.pick(0, 1);  // as when the size is rounded up
       return w;
     };

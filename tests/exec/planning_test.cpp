@@ -88,9 +88,9 @@ std::string relu_chain(int length) {
 }
 
 TEST(Planning, DistinctNamesCostNoMemory) {
-  EXPECT_EQ(TestNet(relu_chain(10)).activation_bytes(), 64 * 1024 * 4 + kArenaRedZone);
-  EXPECT_EQ(TestNet(relu_chain(10), Passes::kOff).activation_bytes(),
-            10 * (64 * 1024 * 4 + kArenaRedZone));
+  constexpr std::size_t kBlobBytes = sizeof(float) * 64 * 1024 + kArenaRedZone;
+  EXPECT_EQ(TestNet(relu_chain(10)).activation_bytes(), kBlobBytes);
+  EXPECT_EQ(TestNet(relu_chain(10), Passes::kOff).activation_bytes(), 10 * kBlobBytes);
 }
 
 TEST(Planning, GradientsThatNothingNeedsAreNotComputed) {

@@ -392,7 +392,8 @@ cublasStatus_t cublasSetStream(cublasHandle_t handle, cudaStream_t stream) {
 }
 
 cublasStatus_t cublasSetWorkspace(cublasHandle_t handle, void* workspace, std::size_t bytes) {
-  mock_cuda::enqueue(handle->stream, 0, [=] { mock_cuda::touch(workspace, bytes, "the workspace"); });
+  mock_cuda::enqueue(handle->stream, 0,
+                     [=] { mock_cuda::touch(workspace, bytes, "the workspace"); });
   return CUBLAS_STATUS_SUCCESS;
 }
 

@@ -5,8 +5,6 @@
 
 namespace caffe::cpu {
 
-
-
 /// The arguments of a convolution or of its transpose, in one form: weights applied to a source
 /// image to write a target image. Kernels that serve both the forward and backward pass take this.
 struct ConvArgs {

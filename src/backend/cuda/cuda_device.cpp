@@ -63,7 +63,7 @@ class CudaDevice final : public Device {
   std::size_t workspace_bytes() const override { return queue_.context().total_capacity(); }
 
   std::optional<int> gpu() const override { return id_; }
- bool asynchronous() const override { return true; }
+  bool asynchronous() const override { return true; }
 
   bool prefer_half_precision() override {
     if (!options_.precision && has_bf16()) {
