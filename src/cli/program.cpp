@@ -23,7 +23,9 @@ void print_help(const Command& command, const std::string& invocation) {
   std::cout << command.summary << ".\n\nusage: " << invocation << ' ' << command.usage << "\n\n";
   for (const std::string& name : flags_of(command)) {
     const gflags::CommandLineFlagInfo info = gflags::GetCommandLineFlagInfoOrDie(name.c_str());
-    const std::string& preset = info.default_value;
+    // gflags prints a double with all its digits.
+    const std::string preset =
+        info.type == "double" ? concat(std::stod(info.default_value)) : info.default_value;
     std::cout << "  -" << std::left << std::setw(17) << name + ' ' << info.description;
     if (!preset.empty() && preset != "false" && preset != "0") std::cout << " [" << preset << ']';
     std::cout << '\n';

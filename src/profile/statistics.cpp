@@ -7,6 +7,11 @@
 
 namespace caffe {
 
+// By default Boost computes in long double, and tries that at start-up, which aborts under
+// Valgrind.
+using StudentsT = boost::math::students_t_distribution<
+    double, boost::math::policies::policy<boost::math::policies::promote_double<false>>>;
+
 double quantile(Samples samples, double fraction) {
   std::ranges::sort(samples);
   const double position = fraction * static_cast<double>(samples.size() - 1);
@@ -21,7 +26,7 @@ double mean(const Samples& samples) {
 
 double margin_of_mean(const Samples& samples) {
   const auto degrees = static_cast<double>(samples.size() - 1);
-  const double t = boost::math::quantile(boost::math::students_t(degrees), 0.975);
+  const double t = boost::math::quantile(StudentsT(degrees), 0.975);
   const double centre = mean(samples);
   double squares = 0;
   for (const double sample : samples) squares += (sample - centre) * (sample - centre);
