@@ -1,6 +1,7 @@
 // Reading a whole data set, to find all that is wrong with it.
 #pragma once
 
+#include <functional>
 #include <map>
 
 #include "core/problems.hpp"
