@@ -106,7 +106,7 @@ void prune_layers(const Executor& net, const Thresholds& thresholds) {
   }
   LOG_IF(WARNING, !capped.empty())
       << "-threshold_value_max and -threshold_value_maxratio keep these layers below their "
-      << "target fractions: " << quote_some(capped, 5) << "; 0.2 is usual for both";
+      << "fractions: " << quote_some(capped, 5) << "; 0.2 is usual for both";
 }
 
 }  // namespace caffe

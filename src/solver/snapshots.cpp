@@ -126,7 +126,7 @@ std::string Snapshots::latest() const {
       if (!state.weights_checksum) read_caffemodel(state.weights_path);
       return path;
     } catch (const Error& damage) {
-      LOG(WARNING) << "Skipping " << path << ": " << damage.what();
+      LOG(WARNING) << "Passing over " << path << ": " << damage.what();
     }
   }
   LOG(INFO) << "There is no intact snapshot " << prefix_ << "_iter_*, so training starts afresh.";
