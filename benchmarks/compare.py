@@ -15,18 +15,23 @@ import example_nets
 import loader
 import recipe
 import translate
-from contest import PEER, ROOT, Contender, compete, iteration_time, numbers
+from contest import (
+    PEER,
+    ROOT,
+    Contender,
+    Scoreboard,
+    Together,
+    busy_process,
+    compete,
+    interleave,
+    iteration_time,
+    mean_pass_time,
+    numbers,
+    print_table,
+)
+from nets import NETS, REFERENCE, Net
 
-PUBLISHED = ROOT.parent / "shared/nets"
-JACINTO = PUBLISHED / "jacinto/0.17"
-REFERENCE = PUBLISHED / "reference_train.prototxt" if PUBLISHED.exists() else ROOT / recipe.NET
-TRAINING_NETS = {
-    "Reference": (REFERENCE, "128,3,72,72"),
-    "JSegNet21": (JACINTO / "cityscapes5_jsegnet21v2/initial/train.prototxt", "4,3,320,320"),
-    "JacintoNet11": (JACINTO / "imagenet_jacintonet11v2/initial/train.prototxt", "32,3,224,224"),
-    "MobileNet-0.5": (JACINTO / "imagenet_mobilenet-0.5/initial/train.prototxt", "32,3,224,224"),
-}
-INFERENCE_NET = JACINTO / "cityscapes5_jsegnet21v2/initial/deploy.prototxt"
+REFERENCE_BATCH = "128,3,72,72"
 
 
 @dataclass
@@ -68,35 +73,94 @@ class Bench:
             )
         ]
 
+    def nets(self) -> list[Net]:
+        o = self.options
+        if o.model:
+            return [Net(o.model.name, o.model, o.shape, ",".join(["1", *o.shape.split(",")[1:]]))]
+        return [net for net in NETS if net.exists() and re.search(o.nets, net.name)]
+
+    def standalone(self, net: Net, shape: str, training: bool) -> Path:
+        path = self.folder / f"{net.name}.{'train' if training else 'deploy'}.prototxt"
+        translate.write_standalone(net.text(training), shape, training, path)
+        return path
+
+    def script(self, name: str) -> list[str]:
+        package = Path(self.options.caffe).parents[1] / "python"
+        return ["env", f"PYTHONPATH={package}", sys.executable, str(ROOT / "benchmarks" / name)]
+
     def compete(self, title: str, contenders: list[Contender]) -> None:
         compete(title, contenders, self.options.rounds)
 
 
 def training(bench: Bench) -> None:
-    model = bench.options.model
-    nets = {model.name: (model, bench.options.shape)} if model else TRAINING_NETS
-    for name, (path, shape) in nets.items():
-        if model or path.exists():
-            peers = bench.pytorch(path, shape) + bench.bvlc(path, shape)
-            bench.compete(
-                f"{name}, {shape}, forward and backward",
-                [bench.ours("Doppio", path, shape), *peers],
-            )
+    board = Scoreboard()
+    for net in bench.nets():
+        if net.batch is None:
+            continue
+        model = bench.standalone(net, net.batch, training=True)
+        ours, peers = bench.ours("Doppio", model, net.batch), bench.pytorch(model, net.batch)
+        title = f"{net.name}, {net.batch}"
+        bench.compete(f"{title}, forward and backward", [ours, *peers, *bench.bvlc(model, net.batch)])
+        board.add(title, net.is_published and net.source != REFERENCE, [ours], peers)
+    board.print("Forward and backward")
 
 
 def inference(bench: Bench) -> None:
-    if not INFERENCE_NET.exists():
-        return
-    shape, more = "1,3,512,1024", ["--phase=TEST", "--iterations=15"]
-    contenders = [
-        bench.ours("Doppio", INFERENCE_NET, shape, *more),
-        *bench.pytorch(INFERENCE_NET, shape, *more),
-    ]
-    onnx = bench.folder / "net.onnx"
-    subprocess.run([*contenders[1].command, f"--export={onnx}"], check=True, capture_output=True)
-    for engine, name in [("onnxruntime", "ONNX Runtime"), ("opencv", "OpenCV dnn")]:
-        contenders.append(Contender(name, [*PEER, engine, *bench.flags(onnx, shape, *more)]))
-    bench.compete(f"JSegNet21, {shape}, inference", contenders)
+    board = Scoreboard()
+    for net in bench.nets():
+        model = bench.standalone(net, net.image, training=False)
+        weights, stem = bench.folder / "net.caffemodel", bench.folder / "net"
+        convert = ["convert", f"--model={model}", f"--weights={weights}", "--to=onnx"]
+        for command in [
+            [*bench.script("random_weights.py"), str(model), str(weights)],
+            [bench.options.caffe, *convert, f"--output={stem}"],
+        ]:
+            subprocess.run(command, check=True, capture_output=True)
+        passes = f"--iterations={12 * bench.options.passes}"
+        flags = bench.flags(model, net.image, passes, f"--weights={weights}")
+        ours = [
+            Contender("C++", [bench.options.caffe, "time", *flags, "--phase=TEST"]),
+            Contender("Python", [*bench.script("forward.py"), *flags, "--optimize"]),
+        ]
+        flags = bench.flags(stem.with_suffix(".onnx"), net.image, passes)
+        peers = [
+            Contender(name, [*PEER, engine, *flags])
+            for engine, name in [("openvino", "OpenVINO"), ("onnxruntime", "ONNX Runtime")]
+        ]
+        bench.compete(f"{net.name}, {net.image}, one image", [*ours, *peers])
+        board.add(f"{net.name}, {net.image}", net.is_published, ours, peers)
+    board.print("One image")
+
+
+def sharing(bench: Bench) -> None:
+    def both() -> list[Contender]:
+        return [
+            bench.ours(name, REFERENCE, "4,3,72,72", f"--threads={count}", "--iterations=60")
+            for name, count in [("-threads 1", 1), ("default", 0)]
+        ]
+
+    contenders = both()
+    for each in contenders:
+        each.measure = mean_pass_time  # a median would hide the passes that wait for a core
+    with busy_process():
+        bench.compete("Reference, batch 4, beside one busy process", contenders)
+    pairs: list[Contender] = [Together(c.name, c.command, mean_pass_time) for c in both()]
+    bench.compete("Reference, batch 4, two runs side by side", pairs)
+
+
+def streams(bench: Bench) -> None:
+    cores = bench.options.threads
+    rows = []
+    for net in bench.nets():
+        model = bench.standalone(net, net.image, training=False)
+        command = [*bench.script("forward.py"), *bench.flags(model, net.image, "--iterations=40")]
+        contenders = [
+            Contender(str(n), [*command, "--optimize", f"--streams={n}", f"--threads={cores // n}"])
+            for n in sorted({1, min(2, cores)})
+        ]
+        interleave(contenders, bench.options.rounds)
+        rows.append([net.name, *(f"{1000 * int(c.name) / c.median:.1f}" for c in contenders)])
+    print_table("Images a second, through Python", ["Net", "1 stream", "2 streams"], rows)
 
 
 def example_models(bench: Bench) -> None:
@@ -110,7 +174,7 @@ def memory_limits(bench: Bench) -> None:
     bypass = example_nets.write("bypass:32", bench.folder), example_nets.SHAPES["bypass:32"]
     for name, net, fraction in [
         ("bypass:32", bypass, 1 / 3),
-        ("Reference", TRAINING_NETS["Reference"], 0.6),
+        ("Reference", (REFERENCE, REFERENCE_BATCH), 0.6),
     ]:
         usual = numbers("# MB of activations", bench.ours("", *net).run())[0]
         limit = f"{int(usual * fraction)}M"
@@ -122,7 +186,7 @@ def memory_limits(bench: Bench) -> None:
 
 
 def threads(bench: Bench) -> None:
-    for shape in ["128,3,72,72", "1,3,512,512"]:
+    for shape in [REFERENCE_BATCH, "1,3,512,512"]:
         counts = [bench.options.threads, 1]
         bench.compete(
             f"Reference, {shape}, by threads",
@@ -170,24 +234,18 @@ def ranks(bench: Bench) -> None:
 
 
 def python(bench: Bench) -> None:
-    package = Path(bench.options.caffe).parents[1] / "python"
-    script = ["env", f"PYTHONPATH={package}", sys.executable, str(ROOT / "benchmarks/forward.py")]
-    for name, shape in [("JSegNet21", "1,3,512,1024"), ("MobileNet-0.5", "1,3,224,224")]:
-        model = TRAINING_NETS[name][0].with_name("deploy.prototxt")
-        if not model.exists():
-            continue
-        flags = bench.flags(model, shape, "--iterations=100")
+    for net in bench.nets():
+        model = bench.standalone(net, net.image, training=False)
+        script = [*bench.script("forward.py"), *bench.flags(model, net.image, "--iterations=60")]
         contenders = [
-            bench.ours("caffe time", model, shape, "--phase=TEST", "--iterations=100"),
-            Contender("forward()", [*script, *flags, "--optimize"]),
-            Contender("forward(data=x)", [*script, *flags, "--optimize", "--feed"]),
-            Contender("forward(), not optimized", [*script, *flags]),
+            Contender("optimize=True", [*script, "--optimize"]),
+            Contender("every blob kept", script),
         ]
-        bench.compete(f"{name}, {shape}, through Python", contenders)
+        bench.compete(f"{net.name}, {net.image}, through Python", contenders)
 
 
 def peak(bench: Bench) -> None:
-    log = bench.ours("Doppio", *TRAINING_NETS["Reference"]).run()
+    log = bench.ours("Doppio", REFERENCE, REFERENCE_BATCH).run()
     print("\nReference:", log.splitlines()[-1])
 
 
@@ -195,6 +253,8 @@ PARTS: dict[str, Callable[[Bench], None]] = {
     "peak": peak,
     "training": training,
     "inference": inference,
+    "sharing": sharing,
+    "streams": streams,
     "examples": example_models,
     "memory": memory_limits,
     "steps": whole_steps,
@@ -211,7 +271,7 @@ PARTS: dict[str, Callable[[Bench], None]] = {
 def describe_machine(options: argparse.Namespace) -> None:
     found = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     print(f"{options.threads} threads of {found.group(1) if found else 'an unknown processor'}")
-    packages = ["torch", "onnxruntime", "opencv-python-headless"]
+    packages = ["torch", "onnxruntime", "openvino"]
     print(", ".join(f"{name} {importlib.metadata.version(name)}" for name in packages))
 
 
@@ -221,8 +281,9 @@ def main() -> None:
         "parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}; default: all"
     )
     parser.add_argument("--caffe", required=True, type=os.path.abspath)
-    parser.add_argument("--model", type=Path, help="compare training on this net alone")
-    parser.add_argument("--shape", default="128,3,72,72", help="its N,C,H,W")
+    parser.add_argument("--model", type=Path, help="compare this net alone")
+    parser.add_argument("--nets", default="", help="a pattern for the names of the nets to compare")
+    parser.add_argument("--shape", default=REFERENCE_BATCH, help="its N,C,H,W")
     parser.add_argument("--bvlc", help="BVLC Caffe's program, to include it")
     parser.add_argument("--compile", action=argparse.BooleanOptionalAction, default=True)
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))

@@ -1,4 +1,4 @@
-"""`caffe time -synthetic` in PyTorch, ONNX Runtime or OpenCV, logging each pass as Caffe does."""
+"""`caffe time -synthetic` in PyTorch, ONNX Runtime or OpenVINO, logging passes as Caffe does."""
 
 import argparse
 import time
@@ -27,24 +27,14 @@ def pytorch_pass(options: argparse.Namespace) -> Pass:
         net = Net(options.model, images)
     else:
         net = pytorch_models.build(str(options.model), images)
-    training = options.phase == "TRAIN"
-    if not training:
-        net.fold_batch_norm()
-    if options.export:
-        torch.onnx.export(
-            net.eval(), (images,), options.export, input_names=["images"], external_data=False
-        )
-        raise SystemExit
     net.to(device, memory_format=layout)
     forward = torch.compile(net) if options.engine == "compile" else net
-    torch.set_grad_enabled(training)
 
     def run() -> None:
         net.zero_grad()
         with torch.autocast(device.type, torch.bfloat16, enabled=options.precision == "bf16"):
             result = forward(images)
-        if training:
-            result.backward()
+        result.backward()
         if options.gpu is not None:
             torch.cuda.synchronize(device)
 
@@ -62,18 +52,29 @@ def onnxruntime_pass(options: argparse.Namespace) -> Pass:
 
     settings = onnxruntime.SessionOptions()
     settings.intra_op_num_threads = options.threads
+    sizes = onnxruntime.InferenceSession(options.model).get_inputs()[0].shape
+    for name, size in zip(sizes, options.synthetic, strict=True):
+        if isinstance(name, str):  # it optimizes further when it knows the shape
+            settings.add_free_dimension_override_by_name(name, size)
     session = onnxruntime.InferenceSession(options.model, settings)
-    inputs = {"images": random_images(options)}
+    inputs = {session.get_inputs()[0].name: random_images(options)}
     return lambda: session.run(None, inputs)
 
 
-def opencv_pass(options: argparse.Namespace) -> Pass:
-    import cv2
+def openvino_pass(options: argparse.Namespace) -> Pass:
+    import openvino
 
-    cv2.setNumThreads(options.threads)
-    net = cv2.dnn.readNetFromONNX(str(options.model))
+    core = openvino.Core()
+    model = core.read_model(options.model)
+    model.reshape(options.synthetic)
+    settings = {
+        "PERFORMANCE_HINT": "LATENCY",
+        "INFERENCE_NUM_THREADS": options.threads,
+        "INFERENCE_PRECISION_HINT": "f32",
+    }
+    request = core.compile_model(model, "CPU", settings).create_infer_request()
     images = random_images(options)
-    return lambda: (net.setInput(images), net.forward())
+    return lambda: request.infer([images], share_inputs=True, share_outputs=True)
 
 
 ENGINES = {
@@ -81,7 +82,7 @@ ENGINES = {
     "channels-last": pytorch_pass,
     "compile": pytorch_pass,
     "onnxruntime": onnxruntime_pass,
-    "opencv": opencv_pass,
+    "openvino": openvino_pass,
 }
 
 
@@ -97,12 +98,10 @@ def main() -> None:
     parser.add_argument(
         "--synthetic", type=lambda text: [int(size) for size in text.split(",")], required=True
     )
-    parser.add_argument("--phase", choices=["TRAIN", "TEST"], default="TRAIN")
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--iterations", type=int, default=5)
     parser.add_argument("--gpu", type=int)
     parser.add_argument("--precision", choices=["fp32", "tf32", "bf16"], default="fp32")
-    parser.add_argument("--export", help="write the net to this ONNX file instead")
     options = parser.parse_args()
 
     run = ENGINES[options.engine](options)

@@ -12,7 +12,6 @@ from typing import Any
 import torch
 from torch import nn
 from torch.nn import functional
-from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 MAX_POOLING = 0
 ELTWISE_SUM = 1
@@ -46,9 +45,9 @@ def pooling(p: Any) -> Any:
     return kind(p.kernel_size, p.stride, p.pad, ceil_mode=True)
 
 
-def softmax_loss(scores: torch.Tensor, device: Any) -> Operation:
+def softmax_loss(scores: torch.Tensor, weight: float, device: Any) -> Operation:
     labels = torch.randint(scores.shape[1], (scores.shape[0], *scores.shape[2:]), device=device)
-    return lambda x: functional.cross_entropy(x, labels)
+    return lambda x: weight * functional.cross_entropy(x, labels)
 
 
 def operation_for(layer: Any, x: torch.Tensor, device: Any) -> Any:
@@ -73,10 +72,16 @@ def operation_for(layer: Any, x: torch.Tensor, device: Any) -> Any:
             return torch.add
         case "Concat":
             return lambda *parts: torch.cat(parts, layer.concat_param.axis)
-        case "ArgMax":
-            return lambda x: x.argmax(layer.argmax_param.axis, keepdim=True)
+        case "LRN":
+            p = layer.lrn_param
+            return nn.LocalResponseNorm(p.local_size, p.alpha, p.beta, p.k)
+        case "Dropout":
+            return nn.Dropout(layer.dropout_param.dropout_ratio)
+        case "Interp":
+            size = [(side - 1) * layer.interp_param.zoom_factor + 1 for side in x.shape[2:]]
+            return nn.UpsamplingBilinear2d(size)
         case "SoftmaxWithLoss":
-            return softmax_loss(x, device)
+            return softmax_loss(x, (layer.loss_weight or [1])[0], device)
     raise SystemExit(f"layer {layer.name}: this {layer.type} has no PyTorch peer here")
 
 
@@ -96,21 +101,11 @@ class Net(nn.Module):  # type: ignore[misc]  # PyTorch is not installed for the 
                 shaper = shaper.to("meta")
             blobs[layer.top[0]] = shaper(*(blobs[name] for name in bottoms))
         self.last_use = {name: i for i, step in enumerate(self.steps) for name in step[1]}
-        self.register_steps()
-
-    def register_steps(self) -> None:
+        self.losses = [layer.top[0] for layer in layers if layer.type == "SoftmaxWithLoss"]
+        self.last_use.update(dict.fromkeys(self.losses, len(self.steps)))
         self.layers = nn.ModuleList(
             step[0] for step in self.steps if isinstance(step[0], nn.Module)
         )
-
-    def fold_batch_norm(self) -> None:
-        self.eval()
-        for i, (second, bottoms, top) in enumerate(self.steps[1:]):
-            first, *wiring = self.steps[i]
-            if isinstance(first, nn.Conv2d) and isinstance(second, nn.BatchNorm2d):
-                self.steps[i] = (fuse_conv_bn_eval(first, second), *wiring)
-                self.steps[i + 1] = (nn.Identity(), bottoms, top)
-        self.register_steps()
 
     def forward(self, images: torch.Tensor) -> torch.Tensor:
         blobs = {self.input: images}
@@ -118,4 +113,4 @@ class Net(nn.Module):  # type: ignore[misc]  # PyTorch is not installed for the 
             result = operation(*(blobs[name] for name in bottoms))
             blobs = {name: blob for name, blob in blobs.items() if self.last_use.get(name, 0) > i}
             blobs[top] = result
-        return result
+        return sum(blobs[name] for name in self.losses)
