@@ -40,8 +40,7 @@ macro(find_library_package library package name)
 endmacro()
 
 find_plain_library(lmdb lmdb.h liblmdb-dev)
-# The packages of these two demand OpenCL's headers and every OpenCV module.
-find_plain_library(dnnl oneapi/dnnl/dnnl.hpp libdnnl-dev)
+# OpenCV's own package demands every one of its modules.
 find_plain_library(opencv_core opencv2/core.hpp libopencv-core-dev)
 find_plain_library(opencv_imgproc opencv2/imgproc.hpp libopencv-imgproc-dev)
 find_plain_library(onnx onnx/checker.h libonnx-dev)
@@ -58,7 +57,7 @@ find_header_library(boost boost/multi_index_container.hpp libboost-dev)
 find_header_library(rapidjson rapidjson/encodedstream.h rapidjson-dev)
 
 find_package(Threads REQUIRED)
-find_library_package(libgomp libgomp1 OpenMP)
+find_library_package(libtbb libtbb-dev TBB)
 find_library_package(libprotobuf libprotobuf-dev Protobuf)
 account_for(protoc protobuf-compiler Protobuf_PROTOC_EXECUTABLE)
 find_library_package(libgflags libgflags-dev gflags)

@@ -17,7 +17,7 @@ run_ctest() { ctest --parallel "$(nproc)" --output-on-failure --no-tests=error -
 if [[ ${1:-} == --sanitized ]]; then
   sanitized build-asan address,undefined engine_tests
   "$root/build-asan/tests/foundation_tests" --gtest_brief=1
-  seq 0 $(($(nproc) - 1)) | xargs --max-procs=0 -I{} env OMP_WAIT_POLICY=passive \
+  seq 0 $(($(nproc) - 1)) | xargs --max-procs=0 -I{} env \
     GTEST_TOTAL_SHARDS="$(nproc)" GTEST_SHARD_INDEX={} "$root/build-asan/tests/engine_tests" --gtest_brief=1
   exit
 fi

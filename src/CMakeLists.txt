@@ -14,7 +14,7 @@ set(schema $<IF:$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>,caffe_proto,caffe
 
 add_module(core PUBLIC glog::glog deps::boost PRIVATE ${CMAKE_DL_LIBS})
 add_module(ops USES core)
-add_module(backend/cpu USES ops PUBLIC hwy::hwy PRIVATE deps::dnnl OpenMP::OpenMP_CXX)
+add_module(backend/cpu USES ops PUBLIC hwy::hwy PRIVATE TBB::tbb)
 add_module(format USES core PRIVATE ${schema} ZLIB::ZLIB deps::opencv_core deps::rapidjson)
 add_module(data USES format PUBLIC deps::opencv_core deps::opencv_imgproc
          PRIVATE deps::lmdb JPEG::JPEG PNG::PNG Threads::Threads)
@@ -96,7 +96,7 @@ set_target_properties(caffe_proto PROPERTIES UNITY_BUILD OFF)
 # The other omissions only save build time.
 target_compile_definitions(caffe_backend_cpu PUBLIC
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)")
-target_compile_options(caffe_backend_cpu PRIVATE -fno-math-errno -fno-trapping-math)
+target_compile_options(caffe_backend_cpu PRIVATE -fno-math-errno -fno-trapping-math -fopenmp-simd)
 if(NOT SANITIZE)  # with their checks, the unrolled kernels would take very long to compile
   target_compile_options(caffe_backend_cpu PRIVATE $<$<CONFIG:Release>:-O3>)
 endif()

@@ -31,10 +31,8 @@ function(add_test_program name)
   add_dependencies(${name} caffe ${PLUGINS})
 endfunction()
 
-# Tests run side by side, so idle threads should sleep, not spin.
 function(run_tests_of program)
-  gtest_discover_tests(${program} ${ARGN} DISCOVERY_TIMEOUT 60
-                       PROPERTIES TIMEOUT 900 ENVIRONMENT OMP_WAIT_POLICY=passive)
+  gtest_discover_tests(${program} ${ARGN} DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 900)
 endfunction()
 
 # These need few modules, so it takes little to build them again with sanitizers.
@@ -75,7 +73,7 @@ function(add_pytest name environment folder)
   add_test(NAME ${name} COMMAND sh -c [[[ -x "$0" ] || exit 77; exec "$0" "$@"]] ${python} -B -m pytest
            -q -p no:cacheprovider --confcutdir ${CMAKE_CURRENT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/${folder})
   set_tests_properties(${name} PROPERTIES TIMEOUT 900 SKIP_RETURN_CODE 77 ENVIRONMENT
-    "PYTHONPATH=${PROJECT_BINARY_DIR}/python;OMP_WAIT_POLICY=passive;${ARGN}")
+    "PYTHONPATH=${PROJECT_BINARY_DIR}/python;${ARGN}")
 endfunction()
 
 add_pytest(Python test-tools python)
@@ -117,6 +115,6 @@ file(STRINGS gpu_suites.txt suites)
 foreach(suite ${suites})
   add_test(NAME MockCuda/${suite} COMMAND tests --gtest_filter=${suite}.*)
   set_tests_properties(MockCuda/${suite} PROPERTIES TIMEOUT 900 ENVIRONMENT
-                       "${on_mock_cuda};OMP_WAIT_POLICY=passive")
+                       "${on_mock_cuda}")
 endforeach()
 add_dependencies(tests cudnn_tests mock_cuda_tests)

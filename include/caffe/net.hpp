@@ -37,6 +37,11 @@ class CAFFE_EXPORT Net {
   Net& operator=(Net&&) noexcept;
   ~Net();
 
+  /// Another net on the same weights, for another thread to run at the same time. It has its own
+  /// blobs, gradients and `run.threads`, and its inputs start with the shapes in the file. A change
+  /// of the weights applies to all clones, and must wait until none of them is running.
+  Net clone() const;
+
   /// Layers that the file has no weights for are an error in the TEST phase, else a warning.
   void load_weights(const std::string& path);
   void save_weights(const std::string& path) const;
@@ -73,6 +78,8 @@ class CAFFE_EXPORT Net {
 
  private:
   struct State;
+  explicit Net(std::unique_ptr<State> state);
+
   std::unique_ptr<State> state_;
 };
 

@@ -11,6 +11,7 @@
 #include <thread>
 
 #include "cli/flags.hpp"
+#include "core/host_limits.hpp"
 #include "parallel/ranks.hpp"
 #include "runtime/gpu.hpp"
 
@@ -36,13 +37,11 @@ std::vector<int> gpus_before_forking() {
   return ids.empty() ? gpus("all") : ids;  // gpus() reports why there are none
 }
 
-// This rank's index among the ranks that see the same GPUs. A job scheduler may show each rank a
-// different GPU as number 0.
-Shard gpu_shard(Collective& ranks) {
+// This rank's index among the ranks of its machine that see the same resources.
+Shard shard_sharing(Collective& ranks, const std::string& resources) {
   std::array<char, 256> host{};
   gethostname(host.data(), host.size() - 1);
-  const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
-  const std::string own = concat(host.data(), ' ', visible != nullptr ? visible : "");
+  const std::string own = concat(host.data(), ' ', resources);
   const std::vector<std::string> all = ranks.all_gather(own);
   return {static_cast<int>(std::count(all.begin(), all.begin() + ranks.shard.rank, own)),
           static_cast<int>(std::ranges::count(all, own))};
@@ -51,15 +50,22 @@ Shard gpu_shard(Collective& ranks) {
 void configure_rank(Collective& ranks, const std::vector<int>& ids, SolverOptions& options) {
   options.ranks = &ranks;
   if (!ids.empty()) {
-    const Shard shard = gpu_shard(ranks);
+    // A job scheduler may show each rank a different GPU as number 0.
+    const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
+    const Shard shard = shard_sharing(ranks, visible != nullptr ? visible : "");
     if (std::ssize(ids) < shard.ranks)
       fail("-gpu names ", ids.size(), " GPUs for the ", shard.ranks,
            " ranks on this machine; each needs its own");
     options.run.gpu = ids[shard.rank];
   }
-  const auto cores = static_cast<int>(std::thread::hardware_concurrency());
-  if (!is_set("threads"))
-    options.run.threads = std::clamp(cores / ranks.local.ranks, 1, options.run.threads);
+  const std::vector<int> cores = affinity();
+  const int sharers = shard_sharing(ranks, join(cores, ",")).ranks;
+  if (!is_set("threads")) options.run.threads = resolve_threads(available_cores(sharers));
+  const Index used = std::ssize(cores) * ranks.local.ranks / sharers;
+  const Index present = std::thread::hardware_concurrency();
+  LOG_IF(WARNING, ranks.shard.rank == 0 && sharers < ranks.local.ranks && 2 * used < present)
+      << "The ranks are bound to " << used << " of this machine's " << present
+      << " hardware threads. To use more, give mpirun --bind-to none, or srun --cpus-per-task.";
   if (ranks.shard.rank == 0) return;
   FLAGS_minloglevel = google::GLOG_ERROR;
   options.trace = options.report = "";

@@ -17,18 +17,17 @@ void refresh_parametrizations(const Node& node, const Call& call) {
   }
 }
 
-// Bumps the parameters' versions, for a step that writes to them through the addresses in its call.
-void mark_parameters_changed(const Node& node) {
-  for (const ParameterPointer& parameter : node.params) parameter->mark_changed();
-}
-
 }  // namespace
 
 BoundPlan::BoundPlan(std::shared_ptr<const Plan> plan, NetMemory& memory, Device& device,
                      PassStatus* status)
     : plan_(std::move(plan)), device_(device), arena_(memory.arena()), status_(status) {
   for (const Slot& slot : plan_->slots) slots_.push_back({slot.type, memory.address_of(slot)});
-  for (const Step& step : plan_->steps) steps_.push_back(bind(step));
+  has_backward_.resize(plan_->graph.nodes.size());
+  for (const Step& step : plan_->steps) {
+    steps_.push_back(bind(step));
+    if (step.kind == Step::Kind::kBackward) has_backward_[step.node] = true;
+  }
 }
 
 BoundPlan::Bound BoundPlan::bind(const Step& step) const {
@@ -44,7 +43,13 @@ BoundPlan::Bound BoundPlan::bind(const Step& step) const {
               .tops = tensors(step.tops),
               .saved = tensors(step.saved),
               .top_gradients = tensors(step.top_gradients),
-              .bottom_gradients = tensors(step.bottom_gradients)};
+              .bottom_gradients = tensors(step.bottom_gradients),
+              .addends = tensors(step.addends),
+              .signs = tensors(step.signs)};
+  for (std::size_t i = 0; i < step.slopes.size(); ++i) {
+    bound.gradient_tails.push_back({static_cast<float*>(bound.addends[i].address),
+                                    static_cast<float*>(bound.signs[i].address), step.slopes[i]});
+  }
   const Node& node = plan_->graph.nodes[step.node];
   for (std::size_t i = 0; i < node.params.size(); ++i) {
     const Parameter& param = *node.params[i];
@@ -53,11 +58,16 @@ BoundPlan::Bound BoundPlan::bind(const Step& step) const {
     bound.params.push_back(
         {type, (derived ? derived->result(device_, type.shape) : param.values()).address});
     bound.param_gradients.push_back({type, node.learns[i] ? param.gradient.address : nullptr});
+    // Weights in training change after each use, so keeping their packed forms only costs memory.
+    PackedWeights* packed = derived ? derived->packed() : &param.packed();
+    const bool lasts = !node.learns[i] || node.spec.phase == NetPhase::kTest;
+    bound.packed_params.push_back(lasts ? packed : nullptr);
   }
   return bound;
 }
 
-Call BoundPlan::call_for(const Node& node, const Bound& t, const PassSettings& settings) const {
+Call BoundPlan::call_for(const Step& step, const Bound& t, const PassSettings& settings) const {
+  const Node& node = plan_->graph.nodes[step.node];
   return {.device = device_,
           .bottoms = t.bottoms,
           .tops = t.tops,
@@ -69,7 +79,10 @@ Call BoundPlan::call_for(const Node& node, const Bound& t, const PassSettings& s
           .pass = settings.pass,
           .fault = {&status_->fault, node.index, settings.pass},
           .ranks = settings.ranks,
-          .is_replay = settings.is_replay};
+          .is_replay = settings.is_replay,
+          .has_backward = has_backward_[step.node],
+          .packed_params = t.packed_params,
+          .gradient_tails = t.gradient_tails};
 }
 
 std::size_t BoundPlan::forward_step(int layer) const {
@@ -82,25 +95,29 @@ std::size_t BoundPlan::forward_step(int layer) const {
 void BoundPlan::measure(std::size_t step, const PassSettings& settings) const {
   const Node& node = plan_->graph.nodes[plan_->steps[step].node];
   if (settings.tracer != nullptr) settings.tracer->begin(node.index, Activity::kForward);
-  mark_parameters_changed(node);  // a user's own layer may keep statistics in them
-  node.spec.location().with_context(
-      [&] { node.layer->as<DynamicShape>()->measure(call_for(node, steps_[step], settings)); });
+  // A user's own layer may keep statistics in its parameters.
+  for (const ParameterPointer& parameter : node.params) parameter->mark_changed();
+  node.spec.location().with_context([&] {
+    node.layer->as<DynamicShape>()->measure(call_for(plan_->steps[step], steps_[step], settings));
+  });
   if (settings.tracer != nullptr) settings.tracer->end();
 }
 
 void BoundPlan::execute(const Step& step, const Bound& t, const PassSettings& settings) const {
   const Node& node = plan_->graph.nodes[step.node];
-  const Call call = call_for(node, t, settings);
+  const Call call = call_for(step, t, settings);
   const Arena::Fence fence(arena_);
   for (const auto* operands :
-       {&t.bottoms, &t.tops, &t.saved, &t.top_gradients, &t.bottom_gradients})
+       {&t.bottoms, &t.tops, &t.saved, &t.top_gradients, &t.bottom_gradients, &t.addends, &t.signs})
     Arena::Fence::let_through(*operands);
   switch (step.kind) {
     case Step::Kind::kForward:
       refresh_parametrizations(node, call);
       return node.layer->forward(call);
     case Step::Kind::kUpdateStatistics:
-      mark_parameters_changed(node);
+      for (const ParameterPointer& parameter : node.params) {
+        if (parameter->kind == ParameterSpec::Kind::kStatistic) parameter->mark_changed();
+      }
       return node.layer->as<KeepsStatistics>()->update_statistics(call);
     case Step::Kind::kBackward:
       return node.layer->backward(call);
@@ -116,6 +133,12 @@ void BoundPlan::execute(const Step& step, const Bound& t, const PassSettings& se
                                           .a = t.bottoms[0].data(),
                                           .b = t.bottoms[1].data(),
                                           .y = t.tops[0].data()});
+    case Step::Kind::kUndoRelu:
+      return device_.run(ops::ReluBackward{.count = t.tops[0].count(),
+                                           .sign = t.bottoms[1].data(),
+                                           .dy = t.bottoms[0].data(),
+                                           .slope = step.constant,
+                                           .dx = t.tops[0].data()});
     case Step::Kind::kFill:
       return device_.run(ops::FillConstant{
           .count = t.tops[0].count(), .value = step.constant, .y = t.tops[0].data()});

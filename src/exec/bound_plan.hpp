@@ -40,10 +40,13 @@ class BoundPlan {
   struct Bound {
     std::vector<Tensor> bottoms, tops, params, saved;
     std::vector<Tensor> top_gradients, bottom_gradients, param_gradients;
+    std::vector<Tensor> addends, signs;
+    std::vector<ops::GradientTail> gradient_tails;
+    std::vector<PackedWeights*> packed_params;
   };
 
   Bound bind(const Step& step) const;
-  Call call_for(const Node& node, const Bound& tensors, const PassSettings& settings) const;
+  Call call_for(const Step& step, const Bound& tensors, const PassSettings& settings) const;
 
   void execute(const Step& step, const Bound& tensors, const PassSettings& settings) const;
 
@@ -53,6 +56,7 @@ class BoundPlan {
   PassStatus* status_;
   std::vector<Tensor> slots_;
   std::vector<Bound> steps_;
+  std::vector<bool> has_backward_;  // for each node
 };
 
 }  // namespace caffe

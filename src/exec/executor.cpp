@@ -62,6 +62,7 @@ Executor::Executor(const NetDescription& description, const NetContext& context,
       passes_(graph_.nodes.size(), -1) {
   if (options.partner != nullptr && &options.partner->device() != &device())
     copies_ = copy_shared_parameters(graph_);
+  if (options.weights_owner != nullptr) share_values(graph_, *options.weights_owner);
   device().zero(status(), sizeof(PassStatus));
   if (description.half_precision && options.partner == nullptr)
     request_half_precision(*description.half_precision, device());

@@ -21,6 +21,8 @@ struct ExecutorOptions {
   /// shared: see `copy_weights_from`.
   Executor* partner = nullptr;
   bool plan_only = false;  ///< allocate no activations, because the net will not be run
+  /// A net on the same kind of device whose values of the weights to use, by layer name.
+  const Graph* weights_owner = nullptr;
 };
 
 /// Layers `first` to `last`, both included. Running only some layers needs Access::kEverything.

@@ -34,6 +34,7 @@ struct Step {
     kCast,      ///< top = bottom, converted to or from float32
     kCopy,      ///< top = bottom, with no change of layout or element type
     kAdd,       ///< top = bottom 0 + bottom 1
+    kUndoRelu,  ///< top = bottom 0, passed back through the ReLU that made bottom 1
     kFill,      ///< top = constant
     kAddLoss,   ///< loss += constant * sum(bottom)
   };
@@ -44,6 +45,9 @@ struct Step {
   float constant = 0;
   /// The step still works if its result is stored over one of the operands in `overwritable`.
   bool in_place = false;
+  /// For each bottom, the operands of its gradient's tail, if the layer finishes its gradients.
+  std::vector<Operand> addends, signs;
+  std::vector<float> slopes;
 
   SlotId result() const { return (kind == Kind::kBackward ? bottom_gradients : tops)[0].slot; }
   std::span<const Operand> overwritable() const {
@@ -55,8 +59,8 @@ struct Step {
 /// Calls `visit(slot)` for each use of a slot, which it may change if the step is not constant.
 template <class AnyStep, class Visit>
 void for_slots(AnyStep& step, const Visit& visit) {
-  for (auto* operands :
-       {&step.bottoms, &step.tops, &step.saved, &step.top_gradients, &step.bottom_gradients}) {
+  for (auto* operands : {&step.bottoms, &step.tops, &step.saved, &step.top_gradients,
+                         &step.bottom_gradients, &step.addends, &step.signs}) {
     for (auto& operand : *operands) {
       if (operand.slot != kNoSlot) visit(operand.slot);
     }

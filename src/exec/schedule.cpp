@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <map>
 #include <tuple>
+#include <utility>
 
 #include "exec/plan.hpp"
 
@@ -21,6 +22,12 @@ class Scheduler {
   explicit Scheduler(Graph graph) : plan_{std::move(graph)} {
     plan_.data.assign(values().size(), kNoSlot);
     plan_.gradients.assign(values().size(), kNoSlot);
+    for (const Node& each : plan_.graph.nodes) {
+      for (std::size_t i = 0; i < each.bottoms.size(); ++i)
+        terms_to_come_[each.bottoms[i]] += each.propagates[i] ? 1 : 0;
+      if (const std::optional<float> slope = each.layer->traits().final_relu)
+        relus_to_undo_[each.tops[0]] = *slope;
+    }
   }
 
   Plan run() && {
@@ -87,6 +94,7 @@ class Scheduler {
       case Role::kPositions:
         return in_form(plan_.data[bottom], node().layout);
       case Role::kLabels:
+      case Role::kStatistics:
         return in_form(plan_.data[bottom], Layout::kNchw);
       default:
         return {{values()[bottom].shape}};
@@ -188,6 +196,40 @@ class Scheduler {
     return plan_.steps.back().tops[0].slot;
   }
 
+  // The gradient that a top's producer takes: from before the producer's final ReLU, if it has one.
+  Operand top_gradient(ValueId top) {
+    Operand gradient = in_form(plan_.gradients[top], node().layout, values()[top].element);
+    const auto relu = relus_to_undo_.find(top);
+    if (relu == relus_to_undo_.end()) return gradient;
+    plan_.steps.push_back({.kind = Step::Kind::kUndoRelu,
+                           .node = current_,
+                           .bottoms = {gradient, in_form(plan_.data[top], node().layout)},
+                           .tops = {fresh(gradient.type)},
+                           .constant = relu->second,
+                           .in_place = true});
+    return plan_.steps.back().tops[0];
+  }
+
+  // Has the step add the terms so far to the gradient of bottom i. If that completes the gradient,
+  // and no caller looks at it, the step undoes the value's ReLU too.
+  void add_tail(Step& step, std::size_t i) {
+    const ValueId id = node().bottoms[i];
+    const Value& value = values()[id];
+    if (value.kept) return;
+    if (plan_.gradients[id] != kNoSlot)
+      step.addends[i] = in_form(std::exchange(plan_.gradients[id], kNoSlot), node().layout);
+    const auto relu = relus_to_undo_.find(id);
+    if (relu == relus_to_undo_.end() || terms_to_come_[id] > 1 || value.loss_weight != 0) return;
+    step.signs[i] = plan_.steps[forward_steps_[current_]].bottoms[i];
+    step.slopes[i] = relu->second;
+    relus_to_undo_.erase(relu);
+  }
+
+  void add_term(std::size_t bottom, SlotId term) {
+    add_gradient(node().bottoms[bottom], term);
+    --terms_to_come_[node().bottoms[bottom]];
+  }
+
   void backward() {
     const auto has_gradient = [&](ValueId top) { return values()[top].has_gradient; };
     if (std::ranges::none_of(node().tops, has_gradient)) return;
@@ -202,32 +244,32 @@ class Scheduler {
 
     Step step = follow_up(Step::Kind::kBackward);
     add_reads(step, reads);
-    for (const ValueId top : tops.first(read)) {
-      step.top_gradients.push_back(
-          in_form(plan_.gradients[top], node().layout, values()[top].element));
-    }
-    bool has_work = std::ranges::find(node().learns, true) != node().learns.end();
-    step.bottom_gradients = shapes_only(step.bottoms);
-    for (std::size_t i = 0; i < node().bottoms.size(); ++i) {
-      if (!node().propagates[i] || layer.has_identity_gradient(i)) continue;
-      step.bottom_gradients[i] = fresh(step.bottoms[i].type);
-      has_work = true;
-    }
-    step.in_place = layer.traits().in_place;
-    if (has_work) plan_.steps.push_back(step);
-
+    for (const ValueId top : tops.first(read)) step.top_gradients.push_back(top_gradient(top));
+    std::vector<std::size_t> computed;
     for (std::size_t i = 0; i < node().bottoms.size(); ++i) {
       if (!node().propagates[i]) continue;
-      add_gradient(node().bottoms[i], layer.has_identity_gradient(i)
-                                          ? passed_on(step.top_gradients[0])
-                                          : step.bottom_gradients[i].slot);
+      layer.has_identity_gradient(i) ? add_term(i, passed_on(step.top_gradients[0]))
+                                     : computed.push_back(i);
     }
+    if (computed.empty() && std::ranges::count(node().learns, true) == 0) return;
+
+    step.bottom_gradients = step.addends = step.signs = shapes_only(step.bottoms);
+    step.slopes.resize(step.bottoms.size());
+    for (const std::size_t i : computed) {
+      step.bottom_gradients[i] = fresh(step.bottoms[i].type);
+      if (layer.traits().finishes_gradients) add_tail(step, i);
+    }
+    step.in_place = layer.traits().in_place;
+    plan_.steps.push_back(step);
+    for (const std::size_t i : computed) add_term(i, step.bottom_gradients[i].slot);
   }
 
   Plan plan_;
   int current_ = 0;
   std::vector<std::size_t> forward_steps_;  // each node's forward step
   std::map<std::tuple<SlotId, Layout, Element>, SlotId> converted_;
+  std::map<ValueId, int> terms_to_come_;    // of each value's gradient
+  std::map<ValueId, float> relus_to_undo_;  // their slopes
 };
 
 }  // namespace

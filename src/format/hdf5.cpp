@@ -5,7 +5,7 @@
 #include <fstream>
 
 #include "core/error.hpp"
-#include "core/host_memory.hpp"
+#include "core/host_limits.hpp"
 #include "format/files.hpp"
 
 #ifdef CAFFE_USE_HDF5

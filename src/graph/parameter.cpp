@@ -18,17 +18,27 @@ const OwnedTensor& Parameter::mutable_values() {
   return values();
 }
 
-const OwnedTensor& Parameter::exposed_values() {
-  storage_->is_exposed = true;
-  return values();
+void Parameter::mark_changed() {
+  ++storage_->version;
+  storage_->packed.clear();
+}
+
+Buffer Parameter::expose() {
+  ++storage_->exposures;
+  storage_->packed.suspend();
+  return {values().address, [storage = storage_](void* /*values*/) {
+            ++storage->version;
+            storage->packed.resume();
+            --storage->exposures;
+          }};
 }
 
 std::optional<std::uint64_t> Parameter::version() const {
-  return storage_->is_exposed ? std::nullopt : std::optional(storage_->version);
+  return storage_->exposures > 0 ? std::nullopt : std::optional(storage_->version.load());
 }
 
 void Parameter::share_values_of(const Parameter& owner) {
-  owner.storage_->version = max(owner.storage_->version, storage_->version) + 1;
+  owner.storage_->version = max(owner.storage_->version.load(), storage_->version.load()) + 1;
   storage_ = owner.storage_;
 }
 
@@ -39,6 +49,7 @@ const Tensor& Parametrization::result(Device& device, const Shape& shape) {
 
 void Parametrization::refresh(const Call& call, const Parameter& parameter) {
   if (is_pure() && version_ && version_ == parameter.version()) return;
+  packed_.clear();
   derive(call, {{result_.shape}, parameter.values().address}, result_);
   version_ = parameter.version();
 }

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <atomic>
+
+#include "core/packed_weights.hpp"
 #include "layers/interfaces.hpp"
 
 namespace caffe {
@@ -15,11 +18,13 @@ class Parameter {
   /// The values, for a caller that changes them before the next pass.
   const OwnedTensor& mutable_values();
   /// For a caller that changes them through an address that it took earlier.
-  void mark_changed() { ++storage_->version; }
-  /// The values, for a caller that may change them at any time from now on, as a NumPy view can.
-  const OwnedTensor& exposed_values();
-  /// A number that grows whenever the values may have changed. Nothing, if they are exposed.
+  void mark_changed();
+  /// The memory of the values, for a caller that may change them at any time while it holds the
+  /// result, as a NumPy view can.
+  Buffer expose();
+  /// A number that grows whenever the values may have changed. Nothing, while they are exposed.
   std::optional<std::uint64_t> version() const;
+  PackedWeights& packed() const { return storage_->packed; }
   /// From now on, both have the same values.
   void share_values_of(const Parameter& owner);
 
@@ -31,8 +36,9 @@ class Parameter {
  private:
   struct Storage {
     OwnedTensor values;
-    std::uint64_t version = 0;
-    bool is_exposed = false;
+    PackedWeights packed;
+    std::atomic<std::uint64_t> version = 0;
+    std::atomic<int> exposures = 0;
   };
 
   std::shared_ptr<Storage> storage_ = std::make_shared<Storage>();
@@ -53,6 +59,9 @@ class Parametrization {
   /// Runs before the layer's forward pass, and does nothing if the result is still current.
   void refresh(const Call& call, const Parameter& parameter);
 
+  /// The packed forms of the derived tensor; null if it changes in every pass.
+  PackedWeights* packed() { return is_pure() ? &packed_ : nullptr; }
+
   /// Puts the derived tensor in place of parameter `index` of the layer that is being exported.
   virtual void to_onnx(OnnxBuilder& onnx, std::size_t index) const = 0;
 
@@ -63,6 +72,7 @@ class Parametrization {
 
  private:
   OwnedTensor result_;
+  PackedWeights packed_;
   std::optional<std::uint64_t> version_;  // the parameter's version when the result was derived
 };
 

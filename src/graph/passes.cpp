@@ -71,6 +71,50 @@ void fuse_epilogues(Graph& graph) {
   std::erase_if(graph.nodes, [](const Node& node) { return node.layer == nullptr; });
 }
 
+void fuse_prologues(Graph& graph) {
+  const std::vector<int> producers = private_producers(graph);
+  for (Node& node : graph.nodes) {
+    const auto* host = node.layer->as<Fusable>();
+    if (host == nullptr || producers[node.bottoms[0]] < 0) continue;
+    Node& producer = graph.nodes[producers[node.bottoms[0]]];
+    // The gradient between the two is kept in that of the producer's bottom, so there must be one.
+    if (graph.values[node.bottoms[0]].has_gradient &&
+        std::ranges::count(producer.propagates, true) == 0)
+      continue;
+    LayerPointer both =
+        host->fuse_prologue(producer.layer, producer.params.size(), graph.shapes(node.bottoms));
+    if (!both) continue;
+    Node fused = merged(producer, node, 0, std::move(both));
+    // It goes by the host's name.
+    std::ranges::replace(fused.fused, node.index, producer.index);
+    fused.index = node.index;
+    fused.spec = node.spec;
+    node = std::move(fused);
+    producer.layer = nullptr;
+  }
+  std::erase_if(graph.nodes, [](const Node& node) { return node.layer == nullptr; });
+}
+
+void gather_moments_at_source(Graph& graph) {
+  const std::vector<int> producers = private_producers(graph);
+  for (Node& node : graph.nodes) {
+    const auto* reader = node.layer->as<Fusable>();
+    if (reader == nullptr || producers[node.bottoms[0]] < 0) continue;
+    Node& producer = graph.nodes[producers[node.bottoms[0]]];
+    const auto* source = producer.layer->as<Fusable>();
+    LayerPointer taking = source != nullptr ? reader->taking_moments() : nullptr;
+    LayerPointer giving = taking ? source->giving_moments(graph.shapes(producer.bottoms)) : nullptr;
+    if (!giving) continue;
+    node.layer = std::move(taking);
+    producer.layer = std::move(giving);
+    const Value measured = graph.values[node.bottoms[0]];
+    node.bottoms.push_back(static_cast<ValueId>(graph.values.size()));
+    node.propagates.push_back(false);
+    producer.tops.push_back(node.bottoms.back());
+    graph.values.push_back({measured.name + "/moments", {2, measured.shape[1]}, measured.producer});
+  }
+}
+
 void skip_cancelled_biases(Graph& graph) {
   const std::vector<int> producers = private_producers(graph);
   for (const Node& node : graph.nodes) {
@@ -96,6 +140,13 @@ void choose_layouts(Graph& graph) {
     for (const ValueId top : node.tops)
       channels_last[top] = chosen && graph.values[top].shape.rank() == 4;
   }
+}
+
+std::vector<GraphPass> graph_passes(const Device& device) {
+  // cuDNN's convolutions take no prologue, and gather no statistics.
+  if (device.gpu()) return {skip_cancelled_biases, fuse_epilogues, choose_layouts};
+  return {skip_cancelled_biases, fuse_epilogues, fuse_prologues, gather_moments_at_source,
+          choose_layouts};
 }
 
 }  // namespace caffe

@@ -1,18 +1,28 @@
 #pragma once
 
+#include "graph/context.hpp"
 #include "graph/graph.hpp"
 
 namespace caffe {
+
+/// A bias ahead of batch statistics has a gradient of exactly zero, so it is not computed.
+void skip_cancelled_biases(Graph& graph);
 
 /// Fuses each layer that can be an epilogue into its producer, if the producer accepts it and
 /// nothing else sees the value between them. See layers/fusion.hpp.
 void fuse_epilogues(Graph& graph);
 
-/// A bias ahead of batch statistics has a gradient of exactly zero, so it is not computed.
-void skip_cancelled_biases(Graph& graph);
+/// Likewise, fuses layers into their one reader, which then applies them as it loads.
+void fuse_prologues(Graph& graph);
+
+/// Lets the producer of a value measure it for the layer that normalizes it.
+void gather_moments_at_source(Graph& graph);
 
 /// Layers that prefer channels-last get it, and those that take either follow their bottoms, so a
 /// convolutional net never changes layout between layers.
 void choose_layouts(Graph& graph);
+
+/// The passes that suit a device, in order.
+std::vector<GraphPass> graph_passes(const Device& device);
 
 }  // namespace caffe

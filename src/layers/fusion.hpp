@@ -1,5 +1,5 @@
-// Fusion: a layer applies the layers after it to each value as it stores it, and so saves their
-// trips through memory.
+// Fusion: a layer applies the layers after it to each value as it stores it, or those before it as
+// it loads, and so saves their trips through memory.
 #pragma once
 
 #include "layers/layer.hpp"
@@ -8,15 +8,16 @@
 namespace caffe {
 
 /// Elementwise work that can be fused into a layer. Every stage is optional, and they apply in this
-/// order. The fused layer gets their parameters after its own, and the residual as its last bottom.
+/// order. The fused layer gets their parameters after its own, and the residual as bottom 1.
 struct Epilogue {
   std::optional<Normalization> normalization;  ///< with fixed statistics
   bool scale = false;                          ///< a learned factor and bias for each channel
   std::optional<float> relu_slope;
   bool residual = false;
+  std::optional<float> sum_relu_slope;  ///< a ReLU after the residual sum
 
   /// This epilogue followed by `next`; nothing if their stages would be out of order.
-  std::optional<Epilogue> then(const Epilogue& next) const;
+  std::optional<Epilogue> then(Epilogue next) const;
 
   /// The working tensors that `prepare` needs, for a result of this shape.
   std::vector<TensorType> saved(const Shape& top) const;
@@ -24,7 +25,7 @@ struct Epilogue {
   ops::ChannelAffine prepare(const Call& call, Tensors params, Tensors saved) const;
 };
 
-/// A layer that can be an epilogue, or take one, or both.
+/// A layer that can be fused into a neighbour, or take one in, or both.
 class Fusable {
  public:
   virtual ~Fusable() = default;
@@ -35,6 +36,18 @@ class Fusable {
                             bool /*needs_gradient*/) const {
     return nullptr;
   }
+
+  /// A layer that does the work of `previous`, which makes bottom 0, and then this one's; null if
+  /// there is none. It gets the `params` parameters of `previous` ahead of its own.
+  virtual LayerPointer fuse_prologue(const LayerPointer& /*previous*/, std::size_t /*params*/,
+                                     Shapes /*bottoms*/) const {
+    return nullptr;
+  }
+
+  /// This layer with one more top: the mean and the variance of each channel of top 0, in two rows.
+  virtual LayerPointer giving_moments(Shapes /*bottoms*/) const { return nullptr; }
+  /// This layer with those of bottom 0 as one more bottom; null if it has no use for them.
+  virtual LayerPointer taking_moments() const { return nullptr; }
 };
 
 }  // namespace caffe

@@ -14,8 +14,11 @@
 #include "core/problems.hpp"
 #include "format/net_description.hpp"
 #include "layers/filler.hpp"
+#include "ops/elementwise.hpp"
 
 namespace caffe {
+
+class PackedWeights;
 
 using Shapes = std::span<const Shape>;
 using Tensors = std::span<const Tensor>;
@@ -51,6 +54,18 @@ struct Call {
   FaultSite fault;
   Collective* ranks = nullptr;  ///< the ranks that run this pass together, if there are several
   bool is_replay = false;       ///< the layer has seen this batch, and must not count it again
+  bool has_backward = true;     ///< if not, nothing will read what the forward pass saves
+  /// For each parameter, where kernels may keep packed forms of it; null if it changes too often.
+  std::span<PackedWeights* const> packed_params = {};
+  /// For each bottom, if the layer `finishes_gradients`.
+  std::span<const ops::GradientTail> gradient_tails = {};
+
+  PackedWeights* packed(std::size_t i) const {
+    return i < packed_params.size() ? packed_params[i] : nullptr;
+  }
+  ops::GradientTail gradient_tail(std::size_t i) const {
+    return i < gradient_tails.size() ? gradient_tails[i] : ops::GradientTail();
+  }
 };
 
 /// How many bottoms or tops a layer may have.
@@ -72,11 +87,16 @@ struct Traits {
   bool needs_other_ranks = false;
   /// Adding a constant to a channel of bottom 0 leaves the tops as they are.
   bool cancels_channel_bias = false;
+  /// Its backward pass applies the call's gradient tails as it stores its bottoms' gradients.
+  bool finishes_gradients = false;
+  /// The slope of a fused ReLU that ends its forward pass, and that the plan undoes: the backward
+  /// pass gets the gradient from before that ReLU.
+  std::optional<float> final_relu = std::nullopt;
 };
 
 /// What a layer takes from a bottom. Only data has a gradient. Data and positions, such as a
 /// pooling's mask, follow the layer's layout.
-enum class Role { kData, kLabels, kPositions, kShapeOnly };
+enum class Role { kData, kLabels, kPositions, kStatistics, kShapeOnly };
 
 /// A layer's 4-D data bottoms and tops all arrive in one layout, which the net picks.
 enum class LayoutUse { kNchwOnly, kEither, kPrefersChannelsLast };
@@ -84,7 +104,7 @@ enum class LayoutUse { kNchwOnly, kEither, kPrefersChannelsLast };
 /// The forward tensors that a backward pass needs. The memory of the others is reused.
 struct BackwardReads {
   bool bottoms = false;  ///< the data bottoms, except those with an identity gradient
-  bool labels = false;   ///< the labels and the positions
+  bool labels = false;   ///< the labels, the positions and the statistics
   bool tops = false;
   std::size_t top_gradients = Arity::kAny;  ///< how many, counted from the first
 };

@@ -11,6 +11,7 @@
 #include "ops/elementwise.hpp"
 #include "ops/fill.hpp"
 #include "ops/function.hpp"
+#include "ops/fused_convolution.hpp"
 #include "ops/im2col.hpp"
 #include "ops/interpolate.hpp"
 #include "ops/labels.hpp"
@@ -41,10 +42,12 @@ using AllOps = OpList<
     ApplyFunction, FunctionBackward, Interpolate, LstmStep, LstmStepBackward,
     LocalResponse, LocalResponseBackward, UnitLength, UnitLengthBackward,
     GatherRows, AddToRows, ListNonZero, SumAlong, Im2col, Col2im,
-    Convolve, FusedConvolve, ConvolveTransposed, ConvolutionWeightGradient,
+    Convolve, ConvolveTransposed, ConvolutionWeightGradient,
+    Fused<Convolve>, Fused<ConvolveTransposed>, ConvolutionGradients,
     StridedCopy, ConvertPixels<std::uint8_t>, ConvertPixels<float>,
     Cast<float, double>, Cast<double, float>, Cast<float, std::int32_t>, Cast<std::int32_t, float>,
-    Relu, ReluBackward, Tanh, TanhBackward, Dropout, WeightedSum, Multiply, Maximum, SelectWinner,
+    Relu, ReluBackward, FinishGradient, Tanh, TanhBackward, Dropout,
+    WeightedSum, Multiply, Maximum, SelectWinner,
     FillConstant, FillUniform, FillGaussian, FillUnitRows, FillBilinear, FillLabels,
     CheckLabels,
     MatrixProduct,

@@ -143,13 +143,15 @@ struct BatchNormBackward {
   const float* dgamma;
   float weight;  ///< each value's weight in the statistics: 1 / positions, or 0 if they are fixed
   float* dx;
+  GradientTail tail = {};
 
   CAFFE_HOST_DEVICE Index size() const { return view.count(); }
   CAFFE_HOST_DEVICE void operator()(Index i) const {
     const Index c = view.along(i);
     const Affine& affine = gradient.affine;
     const float normalized = (gradient.x[i] - affine.center[c]) * gradient.inverse_deviation[c];
-    dx[i] = affine.scale[c] * (gradient.at(i, c) - weight * (dbeta[c] + normalized * dgamma[c]));
+    const float explained = weight * (dbeta[c] + normalized * dgamma[c]);
+    dx[i] = tail(affine.scale[c] * (gradient.at(i, c) - explained), i);
   }
 };
 

@@ -19,7 +19,22 @@ struct Affine {
   }
 };
 
-/// y = rectify(affine(x), slope) + residual. A slope of 1 is no activation. y may be x.
+/// rectify(affine(x), slope), which a kernel applies to each value that it loads.
+struct Prologue {
+  Affine affine;
+  float slope = 1;
+
+  CAFFE_HOST_DEVICE bool empty() const {
+    return affine.center == nullptr && affine.scale == nullptr && affine.shift == nullptr &&
+           slope == 1;
+  }
+  CAFFE_HOST_DEVICE float operator()(float x, Index c) const {
+    return empty() ? x : rectify(affine(x, c), slope);
+  }
+};
+
+/// y = rectify(rectify(affine(x), slope) + residual, sum_slope). A slope of 1 is no activation.
+/// y may be x.
 struct ChannelAffine {
   AxisView view;
   const float* x;
@@ -27,11 +42,12 @@ struct ChannelAffine {
   float* y;
   float slope = 1;
   const float* residual = nullptr;
+  float sum_slope = 1;  ///< only with a residual
 
   CAFFE_HOST_DEVICE Index size() const { return view.count(); }
   CAFFE_HOST_DEVICE void operator()(Index i) const {
     const float value = rectify(affine(x[i], view.along(i)), slope);
-    y[i] = residual != nullptr ? value + residual[i] : value;
+    y[i] = residual != nullptr ? rectify(value + residual[i], sum_slope) : value;
   }
 };
 

@@ -7,6 +7,10 @@
 #include "ops/channel.hpp"
 #include "ops/window.hpp"
 
+namespace caffe {
+class PackedWeights;
+}
+
 namespace caffe::ops {
 
 struct ConvolutionGeometry {
@@ -45,6 +49,8 @@ struct Convolve {
   const float* weights;
   const float* bias;  ///< optional, for each channel of y
   float* y;
+  Prologue prologue = {};           ///< applies to x, but not to its padding
+  PackedWeights* packed = nullptr;  ///< where a kernel may keep its own form of the weights
 
   CAFFE_HOST_DEVICE Index size() const { return geometry.y().count(); }
   CAFFE_HOST_DEVICE void operator()(Index i) const {
@@ -59,24 +65,12 @@ struct Convolve {
         const Index column = g.columns.source(out.column, kx);
         if (!g.rows.inside(row) || !g.columns.inside(column)) continue;
         for (Index c = 0; c < depth; ++c) {
-          sum += x[g.x().offset(out.image, first + c, row, column)] *
+          sum += prologue(x[g.x().offset(out.image, first + c, row, column)], first + c) *
                  weights[g.weights().offset(out.channel, c, ky, kx)];
         }
       }
     }
     y[i] = sum;
-  }
-};
-
-/// A convolution, and then an epilogue on y in place. A tuned kernel fuses the two.
-struct FusedConvolve : Composite {
-  Convolve convolve;
-  ChannelAffine epilogue;
-
-  template <class Device>
-  void expand(Device& device) const {
-    device.run(convolve);
-    device.run(epilogue);
   }
 };
 
@@ -86,6 +80,7 @@ struct ConvolveTransposed {
   const float* weights;
   const float* bias;  ///< optional, for each channel of x
   float* x;
+  PackedWeights* packed = nullptr;
 
   CAFFE_HOST_DEVICE Index size() const { return geometry.x().count(); }
   CAFFE_HOST_DEVICE void operator()(Index i) const {
@@ -116,6 +111,7 @@ struct ConvolutionWeightGradient : Reduction<double> {
   const float* x;
   const float* dy;
   float* gradient;
+  Prologue prologue = {};
 
   CAFFE_HOST_DEVICE Index segments() const { return geometry.weights().count(); }
   CAFFE_HOST_DEVICE Index length() const { return geometry.images * geometry.rows.output; }
@@ -131,7 +127,7 @@ struct ConvolutionWeightGradient : Reduction<double> {
     for (Index out_column = 0; out_column < g.columns.output; ++out_column) {
       const Index column = g.columns.source(out_column, kx);
       if (!g.columns.inside(column)) continue;
-      sum += x[g.x().offset(image, input, row, column)] *
+      sum += prologue(x[g.x().offset(image, input, row, column)], input) *
              dy[g.y().offset(image, output, out_row, out_column)];
     }
     return sum;

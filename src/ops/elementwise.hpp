@@ -32,6 +32,33 @@ struct ReluBackward : Elementwise<ReluBackward> {
   CAFFE_HOST_DEVICE void operator()(Index i) const { dx[i] = dy[i] * (sign[i] > 0 ? 1 : slope); }
 };
 
+/// What is left to do with a gradient, which its kernel can do as it stores it: add the gradient
+/// from the value's other readers, and pass back through the ReLU that made the value.
+struct GradientTail {
+  const float* addend = nullptr;
+  const float* sign = nullptr;  ///< the ReLU's result
+  float slope = 0;
+
+  CAFFE_HOST_DEVICE bool empty() const { return addend == nullptr && sign == nullptr; }
+  CAFFE_HOST_DEVICE float operator()(float gradient, Index i) const {
+    if (addend != nullptr) gradient += addend[i];
+    return sign != nullptr ? gradient * (sign[i] > 0 ? 1 : slope) : gradient;
+  }
+};
+
+/// Applies a tail to `rows` of `width` values, which lie `pitch` apart in `from`.
+struct FinishGradient {
+  Index rows = 1, width, pitch = 0;
+  const float* from;
+  GradientTail tail;
+  float* to;
+
+  CAFFE_HOST_DEVICE Index size() const { return rows * width; }
+  CAFFE_HOST_DEVICE void operator()(Index i) const {
+    to[i] = tail(from[i / width * pitch + i % width], i);
+  }
+};
+
 struct Tanh : Elementwise<Tanh> {
   Index count;
   const float* x;

@@ -44,13 +44,14 @@ struct LocalResponse {
   Neighbourhood around;
   float k, alpha, beta;
   const float* x;
-  float* base;
+  float* base;  ///< optional; the backward pass needs it
   float* y;
 
   CAFFE_HOST_DEVICE Index size() const { return around.view.count(); }
   CAFFE_HOST_DEVICE void operator()(Index i) const {
-    base[i] = k + alpha * around.sum(i, [this](Index j) { return x[j] * x[j]; });
-    y[i] = x[i] * response_factor(base[i], beta);
+    const float own = k + alpha * around.sum(i, [this](Index j) { return x[j] * x[j]; });
+    if (base != nullptr) base[i] = own;
+    y[i] = x[i] * response_factor(own, beta);
   }
 };
 

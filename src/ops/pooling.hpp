@@ -50,7 +50,7 @@ struct MaxPool {
   PoolingGeometry geometry;
   const float* x;
   float* y;
-  std::int32_t* winner;  ///< row * width + column
+  std::int32_t* winner;  ///< row * width + column; optional
 
   CAFFE_HOST_DEVICE Index size() const { return geometry.y().count(); }
   CAFFE_HOST_DEVICE void operator()(Index i) const {
@@ -68,7 +68,7 @@ struct MaxPool {
       }
     }
     y[i] = best;
-    winner[i] = static_cast<std::int32_t>(where);
+    if (winner != nullptr) winner[i] = static_cast<std::int32_t>(where);
   }
 };
 
@@ -151,14 +151,16 @@ struct MaxPoolBackward {
   const float* dy;
   const std::int32_t* winner;
   float* dx;
+  GradientTail tail = {};
 
   CAFFE_HOST_DEVICE Index size() const { return geometry.x().count(); }
   CAFFE_HOST_DEVICE void operator()(Index i) const {
     const Pixel in = geometry.x().pixel(i);
     const Index self = in.row * geometry.columns.input + in.column;
-    dx[i] = gather_windows(geometry, in, [&](Index out, Index /*row*/, Index /*column*/) {
+    const float sum = gather_windows(geometry, in, [&](Index out, Index /*row*/, Index /*column*/) {
       return winner[out] == self ? dy[out] : 0;
     });
+    dx[i] = tail(sum, i);
   }
 };
 
@@ -166,13 +168,15 @@ struct AveragePoolBackward {
   PoolingGeometry geometry;
   const float* dy;
   float* dx;
+  GradientTail tail = {};
 
   CAFFE_HOST_DEVICE Index size() const { return geometry.x().count(); }
   CAFFE_HOST_DEVICE void operator()(Index i) const {
-    dx[i] =
+    const float sum =
         gather_windows(geometry, geometry.x().pixel(i), [&](Index out, Index row, Index column) {
           return dy[out] * geometry.average_weight(row, column);
         });
+    dx[i] = tail(sum, i);
   }
 };
 

@@ -1,3 +1,5 @@
+#include <glog/logging.h>
+
 #include <cstdlib>
 
 #include "core/error.hpp"
@@ -13,6 +15,15 @@ std::unique_ptr<Collective> join_mpi() {
     const char* count = std::getenv(variable);
     if (count == nullptr) continue;
     if (std::atoi(count) < 2) break;
+    // Slurm's count is also inherited by whatever a step's shell runs. Ranks can only find each
+    // other through a process manager.
+    if (std::string_view(variable).starts_with("SLURM") && std::getenv("PMIX_RANK") == nullptr &&
+        std::getenv("PMI_RANK") == nullptr) {
+      LOG(WARNING) << variable << " is " << count
+                   << ", but there is no MPI process manager, so this "
+                   << "process trains alone. For one training over all tasks, use srun --mpi=pmix.";
+      break;
+    }
     void* entry = nullptr;
     try {
       entry = load_from_plugin("libcaffe_mpi.so", "caffe_join_mpi");
@@ -22,7 +33,8 @@ std::unique_ptr<Collective> join_mpi() {
     std::unique_ptr<Collective> ranks(reinterpret_cast<Collective* (*)()>(entry)());
     if (ranks->shard.ranks != std::atoi(count))
       fail(variable, " is ", count, ", but MPI counts ", ranks->shard.ranks,
-           " processes; start them with the mpirun of the MPI that this was built with");
+           " processes; start them with the mpirun of the MPI that this was built with, or unset ",
+           variable, " to train alone");
     return ranks;
   }
   return nullptr;

@@ -8,11 +8,17 @@
 namespace caffe {
 
 struct Net::State {
-  State(const NetDescription& description, const NetOptions& options)
-      : training(options.variant.phase == NetPhase::kTrain),
-        runtime(options.run),
-        net(description, runtime.context(),
-            {Random(options.seed), training || description.force_backward, options.keep}) {}
+  State(NetDescription described, NetOptions given, const State* original = nullptr)
+      : description(std::move(described)),
+        options(std::move(given)),
+        training(options.variant.phase == NetPhase::kTrain),
+        runtime(std::make_shared<Runtime>(options.run)),
+        weights_runtime(original != nullptr ? original->weights_runtime : runtime),
+        net(description, runtime->context(),
+            {.random = Random(options.seed),
+             .backward = training || description.force_backward,
+             .keep = options.keep,
+             .weights_owner = original != nullptr ? &original->net.graph() : nullptr}) {}
 
   const Node& layer(const std::string& name) const {
     std::vector<std::string> names;
@@ -37,17 +43,25 @@ struct Net::State {
     return arrays;
   }
 
+  NetDescription description;
+  NetOptions options;
   bool training;
-  Runtime runtime;
+  std::shared_ptr<Runtime> runtime, weights_runtime;  // the second's device holds the weights
   Executor net;
   Index passes = 0;
 };
 
 Net::Net(const std::string& path, const NetOptions& options)
     : state_(std::make_unique<State>(describe_net(read_net(path), options.variant), options)) {}
+Net::Net(std::unique_ptr<State> state) : state_(std::move(state)) {}
 Net::Net(Net&&) noexcept = default;
 Net& Net::operator=(Net&&) noexcept = default;
 Net::~Net() = default;
+
+Net Net::clone() const {
+  const std::lock_guard lock(shared_description_mutex());
+  return Net(std::make_unique<State>(state_->description, state_->options, state_.get()));
+}
 
 void Net::load_weights(const std::string& path) {
   caffe::load_weights(state_->net.graph(), state_->net.device(), {path},

@@ -4,6 +4,7 @@
 
 #include "backend/cpu/cpu_device.hpp"
 #include "compress/quantize_pass.hpp"
+#include "core/host_limits.hpp"
 #include "graph/passes.hpp"
 #include "layers/host_layer.hpp"
 #include "parallel/ranks.hpp"
@@ -38,7 +39,7 @@ Runtime::Runtime(const RunOptions& options, SpanSink* spans)
   }
   device_->set_spans(spans);
   for (const std::string& name : options.avoided_kernels) device_->avoid_kernels(name);
-  if (options.optimize) context_.passes = {fuse_epilogues, skip_cancelled_biases, choose_layouts};
+  if (options.optimize) context_.passes = graph_passes(*device_);
 }
 
 NetContext Runtime::context(const Script& script) const {
@@ -83,12 +84,17 @@ std::unique_ptr<Runtime> Runtime::for_tests(const Settings& solver, const Solver
   });
 }
 
+std::mutex& shared_description_mutex() {
+  static std::mutex mutex;
+  return mutex;
+}
+
 int resolve_threads(int requested) {
   constexpr int kMaxThreads = 1024;
   if (requested < 0 || requested > kMaxThreads) {
     fail("threads is ", requested, "; it must be from 1 to ", kMaxThreads, ", or 0 for all cores");
   }
-  return requested > 0 ? requested : cpu::available_threads();
+  return requested > 0 ? requested : available_cores();
 }
 
 }  // namespace caffe

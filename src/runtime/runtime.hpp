@@ -1,5 +1,7 @@
 #pragma once
 
+#include <mutex>
+
 #include "caffe/solver.hpp"
 #include "graph/context.hpp"
 
@@ -39,6 +41,9 @@ class Runtime {
   LayerRegistry layers_;
   NetContext context_;
 };
+
+/// Building a net notes which of its settings were read, so clones are built under this lock.
+std::mutex& shared_description_mutex();
 
 /// The number of threads for a request, in which 0 means all cores.
 int resolve_threads(int requested);

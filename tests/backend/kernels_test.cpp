@@ -1,348 +1,121 @@
-// Checks every tuned kernel against the reference one, on awkward sizes: on each vector width of
-// the CPU, or on the GPU.
+// Checks the other tuned kernels against the reference ones, on awkward sizes.
 #include <gtest/gtest-spi.h>
-#include <hwy/targets.h>
 
-#include <deque>
-#include <set>
 #include <span>
 
-#include "backend/cpu/cpu_device.hpp"
-#include "backend/cpu/winograd/tiling.hpp"
+#include "backend/harness.hpp"
 #include "core/rng.hpp"
-#include "ops/all.hpp"
 #include "ops/box.hpp"
-#include "runtime/gpu.hpp"
-#include "support/support.hpp"
 
 namespace caffe::testing {
 namespace {
 
-// Seeded arrays on one device. Each has a tail that no kernel may write.
-class SeededArrays {
- public:
-  explicit SeededArrays(Device& device) : device_(device) {}
-
-  /// `min_scale` is as for `close`.
-  float* make(Index count, double min_scale = 0) {
-    min_scales_.push_back(min_scale);
-    const OwnedTensor& tensor = tensors_.emplace_back(device_, Shape{count + kTail});
-    write(device_, random_array(tensor.shape, tensors_.size()).values, tensor);
-    return tensor.data();
-  }
-
-  /// Each array and then its tail, apart so that the tail does not set the array's scale.
-  std::vector<Array> contents() const {
-    std::vector<Array> arrays;
-    for (const Tensor& tensor : tensors_) {
-      const std::vector<float> values = read(device_, tensor).values;
-      arrays.push_back({{tensor.count() - kTail}, {values.begin(), values.end() - kTail}});
-      arrays.push_back({{kTail}, {values.end() - kTail, values.end()}});
-    }
-    return arrays;
-  }
-
-  /// Tails must be equal, and the rest close.
-  void expect_contents(const std::vector<Array>& expected) const {
-    const std::vector<Array> got = contents();
-    for (std::size_t i = 0; i < tensors_.size(); ++i) {
-      SCOPED_TRACE(concat("array ", i, " on ", device_.name()));
-      EXPECT_TRUE(close(got[2 * i], expected[2 * i], device_tolerance(), min_scales_[i]));
-      EXPECT_TRUE(close(got[2 * i + 1], expected[2 * i + 1], 0)) << "beyond its end";
-    }
-  }
-
- private:
-  static constexpr Index kTail = 16;
-
-  Device& device_;
-  std::deque<OwnedTensor> tensors_;
-  std::vector<double> min_scales_;
-};
-
-// The family of tuned kernels that should run an operation. Empty where there is none.
-struct Family {
-  std::string cpu, gpu;
-};
-
-// Compares tuned kernels with reference kernels. A tuned kernel that declines would be comparing
-// the reference kernel with itself, so this also counts who ran each operation, and checks the
-// counts when it is destroyed.
-class Harness final : private Tracer {
- public:
-  /// A kernel with a cost model may decline cases. It must still take `min_fraction` of them, for
-  /// each operation on each device.
-  explicit Harness(double min_fraction = 1) : min_fraction_(min_fraction) {}
-  Harness(const Harness&) = delete;
-  Harness& operator=(const Harness&) = delete;
-  ~Harness() override {
-    for (const auto& [what, count] : counts_) {
-      EXPECT_GE(count.tuned, min_fraction_ * count.cases)
-          << "the tuned kernel ran in " << count.tuned << " of " << count.cases
-          << " cases: " << what;
-    }
-  }
-
-  /// Keeps these CPU families from taking the work of the one under test.
-  void avoid(std::vector<std::string> families) { avoided_ = std::move(families); }
-
-  void compare(const std::function<void(Device&, SeededArrays&)>& work) {
-    std::vector<Array> expected;
-    const auto compare_on = [&](Device& device, std::string Family::*column) {
-      device_ = &device;
-      column_ = column;
-      SeededArrays arrays(device);
-      work(device, arrays);
-      if (column != nullptr) return arrays.expect_contents(expected);
-      expected = arrays.contents();
-    };
-    compare_on(*cpu::make_device(2, cpu::Kernels::kReference), nullptr);
-    if (const RunOptions options = test_options(1); options.gpu) {
-      static const std::unique_ptr<Device> gpu = open_gpu(*options.gpu, options.on_gpu);
-      return compare_on(*gpu, &Family::gpu);
-    }
-    for (const std::int64_t target : hwy::SupportedAndGeneratedTargets()) {
-      hwy::SetSupportedTargetsForTest(target);
-      const std::unique_ptr<Device> device = cpu::make_device(3);
-      for (const std::string& family : avoided_) device->avoid_kernels(family);
-      compare_on(*device, &Family::cpu);
-    }
-    hwy::SetSupportedTargetsForTest(0);
-  }
-
-  /// Within `compare`: runs one operation, or two fused.
-  template <class Op>
-  void run(const Family& family, const Op& op) {
-    last_kernel_.clear();
-    device_->set_tracer(this);
-    device_->run(op);
-    device_->submit();  // a GPU announces its kernels as it launches them
-    device_->set_tracer(nullptr);
-    if (column_ == nullptr || (family.*column_).empty()) return;
-    Count& count =
-        counts_[concat(family.*column_, " for ", typeid(Op).name(), " on ", device_->name())];
-    ++count.cases;
-    count.tuned += last_kernel_.starts_with(family.*column_) ? 1 : 0;
-  }
-
- private:
-  struct Count {
-    int cases = 0, tuned = 0;
-  };
-
-  void begin(int /*layer*/, Activity /*activity*/) override {}
-  // A kernel is announced after those that it calls.
-  void used_kernel(std::string_view name) override { last_kernel_ = name; }
-  void end() override {}
-
-  double min_fraction_;
-  std::vector<std::string> avoided_;
-  Device* device_ = nullptr;
-  std::string Family::*column_ = nullptr;  ///< null while the reference kernels run
-  std::string last_kernel_;
-  std::map<std::string, Count> counts_;
-};
-
-ops::Window sliding(Index input, Index kernel, Index stride, Index pad, Index dilation = 1) {
-  return {input,  (input + 2 * pad - dilation * (kernel - 1) - 1) / stride + 1,
-          kernel, stride,
-          pad,    dilation};
-}
-
-void compare_convolution(Harness& harness, const std::string& on_cpu,
-                         const ops::ConvolutionGeometry& g) {
-  const auto axis = [](const ops::Window& w) {
-    return concat(w.input, " k", w.kernel, " s", w.stride, " p", w.pad, " d", w.dilation);
-  };
-  SCOPED_TRACE(concat(g.images, " x ", g.inputs, " -> ", g.outputs, " in ", g.groups, ", rows ",
-                      axis(g.rows), ", columns ", axis(g.columns)));
-  // On a GPU, the depthwise kernel races cuDNN for the layers that it suits, unless the geometry
-  // asks for our own kernels. It has no weight gradient.
-  const bool is_depthwise = g.groups == g.inputs && g.groups == g.outputs;
-  const std::string library = g.own_kernels ? "" : "cudnn";
-  const std::string on_gpu = g.own_kernels ? "depthwise" : "";
-  const Family family{on_cpu, is_depthwise ? on_gpu : library};
-  const Family fused{on_cpu == "onednn" ? "" : on_cpu, family.gpu};
-  harness.compare([&](Device& /*device*/, SeededArrays& a) {
-    const float* x = a.make(g.x().count());
-    const float* y = a.make(g.y().count());
-    const float* weights = a.make(g.weights().count());
-    for (const bool biased : {false, true}) {
-      const float* bias = biased ? a.make(g.inputs + g.outputs) : nullptr;
-      harness.run(
-          family,
-          ops::Convolve{
-              .geometry = g, .x = x, .weights = weights, .bias = bias, .y = a.make(g.y().count())});
-      harness.run(
-          family,
-          ops::ConvolveTransposed{
-              .geometry = g, .y = y, .weights = weights, .bias = bias, .x = a.make(g.x().count())});
-    }
-    float* finished = a.make(g.y().count());
-    const ops::Affine affine{
-        .center = a.make(g.outputs), .scale = a.make(g.outputs), .shift = a.make(g.outputs)};
-    harness.run(fused, ops::FusedConvolve{.convolve = {.geometry = g,
-                                                       .x = x,
-                                                       .weights = weights,
-                                                       .bias = a.make(g.outputs),
-                                                       .y = finished},
-                                          .epilogue = {.view = g.y().around_channels(),
-                                                       .x = finished,
-                                                       .affine = affine,
-                                                       .y = finished,
-                                                       .slope = 0.1F,
-                                                       .residual = y}});
-    harness.run({on_cpu, library},
-                ops::ConvolutionWeightGradient{
-                    .geometry = g, .x = x, .dy = y, .gradient = a.make(g.weights().count())});
-  });
-}
-
-ops::Window random_window(Rng& rng) {
-  const int kernel = rng.pick(1, 5);
-  const int dilation = rng.choose<int>({1, 1, 2, 3});
-  const int pad = rng.pick(0, kernel + 1);
-  const Index size = max(1, dilation * (kernel - 1) + 1 - 2 * pad) + rng.pick(0, 12);
-  return sliding(size, kernel, rng.pick(1, 4), pad, dilation);
-}
-
-TEST(Kernels, Winograd) {
-  Harness harness(0.75);
-  Rng rng(Random(1));
-  std::set<int> heights;
-  std::set<int> widths;
-  for (int trial = 0; trial < 60; ++trial) {
-    const auto window = [&] {
-      const auto dilation = rng.choose<Index>({1, 1, 2, 3});
-      const Index size = 2 * dilation + 1 + rng.pick(0, 17);
-      return sliding(size, 3, 1, rng.choose<Index>({0, dilation, dilation, 2 * dilation + 1}),
-                     dilation);
-    };
-    const auto groups = rng.choose<Index>({1, 1, 3});
-    const ops::ConvolutionGeometry g{rng.pick(2, 3),
-                                     groups * rng.choose<Index>({8, 9, 16, 21}),
-                                     groups * rng.choose<Index>({8, 11, 32, 45}),
-                                     groups,
-                                     window(),
-                                     window(),
-                                     Layout::kChannelsLast};
-    if (const auto tiling = cpu::winograd::Tiling::choose(g, g.y())) {
-      heights.insert(tiling->rows.tile);
-      widths.insert(tiling->columns.tile);
-    }
-    compare_convolution(harness, "winograd", g);
-  }
-  EXPECT_THAT(heights, ElementsAre(2, 3, 4, 5, 6));
-  EXPECT_THAT(widths, ElementsAre(2, 3, 4, 5, 6));
-  Harness every_case;
-  // Several strips to a row; and filters that are larger than the images.
-  compare_convolution(
-      every_case, "winograd",
-      {1, 8, 9, 1, sliding(7, 3, 1, 1), sliding(171, 3, 1, 2, 2), Layout::kChannelsLast});
-  compare_convolution(
-      every_case, "winograd",
-      {3, 140, 262, 2, sliding(7, 3, 1, 1), sliding(9, 3, 1, 1), Layout::kChannelsLast});
-  compare_convolution(
-      every_case, "winograd",
-      {2, 128, 70, 1, sliding(16, 3, 1, 1), sliding(12, 3, 1, 1), Layout::kChannelsLast});
-  compare_convolution(
-      every_case, "winograd",
-      {2, 64, 7, 1, sliding(18, 3, 1, 1), sliding(18, 3, 1, 1), Layout::kChannelsLast});
-}
-
-TEST(Kernels, LargeFilters) {
-  Harness harness;
-  Rng rng(Random(6));
-  for (int trial = 0; trial < 8; ++trial) {
-    const auto window = [&] {
-      const auto kernel = rng.choose<Index>({7, 7, 8, 11});
-      const auto pad = rng.choose<Index>({0, kernel / 2, kernel});
-      return sliding(kernel + rng.pick(10, 16), kernel, 1, pad);
-    };
-    const auto groups = rng.choose<Index>({1, 1, 2});
-    compare_convolution(harness, "winograd",
-                        {3, groups * rng.choose<Index>({8, 9}), groups * rng.choose<Index>({8, 17}),
-                         groups, window(), window(), Layout::kChannelsLast});
-  }
-  // Several strips to a line; and many images to a band.
-  compare_convolution(
-      harness, "winograd",
-      {1, 8, 8, 1, sliding(24, 5, 1, 2), sliding(131, 5, 1, 2), Layout::kChannelsLast});
-  compare_convolution(
-      harness, "winograd",
-      {40, 8, 8, 1, sliding(4, 7, 1, 3), sliding(7, 7, 1, 3), Layout::kChannelsLast});
-}
-
-TEST(Kernels, DirectConvolution) {
-  Harness harness;
-  harness.avoid({"winograd"});
-  Rng rng(Random(2));
-  for (int trial = 0; trial < 120; ++trial) {
-    const auto groups = rng.choose<Index>({1, 1, 2, 4});
-    compare_convolution(harness, "direct",
-                        {rng.pick(1, 3), groups * rng.choose<Index>({1, 3, 8, 17}),
-                         groups * rng.choose<Index>({2, 7, 8, 16, 35}), groups, random_window(rng),
-                         random_window(rng), Layout::kChannelsLast});
-  }
-  // Several bands, and several panels and stretches of depth.
-  compare_convolution(
-      harness, "direct",
-      {2, 3, 32, 1, sliding(67, 5, 2, 2), sliding(45, 5, 2, 2), Layout::kChannelsLast});
-  compare_convolution(
-      harness, "direct",
-      {1, 24, 150, 1, sliding(9, 4, 1, 1), sliding(7, 4, 1, 1), Layout::kChannelsLast});
-}
-
-TEST(Kernels, Depthwise) {
-  Harness harness;
-  Rng rng(Random(3));
-  for (int trial = 0; trial < 60; ++trial) {
-    const auto channels = rng.choose<Index>({1, 7, 11, 32, 64, 115});
-    compare_convolution(harness, "depthwise",
-                        {rng.pick(1, 3), channels, channels, channels, random_window(rng),
-                         random_window(rng), Layout::kChannelsLast, trial % 2 == 0});
-  }
-}
-
-TEST(Kernels, LibraryConvolution) {
-  Harness harness;
-  harness.avoid({"direct", "winograd", "depthwise"});
-  Rng rng(Random(4));
-  for (int trial = 0; trial < 30; ++trial) {
-    const bool nchw = trial % 2 == 0;
-    const auto groups = rng.choose<Index>({1, 1, 2});
-    const std::vector<Index> widths =
-        nchw ? std::vector<Index>{1, 3, 16} : std::vector<Index>{32, 35};
-    const ops::ConvolutionGeometry g{rng.pick(1, 2),
-                                     groups * rng.choose<Index>(widths),
-                                     groups * rng.choose<Index>(widths),
-                                     groups,
-                                     random_window(rng),
-                                     random_window(rng),
-                                     nchw ? Layout::kNchw : Layout::kChannelsLast};
-    compare_convolution(harness, "onednn", g);
-    // Which kernel takes wide NHWC groups depends on the vector width.
-    if (Harness any; !nchw) compare_convolution(any, "", g);
-  }
-}
-
 TEST(Kernels, MatrixProduct) {
   Harness harness;
-  harness.compare([&](Device& /*device*/, SeededArrays& a) {
-    constexpr Index kRows = 5;
-    constexpr Index kColumns = 19;
-    constexpr Index kDepth = 33;
-    for (int options = 0; options < 8; ++options) {
-      harness.run({"onednn", "cublas"},
-                  ops::MatrixProduct{kRows,
-                                     kColumns,
-                                     kDepth,
-                                     {a.make(kRows * kDepth), (options & 1) != 0},
-                                     {a.make(kDepth * kColumns), (options & 2) != 0},
-                                     a.make(kRows * kColumns),
-                                     (options & 4) != 0});
+  using Sizes = std::array<Index, 3>;
+  for (const Sizes sizes :
+       {Sizes{5, 19, 33}, {1, 301, 67}, {3, 2, 1}, {70, 75, 290}, {401, 9, 5}, {7, 1100, 70}}) {
+    SCOPED_TRACE(join(sizes, " x "));
+    harness.compare([&](Device& /*device*/, SeededArrays& a) {
+      const auto [rows, columns, depth] = sizes;
+      for (int options = 0; options < 8; ++options) {
+        harness.run({"gemm", "cublas"},
+                    ops::MatrixProduct{rows,
+                                       columns,
+                                       depth,
+                                       {a.make(rows * depth), (options & 1) != 0},
+                                       {a.make(depth * columns), (options & 2) != 0},
+                                       a.make(rows * columns),
+                                       (options & 4) != 0});
+      }
+    });
+  }
+}
+
+TEST(Kernels, ElementwiseOperations) {
+  Harness harness;
+  const Family family{"elementwise"};
+  for (const Index count : {1, 37, 20011}) {
+    harness.compare([&](Device& device, SeededArrays& a) {
+      const float* x = a.make(count);
+      const float* z = a.make(count);
+      const auto y = [&] { return a.make(count); };
+      harness.run(family, ops::Relu{{}, count, x, 0.1F, y()});
+      harness.run(family, ops::ReluBackward{{}, count, x, z, 0, y()});
+      harness.run(family, ops::WeightedSum{{}, count, 0.5F, x, -2, z, y()});
+      harness.run(family, ops::WeightedSum{.count = count, .a = x, .y = y()});
+      harness.run(family, ops::Multiply{{}, count, x, z, y()});
+      harness.run(family, ops::FinishGradient{1, count, 0, x, {z, x, 0.2F}, y()});
+      harness.run(family, ops::FinishGradient{5,
+                                              count,
+                                              count + 3,
+                                              a.make(5 * count + 12),
+                                              {.sign = a.make(5 * count)},
+                                              a.make(5 * count)});
+      harness.run(family, ops::TanhBackward{{}, count, x, z, y()});
+      using Kind = ops::Function::Kind;
+      for (const float scale : {1.0F, 200.0F}) {
+        float* scaled = y();
+        device.run(ops::WeightedSum{.count = count, .alpha = scale, .a = x, .y = scaled});
+        harness.run(family, ops::Tanh{{}, count, scaled, y()});
+        for (const Kind kind : {Kind::kClip, Kind::kElu, Kind::kSigmoid, Kind::kSwish}) {
+          const ops::Function f{kind, kind == Kind::kClip ? -0.3F : 0.7F, 0.6F};
+          harness.run(family, ops::ApplyFunction{{}, count, f, scaled, a.make(count, 1e-6)});
+          harness.run(family, ops::FunctionBackward{{}, count, f, scaled, z, a.make(count, 1e-6)});
+        }
+      }
+      for (const AxisView order : {AxisView{count, 1, 1}, {2, count, 3}})
+        harness.run(family, ops::Dropout{order, a.make(order.count()), 0.4F, Random(3),
+                                         a.make(order.count())});
+      float* variance = y();
+      device.run(ops::Multiply{{}, count, x, x, variance});
+      harness.run(family, ops::NormalizingFactors{
+                              {}, count, x, variance, variance, z, 0.01F, y(), y(), y()});
+    });
+  }
+}
+
+TEST(Kernels, LocalResponse) {
+  Harness harness;
+  for (const Index channels : {1, 5, 32, 43}) {
+    for (const bool across : {true, false}) {
+      harness.compare([&](Device& /*device*/, SeededArrays& a) {
+        const ImageView view{2, channels, 29, 17, Layout::kChannelsLast};
+        const auto tensor = [&] { return a.make(view.count()); };
+        for (const auto& [side, beta] : {std::pair(5, 0.75F), {3, 0.6F}}) {
+          ops::LocalResponse op{
+              {view, side, across}, 1.5F, 0.3F, beta, tensor(), tensor(), tensor()};
+          harness.run({"lrn"}, op);
+          harness.run({"lrn"}, ops::LocalResponseBackward{op, tensor(), tensor()});
+          op.base = nullptr;
+          op.y = tensor();
+          harness.run({"lrn"}, op);
+        }
+      });
     }
-  });
+  }
+}
+
+TEST(Kernels, Interpolation) {
+  Harness harness;
+  Rng rng(Random(8));
+  for (int trial = 0; trial < 30; ++trial) {
+    const auto channels = rng.choose<Index>({1, 5, 16, 37});
+    const auto stretch = [&] {
+      return ops::Stretch{rng.pick(0, 2), rng.pick(1, 9), rng.pick(1, 20)};
+    };
+    const ops::Stretch rows = stretch();
+    const ops::Stretch columns = stretch();
+    const ImageView x{2, channels, rows.first + rows.length + 1, columns.first + columns.length,
+                      Layout::kChannelsLast};
+    const ImageView y{2, channels, rows.outputs, columns.outputs, Layout::kChannelsLast};
+    harness.compare([&](Device& /*device*/, SeededArrays& a) {
+      harness.run({"interpolation"}, ops::Interpolate{rows, columns, false, x, y, a.make(x.count()),
+                                                      a.make(y.count())});
+      harness.run({"interpolation"}, ops::Interpolate{rows, columns, true, y, x, a.make(y.count()),
+                                                      a.make(x.count())});
+    });
+  }
 }
 
 TEST(Kernels, ChannelOperations) {
@@ -360,7 +133,10 @@ TEST(Kernels, ChannelOperations) {
                                                   .affine = affine,
                                                   .y = a.make(view.count()),
                                                   .slope = 0.1F,
-                                                  .residual = dy});
+                                                  .residual = dy,
+                                                  .sum_slope = 0.2F});
+      harness.run({"channel"}, ops::LeakByChannel{view, x, dy, channels(), a.make(view.count())});
+      harness.run({"channel"}, ops::SlopeGradient{{}, view, x, dy, channels()});
       harness.run(
           {"channel"},
           ops::ChannelAffine{
@@ -382,7 +158,8 @@ TEST(Kernels, ChannelOperations) {
                                                       .dbeta = channels(),
                                                       .dgamma = channels(),
                                                       .weight = 0.3F,
-                                                      .dx = a.make(view.count())});
+                                                      .dx = a.make(view.count()),
+                                                      .tail = {dy, x, 0.1F}});
       harness.run({"copy"},
                   ops::ConvertPixels<std::uint8_t>{view, reinterpret_cast<const std::uint8_t*>(x),
                                                    channels(), 0.01F, a.make(view.count())});
@@ -442,7 +219,7 @@ TEST(Kernels, Pooling) {
       w.output += rng.pick(0, 1);  // as when the size is rounded up
       return w;
     };
-    const ops::PoolingGeometry g{2, rng.choose<Index>({1, 5, 16, 37}), window(), window(),
+    const ops::PoolingGeometry g{2, rng.choose<Index>({1, 5, 16, 37, 115}), window(), window(),
                                  Layout::kChannelsLast};
     harness.compare([&](Device& device, SeededArrays& a) {
       const float* x = a.make(g.x().count());
@@ -452,14 +229,20 @@ TEST(Kernels, Pooling) {
       harness.run(
           {"pooling"},
           ops::MaxPool{.geometry = g, .x = x, .y = a.make(g.y().count()), .winner = winner});
+      harness.run({"pooling"}, ops::MaxPool{.geometry = g, .x = x, .y = a.make(g.y().count())});
+      const ops::GradientTail tail =
+          trial % 2 == 0 ? ops::GradientTail() : ops::GradientTail{a.make(g.x().count()), x, 0};
       device.run(ops::PoolingMask{
           .count = g.y().count(), .winner = winner, .mask = a.make(g.y().count())});
-      harness.run({"pooling"},
-                  ops::MaxPoolBackward{
-                      .geometry = g, .dy = dy, .winner = winner, .dx = a.make(g.x().count())});
+      harness.run({"pooling"}, ops::MaxPoolBackward{.geometry = g,
+                                                    .dy = dy,
+                                                    .winner = winner,
+                                                    .dx = a.make(g.x().count()),
+                                                    .tail = tail});
       harness.run({"pooling"}, ops::AveragePool{.geometry = g, .x = x, .y = a.make(g.y().count())});
       harness.run({"pooling"},
-                  ops::AveragePoolBackward{.geometry = g, .dy = dy, .dx = a.make(g.x().count())});
+                  ops::AveragePoolBackward{
+                      .geometry = g, .dy = dy, .dx = a.make(g.x().count()), .tail = tail});
     });
   }
 }

@@ -111,8 +111,12 @@ TEST_F(PlanTensors, ADerivedParameterIsComputedOnceForEachChange) {
   expect_result(2, 3);
   write(net.device(), {4}, owner.parameter("y", 0).mutable_values());
   expect_result(8, 4);
-  write(net.device(), {5}, owner.parameter("y", 0).exposed_values());
+  Buffer view = owner.parameter("y", 0).expose();
+  write(net.device(), {5}, owner.parameter("y", 0).values());
   expect_result(10, 6);
+  write(net.device(), {6}, owner.parameter("y", 0).values());
+  view.reset();
+  expect_result(12, 7);
 }
 
 }  // namespace

@@ -1,3 +1,4 @@
+#include "core/rng.hpp"
 #include "support/test_net.hpp"
 
 namespace caffe::testing {
@@ -36,6 +37,77 @@ TEST(Fusion, AConvolutionWithoutGradientsTakesAnySubsetOfTheStages) {
       EXPECT_TRUE(close(fused, run(Passes::kOff).first)) << text;
     }
   }
+}
+
+std::string convolution(const std::string& x, const std::string& y, const std::string& window) {
+  return layer("Convolution", x, y, concat("convolution_param { num_output: 8 ", window, " }"));
+}
+
+// The blocks of residual, pre-activated, densely connected and plain nets, in any order.
+std::string random_blocks(Rng& rng) {
+  std::string text = input("x", {2, 8, 7, 9});
+  std::vector<std::string> blobs{"x"};
+  const auto add = [&](const std::string& type, const std::string& more,
+                       const std::string& settings) {
+    blobs.push_back(concat("v", blobs.size()));
+    text += layer(type, blobs.end()[-2] + more, blobs.back(), settings);
+  };
+  const auto sometimes = [&] { return rng.pick(0, 2) > 0; };
+  const auto relu = [&] {
+    if (sometimes())
+      add("ReLU", "",
+          concat("relu_param { negative_slope: ", rng.choose<double>({0, 0, 0.1, -0.1}), " }"));
+  };
+  std::vector<std::string> shortcuts{"x"};
+  for (int block = 0; block < 4; ++block) {
+    const auto shortcut = " " + rng.choose<std::string>(shortcuts);
+    if (!sometimes()) add("Concat", shortcut, "");
+    const auto window = rng.choose<std::string>(
+        {"kernel_size: 1", "kernel_size: 3 pad: 1", "kernel_size: 3 pad: 1 group: 8"});
+    add(rng.pick(0, 5) > 0 ? "Convolution" : "Deconvolution", "",
+        concat("convolution_param { num_output: 8 ", window, " }"));
+    if (!sometimes()) relu();
+    if (sometimes()) {
+      add("BatchNorm", "",
+          concat("batch_norm_param { eps: 0.3 use_global_stats: ", !sometimes(), " }"));
+      if (sometimes()) add("Scale", "", "scale_param { bias_term: true }");
+    }
+    if (!sometimes()) add("Eltwise", shortcut, "");
+    relu();
+    if (rng.pick(0, 5) == 0)
+      add("Pooling", "", "pooling_param { pool: AVE kernel_size: 3 pad: 1 }");
+    shortcuts.push_back(blobs.back());
+  }
+  return text;
+}
+
+TEST(Fusion, TrainingGivesTheSameWithAndWithoutIt) {
+  Rng rng(Random(1));
+  for (int trial = 0; trial < 60 && !HasFailure(); ++trial) {
+    const std::string text = "force_backward: true\n" + random_blocks(rng);
+    SCOPED_TRACE(text);
+    const auto results = [&](Passes passes, std::uint64_t perturbation) {
+      TestNet net(text, passes);
+      net.randomize();
+      return net.everything(perturbation);
+    };
+    expect_same_results(results(Passes::kOn, 0), results(Passes::kOff, 0),
+                        [&](std::uint64_t seed) { return results(Passes::kOff, seed); });
+  }
+}
+
+TEST(Fusion, AResidualBlockTrainsInThreeNodes) {
+  if (test_options(1).gpu) GTEST_SKIP() << "cuDNN takes no prologue";
+  const TestNet net("force_backward: true\n" + input("x", {2, 8, 7, 9}) +
+                    convolution("x", "a", "kernel_size: 1") + layer("BatchNorm", "a", "b") +
+                    layer("ReLU", "b", "c") + convolution("c", "d", "kernel_size: 3 pad: 1") +
+                    layer("BatchNorm", "d", "e") + layer("Eltwise", "x e", "f") +
+                    layer("ReLU", "f", "y"));
+  std::vector<std::string> nodes;
+  for (const Node& node : net.plan().graph.nodes)
+    nodes.push_back(concat(node.spec.name, "+", node.fused.size(), " ", node.bottoms.size(), ">",
+                           node.tops.size()));
+  EXPECT_THAT(nodes, ElementsAre("x+0 0>1", "a+0 1>2", "d+2 2>2", "e+2 3>1"));
 }
 
 }  // namespace

@@ -133,7 +133,7 @@ def test_the_debian_package(project, shell):
         pytest.skip("this is not Debian")
     shell('cpack --config "$BUILD/CPackConfig.cmake" -B dist -D CPACK_COMPONENTS_ALL=main')
     needs = shell("dpkg-deb --field dist/caffe-doppio_*.deb Depends")
-    assert all(library in needs for library in ("liblmdb", "libdnnl", "libprotobuf"))
+    assert all(library in needs for library in ("liblmdb", "libtbb", "libprotobuf"))
     assert "mpi" not in needs
     shell(f"dpkg-deb --extract dist/caffe-doppio_*.deb root && root/usr/bin/caffe {PREDICT}")
     assert Path("out/a_overlay.png").exists()

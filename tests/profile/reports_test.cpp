@@ -23,7 +23,7 @@ TEST_F(Reports, TimeSavesEverySampleWithWhatWasFusedAndChosen) {
   EXPECT_EQ(run.step_ms.size(), 6);
   EXPECT_EQ(run.work, (Facts{{"input", "4x3x12x12"}, {"step", "training"}}));
   EXPECT_EQ(run.environment.at("threads"), "2");
-  for (const char* fact : {"release", "commit", "build options", "oneDNN", "processor"})
+  for (const char* fact : {"release", "commit", "build options", "oneTBB", "processor"})
     EXPECT_NE(run.environment.at(fact), "");
   const TimedLayer& convolution = run.layers.at(1);
   EXPECT_THAT(convolution.kernels, ElementsAre("direct"));
@@ -39,7 +39,7 @@ TEST_F(Reports, TimeSavesEverySampleWithWhatWasFusedAndChosen) {
   const Timings forward = read_runs("t.json").at(0);
   EXPECT_EQ(forward.work.at("step"), "forward");
   EXPECT_THAT(forward.layers.at(1).fused, ElementsAre("bn", "relu"));
-  EXPECT_THAT(forward.layers.at(1).kernels, ::testing::Contains("onednn"));
+  EXPECT_THAT(forward.layers.at(1).kernels, ::testing::Not(::testing::Contains("direct")));
   expect_refusal("caffe time -model net.prototxt -avoid_kernels fast", {"\"fast\"", "winograd"});
   expect_refusal("caffe time -model net.prototxt -json images", {"images", "Is a directory"});
 }

@@ -1,5 +1,5 @@
-// BatchNorm, Scale and Bias on channels-last tensors. These are memory-bound, so each reads its
-// tensor once, in order.
+// BatchNorm, Scale, Bias and PReLU on channels-last tensors. These are memory-bound, so each reads
+// its tensor once, in order.
 //
 // The tensor is read as a flat array. Coefficients are repeated up to a period that is a whole
 // number of both pixels and vectors, so 3 or 7 channels fill the lanes as well as 64 do.
@@ -13,18 +13,11 @@
 #define HWY_TARGET_INCLUDE "backend/cpu/channel_kernels.cpp"
 #include <hwy/foreach_target.h>
 
-#include "backend/cpu/vector-inl.hpp"
+#include "backend/cpu/stages-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace caffe::cpu::HWY_NAMESPACE {
 namespace {
-
-// A processor's own prefetching stops at the end of each page, so ask for the next one.
-HWY_INLINE void prefetch_next_page(const float* at) { __builtin_prefetch(at + 1024, 0, 2); }
-HWY_INLINE Vector stream(const float* from) {
-  prefetch_next_page(from);
-  return load(from);
-}
 
 struct VectorPair {
   Vector first, second;
@@ -37,7 +30,7 @@ class ChannelLoop {
         channels_(view.size),
         count_(view.count()),
         period_(std::lcm(channels_, kLanes) * divide_up(4 * kLanes, std::lcm(channels_, kLanes))),
-        chunk_(period_ * max<Index>(64, 16384 / period_)) {}
+        chunk_(period_ * max<Index>(16, 16384 / period_)) {}
 
   /// A table of `value(channel)`, repeated to fill one period.
   template <class Value>
@@ -120,10 +113,13 @@ bool affine(const ops::ChannelAffine& op, Workers& workers) {
   if (op.view.inner != 1) return false;
   const ChannelLoop loop(op.view, workers);
   const Coefficients k(loop, op.affine);
-  loop.map(op.y, [k, x = op.x, slope = op.slope, residual = op.residual](Index i, Index j) {
+  loop.map(op.y, [k, x = op.x, slope = op.slope, residual = op.residual, sum_slope = op.sum_slope](
+                     Index i, Index j) {
     const Vector z = k.finish(k.centered(x + i, j), j);
     const Vector y = leak_unless_positive(z, z, slope);
-    return residual != nullptr ? hn::Add(y, stream(residual + i)) : y;
+    if (residual == nullptr) return y;
+    const Vector sum = hn::Add(y, stream(residual + i));
+    return leak_unless_positive(sum, sum, sum_slope);
   });
   return true;
 }
@@ -142,6 +138,29 @@ bool sum(const ops::ChannelSum& op, Workers& workers) {
           [a = op.a, b = op.b](Index i, Index /*j*/) {
             return VectorPair{b != nullptr ? hn::Mul(load(a + i), load(b + i)) : load(a + i),
                               splat(0)};
+          },
+          [&](Index c, const ops::SumPair& total) { op.finish(c, total.first); });
+  return true;
+}
+
+bool leak(const ops::LeakByChannel& op, Workers& workers) {
+  if (op.view.inner != 1) return false;
+  const ChannelLoop loop(op.view, workers);
+  loop.map(op.y, [sign = op.sign, values = op.value, slopes = loop.repeat(op.slopes, 0)](Index i,
+                                                                                         Index j) {
+    const Vector value = stream(values + i);
+    return hn::IfThenElse(hn::Gt(stream(sign + i), splat(0)), value,
+                          hn::Mul(value, load(slopes + j)));
+  });
+  return true;
+}
+
+bool slope_gradient(const ops::SlopeGradient& op, Workers& workers) {
+  if (op.view.inner != 1) return false;
+  ChannelLoop(op.view, workers)
+      .reduce(
+          [x = op.x, dy = op.dy](Index i, Index /*j*/) {
+            return VectorPair{hn::Mul(stream(dy + i), hn::Min(splat(0), stream(x + i))), splat(0)};
           },
           [&](Index c, const ops::SumPair& total) { op.finish(c, total.first); });
   return true;
@@ -187,11 +206,12 @@ bool backward(const ops::BatchNormBackward& op, Workers& workers) {
   const float* level = loop.repeat([&](Index c) { return op.weight * op.dbeta[c]; });
   const float* trend = loop.repeat(
       [&](Index c) { return op.weight * op.dgamma[c] * op.gradient.inverse_deviation[c]; });
-  loop.map(op.dx, [=, read = centered_and_gradient(k, op.gradient)](Index i, Index j) {
-    const auto [centered, gradient] = read(i, j);
-    const Vector explained = hn::MulAdd(centered, load(trend + j), load(level + j));
-    return hn::Mul(load(k.scale + j), hn::Sub(gradient, explained));
-  });
+  loop.map(op.dx,
+           [=, tail = op.tail, read = centered_and_gradient(k, op.gradient)](Index i, Index j) {
+             const auto [centered, gradient] = read(i, j);
+             const Vector explained = hn::MulAdd(centered, load(trend + j), load(level + j));
+             return with_tail(tail, hn::Mul(load(k.scale + j), hn::Sub(gradient, explained)), i);
+           });
   return true;
 }
 
@@ -199,6 +219,8 @@ void offer_channel_kernels(Device* device, Workers* workers) {
   offer(*device, *workers, affine);
   offer(*device, *workers, scale_by_ratio);
   offer(*device, *workers, sum);
+  offer(*device, *workers, leak);
+  offer(*device, *workers, slope_gradient);
   offer(*device, *workers, moments);
   offer(*device, *workers, gradient_sums);
   offer(*device, *workers, backward);

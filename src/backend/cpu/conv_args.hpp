@@ -1,7 +1,7 @@
 #pragma once
 
-#include "ops/channel.hpp"
-#include "ops/convolution.hpp"
+#include "backend/cpu/workers.hpp"
+#include "ops/fused_convolution.hpp"
 
 namespace caffe::cpu {
 
@@ -9,17 +9,25 @@ namespace caffe::cpu {
 /// image to write a target image. Kernels that serve both the forward and backward pass take this.
 struct ConvArgs {
   explicit ConvArgs(const ops::Convolve& op)
-      : geometry(op.geometry), source(op.x), weights(op.weights), bias(op.bias), target(op.y) {}
-  explicit ConvArgs(const ops::FusedConvolve& both) : ConvArgs(both.convolve) {
-    epilogue = &both.epilogue;
-  }
+      : geometry(op.geometry),
+        source(op.x),
+        weights(op.weights),
+        bias(op.bias),
+        target(op.y),
+        prologue(op.prologue),
+        packed(op.packed) {}
   explicit ConvArgs(const ops::ConvolveTransposed& op)
       : geometry(op.geometry),
         transposed(true),
         source(op.y),
         weights(op.weights),
         bias(op.bias),
-        target(op.x) {}
+        target(op.x),
+        packed(op.packed) {}
+  template <class Convolution>
+  explicit ConvArgs(const ops::Fused<Convolution>& both) : ConvArgs(both.convolve) {
+    tail = both.tail;
+  }
 
   ImageView source_view() const { return transposed ? geometry.y() : geometry.x(); }
   ImageView target_view() const { return transposed ? geometry.x() : geometry.y(); }
@@ -40,7 +48,41 @@ struct ConvArgs {
   const float* weights;
   const float* bias;
   float* target;
-  const ops::ChannelAffine* epilogue = nullptr;  ///< works in place on the target
+  ops::Prologue prologue;
+  PackedWeights* packed;
+  ops::ConvolutionTail tail;
 };
+
+/// The arguments of a weight gradient, with or without that of the bias.
+struct GradientArgs : ops::ConvolutionWeightGradient {
+  explicit GradientArgs(const ops::ConvolutionWeightGradient& op) : ConvolutionWeightGradient(op) {}
+  explicit GradientArgs(const ops::ConvolutionGradients& both)
+      : ConvolutionWeightGradient(both.weights), bias_gradient(both.bias.sums) {}
+
+  float* bias_gradient = nullptr;
+};
+
+/// Offers one kernel for each of `Ops`, all of which convert to its arguments.
+template <class... Ops, class Args>
+void offer_for(Device& device, Workers& workers, bool (*kernel)(const Args&, Workers&)) {
+  (device.prefer<Ops>([&workers, kernel](const Ops& op) {
+    const Args args(op);
+    workers.scratch().clear();
+    return args.geometry.layout == Layout::kChannelsLast && kernel(args, workers);
+  }),
+   ...);
+}
+
+/// Offers a channels-last kernel for the convolution and its transpose, each with any tail.
+inline void offer_convolution(Device& device, Workers& workers,
+                              bool (*kernel)(const ConvArgs&, Workers&)) {
+  offer_for<ops::Convolve, ops::ConvolveTransposed, ops::Fused<ops::Convolve>,
+            ops::Fused<ops::ConvolveTransposed>>(device, workers, kernel);
+}
+
+inline void offer_weight_gradient(Device& device, Workers& workers,
+                                  bool (*kernel)(const GradientArgs&, Workers&)) {
+  offer_for<ops::ConvolutionWeightGradient, ops::ConvolutionGradients>(device, workers, kernel);
+}
 
 }  // namespace caffe::cpu

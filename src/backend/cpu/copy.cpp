@@ -5,39 +5,52 @@
 #include <algorithm>
 
 #include "backend/cpu/kernels.hpp"
+#include "backend/cpu/transpose.hpp"
 
 namespace caffe::cpu {
 namespace {
 
 constexpr Index kFloatsPerTask = 16384;
 
+using Axis = ops::StridedCopy::Axis;
+
+void copy_block(const Axis& down, Index rows, const Axis& across, Index columns, const float* from,
+                float* to) {
+  if (across.from_stride == 1 && across.to_stride == 1) {
+    for (Index row = 0; row < rows; ++row)
+      std::copy_n(from + row * down.from_stride, columns, to + row * down.to_stride);
+  } else if (down.from_stride == 1 && across.to_stride == 1) {
+    transpose(columns, rows, rows_of(from, across.from_stride), rows_of(to, down.to_stride));
+  } else if (across.from_stride == 1 && down.to_stride == 1) {
+    transpose(rows, columns, rows_of(from, down.from_stride), rows_of(to, across.to_stride));
+  } else {
+    for (Index row = 0; row < rows; ++row, from += down.from_stride, to += down.to_stride) {
+      for (Index i = 0; i < columns; ++i) to[i * across.to_stride] = from[i * across.from_stride];
+    }
+  }
+}
+
 bool copy(const ops::StridedCopy& op, Workers& workers) {
-  using Axis = ops::StridedCopy::Axis;
   const Axis inner = op.axes[op.rank - 1];
   const Axis middle = op.rank > 1 ? op.axes[op.rank - 2] : Axis{1, 0, 0};
-  const Index grain = divide_up(kFloatsPerTask, inner.size);
-  const Index pieces = divide_up(middle.size, grain);
+  const Index width = min(inner.size, max<Index>(256, kFloatsPerTask / middle.size));
+  const Index height = round_up(divide_up(kFloatsPerTask, width), 4);
+  const Index across = divide_up(inner.size, width);
+  const Index pieces = divide_up(middle.size, height) * across;
   const Index planes = op.size() / (middle.size * inner.size);
 
   workers.for_each(planes * pieces, [&](Index task, int /*thread*/) {
-    const Index first = task % pieces * grain;
-    const float* from = op.from + first * middle.from_stride;
-    float* to = op.to + first * middle.to_stride;
+    const Index top = task % pieces / across * height;
+    const Index left = task % across * width;
+    const float* from = op.from + top * middle.from_stride + left * inner.from_stride;
+    float* to = op.to + top * middle.to_stride + left * inner.to_stride;
     Index plane = task / pieces;
     for (int a = op.rank - 3; a >= 0; plane /= op.axes[a--].size) {
       from += plane % op.axes[a].size * op.axes[a].from_stride;
       to += plane % op.axes[a].size * op.axes[a].to_stride;
     }
-    for (Index row = first; row < min(middle.size, first + grain); ++row) {
-      if (inner.from_stride == 1 && inner.to_stride == 1) {
-        std::copy_n(from, inner.size, to);
-      } else {
-        for (Index i = 0; i < inner.size; ++i)
-          to[i * inner.to_stride] = from[i * inner.from_stride];
-      }
-      from += middle.from_stride;
-      to += middle.to_stride;
-    }
+    copy_block(middle, min(height, middle.size - top), inner, min(width, inner.size - left), from,
+               to);
   });
   return true;
 }

@@ -1,17 +1,16 @@
 #include "backend/cpu/cpu_device.hpp"
 
 #include <hwy/highway.h>
-#include <omp.h>
+#include <oneapi/tbb/version.h>
 
 #include <chrono>
 #include <cstring>
 
-#include "backend/cpu/conv_args.hpp"
 #include "backend/cpu/gemm_microkernel.hpp"
 #include "backend/cpu/kernels.hpp"
 #include "backend/cpu/memory.hpp"
 #include "backend/cpu/microbenchmarks.hpp"
-#include "core/host_memory.hpp"
+#include "core/host_limits.hpp"
 #include "core/text.hpp"
 
 namespace caffe::cpu {
@@ -24,12 +23,18 @@ class CpuDevice final : public Device {
     if (kernels == Kernels::kReference) return;
 
     // Later kernels are asked first, so the list runs from general to special.
-    for (const auto& [family, install] : {std::pair("onednn", &install_onednn),
+    for (const auto& [family, install] : {std::pair("gemm", &install_matrix_product),
                                           {"direct", install_direct_convolution},
+                                          {"direct", install_direct_weight_gradient},
                                           {"winograd", install_winograd},
                                           {"winograd", install_winograd_weight_gradient},
                                           {"winograd", install_winograd_large_filter},
                                           {"depthwise", install_depthwise},
+                                          {"depthwise", install_depthwise_weight_gradient},
+                                          {"", install_nchw_convolution},
+                                          {"elementwise", install_elementwise},
+                                          {"lrn", install_lrn},
+                                          {"interpolation", install_interpolation},
                                           {"channel", install_channel_kernels},
                                           {"pooling", install_pooling},
                                           {"unpooling", install_unpooling},
@@ -41,6 +46,7 @@ class CpuDevice final : public Device {
       name_kernels(family);
       install(*this, workers_);
     }
+    name_kernels("onednn");  // a released name, which scripts may still avoid
   }
 
   std::string name() const override {
@@ -65,7 +71,7 @@ class CpuDevice final : public Device {
     return {{"device", "CPU"},
             {"instruction set", gemm_microkernel().instruction_set},
             {"threads", concat(workers_.threads())},
-            {"oneDNN", onednn_version()},
+            {"oneTBB", concat(TBB_VERSION_MAJOR, ".", TBB_VERSION_MINOR)},
             {"Highway", concat(HWY_MAJOR, ".", HWY_MINOR, ".", HWY_PATCH)}};
   }
   std::size_t workspace_bytes() const override { return workers_.scratch_bytes(); }
@@ -93,16 +99,7 @@ class CpuDevice final : public Device {
 
 }  // namespace
 
-int available_threads() {
-  // Read only once, because the oneDNN kernels later change this setting.
-  static const int threads = omp_get_max_threads();
-  return threads;
-}
-
-void release_threads() { omp_pause_resource_all(omp_pause_hard); }
-
 std::unique_ptr<Device> make_device(int threads, Kernels kernels) {
-  available_threads();
   return std::make_unique<CpuDevice>(threads, kernels);
 }
 

@@ -2,11 +2,13 @@
 // one element of a for each row of the tile, and multiplies every pair.
 #include "backend/cpu/gemm_microkernel.hpp"
 
+#include <bit>
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backend/cpu/gemm_microkernel.cpp"
 #include <hwy/foreach_target.h>
 
-#include "backend/cpu/vector-inl.hpp"
+#include "backend/cpu/stages-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace caffe::cpu::HWY_NAMESPACE {
@@ -15,74 +17,81 @@ namespace {
 // Six rows of sums, a row of the panel and a broadcast must fit in the 32 or 16 registers.
 constexpr int kPanelVectors = kLanes == 16 || HWY_ARCH_ARM_A64 ? 4 : 2;
 constexpr Index kPanelWidth = kPanelVectors * kLanes;
-// The depth is cut into blocks, so that a panel's block stays in the L1 cache for all rows.
-constexpr Index kDepthBlockFloats = 8192;
+// The depth is cut into blocks, so that a panel's block stays in the L1 cache for all rows. The
+// rows are cut into blocks too, so that their part of `a` stays in the L2 cache for all panels.
+constexpr Index kDepthBlockFloats = kLanes == 16 ? 8192 : 4096;
+constexpr Index kRowBlockFloats = 49152;
+
+// The product with one block of one panel, which meanwhile fetches the next such block.
+struct PanelProduct : GemmArgs {
+  std::uintptr_t ahead = 0;
+  Index ahead_step = 0;  // in bytes, for each step of the depth
+};
 
 template <int kRows, int kVectors, class Tag>
 struct Tile {
   static constexpr Index kStep = hn::MaxLanes(Tag{});
 
   /// Rows from `count` on are duplicates of the last row.
-  HWY_INLINE Tile(const GemmArgs& p, const Index* a_rows, Index count) {
+  HWY_INLINE Tile(const PanelProduct& p, const Index* a_rows, Index count, std::uintptr_t& ahead) {
     const float* a[kRows];
-#pragma GCC unroll 8
-    for (int r = 0; r < kRows; ++r) {
+    unrolled<kRows>([&](int r) CAFFE_INLINE {
       a[r] = hide_from_optimizer(p.a + a_rows[min<Index>(r, count - 1)]);
-#pragma GCC unroll 4
-      for (int v = 0; v < kVectors; ++v) sums[r][v] = hn::Zero(Tag{});
-    }
+    });
+    unrolled<kRows * kVectors>([&](int i) CAFFE_INLINE { sums[i] = hn::Zero(Tag{}); });
     const float* b = p.b.first;
     const Index b_stride = p.b.row_stride;
+    const Index ahead_step = p.ahead_step;
 #pragma GCC unroll 2
-    for (const Index *k = p.a_depths, *end = k + p.depth; k != end; ++k, b += b_stride) {
+    for (const Index *k = p.a_depths, *end = k + p.depth; k != end;
+         ++k, b += b_stride, ahead += ahead_step) {
+      // A narrow tile is short of loads as it is.
+      if (kVectors > 1) __builtin_prefetch(std::bit_cast<const void*>(ahead), 0, 2);
+      const Index offset = *k;
       hn::Vec<Tag> panel[kVectors];
-#pragma GCC unroll 4
-      for (int v = 0; v < kVectors; ++v) panel[v] = load(Tag{}, b + v * kStep);
-#pragma GCC unroll 8
-      for (int r = 0; r < kRows; ++r) {
-        const auto element = hn::Set(Tag{}, a[r][*k]);
-#pragma GCC unroll 4
-        for (int v = 0; v < kVectors; ++v) sums[r][v] = hn::MulAdd(element, panel[v], sums[r][v]);
-      }
+      unrolled<kVectors>([&](int v) CAFFE_INLINE { panel[v] = load(Tag{}, b + v * kStep); });
+      unrolled<kRows>([&](int r) CAFFE_INLINE {
+        const auto element = hn::Set(Tag{}, a[r][offset]);
+        unrolled<kVectors>(
+            [&](int v) CAFFE_INLINE { accumulate(sums[r * kVectors + v], element, panel[v]); });
+      });
     }
   }
 
-  template <bool kAccumulate>
-  HWY_INLINE void write(float* c, const Index* c_rows, Index count, Index columns) const {
-#pragma GCC unroll 8
-    for (int r = 0; r < kRows; ++r) {
-      if (r >= count) break;
-      float* row = c + c_rows[r];
-#pragma GCC unroll 4
-      for (int v = 0; v < kVectors; ++v) {
-        const auto sum =
-            kAccumulate ? hn::Add(sums[r][v], load(Tag{}, row + v * kStep)) : sums[r][v];
-        store(Tag{}, sum, row + v * kStep, v + 1 < kVectors ? kStep : columns - v * kStep);
-      }
-    }
+  HWY_INLINE void write(const PanelProduct& p, const Index* c_rows, Index count, Index columns) {
+    const auto place = [&, c = p.c](int i) CAFFE_INLINE {
+      return c + c_rows[min<Index>(i / kVectors, count - 1)] + i % kVectors * kStep;
+    };
+    if (p.accumulate)
+      unrolled<kRows * kVectors>(
+          [&](int i) CAFFE_INLINE { sums[i] = hn::Add(sums[i], load(Tag{}, place(i))); });
+    if (p.stages != nullptr) apply_stages<kVectors>(*p.stages, sums, p.first_channel, place);
+    unrolled<kRows * kVectors>([&](int i) CAFFE_INLINE {
+      const int v = i % kVectors;
+      if (i / kVectors < count)
+        store(Tag{}, sums[i], place(i), v + 1 < kVectors ? kStep : columns - v * kStep);
+    });
   }
 
-  hn::Vec<Tag> sums[kRows][kVectors];
+  hn::Vec<Tag> sums[kRows * kVectors];
 };
 
 // Out of line, so that its loop has the registers to itself. Whole tiles have no checks to make.
 template <int kRows, int kVectors, class Tag, bool kWhole>
-HWY_NOINLINE void multiply_tiles(const GemmArgs& p, Index begin, Index end) {
+HWY_NOINLINE void multiply_tiles(PanelProduct& p, Index begin, Index end) {
   const Index columns = kWhole ? kVectors * hn::MaxLanes(Tag{}) : p.columns;
+  std::uintptr_t ahead = p.ahead;
   for (Index row = begin; row < end; row += kRows) {
     const Index count = kWhole ? kRows : end - row;
     if (p.prefetcher != nullptr) p.prefetcher->step();
-    const Tile<kRows, kVectors, Tag> tile(p, p.a_rows + row, count);
-    if (p.accumulate) {
-      tile.template write<true>(p.c, p.c_rows + row, count, columns);
-    } else {
-      tile.template write<false>(p.c, p.c_rows + row, count, columns);
-    }
+    Tile<kRows, kVectors, Tag>(p, p.a_rows + row, count, ahead)
+        .write(p, p.c_rows + row, count, columns);
   }
+  p.ahead = ahead;
 }
 
 template <int kVectors, class Tag>
-void multiply_rows(const GemmArgs& p) {
+void multiply_rows(PanelProduct& p) {
   constexpr int kRows = kVectors == kPanelVectors ? 6 : 8;
   // Leftover rows go in tiles of four. Two of those are faster than tiles of six and two.
   Index rest = p.rows % kRows;
@@ -96,7 +105,7 @@ void multiply_rows(const GemmArgs& p) {
 }
 
 template <int kVectors = kPanelVectors>
-void multiply_panel(const GemmArgs& p) {
+void multiply_panel(PanelProduct& p) {
   if constexpr (kVectors > 1) {
     if (p.columns <= (kVectors - 1) * kLanes) return multiply_panel<kVectors - 1>(p);
   } else if constexpr (kLanes == 16) {
@@ -105,39 +114,74 @@ void multiply_panel(const GemmArgs& p) {
   multiply_rows<kVectors, Floats>(p);
 }
 
+// The size of equal blocks that cover `count`, as a multiple of `unit` near `limit`.
+Index block_size(Index count, Index limit, Index unit) {
+  return count <= limit ? count : round_up(divide_up(count, divide_up(count, limit)), unit);
+}
+
+// Multiplies `p.rows` rows of one group, for depths from k on. `next` is the block of b after them.
+void multiply_panels(const GemmArgs& whole, PanelProduct& p, const float* next) {
+  constexpr Index kRowBytes = kPanelWidth * sizeof(float);
+  const bool is_packed = whole.b.row_stride <= kPanelWidth;
+  const Index pace = min<Index>(kCacheLine, divide_up(kRowBytes, max<Index>(p.rows / 6, 1)));
+  for (Index left = whole.columns; left > 0; left -= kPanelWidth) {
+    const float* ahead = left > kPanelWidth ? p.b.first + p.b.panel_stride : next;
+    const bool fetches = is_packed && ahead != nullptr;
+    p.ahead = reinterpret_cast<std::uintptr_t>(fetches ? ahead : p.b.first);
+    p.ahead_step = fetches ? pace : 0;
+    p.columns = min(kPanelWidth, left);
+    multiply_panel(p);
+    p.b.first += p.b.panel_stride;
+    p.c += whole.c_panel_stride != 0 ? whole.c_panel_stride : kPanelWidth;
+    p.first_channel += kPanelWidth;
+  }
+}
+
 void multiply(const GemmArgs& whole) {
-  const Index width = min(kPanelWidth, round_up(whole.columns, kLanes));
-  const auto depth_blocks = max<Index>(1, divide_up(whole.depth * width, kDepthBlockFloats));
-  const Index depth_block = depth_blocks == 1 ? whole.depth : divide_up(whole.depth, depth_blocks);
-  GemmArgs p = whole;
+  const Index depth_block =
+      block_size(whole.depth,
+                 whole.columns > kPanelWidth / 2 ? kDepthBlockFloats / kPanelWidth
+                                                 : 2 * kDepthBlockFloats / kPanelWidth,
+                 2);
+  const Index row_block = whole.rows * depth_block <= kRowBlockFloats
+                              ? whole.rows
+                              : block_size(whole.rows, kRowBlockFloats / depth_block, 24);
+  PanelProduct p{whole};
   for (Index group = 0; group < whole.groups.count; ++group) {
-    const float* panel = whole.b.first + group * whole.groups.b;
+    const float* b = whole.b.first + group * whole.groups.b;
+    const float* next_group = group + 1 < whole.groups.count ? b + whole.groups.b : whole.next_b;
     p.a = whole.a + group * whole.groups.a;
-    for (Index column = 0; column < whole.columns;
-         column += kPanelWidth, panel += whole.b.panel_stride) {
-      p.columns = min(kPanelWidth, whole.columns - column);
-      p.c = whole.c + group * whole.groups.c + column;
+    for (Index row = 0; row < whole.rows; row += row_block) {
+      p.rows = min(row_block, whole.rows - row);
+      p.a_rows = whole.a_rows + row;
+      p.c_rows = whole.c_rows + row;
+      const float* next_rows = row + row_block < whole.rows ? b : next_group;
       Index k = 0;
       do {  // even with no depth, c is written
         p.depth = min(depth_block, whole.depth - k);
         p.a_depths = whole.a_depths + k;
-        p.b.first = panel + k * whole.b.row_stride;
+        p.b.first = b + k * whole.b.row_stride;
+        p.c = whole.c + group * whole.groups.c;
+        p.first_channel = whole.first_channel + group * whole.groups.c;
         p.accumulate = whole.accumulate || k > 0;
-        multiply_panel(p);
         k += depth_block;
+        p.stages = k >= whole.depth ? whole.stages : nullptr;
+        multiply_panels(whole, p, k < whole.depth ? b + k * whole.b.row_stride : next_rows);
       } while (k < whole.depth);
     }
   }
 }
 
-Panels pack(const float* matrix, Index rows, Index columns, float* buffer) {
-  const Panels panels{buffer, kPanelWidth, conflict_free_stride(rows * kPanelWidth)};
-  for (Index k = 0; k < rows; ++k) {
-    for (Index j = 0; j < columns; j += kLanes)
-      store(load(matrix + k * columns + j),
-            buffer + j / kPanelWidth * panels.panel_stride + k * kPanelWidth + j % kPanelWidth);
+void pack(const float* matrix, Index row_stride, Index rows, Index columns, float* buffer,
+          Index width, Index panel_stride) {
+  for (Index k = 0; k < rows; ++k, matrix += row_stride, buffer += width) {
+    float* to = buffer;
+    Index j = 0;
+    for (; j + kPanelWidth <= columns; j += kPanelWidth, to += panel_stride)
+      unrolled<kPanelVectors>(
+          [&](int v) CAFFE_INLINE { store(load(matrix + j + v * kLanes), to + v * kLanes); });
+    for (; j < columns; j += kLanes, to += kLanes) store(load(matrix + j), to);
   }
-  return panels;
 }
 
 void describe(GemmMicrokernel* kernel) {

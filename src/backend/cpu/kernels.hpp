@@ -7,12 +7,18 @@
 namespace caffe::cpu {
 
 void install_reference_kernels(Device& device, Workers& workers);
-void install_onednn(Device& device, Workers& workers);
+void install_matrix_product(Device& device, Workers& workers);
 void install_direct_convolution(Device& device, Workers& workers);
+void install_direct_weight_gradient(Device& device, Workers& workers);
 void install_winograd(Device& device, Workers& workers);
 void install_winograd_weight_gradient(Device& device, Workers& workers);
 void install_winograd_large_filter(Device& device, Workers& workers);
 void install_depthwise(Device& device, Workers& workers);
+void install_depthwise_weight_gradient(Device& device, Workers& workers);
+void install_nchw_convolution(Device& device, Workers& workers);
+void install_elementwise(Device& device, Workers& workers);
+void install_lrn(Device& device, Workers& workers);
+void install_interpolation(Device& device, Workers& workers);
 void install_channel_kernels(Device& device, Workers& workers);
 void install_pooling(Device& device, Workers& workers);
 void install_unpooling(Device& device, Workers& workers);
@@ -21,8 +27,6 @@ void install_softmax(Device& device, Workers& workers);
 void install_copy(Device& device, Workers& workers);
 void install_fake_quantize(Device& device, Workers& workers);
 void install_update(Device& device, Workers& workers);
-
-std::string onednn_version();
 
 /// Offers `kernel`, which declines a case by returning false. It starts with empty scratch memory.
 template <class Op>

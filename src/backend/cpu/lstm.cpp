@@ -10,9 +10,7 @@
 #define HWY_TARGET_INCLUDE "backend/cpu/lstm.cpp"
 #include <hwy/foreach_target.h>
 
-#include <hwy/contrib/math/math-inl.h>
-
-#include "backend/cpu/vector-inl.hpp"
+#include "backend/cpu/math-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace caffe::cpu::HWY_NAMESPACE {
@@ -21,10 +19,6 @@ namespace {
 // Weights up to this size stay in every core's own cache.
 constexpr Index kCachedWeights = Index{1} << 16;
 
-HWY_INLINE Vector sigmoid(Vector x) {
-  const Vector power = hn::Exp(kFloats, hn::Min(hn::Neg(x), splat(80)));
-  return hn::IfThenElse(hn::IsNaN(x), x, hn::Div(splat(1), hn::Add(splat(1), power)));
-}
 HWY_INLINE Vector tanh(Vector x) { return hn::MulSub(splat(2), sigmoid(hn::Add(x, x)), splat(1)); }
 HWY_INLINE Vector sigmoid_derivative(Vector y) { return hn::NegMulAdd(y, y, y); }
 HWY_INLINE Vector tanh_derivative(Vector y) { return hn::NegMulAdd(y, y, splat(1)); }

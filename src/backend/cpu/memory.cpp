@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "core/error.hpp"
-#include "core/host_memory.hpp"
+#include "core/host_limits.hpp"
 
 namespace caffe::cpu {
 namespace {
@@ -32,12 +32,12 @@ void* Scratch::take_bytes(std::size_t bytes) {
   const std::size_t start = used_;
   used_ += (bytes + kCacheLine - 1) / kCacheLine * kCacheLine;
   if (used_ <= capacity_) return static_cast<std::byte*>(block_.get()) + start;
-  return overflow_.emplace_back(allocate_aligned(bytes)).get();
+  return kept_.emplace_back(allocate_aligned(bytes)).get();
 }
 
 void Scratch::clear() {
+  kept_.clear();
   if (used_ > capacity_) {
-    overflow_.clear();
     block_.reset();
     capacity_ = 0;
     const std::size_t needed = std::exchange(used_, 0);

@@ -19,6 +19,9 @@ constexpr Index conflict_free_stride(Index floats) {
   return (divide_up(floats, kCacheLineFloats) | 1) * kCacheLineFloats;
 }
 
+/// Whether so many floats are likely to be in some cache still, so that prefetching would not pay.
+constexpr bool fits_in_cache(Index floats) { return floats <= Index{1} << 20; }
+
 /// Aligned memory with kCacheLine spare bytes at its end. Kernels rely on that: they load whole
 /// vectors at the end of any array, and mask only their stores.
 Buffer allocate_aligned(std::size_t bytes);
@@ -39,6 +42,9 @@ class Scratch {
     return table;
   }
 
+  /// Holds on to other memory until `clear`.
+  void keep(Buffer buffer) { kept_.push_back(std::move(buffer)); }
+
   std::size_t capacity() const { return capacity_; }
 
   /// Invalidates every array that has been taken.
@@ -50,7 +56,7 @@ class Scratch {
   Buffer block_;
   std::size_t capacity_ = 0;
   std::size_t used_ = 0;
-  std::vector<Buffer> overflow_;
+  std::vector<Buffer> kept_;
 };
 
 /// Arrays of equal size, one for each thread or partition, aligned to avoid false sharing.

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include "backend/cpu/memory.hpp"
 
 namespace caffe::cpu {
@@ -12,34 +14,43 @@ class Prefetcher {
   /// A tensor that the tasks divide evenly. Each also reads `lead` floats beyond its own part.
   struct Stream {
     const float* first;
-    Index floats, lead;
+    Index floats, lead = 0;
   };
 
-  Prefetcher(const Stream& a, const Stream& b, Index task, Index tasks, Index steps)
-      : cursors_{{a, task, tasks, steps}, {b, task, tasks, steps}} {}
+  /// `steps` is about how often `step` will be called.
+  explicit Prefetcher(Index steps) : steps_(max<Index>(steps, 1)) {}
+
+  /// Adds floats [begin, end) of a tensor, which may be null.
+  void add(const float* tensor, Index begin, Index end) {
+    if (tensor == nullptr || begin >= end) return;
+    cursors_.at(count_++) = {tensor + begin, end - begin,
+                             round_up(divide_up(end - begin, steps_), kCacheLineFloats)};
+  }
+  /// Adds the part of a stream that belongs to the task after `task`.
+  void add(const Stream& s, Index task, Index tasks) {
+    add(s.first, s.lead + s.floats * (task + 1) / tasks,
+        min(s.floats, s.lead + s.floats * (task + 2) / tasks));
+  }
 
   void step() {
-    for (Cursor& cursor : cursors_) {
-      const Index end = min(cursor.end, cursor.next + cursor.pace);
-      for (Index i = cursor.next; i < end; i += kCacheLineFloats)
-        __builtin_prefetch(cursor.first + i, 0, 2);
-      cursor.next = end;
+    for (Cursor& cursor : std::span(cursors_).first(count_)) {
+      const Index floats = min(cursor.left, cursor.pace);
+      for (Index i = 0; i < floats; i += kCacheLineFloats)
+        __builtin_prefetch(cursor.next + i, 0, 2);
+      cursor.next += floats;
+      cursor.left -= floats;
     }
   }
 
  private:
   struct Cursor {
-    Cursor(const Stream& s, Index task, Index tasks, Index steps)
-        : first(s.first),
-          next(s.lead + s.floats * (task + 1) / tasks),
-          end(min(s.floats, s.lead + s.floats * (task + 2) / tasks)),
-          pace(round_up(divide_up(s.floats, tasks * max<Index>(steps, 1)), kCacheLineFloats)) {}
-
-    const float* first;
-    Index next, end, pace;
+    const float* next;
+    Index left, pace;
   };
 
-  Cursor cursors_[2];
+  Index steps_;
+  std::array<Cursor, 6> cursors_;
+  std::size_t count_ = 0;
 };
 
 /// The stream for an image whose tasks each read `rows_beyond` rows beyond their own.

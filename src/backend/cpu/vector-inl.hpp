@@ -9,9 +9,12 @@
 
 #include <hwy/highway.h>
 
-#include <cstring>
+#include <type_traits>
 
 #include "core/host_device.hpp"
+
+// For a lambda in an innermost loop.
+#define CAFFE_INLINE __attribute__((always_inline))
 
 HWY_BEFORE_NAMESPACE();
 namespace caffe::cpu::HWY_NAMESPACE {
@@ -20,7 +23,9 @@ namespace hn = hwy::HWY_NAMESPACE;
 
 using Floats = hn::ScalableTag<float>;
 using Vector = hn::Vec<Floats>;
+using Integers = hn::RebindToSigned<Floats>;
 constexpr Floats kFloats;
+constexpr Integers kIntegers;
 constexpr Index kLanes = hn::MaxLanes(kFloats);
 
 #ifdef __SANITIZE_ADDRESS__
@@ -44,21 +49,37 @@ HWY_INLINE hn::Vec<Tag> load(Tag tag, const hn::TFromD<Tag>* from) {
 }
 
 HWY_INLINE Vector load(const float* from) { return load(kFloats, from); }
+
+// A processor's own prefetching stops at the end of each page, so ask for the next one.
+HWY_INLINE void prefetch_next_page(const float* at) { __builtin_prefetch(at + 1024, 0, 2); }
+/// A load from an array that is read in order.
+HWY_INLINE Vector stream(const float* from) {
+  prefetch_next_page(from);
+  return load(from);
+}
+
 HWY_INLINE Vector splat(float value) { return hn::Set(kFloats, value); }
 
 /// Stores the first `count` lanes, or all of them, and touches nothing beyond.
 template <class Tag>
 HWY_INLINE void store(Tag tag, hn::Vec<Tag> value, hn::TFromD<Tag>* to, Index count) {
-  if (HWY_LIKELY(count >= static_cast<Index>(hn::MaxLanes(tag)))) {
-    hn::StoreU(value, tag, to);
-    return;
-  }
-#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+  constexpr auto kAll = static_cast<Index>(hn::MaxLanes(Tag{}));
+  if (HWY_LIKELY(count >= kAll)) return hn::StoreU(value, tag, to);
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
   hn::BlendedStore(value, hn::FirstN(tag, count), tag, to);
-#else  // where BlendedStore rewrites the other lanes, which another thread may own
-  hn::TFromD<Tag> lanes[kLanes];
-  hn::StoreU(value, tag, lanes);
-  std::memcpy(to, lanes, count * sizeof(*to));
+#elif HWY_TARGET != HWY_SCALAR
+  // By halves: AVX2's masked store is very slow on AMD, and other sets have none.
+  if constexpr (kAll > 1) {
+    constexpr hn::Half<Tag> kHalf;
+    auto rest = hn::LowerHalf(kHalf, value);
+    if (count >= kAll / 2) {
+      hn::StoreU(rest, kHalf, to);
+      rest = hn::UpperHalf(kHalf, value);
+      to += kAll / 2;
+      count -= kAll / 2;
+    }
+    store(kHalf, rest, to, count);
+  }
 #endif
 }
 
@@ -66,8 +87,50 @@ HWY_INLINE void store(Vector value, float* to, Index count = kLanes) {
   store(kFloats, value, to, count);
 }
 
-HWY_INLINE Vector leak_unless_positive(Vector sign, Vector value, float slope) {
-  return hn::IfThenElse(hn::Gt(sign, splat(0)), value, hn::Mul(value, splat(slope)));
+template <class V>
+HWY_INLINE V leak_unless_positive(V sign, V value, float slope) {
+  constexpr hn::DFromV<V> kTag;
+  return hn::IfThenElse(hn::Gt(sign, hn::Zero(kTag)), value, hn::Mul(value, hn::Set(kTag, slope)));
+}
+
+/// `challenger` where it is greater, and otherwise `holder`, also if either is NaN.
+template <class V>
+HWY_INLINE V greater(V challenger, V holder) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_SSE4
+  return hn::Max(challenger, holder);
+#else
+  return hn::IfThenElse(hn::Gt(challenger, holder), challenger, holder);
+#endif
+}
+
+/// Calls `body(i)` for i in [0, kCount), unrolled so that arrays of vectors stay in registers.
+template <int kCount, class Body>
+HWY_INLINE void unrolled(const Body& body) {
+#pragma GCC unroll 32
+  for (int i = 0; i < kCount; ++i) body(i);
+}
+
+/// A leaky ReLU on each vector, which passes NaNs on.
+template <class V, int kCount>
+HWY_INLINE void rectify(V (&values)[kCount], float slope) {
+  if (slope == 0) {
+    unrolled<kCount>(
+        [&](int i) CAFFE_INLINE { values[i] = greater(hn::Zero(hn::DFromV<V>()), values[i]); });
+  } else if (slope != 1) {
+    unrolled<kCount>(
+        [&](int i) CAFFE_INLINE { values[i] = leak_unless_positive(values[i], values[i], slope); });
+  }
+}
+
+template <int kValue>
+using Constant = std::integral_constant<int, kValue>;
+
+/// Calls `visit(Constant<size>, first)` for blocks that cover [first, end). Their size is kLargest,
+/// and is halved for what is left over.
+template <int kLargest, class Visit>
+HWY_INLINE void for_blocks(Index first, Index end, const Visit& visit) {
+  for (; first + kLargest <= end; first += kLargest) visit(Constant<kLargest>(), first);
+  if constexpr (kLargest > 1) for_blocks<(kLargest + 1) / 2>(first, end, visit);
 }
 
 /// Calls `body(i, j, lanes)` for the vectors of [begin, end), where j counts within a period.
@@ -86,6 +149,19 @@ template <class T>
 HWY_INLINE T hide_from_optimizer(T value) {
   asm("" : "+r"(value));
   return value;
+}
+
+/// sum += a b, in the register of `sum`. Given the choice among x86's three forms of the
+/// instruction, GCC shuffles a tile's sums between registers until some spill, at half the speed.
+template <class V>
+HWY_INLINE void accumulate(V& sum, V a, V b) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2 && !defined(__clang__)
+  auto raw = sum.raw;
+  asm volatile("vfmadd231ps %2, %1, %0" : "+v"(raw) : "v"(a.raw), "v"(b.raw));
+  sum.raw = raw;
+#else
+  sum = hn::MulAdd(a, b, sum);
+#endif
 }
 
 }  // namespace caffe::cpu::HWY_NAMESPACE

@@ -1,6 +1,8 @@
 #include "backend/cpu/workers.hpp"
 
-#include <omp.h>
+#include <oneapi/tbb/info.h>
+#include <oneapi/tbb/parallel_for.h>
+#include <oneapi/tbb/task_arena.h>
 
 #include <atomic>
 
@@ -28,26 +30,44 @@ class FlushDenormals {
 
 }  // namespace
 
+struct Workers::Pool {
+  // The tasks of one thread that nobody has claimed yet.
+  struct alignas(kCacheLine) Share {
+    std::atomic<Index> next;
+    Index end;
+  };
+
+  explicit Pool(int threads)
+      : arena(min(threads, tbb::info::default_concurrency())), shares(arena.max_concurrency()) {}
+
+  tbb::task_arena arena;
+  std::vector<Share> shares;
+};
+
+Workers::Workers(int threads) : threads_(threads), pool_(std::make_unique<Pool>(threads)) {}
+Workers::~Workers() = default;
+
 void Workers::run(Index count, const std::function<void(Index, int)>& task) const {
   if (count <= 1 || threads_ == 1) {
     [[maybe_unused]] const FlushDenormals flush;
     for (Index i = 0; i < count; ++i) task(i, 0);
     return;
   }
-  // Threads claim long runs of tasks first, which suits the hardware prefetchers, and short runs at
-  // the end, so that they finish together. OpenMP's guided mode gives the first thread 1/n of all
-  // tasks at once, and the others would wait if that thread ran slowly.
-  std::atomic<Index> next = 0;
-#pragma omp parallel num_threads(threads_) default(none) shared(count, task, next)
-  {
-    [[maybe_unused]] const FlushDenormals flush;
-    const int thread = omp_get_thread_num();
-    for (Index first = next; first < count; first = next) {
-      const Index end = first + divide_up(count - first, 3 * Index{threads_});
-      if (!next.compare_exchange_weak(first, end)) continue;
-      for (Index i = first; i < end; ++i) task(i, thread);
-    }
+  std::vector<Pool::Share>& shares = pool_->shares;
+  const auto threads = static_cast<int>(shares.size());
+  for (int i = 0; i < threads; ++i) {
+    shares[i].next.store(count * i / threads, std::memory_order_relaxed);
+    shares[i].end = count * (i + 1) / threads;
   }
+  const auto work = [&](int /*any*/) {
+    [[maybe_unused]] const FlushDenormals flush;
+    const int thread = tbb::this_task_arena::current_thread_index();
+    for (int other = 0; other < threads; ++other) {
+      Pool::Share& share = shares[(thread + other) % threads];
+      for (Index i = share.next++; i < share.end; i = share.next++) task(i, thread);
+    }
+  };
+  pool_->arena.execute([&] { tbb::parallel_for(0, threads, work, tbb::simple_partitioner()); });
 }
 
 }  // namespace caffe::cpu

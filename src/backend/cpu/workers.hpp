@@ -10,13 +10,17 @@ namespace caffe::cpu {
 /// result must not depend on the thread: partial sums belong to tasks, and are added in order.
 class Workers {
  public:
-  explicit Workers(int threads) : threads_(threads) {}
+  explicit Workers(int threads);
+  Workers(const Workers&) = delete;
+  Workers& operator=(const Workers&) = delete;
+  ~Workers();
 
   int threads() const { return threads_; }
   Scratch& scratch() { return scratch_; }
   std::size_t scratch_bytes() const { return scratch_.capacity(); }
 
-  /// Calls `task(i, thread)` for i in [0, count), with denormal numbers flushed to zero.
+  /// Calls `task(i, thread)` for i in [0, count), with denormal numbers flushed to zero. Each
+  /// thread starts on the same share of every loop, whose data the last loop has left in its cache.
   template <class Task>
   void for_each(Index count, const Task& task) const {
     run(count, std::cref(task));
@@ -27,6 +31,11 @@ class Workers {
   void for_ranges(Index count, Index grain, const Task& task) const {
     for_each(divide_up(count, grain),
              [&](Index i, int /*thread*/) { task(i * grain, min(count, (i + 1) * grain)); });
+  }
+
+  /// The size, at most `limit`, of equal pieces of `count` that the threads can share evenly.
+  Index even_grain(Index count, Index limit) const {
+    return divide_up(count, round_up(divide_up(count, max<Index>(limit, 1)), threads_));
   }
 
   /// The number of partitions for `count` pieces, when each partition needs a large partial sum.
@@ -45,9 +54,12 @@ class Workers {
   }
 
  private:
+  struct Pool;
+
   void run(Index count, const std::function<void(Index, int)>& task) const;
 
   int threads_;
+  std::unique_ptr<Pool> pool_;
   Scratch scratch_;
 };
 

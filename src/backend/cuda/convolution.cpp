@@ -36,13 +36,15 @@ Convolutions::Convolutions(Device& device, Queue& queue, const GpuOptions& optio
       handle_(make<decltype(handle_)>("starting", cudnnCreate)) {
   check(cudnnSetStream(handle_.get(), context_.stream()), "starting");
   device.prefer<ops::Convolve>([this](const ops::Convolve& op) {
-    return enqueue({op.geometry, CudnnPass::kForward, op.x, op.weights, op.y, op.bias});
+    return op.prologue.empty() &&
+           enqueue({op.geometry, CudnnPass::kForward, op.x, op.weights, op.y, op.bias});
   });
   device.prefer<ops::ConvolveTransposed>([this](const ops::ConvolveTransposed& op) {
     return enqueue({op.geometry, CudnnPass::kBackwardData, op.x, op.weights, op.y, op.bias});
   });
   device.prefer<ops::ConvolutionWeightGradient>([this](const ops::ConvolutionWeightGradient& op) {
-    return enqueue({op.geometry, CudnnPass::kBackwardFilter, op.x, op.gradient, op.dy, nullptr});
+    return op.prologue.empty() &&
+           enqueue({op.geometry, CudnnPass::kBackwardFilter, op.x, op.gradient, op.dy, nullptr});
   });
   device.name_kernels("depthwise");  // so that it can be avoided
 }

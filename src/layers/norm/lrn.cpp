@@ -57,7 +57,7 @@ class LrnLayer final : public Layer, public OnnxExportable {
             alpha_ / std::pow(static_cast<float>(side_), across_ ? 1.0F : 2.0F),
             beta_,
             x.data(),
-            call.saved[0].data(),
+            call.has_backward ? call.saved[0].data() : nullptr,
             call.tops[0].data()};
   }
 

@@ -18,8 +18,13 @@ std::vector<TensorType> NormalizingLayer::saved(Shapes bottoms) const {
 
 void NormalizingLayer::measure_batch(const Call& call, const NormalizationRows& rows) const {
   const Tensor& x = call.bottoms[0];
-  call.device.run(ops::ChannelMoments{
-      .view = view(x), .x = x.data(), .mean = rows.center, .variance = rows.variance});
+  if (takes_moments_) {  // the variance is the next row on both sides
+    call.device.run(ops::WeightedSum{
+        .count = 2 * rows.channels, .a = call.bottoms.back().data(), .y = rows.center});
+  } else {
+    call.device.run(ops::ChannelMoments{
+        .view = view(x), .x = x.data(), .mean = rows.center, .variance = rows.variance});
+  }
   Collective* all = ranks(call);
   if (all == nullptr) return;
   const ops::MomentSums sums{.count = rows.channels,
@@ -31,8 +36,7 @@ void NormalizingLayer::measure_batch(const Call& call, const NormalizationRows& 
   call.device.run(ops::UnpackMoments{sums});
 }
 
-void NormalizingLayer::forward(const Call& call) {
-  const Tensor& x = call.bottoms[0];
+void NormalizingLayer::prepare(const Call& call) const {
   const NormalizationRows rows(call.saved[0]);
   ops::NormalizingFactors factors = form_.factors(call.params, rows);
   if (form_.uses_batch) {
@@ -42,12 +46,26 @@ void NormalizingLayer::forward(const Call& call) {
     factors.weight = nullptr;
   }
   call.device.run(factors);
-  call.device.run(ops::ChannelAffine{.view = view(x),
-                                     .x = x.data(),
-                                     .affine = form_.affine(call.params, rows),
-                                     .y = call.tops[0].data(),
-                                     .slope = slope(),
-                                     .residual = data_or_null(call.bottoms, 1)});
+}
+
+ops::Prologue NormalizingLayer::prologue(const Call& call) const {
+  return {form_.affine(call.params, NormalizationRows(call.saved[0])),
+          stages_.relu_slope.value_or(1)};
+}
+
+void NormalizingLayer::forward(const Call& call) {
+  prepare(call);
+  const Tensor& x = call.bottoms[0];
+  const auto [affine, slope] = prologue(call);
+  call.device.run(
+      ops::ChannelAffine{.view = view(x),
+                         .x = x.data(),
+                         .affine = affine,
+                         .y = call.tops[0].data(),
+                         .slope = slope,
+                         .residual = stages_.residual ? call.bottoms[1].data() : nullptr,
+                         .sum_slope = stages_.sum_relu_slope.value_or(1)});
+  const NormalizationRows rows(call.saved[0]);
   for (std::size_t top = 1; top < call.tops.size(); ++top) {
     const Tensor& to = call.tops[top];
     call.device.run(ops::WeightedSum{
@@ -74,16 +92,27 @@ void NormalizingLayer::update_statistics(const Call& call) {
   if (running.weight != nullptr) call.device.run(ops::UpdateStatisticsWeight{running});
 }
 
+ops::NormalizedGradientSums NormalizingLayer::gradient_sums(const Call& call) const {
+  const NormalizationRows rows(call.saved[0]);
+  const auto [affine, slope] = prologue(call);
+  return {.view = view(call.bottoms[0]),
+          .gradient = {.x = call.bottoms[0].data(),
+                       .dy = call.top_gradients[0].data(),
+                       .affine = affine,
+                       .slope = slope,
+                       .inverse_deviation = rows.inverse_deviation},
+          .dbeta = rows.dbeta,
+          .dgamma = rows.dgamma};
+}
+
 void NormalizingLayer::backward(const Call& call) {
+  call.device.run(gradient_sums(call));
+  backward_from_sums(call);
+}
+
+void NormalizingLayer::backward_from_sums(const Call& call) const {
   const AxisView v = view(call.bottoms[0]);
   const NormalizationRows rows(call.saved[0]);
-  const ops::NormalizedGradient gradient{.x = call.bottoms[0].data(),
-                                         .dy = call.top_gradients[0].data(),
-                                         .affine = form_.affine(call.params, rows),
-                                         .slope = slope(),
-                                         .inverse_deviation = rows.inverse_deviation};
-  call.device.run(ops::NormalizedGradientSums{
-      .view = v, .gradient = gradient, .dbeta = rows.dbeta, .dgamma = rows.dgamma});
   call.device.run(ops::BatchNormParameterGradients{
       .count = v.size,
       .dbeta = rows.dbeta,
@@ -101,20 +130,30 @@ void NormalizingLayer::backward(const Call& call) {
   }
   const float weight = form_.uses_batch ? 1 / static_cast<float>(v.positions()) : 0;
   call.device.run(ops::BatchNormBackward{.view = v,
-                                         .gradient = gradient,
+                                         .gradient = gradient_sums(call).gradient,
                                          .dbeta = rows.dbeta,
                                          .dgamma = rows.dgamma,
                                          .weight = weight,
-                                         .dx = dx});
+                                         .dx = dx,
+                                         .tail = call.gradient_tail(0)});
 }
 
 LayerPointer NormalizingLayer::fuse(const Epilogue& next, Shapes /*bottoms*/,
-                                    bool /*needs_gradient*/) const {
+                                    bool needs_gradient) const {
   const std::optional<Epilogue> stages = stages_.then(next);
-  if (!stages) return nullptr;
+  // With a negative slope, a result no longer tells on which side of zero its input was.
+  if (!stages || (needs_gradient && stages->sum_relu_slope.value_or(0) < 0)) return nullptr;
   const auto fused = std::make_shared<NormalizingLayer>(form_, Arity{});
   fused->stages_ = *stages;
+  fused->traits_.final_relu = stages->sum_relu_slope;
   return fused;
+}
+
+LayerPointer NormalizingLayer::taking_moments() const {
+  if (!form_.uses_batch) return nullptr;
+  const auto taking = std::make_shared<NormalizingLayer>(*this);
+  taking->takes_moments_ = true;
+  return taking;
 }
 
 ChannelMap NormalizingLayer::normalization_map(const std::vector<Array>& blobs) const {

@@ -5,15 +5,16 @@
 
 namespace caffe {
 
-/// The work of BatchNorm and BN, with the batch's own statistics or the running ones. It can fuse a
-/// Scale, then a ReLU, then a residual sum, in both the forward and the backward pass.
+/// The work of BatchNorm and BN, with the batch's own statistics or the running ones. It can fuse
+/// any epilogue, in both the forward and the backward pass, and be a convolution's prologue.
 class NormalizingLayer : public Layer, public Fusable, public KeepsStatistics {
  public:
   NormalizingLayer(const Normalization& form, Arity tops)
       : Layer({.tops = tops,
                .in_place = true,
                .needs_other_ranks = form.uses_batch && form.synchronized,
-               .cancels_channel_bias = form.uses_batch}),
+               .cancels_channel_bias = form.uses_batch,
+               .finishes_gradients = true}),
         form_(form),
         stages_{.normalization = form, .scale = form.has_affine} {}
 
@@ -30,14 +31,30 @@ class NormalizingLayer : public Layer, public Fusable, public KeepsStatistics {
     return LayoutUse::kPrefersChannelsLast;
   }
   BackwardReads backward_reads(const std::vector<bool>& /*learned*/) const override {
-    return {.bottoms = true, .top_gradients = 1};
+    return {.bottoms = true, .labels = true, .top_gradients = 1};
   }
-  bool has_identity_gradient(std::size_t bottom) const override { return bottom == 1; }
+  bool has_identity_gradient(std::size_t bottom) const override {
+    return stages_.residual && bottom == 1;
+  }
+  Role role(std::size_t bottom) const override {
+    return bottom == 0 || has_identity_gradient(bottom) ? Role::kData : Role::kStatistics;
+  }
 
   std::optional<Epilogue> as_epilogue(Shapes /*bottoms*/) const override {
     return form_.uses_batch ? std::nullopt : std::optional(stages_);
   }
   LayerPointer fuse(const Epilogue& next, Shapes bottoms, bool needs_gradient) const override;
+  LayerPointer taking_moments() const override;
+
+  // ---- The two passes in parts, for a layer that has this one as its prologue
+
+  bool can_be_prologue() const { return !stages_.residual; }
+  /// The forward pass, up to where it would apply `prologue`.
+  void prepare(const Call& call) const;
+  ops::Prologue prologue(const Call& call) const;
+  /// The backward pass is this operation, and then `backward_from_sums`.
+  ops::NormalizedGradientSums gradient_sums(const Call& call) const;
+  void backward_from_sums(const Call& call) const;
 
  protected:
   static constexpr std::size_t kNone = Normalization::kNone;
@@ -52,7 +69,6 @@ class NormalizingLayer : public Layer, public Fusable, public KeepsStatistics {
   static AxisView view(const TensorType& x) {
     return x.shape.rank() > 1 ? x.around(1) : AxisView{x.count(), 1, 1};
   }
-  float slope() const { return stages_.relu_slope.value_or(1); }
   Collective* ranks(const Call& call) const {
     return traits().needs_other_ranks ? call.ranks : nullptr;
   }
@@ -60,6 +76,7 @@ class NormalizingLayer : public Layer, public Fusable, public KeepsStatistics {
 
   Normalization form_;
   Epilogue stages_;  // its own, and those of the layers fused into it
+  bool takes_moments_ = false;
 };
 
 }  // namespace caffe

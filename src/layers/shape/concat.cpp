@@ -28,10 +28,18 @@ class ConcatLayer final : public Layer, public OnnxExportable {
   }
 
   void backward(const Call& call) override {
-    ops::for_parts(call.bottom_gradients, call.top_gradients[0], axis_.in(call.tops[0].shape),
-                   [&](const Tensor& dx, const ops::Corner& dy) {
-                     if (dx) call.device.run(ops::copy_box(dx.shape, dy, {dx}));
-                   });
+    const Tensor& dy = call.top_gradients[0];
+    const int axis = axis_.in(dy.shape);
+    const AxisView whole = dy.around(axis);
+    const float* from = dy.data();
+    for (std::size_t i = 0; i < call.bottoms.size(); ++i) {
+      const Index width = call.bottoms[i].shape[axis] * whole.inner;
+      if (float* dx = call.bottom_gradients[i].data()) {
+        call.device.run(ops::FinishGradient{whole.outer, width, whole.size * whole.inner, from,
+                                            call.gradient_tail(i), dx});
+      }
+      from += width;
+    }
   }
 
   LayoutUse layout_use(Shapes /*bottoms*/) const override { return LayoutUse::kEither; }
@@ -42,7 +50,7 @@ class ConcatLayer final : public Layer, public OnnxExportable {
 
  private:
   explicit ConcatLayer(const Settings& settings)
-      : Layer({.bottoms = {1, Arity::kAny}}),
+      : Layer({.bottoms = {1, Arity::kAny}, .finishes_gradients = true}),
         axis_(settings, settings.has("concat_dim") ? "concat_dim" : "axis") {
     if (settings.has("concat_dim") && settings.has("axis")) {
       settings.location("concat_dim").fail("give axis or concat_dim, but not both");

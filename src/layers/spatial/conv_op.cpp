@@ -4,6 +4,14 @@
 #include "ops/matrix.hpp"
 
 namespace caffe {
+namespace {
+
+template <class Convolution>
+void run_with_tail(Device& device, const Convolution& op, const ops::ConvolutionTail& tail) {
+  tail.empty() ? device.run(op) : device.run(ops::Fused<Convolution>{.convolve = op, .tail = tail});
+}
+
+}  // namespace
 
 ConvOp::ConvOp(const ops::Im2colGeometry& x, Index outputs, Index groups, Layout layout,
                bool own_kernels)
@@ -36,9 +44,12 @@ void ConvOp::regroup(const Call& call, const float* from, float* to, bool to_pro
                                    .to = to});
 }
 
-void ConvOp::convolve(const Call& call, const float* x, const float* weights, const float* bias,
-                      float* y) const {
-  if (!uses_im2col()) return call.device.run(operation(x, weights, bias, y));
+void ConvOp::convolve(const Call& call, const float* x, const Filter& filter, float* y,
+                      const ops::ConvolutionTail& tail, const ops::Prologue& prologue) const {
+  const auto [weights, bias, packed] = filter;
+  if (!uses_im2col())
+    return run_with_tail(call.device, ops::Convolve{images_, x, weights, bias, y, prologue, packed},
+                         tail);
   float* matrix = call.saved[0].data();
   float* product = call.saved[1].data();
   call.device.run(ops::Im2col{.shape = x_, .x = x, .matrix = matrix});
@@ -57,13 +68,15 @@ void ConvOp::convolve(const Call& call, const float* x, const float* weights, co
                                        .x = y,
                                        .affine = {.shift = bias},
                                        .y = y});
+  tail.run(call.device);
 }
 
-void ConvOp::convolve_transposed(const Call& call, const float* y, const float* weights,
-                                 const float* bias, float* x) const {
+void ConvOp::convolve_transposed(const Call& call, const float* y, const Filter& filter, float* x,
+                                 const ops::ConvolutionTail& tail) const {
+  const auto [weights, bias, packed] = filter;
   if (!uses_im2col())
-    return call.device.run(ops::ConvolveTransposed{
-        .geometry = images_, .y = y, .weights = weights, .bias = bias, .x = x});
+    return run_with_tail(call.device, ops::ConvolveTransposed{images_, y, weights, bias, x, packed},
+                         tail);
   float* matrix = call.saved[0].data();
   float* product = call.saved[1].data();
   regroup(call, y, product, true);
@@ -80,13 +93,19 @@ void ConvOp::convolve_transposed(const Call& call, const float* y, const float* 
   if (bias != nullptr)
     call.device.run(ops::ChannelAffine{
         .view = {x_.images, x_.channels, x_.cells()}, .x = x, .affine = {.shift = bias}, .y = x});
+  tail.run(call.device);
 }
 
-void ConvOp::add_weight_gradient(const Call& call, const float* x, const float* dy,
-                                 float* gradient) const {
-  if (!uses_im2col())
-    return call.device.run(ops::ConvolutionWeightGradient{
-        .geometry = images_, .x = x, .dy = dy, .gradient = gradient});
+void ConvOp::add_weight_gradient(const Call& call, const float* x, const float* dy, float* gradient,
+                                 const std::optional<ops::ChannelSum>& bias,
+                                 const ops::Prologue& prologue) const {
+  if (!uses_im2col()) {
+    const ops::ConvolutionWeightGradient op{
+        .geometry = images_, .x = x, .dy = dy, .gradient = gradient, .prologue = prologue};
+    return bias ? call.device.run(ops::ConvolutionGradients{.weights = op, .bias = *bias})
+                : call.device.run(op);
+  }
+  if (bias) call.device.run(*bias);
   float* matrix = call.saved[0].data();
   float* product = call.saved[1].data();
   call.device.run(ops::Im2col{.shape = x_, .x = x, .matrix = matrix});

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "layers/interfaces.hpp"
-#include "ops/convolution.hpp"
+#include "ops/fused_convolution.hpp"
 #include "ops/im2col.hpp"
 
 namespace caffe {
@@ -16,17 +16,22 @@ class ConvOp {
   /// The saved tensors that a call must provide.
   std::vector<TensorType> workspace() const;
 
-  /// The convolution as a single operation. It is valid only with one or two spatial axes.
-  ops::Convolve operation(const float* x, const float* weights, const float* bias, float* y) const {
-    return {images_, x, weights, bias, y};
-  }
+  /// What a convolution applies to its source. The bias and the packed forms are optional.
+  struct Filter {
+    const float* weights;
+    const float* bias;
+    PackedWeights* packed;
+  };
 
-  void convolve(const Call& call, const float* x, const float* weights, const float* bias,
-                float* y) const;
-  void convolve_transposed(const Call& call, const float* y, const float* weights,
-                           const float* bias, float* x) const;
-  void add_weight_gradient(const Call& call, const float* x, const float* dy,
-                           float* gradient) const;
+  // A prologue needs one or two spatial axes.
+  void convolve(const Call& call, const float* x, const Filter& filter, float* y,
+                const ops::ConvolutionTail& tail, const ops::Prologue& prologue = {}) const;
+  void convolve_transposed(const Call& call, const float* y, const Filter& filter, float* x,
+                           const ops::ConvolutionTail& tail) const;
+  /// `bias` is a sum over dy, which is run too.
+  void add_weight_gradient(const Call& call, const float* x, const float* dy, float* gradient,
+                           const std::optional<ops::ChannelSum>& bias = std::nullopt,
+                           const ops::Prologue& prologue = {}) const;
 
  private:
   bool uses_im2col() const { return x_.rank > 2; }

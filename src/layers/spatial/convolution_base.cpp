@@ -1,12 +1,15 @@
 #include "layers/spatial/convolution_base.hpp"
 
 #include "layers/dialect_export.hpp"
+#include "layers/implement.hpp"
+#include "layers/spatial/fused_convolution.hpp"
 
 namespace caffe {
 
 ConvolutionBase::ConvolutionBase(const LayerSetup& setup, bool transposed)
     : Layer({.bottoms = {1, Arity::kAny},
-             .tops = {setup.spec.bottoms.size(), setup.spec.bottoms.size()}}),
+             .tops = {setup.spec.bottoms.size(), setup.spec.bottoms.size()},
+             .finishes_gradients = true}),
       settings_(setup.block("convolution_param")),
       transposed_(transposed),
       window_(settings_),
@@ -79,14 +82,63 @@ ConvOp ConvolutionBase::conv_op(const TensorType& bottom, const Shape& top) cons
           bottom.layout, own_kernels_};
 }
 
-void ConvolutionBase::add_bias_gradient(const Call& call, const Tensor& top_gradient) const {
-  if (float* gradient = data_or_null(call.param_gradients, 1)) {
-    call.device.run(
-        ops::ChannelSum{.view = top_gradient.around(window_.channel_axis(top_gradient.shape)),
-                        .a = top_gradient.data(),
-                        .b = nullptr,
-                        .sums = gradient});
+void ConvolutionBase::forward(const Call& call) {
+  for (std::size_t i = 0; i < call.tops.size(); ++i) compute_top(call, i, {}, {});
+}
+
+void ConvolutionBase::backward(const Call& call) {
+  for (std::size_t i = 0; i < call.tops.size(); ++i) compute_gradients(call, i, {}, {});
+}
+
+void ConvolutionBase::compute_top(const Call& call, std::size_t i, const ops::Prologue& prologue,
+                                  const ops::ConvolutionTail& tail) const {
+  const Tensor& x = call.bottoms[i];
+  const Tensor& y = call.tops[i];
+  const ConvOp conv = conv_op(x, y.shape);
+  const ConvOp::Filter filter{call.params[0].data(), data_or_null(call.params, 1), call.packed(0)};
+  transposed_ ? conv.convolve_transposed(call, x.data(), filter, y.data(), tail)
+              : conv.convolve(call, x.data(), filter, y.data(), tail, prologue);
+}
+
+void ConvolutionBase::compute_gradients(const Call& call, std::size_t i,
+                                        const ops::Prologue& prologue,
+                                        ops::ConvolutionTail tail) const {
+  const Tensor& x = call.bottoms[i];
+  const Tensor& dy = call.top_gradients[i];
+  const ConvOp conv = conv_op(x, dy.shape);
+  std::optional<ops::ChannelSum> bias;
+  if (float* db = data_or_null(call.param_gradients, 1))
+    bias = {.view = dy.around(window_.channel_axis(dy.shape)), .a = dy.data(), .sums = db};
+  float* dw = call.param_gradients[0].data();
+  if (dw != nullptr && !transposed_) {
+    conv.add_weight_gradient(call, x.data(), dy.data(), dw, bias, prologue);
+  } else {
+    if (bias) call.device.run(*bias);
+    if (dw != nullptr) conv.add_weight_gradient(call, dy.data(), x.data(), dw);
   }
+
+  float* dx = call.bottom_gradients[i].data();
+  if (dx == nullptr) return;
+  if (const ops::GradientTail rest = call.gradient_tail(i); !rest.empty())
+    tail.gradient = {.width = x.count(), .from = dx, .tail = rest, .to = dx};
+  const ConvOp::Filter filter{call.params[0].data(), nullptr, call.packed(0)};
+  transposed_ ? conv.convolve(call, dy.data(), filter, dx, tail)
+              : conv.convolve_transposed(call, dy.data(), filter, dx, tail);
+}
+
+LayerPointer ConvolutionBase::fuse(const Epilogue& next, Shapes bottoms,
+                                   bool needs_gradient) const {
+  return can_fuse(bottoms) ? FusedConvolution(*this).fuse(next, bottoms, needs_gradient) : nullptr;
+}
+
+LayerPointer ConvolutionBase::fuse_prologue(const LayerPointer& previous, std::size_t params,
+                                            Shapes bottoms) const {
+  return can_fuse(bottoms) ? FusedConvolution(*this).fuse_prologue(previous, params, bottoms)
+                           : nullptr;
+}
+
+LayerPointer ConvolutionBase::giving_moments(Shapes bottoms) const {
+  return can_fuse(bottoms) ? FusedConvolution(*this).giving_moments(bottoms) : nullptr;
 }
 
 LinearShape ConvolutionBase::linear_shape(Shapes bottoms) const {

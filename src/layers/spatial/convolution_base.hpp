@@ -1,13 +1,15 @@
 #pragma once
 
+#include "layers/fusion.hpp"
 #include "layers/spatial/conv_op.hpp"
 #include "layers/spatial/sliding_window.hpp"
 
 namespace caffe {
 
-/// The base of Convolution and Deconvolution: settings, parameters and the bias gradient. Each
+/// The work of Convolution and Deconvolution, of which each is the other's backward pass. Each
 /// bottom gives one top, through the same weights.
 class ConvolutionBase : public Layer,
+                        public Fusable,
                         public Linear,
                         public DialectExportable,
                         public OnnxExportable {
@@ -15,6 +17,8 @@ class ConvolutionBase : public Layer,
   std::vector<Shape> infer(Shapes bottoms) const override;
   std::vector<ParameterSpec> parameters(Shapes bottoms) const override;
   std::vector<TensorType> saved(Shapes bottoms) const override;
+  void forward(const Call& call) override;
+  void backward(const Call& call) override;
   double multiply_adds(Shapes bottoms) const override;
   LayoutUse layout_use(Shapes bottoms) const override;
   BackwardReads backward_reads(const std::vector<bool>& learned) const override {
@@ -24,16 +28,29 @@ class ConvolutionBase : public Layer,
   void to_dialect(DialectExport& target) const override;
   Names to_onnx(OnnxBuilder& onnx) const override;
 
+  LayerPointer fuse(const Epilogue& next, Shapes bottoms, bool needs_gradient) const override;
+  LayerPointer fuse_prologue(const LayerPointer& previous, std::size_t params,
+                             Shapes bottoms) const override;
+  LayerPointer giving_moments(Shapes bottoms) const override;
+
+  // ---- The two passes for bottom and top i, with other layers' work fused in
+
+  bool is_transposed() const { return transposed_; }
+  std::size_t parameter_count() const { return has_bias_ ? 2 : 1; }
+  void compute_top(const Call& call, std::size_t i, const ops::Prologue& prologue,
+                   const ops::ConvolutionTail& tail) const;
+  void compute_gradients(const Call& call, std::size_t i, const ops::Prologue& prologue,
+                         ops::ConvolutionTail tail) const;
+
  protected:
   ConvolutionBase(const LayerSetup& setup, bool transposed);
 
+ private:
+  bool can_fuse(Shapes bottoms) const {
+    return bottoms.size() == 1 && layout_use(bottoms) == LayoutUse::kPrefersChannelsLast;
+  }
   /// The convolution from bottom to top, or for a deconvolution, from top to bottom.
   ConvOp conv_op(const TensorType& bottom, const Shape& top) const;
-  void add_bias_gradient(const Call& call, const Tensor& top_gradient) const;
-
-  bool has_bias() const { return has_bias_; }
-
- private:
   Index groups_for(const Shape& bottom) const {
     return groups_ > 0 ? groups_ : bottom[window_.channel_axis(bottom)];
   }

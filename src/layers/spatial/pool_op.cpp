@@ -35,11 +35,11 @@ void PoolOp::forward(const Call& call, const ops::PoolingGeometry& g, const floa
 }
 
 void PoolOp::backward(const Call& call, const ops::PoolingGeometry& g, const float* dy,
-                      const std::int32_t* winner, float* dx) const {
+                      const std::int32_t* winner, float* dx, const ops::GradientTail& tail) const {
   if (picks())
     return call.device.run(
-        ops::MaxPoolBackward{.geometry = g, .dy = dy, .winner = winner, .dx = dx});
-  call.device.run(ops::AveragePoolBackward{.geometry = g, .dy = dy, .dx = dx});
+        ops::MaxPoolBackward{.geometry = g, .dy = dy, .winner = winner, .dx = dx, .tail = tail});
+  call.device.run(ops::AveragePoolBackward{.geometry = g, .dy = dy, .dx = dx, .tail = tail});
 }
 
 Name PoolOp::method_to_onnx(OnnxBuilder& onnx, const std::function<Name(const Name&)>& pool) const {

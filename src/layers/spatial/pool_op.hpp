@@ -25,6 +25,7 @@ class PoolOp {
 
   /// Whether each output comes from one input, whose position is saved as the winner.
   bool picks() const { return method_ != Method::kAverage; }
+  bool is_maximum() const { return method_ == Method::kMaximum; }
   bool is_stochastic() const { return method_ == Method::kStochastic; }
   /// Stochastic pooling tests with a weighted mean, for which Caffe has no gradient.
   bool differentiable() const { return training_ || !is_stochastic(); }
@@ -32,7 +33,7 @@ class PoolOp {
   void forward(const Call& call, const ops::PoolingGeometry& g, const float* x, float* y,
                std::int32_t* winner) const;
   void backward(const Call& call, const ops::PoolingGeometry& g, const float* dy,
-                const std::int32_t* winner, float* dx) const;
+                const std::int32_t* winner, float* dx, const ops::GradientTail& tail = {}) const;
 
   /// Pools the bottom of the layer being exported. For MAX, the second result is the mask.
   Names to_onnx(OnnxBuilder& onnx, const PoolingWindow& window) const;

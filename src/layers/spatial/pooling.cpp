@@ -26,7 +26,8 @@ class PoolingLayer final : public Layer, public DialectExportable, public OnnxEx
 
   void forward(const Call& call) override {
     const Tensor& x = call.bottoms[0];
-    auto* winner = call.saved[0].data<std::int32_t>();
+    const bool tracks = call.has_backward || has_mask_ || !pool_op_.is_maximum();
+    auto* winner = tracks ? call.saved[0].data<std::int32_t>() : nullptr;
     pool_op_.forward(call, geometry(x), x.data(), call.tops[0].data(), winner);
     if (float* mask = data_or_null(call.tops, 1))
       call.device.run(
@@ -36,7 +37,7 @@ class PoolingLayer final : public Layer, public DialectExportable, public OnnxEx
   void backward(const Call& call) override {
     const Tensor& dx = call.bottom_gradients[0];
     pool_op_.backward(call, geometry(dx), call.top_gradients[0].data(),
-                      call.saved[0].data<std::int32_t>(), dx.data());
+                      call.saved[0].data<std::int32_t>(), dx.data(), call.gradient_tail(0));
   }
 
   LayoutUse layout_use(Shapes /*bottoms*/) const override {
@@ -67,7 +68,8 @@ class PoolingLayer final : public Layer, public DialectExportable, public OnnxEx
  private:
   PoolingLayer(const Settings& settings, const PoolOp& pool_op, bool has_mask)
       : Layer({.tops = {1, settings.text("pool") == "MAX" ? 2U : 1U},
-               .differentiable = pool_op.differentiable()}),
+               .differentiable = pool_op.differentiable(),
+               .finishes_gradients = true}),
         pool_op_(pool_op),
         location_(settings.location("kernel_size")),
         has_mask_(has_mask),

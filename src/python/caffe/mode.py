@@ -1,6 +1,5 @@
 """Where nets and solvers run. A choice holds for those that the calling thread opens after it."""
 
-import os
 import threading
 from collections.abc import Iterable
 
@@ -18,7 +17,6 @@ class _Mode(threading.local):
 
 
 _mode = _Mode()
-os.register_at_fork(before=_caffe.release_threads)
 
 
 def set_mode_cpu() -> None:

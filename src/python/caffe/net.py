@@ -68,7 +68,7 @@ class Net:
             self.copy_from(weights)
 
     def _adopt(self, native: _caffe.Net, net_lock: NetLock, how: _caffe.Opening) -> None:
-        self._native, self._net_lock = native, net_lock
+        self._native, self._net_lock, self._how = native, net_lock, how
         self._is_optimized, self._is_on_gpu = how.optimize, how.gpu is not None
         self._layer_names: list[str] = []
         self._parameters: list[Parameter] = []
@@ -102,6 +102,17 @@ class Net:
         self.top_names = by_layer(node.tops for node in nodes)
         self.bottom_names = by_layer(node.bottoms for node in nodes)
         self.blob_loss_weights = OrderedDict((value.name, value.loss_weight) for value in values)
+
+    def clone(self) -> "Net":
+        """Another net on the same weights, for another thread to run at the same time. It has its
+        own blobs, with inputs of the present shapes, and as many threads as this net."""
+        twin = Net.__new__(Net)
+        with self._engine() as native:
+            twin._adopt(native.clone(), NetLock(), self._how)
+        for name in self.inputs:
+            if name in self.blobs:
+                twin.blobs[name].reshape(*self.blobs[name].shape)
+        return twin
 
     def _ids(self, values: list[int]) -> list[int]:
         return [self._blob_names.index(self._activations.values[id].name) for id in values]

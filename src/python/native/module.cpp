@@ -1,6 +1,5 @@
 #include <glog/logging.h>
 
-#include "backend/cpu/cpu_device.hpp"
 #include "caffe/program.hpp"
 #include "cli/console.hpp"
 #include "python/native/native.hpp"
@@ -48,7 +47,6 @@ PYBIND11_MODULE(_caffe, module) {
 
   module.attr("version") = CAFFE_VERSION;
   module.def("layer_types", [] { return LayerRegistry().types(); });
-  module.def("release_threads", cpu::release_threads);
   module.def("run_command_line", run_command_line, WithoutGil());
 
   py::class_<Memory>(module, "Memory", py::buffer_protocol()).def_buffer([](const Memory& memory) {

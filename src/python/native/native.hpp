@@ -47,14 +47,14 @@ struct Opening {
   Script script() const;
 };
 
-/// Nets whose weights another uses, and whose devices must therefore outlive it.
-using WeightOwners = std::vector<std::shared_ptr<Executor>>;
+/// A net that a script has opened itself.
+struct OpenNet;
 
 /// An executor, whose pointer also keeps its net or solver alive.
 struct NetHandle {
   std::shared_ptr<Executor> net;
   bool updates_statistics;
-  WeightOwners* owners = nullptr;  ///< absent in a solver's net
+  OpenNet* opened = nullptr;  ///< absent in a solver's net
 };
 
 /// With `as_errors`, a layer's exception becomes an Error with its traceback.

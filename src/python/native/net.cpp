@@ -5,27 +5,51 @@
 #include "python/native/native.hpp"
 
 namespace caffe::python {
-namespace {
 
 struct OpenNet {
-  OpenNet(const NetDescription& description, NetPhase phase, const Opening& how)
-      : runtime(how.run_options()),
+  /// With an `original`, it is a clone.
+  OpenNet(NetDescription described, NetPhase in_phase, Opening opening,
+          const std::shared_ptr<Executor>& original)
+      : description(std::move(described)),
+        phase(in_phase),
+        how(std::move(opening)),
+        owners(original ? 1 : 0, original),
+        runtime(how.run_options()),
         context(runtime.context(how.script())),
         net(description, context,
-            {Random(how.seed.value_or(draw_seed())),
-             !how.optimize || phase == NetPhase::kTrain || description.force_backward, how.keep}) {}
+            {.random = Random(how.seed.value_or(draw_seed())),
+             .backward = !how.optimize || phase == NetPhase::kTrain || description.force_backward,
+             .keep = how.keep,
+             .weights_owner = original ? &original->graph() : nullptr}) {}
 
-  WeightOwners owners;
+  NetDescription description;
+  NetPhase phase;
+  Opening how;
+  /// Nets whose weights it uses, and whose devices must therefore outlive it.
+  std::vector<std::shared_ptr<Executor>> owners;
   Runtime runtime;
   NetContext context;
   Executor net;
 };
 
+namespace {
+
+NetHandle handle_of(const std::shared_ptr<OpenNet>& open) {
+  return {{open, &open->net}, true, open.get()};
+}
+
 NetHandle open_net(const std::string& path, bool training, const Opening& how) {
   const NetPhase phase = training ? NetPhase::kTrain : NetPhase::kTest;
-  const auto open = std::make_shared<OpenNet>(
-      describe_net(read_net(path), {phase, how.level, how.stages}), phase, how);
-  return {{open, &open->net}, true, &open->owners};
+  return handle_of(std::make_shared<OpenNet>(
+      describe_net(read_net(path), {phase, how.level, how.stages}), phase, how, nullptr));
+}
+
+NetHandle clone_net(const NetHandle& original) {
+  const OpenNet* open = original.opened;
+  if (open == nullptr) fail("a solver's net cannot be cloned; open a Net, and call its share_with");
+  const std::lock_guard lock(shared_description_mutex());
+  return handle_of(
+      std::make_shared<OpenNet>(open->description, open->phase, open->how, original.net));
 }
 
 // A parameter, with the net that keeps its device alive.
@@ -93,11 +117,11 @@ double forward(const NetHandle& handle, int first, int last, const std::function
 }
 
 void share_weights(const NetHandle& handle, const NetHandle& owner) {
-  if (handle.owners == nullptr)
+  if (handle.opened == nullptr)
     fail("a solver's net can give its weights to another net, but not take another's");
   if (!handle.net->device().shares_memory_with(owner.net->device()))
     fail("only nets on the same device can share their weights");
-  handle.owners->push_back(owner.net);
+  handle.opened->owners.push_back(owner.net);
   share_values(handle.net->graph(), owner.net->graph());
   handle.net->parameters_moved();
 }
@@ -127,9 +151,9 @@ void bind_graph(py::module_& module) {
       .def("memory",
            [](const ParameterHandle& p, bool diff) -> std::optional<Memory> {
              if (!p.tensor(diff) || !p.net->device().has_host_memory()) return std::nullopt;
-             const OwnedTensor& tensor =
-                 diff ? p.parameter->gradient : p.parameter->exposed_values();
-             return Memory{tensor.buffer(), tensor.data(), tensor.count()};
+             const OwnedTensor& tensor = p.tensor(diff);
+             return Memory{diff ? tensor.buffer() : p.parameter->expose(), tensor.data(),
+                           tensor.count()};
            })
       .def("read",
            [](const ParameterHandle& p, bool diff, const py::buffer& array) {
@@ -160,6 +184,7 @@ void bind_net(py::module_& module) {
   using Net = const NetHandle&;
   py::class_<NetHandle>(module, "Net")
       .def(py::init(&open_net), WithoutGil())
+      .def("clone", clone_net, WithoutGil())
       .def("name", [](Net h) { return h.net->graph().name; })
       .def("values", [](Net h) { return h.net->graph().values; })
       .def("forward_count", [](Net h) { return h.net->forward_count(); })

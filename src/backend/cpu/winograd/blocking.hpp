@@ -64,10 +64,10 @@ struct Slices {
     return {number % groups, 0, sources, first, min(width, targets - first)};
   }
 
-  Index patches() const { return divide_up(sources, Patch::kMaxSources); }
+  Index patches() const { return divide_up(sources, kPatchSources); }
   Patch patch(Patch slice, Index number) const {
-    slice.first_source = number * Patch::kMaxSources;
-    slice.sources = min(Patch::kMaxSources, sources - slice.first_source);
+    slice.first_source = number * kPatchSources;
+    slice.sources = min(kPatchSources, sources - slice.first_source);
     return slice;
   }
 };

@@ -1,4 +1,4 @@
-// 3x3 convolution with stride 1 by Winograd's method: under a quarter of the multiplications.
+// Convolution with stride 1 by Winograd's method: for 3x3, under a quarter of the multiplications.
 //
 // Tiles are transformed to the Winograd domain, with vectors running along the channels. At each
 // point of a transformed tile, the convolution is one GEMM, (tiles x sources) by (sources x
@@ -14,7 +14,7 @@ namespace {
 
 class Convolution {
  public:
-  Convolution(const ConvArgs& args, const Tiling& tiling, Index rows, Workers& workers)
+  Convolution(const ConvArgs& args, const Tiling& tiling, Index rows, Index parts, Workers& workers)
       : args_(args),
         tiling_(tiling),
         workers_(workers),
@@ -23,18 +23,18 @@ class Convolution {
                 kernel_.width_for(args.group_targets())},
         in_(scratch_, tiling, rows, args.source_view().channels),
         out_(scratch_, tiling, rows, args.target_view().channels),
-        apply_epilogue_(args, scratch_),
+        tail_(args, parts, scratch_),
         to_winograd_(scratch_, tiling, &LineTransforms::input, args.source, args.source_view(),
                      {margin(args.geometry.rows), margin(args.geometry.columns)}, in_,
-                     workers.threads()),
-        from_winograd_(scratch_, tiling, args, apply_epilogue_, out_, workers.threads()),
+                     workers.threads(), args.prologue),
+        from_winograd_(scratch_, tiling, args, tail_, out_, workers.threads()),
         channels_(multiples(scratch_, slices_.sources, 1)) {}
 
   // Transforms the whole filter first. Each block of tiles then stays in cache from its input
   // transform to its output transform.
   void by_blocks(const Blocks& blocks) {
     const Index points = tiling_.points();
-    const PackedMatrices weights = transform_filter(args_, tiling_, workers_);
+    const PackedMatrices weights = whole_filter();
     const Slabs ins(scratch_, workers_.threads(), in_.floats);
     const Slabs outs(scratch_, workers_.threads(), out_.floats);
     workers_.for_each(blocks.count(), [&](Index number, int thread) {
@@ -42,33 +42,60 @@ class Convolution {
       blocks.for_strips(block, [&](Index strip, Index row) {
         to_winograd_(strip, ins[thread] + row * in_.row_stride, thread);
       });
-      Prefetcher prefetcher(stream_of(args_.source, args_.source_view(), 2 * tiling_.rows.dilation),
-                            stream_of(args_.target, args_.target_view()), number, blocks.count(),
-                            points * kernel_.tiles(block.tiles, slices_.targets, slices_.groups));
+      Prefetcher prefetcher(points * kernel_.tiles(block.tiles, slices_.targets, slices_.groups));
+      prefetcher.add(stream_of(args_.source, args_.source_view(), tiling_.rows.reach()), number,
+                     blocks.count());
+      for (const float* tensor : tail_.tensors())
+        prefetcher.add(stream_of(tensor, args_.target_view()), number, blocks.count());
       for (Index point = 0; point < points; ++point) {
         GemmArgs p = product(point, block.tiles, ins[thread], weights[point * slices_.groups],
                              outs[thread], slices_.targets);
         p.groups = {slices_.groups, slices_.sources, weights.stride(), slices_.targets};
+        p.next_b = weights[(point + 1) % points * slices_.groups].first;
         if (is_memory_bound(args_.geometry)) p.prefetcher = &prefetcher;
         kernel_.multiply(p);
       }
       blocks.for_strips(block, [&](Index strip, Index row) {
-        from_winograd_(strip, outs[thread] + row * out_.row_stride, thread);
+        from_winograd_(strip, outs[thread] + row * out_.row_stride, number, thread);
       });
     });
+    tail_.finish();
   }
 
-  // Transforms all tiles first. Each slice of the filter is then used as soon as it is transformed.
-  void by_slices() {
-    const Index points = tiling_.points();
-    const FilterTransform filter_transform(scratch_, tiling_, slices_.width, workers_.threads());
+  // Transforms all tiles first. The filter then goes through the cache once, piece by piece.
+  void by_pieces() {
     float* in = scratch_.take(in_.floats);
     float* out = scratch_.take(out_.floats);
-    const PackedMatrices weights(scratch_, kernel_, workers_.threads() * points, slices_.sources,
-                                 slices_.width);
     workers_.for_each(tiling_.strips(), [&](Index strip, int thread) {
       to_winograd_(strip, in + tiling_.first_tile(strip) * in_.row_stride, thread);
     });
+    args_.packed != nullptr ? multiply_by_points(in, out) : multiply_by_slices(in, out);
+    workers_.for_each(tiling_.strips(), [&](Index strip, int thread) {
+      from_winograd_(strip, out + tiling_.first_tile(strip) * out_.row_stride, strip, thread);
+    });
+    tail_.finish();
+  }
+
+ private:
+  // For a filter that is kept transformed, and so is read in order.
+  void multiply_by_points(const float* in, float* out) {
+    const PackedMatrices weights = whole_filter();
+    const Index points = tiling_.points();
+    workers_.for_each(points, [&](Index point, int /*thread*/) {
+      GemmArgs p = product(point, tiling_.tiles(), in, weights[point * slices_.groups], out,
+                           slices_.targets);
+      p.groups = {slices_.groups, slices_.sources, weights.stride(), slices_.targets};
+      p.next_b = weights[(point + 1) % points * slices_.groups].first;
+      kernel_.multiply(p);
+    });
+  }
+
+  // Each slice of the filter is used as soon as it is transformed.
+  void multiply_by_slices(const float* in, float* out) {
+    const Index points = tiling_.points();
+    const FilterTransform filter_transform(scratch_, tiling_, slices_.width, workers_.threads());
+    const PackedMatrices weights(scratch_, kernel_, workers_.threads() * points, slices_.sources,
+                                 slices_.width);
     workers_.for_each(slices_.count(), [&](Index number, int thread) {
       const Patch slice = slices_[number];
       for (Index i = 0; i < slices_.patches(); ++i) {
@@ -83,14 +110,17 @@ class Convolution {
                                  slice.targets));
       }
     });
-    workers_.for_each(tiling_.strips(), [&](Index strip, int thread) {
-      from_winograd_(strip, out + tiling_.first_tile(strip) * out_.row_stride, thread);
-    });
   }
 
- private:
+  PackedMatrices whole_filter() {
+    return packed_filter(args_, {Packing::kWinograd, tiling_.rows.tile, tiling_.columns.tile},
+                         filter_layout(args_, tiling_), scratch_, [&](const PackedMatrices& to) {
+                           transform_filter(args_, tiling_, to, workers_);
+                         });
+  }
+
   Index margin(const ops::Window& w) const {
-    return args_.transposed ? 2 * w.dilation - w.pad : w.pad;
+    return args_.transposed ? w.extent() - 1 - w.pad : w.pad;
   }
 
   GemmArgs product(Index point, Index tiles, const float* in, const Panels& weights, float* out,
@@ -113,27 +143,25 @@ class Convolution {
   GemmMicrokernel kernel_ = gemm_microkernel();
   Slices slices_;
   TileLayout in_, out_;
-  EpilogueKernel apply_epilogue_;
+  TailKernel tail_;
   ToWinogradDomain to_winograd_;
   FromWinogradDomain from_winograd_;
   const Index* channels_;
 };
 
-template <class Op>
-bool convolve(const Op& op, Workers& workers) {
-  const ConvArgs args(op);
+bool convolve(const ConvArgs& args, Workers& workers) {
   const ops::ConvolutionGeometry& g = args.geometry;
   const std::optional<Tiling> tiling = Tiling::choose(g, args.target_view());
   if (!tiling) return false;
   if (images_are_smaller(g, *tiling, 1)) {
-    Convolution(args, *tiling, tiling->tiles(), workers).by_slices();
+    Convolution(args, *tiling, tiling->tiles(), tiling->strips(), workers).by_pieces();
     return true;
   }
   // Small blocks stay in cache. If the filter does not, large blocks amortize the cost of loading
   // it.
   const Blocks blocks(*tiling, g.outputs * g.group_inputs() > Index{64} * 64 ? 48 : 24,
                       workers.threads());
-  Convolution(args, *tiling, blocks.max_tiles(), workers).by_blocks(blocks);
+  Convolution(args, *tiling, blocks.max_tiles(), blocks.count(), workers).by_blocks(blocks);
   return true;
 }
 
@@ -141,9 +169,7 @@ bool convolve(const Op& op, Workers& workers) {
 }  // namespace winograd
 
 void install_winograd(Device& device, Workers& workers) {
-  offer(device, workers, winograd::convolve<ops::Convolve>);
-  offer(device, workers, winograd::convolve<ops::FusedConvolve>);
-  offer(device, workers, winograd::convolve<ops::ConvolveTransposed>);
+  offer_convolution(device, workers, winograd::convolve);
 }
 
 }  // namespace caffe::cpu

@@ -1,20 +1,15 @@
-// Transforms 3x3 or 4x4 filters to the Winograd domain, and their gradients back, a patch at a
+// Transforms filters to the Winograd domain, and their gradients back, a patch at a
 // time. A patch is transposed so that each tap is one contiguous line, [source][target], and the
 // column and row transforms both run along those lines.
 #pragma once
 
-#include "backend/cpu/conv_args.hpp"
-#include "backend/cpu/memory.hpp"
+#include "backend/cpu/filter_packing.hpp"
 #include "backend/cpu/winograd/tiling.hpp"
 
 namespace caffe::cpu::winograd {
 
-/// A range of a group's source channels, by a range of its target channels.
-struct Patch {
-  static constexpr Index kMaxSources = 16;
-
-  Index group, first_source, sources, first_target, targets;
-};
+/// The most sources in a patch that is transformed at once.
+constexpr Index kPatchSources = 16;
 
 class FilterTransform {
  public:
@@ -30,12 +25,13 @@ class FilterTransform {
  private:
   float* tap(int thread, Index number) const { return slabs_[thread] + number * line_; }
   float* half(int thread, Index row, Index column) const {
-    return tap(thread, taps_ * (taps_ + row) + column);
+    return tap(thread, taps_ + width_ * row + column);
   }
 
   LineTransforms down_, across_;
-  Index taps_, pitch_, line_;
+  Index height_, width_, taps_, pitch_, line_;
   Slabs slabs_;
+  const Index *tap_offsets_, *rotated_offsets_;
 };
 
 }  // namespace caffe::cpu::winograd

@@ -41,6 +41,8 @@ class PartBands {
     const ImageView view = args.target_view();
     const Tiling tiling = tiling_by_parts(view.images, view.rows, view.columns);
     const Index per_tile = tiling.points() * parts_of(g.rows) * parts_of(g.columns);
+    const std::optional<Tiling> whole = Tiling::choose(g, view);
+    if (whole && whole->tiles() * whole->points() <= tiling.tiles() * per_tile) return false;
     return per_tile * g.group_inputs() * g.outputs <= kMaxTransformedFilterFloats &&
            3 * (tiling.tiles() + 32) * per_tile <= 2 * g.taps() * (view.count() / view.channels);
   }
@@ -114,13 +116,19 @@ class PartBands {
 // A large filter, rearranged as a 4x4 filter with an input channel for each [part][source].
 class SplitFilter {
  public:
+  static ops::ConvolutionGeometry geometry_for(const ConvArgs& args) {
+    ops::ConvolutionGeometry g = args.geometry;
+    g.inputs = parts_of(g.rows) * parts_of(g.columns) * args.source_view().channels;
+    g.outputs = args.target_view().channels;
+    g.rows.kernel = g.columns.kernel = kPart;
+    return g;
+  }
+
   SplitFilter(const ConvArgs& args, Workers& workers)
-      : geometry(args.geometry), args_(args), workers_(workers) {
-    const ops::ConvolutionGeometry& g = args.geometry;
-    geometry.inputs = parts_of(g.rows) * parts_of(g.columns) * args.source_view().channels;
-    geometry.outputs = args.target_view().channels;
-    geometry.rows.kernel = geometry.columns.kernel = kPart;
-    weights = workers.scratch().take(geometry.weights().count());
+      : geometry(geometry_for(args)),
+        weights(workers.scratch().take(geometry.weights().count())),
+        args_(args),
+        workers_(workers) {
     std::fill_n(weights, geometry.weights().count(), 0.0F);
   }
 
@@ -154,20 +162,21 @@ class SplitFilter {
   Workers& workers_;
 };
 
-template <class Op>
-bool convolve_by_parts(const Op& op, Workers& workers) {
-  const ConvArgs args(op);
+bool convolve_by_parts(const ConvArgs& args, Workers& workers) {
   if (!PartBands::saves_work(args)) return false;
   const ops::ConvolutionGeometry& g = args.geometry;
   Scratch& scratch = workers.scratch();
   const int threads = workers.threads();
   const PartBands bands(args, workers);
-  const SplitFilter split_filter(args, workers);
-  split_filter.for_weights([&](float& own, Index whole) { own = args.weights[whole]; });
-  const PackedMatrices weights = transform_filter(
-      ConvArgs(ops::Convolve{
-          .geometry = split_filter.geometry, .x = nullptr, .weights = split_filter.weights}),
-      bands.targets, workers);
+  ConvArgs split(ops::Convolve{.geometry = SplitFilter::geometry_for(args)});
+  const PackedMatrices weights = packed_filter(
+      args, {Packing::kWinogradByParts}, filter_layout(split, bands.targets), scratch,
+      [&](const PackedMatrices& to) {
+        const SplitFilter split_filter(args, workers);
+        split_filter.for_weights([&](float& own, Index whole) { own = args.weights[whole]; });
+        split.weights = split_filter.weights;
+        transform_filter(split, bands.targets, to, workers);
+      });
 
   const TileLayout in(scratch, bands.sources, bands.max_source_tiles(),
                       args.source_view().channels);
@@ -177,10 +186,9 @@ bool convolve_by_parts(const Op& op, Workers& workers) {
   };
   const ToWinogradDomain to_winograd(scratch, bands.sources, &LineTransforms::input, args.source,
                                      args.source_view(), {margin(g.rows), margin(g.columns)}, in,
-                                     threads);
-  const EpilogueKernel apply_epilogue(args, scratch);
-  const FromWinogradDomain from_winograd(scratch, bands.targets, args, apply_epilogue, out,
-                                         threads);
+                                     threads, args.prologue);
+  const TailKernel tail(args, bands.count(), scratch);
+  const FromWinogradDomain from_winograd(scratch, bands.targets, args, tail, out, threads);
   const Index* parts = bands.locate_parts(scratch, in, args.group_sources());
   auto* tables = scratch.take<Index>(threads * bands.tiles(0));
   const Slabs ins(scratch, threads, in.floats);
@@ -195,7 +203,7 @@ bool convolve_by_parts(const Op& op, Workers& workers) {
       kernel.multiply(
           {.rows = bands.tiles(band),
            .columns = args.group_targets(),
-           .depth = split_filter.geometry.group_inputs(),
+           .depth = split.geometry.group_inputs(),
            .a = ins[thread] + point * in.point_stride,
            .a_rows = tiles,
            .a_depths = parts,
@@ -205,12 +213,13 @@ bool convolve_by_parts(const Op& op, Workers& workers) {
            .groups = {g.groups, args.group_sources(), weights.stride(), args.group_targets()}});
     }
     bands.for_targets(band, out, outs[thread],
-                      [&](Index strip, float* row) { from_winograd(strip, row, thread); });
+                      [&](Index strip, float* row) { from_winograd(strip, row, band, thread); });
   });
+  tail.finish();
   return true;
 }
 
-bool weight_gradient_by_parts(const ops::ConvolutionWeightGradient& op, Workers& workers) {
+bool weight_gradient_by_parts(const GradientArgs& op, Workers& workers) {
   const ops::ConvolutionGeometry& g = op.geometry;
   const ConvArgs args(ops::Convolve{.geometry = g});
   if (!PartBands::saves_work(args)) return false;
@@ -223,7 +232,7 @@ bool weight_gradient_by_parts(const ops::ConvolutionWeightGradient& op, Workers&
   const TileLayout dy(scratch, bands.targets, bands.tiles(0), g.outputs);
   const TileLayout sum(scratch, bands.targets, split_filter.geometry.group_inputs(), g.outputs);
   const ToWinogradDomain from_x(scratch, bands.sources, &LineTransforms::input, op.x, g.x(),
-                                {g.rows.pad, g.columns.pad}, x, workers.threads());
+                                {g.rows.pad, g.columns.pad}, x, workers.threads(), op.prologue);
   const ToWinogradDomain from_dy(scratch, bands.targets, &LineTransforms::output_gradient, op.dy,
                                  g.y(), {0, 0}, dy, workers.threads());
   const Index* parts = bands.locate_parts(scratch, x, g.group_inputs());
@@ -258,6 +267,7 @@ bool weight_gradient_by_parts(const ops::ConvolutionWeightGradient& op, Workers&
   add_filter_gradient(sums, partitions, sum, bands.targets,
                       {{}, split_filter.geometry, nullptr, nullptr, split_filter.weights}, workers);
   split_filter.for_weights([&](float own, Index whole) { op.gradient[whole] += own; });
+  BiasSums::add_all(op, workers);
   return true;
 }
 
@@ -265,10 +275,8 @@ bool weight_gradient_by_parts(const ops::ConvolutionWeightGradient& op, Workers&
 }  // namespace winograd
 
 void install_winograd_large_filter(Device& device, Workers& workers) {
-  offer(device, workers, winograd::convolve_by_parts<ops::Convolve>);
-  offer(device, workers, winograd::convolve_by_parts<ops::FusedConvolve>);
-  offer(device, workers, winograd::convolve_by_parts<ops::ConvolveTransposed>);
-  offer(device, workers, winograd::weight_gradient_by_parts);
+  offer_convolution(device, workers, winograd::convolve_by_parts);
+  offer_weight_gradient(device, workers, winograd::weight_gradient_by_parts);
 }
 
 }  // namespace caffe::cpu

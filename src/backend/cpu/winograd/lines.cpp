@@ -83,16 +83,20 @@ constexpr winograd::LineTransforms kLineTransforms{
     kLineTransform<M::kInput>, kLineTransform<M::kFilter>, kLineTransform<M::kOutputGradient>,
     kLineTransform<M::kOutput>, kLineTransform<M::kFilterGradient>};
 
-template <int kTile = winograd::kLargestTile>
-winograd::LineTransforms for_three_taps(int tile) {
-  if constexpr (kTile > winograd::kSmallestTile) {
-    if (tile < kTile) return for_three_taps<kTile - 1>(tile);
+template <int kTaps, int kTile = winograd::kLargestSide + 1 - kTaps>
+winograd::LineTransforms for_tile(int tile) {
+  if constexpr (kTile > 2) {
+    if (tile < kTile) return for_tile<kTaps, kTile - 1>(tile);
   }
-  return kLineTransforms<winograd::Matrices<kTile, 3>>;
+  return kLineTransforms<winograd::Matrices<kTile, kTaps>>;
 }
 
 void choose_transforms(int tile, int taps, winograd::LineTransforms* chosen) {
-  *chosen = taps == 3 ? for_three_taps(tile) : kLineTransforms<winograd::Matrices<4, 4>>;
+  *chosen = taps == 1   ? kLineTransforms<winograd::Matrices<1, 1>>
+            : taps == 4 ? kLineTransforms<winograd::Matrices<4, 4>>
+            : taps == 3 ? for_tile<3>(tile)
+            : taps == 5 ? for_tile<5>(tile)
+                        : for_tile<7>(tile);
 }
 
 }  // namespace

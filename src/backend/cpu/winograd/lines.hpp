@@ -6,9 +6,8 @@
 
 namespace caffe::cpu::winograd {
 
-constexpr int kSmallestTile = 2;
-constexpr int kLargestTile = 6;
-constexpr int kLargestSide = kLargestTile + 2;
+/// The most inputs that a tile reads along an axis: its outputs, plus the taps, less one.
+constexpr int kLargestSide = 8;
 
 /// to[i][x] = the sum over j of M(i, j) from[j][x], for x in [0, width).
 struct Lines {
@@ -33,7 +32,8 @@ struct LineTransforms {
   LineTransform output, filter_gradient;         ///< out of the Winograd domain
 };
 
-/// The transforms for 3 taps and any tile size above, or for 4 taps and a tile of 4.
+/// There are transforms for 3, 5 and 7 taps with every tile from 2 up, and for 1 tap and 4 taps
+/// with a tile of their own size.
 LineTransforms line_transforms(int tile, int taps);
 
 }  // namespace caffe::cpu::winograd

@@ -18,9 +18,8 @@ StripTransform::StripTransform(Scratch& scratch, const Tiling& tiling, const Ima
     : tiling_(tiling),
       view_(view),
       layout_(layout),
-      pitch_(conflict_free_stride(
-          (tiling.strip_columns() + (tiling.columns.taps - 1) * tiling.columns.dilation) *
-          view.channels)),
+      pitch_(
+          conflict_free_stride((tiling.strip_columns() + tiling.columns.reach()) * view.channels)),
       halves_(scratch, threads, (tiling.rows.side() + 1) * pitch_),
       tile_offsets_(scratch.tabulate(
           tiling.strip_tiles(), [&](Index i) { return tiling.columns.start(i) * view.channels; })) {
@@ -29,13 +28,15 @@ StripTransform::StripTransform(Scratch& scratch, const Tiling& tiling, const Ima
 ToWinogradDomain::ToWinogradDomain(Scratch& scratch, const Tiling& tiling,
                                    LineTransform LineTransforms::*which, const float* image,
                                    const ImageView& view, Margin margin, const TileLayout& layout,
-                                   int threads)
+                                   int threads, const ops::Prologue& prologue)
     : StripTransform(scratch, tiling, view, layout, threads),
       down_(tiling.rows.transforms().*which),
       across_(tiling.columns.transforms().*which),
       image_(image),
       margin_(margin),
-      zeros_(scratch.tabulate(pitch_, [](Index /*i*/) { return 0.0F; })) {}
+      zeros_(scratch.tabulate(pitch_, [](Index /*i*/) { return 0.0F; })),
+      load_(prologue, view.channels, scratch),
+      loaded_(scratch, load_.copies() ? 0 : threads, down_.inputs * pitch_) {}
 
 void ToWinogradDomain::operator()(Index strip, float* first_row, int thread) const {
   const Strip at = tiling_.strip(strip);
@@ -53,6 +54,10 @@ void ToWinogradDomain::operator()(Index strip, float* first_row, int thread) con
     const Index row = at.row - margin_.top + j * tiling_.rows.dilation;
     const bool inside = row >= 0 && row < view_.rows && begin < end;
     down.from[j] = inside ? image_ + view_.offset(at.image, 0, row, 0) + (left + begin) : zeros_;
+    if (!inside || load_.copies()) continue;
+    float* loaded = loaded_[thread] + j * pitch_;
+    load_(down.from[j], channels, loaded, channels, down.width / channels);
+    down.from[j] = loaded;
   }
   for (int i = 0; i < down_.outputs; ++i) {
     down.to[i] = half + i * pitch_ + begin;
@@ -75,15 +80,16 @@ void ToWinogradDomain::operator()(Index strip, float* first_row, int thread) con
 }
 
 FromWinogradDomain::FromWinogradDomain(Scratch& scratch, const Tiling& tiling, const ConvArgs& args,
-                                       const EpilogueKernel& apply_epilogue,
-                                       const TileLayout& layout, int threads)
+                                       const TailKernel& tail, const TileLayout& layout,
+                                       int threads)
     : StripTransform(scratch, tiling, args.target_view(), layout, threads),
       down_(tiling.rows.transforms().output),
       across_(tiling.columns.transforms().output),
       image_(args.target),
-      apply_epilogue_(apply_epilogue) {}
+      tail_(tail) {}
 
-void FromWinogradDomain::operator()(Index strip, const float* first_row, int thread) const {
+void FromWinogradDomain::operator()(Index strip, const float* first_row, Index part,
+                                    int thread) const {
   const Strip at = tiling_.strip(strip);
   const Index step = tiling_.columns.dilation * view_.channels;
   float* half = halves_[thread];
@@ -106,8 +112,10 @@ void FromWinogradDomain::operator()(Index strip, const float* first_row, int thr
     down.to[i] = row < view_.rows ? image_ + view_.offset(at.image, 0, row, at.column) : discard;
   }
   down_.apply(down);
-  for (int i = 0; i < down_.outputs && down.to[i] != discard; ++i)
-    apply_epilogue_(down.to[i], at.columns);
+  for (int i = 0; i < down_.outputs && down.to[i] != discard; ++i) {
+    tail_.apply(down.to[i], at.columns);
+    tail_.gather(part, down.to[i], at.columns);
+  }
 }
 
 }  // namespace caffe::cpu::winograd

@@ -2,7 +2,8 @@
 // whole rows of a strip, so it streams through memory and serves all the tiles that overlap there.
 #pragma once
 
-#include "backend/cpu/epilogue_kernel.hpp"
+#include "backend/cpu/prologue_kernel.hpp"
+#include "backend/cpu/tail_kernel.hpp"
 #include "backend/cpu/winograd/tiling.hpp"
 
 namespace caffe::cpu::winograd {
@@ -39,7 +40,7 @@ class ToWinogradDomain : StripTransform {
 
   ToWinogradDomain(Scratch& scratch, const Tiling& tiling, LineTransform LineTransforms::*which,
                    const float* image, const ImageView& view, Margin margin,
-                   const TileLayout& layout, int threads);
+                   const TileLayout& layout, int threads, const ops::Prologue& prologue = {});
 
   /// Writes the strip's transformed tiles, one to a row, from `first_row` on.
   void operator()(Index strip, float* first_row, int thread) const;
@@ -49,19 +50,22 @@ class ToWinogradDomain : StripTransform {
   const float* image_;
   Margin margin_;
   const float* zeros_;
+  PrologueKernel load_;
+  Slabs loaded_;  // the rows of a strip after the prologue
 };
 
 class FromWinogradDomain : StripTransform {
  public:
   FromWinogradDomain(Scratch& scratch, const Tiling& tiling, const ConvArgs& args,
-                     const EpilogueKernel& apply_epilogue, const TileLayout& layout, int threads);
+                     const TailKernel& tail, const TileLayout& layout, int threads);
 
-  void operator()(Index strip, const float* first_row, int thread) const;
+  /// `part` is as for the tail.
+  void operator()(Index strip, const float* first_row, Index part, int thread) const;
 
  private:
   LineTransform down_, across_;
   float* image_;
-  const EpilogueKernel& apply_epilogue_;
+  const TailKernel& tail_;
 };
 
 }  // namespace caffe::cpu::winograd

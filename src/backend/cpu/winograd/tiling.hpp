@@ -18,6 +18,8 @@ struct TileAxis {
 
   int side() const { return tile + taps - 1; }
   LineTransforms transforms() const { return line_transforms(tile, taps); }
+  /// How far the taps reach beyond the first.
+  Index reach() const { return (taps - 1) * dilation; }
   Index period() const { return tile * dilation; }
   Index count_within(Index cells) const {
     return cells / period() * dilation + min(cells % period(), dilation);
@@ -36,7 +38,7 @@ struct Strip {
 class Tiling {
  public:
   Tiling(const TileAxis& down, const TileAxis& across, Index images);
-  /// For a 3x3 filter, the tiling with the least work, or nothing if another method is better.
+  /// The tiling with the least work, or nothing if another method is better.
   static std::optional<Tiling> choose(const ops::ConvolutionGeometry& g, const ImageView& target);
 
   Index points() const { return Index{rows.side()} * columns.side(); }

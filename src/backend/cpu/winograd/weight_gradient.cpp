@@ -14,8 +14,7 @@ constexpr Index kSliceWidth = 64;
 
 class WeightGradient {
  public:
-  WeightGradient(const ops::ConvolutionWeightGradient& op, const Tiling& tiling, Index rows,
-                 Workers& workers)
+  WeightGradient(const GradientArgs& op, const Tiling& tiling, Index rows, Workers& workers)
       : op_(op),
         g_(op.geometry),
         tiling_(tiling),
@@ -24,7 +23,7 @@ class WeightGradient {
         x_(scratch_, tiling, rows, g_.inputs),
         dy_(scratch_, tiling, rows, g_.outputs),
         from_x_(scratch_, tiling, &LineTransforms::input, op.x, g_.x(),
-                {g_.rows.pad, g_.columns.pad}, x_, workers.threads()),
+                {g_.rows.pad, g_.columns.pad}, x_, workers.threads(), op.prologue),
         from_dy_(scratch_, tiling, &LineTransforms::output_gradient, op.dy, g_.y(), {0, 0}, dy_,
                  workers.threads()),
         channels_(multiples(scratch_, g_.group_inputs(), 1)) {}
@@ -36,15 +35,17 @@ class WeightGradient {
     const Slabs xs(scratch_, partitions, x_.floats);
     const Slabs dys(scratch_, partitions, dy_.floats);
     const Slabs sums(scratch_, partitions, sum.floats);
+    const BiasSums bias(op_, blocks.count(), scratch_);
     workers_.for_partitions(blocks.count(), [&](Index partition, Index number, bool first) {
       const Blocks::Block block = blocks[number];
       blocks.for_strips(block, [&](Index strip, Index row) {
         transform(strip, row, xs[partition], dys[partition], static_cast<int>(partition));
+        gather(bias, number, strip);
       });
-      Prefetcher prefetcher(
-          stream_of(op_.x, g_.x(), 2 * g_.rows.dilation), stream_of(op_.dy, g_.y()), number,
-          blocks.count(),
-          tiling_.points() * kernel_.tiles(g_.group_inputs(), g_.group_outputs(), g_.groups));
+      Prefetcher prefetcher(tiling_.points() *
+                            kernel_.tiles(g_.group_inputs(), g_.group_outputs(), g_.groups));
+      prefetcher.add(stream_of(op_.x, g_.x(), tiling_.rows.reach()), number, blocks.count());
+      prefetcher.add(stream_of(op_.dy, g_.y()), number, blocks.count());
       for (Index point = 0; point < tiling_.points(); ++point) {
         GemmArgs p = product(point, block.tiles, xs[partition], dys[partition], g_.group_outputs(),
                              sum, sums[partition]);
@@ -55,15 +56,19 @@ class WeightGradient {
       }
     });
     add_filter_gradient(sums, partitions, sum, tiling_, op_, workers_);
+    bias.finish();
   }
 
   // Transforms all tiles first. Each slice of the gradient is then summed and transformed back.
   void by_slices() {
     float* x = scratch_.take(x_.floats);
     float* dy = scratch_.take(dy_.floats);
+    const BiasSums bias(op_, tiling_.strips(), scratch_);
     workers_.for_each(tiling_.strips(), [&](Index strip, int thread) {
       transform(strip, tiling_.first_tile(strip), x, dy, thread);
+      gather(bias, strip, strip);
     });
+    bias.finish();
 
     const Slices slices{g_.groups, g_.group_inputs(), g_.group_outputs(),
                         min(g_.group_outputs(), kSliceWidth)};
@@ -91,6 +96,13 @@ class WeightGradient {
     from_dy_(strip, dy + row * dy_.row_stride, thread);
   }
 
+  void gather(const BiasSums& bias, Index part, Index strip) const {
+    const Strip at = tiling_.strip(strip);
+    const Index end = min(g_.rows.output, at.row + tiling_.rows.period());
+    for (Index row = at.row; row < end; row += g_.rows.dilation)
+      bias.gather(part, op_.dy + g_.y().offset(at.image, 0, row, at.column), at.columns);
+  }
+
   GemmArgs product(Index point, Index tiles, const float* x, const float* dy, Index outputs,
                    const TileLayout& layout, float* sum) const {
     return {.rows = g_.group_inputs(),
@@ -104,7 +116,7 @@ class WeightGradient {
             .c_rows = layout.row_offsets};
   }
 
-  const ops::ConvolutionWeightGradient& op_;
+  const GradientArgs& op_;
   const ops::ConvolutionGeometry& g_;
   const Tiling& tiling_;
   Workers& workers_;
@@ -115,7 +127,7 @@ class WeightGradient {
   const Index* channels_;
 };
 
-bool weight_gradient(const ops::ConvolutionWeightGradient& op, Workers& workers) {
+bool weight_gradient(const GradientArgs& op, Workers& workers) {
   const ops::ConvolutionGeometry& g = op.geometry;
   const std::optional<Tiling> tiling = Tiling::choose(g, g.y());
   if (!tiling) return false;
@@ -132,7 +144,7 @@ bool weight_gradient(const ops::ConvolutionWeightGradient& op, Workers& workers)
 }  // namespace winograd
 
 void install_winograd_weight_gradient(Device& device, Workers& workers) {
-  offer(device, workers, winograd::weight_gradient);
+  offer_weight_gradient(device, workers, winograd::weight_gradient);
 }
 
 }  // namespace caffe::cpu

@@ -4,12 +4,15 @@
 
 namespace caffe::cpu::winograd {
 
-PackedMatrices transform_filter(const ConvArgs& args, const Tiling& tiling, Workers& workers) {
-  const GemmMicrokernel kernel = gemm_microkernel();
+PackedMatrices filter_layout(const ConvArgs& args, const Tiling& tiling) {
+  return {gemm_microkernel(), args.geometry.groups * tiling.points(), args.group_sources(),
+          args.group_targets()};
+}
+
+void transform_filter(const ConvArgs& args, const Tiling& tiling, const PackedMatrices& weights,
+                      Workers& workers) {
   const Slices slices{args.geometry.groups, args.group_sources(), args.group_targets(),
-                      kernel.width_for(args.group_targets())};
-  const PackedMatrices weights(workers.scratch(), kernel, slices.groups * tiling.points(),
-                               slices.sources, slices.targets);
+                      weights.width()};
   const FilterTransform filter_transform(workers.scratch(), tiling, slices.width,
                                          workers.threads());
   workers.for_each(slices.count() * slices.patches(), [&](Index task, int thread) {
@@ -17,7 +20,6 @@ PackedMatrices transform_filter(const ConvArgs& args, const Tiling& tiling, Work
     filter_transform.transform(args, p, weights.at(p.group, p.first_source, p.first_target),
                                slices.groups * weights.stride(), thread);
   });
-  return weights;
 }
 
 void add_filter_gradient(const Slabs& sums, Index partitions, const TileLayout& layout,

@@ -8,7 +8,9 @@
 namespace caffe::cpu::winograd {
 
 /// A matrix of sources by targets for each [point][group].
-PackedMatrices transform_filter(const ConvArgs& args, const Tiling& tiling, Workers& workers);
+PackedMatrices filter_layout(const ConvArgs& args, const Tiling& tiling);
+void transform_filter(const ConvArgs& args, const Tiling& tiling, const PackedMatrices& weights,
+                      Workers& workers);
 
 /// Sums the partitions' Winograd-domain gradients, which have a row for each input channel of a
 /// group. It transforms the sum back and adds it to the operation's gradient.

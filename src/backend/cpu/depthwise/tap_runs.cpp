@@ -1,4 +1,4 @@
-#include "backend/cpu/tap_runs.hpp"
+#include "backend/cpu/depthwise/tap_runs.hpp"
 
 #include <algorithm>
 
@@ -27,13 +27,12 @@ const TapOffsets* taps_along_axis(Scratch& scratch, const ops::Window& w, bool t
 
 TapRuns::TapRuns(Scratch& scratch, const ops::ConvolutionGeometry& g, bool transposed,
                  Index tap_stride, int threads)
-    : joined_stride_(round_up(g.taps(), kCacheLine / sizeof(TapOffset))),
+    : joined_stride_(round_up(g.taps() + g.rows.kernel, kCacheLine / sizeof(TapOffset))),
       joined_(scratch.take<TapOffset>(threads * joined_stride_)) {
   const ops::Window& w = g.columns;
-  const Index channels = g.groups;
-  const Index sources = transposed ? w.output : w.input;
+  const Index channels = g.inputs;
   const Index targets = transposed ? w.input : w.output;
-  rows_ = taps_along_axis(scratch, g.rows, transposed, {sources * channels, w.kernel * tap_stride});
+  rows_ = taps_along_axis(scratch, g.rows, transposed, {1, w.kernel * tap_stride});
   const TapOffsets* offsets = taps_along_axis(scratch, w, transposed, {channels, tap_stride});
 
   // In a strided transpose, columns that are a stride apart have the same taps.

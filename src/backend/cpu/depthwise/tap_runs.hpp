@@ -24,13 +24,17 @@ class TapRuns {
   TapRuns(Scratch& scratch, const ops::ConvolutionGeometry& g, bool transposed, Index tap_stride,
           int threads);
 
-  /// Calls `visit(run)` for runs that cover a target row.
-  template <class Visit>
-  void for_row(Index row, int thread, const Visit& visit) const {
-    TapOffset* const first = joined_ + thread * joined_stride_;
+  /// Calls `visit(run)` for runs that cover a target row. `locate(row)` is the offset of a source
+  /// row.
+  template <class Locate, class Visit>
+  void for_row(Index row, int thread, const Locate& locate, const Visit& visit) const {
+    const std::span rows(joined_ + thread * joined_stride_, rows_[row].size());
+    for (std::size_t i = 0; i < rows.size(); ++i)
+      rows[i] = {locate(rows_[row][i].source), rows_[row][i].weight};
+    TapOffset* const first = rows.data() + rows.size();
     for (TapRun run : columns_) {
       TapOffset* next = first;
-      for (const TapOffset& down : rows_[row]) {
+      for (const TapOffset& down : rows) {
         for (const TapOffset& across : run.offsets)
           *next++ = {down.source + across.source, down.weight + across.weight};
       }
@@ -40,7 +44,7 @@ class TapRuns {
   }
 
  private:
-  const std::span<const TapOffset>* rows_;
+  const std::span<const TapOffset>* rows_;  // with the numbers of the source rows
   std::span<const TapRun> columns_;
   Index joined_stride_;
   TapOffset* joined_;

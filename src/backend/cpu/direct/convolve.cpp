@@ -1,0 +1,208 @@
+// Direct convolution and its transpose: pixels are the rows of the product, and taps its depth.
+#include <algorithm>
+
+#include "backend/cpu/direct/bands.hpp"
+#include "backend/cpu/filter_packing.hpp"
+#include "backend/cpu/kernels.hpp"
+#include "backend/cpu/tail_kernel.hpp"
+
+namespace caffe::cpu {
+namespace direct {
+namespace {
+
+// A band's source and target, and those of the next band, share the L2 cache.
+constexpr Index kBandFloats = 24576;
+// Fewer pixels than this do not repay a trip through the weights.
+constexpr Index kFewPixels = 96;
+// Below this many multiply-adds, a task does not repay its dispatch.
+constexpr Index kSmallTask = Index{1} << 17;
+
+class Convolution {
+ public:
+  Convolution(const ConvArgs& args, Workers& workers)
+      : args_(args),
+        g_(args.geometry),
+        workers_(workers),
+        scratch_(workers.scratch()),
+        target_(args.target_view()),
+        bands_(g_, args.transposed, args.prologue, wishes(), scratch_),
+        tail_(args, bands_.count(), scratch_),
+        tap_depths_(scratch_.take<Index>(g_.taps())),
+        phases_(tabulate_phases()),
+        weights_(kernel_, g_.groups, g_.taps() * args.group_sources(), args.group_targets()) {}
+
+  void run() {
+    weights_ = packed_filter(args_, {Packing::kDirect}, weights_, scratch_,
+                             [&](const PackedMatrices& to) { pack(to); });
+    const Index slices = count_slices();
+    const Slabs buffers(scratch_, workers_.threads(), bands_.floats());
+    // A thread's next task is usually another slice of the same band.
+    struct alignas(kCacheLine) Fetched {
+      Index band = -1;
+      const float* source = nullptr;
+    };
+    Fetched* fetched = scratch_.tabulate(workers_.threads(), [](Index) { return Fetched(); });
+    workers_.for_each(bands_.count() * slices, [&](Index task, int thread) {
+      const Index band = task / slices;
+      if (fetched[thread].band != band)
+        fetched[thread] = {band, bands_.fetch(args_.source, bands_[band], buffers[thread])};
+      multiply(
+          band, fetched[thread].source,
+          Slice::of(task % slices, slices, g_.groups, args_.group_targets(), kernel_.panel_width),
+          slices == 1);
+      if (slices == 1) gather(band);
+    });
+    if (slices > 1 && tail_.gathers())
+      workers_.for_each(bands_.count(), [&](Index band, int /*thread*/) { gather(band); });
+    tail_.finish();
+  }
+
+ private:
+  // Everything about one phase that is the same for all bands.
+  struct Phase {
+    Index row, width, first_depth, depth;
+    const Index *windows, *taps, *targets;
+  };
+
+  Index phase_count() const { return args_.transposed ? g_.rows.stride * g_.columns.stride : 1; }
+
+  Bands::Wishes wishes() const {
+    const Index steps = divide_up(target_.count() / target_.channels, phase_count());
+    const Index floats = (args_.source_view().count() + target_.count()) / steps;
+    const Index threads = workers_.threads();
+    // Small weights are cheap to go through again for each band.
+    const Index few = g_.weights().count() > kBandFloats ? kFewPixels : kFewPixels / 4;
+    return {.pixels = std::clamp(kBandFloats / max<Index>(floats, 1), 2 * few, 8 * kFewPixels),
+            .multiple = std::clamp<Index>(steps / few, 1, threads),
+            .copied = false};
+  }
+
+  // With few bands, the columns are shared out too.
+  Index count_slices() const {
+    const Index threads = workers_.threads();
+    if (threads == 1) return 1;
+    const Index work = g_.weights().count() * (g_.y().count() / g_.outputs);
+    const Index tasks = round_up(std::clamp<Index>(work / kSmallTask, 1, 4 * threads), threads);
+    return min(divide_up(tasks, bands_.count()),
+               Slice::most(g_.groups, args_.group_targets(), kernel_.panel_width));
+  }
+
+  std::span<const Phase> tabulate_phases() {
+    const Index down = bands_.rows.phases;
+    const Index across = bands_.columns.phases;
+    const Index line = target_.columns * target_.channels;
+    auto* const taps = scratch_.take<Index>(g_.taps() * args_.group_sources());
+    Index* next = taps;
+    const Phase* phases = scratch_.tabulate(phase_count(), [&](Index i) {
+      const Index row = i / across;
+      const Index column = i % across;
+      const Index* own = next;
+      next = bands_.append_taps(row, column, args_.group_sources(), taps, next, tap_depths_);
+      return Phase{row,
+                   bands_.columns.steps(column),
+                   own - taps,
+                   next - own,
+                   bands_.window_offsets(scratch_, row, column),
+                   own,
+                   bands_.tabulate(scratch_, row, column, target_.rows * line, down * line,
+                                   across * target_.channels)};
+    });
+    return {phases, phases + phase_count()};
+  }
+
+  // Each tap belongs to one phase, so one matrix holds all phases, one after another.
+  void pack(const PackedMatrices& to) const {
+    constexpr Index kSources = 64;
+    const Index sources = args_.group_sources();
+    const Index targets = args_.group_targets();
+    const Index width = to.width();
+    const Index* taps =
+        scratch_.tabulate(g_.taps(), [&](Index tap) { return tap_depths_[tap] * width; });
+    const Index pieces = divide_up(sources, kSources);
+    const Index panels = divide_up(targets, width);
+    workers_.for_each(g_.groups * panels * pieces, [&](Index task, int /*thread*/) {
+      // Tasks follow the stored order.
+      const Index group = task / (panels * pieces);
+      const Index source = (args_.transposed ? task / panels : task) % pieces * kSources;
+      const Index target = (args_.transposed ? task : task / pieces) % panels * width;
+      pack_patch(
+          args_,
+          {group, source, min(kSources, sources - source), target, min(width, targets - target)},
+          {to.at(group, source, target), taps, width});
+    });
+  }
+
+  // Where a band begins in the target, which is also where the one before it ends.
+  Index target_offset(Index number) const {
+    if (number >= bands_.count()) return target_.count();
+    const Bands::Band band = bands_[number];
+    return target_.offset(band.image, 0, band.first_step * bands_.rows.phases, 0);
+  }
+
+  void multiply(Index number, const float* source, const Slice& slice, bool prefetches) const {
+    const Bands::Band band = bands_[number];
+    const Index sources = args_.group_sources();
+    const Index targets = args_.group_targets();
+    Prefetcher prefetcher(std::ssize(phases_) *
+                          kernel_.tiles(bands_.max_pixels(), targets, g_.groups));
+    if (prefetches) {
+      bands_.prefetch(args_.source, number + 1, prefetcher);
+      for (const float* tensor : tail_.tensors())
+        prefetcher.add(tensor, target_offset(number + 1), target_offset(number + 2));
+    }
+    const Index channel = slice.first_group * targets + slice.first_target;
+    float* corner = args_.target + target_offset(number) + channel;
+    for (const Phase& phase : phases_) {
+      const Index column = (&phase - phases_.data()) % bands_.columns.phases;
+      kernel_.multiply(
+          {.rows = band.images * bands_.height(band, phase.row) * phase.width,
+           .columns = slice.targets,
+           .depth = phase.depth,
+           .a = source + slice.first_group * sources,
+           .a_rows = phase.windows,
+           .a_depths = phase.taps,
+           .b = weights_.from(slice.first_group, phase.first_depth, slice.first_target),
+           .c = corner + target_.offset(0, 0, phase.row, column),
+           .c_rows = phase.targets,
+           .groups = {slice.groups, sources, weights_.stride(), targets},
+           .prefetcher = prefetches ? &prefetcher : nullptr,
+           .stages = tail_.stages(),
+           .first_channel = channel});
+    }
+  }
+
+  void gather(Index band) const {
+    if (!tail_.gathers()) return;
+    const Index begin = target_offset(band);
+    tail_.gather(band, args_.target + begin, (target_offset(band + 1) - begin) / target_.channels);
+  }
+
+  const ConvArgs& args_;
+  const ops::ConvolutionGeometry& g_;
+  Workers& workers_;
+  Scratch& scratch_;
+  GemmMicrokernel kernel_ = gemm_microkernel();
+  ImageView target_;
+  Bands bands_;
+  TailKernel tail_;
+  Index* tap_depths_;
+  std::span<const Phase> phases_;
+  PackedMatrices weights_;
+};
+
+bool convolve(const ConvArgs& given, Workers& workers) {
+  if (!is_ordinary(given.geometry)) return false;
+  ConvArgs args = given;
+  args.geometry = flattened(args.geometry);
+  Convolution(args, workers).run();
+  return true;
+}
+
+}  // namespace
+}  // namespace direct
+
+void install_direct_convolution(Device& device, Workers& workers) {
+  offer_convolution(device, workers, direct::convolve);
+}
+
+}  // namespace caffe::cpu

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <array>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "core/host_device.hpp"
+
+namespace caffe {
+
+/// The forms into which kernels have packed one tensor of weights. They last until the weights
+/// change, and nets on several threads may share them.
+class PackedWeights {
+ public:
+  /// Everything that a form depends on, besides the values.
+  using Key = std::array<Index, 16>;
+  using Form = std::shared_ptr<void>;
+
+  /// The form for `key`, from `pack()` if there is none yet. Null while the cache is suspended.
+  Form find_or_pack(const Key& key, const std::function<Form()>& pack);
+  void clear();
+
+  /// Nothing is kept from `suspend` to the matching `resume`. The calls may nest.
+  void suspend();
+  void resume();
+
+ private:
+  std::mutex mutex_;
+  std::vector<std::pair<Key, Form>> forms_;  // the most recently used comes last
+  int suspensions_ = 0;
+};
+
+}  // namespace caffe

@@ -1,0 +1,105 @@
+#include "layers/spatial/fused_convolution.hpp"
+
+namespace caffe {
+namespace {
+
+// The plan can pass a gradient back through a sum, and through one last ReLU that keeps the sign.
+bool plan_can_undo(const Epilogue& stages) {
+  if (stages.normalization || stages.scale || (stages.relu_slope && stages.residual)) return false;
+  return stages.relu_slope.value_or(0) >= 0 && stages.sum_relu_slope.value_or(0) >= 0;
+}
+
+}  // namespace
+
+FusedConvolution::FusedConvolution(const ConvolutionBase& convolution)
+    : Layer({.finishes_gradients = true}), convolution_(convolution) {}
+
+std::vector<Shape> FusedConvolution::infer(Shapes bottoms) const {
+  const Shape top = convolution_.infer(bottoms.first(1))[0];
+  return {top, Shape{2, top[1]}};
+}
+
+std::vector<TensorType> FusedConvolution::saved(Shapes bottoms) const {
+  std::vector<TensorType> types;
+  if (prologue_) types = prologue_->saved(bottoms);
+  if (epilogue_) std::ranges::copy(epilogue_->saved(infer(bottoms)[0]), std::back_inserter(types));
+  return types;
+}
+
+// The prologue's top is never stored, and its gradient is kept in that of x until it is used up.
+Call FusedConvolution::for_prologue(Call call) const {
+  call.params = call.params.first(prologue_params_);
+  call.param_gradients = call.param_gradients.first(prologue_params_);
+  call.top_gradients = call.bottom_gradients;
+  return call;
+}
+
+Call FusedConvolution::for_convolution(Call call) const {
+  const std::size_t count = convolution_.parameter_count();
+  call.params = call.params.subspan(prologue_params_, count);
+  call.param_gradients = call.param_gradients.subspan(prologue_params_, count);
+  call.packed_params = call.packed_params.subspan(prologue_params_, count);
+  if (prologue_) call.gradient_tails = {};
+  return call;
+}
+
+void FusedConvolution::forward(const Call& call) {
+  ops::Prologue prologue;
+  if (prologue_) {
+    prologue_->prepare(for_prologue(call));
+    prologue = prologue_->prologue(for_prologue(call));
+  }
+  ops::ConvolutionTail tail;
+  if (epilogue_) {
+    tail.affine = epilogue_->prepare(
+        call, call.params.subspan(prologue_params_ + convolution_.parameter_count()),
+        call.saved.last(epilogue_->normalization ? 1 : 0));
+  }
+  if (float* moments = data_or_null(call.tops, 1)) {
+    const Tensor& y = call.tops[0];
+    tail.moments = {
+        .view = y.around(1), .x = y.data(), .mean = moments, .variance = moments + y.shape[1]};
+  }
+  convolution_.compute_top(for_convolution(call), 0, prologue, tail);
+}
+
+void FusedConvolution::backward(const Call& call) {
+  if (!prologue_) return convolution_.compute_gradients(for_convolution(call), 0, {}, {});
+  const Call before = for_prologue(call);
+  convolution_.compute_gradients(for_convolution(call), 0, prologue_->prologue(before),
+                                 {.gradient_sums = prologue_->gradient_sums(before)});
+  if (call.bottom_gradients[0]) prologue_->backward_from_sums(before);
+}
+
+LayerPointer FusedConvolution::fuse(const Epilogue& next, Shapes /*bottoms*/,
+                                    bool needs_gradient) const {
+  const std::optional<Epilogue> stages = epilogue_ ? epilogue_->then(next) : next;
+  if (!stages || (needs_gradient && !plan_can_undo(*stages))) return nullptr;
+  const auto fused = std::make_shared<FusedConvolution>(*this);
+  fused->epilogue_ = stages;
+  fused->traits_.final_relu = stages->residual ? stages->sum_relu_slope : stages->relu_slope;
+  return fused;
+}
+
+LayerPointer FusedConvolution::fuse_prologue(const LayerPointer& previous, std::size_t params,
+                                             Shapes /*bottoms*/) const {
+  const auto normalizing = std::dynamic_pointer_cast<NormalizingLayer>(previous);
+  if (!normalizing || !normalizing->can_be_prologue() || convolution_.is_transposed())
+    return nullptr;
+  const auto fused = std::make_shared<FusedConvolution>(*this);
+  fused->prologue_ = normalizing;
+  fused->prologue_params_ = params;
+  fused->traits_.needs_other_ranks = normalizing->traits().needs_other_ranks;
+  return fused;
+}
+
+LayerPointer FusedConvolution::giving_moments(Shapes /*bottoms*/) const {
+  return std::make_shared<FusedConvolution>(*this);
+}
+
+LayerPointer FusedConvolution::taking_moments() const {
+  const LayerPointer taking = prologue_ ? prologue_->taking_moments() : nullptr;
+  return taking ? fuse_prologue(taking, prologue_params_, {}) : nullptr;
+}
+
+}  // namespace caffe

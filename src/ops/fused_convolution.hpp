@@ -1,0 +1,54 @@
+// Convolutions together with the work around them, which a tuned kernel does while the values are
+// in its registers or its cache.
+#pragma once
+
+#include <optional>
+
+#include "ops/batch_norm.hpp"
+#include "ops/convolution.hpp"
+
+namespace caffe::ops {
+
+/// Operations on a convolution's result, each optional, in this order. The first two work in place.
+struct ConvolutionTail {
+  std::optional<ChannelAffine> affine;
+  std::optional<FinishGradient> gradient;
+  std::optional<ChannelMoments> moments;
+  std::optional<NormalizedGradientSums> gradient_sums;
+
+  bool empty() const { return !affine && !gradient && !moments && !gradient_sums; }
+
+  template <class Device>
+  void run(Device& device) const {
+    if (affine) device.run(*affine);
+    if (gradient) device.run(*gradient);
+    if (moments) device.run(*moments);
+    if (gradient_sums) device.run(*gradient_sums);
+  }
+};
+
+template <class Convolution>
+struct Fused : Composite {
+  Convolution convolve;
+  ConvolutionTail tail;
+
+  template <class Device>
+  void expand(Device& device) const {
+    device.run(convolve);
+    tail.run(device);
+  }
+};
+
+/// The gradients of the weights and of the bias, which both read dy.
+struct ConvolutionGradients : Composite {
+  ConvolutionWeightGradient weights;
+  ChannelSum bias;
+
+  template <class Device>
+  void expand(Device& device) const {
+    device.run(bias);
+    device.run(weights);
+  }
+};
+
+}  // namespace caffe::ops

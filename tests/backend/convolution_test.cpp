@@ -1,0 +1,261 @@
+// Checks every convolution kernel against the reference one, on awkward sizes.
+#include <set>
+
+#include "backend/cpu/winograd/tiling.hpp"
+#include "backend/harness.hpp"
+#include "core/packed_weights.hpp"
+#include "core/rng.hpp"
+
+namespace caffe::testing {
+namespace {
+
+void compare_convolution(Harness& harness, const std::string& on_cpu,
+                         const ops::ConvolutionGeometry& g) {
+  const auto axis = [](const ops::Window& w) {
+    return concat(w.input, " k", w.kernel, " s", w.stride, " p", w.pad, " d", w.dilation);
+  };
+  SCOPED_TRACE(concat(g.images, " x ", g.inputs, " -> ", g.outputs, " in ", g.groups, ", rows ",
+                      axis(g.rows), ", columns ", axis(g.columns)));
+  // On a GPU, the depthwise kernel races cuDNN for the layers that it suits, unless the geometry
+  // asks for our own kernels. It has no weight gradient.
+  const bool is_depthwise = g.groups == g.inputs && g.groups == g.outputs;
+  const std::string library = g.own_kernels ? "" : "cudnn";
+  const std::string on_gpu = g.own_kernels ? "depthwise" : "";
+  const Family family{on_cpu, is_depthwise ? on_gpu : library};
+  const Family fused{g.layout == Layout::kNchw ? "" : on_cpu};
+  harness.compare([&](Device& /*device*/, SeededArrays& a) {
+    const float* x = a.make(g.x().count());
+    const float* y = a.make(g.y().count());
+    const float* weights = a.make(g.weights().count());
+    const auto affine = [&](Index channels) {
+      return ops::Affine{a.make(channels), a.make(channels), a.make(channels)};
+    };
+    const auto forward = [&](const float* bias, const ops::Prologue& prologue,
+                             PackedWeights* packed) {
+      return ops::Convolve{g, x, weights, bias, a.make(g.y().count()), prologue, packed};
+    };
+    const auto backward = [&](const float* bias, PackedWeights* packed) {
+      return ops::ConvolveTransposed{g, y, weights, bias, a.make(g.x().count()), packed};
+    };
+    const ops::Prologue prologue{affine(g.inputs), 0.2F};
+    PackedWeights packed;
+    harness.run(family, forward(nullptr, {}, nullptr));
+    harness.run(family, backward(a.make(g.inputs), nullptr));
+    harness.run({on_cpu, library},
+                ops::ConvolutionWeightGradient{
+                    .geometry = g, .x = x, .dy = y, .gradient = a.make(g.weights().count())});
+
+    // The sums are near 0, and their terms are not.
+    const auto sums = [&](const ImageView& view) {
+      return a.make(view.channels, std::sqrt(static_cast<double>(view.count()) /
+                                             static_cast<double>(view.channels)));
+    };
+    const AxisView outputs = g.y().around_channels();
+    const ops::Convolve convolve = forward(a.make(g.outputs), prologue, &packed);
+    harness.run(
+        fused,
+        ops::Fused<ops::Convolve>{
+            .convolve = convolve,
+            .tail = {.affine = ops::ChannelAffine{outputs, convolve.y, affine(g.outputs),
+                                                  convolve.y, 0.1F, y, 0},
+                     .moments = ops::ChannelMoments{
+                         {}, outputs, convolve.y, a.make(g.outputs, 1), a.make(g.outputs, 1)}}});
+    const ops::ConvolveTransposed transposed = backward(nullptr, &packed);
+    harness.run(
+        fused,
+        ops::Fused<ops::ConvolveTransposed>{
+            .convolve = transposed,
+            .tail = {.gradient = ops::FinishGradient{.width = g.x().count(),
+                                                     .from = transposed.x,
+                                                     .tail = {a.make(g.x().count()), x, 0.3F},
+                                                     .to = transposed.x},
+                     .gradient_sums = ops::NormalizedGradientSums{
+                         {},
+                         g.x().around_channels(),
+                         {x, transposed.x, prologue.affine, prologue.slope, a.make(g.inputs)},
+                         sums(g.x()),
+                         sums(g.x())}}});
+    harness.run(fused, ops::ConvolutionGradients{
+                           .weights = {{}, g, x, y, a.make(g.weights().count()), prologue},
+                           .bias = {{}, outputs, y, nullptr, sums(g.y())}});
+    harness.run(family, forward(nullptr, {}, &packed));  // from the form that is kept
+  });
+}
+
+ops::Window random_window(Rng& rng) {
+  const int kernel = rng.pick(1, 5);
+  const int dilation = rng.choose<int>({1, 1, 2, 3});
+  const int pad = rng.pick(0, kernel + 1);
+  const Index size = max(1, dilation * (kernel - 1) + 1 - 2 * pad) + rng.pick(0, 12);
+  return sliding(size, kernel, rng.pick(1, 4), pad, dilation);
+}
+
+TEST(Kernels, Winograd) {
+  Harness harness(0.75);
+  harness.avoid({"depthwise"});
+  Rng rng(Random(1));
+  std::set<int> heights;
+  std::set<int> widths;
+  for (int trial = 0; trial < 60; ++trial) {
+    const auto window = [&] {
+      const auto dilation = rng.choose<Index>({1, 1, 2, 3});
+      const Index size = 2 * dilation + 1 + rng.pick(0, 17);
+      return sliding(size, 3, 1, rng.choose<Index>({0, dilation, dilation, 2 * dilation + 1}),
+                     dilation);
+    };
+    const auto groups = rng.choose<Index>({1, 1, 3});
+    const ops::ConvolutionGeometry g{rng.pick(2, 3),
+                                     groups * rng.choose<Index>({8, 9, 16, 21}),
+                                     groups * rng.choose<Index>({8, 11, 32, 45}),
+                                     groups,
+                                     window(),
+                                     window(),
+                                     Layout::kChannelsLast};
+    if (const auto tiling = cpu::winograd::Tiling::choose(g, g.y())) {
+      heights.insert(tiling->rows.tile);
+      widths.insert(tiling->columns.tile);
+    }
+    compare_convolution(harness, "winograd", g);
+  }
+  EXPECT_THAT(heights, ElementsAre(2, 3, 4, 5, 6));
+  EXPECT_THAT(widths, ElementsAre(2, 3, 4, 5, 6));
+  Harness every_case;
+  // Several strips to a row; and filters that are larger than the images.
+  compare_convolution(
+      every_case, "winograd",
+      {1, 8, 9, 1, sliding(7, 3, 1, 1), sliding(171, 3, 1, 2, 2), Layout::kChannelsLast});
+  compare_convolution(
+      every_case, "winograd",
+      {3, 140, 262, 2, sliding(7, 3, 1, 1), sliding(9, 3, 1, 1), Layout::kChannelsLast});
+  compare_convolution(
+      every_case, "winograd",
+      {2, 128, 70, 1, sliding(16, 3, 1, 1), sliding(12, 3, 1, 1), Layout::kChannelsLast});
+  compare_convolution(
+      every_case, "winograd",
+      {2, 64, 7, 1, sliding(18, 3, 1, 1), sliding(18, 3, 1, 1), Layout::kChannelsLast});
+}
+
+TEST(Kernels, WinogradWithOtherTaps) {
+  Harness harness;
+  for (const auto& [rows, columns] :
+       {std::pair(5, 5), {5, 3}, {1, 3}, {3, 1}, {1, 5}, {7, 1}, {3, 7}}) {
+    compare_convolution(harness, "winograd",
+                        {3, 9, 11, 1, sliding(23, rows, 1, rows / 2),
+                         sliding(30, columns, 1, columns / 2), Layout::kChannelsLast});
+  }
+  compare_convolution(
+      harness, "winograd",
+      {2, 16, 18, 2, sliding(21, 5, 1, 1, 2), sliding(17, 5, 1, 5), Layout::kChannelsLast});
+}
+
+TEST(Kernels, LargeFilters) {
+  Harness harness;
+  Rng rng(Random(6));
+  for (int trial = 0; trial < 8; ++trial) {
+    const auto window = [&] {
+      const auto kernel = rng.choose<Index>({7, 7, 8, 11});
+      const auto pad = rng.choose<Index>({0, kernel / 2, kernel});
+      return sliding(kernel + rng.pick(10, 16), kernel, 1, pad);
+    };
+    const auto groups = rng.choose<Index>({1, 1, 2});
+    compare_convolution(harness, "winograd",
+                        {3, groups * rng.choose<Index>({8, 9}), groups * rng.choose<Index>({8, 17}),
+                         groups, window(), window(), Layout::kChannelsLast});
+  }
+  // Several strips to a line; and many images to a band.
+  compare_convolution(
+      harness, "winograd",
+      {1, 8, 8, 1, sliding(24, 5, 1, 2), sliding(131, 5, 1, 2), Layout::kChannelsLast});
+  compare_convolution(
+      harness, "winograd",
+      {40, 8, 8, 1, sliding(4, 7, 1, 3), sliding(7, 7, 1, 3), Layout::kChannelsLast});
+}
+
+TEST(Kernels, DirectConvolution) {
+  Harness harness;
+  harness.avoid({"winograd", "depthwise"});
+  Rng rng(Random(2));
+  for (int trial = 0; trial < 120; ++trial) {
+    const auto groups = rng.choose<Index>({1, 1, 2, 4});
+    compare_convolution(harness, "direct",
+                        {rng.pick(1, 3), groups * rng.choose<Index>({1, 3, 8, 17}),
+                         groups * rng.choose<Index>({2, 7, 8, 16, 35}), groups, random_window(rng),
+                         random_window(rng), Layout::kChannelsLast});
+  }
+  // Several bands, and several panels and stretches of depth.
+  compare_convolution(
+      harness, "direct",
+      {2, 3, 32, 1, sliding(67, 5, 2, 2), sliding(45, 5, 2, 2), Layout::kChannelsLast});
+  compare_convolution(
+      harness, "direct",
+      {1, 24, 150, 1, sliding(9, 4, 1, 1), sliding(7, 4, 1, 1), Layout::kChannelsLast});
+}
+
+TEST(Kernels, PointwiseConvolution) {
+  Harness harness;
+  const auto compare = [&](Index images, Index inputs, Index outputs, Index side, Index stride,
+                           Index groups = 1) {
+    compare_convolution(harness, "direct",
+                        {images, inputs, outputs, groups, sliding(side, 1, stride, 0),
+                         sliding(side + 2, 1, stride, 0), Layout::kChannelsLast});
+  };
+  compare(2, 5, 21, 37, 1);    // many bands
+  compare(1, 576, 130, 2, 1);  // few pixels, and several blocks of depth
+  compare(1, 64, 150, 13, 1);  // a pitch that conflicts in the cache
+  compare(9, 64, 70, 5, 2);    // several images to a band
+  compare(1, 24, 40, 31, 3);
+  compare(2, 128, 192, 3, 1, 4);
+}
+
+TEST(Kernels, NarrowGroups) {
+  Rng rng(Random(7));
+  for (const Index width : {2, 4, 8}) {
+    Harness harness;
+    harness.needs_lanes(2 * width);
+    for (int trial = 0; trial < 10; ++trial) {
+      const auto groups = rng.choose<Index>({2, 3, 9});
+      compare_convolution(harness, "depthwise",
+                          {rng.pick(1, 3), groups * width, groups * width, groups,
+                           random_window(rng), random_window(rng), Layout::kChannelsLast});
+    }
+  }
+}
+
+TEST(Kernels, Depthwise) {
+  Harness harness;
+  Rng rng(Random(3));
+  for (int trial = 0; trial < 60; ++trial) {
+    const auto channels = rng.choose<Index>({1, 7, 11, 32, 64, 115});
+    compare_convolution(harness, "depthwise",
+                        {rng.pick(1, 3), channels, channels, channels, random_window(rng),
+                         random_window(rng), Layout::kChannelsLast, trial % 2 == 0});
+  }
+  for (const Index stride : {1, 2}) {  // long runs, and many tasks
+    compare_convolution(harness, "depthwise",
+                        {2, 20, 20, 20, sliding(19, 3, stride, 1), sliding(77, 3, stride, 1),
+                         Layout::kChannelsLast});
+  }
+}
+
+TEST(Kernels, WideGroupsAndNchw) {
+  Harness harness;
+  harness.avoid({"winograd", "depthwise", "copy"});
+  Rng rng(Random(4));
+  for (int trial = 0; trial < 30; ++trial) {
+    const bool nchw = trial % 2 == 0;
+    const auto groups = rng.choose<Index>({1, 1, 2});
+    const std::vector<Index> widths =
+        nchw ? std::vector<Index>{1, 3, 16} : std::vector<Index>{32, 35};
+    const ops::ConvolutionGeometry g{rng.pick(1, 2),
+                                     groups * rng.choose<Index>(widths),
+                                     groups * rng.choose<Index>(widths),
+                                     groups,
+                                     random_window(rng),
+                                     random_window(rng),
+                                     nchw ? Layout::kNchw : Layout::kChannelsLast};
+    compare_convolution(harness, "direct", g);
+  }
+}
+
+}  // namespace
+}  // namespace caffe::testing
