@@ -17,6 +17,17 @@ void refresh_parametrizations(const Node& node, const Call& call) {
   }
 }
 
+// Versions only grow, so their sum changes with any of them.
+std::optional<std::uint64_t> params_version(const Node& node) {
+  std::uint64_t sum = 0;
+  for (std::size_t i = 0; i < node.params.size(); ++i) {
+    const std::optional<std::uint64_t> version = node.params[i]->version();
+    if (!version || node.parametrizations[i]) return std::nullopt;
+    sum += *version;
+  }
+  return sum;
+}
+
 }  // namespace
 
 BoundPlan::BoundPlan(std::shared_ptr<const Plan> plan, NetMemory& memory, Device& device,
@@ -82,6 +93,7 @@ Call BoundPlan::call_for(const Step& step, const Bound& t, const PassSettings& s
           .is_replay = settings.is_replay,
           .has_backward = has_backward_[step.node],
           .packed_params = t.packed_params,
+          .params_version = params_version(node),
           .gradient_tails = t.gradient_tails};
 }
 

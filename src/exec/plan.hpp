@@ -86,4 +86,9 @@ Plan schedule(Graph graph);
 /// Places the slots in one arena. With `reuse`, slots with disjoint lifetimes may share memory.
 void assign_storage(Plan& plan, bool reuse);
 
+/// Places the slots again, so that those which share memory share its middle, unless the arena
+/// would grow much, or beyond `limit`. Threads divide each tensor in order, so they then mostly
+/// reuse their own memory. Otherwise they overwrite what is in one another's caches, which is slow.
+void centre_storage(Plan& plan, std::size_t limit);
+
 }  // namespace caffe

@@ -50,6 +50,9 @@ PlanPointer Planner::compile(Graph unoptimized) const {
   assign_storage(plan, reuse);
   if (plan.arena_bytes > context_.memory_limit)
     plan = recompute_to_fit(plan, context_.memory_limit, reuse);
+  const bool is_inference = plan.backward_begin == plan.steps.size();
+  if (reuse && is_inference && context_.threads > 1 && !context_.device.gpu())
+    centre_storage(plan, context_.memory_limit);
   plan.unoptimized = std::move(unoptimized);
   return std::make_shared<Plan>(std::move(plan));
 }

@@ -11,10 +11,13 @@ namespace caffe {
 namespace {
 
 constexpr std::size_t kAlignment = 256;
+constexpr std::size_t kLargestCache = std::size_t{32} << 20;
 constexpr std::size_t kMaxToPackTightly = 4000;
 
 // A range of the arena, which is live from the first step that uses it to the last.
 struct Block {
+  bool meets(const Block& other) const { return first <= other.last && other.first <= last; }
+
   std::size_t bytes = 0;
   std::size_t first = SIZE_MAX, last = 0;
   std::size_t offset = 0;
@@ -58,24 +61,46 @@ std::vector<SlotId> merge_in_place(const Plan& plan, std::vector<Block>& blocks)
   return block_of;
 }
 
-// Largest first, each at the lowest offset that is free throughout its life. Returns the total.
-std::size_t place_largest_first(std::vector<Block>& blocks) {
+std::vector<Block*> largest_first(std::vector<Block>& blocks) {
   std::vector<Block*> waiting;
   for (Block& block : blocks) {
     if (block.bytes > 0) waiting.push_back(&block);
   }
   std::ranges::stable_sort(waiting, std::greater(), &Block::bytes);
+  return waiting;
+}
+
+// Each at the lowest offset that is free throughout its life. Returns the total.
+std::size_t place_largest_first(std::vector<Block>& blocks) {
   std::vector<Block> placed;  // sorted by offset
   std::size_t total = 0;
-  for (Block* block : waiting) {
+  for (Block* block : largest_first(blocks)) {
     for (const Block& other : placed) {
       if (other.offset >= block->offset + block->bytes) break;
-      if (other.first <= block->last && block->first <= other.last) {
-        block->offset = std::max(block->offset, other.offset + other.bytes);
-      }
+      if (other.meets(*block)) block->offset = std::max(block->offset, other.offset + other.bytes);
     }
     placed.insert(std::ranges::upper_bound(placed, block->offset, {}, &Block::offset), *block);
     total = std::max(total, block->offset + block->bytes);
+  }
+  return total;
+}
+
+// Each in the middle of the smallest earlier block whose memory is free throughout its life.
+std::size_t place_centred(std::vector<Block>& blocks) {
+  std::vector<std::vector<const Block*>> stacks;  // each begins with its largest
+  std::size_t total = 0;
+  for (Block* block : largest_first(blocks)) {
+    const auto stack = std::find_if(stacks.rbegin(), stacks.rend(), [&](const auto& others) {
+      return std::ranges::none_of(others, [&](const Block* other) { return other->meets(*block); });
+    });
+    if (stack == stacks.rend()) {
+      block->offset = std::exchange(total, total + block->bytes);
+      stacks.push_back({block});
+      continue;
+    }
+    const Block& base = *stack->front();
+    block->offset = base.offset + (base.bytes - block->bytes) / (2 * kAlignment) * kAlignment;
+    stack->push_back(block);
   }
   return total;
 }
@@ -135,6 +160,17 @@ void assign_storage(Plan& plan, bool reuse) {
   plan.arena_bytes =
       blocks.size() <= kMaxToPackTightly ? place_largest_first(blocks) : place_in_order(blocks);
   plan.forward_bytes = peak_before(blocks, plan.backward_begin);
+  for (std::size_t id = 0; id < blocks.size(); ++id)
+    plan.slots[id].offset = blocks[block_of[id]].offset;
+}
+
+void centre_storage(Plan& plan, std::size_t limit) {
+  if (plan.arena_bytes > kLargestCache || plan.slots.size() > kMaxToPackTightly) return;
+  std::vector<Block> blocks = lifetimes(plan, true);
+  const std::vector<SlotId> block_of = merge_in_place(plan, blocks);
+  const std::size_t total = place_centred(blocks);
+  if (total > std::min(limit, plan.arena_bytes * 3 / 2)) return;
+  plan.arena_bytes = total;
   for (std::size_t id = 0; id < blocks.size(); ++id)
     plan.slots[id].offset = blocks[block_of[id]].offset;
 }

@@ -1,6 +1,6 @@
 #include "layers/fusion.hpp"
 
-#include "layers/implement.hpp"
+#include <utility>
 
 namespace caffe {
 namespace {
@@ -24,30 +24,6 @@ std::optional<Epilogue> Epilogue::then(Epilogue next) const {
                   .relu_slope = relu_slope ? relu_slope : next.relu_slope,
                   .residual = residual || next.residual,
                   .sum_relu_slope = next.sum_relu_slope};
-}
-
-std::vector<TensorType> Epilogue::saved(const Shape& top) const {
-  if (!normalization) return {};
-  return {NormalizationRows::type(top[1])};
-}
-
-ops::ChannelAffine Epilogue::prepare(const Call& call, Tensors params, Tensors saved) const {
-  const Tensor& y = call.tops[0];
-  ops::Affine affine;
-  if (normalization) {
-    const NormalizationRows rows(saved[0]);
-    call.device.run(normalization->factors(params, rows));
-    affine = normalization->affine(params, rows);
-  } else if (scale) {
-    affine = {.scale = params[0].data(), .shift = data_or_null(params, 1)};
-  }
-  return {.view = y.around(1),
-          .x = y.data(),
-          .affine = affine,
-          .y = y.data(),
-          .slope = relu_slope.value_or(1),
-          .residual = residual ? call.bottoms[1].data() : nullptr,
-          .sum_slope = sum_relu_slope.value_or(1)};
 }
 
 }  // namespace caffe

@@ -18,11 +18,6 @@ struct Epilogue {
 
   /// This epilogue followed by `next`; nothing if their stages would be out of order.
   std::optional<Epilogue> then(Epilogue next) const;
-
-  /// The working tensors that `prepare` needs, for a result of this shape.
-  std::vector<TensorType> saved(const Shape& top) const;
-  /// The operation that applies it to top 0 in place. `params` and `saved` are the epilogue's own.
-  ops::ChannelAffine prepare(const Call& call, Tensors params, Tensors saved) const;
 };
 
 /// A layer that can be fused into a neighbour, or take one in, or both.

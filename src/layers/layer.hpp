@@ -57,6 +57,8 @@ struct Call {
   bool has_backward = true;     ///< if not, nothing will read what the forward pass saves
   /// For each parameter, where kernels may keep packed forms of it; null if it changes too often.
   std::span<PackedWeights* const> packed_params = {};
+  /// A number that changes whenever a parameter may have; nothing if that could be at any time.
+  std::optional<std::uint64_t> params_version = std::nullopt;
   /// For each bottom, if the layer `finishes_gradients`.
   std::span<const ops::GradientTail> gradient_tails = {};
 

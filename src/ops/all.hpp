@@ -37,7 +37,7 @@ namespace caffe::ops {
 using AllOps = OpList<
     ChannelMoments, NormalizingFactors, UpdateStatistics, UpdateStatisticsWeight,
     NormalizedGradientSums, BatchNormParameterGradients, BatchNormBackward,
-    ChannelAffine, ChannelSum, LeakByChannel, SlopeGradient,
+    FoldAffine, ChannelAffine, ChannelSum, LeakByChannel, SlopeGradient,
     MakePriors, DecodeBoxes, SuppressBoxes, ListDetections,
     ApplyFunction, FunctionBackward, Interpolate, LstmStep, LstmStepBackward,
     LocalResponse, LocalResponseBackward, UnitLength, UnitLengthBackward,

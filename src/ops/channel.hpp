@@ -19,6 +19,20 @@ struct Affine {
   }
 };
 
+/// Writes affine(x + bias) as x * scale + shift. The bias is optional.
+struct FoldAffine : Elementwise<FoldAffine> {
+  Index count;
+  const float* bias;
+  Affine affine;
+  float* scale;
+  float* shift;
+
+  CAFFE_HOST_DEVICE void operator()(Index c) const {
+    scale[c] = affine.scale != nullptr ? affine.scale[c] : 1;
+    shift[c] = affine(bias != nullptr ? bias[c] : 0, c);
+  }
+};
+
 /// rectify(affine(x), slope), which a kernel applies to each value that it loads.
 struct Prologue {
   Affine affine;

@@ -93,13 +93,22 @@ HWY_NOINLINE void multiply_tiles(PanelProduct& p, Index begin, Index end) {
 template <int kVectors, class Tag>
 void multiply_rows(PanelProduct& p) {
   constexpr int kRows = kVectors == kPanelVectors ? 6 : 8;
-  // Leftover rows go in tiles of four. Two of those are faster than tiles of six and two.
+  // Leftover rows go in tiles of four, and two of those are faster than tiles of six and two. With
+  // only two vectors, four rows cannot hide the latency, so tiles of five come first.
   Index rest = p.rows % kRows;
-  if (kRows == 6 && (rest == 1 || rest == 2) && p.rows > kRows) rest += kRows;
+  const bool in_fives = kRows == 6 && kVectors == 2 && rest > 0 && p.rows >= 5 * (6 - rest);
+  if (in_fives) {
+    rest = 5 * (6 - rest);
+  } else if (kRows == 6 && (rest == 1 || rest == 2) && p.rows > kRows) {
+    rest += kRows;
+  }
   if (p.columns == kVectors * hn::MaxLanes(Tag{})) {
     multiply_tiles<kRows, kVectors, Tag, true>(p, 0, p.rows - rest);
   } else {
     multiply_tiles<kRows, kVectors, Tag, false>(p, 0, p.rows - rest);
+  }
+  if constexpr (kRows == 6 && kVectors == 2) {
+    if (in_fives) return multiply_tiles<5, kVectors, Tag, false>(p, p.rows - rest, p.rows);
   }
   if (rest > 0) multiply_tiles<4, kVectors, Tag, false>(p, p.rows - rest, p.rows);
 }

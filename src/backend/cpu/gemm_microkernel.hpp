@@ -102,7 +102,7 @@ class PackedMatrices {
 
 /// The table 0, step, 2 step, ...
 inline const Index* multiples(Scratch& scratch, Index count, Index step) {
-  return scratch.tabulate(count, [step](Index i) { return i * step; });
+  return scratch.offsets({1, 1, count}, {0, 0, step});
 }
 
 }  // namespace caffe::cpu

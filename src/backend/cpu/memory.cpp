@@ -3,6 +3,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <bit>
 #include <cstdlib>
 #include <utility>
 
@@ -13,6 +15,7 @@ namespace caffe::cpu {
 namespace {
 
 constexpr std::size_t kHugePage = std::size_t{2} << 20;
+constexpr std::size_t kMaxTableBytes = std::size_t{8} << 20;  // for when input sizes vary
 
 }  // namespace
 
@@ -35,7 +38,40 @@ void* Scratch::take_bytes(std::size_t bytes) {
   return kept_.emplace_back(allocate_aligned(bytes)).get();
 }
 
+template <class T, class Fill>
+const T* Scratch::kept_table(const std::array<Index, 7>& key, Index count, const Fill& fill) {
+  if (const auto found = tables_.find(key); found != tables_.end())
+    return static_cast<T*>(found->second.get());
+  const Buffer table = allocate_aligned(count * sizeof(T));
+  fill(static_cast<T*>(table.get()));
+  table_bytes_ += count * sizeof(T) + kCacheLine;
+  return static_cast<T*>((tables_[key] = table).get());
+}
+
+const float* Scratch::repeated(float value, Index count) {
+  const auto rounded = static_cast<Index>(std::bit_ceil(static_cast<std::size_t>(count)));
+  return kept_table<float>({0, std::bit_cast<std::int32_t>(value), rounded}, rounded,
+                           [&](float* table) { std::fill_n(table, rounded, value); });
+}
+
+const Index* Scratch::offsets(const std::array<Index, 3>& counts,
+                              const std::array<Index, 3>& steps) {
+  return kept_table<Index>({1, counts[0], counts[1], counts[2], steps[0], steps[1], steps[2]},
+                           counts[0] * counts[1] * counts[2], [&](Index* next) {
+                             for (Index i = 0; i < counts[0]; ++i) {
+                               for (Index j = 0; j < counts[1]; ++j) {
+                                 for (Index k = 0; k < counts[2]; ++k)
+                                   *next++ = i * steps[0] + j * steps[1] + k * steps[2];
+                               }
+                             }
+                           });
+}
+
 void Scratch::clear() {
+  if (table_bytes_ > kMaxTableBytes) {
+    tables_.clear();
+    table_bytes_ = 0;
+  }
   kept_.clear();
   if (used_ > capacity_) {
     block_.reset();

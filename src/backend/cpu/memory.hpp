@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <map>
 #include <memory>
 #include <span>
 #include <vector>
@@ -20,7 +22,7 @@ constexpr Index conflict_free_stride(Index floats) {
 }
 
 /// Whether so many floats are likely to be in some cache still, so that prefetching would not pay.
-constexpr bool fits_in_cache(Index floats) { return floats <= Index{1} << 20; }
+constexpr bool fits_in_cache(Index floats) { return floats <= Index{1} << 21; }
 
 /// Aligned memory with kCacheLine spare bytes at its end. Kernels rely on that: they load whole
 /// vectors at the end of any array, and mask only their stores.
@@ -42,6 +44,14 @@ class Scratch {
     return table;
   }
 
+  // These tables are written once and then kept. One that is written again for each call has to
+  // travel to every other core's cache again, which takes longer than a small layer's work.
+
+  /// `count` copies of a value.
+  const float* repeated(float value, Index count);
+  /// Up to three nested progressions: i * steps[0] + j * steps[1] + k * steps[2], with k innermost.
+  const Index* offsets(const std::array<Index, 3>& counts, const std::array<Index, 3>& steps);
+
   /// Holds on to other memory until `clear`.
   void keep(Buffer buffer) { kept_.push_back(std::move(buffer)); }
 
@@ -52,11 +62,15 @@ class Scratch {
 
  private:
   void* take_bytes(std::size_t bytes);
+  template <class T, class Fill>
+  const T* kept_table(const std::array<Index, 7>& key, Index count, const Fill& fill);
 
   Buffer block_;
   std::size_t capacity_ = 0;
   std::size_t used_ = 0;
   std::vector<Buffer> kept_;
+  std::map<std::array<Index, 7>, Buffer> tables_;
+  std::size_t table_bytes_ = 0;
 };
 
 /// Arrays of equal size, one for each thread or partition, aligned to avoid false sharing.

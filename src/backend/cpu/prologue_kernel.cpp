@@ -30,9 +30,9 @@ void load_pixels(const ops::Prologue& given, Index channels, const float* from, 
         });
         rectify(values, p.slope);
       }
-      unrolled<size>([&](int i) CAFFE_INLINE {
-        store(values[i], to + (first + i) * to_pitch + c, channels - c);
-      });
+      store_each(
+          values, [&](int i) CAFFE_INLINE { return to + (first + i) * to_pitch + c; },
+          channels - c);
     }
   });
 }

@@ -8,8 +8,7 @@ namespace caffe::cpu {
 /// `values`, or if that is null, `count` copies of a constant.
 inline const float* or_constant(const float* values, float constant, Index count,
                                 Scratch& scratch) {
-  return values != nullptr ? values
-                           : scratch.tabulate(count, [constant](Index /*i*/) { return constant; });
+  return values != nullptr ? values : scratch.repeated(constant, count);
 }
 
 /// The same map, with all three coefficients present.

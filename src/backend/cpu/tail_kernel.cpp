@@ -20,7 +20,7 @@ void apply_to_pixels(const Stages& given, float* pixels, Index count, Index chan
       Vector values[size];
       unrolled<size>([&](int i) CAFFE_INLINE { values[i] = load(place(i)); });
       apply_stages<1>(stages, values, c, place);
-      unrolled<size>([&](int i) CAFFE_INLINE { store(values[i], place(i), channels - c); });
+      store_each(values, place, channels - c);
     }
   });
 }
@@ -129,17 +129,18 @@ TailKernel::TailKernel(const ConvArgs& args, Index parts, Scratch& scratch)
       moments_(scratch, tail_.moments ? parts : 0, 3, channels_),
       gradient_sums_(scratch, tail_.gradient_sums ? parts : 0, 2, channels_) {
   const ops::ChannelAffine op = tail_.affine.value_or(ops::ChannelAffine{});
-  const auto [center, scale, shift] = op.affine;
-  if (center != nullptr || scale != nullptr || shift != nullptr) {
-    const ops::Affine all = completed(op.affine, channels_, scratch);
-    const float* bias = or_constant(args.bias, 0, channels_, scratch);
-    stages_.scale = all.scale;
-    stages_.shift = scratch.tabulate(channels_, [&](Index c) {
-      return (bias[c] - all.center[c]) * all.scale[c] + all.shift[c];
-    });
-  } else if (args.bias != nullptr) {
-    stages_.scale = or_constant(nullptr, 1, channels_, scratch);
-    stages_.shift = args.bias;
+  const ops::Affine& affine = op.affine;
+  if (affine.center != nullptr ||
+      (args.bias != nullptr && (affine.scale != nullptr || affine.shift != nullptr))) {
+    const ops::FoldAffine fold{
+        {}, channels_, args.bias, affine, scratch.take(channels_), scratch.take(channels_)};
+    for (Index c = 0; c < channels_; ++c) fold(c);
+    stages_.scale = fold.scale;
+    stages_.shift = fold.shift;
+  } else if (args.bias != nullptr || affine.scale != nullptr || affine.shift != nullptr) {
+    stages_.scale = or_constant(affine.scale, 1, channels_, scratch);
+    stages_.shift =
+        or_constant(args.bias != nullptr ? args.bias : affine.shift, 0, channels_, scratch);
   }
   stages_.slope = op.slope;
   stages_.residual = op.residual;

@@ -54,6 +54,14 @@ void transpose(Index rows, Index columns, const From& from, const To& to) {
     for (Index j = whole_columns; j < columns; ++j)
       store_quad<kAdd>(Quad{in[0][j], in[1][j], in[2][j], in[3][j]}, to(j) + i);
   }
+  if (rows - i == 3) {  // as with the colours of an image
+    const std::array<const float*, 3> in{from(i), from(i + 1), from(i + 2)};
+    for (Index j = 0; j < columns; ++j) {
+      float* out = to(j) + i;
+      for (int k = 0; k < 3; ++k) move(in[k][j], out[k]);
+    }
+    return;
+  }
   for (; i < rows; ++i) {
     for (Index j = 0; j < columns; ++j) move(from(i)[j], to(j)[i]);
   }

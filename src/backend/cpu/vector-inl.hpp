@@ -10,6 +10,7 @@
 #include <hwy/highway.h>
 
 #include <type_traits>
+#include <utility>
 
 #include "core/host_device.hpp"
 
@@ -133,6 +134,28 @@ HWY_INLINE void for_blocks(Index first, Index end, const Visit& visit) {
   if constexpr (kLargest > 1) for_blocks<(kLargest + 1) / 2>(first, end, visit);
 }
 
+/// Likewise for [0, count), with the last two blocks of nearly equal size so that neither is tiny.
+template <int kLargest, class Visit>
+HWY_INLINE void for_even_blocks(Index count, const Visit& visit) {
+  for (Index first = 0, left = count; left > 0;) {
+    const Index size = left <= kLargest ? left : left < Index{2} * kLargest ? left / 2 : kLargest;
+    [&]<int... kLess>(std::integer_sequence<int, kLess...>) {
+      ((size == kLess + 1 ? visit(Constant<kLess + 1>(), first) : void()), ...);
+    }
+    (std::make_integer_sequence<int, kLargest>());
+    first += size;
+    left -= size;
+  }
+}
+
+/// Stores the first `count` lanes of each vector at `place(i)`.
+template <int kCount, class Place>
+HWY_INLINE void store_each(const Vector (&values)[kCount], const Place& place, Index count) {
+  if (HWY_LIKELY(count >= kLanes))
+    return unrolled<kCount>([&](int i) CAFFE_INLINE { store(values[i], place(i)); });
+  unrolled<kCount>([&](int i) CAFFE_INLINE { store(values[i], place(i), count); });
+}
+
 /// Calls `body(i, j, lanes)` for the vectors of [begin, end), where j counts within a period.
 template <class Body>
 HWY_INLINE void sweep_periods(Index begin, Index end, Index period, const Body& body) {
@@ -161,6 +184,19 @@ HWY_INLINE void accumulate(V& sum, V a, V b) {
   sum.raw = raw;
 #else
   sum = hn::MulAdd(a, b, sum);
+#endif
+}
+
+/// The same, for an operand that is used only once, and so needs no register.
+HWY_INLINE void accumulate(Vector& sum, Vector a, const float* b) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2 && !defined(__clang__) && !defined(__SANITIZE_ADDRESS__)
+  auto raw = sum.raw;
+  asm volatile("vfmadd231ps %2, %1, %0"
+               : "+v"(raw)
+               : "v"(a.raw), "m"(*reinterpret_cast<const float(*)[kLanes]>(b)));
+  sum.raw = raw;
+#else
+  accumulate(sum, a, load(b));
 #endif
 }
 

@@ -20,10 +20,7 @@ std::vector<Shape> FusedConvolution::infer(Shapes bottoms) const {
 }
 
 std::vector<TensorType> FusedConvolution::saved(Shapes bottoms) const {
-  std::vector<TensorType> types;
-  if (prologue_) types = prologue_->saved(bottoms);
-  if (epilogue_) std::ranges::copy(epilogue_->saved(infer(bottoms)[0]), std::back_inserter(types));
-  return types;
+  return prologue_ ? prologue_->saved(bottoms) : std::vector<TensorType>();
 }
 
 // The prologue's top is never stored, and its gradient is kept in that of x until it is used up.
@@ -43,24 +40,52 @@ Call FusedConvolution::for_convolution(Call call) const {
   return call;
 }
 
+ops::Affine FusedConvolution::folded_affine(const Call& call) {
+  const Index channels = call.tops[0].shape[1];
+  // No gradient flows here, so the gradients' rows hold the result.
+  if (!folded_) folded_ = OwnedTensor(call.device, NormalizationRows::type(channels).shape);
+  const NormalizationRows rows(folded_);
+  if (!call.params_version || folded_version_ != call.params_version) {
+    const Tensors params = call.params.subspan(prologue_params_ + convolution_.parameter_count());
+    const std::optional<Normalization>& normalization = epilogue_->normalization;
+    if (normalization) call.device.run(normalization->factors(params, rows));
+    call.device.run(ops::FoldAffine{
+        .count = channels,
+        .bias = data_or_null(for_convolution(call).params, 1),
+        .affine = normalization ? normalization->affine(params, rows)
+                                : ops::Affine{nullptr, params[0].data(), data_or_null(params, 1)},
+        .scale = rows.dgamma,
+        .shift = rows.dbeta});
+    folded_version_ = call.params_version;
+  }
+  return {.scale = rows.dgamma, .shift = rows.dbeta};
+}
+
 void FusedConvolution::forward(const Call& call) {
   ops::Prologue prologue;
   if (prologue_) {
     prologue_->prepare(for_prologue(call));
     prologue = prologue_->prologue(for_prologue(call));
   }
+  const Tensor& y = call.tops[0];
+  Call own = for_convolution(call);
   ops::ConvolutionTail tail;
   if (epilogue_) {
-    tail.affine = epilogue_->prepare(
-        call, call.params.subspan(prologue_params_ + convolution_.parameter_count()),
-        call.saved.last(epilogue_->normalization ? 1 : 0));
+    const bool folds = epilogue_->normalization || epilogue_->scale;
+    tail.affine = {.view = y.around(1),
+                   .x = y.data(),
+                   .affine = folds ? folded_affine(call) : ops::Affine(),
+                   .y = y.data(),
+                   .slope = epilogue_->relu_slope.value_or(1),
+                   .residual = epilogue_->residual ? call.bottoms[1].data() : nullptr,
+                   .sum_slope = epilogue_->sum_relu_slope.value_or(1)};
+    if (folds) own.params = own.params.first(1);
   }
   if (float* moments = data_or_null(call.tops, 1)) {
-    const Tensor& y = call.tops[0];
     tail.moments = {
         .view = y.around(1), .x = y.data(), .mean = moments, .variance = moments + y.shape[1]};
   }
-  convolution_.compute_top(for_convolution(call), 0, prologue, tail);
+  convolution_.compute_top(own, 0, prologue, tail);
 }
 
 void FusedConvolution::backward(const Call& call) {

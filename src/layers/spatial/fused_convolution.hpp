@@ -8,8 +8,8 @@ namespace caffe {
 /// A 2-D convolution with its neighbours fused in, each of them optional: a BatchNorm before it, an
 /// epilogue after it, and the moments that the next BatchNorm needs.
 ///
-/// Its bottoms are x, the residual and the moments of x. Its parameters and its saved tensors are
-/// those of the three parts, in that order.
+/// Its bottoms are x, the residual and the moments of x. Its parameters are those of the three
+/// parts, in that order.
 class FusedConvolution final : public Layer, public Fusable, public KeepsStatistics {
  public:
   explicit FusedConvolution(const ConvolutionBase& convolution);
@@ -48,11 +48,15 @@ class FusedConvolution final : public Layer, public Fusable, public KeepsStatist
  private:
   Call for_prologue(Call call) const;
   Call for_convolution(Call call) const;
+  /// The bias and the epilogue's own coefficients, as one scale and shift.
+  ops::Affine folded_affine(const Call& call);
 
   ConvolutionBase convolution_;
   std::shared_ptr<NormalizingLayer> prologue_;
   std::size_t prologue_params_ = 0;
   std::optional<Epilogue> epilogue_;
+  OwnedTensor folded_;
+  std::optional<std::uint64_t> folded_version_;
 };
 
 }  // namespace caffe

@@ -17,6 +17,7 @@
 #include <hwy/foreach_target.h>
 
 #include "backend/cpu/depthwise/groups-inl.hpp"
+#include "backend/cpu/depthwise/three_by_three-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace caffe::cpu::HWY_NAMESPACE {
@@ -34,135 +35,200 @@ struct Line {
   Prefetcher& prefetcher;
 };
 
-// kPixels of a run, from `first` on. Each source pixel serves up to kAcross neighbouring taps.
-template <int kGroup, int kAcross, int kPixels>
-HWY_NOINLINE void gather(const Line& line, const TapRun& run, Index first) {
-  const Stages stages = line.stages;  // vector stores may alias anything but a local
-  const Index channels = line.channels;
-  const Index source_step = run.source_step;
-  const Index target_step = run.target_step;
-  const float* source = line.source + first * source_step;
-  float* target = line.target + run.target + first * target_step;
-  const float* weights = line.weights;
-  for (Index c = 0; c < channels; c += kLanes, weights += line.vector_weights) {
-    Vector sums[kGroup][kPixels];
-    unrolled<kGroup * kPixels>([&](int i)
-                                   CAFFE_INLINE { sums[i / kPixels][i % kPixels] = splat(0); });
-    for (const TapOffset *offset = run.offsets.data(), *end = offset + run.offsets.size();
-         offset != end; offset += kAcross) {
-      const float* x = hide_from_optimizer(source + offset->source + c);
-      if constexpr (kGroup == 1) {
-        Vector taps[kAcross];
-        unrolled<kAcross>([&](int k) CAFFE_INLINE { taps[k] = load(weights + offset[k].weight); });
-        unrolled<kPixels + kAcross - 1>([&](int j) CAFFE_INLINE {
-          const Vector value = load(x);
-          x = hide_from_optimizer(x + source_step);
-          unrolled<kAcross>([&](int k) CAFFE_INLINE {
-            if (j - k >= 0 && j - k < kPixels) accumulate(sums[0][j - k], value, taps[k]);
-          });
+// The sums for kVectors of kPixels, from the channel that `source` and `weights` point to.
+template <int kGroup, int kPixels, int kVectors>
+HWY_INLINE void sum_taps(const TapRun& run, const float* source, const float* weights,
+                         Index vector_weights, Vector (&sums)[kPixels * kVectors]) {
+  const Index step = run.source_step;
+  Vector others[kGroup][kPixels];  // for each r but 0
+  unrolled<kPixels * kVectors>([&](int i) CAFFE_INLINE { sums[i] = splat(0); });
+  unrolled<kGroup * kPixels>([&](int i)
+                                 CAFFE_INLINE { others[i / kPixels][i % kPixels] = splat(0); });
+  for (const TapOffset& offset : run.offsets) {
+    const float* x = hide_from_optimizer(source + offset.source);
+    const float* w = weights + offset.weight;
+    if constexpr (kGroup == 1) {
+      Vector taps[kVectors];
+      unrolled<kVectors>([&](int v) CAFFE_INLINE { taps[v] = load(w + v * vector_weights); });
+      unrolled<kPixels>([&](int i) CAFFE_INLINE {
+        unrolled<kVectors>([&](int v) CAFFE_INLINE {
+          accumulate(sums[i * kVectors + v], taps[v], x + v * kLanes);
         });
-      } else {
-        Vector values[kPixels];
-        unrolled<kPixels>([&](int i) CAFFE_INLINE { values[i] = load(x + i * source_step); });
-        unrolled<kGroup>([&](int r) CAFFE_INLINE {
-          const Vector tap = load(weights + offset->weight + r * kLanes);
-          unrolled<kPixels>([&](int i) CAFFE_INLINE { accumulate(sums[r][i], values[i], tap); });
-        });
-      }
-    }
-    unrolled<kGroup - 1>([&](int r) CAFFE_INLINE {
-      const LaneSwap swap(r + 1);
-      unrolled<kPixels>(
-          [&](int i) CAFFE_INLINE { sums[0][i] = hn::Add(sums[0][i], swap(sums[r + 1][i])); });
-    });
-    const auto place = [&](int i) CAFFE_INLINE { return target + i * target_step + c; };
-    apply_stages<1>(stages, sums[0], c, place);
-    if (c + kLanes <= channels) {
-      unrolled<kPixels>([&](int i) CAFFE_INLINE { store(sums[0][i], place(i)); });
+        x = hide_from_optimizer(x + step);
+      });
     } else {
-      unrolled<kPixels>([&](int i) CAFFE_INLINE { store(sums[0][i], place(i), channels - c); });
+      Vector values[kPixels];
+      unrolled<kPixels>([&](int i) CAFFE_INLINE { values[i] = load(x + i * step); });
+      unrolled<kGroup>([&](int r) CAFFE_INLINE {
+        const Vector tap = load(w + r * kLanes);
+        unrolled<kPixels>([&](int i) CAFFE_INLINE {
+          accumulate(r == 0 ? sums[i] : others[r][i], values[i], tap);
+        });
+      });
     }
   }
+  unrolled<kGroup - 1>([&](int r) CAFFE_INLINE {
+    const LaneSwap swap(r + 1);
+    unrolled<kPixels>([&](int i)
+                          CAFFE_INLINE { sums[i] = hn::Add(sums[i], swap(others[r + 1][i])); });
+  });
 }
 
-// Cuts a run into blocks of nearly equal size, as large as the registers allow.
-template <int kGroup, int kAcross, int... kLess>
-void gather_run(const Line& line, const TapRun& run,
-                std::integer_sequence<int, kLess...> /*sizes*/) {
-  static constexpr std::array kKernels{&gather<kGroup, kAcross, kLess + 1>...};
-  constexpr Index kLargest = sizeof...(kLess);
-  for (Index first = 0, left = run.count; left > 0;) {
-    const Index size = left <= kLargest ? left : left < 2 * kLargest ? left / 2 : kLargest;
-    line.prefetcher.step();
-    kKernels[size - 1](line, run, first);
-    first += size;
-    left -= size;
-  }
+// kPixels of a run, from `first` on. Fewer pixels take more vectors, to hide the latency.
+template <int kGroup, int kPixels>
+HWY_NOINLINE void gather(const Line& given, const TapRun& run, Index first) {
+  constexpr int kWidest = kGroup > 1 ? 1 : kPixels > 3 ? 2 : 4;
+  const Line line = given;  // vector stores may alias anything but a local
+  const Index step = run.target_step;
+  const float* source = line.source + first * run.source_step;
+  float* target = line.target + run.target + first * step;
+  const auto block = [&](auto vectors, Index vector, Index last_lanes) CAFFE_INLINE {
+    constexpr int kVectors = vectors;
+    const Index c = vector * kLanes;
+    Vector sums[kPixels * kVectors];
+    sum_taps<kGroup, kPixels, kVectors>(
+        run, source + c, line.weights + vector * line.vector_weights, line.vector_weights, sums);
+    float* corner = hide_from_optimizer(target + c);
+    const auto place = [&](int i) CAFFE_INLINE {
+      return corner + i / kVectors * step + i % kVectors * kLanes;
+    };
+    apply_stages<kVectors>(line.stages, sums, c, place);
+    unrolled<kPixels * kVectors>([&](int i) CAFFE_INLINE { store(sums[i], place(i), last_lanes); });
+  };
+  Index vector = 0;
+  for (; kWidest > 1 && (vector + kWidest) * kLanes <= line.channels; vector += kWidest)
+    block(Constant<kWidest>(), vector, kLanes);
+  for (; vector * kLanes < line.channels; ++vector)
+    block(Constant<1>(), vector, line.channels - vector * kLanes);
 }
 
 constexpr int block_pixels(Index group) {
-  return group == 1 ? 8 : static_cast<int>(min<Index>(4, (kLanes == 16 ? 24 : 12) / group));
+  return group == 1 ? 6 : static_cast<int>(min<Index>(4, (kLanes == 16 ? 24 : 12) / group));
 }
 
 template <int kGroup = kWidestGroup>
 void gather_run(const Line& line, const TapRun& run, Index group) {
-  constexpr auto kSizes = std::make_integer_sequence<int, block_pixels(kGroup)>();
   if constexpr (kGroup > 1) {
-    group == kGroup ? gather_run<kGroup, 1>(line, run, kSizes)
-                    : gather_run<kGroup / 2>(line, run, group);
-  } else {
-    run.slides ? gather_run<1, 3>(line, run, kSizes) : gather_run<1, 1>(line, run, kSizes);
+    if (group < kGroup) return gather_run<kGroup / 2>(line, run, group);
   }
+  for_even_blocks<block_pixels(kGroup)>(run.count, [&](auto size, Index first) {
+    line.prefetcher.step();
+    gather<kGroup, size>(line, run, first);
+  });
 }
 
-bool convolve_depthwise(const ConvArgs& args, Workers& workers) {
-  const ops::ConvolutionGeometry& g = args.geometry;
-  if (!has_narrow_groups(g)) return false;
-  Scratch& scratch = workers.scratch();
-  const ImageView from = args.source_view();
-  const ImageView to = args.target_view();
-  const LaneOrder order(g);
-  const float* weights =
-      packed_filter(args, {Packing::kDepthwise}, order.floats(), scratch, [&](float* packed) {
-        order.for_weights([&](Index at, Index source, Index target, Index tap) {
-          packed[at] = args.weights[args.transposed ? order.stored(target, source, tap)
-                                                    : order.stored(source, target, tap)];
-        });
-      });
-  const TapRuns runs(scratch, g, args.transposed, order.tap_stride(), workers.threads());
-  const SourceRows rows(args.source, from, args.prologue, g.rows.extent(), workers.threads(),
-                        scratch);
-  const Index lines = to.images * to.rows;
-  const Index grain = workers.even_grain(lines, divide_up(kTaskPixels, to.columns));
-  const TailKernel tail(args, divide_up(lines, grain), scratch);
-  const Stages stages = tail.stages() != nullptr ? *tail.stages() : Stages();
-  const bool prefetches = !fits_in_cache(from.count() + to.count());
+class DepthwiseConvolution {
+ public:
+  DepthwiseConvolution(const ConvArgs& args, Workers& workers)
+      : args_(args),
+        g_(args.geometry),
+        workers_(workers),
+        from_(args.source_view()),
+        to_(args.target_view()),
+        order_(g_),
+        is_unrolled_(three_by_three::suits(args)),
+        weights_(pack()),
+        rows_(args.source, from_, args.prologue, g_.rows.extent(), workers.threads(),
+              workers.scratch()),
+        lines_(to_.images * to_.rows),
+        grain_(workers.even_grain(lines_, divide_up(kTaskPixels, to_.columns))),
+        tail_(args, divide_up(lines_, grain_), workers.scratch()),
+        stages_(tail_.stages() != nullptr ? *tail_.stages() : Stages()) {}
 
-  workers.for_each(divide_up(lines, grain), [&](Index task, int thread) {
-    for (Index number = task * grain; number < min(lines, (task + 1) * grain); ++number) {
-      Prefetcher prefetcher(divide_up(to.columns, block_pixels(order.width)));
-      if (prefetches) {
-        prefetcher.add(
-            stream_of(args.source, from, args.transposed ? 1 : g.rows.extent() - 1 - g.rows.pad),
-            number, lines);
-        for (const float* tensor : tail.tensors())
-          prefetcher.add(stream_of(tensor, to), number, lines);
+  void run() { is_unrolled_ ? run_unrolled() : run_by_tables(); }
+
+ private:
+  const float* pack() const {
+    const bool rotates = is_unrolled_ && args_.transposed;
+    return packed_filter(
+        args_, {Packing::kDepthwise}, order_.floats(), workers_.scratch(), [&](float* packed) {
+          order_.for_weights([&](Index at, Index source, Index target, Index tap) {
+            packed[at] =
+                args_
+                    .weights[args_.transposed ? order_.stored(target, source,
+                                                              rotates ? order_.taps - 1 - tap : tap)
+                                              : order_.stored(source, target, tap)];
+          });
+        });
+  }
+
+  // Calls `compute(image, row, target, prefetcher, thread)` for each row of the target.
+  template <class Compute>
+  void for_lines(Index block, const Compute& compute) const {
+    const Index lead = args_.transposed ? 1 : g_.rows.extent() - 1 - g_.rows.pad;
+    const bool prefetches = !fits_in_cache(from_.count() + to_.count());
+    workers_.for_each(divide_up(lines_, grain_), [&](Index task, int thread) {
+      for (Index line = task * grain_; line < min(lines_, (task + 1) * grain_); ++line) {
+        Prefetcher prefetcher(divide_up(to_.columns, block));
+        if (prefetches) {
+          prefetcher.add(stream_of(args_.source, from_, lead), line, lines_);
+          for (const float* tensor : tail_.tensors())
+            prefetcher.add(stream_of(tensor, to_), line, lines_);
+        }
+        float* target = args_.target + line * to_.columns * to_.channels;
+        compute(line / to_.rows, line % to_.rows, target, prefetcher, thread);
+        tail_.gather(task, target, to_.columns);
       }
-      const Line line{rows.base(thread),
-                      weights,
-                      args.target + number * to.columns * to.channels,
-                      to.channels,
-                      order.taps * order.tap_stride(),
-                      stages,
+    });
+    tail_.finish();
+  }
+
+  void run_by_tables() const {
+    const TapRuns runs(workers_.scratch(), g_, args_.transposed, order_.tap_stride(),
+                       workers_.threads());
+    for_lines(block_pixels(order_.width), [&](Index image, Index row, float* target,
+                                              Prefetcher& prefetcher, int thread) {
+      const Line line{rows_.base(thread),
+                      weights_,
+                      target,
+                      to_.channels,
+                      order_.taps * order_.tap_stride(),
+                      stages_,
                       prefetcher};
       runs.for_row(
-          number % to.rows, thread,
-          [&](Index row) { return rows.offset(number / to.rows, row, thread); },
-          [&](const TapRun& run) { gather_run(line, run, order.width); });
-      tail.gather(task, line.target, to.columns);
-    }
-  });
-  tail.finish();
+          row, thread, [&](Index source_row) { return rows_.offset(image, source_row, thread); },
+          [&](const TapRun& run) { gather_run(line, run, order_.width); });
+    });
+  }
+
+  void run_unrolled() const {
+    using three_by_three::convolve_row;
+    const float* zeros = workers_.scratch().repeated(0, from_.columns * from_.channels);
+    for_lines(three_by_three::kBlock, [&](Index image, Index row, float* target,
+                                          Prefetcher& prefetcher, int thread) {
+      const auto source = [&](Index tap) {
+        const Index at = row * g_.rows.stride - three_by_three::padding(args_, g_.rows) + tap;
+        return at >= 0 && at < from_.rows ? rows_.base(thread) + rows_.offset(image, at, thread)
+                                          : zeros;
+      };
+      (g_.columns.stride == 1 ? convolve_row<1>
+                              : convolve_row<2>)({{source(0), source(1), source(2)},
+                                                  weights_,
+                                                  target,
+                                                  to_.channels,
+                                                  from_.columns,
+                                                  three_by_three::padding(args_, g_.columns),
+                                                  stages_},
+                                                 to_.columns, prefetcher);
+    });
+  }
+
+  const ConvArgs& args_;
+  const ops::ConvolutionGeometry& g_;
+  Workers& workers_;
+  ImageView from_, to_;
+  LaneOrder order_;
+  bool is_unrolled_;
+  const float* weights_;
+  SourceRows rows_;
+  Index lines_, grain_;
+  TailKernel tail_;
+  Stages stages_;
+};
+
+bool convolve_depthwise(const ConvArgs& args, Workers& workers) {
+  if (!has_narrow_groups(args.geometry)) return false;
+  DepthwiseConvolution(args, workers).run();
   return true;
 }
 

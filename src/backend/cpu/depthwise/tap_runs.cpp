@@ -46,10 +46,8 @@ TapRuns::TapRuns(Scratch& scratch, const ops::ConvolutionGeometry& g, bool trans
                                                &TapOffset::weight, &TapOffset::weight)) {
         ++runs[count - 1].count;
       } else {
-        std::construct_at(
-            runs + count++,
-            TapRun{column * channels, 1, source_step, phases * channels, offsets[column],
-                   offsets[column].size() == 3 && w.stride == 1 && w.dilation == 1});
+        std::construct_at(runs + count++, TapRun{column * channels, 1, source_step,
+                                                 phases * channels, offsets[column]});
       }
     }
   }

@@ -16,7 +16,6 @@ struct TapRun {
   Index target, count;
   Index source_step, target_step;
   std::span<const TapOffset> offsets;
-  bool slides;  ///< the offsets come in threes, each a source step beyond the last
 };
 
 class TapRuns {

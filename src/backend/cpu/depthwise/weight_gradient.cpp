@@ -48,8 +48,7 @@ HWY_NOINLINE void correlate(const Stretch& s, const TapOffset* offsets) {
       const float* dy = s.dy + c;
       for (Index at = 0, end = s.pixels * x_step; at != end; at += x_step, dy += channels) {
         const Vector gradient = kSwaps ? swap(load(dy)) : load(dy);
-        unrolled<kTaps>([&](int k)
-                            CAFFE_INLINE { accumulate(taps[k], load(x[k] + at), gradient); });
+        unrolled<kTaps>([&](int k) CAFFE_INLINE { accumulate(taps[k], gradient, x[k] + at); });
       }
       unrolled<kTaps>([&](int k) CAFFE_INLINE {
         float* sum = sums + offsets[k].weight + r * kLanes;

@@ -1,6 +1,7 @@
 #include "backend/cpu/direct/bands.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 namespace caffe::cpu::direct {
 namespace {
@@ -41,11 +42,16 @@ AxisMapping::AxisMapping(const ops::Window& w, bool backwards)
       lowest(backwards ? -(max<Index>(w.extent() - 1 - w.pad, 0) / w.stride) : -w.pad),
       highest(backwards ? (w.pad + w.stride - 1) / w.stride : w.extent() - 1 - w.pad) {}
 
-std::optional<Index> AxisMapping::offset(Index phase, Index tap) const {
-  if (!transposed) return tap * window.dilation;
-  const Index shifted = phase + window.pad - tap * window.dilation;
-  if (shifted % phases != 0) return std::nullopt;
-  return shifted / phases - lowest;
+AxisMapping::Taps AxisMapping::taps(Index phase) const {
+  if (!transposed) return {window.kernel, 0, 1, 0, window.dilation};
+  const Index step = phases / std::gcd(phases, window.dilation);
+  for (Index first = 0; first < min(step, window.kernel); ++first) {
+    const Index shifted = phase + window.pad - first * window.dilation;
+    if (shifted % phases != 0) continue;
+    return {divide_up(window.kernel - first, step), first, step, shifted / phases - lowest,
+            -step * window.dilation / phases};
+  }
+  return {};
 }
 
 Bands::Bands(const ops::ConvolutionGeometry& g, bool transposed, const ops::Prologue& prologue,
@@ -117,32 +123,19 @@ void Bands::prefetch(const float* source, Index number, Prefetcher& prefetcher) 
 
 const Index* Bands::tabulate(Scratch& scratch, Index row_phase, Index column_phase, Index image,
                              Index row, Index column) const {
-  auto* const table = scratch.take<Index>(max_pixels());
-  const Index down = min(height_, rows.steps(row_phase));
-  const Index across = columns.steps(column_phase);
-  Index* next = table;
-  for (Index n = 0; n < images_; ++n) {
-    for (Index y = 0; y < down; ++y) {
-      for (Index x = 0; x < across; ++x) *next++ = n * image + y * row + x * column;
-    }
-  }
-  return table;
+  return scratch.offsets(
+      {images_, min(height_, rows.steps(row_phase)), columns.steps(column_phase)},
+      {image, row, column});
 }
 
-Index* Bands::append_taps(Index row_phase, Index column_phase, Index channels, const Index* table,
-                          Index* next, Index* depths) const {
-  const Index width = columns.window.kernel;
-  for (Index y = 0; y < rows.window.kernel; ++y) {
-    const std::optional<Index> row = rows.offset(row_phase, y);
-    for (Index x = 0; row && x < width; ++x) {
-      const std::optional<Index> column = columns.offset(column_phase, x);
-      if (!column) continue;
-      depths[y * width + x] = next - table;
-      const Index first = *row * line_ + *column * pitch_;
-      for (Index c = 0; c < channels; ++c) *next++ = first + c;
-    }
-  }
-  return next;
+Bands::TapOffsets Bands::tap_offsets(Scratch& scratch, Index channels, Index row_phase,
+                                     Index column_phase) const {
+  const AxisMapping::Taps down = rows.taps(row_phase);
+  const AxisMapping::Taps across = columns.taps(column_phase);
+  return {down.first_offset * line_ + across.first_offset * pitch_,
+          down.count * across.count * channels,
+          scratch.offsets({down.count, across.count, channels},
+                          {down.offset_step * line_, across.offset_step * pitch_, 1})};
 }
 
 }  // namespace caffe::cpu::direct

@@ -5,8 +5,6 @@
 // the target, using the taps that reach that phase.
 #pragma once
 
-#include <optional>
-
 #include "backend/cpu/gemm_microkernel.hpp"
 #include "backend/cpu/prologue_kernel.hpp"
 #include "backend/cpu/workers.hpp"
@@ -29,8 +27,11 @@ struct AxisMapping {
   /// The number of cells that `count` steps can read.
   Index span(Index count) const { return (count - 1) * source_step + highest - lowest + 1; }
   bool is_padded() const { return lowest < 0 || span(steps()) > cells; }
-  /// The offset of a tap from the start of the span. Empty if the tap belongs to another phase.
-  std::optional<Index> offset(Index phase, Index tap) const;
+  /// The taps of a phase, which are evenly spaced, as are their offsets from the start of the span.
+  struct Taps {
+    Index count, first, step, first_offset, offset_step;
+  };
+  Taps taps(Index phase) const;
 
   ops::Window window;
   bool transposed;
@@ -78,10 +79,13 @@ class Bands {
     return tabulate(scratch, row_phase, column_phase, plane_, rows.source_step * line_,
                     columns.source_step * pitch_);
   }
-  /// Appends the offsets from there to each [tap][channel] of a phase, and returns the end. It sets
-  /// `depths[tap]` to where the tap's offsets begin, counted from `table`.
-  Index* append_taps(Index row_phase, Index column_phase, Index channels, const Index* table,
-                     Index* next, Index* depths) const;
+  /// The offsets from there to each [tap][channel] of a phase are `first` plus `table[i]`.
+  struct TapOffsets {
+    Index first, count;
+    const Index* table;
+  };
+  TapOffsets tap_offsets(Scratch& scratch, Index channels, Index row_phase = 0,
+                         Index column_phase = 0) const;
 
   ImageView view;
   AxisMapping rows, columns;

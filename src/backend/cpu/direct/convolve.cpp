@@ -1,5 +1,6 @@
 // Direct convolution and its transpose: pixels are the rows of the product, and taps its depth.
 #include <algorithm>
+#include <utility>
 
 #include "backend/cpu/direct/bands.hpp"
 #include "backend/cpu/filter_packing.hpp"
@@ -27,7 +28,6 @@ class Convolution {
         target_(args.target_view()),
         bands_(g_, args.transposed, args.prologue, wishes(), scratch_),
         tail_(args, bands_.count(), scratch_),
-        tap_depths_(scratch_.take<Index>(g_.taps())),
         phases_(tabulate_phases()),
         weights_(kernel_, g_.groups, g_.taps() * args.group_sources(), args.group_targets()) {}
 
@@ -35,6 +35,7 @@ class Convolution {
     weights_ = packed_filter(args_, {Packing::kDirect}, weights_, scratch_,
                              [&](const PackedMatrices& to) { pack(to); });
     const Index slices = count_slices();
+    const bool streams = !fits_in_cache(bands_.view.count() + target_.count());
     const Slabs buffers(scratch_, workers_.threads(), bands_.floats());
     // A thread's next task is usually another slice of the same band.
     struct alignas(kCacheLine) Fetched {
@@ -49,7 +50,7 @@ class Convolution {
       multiply(
           band, fetched[thread].source,
           Slice::of(task % slices, slices, g_.groups, args_.group_targets(), kernel_.panel_width),
-          slices == 1);
+          slices == 1 && streams);
       if (slices == 1) gather(band);
     });
     if (slices > 1 && tail_.gathers())
@@ -60,8 +61,9 @@ class Convolution {
  private:
   // Everything about one phase that is the same for all bands.
   struct Phase {
-    Index row, width, first_depth, depth;
-    const Index *windows, *taps, *targets;
+    Index row, column, first_depth;
+    Bands::TapOffsets taps;
+    const Index *windows, *targets;
   };
 
   Index phase_count() const { return args_.transposed ? g_.rows.stride * g_.columns.stride : 1; }
@@ -91,19 +93,17 @@ class Convolution {
     const Index down = bands_.rows.phases;
     const Index across = bands_.columns.phases;
     const Index line = target_.columns * target_.channels;
-    auto* const taps = scratch_.take<Index>(g_.taps() * args_.group_sources());
-    Index* next = taps;
+    Index depth = 0;
     const Phase* phases = scratch_.tabulate(phase_count(), [&](Index i) {
       const Index row = i / across;
       const Index column = i % across;
-      const Index* own = next;
-      next = bands_.append_taps(row, column, args_.group_sources(), taps, next, tap_depths_);
+      const Bands::TapOffsets taps =
+          bands_.tap_offsets(scratch_, args_.group_sources(), row, column);
       return Phase{row,
-                   bands_.columns.steps(column),
-                   own - taps,
-                   next - own,
+                   column,
+                   std::exchange(depth, depth + taps.count),
+                   taps,
                    bands_.window_offsets(scratch_, row, column),
-                   own,
                    bands_.tabulate(scratch_, row, column, target_.rows * line, down * line,
                                    across * target_.channels)};
     });
@@ -116,8 +116,17 @@ class Convolution {
     const Index sources = args_.group_sources();
     const Index targets = args_.group_targets();
     const Index width = to.width();
-    const Index* taps =
-        scratch_.tabulate(g_.taps(), [&](Index tap) { return tap_depths_[tap] * width; });
+    auto* taps = scratch_.take<Index>(g_.taps());
+    Index next = 0;
+    for (const Phase& phase : phases_) {
+      const AxisMapping::Taps down = bands_.rows.taps(phase.row);
+      const AxisMapping::Taps across = bands_.columns.taps(phase.column);
+      for (Index y = 0; y < down.count; ++y) {
+        for (Index x = 0; x < across.count; ++x, next += sources * width)
+          taps[(down.first + y * down.step) * g_.columns.kernel + across.first + x * across.step] =
+              next;
+      }
+    }
     const Index pieces = divide_up(sources, kSources);
     const Index panels = divide_up(targets, width);
     workers_.for_each(g_.groups * panels * pieces, [&](Index task, int /*thread*/) {
@@ -153,16 +162,16 @@ class Convolution {
     const Index channel = slice.first_group * targets + slice.first_target;
     float* corner = args_.target + target_offset(number) + channel;
     for (const Phase& phase : phases_) {
-      const Index column = (&phase - phases_.data()) % bands_.columns.phases;
       kernel_.multiply(
-          {.rows = band.images * bands_.height(band, phase.row) * phase.width,
+          {.rows =
+               band.images * bands_.height(band, phase.row) * bands_.columns.steps(phase.column),
            .columns = slice.targets,
-           .depth = phase.depth,
-           .a = source + slice.first_group * sources,
+           .depth = phase.taps.count,
+           .a = source + phase.taps.first + slice.first_group * sources,
            .a_rows = phase.windows,
-           .a_depths = phase.taps,
+           .a_depths = phase.taps.table,
            .b = weights_.from(slice.first_group, phase.first_depth, slice.first_target),
-           .c = corner + target_.offset(0, 0, phase.row, column),
+           .c = corner + target_.offset(0, 0, phase.row, phase.column),
            .c_rows = phase.targets,
            .groups = {slice.groups, sources, weights_.stride(), targets},
            .prefetcher = prefetches ? &prefetcher : nullptr,
@@ -185,7 +194,6 @@ class Convolution {
   ImageView target_;
   Bands bands_;
   TailKernel tail_;
-  Index* tap_depths_;
   std::span<const Phase> phases_;
   PackedMatrices weights_;
 };

@@ -27,14 +27,13 @@ Index count_gradient_slices(const ops::ConvolutionGeometry& g, Index most, Index
 }
 
 // Adds up the partitions' sums, [partition][group], and adds them to the stored gradient.
-void add_sums(const PackedMatrices& sums, Index partitions, const Index* tap_depths,
-              const GradientArgs& op, Workers& workers) {
+void add_sums(const PackedMatrices& sums, Index partitions, const GradientArgs& op,
+              Workers& workers) {
   const ops::ConvolutionGeometry& g = op.geometry;
   const Index width = sums.width();
   const Index panels = divide_up(g.group_outputs(), width);
   const Index floats = g.taps() * g.group_inputs() * width;
-  const Index* taps =
-      workers.scratch().tabulate(g.taps(), [&](Index tap) { return tap_depths[tap] * width; });
+  const Index* taps = multiples(workers.scratch(), g.taps(), g.group_inputs() * width);
   workers.for_each(g.groups * panels, [&](Index task, int /*thread*/) {
     const Index group = task / panels;
     const Index first = task % panels * width;
@@ -64,9 +63,7 @@ bool weight_gradient(const GradientArgs& op, Workers& workers) {
   const Index partitions = min(bands.count(), workers.threads() / slices);
 
   const Index rows = g.taps() * inputs;
-  auto* taps = scratch.take<Index>(rows);
-  auto* tap_depths = scratch.take<Index>(g.taps());
-  bands.append_taps(0, 0, inputs, taps, taps, tap_depths);
+  const Index* taps = bands.tap_offsets(scratch, inputs).table;
   const Index* pixels = bands.window_offsets(scratch);
   const PackedMatrices sums(scratch, kernel, partitions * g.groups, rows, outputs);
   const Index* sum_rows = multiples(scratch, rows, sums.width());
@@ -114,7 +111,7 @@ bool weight_gradient(const GradientArgs& op, Workers& workers) {
            .prefetcher = &prefetcher});
     }
   });
-  add_sums(sums, partitions, tap_depths, op, workers);
+  add_sums(sums, partitions, op, workers);
   bias.finish();
   return true;
 }

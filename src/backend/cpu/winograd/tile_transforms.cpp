@@ -34,7 +34,7 @@ ToWinogradDomain::ToWinogradDomain(Scratch& scratch, const Tiling& tiling,
       across_(tiling.columns.transforms().*which),
       image_(image),
       margin_(margin),
-      zeros_(scratch.tabulate(pitch_, [](Index /*i*/) { return 0.0F; })),
+      zeros_(scratch.repeated(0, pitch_)),
       load_(prologue, view.channels, scratch),
       loaded_(scratch, load_.copies() ? 0 : threads, down_.inputs * pitch_) {}
 
