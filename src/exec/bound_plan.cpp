@@ -56,7 +56,8 @@ BoundPlan::Bound BoundPlan::bind(const Step& step) const {
               .top_gradients = tensors(step.top_gradients),
               .bottom_gradients = tensors(step.bottom_gradients),
               .addends = tensors(step.addends),
-              .signs = tensors(step.signs)};
+              .signs = tensors(step.signs),
+              .wholes = tensors(step.wholes)};
   for (std::size_t i = 0; i < step.slopes.size(); ++i) {
     bound.gradient_tails.push_back({static_cast<float*>(bound.addends[i].address),
                                     static_cast<float*>(bound.signs[i].address), step.slopes[i]});
@@ -79,22 +80,26 @@ BoundPlan::Bound BoundPlan::bind(const Step& step) const {
 
 Call BoundPlan::call_for(const Step& step, const Bound& t, const PassSettings& settings) const {
   const Node& node = plan_->graph.nodes[step.node];
-  return {.device = device_,
-          .bottoms = t.bottoms,
-          .tops = t.tops,
-          .params = t.params,
-          .saved = t.saved,
-          .top_gradients = t.top_gradients,
-          .bottom_gradients = t.bottom_gradients,
-          .param_gradients = t.param_gradients,
-          .pass = settings.pass,
-          .fault = {&status_->fault, node.index, settings.pass},
-          .ranks = settings.ranks,
-          .is_replay = settings.is_replay,
-          .has_backward = has_backward_[step.node],
-          .packed_params = t.packed_params,
-          .params_version = params_version(node),
-          .gradient_tails = t.gradient_tails};
+  const bool is_placed = !t.wholes.empty();
+  return {
+      .device = device_,
+      .bottoms = t.bottoms,
+      .tops = t.tops,
+      .params = t.params,
+      .saved = t.saved,
+      .top_gradients = t.top_gradients,
+      .bottom_gradients = t.bottom_gradients,
+      .param_gradients = t.param_gradients,
+      .pass = settings.pass,
+      .fault = {&status_->fault, node.index, settings.pass},
+      .ranks = settings.ranks,
+      .is_replay = settings.is_replay,
+      .has_backward = has_backward_[step.node],
+      .packed_params = t.packed_params,
+      .params_version = params_version(node),
+      .whole = is_placed ? t.wholes[0] : Tensor(),
+      .first_channel = is_placed ? plan_->graph.values[node.tops[0]].placement->first_channel : 0,
+      .gradient_tails = t.gradient_tails};
 }
 
 std::size_t BoundPlan::forward_step(int layer) const {
@@ -119,8 +124,8 @@ void BoundPlan::execute(const Step& step, const Bound& t, const PassSettings& se
   const Node& node = plan_->graph.nodes[step.node];
   const Call call = call_for(step, t, settings);
   const Arena::Fence fence(arena_);
-  for (const auto* operands :
-       {&t.bottoms, &t.tops, &t.saved, &t.top_gradients, &t.bottom_gradients, &t.addends, &t.signs})
+  for (const auto* operands : {&t.bottoms, &t.tops, &t.saved, &t.top_gradients, &t.bottom_gradients,
+                               &t.addends, &t.signs, &t.wholes})
     Arena::Fence::let_through(*operands);
   switch (step.kind) {
     case Step::Kind::kForward:

@@ -40,7 +40,7 @@ class BoundPlan {
   struct Bound {
     std::vector<Tensor> bottoms, tops, params, saved;
     std::vector<Tensor> top_gradients, bottom_gradients, param_gradients;
-    std::vector<Tensor> addends, signs;
+    std::vector<Tensor> addends, signs, wholes;
     std::vector<ops::GradientTail> gradient_tails;
     std::vector<PackedWeights*> packed_params;
   };

@@ -123,7 +123,7 @@ void Executor::reshape_input(ValueId input, const Shape& shape) {
 void Executor::set_input(ValueId input, const Array& array) {
   check_count(array, graph_.values[input].name);
   reshape_input(input, array.shape);
-  write(device(), array.values, memory_.inputs().at(input));
+  ops::copy_from_host(device(), array.values.data(), memory_.inputs().at(input));
 }
 
 void Executor::feed(const Array& data, const Array& labels) {

@@ -48,6 +48,7 @@ struct Step {
   /// For each bottom, the operands of its gradient's tail, if the layer finishes its gradients.
   std::vector<Operand> addends, signs;
   std::vector<float> slopes;
+  std::vector<Operand> wholes;  ///< the tensor that top 0 is placed in, if it is
 
   SlotId result() const { return (kind == Kind::kBackward ? bottom_gradients : tops)[0].slot; }
   std::span<const Operand> overwritable() const {
@@ -60,7 +61,7 @@ struct Step {
 template <class AnyStep, class Visit>
 void for_slots(AnyStep& step, const Visit& visit) {
   for (auto* operands : {&step.bottoms, &step.tops, &step.saved, &step.top_gradients,
-                         &step.bottom_gradients, &step.addends, &step.signs}) {
+                         &step.bottom_gradients, &step.addends, &step.signs, &step.wholes}) {
     for (auto& operand : *operands) {
       if (operand.slot != kNoSlot) visit(operand.slot);
     }

@@ -48,6 +48,12 @@ PlanPointer Planner::compile(Graph unoptimized) const {
   Plan plan = schedule(std::move(graph));
   const bool reuse = !context_.keeps_every_blob();
   assign_storage(plan, reuse);
+  if (plan.arena_bytes > context_.memory_limit) {
+    // A slot that several steps write cannot be recomputed.
+    for (Value& value : plan.graph.values) value.placement.reset();
+    plan = schedule(std::move(plan.graph));
+    assign_storage(plan, reuse);
+  }
   if (plan.arena_bytes > context_.memory_limit)
     plan = recompute_to_fit(plan, context_.memory_limit, reuse);
   const bool is_inference = plan.backward_begin == plan.steps.size();

@@ -25,8 +25,10 @@ class Scheduler {
     for (const Node& each : plan_.graph.nodes) {
       for (std::size_t i = 0; i < each.bottoms.size(); ++i)
         terms_to_come_[each.bottoms[i]] += each.propagates[i] ? 1 : 0;
-      if (const std::optional<float> slope = each.layer->traits().final_relu)
-        relus_to_undo_[each.tops[0]] = *slope;
+      const std::optional<float> slope = each.layer->traits().final_relu;
+      if (!slope || !values()[each.tops[0]].has_gradient) continue;
+      const std::optional<Placement>& placement = values()[each.tops[0]].placement;
+      relus_to_undo_[placement ? placement->whole : each.tops[0]] = *slope;
     }
   }
 
@@ -88,6 +90,7 @@ class Scheduler {
   Operand bottom_operand(std::size_t i) {
     const Layer& layer = *node().layer;
     const ValueId bottom = node().bottoms[i];
+    if (values()[bottom].placement) return {typed(values()[bottom].shape, node().layout)};
     switch (layer.role(i)) {
       case Role::kData:
         return in_form(plan_.data[bottom], node().layout, layer.traits().element);
@@ -101,16 +104,24 @@ class Scheduler {
     }
   }
 
+  // A value that others are placed in has its slot from the first of those on.
+  Operand slot_for(ValueId id) {
+    const Value& value = values()[id];
+    const Slot::Home home = value.is_input ? Slot::Home::kInput : Slot::Home::kArena;
+    if (plan_.data[id] == kNoSlot)
+      plan_.data[id] = fresh(typed(value.shape, node().layout, value.element), home, id).slot;
+    return as_stored(plan_.data[id]);
+  }
+
   void forward() {
     const Layer& layer = *node().layer;
     Step step{Step::Kind::kForward, current_};
     for (std::size_t i = 0; i < node().bottoms.size(); ++i)
       step.bottoms.push_back(bottom_operand(i));
     for (const ValueId top : node().tops) {
-      const Slot::Home home = values()[top].is_input ? Slot::Home::kInput : Slot::Home::kArena;
-      step.tops.push_back(
-          fresh(typed(values()[top].shape, node().layout, values()[top].element), home, top));
-      plan_.data[top] = step.tops.back().slot;
+      step.tops.push_back(slot_for(top));
+      if (const std::optional<Placement>& placement = values()[top].placement)
+        step.wholes.push_back(slot_for(placement->whole));
     }
     for (const TensorType& type : layer.saved(plan_.graph.shapes(node().bottoms))) {
       step.saved.push_back(fresh(type));

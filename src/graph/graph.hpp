@@ -9,6 +9,12 @@ namespace caffe {
 
 using ValueId = int;
 
+/// Where a value is stored, if that is among the channels of another.
+struct Placement {
+  ValueId whole;
+  Index first_channel;
+};
+
 struct Value {
   std::string name;
   Shape shape;
@@ -21,6 +27,7 @@ struct Value {
   bool kept = false;               ///< it and its gradient can be read after a pass
   bool has_gradient = false;
   bool has_dynamic_shape = false;  ///< its shape depends on the values that it is computed from
+  std::optional<Placement> placement = std::nullopt;
 };
 
 struct Node {

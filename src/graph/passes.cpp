@@ -142,11 +142,41 @@ void choose_layouts(Graph& graph) {
   }
 }
 
+void place_joined_values(Graph& graph) {
+  const std::vector<int> producers = private_producers(graph);
+  const auto can_place = [&](ValueId id) {
+    if (producers[id] < 0) return false;
+    const Node& producer = graph.nodes[producers[id]];
+    const auto* source = producer.layer->as<Fusable>();
+    return source != nullptr && source->can_place_top(graph.shapes(producer.bottoms));
+  };
+  const auto relu = [&](ValueId id) {
+    return graph.nodes[producers[id]].layer->traits().final_relu;
+  };
+  for (const Node& node : graph.nodes) {
+    const auto* joiner = node.layer->as<Fusable>();
+    if (joiner == nullptr || node.layout != Layout::kChannelsLast ||
+        !joiner->joins_channels(graph.shapes(node.bottoms)))
+      continue;
+    // Undoing a ReLU reads its result, which then has to be the whole.
+    const bool alike = std::ranges::all_of(node.bottoms, [&](ValueId id) {
+      return can_place(id) && relu(id) == relu(node.bottoms[0]);
+    });
+    Index channel = 0;
+    for (const ValueId id : node.bottoms) {
+      Value& value = graph.values[id];
+      if (can_place(id) && (alike || !value.has_gradient || !relu(id)))
+        value.placement = {node.tops[0], channel};
+      channel += value.shape[1];
+    }
+  }
+}
+
 std::vector<GraphPass> graph_passes(const Device& device) {
-  // cuDNN's convolutions take no prologue, and gather no statistics.
+  // cuDNN's convolutions take no prologue, gather no statistics, and write only whole tensors.
   if (device.gpu()) return {skip_cancelled_biases, fuse_epilogues, choose_layouts};
-  return {skip_cancelled_biases, fuse_epilogues, fuse_prologues, gather_moments_at_source,
-          choose_layouts};
+  return {skip_cancelled_biases,    fuse_epilogues, fuse_prologues,
+          gather_moments_at_source, choose_layouts, place_joined_values};
 }
 
 }  // namespace caffe

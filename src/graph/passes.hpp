@@ -22,6 +22,9 @@ void gather_moments_at_source(Graph& graph);
 /// convolutional net never changes layout between layers.
 void choose_layouts(Graph& graph);
 
+/// Lets the producers of a channels-last Concat's bottoms store them in its top.
+void place_joined_values(Graph& graph);
+
 /// The passes that suit a device, in order.
 std::vector<GraphPass> graph_passes(const Device& device);
 

@@ -39,6 +39,12 @@ class Fusable {
     return nullptr;
   }
 
+  /// Whether it can store top 0, in channels-last order, as a part of `Call::whole`.
+  virtual bool can_place_top(Shapes /*bottoms*/) const { return false; }
+  /// Whether top 0 is just the channels of its bottoms, in order. If so, it must skip any bottom
+  /// that has no address, which is in its place already.
+  virtual bool joins_channels(Shapes /*bottoms*/) const { return false; }
+
   /// This layer with one more top: the mean and the variance of each channel of top 0, in two rows.
   virtual LayerPointer giving_moments(Shapes /*bottoms*/) const { return nullptr; }
   /// This layer with those of bottom 0 as one more bottom; null if it has no use for them.

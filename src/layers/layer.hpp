@@ -59,6 +59,10 @@ struct Call {
   std::span<PackedWeights* const> packed_params = {};
   /// A number that changes whenever a parameter may have; nothing if that could be at any time.
   std::optional<std::uint64_t> params_version = std::nullopt;
+  /// If it has an address, top 0 is needed only as the channels of this image from `first_channel`
+  /// on.
+  Tensor whole = {};
+  Index first_channel = 0;
   /// For each bottom, if the layer `finishes_gradients`.
   std::span<const ops::GradientTail> gradient_tails = {};
 

@@ -6,6 +6,7 @@
 
 #include "ops/batch_norm.hpp"
 #include "ops/convolution.hpp"
+#include "ops/copy.hpp"
 
 namespace caffe::ops {
 
@@ -15,8 +16,11 @@ struct ConvolutionTail {
   std::optional<FinishGradient> gradient;
   std::optional<ChannelMoments> moments;
   std::optional<NormalizedGradientSums> gradient_sums;
+  /// Copies [pixel][channel] into a wider image, which is then the only place where the result is
+  /// needed. It goes with no other operation than an affine one without a residual.
+  std::optional<StridedCopy> placement;
 
-  bool empty() const { return !affine && !gradient && !moments && !gradient_sums; }
+  bool empty() const { return !affine && !gradient && !moments && !gradient_sums && !placement; }
 
   template <class Device>
   void run(Device& device) const {
@@ -24,6 +28,7 @@ struct ConvolutionTail {
     if (gradient) device.run(*gradient);
     if (moments) device.run(*moments);
     if (gradient_sums) device.run(*gradient_sums);
+    if (placement) device.run(*placement);
   }
 };
 

@@ -32,7 +32,9 @@ void copy_to_host(Device& device, const Tensor& tensor, float* host) {
 }
 
 void copy_from_host(Device& device, const float* host, const Tensor& tensor) {
-  if (tensor.layout == Layout::kNchw) return device.upload(host, tensor.address, tensor.bytes());
+  // On the CPU, each thread copies the part that it will read.
+  if (tensor.layout == Layout::kNchw && (!device.has_host_memory() || tensor.count() == 0))
+    return device.upload(host, tensor.address, tensor.bytes());
   const Tensor staged{{tensor.shape}, const_cast<void*>(device.stage(host, tensor.bytes()))};
   device.run(copy_box(tensor.shape, {staged}, {tensor}));
 }

@@ -78,6 +78,16 @@ void compare_convolution(Harness& harness, const std::string& on_cpu,
     harness.run(fused, ops::ConvolutionGradients{
                            .weights = {{}, g, x, y, a.make(g.weights().count()), prologue},
                            .bias = {{}, outputs, y, nullptr, sums(g.y())}});
+    const Index pitch = g.outputs + 3;
+    float* unneeded = a.make_unchecked(outputs.count());
+    harness.run(fused,
+                ops::Fused<ops::Convolve>{
+                    .convolve = {g, x, weights, a.make(g.outputs), unneeded},
+                    .tail = {.placement = ops::StridedCopy{
+                                 2,
+                                 {{outputs.positions(), g.outputs, pitch}, {g.outputs, 1, 1}},
+                                 unneeded,
+                                 a.make(outputs.positions() * pitch) + 2}}});
     harness.run(family, forward(nullptr, {}, &packed));  // from the form that is kept
   });
 }

@@ -26,6 +26,11 @@ class SeededArrays {
     return tensor.data();
   }
 
+  /// An array whose contents are not compared.
+  float* make_unchecked(Index count) {
+    return unchecked_.emplace_back(device_, Shape{count}).data();
+  }
+
   /// Each array and then its tail, apart so that the tail does not set the array's scale.
   std::vector<Array> contents() const {
     std::vector<Array> arrays;
@@ -51,7 +56,7 @@ class SeededArrays {
   static constexpr Index kTail = 16;
 
   Device& device_;
-  std::deque<OwnedTensor> tensors_;
+  std::deque<OwnedTensor> tensors_, unchecked_;
   std::vector<double> min_scales_;
 };
 

@@ -81,18 +81,47 @@ std::string random_blocks(Rng& rng) {
   return text;
 }
 
+void expect_same_without_passes(const std::string& text) {
+  SCOPED_TRACE(text);
+  const auto results = [&](Passes passes, std::uint64_t perturbation) {
+    TestNet net(text, passes);
+    net.randomize();
+    return net.everything(perturbation);
+  };
+  expect_same_results(results(Passes::kOn, 0), results(Passes::kOff, 0),
+                      [&](std::uint64_t seed) { return results(Passes::kOff, seed); });
+}
+
 TEST(Fusion, TrainingGivesTheSameWithAndWithoutIt) {
   Rng rng(Random(1));
-  for (int trial = 0; trial < 60 && !HasFailure(); ++trial) {
-    const std::string text = "force_backward: true\n" + random_blocks(rng);
-    SCOPED_TRACE(text);
-    const auto results = [&](Passes passes, std::uint64_t perturbation) {
-      TestNet net(text, passes);
-      net.randomize();
-      return net.everything(perturbation);
-    };
-    expect_same_results(results(Passes::kOn, 0), results(Passes::kOff, 0),
-                        [&](std::uint64_t seed) { return results(Passes::kOff, seed); });
+  for (int trial = 0; trial < 60 && !HasFailure(); ++trial)
+    expect_same_without_passes("force_backward: true\n" + random_blocks(rng));
+}
+
+TEST(Fusion, BranchesAreStoredInTheirConcat) {
+  const auto branch = [](const std::string& name, const std::string& window,
+                         const std::string& relu) {
+    return convolution("x", name, window) +
+           (relu.empty() ? ""
+                         : layer("ReLU", name, name + "r",
+                                 concat("relu_param { negative_slope: ", relu, " }")));
+  };
+  const std::string first =
+      "force_backward: true\n" + input("x", {2, 8, 9, 11}) + branch("a", "kernel_size: 1", "0");
+  for (const auto& [rest, placed] :
+       {std::pair(branch("b", "kernel_size: 3 pad: 1", "0") + layer("Concat", "ar br", "c"), 2),
+        {branch("b", "kernel_size: 3 pad: 1 group: 8", "") + layer("Concat", "x b ar", "c"), 1},
+        {branch("b", "kernel_size: 1", "0.1") + layer("Concat", "ar br", "c"), 0}}) {
+    for (const std::string& end : {std::string(), convolution("c", "y", "kernel_size: 1")}) {
+      const std::string text = concat(first, rest, end);
+      expect_same_without_passes(text);
+      const TestNet net(text);
+      EXPECT_EQ(
+          std::ranges::count_if(net.plan().graph.values,
+                                [](const Value& value) { return value.placement.has_value(); }),
+          test_options(1).gpu ? 0 : placed)
+          << text;
+    }
   }
 }
 

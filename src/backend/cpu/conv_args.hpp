@@ -27,10 +27,17 @@ struct ConvArgs {
   template <class Convolution>
   explicit ConvArgs(const ops::Fused<Convolution>& both) : ConvArgs(both.convolve) {
     tail = both.tail;
+    if (tail.placement) target = tail.placement->to;
   }
 
   ImageView source_view() const { return transposed ? geometry.y() : geometry.x(); }
   ImageView target_view() const { return transposed ? geometry.x() : geometry.y(); }
+  /// The image that the target's offsets refer to, which a placement makes wider.
+  ImageView placed_view() const {
+    ImageView view = target_view();
+    if (tail.placement) view.channels = tail.placement->axes[0].to_stride;
+    return view;
+  }
   Index group_sources() const { return source_view().channels / geometry.groups; }
   Index group_targets() const { return target_view().channels / geometry.groups; }
 

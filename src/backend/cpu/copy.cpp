@@ -19,6 +19,9 @@ void copy_block(const Axis& down, Index rows, const Axis& across, Index columns,
   if (across.from_stride == 1 && across.to_stride == 1) {
     for (Index row = 0; row < rows; ++row)
       std::copy_n(from + row * down.from_stride, columns, to + row * down.to_stride);
+  } else if (down.from_stride == 1 && across.to_stride == 1 && columns == 3 &&
+             down.to_stride == 3) {
+    interleave_three(from, across.from_stride, rows, to);
   } else if (down.from_stride == 1 && across.to_stride == 1) {
     transpose(columns, rows, rows_of(from, across.from_stride), rows_of(to, down.to_stride));
   } else if (across.from_stride == 1 && down.to_stride == 1) {

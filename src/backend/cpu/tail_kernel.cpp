@@ -12,13 +12,15 @@ HWY_BEFORE_NAMESPACE();
 namespace caffe::cpu::HWY_NAMESPACE {
 namespace {
 
-void apply_to_pixels(const Stages& given, float* pixels, Index count, Index channels) {
+void store_pixels(const Stages& given, const float* from, float* pixels, Index pitch, Index count,
+                  Index channels) {
   const Stages stages = given;  // vector stores may alias anything but a local
   for_blocks<8>(0, count, [&](auto size, Index first) CAFFE_INLINE {
     for (Index c = 0; c < channels; c += kLanes) {
-      const auto place = [&](int i) CAFFE_INLINE { return pixels + (first + i) * channels + c; };
+      const auto place = [&](int i) CAFFE_INLINE { return pixels + (first + i) * pitch + c; };
       Vector values[size];
-      unrolled<size>([&](int i) CAFFE_INLINE { values[i] = load(place(i)); });
+      unrolled<size>([&](int i)
+                         CAFFE_INLINE { values[i] = load(from + (first + i) * channels + c); });
       apply_stages<1>(stages, values, c, place);
       store_each(values, place, channels - c);
     }
@@ -90,7 +92,7 @@ enum MomentRow { kSums, kSquares, kPivots };
 
 }  // namespace
 
-HWY_EXPORT(apply_to_pixels);
+HWY_EXPORT(store_pixels);
 HWY_EXPORT(add_values);
 HWY_EXPORT(add_moments);
 HWY_EXPORT(add_gradient_sums);
@@ -124,6 +126,7 @@ TailKernel::TailKernel(const ConvArgs& args, Index parts, Scratch& scratch)
     : tail_(args.tail),
       scratch_(scratch),
       channels_(args.target_view().channels),
+      pitch_(args.placed_view().channels),
       has_stages_(args.bias != nullptr || tail_.affine || tail_.gradient),
       stages_{.target = args.target},
       moments_(scratch, tail_.moments ? parts : 0, 3, channels_),
@@ -152,8 +155,8 @@ TailKernel::TailKernel(const ConvArgs& args, Index parts, Scratch& scratch)
   }
 }
 
-void TailKernel::apply(float* pixels, Index count) const {
-  if (has_stages_) HWY_DYNAMIC_DISPATCH(apply_to_pixels)(stages_, pixels, count, channels_);
+void TailKernel::store(const float* from, float* pixels, Index count) const {
+  HWY_DYNAMIC_DISPATCH(store_pixels)(stages_, from, pixels, pitch_, count, channels_);
 }
 
 void TailKernel::gather(Index part, const float* pixels, Index count) const {
@@ -200,6 +203,7 @@ void TailKernel::finish_moments(const ops::ChannelMoments& op) const {
 }
 
 std::array<const float*, 4> TailKernel::tensors() const {
+  if (tail_.placement) return {};  // most of the wider image is not this kernel's
   return {stages_.target, stages_.residual != nullptr ? stages_.residual : stages_.gradient.addend,
           stages_.gradient.sign, gradient_.x};
 }

@@ -40,8 +40,10 @@ class TailKernel {
 
   /// For a kernel that applies the stages itself; null if there are none.
   const Stages* stages() const { return has_stages_ ? &stages_ : nullptr; }
-  /// Applies the stages to `count` consecutive pixels of the target.
-  void apply(float* pixels, Index count) const;
+  /// Whether the pixels are stored just as they are computed.
+  bool is_plain() const { return !has_stages_ && pitch_ == channels_; }
+  /// Stores `count` consecutive pixels in the target, and applies the stages on the way.
+  void store(const float* from, float* pixels, Index count) const;
 
   bool gathers() const { return tail_.moments || tail_.gradient_sums; }
   /// Adds finished pixels to the tail's reductions.
@@ -57,7 +59,7 @@ class TailKernel {
 
   const ops::ConvolutionTail& tail_;
   Scratch& scratch_;
-  Index channels_;
+  Index channels_, pitch_;
   bool has_stages_;
   Stages stages_;
   PartialSums moments_, gradient_sums_;

@@ -54,16 +54,21 @@ void transpose(Index rows, Index columns, const From& from, const To& to) {
     for (Index j = whole_columns; j < columns; ++j)
       store_quad<kAdd>(Quad{in[0][j], in[1][j], in[2][j], in[3][j]}, to(j) + i);
   }
-  if (rows - i == 3) {  // as with the colours of an image
-    const std::array<const float*, 3> in{from(i), from(i + 1), from(i + 2)};
-    for (Index j = 0; j < columns; ++j) {
-      float* out = to(j) + i;
-      for (int k = 0; k < 3; ++k) move(in[k][j], out[k]);
-    }
-    return;
-  }
   for (; i < rows; ++i) {
     for (Index j = 0; j < columns; ++j) move(from(i)[j], to(j)[i]);
+  }
+}
+
+/// Interleaves three planes, such as the colours of an image.
+inline void interleave_three(const float* planes, Index plane_stride, Index count, float* to) {
+  const std::array from{planes, planes + plane_stride, planes + 2 * plane_stride};
+  Index i = 0;
+  for (; i + 4 < count; i += 4, to += 12) {  // each fourth value is overwritten by the next pixel
+    transpose_square<false>({from[0] + i, from[1] + i, from[2] + i, from[2] + i},
+                            {to, to + 3, to + 6, to + 9});
+  }
+  for (; i < count; ++i) {
+    for (const float* plane : from) *to++ = plane[i];
   }
 }
 

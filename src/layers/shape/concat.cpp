@@ -1,10 +1,11 @@
+#include "layers/fusion.hpp"
 #include "layers/implement.hpp"
 #include "ops/box.hpp"
 
 namespace caffe {
 
 /// Joins the bottoms along `axis`.
-class ConcatLayer final : public Layer, public OnnxExportable {
+class ConcatLayer final : public Layer, public Fusable, public OnnxExportable {
  public:
   explicit ConcatLayer(const LayerSetup& setup) : ConcatLayer(setup.block("concat_param")) {}
 
@@ -23,7 +24,7 @@ class ConcatLayer final : public Layer, public OnnxExportable {
   void forward(const Call& call) override {
     ops::for_parts(call.bottoms, call.tops[0], axis_.in(call.tops[0].shape),
                    [&](const Tensor& x, const ops::Corner& y) {
-                     call.device.run(ops::copy_box(x.shape, {x}, y));
+                     if (x) call.device.run(ops::copy_box(x.shape, {x}, y));
                    });
   }
 
@@ -43,6 +44,9 @@ class ConcatLayer final : public Layer, public OnnxExportable {
   }
 
   LayoutUse layout_use(Shapes /*bottoms*/) const override { return LayoutUse::kEither; }
+  bool joins_channels(Shapes bottoms) const override {
+    return bottoms[0].rank() == 4 && axis_.in(bottoms[0]) == 1;
+  }
 
   Names to_onnx(OnnxBuilder& onnx) const override {
     return {onnx.join(onnx.bottoms, axis_.in(onnx.shapes[0]))};

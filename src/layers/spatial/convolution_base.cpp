@@ -91,9 +91,17 @@ void ConvolutionBase::backward(const Call& call) {
 }
 
 void ConvolutionBase::compute_top(const Call& call, std::size_t i, const ops::Prologue& prologue,
-                                  const ops::ConvolutionTail& tail) const {
+                                  ops::ConvolutionTail tail) const {
   const Tensor& x = call.bottoms[i];
   const Tensor& y = call.tops[i];
+  if (call.whole) {
+    const Index channels = y.shape[1];
+    tail.placement = {
+        .rank = 2,
+        .axes = {{y.count() / channels, channels, call.whole.shape[1]}, {channels, 1, 1}},
+        .from = y.data(),
+        .to = call.whole.data() + call.first_channel};
+  }
   const ConvOp conv = conv_op(x, y.shape);
   const ConvOp::Filter filter{call.params[0].data(), data_or_null(call.params, 1), call.packed(0)};
   transposed_ ? conv.convolve_transposed(call, x.data(), filter, y.data(), tail)

@@ -31,6 +31,7 @@ class ConvolutionBase : public Layer,
   LayerPointer fuse(const Epilogue& next, Shapes bottoms, bool needs_gradient) const override;
   LayerPointer fuse_prologue(const LayerPointer& previous, std::size_t params,
                              Shapes bottoms) const override;
+  bool can_place_top(Shapes bottoms) const override { return can_fuse(bottoms); }
   LayerPointer giving_moments(Shapes bottoms) const override;
 
   // ---- The two passes for bottom and top i, with other layers' work fused in
@@ -38,7 +39,7 @@ class ConvolutionBase : public Layer,
   bool is_transposed() const { return transposed_; }
   std::size_t parameter_count() const { return has_bias_ ? 2 : 1; }
   void compute_top(const Call& call, std::size_t i, const ops::Prologue& prologue,
-                   const ops::ConvolutionTail& tail) const;
+                   ops::ConvolutionTail tail) const;
   void compute_gradients(const Call& call, std::size_t i, const ops::Prologue& prologue,
                          ops::ConvolutionTail tail) const;
 

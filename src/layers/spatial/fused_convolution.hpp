@@ -42,6 +42,7 @@ class FusedConvolution final : public Layer, public Fusable, public KeepsStatist
   LayerPointer fuse(const Epilogue& next, Shapes bottoms, bool needs_gradient) const override;
   LayerPointer fuse_prologue(const LayerPointer& previous, std::size_t params,
                              Shapes bottoms) const override;
+  bool can_place_top(Shapes /*bottoms*/) const override { return !has_identity_gradient(1); }
   LayerPointer giving_moments(Shapes bottoms) const override;
   LayerPointer taking_moments() const override;
 

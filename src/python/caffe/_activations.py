@@ -58,12 +58,24 @@ class Activation(Blob):
         with self._net_lock.lock:
             return self._host_copies[diff].view()
 
+    def feed(self, array: object) -> bool:
+        """Gives an input's values straight to the engine, if they need no conversion."""
+        data = self._host_copies[0]
+        if self._input is None or not isinstance(array, np.ndarray):
+            return False
+        is_plain = array.dtype == np.float32 and array.flags.c_contiguous and array.flags.aligned
+        if not is_plain or array.shape != tuple(data.net.shape(self._input)):
+            return False
+        data.net.write(self._input, False, array)
+        data.track(self._input)
+        return True
+
     def _resize(self, shape: tuple[int, ...]) -> None:
         if self._input is None:
             return super()._resize(shape)
         with self._net_lock.running():
             data, diff = self._host_copies
-            before = data.last_seen()
+            before = data.pull() if data.newest == self._input else data.last_seen()
             data.net.reshape_input(self._input, shape)
             data.newest = diff.newest = self._input
             if before is not None and before.size >= self.count:  # as in Caffe, what fits stays

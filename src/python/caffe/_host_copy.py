@@ -79,18 +79,22 @@ class NetLock:
         """A child has neither its parent's GPU nor the threads of its data layers."""
         self._process = os.getpid()
 
-    @contextmanager
-    def running(self) -> Iterator[None]:
+    def running(self) -> "NetLock":
+        """The lock as a context manager. It is not a generator, which would slow a small net."""
+        return self
+
+    def __enter__(self) -> None:
         with self.lock:
             if self._is_running:
                 raise RuntimeError("a net cannot be run or changed from within its own pass")
             if self._process and self._process != os.getpid():
                 raise RuntimeError("a net with a GPU or data layers must be opened after the fork")
             self._is_running = True
-            try:
-                yield
-            finally:
-                self._is_running = False
+            self.lock.acquire()
+
+    def __exit__(self, *exception: object) -> None:
+        self._is_running = False
+        self.lock.release()
 
     @contextmanager
     def paused(self) -> Iterator[None]:

@@ -16,6 +16,10 @@ class ParameterCopy(HostCopy):
     def shape(self) -> tuple[int, ...]:
         return tuple(self.parameter.shape())
 
+    def has_tensor(self) -> bool:
+        """The diff of a parameter that learns nothing has none, and so nothing to keep up with."""
+        return self.parameter.identity(self.diff) != 0
+
     def _read(self, into: Floats) -> None:
         self.parameter.read(self.diff, into)
 

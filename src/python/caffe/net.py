@@ -126,7 +126,8 @@ class Net:
     # ---- Synchronizing the parameters' host copies
 
     def _list_host_copies(self) -> None:
-        self._host_copies = {c for blob in self._parameters for c in blob.host_copies.values()}
+        copies = (c for blob in self._parameters for c in blob.host_copies.values())
+        self._host_copies = {c for c in copies if c.has_tensor()}
 
     def _send_parameters(self) -> None:
         for host_copy in self._host_copies:
@@ -148,7 +149,9 @@ class Net:
     # ---- Passes
 
     def _span(self, first: str | None, last: str | None) -> tuple[int, int]:
-        if self._is_optimized and (first is not None or last is not None):
+        if first is None and last is None:
+            return 0, len(self.layers) - 1
+        if self._is_optimized:
             raise ValueError("with optimize=True layers are fused, so there is no `start` or `end`")
         for name in (first, last):
             if name is not None and name not in self.layer_dict:
@@ -168,6 +171,8 @@ class Net:
         if arrays and set(arrays) != set(names):
             raise ValueError(f"arrays are needed for {names}, and were given for {list(arrays)}")
         for name, array in arrays.items():
+            if not diff and self._activations.blobs[name].feed(array):
+                continue
             view = self.blobs[name]._view(diff)
             if np.shape(array)[:1] != view.shape[:1]:
                 raise ValueError(

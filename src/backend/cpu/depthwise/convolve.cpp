@@ -157,6 +157,11 @@ class DepthwiseConvolution {
   void for_lines(Index block, const Compute& compute) const {
     const Index lead = args_.transposed ? 1 : g_.rows.extent() - 1 - g_.rows.pad;
     const bool prefetches = !fits_in_cache(from_.count() + to_.count());
+    // A row that is to be placed in a wider image is computed in the cache first.
+    const Index pitch = args_.placed_view().channels;
+    const Slabs dense(workers_.scratch(), args_.tail.placement ? workers_.threads() : 0,
+                      to_.columns * to_.channels);
+    const PrologueKernel copy({}, to_.channels, workers_.scratch());
     workers_.for_each(divide_up(lines_, grain_), [&](Index task, int thread) {
       for (Index line = task * grain_; line < min(lines_, (task + 1) * grain_); ++line) {
         Prefetcher prefetcher(divide_up(to_.columns, block));
@@ -165,8 +170,10 @@ class DepthwiseConvolution {
           for (const float* tensor : tail_.tensors())
             prefetcher.add(stream_of(tensor, to_), line, lines_);
         }
-        float* target = args_.target + line * to_.columns * to_.channels;
+        float* placed = args_.target + line * to_.columns * pitch;
+        float* target = args_.tail.placement ? dense[thread] : placed;
         compute(line / to_.rows, line % to_.rows, target, prefetcher, thread);
+        if (target != placed) copy(target, to_.channels, placed, pitch, to_.columns);
         tail_.gather(task, target, to_.columns);
       }
     });

@@ -25,7 +25,7 @@ class Convolution {
         g_(args.geometry),
         workers_(workers),
         scratch_(workers.scratch()),
-        target_(args.target_view()),
+        target_(args.placed_view()),
         bands_(g_, args.transposed, args.prologue, wishes(), scratch_),
         tail_(args, bands_.count(), scratch_),
         phases_(tabulate_phases()),
@@ -70,7 +70,7 @@ class Convolution {
 
   Bands::Wishes wishes() const {
     const Index steps = divide_up(target_.count() / target_.channels, phase_count());
-    const Index floats = (args_.source_view().count() + target_.count()) / steps;
+    const Index floats = (args_.source_view().count() + args_.target_view().count()) / steps;
     const Index threads = workers_.threads();
     // Small weights are cheap to go through again for each band.
     const Index few = g_.weights().count() > kBandFloats ? kFewPixels : kFewPixels / 4;
@@ -112,7 +112,6 @@ class Convolution {
 
   // Each tap belongs to one phase, so one matrix holds all phases, one after another.
   void pack(const PackedMatrices& to) const {
-    constexpr Index kSources = 64;
     const Index sources = args_.group_sources();
     const Index targets = args_.group_targets();
     const Index width = to.width();
@@ -127,17 +126,22 @@ class Convolution {
               next;
       }
     }
-    const Index pieces = divide_up(sources, kSources);
-    const Index panels = divide_up(targets, width);
-    workers_.for_each(g_.groups * panels * pieces, [&](Index task, int /*thread*/) {
-      // Tasks follow the stored order.
-      const Index group = task / (panels * pieces);
-      const Index source = (args_.transposed ? task / panels : task) % pieces * kSources;
-      const Index target = (args_.transposed ? task : task / pieces) % panels * width;
-      pack_patch(
-          args_,
-          {group, source, min(kSources, sources - source), target, min(width, targets - target)},
-          {to.at(group, source, target), taps, width});
+    // A task reads a few stored rows, each from its beginning to its end.
+    const Index height = args_.transposed ? kCacheLineFloats : sources;
+    const Index length = args_.transposed ? targets : width;
+    const Index per_group = divide_up(sources, height) * divide_up(targets, length);
+    workers_.for_each(g_.groups * per_group, [&](Index task, int /*thread*/) {
+      const Index group = task / per_group;
+      const Index source = args_.transposed ? task % per_group * height : 0;
+      const Index first = args_.transposed ? 0 : task % per_group * width;
+      const Index rows = min(height, sources - source);
+      if (args_.transposed && g_.taps() == 1) {
+        return kernel_.pack(args_.group_weights(group) + source * targets, targets, rows, targets,
+                            to.at(group, source, 0), width, to.panel_stride());
+      }
+      for (Index target = first; target < min(targets, first + length); target += width)
+        pack_patch(args_, {group, source, rows, target, min(width, targets - target)},
+                   {to.at(group, source, target), taps, width});
     });
   }
 

@@ -20,7 +20,7 @@ StripTransform::StripTransform(Scratch& scratch, const Tiling& tiling, const Ima
       layout_(layout),
       pitch_(
           conflict_free_stride((tiling.strip_columns() + tiling.columns.reach()) * view.channels)),
-      halves_(scratch, threads, (tiling.rows.side() + 1) * pitch_),
+      halves_(scratch, threads, tiling.rows.side() * pitch_),
       tile_offsets_(scratch.tabulate(
           tiling.strip_tiles(), [&](Index i) { return tiling.columns.start(i) * view.channels; })) {
 }
@@ -86,14 +86,15 @@ FromWinogradDomain::FromWinogradDomain(Scratch& scratch, const Tiling& tiling, c
       down_(tiling.rows.transforms().output),
       across_(tiling.columns.transforms().output),
       image_(args.target),
-      tail_(tail) {}
+      placed_(args.placed_view()),
+      tail_(tail),
+      results_(scratch, threads, down_.outputs * pitch_) {}
 
 void FromWinogradDomain::operator()(Index strip, const float* first_row, Index part,
                                     int thread) const {
   const Strip at = tiling_.strip(strip);
   const Index step = tiling_.columns.dilation * view_.channels;
   float* half = halves_[thread];
-  float* discard = half + down_.inputs * pitch_;
 
   Lines across{.width = view_.channels,
                .count = at.tiles,
@@ -107,14 +108,17 @@ void FromWinogradDomain::operator()(Index strip, const float* first_row, Index p
     across_.apply(across);
     down.from[i] = half + i * pitch_;
   }
-  for (int i = 0; i < down_.outputs; ++i) {
-    const Index row = at.row + i * tiling_.rows.dilation;
-    down.to[i] = row < view_.rows ? image_ + view_.offset(at.image, 0, row, at.column) : discard;
-  }
+  const Index inside =
+      min<Index>(down_.outputs, divide_up(view_.rows - at.row, tiling_.rows.dilation));
+  const auto place = [&](Index i) {
+    return image_ + placed_.offset(at.image, 0, at.row + i * tiling_.rows.dilation, at.column);
+  };
+  for (int i = 0; i < down_.outputs; ++i)
+    down.to[i] = i < inside && tail_.is_plain() ? place(i) : results_[thread] + i * pitch_;
   down_.apply(down);
-  for (int i = 0; i < down_.outputs && down.to[i] != discard; ++i) {
-    tail_.apply(down.to[i], at.columns);
-    tail_.gather(part, down.to[i], at.columns);
+  for (Index i = 0; i < inside; ++i) {
+    if (!tail_.is_plain()) tail_.store(down.to[i], place(i), at.columns);
+    tail_.gather(part, place(i), at.columns);
   }
 }
 

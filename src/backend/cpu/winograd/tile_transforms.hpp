@@ -65,7 +65,9 @@ class FromWinogradDomain : StripTransform {
  private:
   LineTransform down_, across_;
   float* image_;
+  ImageView placed_;
   const TailKernel& tail_;
+  Slabs results_;  // the rows of a strip before the tail
 };
 
 }  // namespace caffe::cpu::winograd
