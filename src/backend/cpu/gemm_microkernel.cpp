@@ -20,10 +20,13 @@ constexpr Index kPanelWidth = kPanelVectors * kLanes;
 // The depth is cut into blocks, so that a panel's block stays in the L1 cache for all rows. The
 // rows are cut into blocks too, so that their part of `a` stays in the L2 cache for all panels.
 constexpr Index kDepthBlockFloats = kLanes == 16 ? 8192 : 4096;
+constexpr Index kCachedFloats = 49152;
 constexpr Index kRowBlockFloats = 49152;
 
-// The product with one block of one panel, which meanwhile fetches the next such block.
+// The product with one block of one panel. Each step of its depth prefetches one address: in the
+// next such block, or else in the prefetcher's streams.
 struct PanelProduct : GemmArgs {
+  float inverse_depth = 0;
   std::uintptr_t ahead = 0;
   Index ahead_step = 0;  // in bytes, for each step of the depth
 };
@@ -33,7 +36,8 @@ struct Tile {
   static constexpr Index kStep = hn::MaxLanes(Tag{});
 
   /// Rows from `count` on are duplicates of the last row.
-  HWY_INLINE Tile(const PanelProduct& p, const Index* a_rows, Index count, std::uintptr_t& ahead) {
+  HWY_INLINE Tile(const PanelProduct& p, const Index* a_rows, Index count, std::uintptr_t& ahead,
+                  Index ahead_step) {
     const float* a[kRows];
     unrolled<kRows>([&](int r) CAFFE_INLINE {
       a[r] = hide_from_optimizer(p.a + a_rows[min<Index>(r, count - 1)]);
@@ -41,12 +45,10 @@ struct Tile {
     unrolled<kRows * kVectors>([&](int i) CAFFE_INLINE { sums[i] = hn::Zero(Tag{}); });
     const float* b = p.b.first;
     const Index b_stride = p.b.row_stride;
-    const Index ahead_step = p.ahead_step;
 #pragma GCC unroll 2
     for (const Index *k = p.a_depths, *end = k + p.depth; k != end;
          ++k, b += b_stride, ahead += ahead_step) {
-      // A narrow tile is short of loads as it is.
-      if (kVectors > 1) __builtin_prefetch(std::bit_cast<const void*>(ahead), 0, 2);
+      __builtin_prefetch(std::bit_cast<const void*>(ahead), 0, 2);
       const Index offset = *k;
       hn::Vec<Tag> panel[kVectors];
       unrolled<kVectors>([&](int v) CAFFE_INLINE { panel[v] = load(Tag{}, b + v * kStep); });
@@ -83,8 +85,16 @@ HWY_NOINLINE void multiply_tiles(PanelProduct& p, Index begin, Index end) {
   std::uintptr_t ahead = p.ahead;
   for (Index row = begin; row < end; row += kRows) {
     const Index count = kWhole ? kRows : end - row;
-    if (p.prefetcher != nullptr) p.prefetcher->step();
-    Tile<kRows, kVectors, Tag>(p, p.a_rows + row, count, ahead)
+    Index ahead_step = p.ahead_step;
+    if (p.prefetcher != nullptr && ahead_step == 0) {
+      const std::span<const float> due = p.prefetcher->take(p.depth);
+      if (!due.empty()) ahead = std::bit_cast<std::uintptr_t>(due.data());
+      ahead_step =
+          static_cast<Index>(static_cast<float>(due.size_bytes()) * p.inverse_depth + 0.5F);
+    } else if (p.prefetcher != nullptr) {
+      p.prefetcher->step();
+    }
+    Tile<kRows, kVectors, Tag>(p, p.a_rows + row, count, ahead, ahead_step)
         .write(p, p.c_rows + row, count, columns);
   }
   p.ahead = ahead;
@@ -131,7 +141,11 @@ Index block_size(Index count, Index limit, Index unit) {
 // Multiplies `p.rows` rows of one group, for depths from k on. `next` is the block of b after them.
 void multiply_panels(const GemmArgs& whole, PanelProduct& p, const float* next) {
   constexpr Index kRowBytes = kPanelWidth * sizeof(float);
-  const bool is_packed = whole.b.row_stride <= kPanelWidth;
+  // With a small b, the prefetches are better spent on the caller's streams.
+  const bool is_small = whole.depth * whole.columns * whole.groups.count <= kCachedFloats;
+  const bool is_packed =
+      whole.b.row_stride <= kPanelWidth && !(is_small && whole.prefetcher != nullptr);
+  p.inverse_depth = 1 / static_cast<float>(max<Index>(p.depth, 1));
   const Index pace = min<Index>(kCacheLine, divide_up(kRowBytes, max<Index>(p.rows / 6, 1)));
   for (Index left = whole.columns; left > 0; left -= kPanelWidth) {
     const float* ahead = left > kPanelWidth ? p.b.first + p.b.panel_stride : next;

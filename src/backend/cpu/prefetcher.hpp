@@ -42,6 +42,22 @@ class Prefetcher {
     }
   }
 
+  /// Instead of `step`, for a caller whose loop can spread out the prefetches of up to `lines`
+  /// cache lines. A burst of them stalls the core. It returns those, of one stream, and fetches the
+  /// rest.
+  std::span<const float> take(Index lines) {
+    if (count_ == 0) return {};
+    turn_ = turn_ + 1 < count_ ? turn_ + 1 : 0;
+    Cursor& cursor = cursors_[turn_];
+    const Index floats = min(cursor.left, cursor.pace * static_cast<Index>(count_));
+    const Index surplus = max<Index>(0, floats - lines * kCacheLineFloats);
+    const float* first = cursor.next;
+    for (Index i = 0; i < surplus; i += kCacheLineFloats) __builtin_prefetch(first + i, 0, 2);
+    cursor.next += floats;
+    cursor.left -= floats;
+    return {first + surplus, first + floats};
+  }
+
  private:
   struct Cursor {
     const float* next;
@@ -50,7 +66,7 @@ class Prefetcher {
 
   Index steps_;
   std::array<Cursor, 6> cursors_;
-  std::size_t count_ = 0;
+  std::size_t count_ = 0, turn_ = 0;
 };
 
 /// The stream for an image whose tasks each read `rows_beyond` rows beyond their own.

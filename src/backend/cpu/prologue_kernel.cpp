@@ -15,12 +15,14 @@ namespace {
 void load_pixels(const ops::Prologue& given, Index channels, const float* from, Index from_pitch,
                  float* to, Index to_pitch, Index count) {
   const ops::Prologue p = given;  // vector stores may alias anything but a local
+  const Index ahead = kPageFloats + 4 * from_pitch;
   const bool copies = p.empty();
   for_blocks<4>(0, count, [&](auto size, Index first) CAFFE_INLINE {
     for (Index c = 0; c < channels; c += kLanes) {
       Vector values[size];
-      unrolled<size>([&](int i)
-                         CAFFE_INLINE { values[i] = load(from + (first + i) * from_pitch + c); });
+      unrolled<size>([&](int i) CAFFE_INLINE {
+        values[i] = stream(from + (first + i) * from_pitch + c, ahead);
+      });
       if (!copies) {
         const Vector center = load(p.affine.center + c);
         const Vector scale = load(p.affine.scale + c);

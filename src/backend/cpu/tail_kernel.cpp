@@ -64,16 +64,18 @@ void add_moments(const float* x, Index count, Index channels, const float* pivot
 
 void add_gradient_sums(const ops::NormalizedGradient& g, Index count, Index channels, float* sums,
                        float* products) {
-  add_pixels(sums, products, count, channels, [g](Index c) CAFFE_INLINE {
-    return [&g, center = load(g.affine.center + c), scale = load(g.affine.scale + c),
-            shift = load(g.affine.shift + c)](Index i, Vector& sum, Vector& product) CAFFE_INLINE {
-      const Vector centered = hn::Sub(load(g.x + i), center);
-      const Vector gradient =
-          leak_unless_positive(hn::MulAdd(centered, scale, shift), load(g.dy + i), g.slope);
-      sum = hn::Add(sum, gradient);
-      product = hn::MulAdd(gradient, centered, product);
-    };
-  });
+  add_pixels(sums, products, count, channels,
+             [g, ahead = kPageFloats + 8 * channels](Index c) CAFFE_INLINE {
+               return [&g, ahead, center = load(g.affine.center + c),
+                       scale = load(g.affine.scale + c), shift = load(g.affine.shift + c)](
+                          Index i, Vector& sum, Vector& product) CAFFE_INLINE {
+                 const Vector centered = hn::Sub(stream(g.x + i, ahead), center);
+                 const Vector gradient = leak_unless_positive(hn::MulAdd(centered, scale, shift),
+                                                              load(g.dy + i), g.slope);
+                 sum = hn::Add(sum, gradient);
+                 product = hn::MulAdd(gradient, centered, product);
+               };
+             });
 }
 
 }  // namespace

@@ -52,10 +52,11 @@ HWY_INLINE hn::Vec<Tag> load(Tag tag, const hn::TFromD<Tag>* from) {
 HWY_INLINE Vector load(const float* from) { return load(kFloats, from); }
 
 // A processor's own prefetching stops at the end of each page, so ask for the next one.
-HWY_INLINE void prefetch_next_page(const float* at) { __builtin_prefetch(at + 1024, 0, 2); }
+constexpr Index kPageFloats = 1024;
+HWY_INLINE void prefetch_next_page(const float* at) { __builtin_prefetch(at + kPageFloats, 0, 2); }
 /// A load from an array that is read in order.
-HWY_INLINE Vector stream(const float* from) {
-  prefetch_next_page(from);
+HWY_INLINE Vector stream(const float* from, Index ahead = kPageFloats) {
+  __builtin_prefetch(from + ahead, 0, 2);
   return load(from);
 }
 

@@ -85,6 +85,7 @@ HWY_NOINLINE void gather(const Line& given, const TapRun& run, Index first) {
   const auto block = [&](auto vectors, Index vector, Index last_lanes) CAFFE_INLINE {
     constexpr int kVectors = vectors;
     const Index c = vector * kLanes;
+    line.prefetcher.step();
     Vector sums[kPixels * kVectors];
     sum_taps<kGroup, kPixels, kVectors>(
         run, source + c, line.weights + vector * line.vector_weights, line.vector_weights, sums);
@@ -111,10 +112,8 @@ void gather_run(const Line& line, const TapRun& run, Index group) {
   if constexpr (kGroup > 1) {
     if (group < kGroup) return gather_run<kGroup / 2>(line, run, group);
   }
-  for_even_blocks<block_pixels(kGroup)>(run.count, [&](auto size, Index first) {
-    line.prefetcher.step();
-    gather<kGroup, size>(line, run, first);
-  });
+  for_even_blocks<block_pixels(kGroup)>(
+      run.count, [&](auto size, Index first) { gather<kGroup, size>(line, run, first); });
 }
 
 class DepthwiseConvolution {
@@ -164,11 +163,13 @@ class DepthwiseConvolution {
     const PrologueKernel copy({}, to_.channels, workers_.scratch());
     workers_.for_each(divide_up(lines_, grain_), [&](Index task, int thread) {
       for (Index line = task * grain_; line < min(lines_, (task + 1) * grain_); ++line) {
-        Prefetcher prefetcher(divide_up(to_.columns, block));
+        Prefetcher prefetcher(divide_up(to_.columns * divide_up(to_.channels, kLanes), block));
         if (prefetches) {
-          prefetcher.add(stream_of(args_.source, from_, lead), line, lines_);
+          if (args_.prologue.empty())
+            prefetcher.add(stream_of(args_.source, from_, lead), line, lines_);
           for (const float* tensor : tail_.tensors())
-            prefetcher.add(stream_of(tensor, to_), line, lines_);
+            if (!args_.tail.gradient_sums || tensor != args_.tail.gradient_sums->gradient.x)
+              prefetcher.add(stream_of(tensor, to_), line, lines_);
         }
         float* placed = args_.target + line * to_.columns * pitch;
         float* target = args_.tail.placement ? dense[thread] : placed;
@@ -183,19 +184,21 @@ class DepthwiseConvolution {
   void run_by_tables() const {
     const TapRuns runs(workers_.scratch(), g_, args_.transposed, order_.tap_stride(),
                        workers_.threads());
-    for_lines(block_pixels(order_.width), [&](Index image, Index row, float* target,
-                                              Prefetcher& prefetcher, int thread) {
-      const Line line{rows_.base(thread),
-                      weights_,
-                      target,
-                      to_.channels,
-                      order_.taps * order_.tap_stride(),
-                      stages_,
-                      prefetcher};
-      runs.for_row(
-          row, thread, [&](Index source_row) { return rows_.offset(image, source_row, thread); },
-          [&](const TapRun& run) { gather_run(line, run, order_.width); });
-    });
+    for_lines(
+        block_pixels(order_.width) * (order_.width == 1 && to_.channels >= 2 * kLanes ? 2 : 1),
+        [&](Index image, Index row, float* target, Prefetcher& prefetcher, int thread) {
+          const Line line{rows_.base(thread),
+                          weights_,
+                          target,
+                          to_.channels,
+                          order_.taps * order_.tap_stride(),
+                          stages_,
+                          prefetcher};
+          runs.for_row(
+              row, thread,
+              [&](Index source_row) { return rows_.offset(image, source_row, thread); },
+              [&](const TapRun& run) { gather_run(line, run, order_.width); });
+        });
   }
 
   void run_unrolled() const {
@@ -215,8 +218,9 @@ class DepthwiseConvolution {
                                                   to_.channels,
                                                   from_.columns,
                                                   three_by_three::padding(args_, g_.columns),
-                                                  stages_},
-                                                 to_.columns, prefetcher);
+                                                  stages_,
+                                                  prefetcher},
+                                                 to_.columns);
     });
   }
 

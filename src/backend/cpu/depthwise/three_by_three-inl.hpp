@@ -37,6 +37,7 @@ struct Row {
   float* target;
   Index channels, source_columns, pad;
   const Stages& stages;
+  Prefetcher& prefetcher;
 };
 
 template <int kStride, int kPixels>
@@ -48,6 +49,7 @@ HWY_NOINLINE void convolve_block(const Row& row, Index first) {
   const bool has_right = left + kSpan <= row.source_columns;
   const float* weights = row.weights;
   for (Index c = 0; c < channels; c += kLanes, weights += 9 * kLanes) {
+    row.prefetcher.step();
     Vector sums[kPixels];
     unrolled<kPixels>([&](int i) CAFFE_INLINE { sums[i] = splat(0); });
     unrolled<3>([&](int r) CAFFE_INLINE {
@@ -77,11 +79,9 @@ HWY_NOINLINE void convolve_block(const Row& row, Index first) {
 }
 
 template <int kStride>
-void convolve_row(const Row& row, Index columns, Prefetcher& prefetcher) {
-  for_even_blocks<kBlock>(columns, [&](auto size, Index first) {
-    prefetcher.step();
-    convolve_block<kStride, size>(row, first);
-  });
+void convolve_row(const Row& row, Index columns) {
+  for_even_blocks<kBlock>(
+      columns, [&](auto size, Index first) { convolve_block<kStride, size>(row, first); });
 }
 
 }  // namespace caffe::cpu::HWY_NAMESPACE::three_by_three

@@ -89,7 +89,8 @@ bool depthwise_gradient(const GradientArgs& op, Workers& workers) {
   workers.for_partitions(lines, [&](Index partition, Index line, bool /*first*/) {
     const float* dy = op.dy + line * g.columns.output * g.outputs;
     Prefetcher prefetcher(divide_up(g.columns.output, kRunPixels) * divide_up(g.outputs, kLanes));
-    prefetcher.add(stream_of(op.x, g.x(), g.rows.extent() - 1 - g.rows.pad), line, lines);
+    if (op.prologue.empty())
+      prefetcher.add(stream_of(op.x, g.x(), g.rows.extent() - 1 - g.rows.pad), line, lines);
     prefetcher.add(stream_of(op.dy, g.y()), line, lines);
     runs.for_row(
         line % g.rows.output, static_cast<int>(partition),

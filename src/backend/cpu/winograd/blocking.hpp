@@ -17,7 +17,7 @@ inline bool images_are_smaller(const ops::ConvolutionGeometry& g, const Tiling& 
 
 /// With few channels the GEMMs finish before memory has caught up, so they should prefetch.
 inline bool is_memory_bound(const ops::ConvolutionGeometry& g) {
-  return min(g.inputs, g.outputs) <= 32;
+  return min(g.inputs, g.outputs) <= 32 && !fits_in_cache(g.x().count() + g.y().count());
 }
 
 /// Runs of strips with about `wanted` tiles, but enough runs to keep every thread busy.
