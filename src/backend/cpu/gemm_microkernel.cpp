@@ -19,9 +19,9 @@ constexpr int kPanelVectors = kLanes == 16 || HWY_ARCH_ARM_A64 ? 4 : 2;
 constexpr Index kPanelWidth = kPanelVectors * kLanes;
 // The depth is cut into blocks, so that a panel's block stays in the L1 cache for all rows. The
 // rows are cut into blocks too, so that their part of `a` stays in the L2 cache for all panels.
-constexpr Index kDepthBlockFloats = kLanes == 16 ? 8192 : 4096;
+constexpr Index kDepthBlockFloats = kLanes == 16 ? 8192 : 6144;
 constexpr Index kCachedFloats = 49152;
-constexpr Index kRowBlockFloats = 49152;
+constexpr Index kRowBlockFloats = 36864;
 
 // The product with one block of one panel. Each step of its depth prefetches one address: in the
 // next such block, or else in the prefetcher's streams.

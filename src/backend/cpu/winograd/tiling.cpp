@@ -8,7 +8,7 @@ namespace {
 constexpr int kLargestSumOfSides = 14;
 constexpr Index kTilesInAStrip = 12;
 // Transforming the filter costs about as much as multiplying it with this many tiles.
-constexpr Index kFilterInTiles = 16;
+constexpr Index kFilterInTiles = 10;
 
 int largest_tile(int taps) { return taps == 1 ? 1 : kLargestSide + 1 - taps; }
 
