@@ -57,7 +57,7 @@ find_header_library(boost boost/multi_index_container.hpp libboost-dev)
 find_header_library(rapidjson rapidjson/encodedstream.h rapidjson-dev)
 
 find_package(Threads REQUIRED)
-find_library_package(libtbb libtbb-dev TBB)
+find_library_package(libtbb libtbb-dev TBB 2021.6)
 find_library_package(libprotobuf libprotobuf-dev Protobuf)
 account_for(protoc protobuf-compiler Protobuf_PROTOC_EXECUTABLE)
 find_library_package(libgflags libgflags-dev gflags)

@@ -1,4 +1,5 @@
 // Ranks under a real mpirun, on the CPU.
+#include "core/host_limits.hpp"
 #include "parallel/ranks_project.hpp"
 
 namespace caffe::testing {
@@ -29,6 +30,17 @@ class Mpi : public WithRanks {
 TEST_F(Mpi, RanksGiveTheWeightsAndScoresOfOne) {
   remove_batch_norm();
   expect_any_number_to_agree();
+}
+
+TEST_F(Mpi, ALoneRunInASlurmStepTrainsAlone) {
+  EXPECT_TRUE(
+      mentions(succeed("env SLURM_STEP_NUM_TASKS=4 " + on(1)), {"trains alone", "--mpi=pmix"}));
+}
+
+TEST_F(Mpi, UnboundRanksDivideTheCores) {
+  const int each = available_cores(2);
+  EXPECT_THAT(succeed(mpirun(2) + "--bind-to none caffe train -solver solver.prototxt"),
+              HasSubstr(concat(", ", each, each == 1 ? " thread)" : " threads)")));
 }
 
 TEST_F(Mpi, FromDatabasesWithAccumulationAndClipping) {

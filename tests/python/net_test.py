@@ -1,6 +1,7 @@
 import gc
 import multiprocessing
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import caffe
 import numpy as np
@@ -244,6 +245,55 @@ def test_quantized_weights_follow_a_view_that_is_edited_later(write):
         assert_array_equal(net.forward(x=np.ones((1, 1)))["y"], rounded)
 
 
+@pytest.mark.parametrize("optimize", [False, True])
+def test_packed_weights_follow_views_whether_held_or_not(write, close, optimize):
+    net = caffe.Net(write("net.prototxt", NET), caffe.TEST, optimize=optimize)
+    x = random(2, 3, 5, 4)
+
+    def check():
+        close(net.forward(data=x)["sum"].copy(), expected(net, x))
+
+    check()
+    weights(net)[...] = random(3, 3, seed=1)
+    check()
+    held = weights(net)
+    for seed in (2, 3):
+        held[...] = random(3, 3, seed=seed)
+        check()
+    held *= -1
+    del held
+    check()
+
+
+def test_an_input_that_is_given_shows_in_its_blob(net):
+    held = net.blobs["data"].data
+    for x in (random(2, 3, 5, 4), random(4, 5, 3, 2).T, random(2, 3, 5, 4).astype(float)):
+        x.flags.writeable = False
+        net.forward(data=x)
+        assert_array_equal(held, x)
+    del held
+    net.forward(data=random(2, 3, 5, 4, seed=1))
+    net.blobs["data"].reshape(1, 3, 5, 4)
+    assert_array_equal(net.blobs["data"].data, random(2, 3, 5, 4, seed=1)[:1])
+
+
+def test_clones_run_side_by_side_on_one_set_of_weights(write, close):
+    net = caffe.Net(write("net.prototxt", NET), caffe.TEST, optimize=True)
+    net.blobs["data"].reshape(1, 3, 40, 50)
+    clones = [net.clone() for _ in range(3)]
+    weights(net)[...] = random(3, 3, seed=1)
+    inputs = [random(1, 3, 40, 50, seed=seed) for seed in range(3)]
+    wanted = [expected(net, x) for x in inputs]
+    del net
+
+    def serve(clone, x):
+        return [clone.forward(data=x)["sum"].copy() for _ in range(20)]
+
+    with ThreadPoolExecutor(3) as pool:
+        for results, right in zip(pool.map(serve, clones, inputs), wanted, strict=True):
+            close(np.stack(results), np.stack([right] * 20))
+
+
 def test_shared_weights_outlast_their_owner(net):
     owners = [caffe.Net("net.prototxt", caffe.TEST) for _ in range(2)]
     net.share_with(owners[0])
@@ -258,8 +308,9 @@ def test_a_forked_child_can_run_a_net(write):
     caffe.set_mode_cpu()
     net = caffe.Net(write("net.prototxt", NET), caffe.TEST)
     net.blobs["data"].reshape(8, 3, 64, 64)
-    net.forward()
-    child = multiprocessing.get_context("fork").Process(target=net.forward, daemon=True)
-    child.start()
-    child.join(60)
-    assert child.exitcode == 0
+    for _ in range(20):  # right after a pass, the threads are still awake
+        net.forward()
+        child = multiprocessing.get_context("fork").Process(target=net.forward, daemon=True)
+        child.start()
+        child.join(60)
+        assert child.exitcode == 0

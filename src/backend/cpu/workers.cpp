@@ -1,10 +1,6 @@
 #include "backend/cpu/workers.hpp"
 
-#include <oneapi/tbb/info.h>
-#include <oneapi/tbb/parallel_for.h>
-#include <oneapi/tbb/task_arena.h>
-
-#include <atomic>
+#include "backend/cpu/thread_pool.hpp"
 
 #ifdef __SSE2__
 #include <xmmintrin.h>
@@ -30,22 +26,7 @@ class FlushDenormals {
 
 }  // namespace
 
-struct Workers::Pool {
-  // The tasks of one thread that nobody has claimed yet.
-  struct alignas(kCacheLine) Share {
-    std::atomic<Index> next;
-    Index end;
-  };
-
-  explicit Pool(int threads)
-      : arena(min(threads, tbb::info::default_concurrency())), shares(arena.max_concurrency()) {}
-
-  tbb::task_arena arena;
-  std::vector<Share> shares;
-};
-
-Workers::Workers(int threads) : threads_(threads), pool_(std::make_unique<Pool>(threads)) {}
-Workers::~Workers() = default;
+Workers::Workers(int threads) : threads_(threads), shares_(usable_threads(threads)) {}
 
 void Workers::run(Index count, const std::function<void(Index, int)>& task) const {
   if (count <= 1 || threads_ == 1) {
@@ -53,21 +34,19 @@ void Workers::run(Index count, const std::function<void(Index, int)>& task) cons
     for (Index i = 0; i < count; ++i) task(i, 0);
     return;
   }
-  std::vector<Pool::Share>& shares = pool_->shares;
-  const auto threads = static_cast<int>(shares.size());
+  const auto threads = static_cast<int>(shares_.size());
   for (int i = 0; i < threads; ++i) {
-    shares[i].next.store(count * i / threads, std::memory_order_relaxed);
-    shares[i].end = count * (i + 1) / threads;
+    shares_[i].next.store(count * i / threads, std::memory_order_relaxed);
+    shares_[i].end = count * (i + 1) / threads;
   }
-  const auto work = [&](int /*any*/) {
+  const auto work = [&](int thread) {
     [[maybe_unused]] const FlushDenormals flush;
-    const int thread = tbb::this_task_arena::current_thread_index();
     for (int other = 0; other < threads; ++other) {
-      Pool::Share& share = shares[(thread + other) % threads];
+      Share& share = shares_[(thread + other) % threads];
       for (Index i = share.next++; i < share.end; i = share.next++) task(i, thread);
     }
   };
-  pool_->arena.execute([&] { tbb::parallel_for(0, threads, work, tbb::simple_partitioner()); });
+  run_on_threads(threads, std::cref(work));
 }
 
 }  // namespace caffe::cpu

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 
 #include "backend/cpu/memory.hpp"
@@ -11,9 +12,6 @@ namespace caffe::cpu {
 class Workers {
  public:
   explicit Workers(int threads);
-  Workers(const Workers&) = delete;
-  Workers& operator=(const Workers&) = delete;
-  ~Workers();
 
   int threads() const { return threads_; }
   Scratch& scratch() { return scratch_; }
@@ -54,12 +52,16 @@ class Workers {
   }
 
  private:
-  struct Pool;
+  // The tasks that one thread starts with, and that the others take over when they are done.
+  struct alignas(kCacheLine) Share {
+    std::atomic<Index> next;
+    Index end;
+  };
 
   void run(Index count, const std::function<void(Index, int)>& task) const;
 
   int threads_;
-  std::unique_ptr<Pool> pool_;
+  mutable std::vector<Share> shares_;
   Scratch scratch_;
 };
 

@@ -1,5 +1,6 @@
 // Direct convolution and its transpose: pixels are the rows of the product, and taps its depth.
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "backend/cpu/direct/bands.hpp"
@@ -15,6 +16,7 @@ namespace {
 constexpr Index kBandFloats = 24576;
 // Fewer pixels than this do not repay a trip through the weights.
 constexpr Index kFewPixels = 96;
+constexpr Index kFewestPixels = 12;
 // Below this many multiply-adds, a task does not repay its dispatch.
 constexpr Index kSmallTask = Index{1} << 17;
 
@@ -74,8 +76,13 @@ class Convolution {
     const Index threads = workers_.threads();
     // Small weights are cheap to go through again for each band.
     const Index few = g_.weights().count() > kBandFloats ? kFewPixels : kFewPixels / 4;
+    // If there are too few columns to share out, the pixels have to be, however few they are.
+    const Index slices = Slice::most(g_.groups, args_.group_targets(), kernel_.panel_width);
+    const Index forced = slices < 2 * threads && slices % threads != 0
+                             ? min(threads / std::gcd(slices, threads), steps / kFewestPixels)
+                             : 1;
     return {.pixels = std::clamp(kBandFloats / max<Index>(floats, 1), 2 * few, 8 * kFewPixels),
-            .multiple = std::clamp<Index>(steps / few, 1, threads),
+            .multiple = std::clamp<Index>(max(steps / few, forced), 1, threads),
             .copied = false};
   }
 

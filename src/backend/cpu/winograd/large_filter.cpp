@@ -6,6 +6,7 @@
 // parts only add to the depth of the products.
 #include <algorithm>
 
+#include "backend/cpu/filter_packing.hpp"
 #include "backend/cpu/kernels.hpp"
 #include "backend/cpu/winograd/whole_filter.hpp"
 
