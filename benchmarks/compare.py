@@ -100,7 +100,9 @@ def training(bench: Bench) -> None:
         model = bench.standalone(net, net.batch, training=True)
         ours, peers = bench.ours("Doppio", model, net.batch), bench.pytorch(model, net.batch)
         title = f"{net.name}, {net.batch}"
-        bench.compete(f"{title}, forward and backward", [ours, *peers, *bench.bvlc(model, net.batch)])
+        bench.compete(
+            f"{title}, forward and backward", [ours, *peers, *bench.bvlc(model, net.batch)]
+        )
         board.add(title, net.is_published and net.source != REFERENCE, [ours], peers)
     board.print("Forward and backward")
 

@@ -35,6 +35,8 @@ options = parser.parse_args()
 caffe.set_num_threads(options.threads)
 first = caffe.Net(options.model, options.weights, caffe.TEST, optimize=options.optimize)
 with ThreadPoolExecutor(options.streams) as pool:
-    for stream in pool.map(time_passes, [first, *(first.clone() for _ in range(1, options.streams))]):
+    for stream in pool.map(
+        time_passes, [first, *(first.clone() for _ in range(1, options.streams))]
+    ):
         for each in stream:
             print(f"forward-backward time: {1000 * each:.4f} ms")

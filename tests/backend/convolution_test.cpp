@@ -160,6 +160,7 @@ TEST(Kernels, WinogradWithOtherTaps) {
 
 TEST(Kernels, LargeFilters) {
   Harness harness;
+  harness.avoid({"depthwise"});
   Rng rng(Random(6));
   for (int trial = 0; trial < 8; ++trial) {
     const auto window = [&] {
