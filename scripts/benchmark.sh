@@ -7,7 +7,7 @@ source "$(dirname "$0")/common.sh"
 build_tools
 python=${PYTHON:-}
 if [[ -z $python ]]; then
-  python_environment benchmark-tools torch numpy protobuf onnxruntime openvino
+  python_environment benchmark-tools torch numpy protobuf onnxruntime openvino 'opencv-python-headless<5'
   python=$build/benchmark-tools/bin/python
 fi
 bvlc=()

@@ -3,7 +3,6 @@
 #include <array>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <vector>
 
 #include "core/host_device.hpp"
@@ -20,16 +19,19 @@ class PackedWeights {
 
   /// The form for `key`, from `pack()` if there is none yet. Null while the cache is suspended.
   Form find_or_pack(const Key& key, const std::function<Form()>& pack);
-  void clear();
+  void clear() { drop_forms(0); }
 
   /// Nothing is kept from `suspend` to the matching `resume`. The calls may nest.
-  void suspend();
-  void resume();
+  void suspend() { drop_forms(1); }
+  void resume() { drop_forms(-1); }
 
  private:
-  std::mutex mutex_;
+  Form find(const Key& key);
+  void drop_forms(int suspensions);
+
   std::vector<std::pair<Key, Form>> forms_;  // the most recently used comes last
   int suspensions_ = 0;
+  Index changes_ = 0;
 };
 
 }  // namespace caffe

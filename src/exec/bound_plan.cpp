@@ -73,7 +73,7 @@ BoundPlan::Bound BoundPlan::bind(const Step& step) const {
     // Weights in training change after each use, so keeping their packed forms only costs memory.
     PackedWeights* packed = derived ? derived->packed() : &param.packed();
     const bool lasts = !node.learns[i] || node.spec.phase == NetPhase::kTest;
-    bound.packed_params.push_back(lasts ? packed : nullptr);
+    bound.packed_params.push_back(lasts && !device_.gpu() ? packed : nullptr);
   }
   return bound;
 }

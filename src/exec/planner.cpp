@@ -1,5 +1,7 @@
 #include "exec/planner.hpp"
 
+#include <algorithm>
+
 #include "core/lru_cache.hpp"
 #include "exec/recompute.hpp"
 #include "graph/shapes.hpp"
@@ -48,8 +50,10 @@ PlanPointer Planner::compile(Graph unoptimized) const {
   Plan plan = schedule(std::move(graph));
   const bool reuse = !context_.keeps_every_blob();
   assign_storage(plan, reuse);
-  if (plan.arena_bytes > context_.memory_limit) {
-    // A slot that several steps write cannot be recomputed.
+  const auto is_placed = [](const Value& value) { return value.placement.has_value(); };
+  if (plan.arena_bytes > context_.memory_limit &&
+      std::ranges::any_of(plan.graph.values, is_placed)) {
+    // Do without placements, because a slot that several steps write cannot be recomputed.
     for (Value& value : plan.graph.values) value.placement.reset();
     plan = schedule(std::move(plan.graph));
     assign_storage(plan, reuse);

@@ -27,6 +27,7 @@ class Scheduler {
         terms_to_come_[each.bottoms[i]] += each.propagates[i] ? 1 : 0;
       const std::optional<float> slope = each.layer->traits().final_relu;
       if (!slope || !values()[each.tops[0]].has_gradient) continue;
+      // place_joined_values has seen to it that all parts of the whole end in this ReLU.
       const std::optional<Placement>& placement = values()[each.tops[0]].placement;
       relus_to_undo_[placement ? placement->whole : each.tops[0]] = *slope;
     }
@@ -259,8 +260,11 @@ class Scheduler {
     std::vector<std::size_t> computed;
     for (std::size_t i = 0; i < node().bottoms.size(); ++i) {
       if (!node().propagates[i]) continue;
-      layer.has_identity_gradient(i) ? add_term(i, passed_on(step.top_gradients[0]))
-                                     : computed.push_back(i);
+      if (layer.has_identity_gradient(i)) {
+        add_term(i, passed_on(step.top_gradients[0]));
+      } else {
+        computed.push_back(i);
+      }
     }
     if (computed.empty() && std::ranges::count(node().learns, true) == 0) return;
 

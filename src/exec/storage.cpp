@@ -11,7 +11,8 @@ namespace caffe {
 namespace {
 
 constexpr std::size_t kAlignment = 256;
-constexpr std::size_t kLargestCache = std::size_t{32} << 20;
+constexpr std::size_t kMaxBytesToCentre = std::size_t{32}
+                                          << 20;  // more would not stay in any cache
 constexpr std::size_t kMaxToPackTightly = 4000;
 
 // A range of the arena, which is live from the first step that uses it to the last.
@@ -165,7 +166,7 @@ void assign_storage(Plan& plan, bool reuse) {
 }
 
 void centre_storage(Plan& plan, std::size_t limit) {
-  if (plan.arena_bytes > kLargestCache || plan.slots.size() > kMaxToPackTightly) return;
+  if (plan.arena_bytes > kMaxBytesToCentre || plan.slots.size() > kMaxToPackTightly) return;
   std::vector<Block> blocks = lifetimes(plan, true);
   const std::vector<SlotId> block_of = merge_in_place(plan, blocks);
   const std::size_t total = place_centred(blocks);

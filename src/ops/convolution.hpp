@@ -50,7 +50,7 @@ struct Convolve {
   const float* bias;  ///< optional, for each channel of y
   float* y;
   Prologue prologue = {};           ///< applies to x, but not to its padding
-  PackedWeights* packed = nullptr;  ///< where a kernel may keep its own form of the weights
+  PackedWeights* packed = nullptr;  ///< where a CPU kernel may keep its form of the weights
 
   CAFFE_HOST_DEVICE Index size() const { return geometry.y().count(); }
   CAFFE_HOST_DEVICE void operator()(Index i) const {

@@ -23,7 +23,7 @@ void compare_convolution(Harness& harness, const std::string& on_cpu,
   const std::string on_gpu = g.own_kernels ? "depthwise" : "";
   const Family family{on_cpu, is_depthwise ? on_gpu : library};
   const Family fused{g.layout == Layout::kNchw ? "" : on_cpu};
-  harness.compare([&](Device& /*device*/, SeededArrays& a) {
+  harness.compare([&](Device& device, SeededArrays& a) {
     const float* x = a.make(g.x().count());
     const float* y = a.make(g.y().count());
     const float* weights = a.make(g.weights().count());
@@ -38,7 +38,8 @@ void compare_convolution(Harness& harness, const std::string& on_cpu,
       return ops::ConvolveTransposed{g, y, weights, bias, a.make(g.x().count()), packed};
     };
     const ops::Prologue prologue{affine(g.inputs), 0.2F};
-    PackedWeights packed;
+    PackedWeights forms;
+    PackedWeights* kept = device.gpu() ? nullptr : &forms;
     harness.run(family, forward(nullptr, {}, nullptr));
     harness.run(family, backward(a.make(g.inputs), nullptr));
     harness.run({on_cpu, library},
@@ -51,7 +52,7 @@ void compare_convolution(Harness& harness, const std::string& on_cpu,
                                              static_cast<double>(view.channels)));
     };
     const AxisView outputs = g.y().around_channels();
-    const ops::Convolve convolve = forward(a.make(g.outputs), prologue, &packed);
+    const ops::Convolve convolve = forward(a.make(g.outputs), prologue, kept);
     harness.run(
         fused,
         ops::Fused<ops::Convolve>{
@@ -60,7 +61,7 @@ void compare_convolution(Harness& harness, const std::string& on_cpu,
                                                   convolve.y, 0.1F, y, 0},
                      .moments = ops::ChannelMoments{
                          {}, outputs, convolve.y, a.make(g.outputs, 1), a.make(g.outputs, 1)}}});
-    const ops::ConvolveTransposed transposed = backward(nullptr, &packed);
+    const ops::ConvolveTransposed transposed = backward(nullptr, kept);
     harness.run(
         fused,
         ops::Fused<ops::ConvolveTransposed>{
@@ -88,7 +89,7 @@ void compare_convolution(Harness& harness, const std::string& on_cpu,
                                  {{outputs.positions(), g.outputs, pitch}, {g.outputs, 1, 1}},
                                  unneeded,
                                  a.make(outputs.positions() * pitch) + 2}}});
-    harness.run(family, forward(nullptr, {}, &packed));  // from the form that is kept
+    harness.run(family, forward(nullptr, {}, kept));  // from the form that is kept
   });
 }
 

@@ -10,7 +10,7 @@ namespace {
 
 // Returns the number of convolutions and deconvolutions.
 int describe_all(const NetDescription& net, const Shape& images) {
-  const Runtime runtime({});
+  const Runtime runtime({.optimize = false});  // so that each is an operation by itself
   int count = 0;
   const auto describe = [&](const auto& op) {
     for (const Precision precision : {Precision::kFp32, Precision::kTf32, Precision::kBf16}) {

@@ -278,6 +278,7 @@ def test_an_input_that_is_given_shows_in_its_blob(net):
 
 
 def test_clones_run_side_by_side_on_one_set_of_weights(write, close):
+    caffe.set_mode_cpu()  # the mock CUDA is for one thread
     net = caffe.Net(write("net.prototxt", NET), caffe.TEST, optimize=True)
     net.blobs["data"].reshape(1, 3, 40, 50)
     clones = [net.clone() for _ in range(3)]

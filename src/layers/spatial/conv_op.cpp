@@ -8,7 +8,8 @@ namespace {
 
 template <class Convolution>
 void run_with_tail(Device& device, const Convolution& op, const ops::ConvolutionTail& tail) {
-  tail.empty() ? device.run(op) : device.run(ops::Fused<Convolution>{.convolve = op, .tail = tail});
+  if (tail.empty()) return device.run(op);
+  device.run(ops::Fused<Convolution>{.convolve = op, .tail = tail});
 }
 
 }  // namespace

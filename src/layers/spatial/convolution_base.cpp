@@ -104,8 +104,8 @@ void ConvolutionBase::compute_top(const Call& call, std::size_t i, const ops::Pr
   }
   const ConvOp conv = conv_op(x, y.shape);
   const ConvOp::Filter filter{call.params[0].data(), data_or_null(call.params, 1), call.packed(0)};
-  transposed_ ? conv.convolve_transposed(call, x.data(), filter, y.data(), tail)
-              : conv.convolve(call, x.data(), filter, y.data(), tail, prologue);
+  if (transposed_) return conv.convolve_transposed(call, x.data(), filter, y.data(), tail);
+  conv.convolve(call, x.data(), filter, y.data(), tail, prologue);
 }
 
 void ConvolutionBase::compute_gradients(const Call& call, std::size_t i,
@@ -130,8 +130,8 @@ void ConvolutionBase::compute_gradients(const Call& call, std::size_t i,
   if (const ops::GradientTail rest = call.gradient_tail(i); !rest.empty())
     tail.gradient = {.width = x.count(), .from = dx, .tail = rest, .to = dx};
   const ConvOp::Filter filter{call.params[0].data(), nullptr, call.packed(0)};
-  transposed_ ? conv.convolve(call, dy.data(), filter, dx, tail)
-              : conv.convolve_transposed(call, dy.data(), filter, dx, tail);
+  if (transposed_) return conv.convolve(call, dy.data(), filter, dx, tail);
+  conv.convolve_transposed(call, dy.data(), filter, dx, tail);
 }
 
 LayerPointer ConvolutionBase::fuse(const Epilogue& next, Shapes bottoms,

@@ -42,9 +42,13 @@ Call FusedConvolution::for_convolution(Call call) const {
 
 ops::Affine FusedConvolution::folded_affine(const Call& call) {
   const Index channels = call.tops[0].shape[1];
-  // No gradient flows here, so the gradients' rows hold the result.
-  if (!folded_) folded_ = OwnedTensor(call.device, NormalizationRows::type(channels).shape);
-  const NormalizationRows rows(folded_);
+  if (!folded_) {
+    factors_ = OwnedTensor(call.device, NormalizationRows::type(channels).shape);
+    folded_ = OwnedTensor(call.device, {2, channels});
+  }
+  const NormalizationRows rows(factors_);
+  float* scale = folded_.data();
+  float* shift = scale + channels;
   if (!call.params_version || folded_version_ != call.params_version) {
     const Tensors params = call.params.subspan(prologue_params_ + convolution_.parameter_count());
     const std::optional<Normalization>& normalization = epilogue_->normalization;
@@ -54,11 +58,11 @@ ops::Affine FusedConvolution::folded_affine(const Call& call) {
         .bias = data_or_null(for_convolution(call).params, 1),
         .affine = normalization ? normalization->affine(params, rows)
                                 : ops::Affine{nullptr, params[0].data(), data_or_null(params, 1)},
-        .scale = rows.dgamma,
-        .shift = rows.dbeta});
+        .scale = scale,
+        .shift = shift});
     folded_version_ = call.params_version;
   }
-  return {.scale = rows.dgamma, .shift = rows.dbeta};
+  return {.scale = scale, .shift = shift};
 }
 
 void FusedConvolution::forward(const Call& call) {
@@ -118,6 +122,7 @@ LayerPointer FusedConvolution::fuse_prologue(const LayerPointer& previous, std::
   return fused;
 }
 
+// The forward pass measures its result whenever it is given a second top.
 LayerPointer FusedConvolution::giving_moments(Shapes /*bottoms*/) const {
   return std::make_shared<FusedConvolution>(*this);
 }

@@ -33,7 +33,7 @@ class FusedConvolution final : public Layer, public Fusable, public KeepsStatist
     return {.bottoms = prologue_ || learned[0], .labels = true, .top_gradients = 1};
   }
   bool has_identity_gradient(std::size_t bottom) const override {
-    return epilogue_ && epilogue_->residual && bottom == 1;
+    return has_residual() && bottom == 1;
   }
   double multiply_adds(Shapes bottoms) const override {
     return convolution_.multiply_adds(bottoms.first(1));
@@ -42,11 +42,12 @@ class FusedConvolution final : public Layer, public Fusable, public KeepsStatist
   LayerPointer fuse(const Epilogue& next, Shapes bottoms, bool needs_gradient) const override;
   LayerPointer fuse_prologue(const LayerPointer& previous, std::size_t params,
                              Shapes bottoms) const override;
-  bool can_place_top(Shapes /*bottoms*/) const override { return !has_identity_gradient(1); }
+  bool can_place_top(Shapes /*bottoms*/) const override { return !has_residual(); }
   LayerPointer giving_moments(Shapes bottoms) const override;
   LayerPointer taking_moments() const override;
 
  private:
+  bool has_residual() const { return epilogue_ && epilogue_->residual; }
   Call for_prologue(Call call) const;
   Call for_convolution(Call call) const;
   /// The bias and the epilogue's own coefficients, as one scale and shift.
@@ -56,7 +57,7 @@ class FusedConvolution final : public Layer, public Fusable, public KeepsStatist
   std::shared_ptr<NormalizingLayer> prologue_;
   std::size_t prologue_params_ = 0;
   std::optional<Epilogue> epilogue_;
-  OwnedTensor folded_;
+  OwnedTensor factors_, folded_;
   std::optional<std::uint64_t> folded_version_;
 };
 

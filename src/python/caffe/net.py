@@ -293,7 +293,8 @@ class Net:
             net.save(os.fsencode(path))
 
     def share_with(self, other: "Net") -> None:
-        """From now on, layers share the weights of the layers of the same name in `other`."""
+        """From now on, layers share the weights of the layers of the same name in `other`.
+        Earlier clones keep the old weights."""
         if other._net_lock is self._net_lock:  # a solver's nets do already
             return
         with self._net_lock.running():
