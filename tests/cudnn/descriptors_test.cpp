@@ -13,6 +13,7 @@ int describe_all(const NetDescription& net, const Shape& images) {
   const Runtime runtime({.optimize = false});  // so that each is an operation by itself
   int count = 0;
   const auto describe = [&](const auto& op) {
+    if (op.geometry.layout != Layout::kNchw) return false;  // the CPU's own copy of one
     for (const Precision precision : {Precision::kFp32, Precision::kTf32, Precision::kBf16}) {
       for (const Layout layout : {Layout::kNchw, Layout::kChannelsLast}) {
         ops::ConvolutionGeometry g = op.geometry;

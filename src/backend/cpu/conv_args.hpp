@@ -70,8 +70,8 @@ struct GradientArgs : ops::ConvolutionWeightGradient {
 };
 
 /// Offers one kernel for each of `Ops`, all of which convert to its arguments.
-template <class... Ops, class Args>
-void offer_for(Device& device, Workers& workers, bool (*kernel)(const Args&, Workers&)) {
+template <class Args, class... Ops, class Kernel>
+void offer_for(Device& device, Workers& workers, Kernel kernel) {
   (device.prefer<Ops>([&workers, kernel](const Ops& op) {
     const Args args(op);
     workers.scratch().clear();
@@ -81,15 +81,16 @@ void offer_for(Device& device, Workers& workers, bool (*kernel)(const Args&, Wor
 }
 
 /// Offers a channels-last kernel for the convolution and its transpose, each with any tail.
-inline void offer_convolution(Device& device, Workers& workers,
-                              bool (*kernel)(const ConvArgs&, Workers&)) {
-  offer_for<ops::Convolve, ops::ConvolveTransposed, ops::Fused<ops::Convolve>,
+template <class Kernel>
+void offer_convolution(Device& device, Workers& workers, Kernel kernel) {
+  offer_for<ConvArgs, ops::Convolve, ops::ConvolveTransposed, ops::Fused<ops::Convolve>,
             ops::Fused<ops::ConvolveTransposed>>(device, workers, kernel);
 }
 
 inline void offer_weight_gradient(Device& device, Workers& workers,
                                   bool (*kernel)(const GradientArgs&, Workers&)) {
-  offer_for<ops::ConvolutionWeightGradient, ops::ConvolutionGradients>(device, workers, kernel);
+  offer_for<GradientArgs, ops::ConvolutionWeightGradient, ops::ConvolutionGradients>(
+      device, workers, kernel);
 }
 
 }  // namespace caffe::cpu

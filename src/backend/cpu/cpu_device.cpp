@@ -6,6 +6,7 @@
 #include <chrono>
 #include <cstring>
 
+#include "backend/cpu/direct/zero_skipping.hpp"
 #include "backend/cpu/gemm_microkernel.hpp"
 #include "backend/cpu/kernels.hpp"
 #include "backend/cpu/memory.hpp"
@@ -46,6 +47,7 @@ class CpuDevice final : public Device {
       name_kernels(family);
       install(*this, workers_);
     }
+    name_kernels(ZeroSkipping::kFamily);
     name_kernels("onednn");  // a released name, which scripts may still avoid
   }
 

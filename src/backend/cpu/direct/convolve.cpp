@@ -1,9 +1,11 @@
 // Direct convolution and its transpose: pixels are the rows of the product, and taps its depth.
 #include <algorithm>
 #include <numeric>
+#include <optional>
 #include <utility>
 
 #include "backend/cpu/direct/bands.hpp"
+#include "backend/cpu/direct/zero_skipping.hpp"
 #include "backend/cpu/filter_packing.hpp"
 #include "backend/cpu/kernels.hpp"
 #include "backend/cpu/tail_kernel.hpp"
@@ -17,16 +19,20 @@ constexpr Index kBandFloats = 24576;
 // Fewer pixels than this do not repay a trip through the weights.
 constexpr Index kFewPixels = 96;
 constexpr Index kFewestPixels = 12;
+constexpr Index kFewestSourcesToSkip = 48;
 // Below this many multiply-adds, a task does not repay its dispatch.
 constexpr Index kSmallTask = Index{1} << 17;
 
 class Convolution {
  public:
-  Convolution(const ConvArgs& args, Workers& workers)
+  Convolution(const ConvArgs& args, bool may_skip, Workers& workers)
       : args_(args),
         g_(args.geometry),
         workers_(workers),
         scratch_(workers.scratch()),
+        skipping_(may_skip ? std::optional(ZeroSkipping(scratch_, workers.threads()))
+                           : std::nullopt),
+        slice_unit_(may_skip ? ZeroSkipping::width() : kernel_.panel_width),
         target_(args.placed_view()),
         bands_(g_, args.transposed, args.prologue, wishes(), scratch_),
         tail_(args, bands_.count(), scratch_),
@@ -49,10 +55,9 @@ class Convolution {
       const Index band = task / slices;
       if (fetched[thread].band != band)
         fetched[thread] = {band, bands_.fetch(args_.source, bands_[band], buffers[thread])};
-      multiply(
-          band, fetched[thread].source,
-          Slice::of(task % slices, slices, g_.groups, args_.group_targets(), kernel_.panel_width),
-          slices == 1 && streams);
+      multiply(band, fetched[thread].source,
+               Slice::of(task % slices, slices, g_.groups, args_.group_targets(), slice_unit_),
+               slices == 1 && streams, thread);
       if (slices == 1) gather(band);
     });
     if (slices > 1 && tail_.gathers())
@@ -77,7 +82,7 @@ class Convolution {
     // Small weights are cheap to go through again for each band.
     const Index few = g_.weights().count() > kBandFloats ? kFewPixels : kFewPixels / 4;
     // If there are too few columns to share out, the pixels have to be, however few they are.
-    const Index slices = Slice::most(g_.groups, args_.group_targets(), kernel_.panel_width);
+    const Index slices = Slice::most(g_.groups, args_.group_targets(), slice_unit_);
     const Index forced = slices < 2 * threads && slices % threads != 0
                              ? min(threads / std::gcd(slices, threads), steps / kFewestPixels)
                              : 1;
@@ -91,9 +96,12 @@ class Convolution {
     const Index threads = workers_.threads();
     if (threads == 1) return 1;
     const Index work = g_.weights().count() * (g_.y().count() / g_.outputs);
-    const Index tasks = round_up(std::clamp<Index>(work / kSmallTask, 1, 4 * threads), threads);
+    // Several tasks to a thread even out their speeds, but each slice has to list the nonzeros
+    // again.
+    const Index tasks =
+        round_up(std::clamp<Index>(work / kSmallTask, 1, (skipping_ ? 1 : 4) * threads), threads);
     return min(divide_up(tasks, bands_.count()),
-               Slice::most(g_.groups, args_.group_targets(), kernel_.panel_width));
+               Slice::most(g_.groups, args_.group_targets(), slice_unit_));
   }
 
   std::span<const Phase> tabulate_phases() {
@@ -159,7 +167,8 @@ class Convolution {
     return target_.offset(band.image, 0, band.first_step * bands_.rows.phases, 0);
   }
 
-  void multiply(Index number, const float* source, const Slice& slice, bool prefetches) const {
+  void multiply(Index number, const float* source, const Slice& slice, bool prefetches,
+                int thread) const {
     const Bands::Band band = bands_[number];
     const Index sources = args_.group_sources();
     const Index targets = args_.group_targets();
@@ -173,21 +182,27 @@ class Convolution {
     const Index channel = slice.first_group * targets + slice.first_target;
     float* corner = args_.target + target_offset(number) + channel;
     for (const Phase& phase : phases_) {
-      kernel_.multiply(
-          {.rows =
-               band.images * bands_.height(band, phase.row) * bands_.columns.steps(phase.column),
-           .columns = slice.targets,
-           .depth = phase.taps.count,
-           .a = source + phase.taps.first + slice.first_group * sources,
-           .a_rows = phase.windows,
-           .a_depths = phase.taps.table,
-           .b = weights_.from(slice.first_group, phase.first_depth, slice.first_target),
-           .c = corner + target_.offset(0, 0, phase.row, phase.column),
-           .c_rows = phase.targets,
-           .groups = {slice.groups, sources, weights_.stride(), targets},
-           .prefetcher = prefetches ? &prefetcher : nullptr,
-           .stages = tail_.stages(),
-           .first_channel = channel});
+      GemmArgs p{
+          .rows = band.images * bands_.height(band, phase.row) * bands_.columns.steps(phase.column),
+          .columns = slice.targets,
+          .depth = phase.taps.count,
+          .a = source + phase.taps.first + slice.first_group * sources,
+          .a_rows = phase.windows,
+          .a_depths = phase.taps.table,
+          .b = weights_.from(slice.first_group, phase.first_depth, slice.first_target),
+          .c = corner + target_.offset(0, 0, phase.row, phase.column),
+          .c_rows = phase.targets,
+          .groups = {slice.groups, sources, weights_.stride(), targets},
+          .prefetcher = prefetches ? &prefetcher : nullptr,
+          .stages = tail_.stages(),
+          .first_channel = channel};
+      const Index done = skipping_ ? skipping_->multiply(p, sources, thread) : 0;
+      if (done == p.columns) continue;
+      p.columns -= done;
+      p.b = weights_.from(slice.first_group, phase.first_depth, slice.first_target + done);
+      p.c += done;
+      p.first_channel += done;
+      kernel_.multiply(p);
     }
   }
 
@@ -202,6 +217,8 @@ class Convolution {
   Workers& workers_;
   Scratch& scratch_;
   GemmMicrokernel kernel_ = gemm_microkernel();
+  std::optional<ZeroSkipping> skipping_;
+  Index slice_unit_;
   ImageView target_;
   Bands bands_;
   TailKernel tail_;
@@ -209,19 +226,24 @@ class Convolution {
   PackedMatrices weights_;
 };
 
-bool convolve(const ConvArgs& given, Workers& workers) {
-  if (!is_ordinary(given.geometry)) return false;
-  ConvArgs args = given;
-  args.geometry = flattened(args.geometry);
-  Convolution(args, workers).run();
-  return true;
+bool suits_zero_skipping(const ConvArgs& args) {
+  const Index width = ZeroSkipping::width();
+  return width > 0 && args.geometry.groups == 1 && args.group_targets() >= width &&
+         args.group_sources() >= kFewestSourcesToSkip;
 }
 
 }  // namespace
 }  // namespace direct
 
 void install_direct_convolution(Device& device, Workers& workers) {
-  offer_convolution(device, workers, direct::convolve);
+  offer_convolution(device, workers, [&device](ConvArgs args, Workers& threads) {
+    if (!direct::is_ordinary(args.geometry)) return false;
+    args.geometry = direct::flattened(args.geometry);
+    const bool may_skip =
+        direct::suits_zero_skipping(args) && !device.avoids_kernels(ZeroSkipping::kFamily);
+    direct::Convolution(args, may_skip, threads).run();
+    return true;
+  });
 }
 
 }  // namespace caffe::cpu
