@@ -120,9 +120,11 @@ def inference(bench: Bench) -> None:
             subprocess.run(command, check=True, capture_output=True)
         passes = f"--iterations={12 * bench.options.passes}"
         flags = bench.flags(model, net.image, passes, f"--weights={weights}")
+        program = [bench.options.caffe, "time", *flags, "--phase=TEST"]
         ours = [
-            Contender("C++", [bench.options.caffe, "time", *flags, "--phase=TEST"]),
+            Contender("C++", program),
             Contender("Python", [*bench.script("forward.py"), *flags, "--optimize"]),
+            Contender("dense", [*program, "--avoid_kernels=zero_skipping"]),
         ]
         flags = bench.flags(stem.with_suffix(".onnx"), net.image, passes)
         peers = [

@@ -1,6 +1,7 @@
 // Checks every convolution kernel against the reference one, on awkward sizes.
 #include <set>
 
+#include "backend/cpu/direct/zero_skipping.hpp"
 #include "backend/cpu/winograd/tiling.hpp"
 #include "backend/harness.hpp"
 #include "core/packed_weights.hpp"
@@ -217,6 +218,66 @@ TEST(Kernels, PointwiseConvolution) {
   compare(9, 64, 70, 5, 2);    // several images to a band
   compare(1, 24, 40, 31, 3);
   compare(2, 128, 192, 3, 1, 4);
+}
+
+// Zeroes three quarters of an array, at random.
+float* sparse(Device& device, SeededArrays& a, Index count) {
+  float* values = a.make(count);
+  device.run(ops::Dropout{{count, 1, 1}, values, 0.75F, Random(1), values});
+  return values;
+}
+
+TEST(Kernels, ZeroSkipping) {
+  Harness harness;
+  harness.avoid({"winograd"});
+  for (const ops::ConvolutionGeometry& g :
+       {ops::ConvolutionGeometry{1, 203, 139, 1, sliding(13, 1, 1, 0), sliding(35, 1, 1, 0),
+                                 Layout::kChannelsLast},
+        {2, 130, 300, 1, sliding(5, 3, 2, 1), sliding(4, 3, 2, 1), Layout::kChannelsLast},
+        {1, 64, 128, 1, sliding(1, 1, 1, 0), sliding(1, 1, 1, 0), Layout::kChannelsLast}}) {
+    harness.compare([&](Device& device, SeededArrays& a) {
+      const float* weights = a.make(g.weights().count());
+      const ops::Convolve convolve{g, sparse(device, a, g.x().count()), weights, a.make(g.outputs),
+                                   a.make(g.y().count())};
+      harness.run({"direct"}, ops::Fused<ops::Convolve>{
+                                  .convolve = convolve,
+                                  .tail = {.affine = ops::ChannelAffine{g.y().around_channels(),
+                                                                        convolve.y,
+                                                                        {},
+                                                                        convolve.y,
+                                                                        0,
+                                                                        a.make(g.y().count())}}});
+      harness.run({"direct"}, ops::ConvolveTransposed{g, sparse(device, a, g.y().count()), weights,
+                                                      nullptr, a.make(g.x().count())});
+    });
+  }
+}
+
+// An infinite weight shows whether its zero was multiplied.
+TEST(Kernels, ZerosAreSkippedUnlessAvoidedOrAlone) {
+  if (cpu::ZeroSkipping::width() == 0) GTEST_SKIP() << "skipped: the vectors are too narrow";
+  constexpr Index kChannels = 128;
+  const auto first_result = [](const std::vector<float>& first_inputs, bool avoided) {
+    const std::unique_ptr<Device> device = cpu::make_device(1);
+    if (avoided) device->avoid_kernels("zero_skipping");
+    const OwnedTensor x(*device, {kChannels});
+    const OwnedTensor weights(*device, {kChannels, kChannels});
+    const OwnedTensor y(*device, {kChannels});
+    std::ranges::copy(first_inputs, x.data());
+    std::fill_n(weights.data(), kChannels, 1.0F);
+    weights.data()[kChannels - 1] = INFINITY;
+    device->run(ops::Convolve{{1, kChannels, kChannels, 1, sliding(1, 1, 1, 0), sliding(1, 1, 1, 0),
+                               Layout::kChannelsLast},
+                              x.data(),
+                              weights.data(),
+                              nullptr,
+                              y.data()});
+    return y.data()[0];
+  };
+  EXPECT_EQ(first_result({1, 2, 0, 3, 4}, false), 10);
+  EXPECT_TRUE(std::isnan(first_result({1, 2, 0, 3, NAN}, false)));
+  EXPECT_TRUE(std::isnan(first_result({1, 2, 0, 3, 4}, true)));
+  EXPECT_TRUE(std::isnan(first_result({}, false)));
 }
 
 TEST(Kernels, NarrowGroups) {

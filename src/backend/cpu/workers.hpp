@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <functional>
 
@@ -14,6 +15,10 @@ class Workers {
   explicit Workers(int threads);
 
   int threads() const { return threads_; }
+  /// The threads that are worth waking for work that takes as long as so many multiply-adds.
+  Index threads_for(Index multiply_adds) const {
+    return std::clamp<Index>(multiply_adds >> 16, 1, threads_);
+  }
   Scratch& scratch() { return scratch_; }
   std::size_t scratch_bytes() const { return scratch_.capacity(); }
 

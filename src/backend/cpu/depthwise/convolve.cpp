@@ -24,6 +24,7 @@ namespace caffe::cpu::HWY_NAMESPACE {
 namespace {
 
 constexpr Index kTaskPixels = 128;
+constexpr Index kSlowness = 3;  // of a multiply-add here, against one in a matrix product
 
 // What is the same for all runs of a line.
 struct Line {
@@ -130,7 +131,9 @@ class DepthwiseConvolution {
         rows_(args.source, from_, args.prologue, g_.rows.extent(), workers.threads(),
               workers.scratch()),
         lines_(to_.images * to_.rows),
-        grain_(workers.even_grain(lines_, divide_up(kTaskPixels, to_.columns))),
+        grain_(workers.threads_for(kSlowness * g_.taps() * order_.width * g_.y().count()) == 1
+                   ? lines_
+                   : workers.even_grain(lines_, divide_up(kTaskPixels, to_.columns))),
         tail_(args, divide_up(lines_, grain_), workers.scratch()),
         stages_(tail_.stages() != nullptr ? *tail_.stages() : Stages()) {}
 

@@ -20,8 +20,6 @@ constexpr Index kBandFloats = 24576;
 constexpr Index kFewPixels = 96;
 constexpr Index kFewestPixels = 12;
 constexpr Index kFewestSourcesToSkip = 48;
-// Below this many multiply-adds, a task does not repay its dispatch.
-constexpr Index kSmallTask = Index{1} << 17;
 
 class Convolution {
  public:
@@ -73,12 +71,15 @@ class Convolution {
     const Index *windows, *targets;
   };
 
+  Index useful_threads() const {
+    return workers_.threads_for(g_.weights().count() * (g_.y().count() / g_.outputs));
+  }
   Index phase_count() const { return args_.transposed ? g_.rows.stride * g_.columns.stride : 1; }
 
   Bands::Wishes wishes() const {
     const Index steps = divide_up(target_.count() / target_.channels, phase_count());
     const Index floats = (args_.source_view().count() + args_.target_view().count()) / steps;
-    const Index threads = workers_.threads();
+    const Index threads = useful_threads();
     // Small weights are cheap to go through again for each band.
     const Index few = g_.weights().count() > kBandFloats ? kFewPixels : kFewPixels / 4;
     // If there are too few columns to share out, the pixels have to be, however few they are.
@@ -93,13 +94,11 @@ class Convolution {
 
   // With few bands, the columns are shared out too.
   Index count_slices() const {
-    const Index threads = workers_.threads();
+    const Index threads = useful_threads();
     if (threads == 1) return 1;
-    const Index work = g_.weights().count() * (g_.y().count() / g_.outputs);
     // Several tasks to a thread even out their speeds, but each slice has to list the nonzeros
     // again.
-    const Index tasks =
-        round_up(std::clamp<Index>(work / kSmallTask, 1, (skipping_ ? 1 : 4) * threads), threads);
+    const Index tasks = (skipping_ ? 1 : 4) * threads;
     return min(divide_up(tasks, bands_.count()),
                Slice::most(g_.groups, args_.group_targets(), slice_unit_));
   }
