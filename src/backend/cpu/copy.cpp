@@ -14,21 +14,20 @@ constexpr Index kFloatsPerTask = 16384;
 
 using Axis = ops::StridedCopy::Axis;
 
-void copy_block(const Axis& down, Index rows, const Axis& across, Index columns, const float* from,
+void copy_block(const Axis& down, Index height, const Axis& across, Index width, const float* from,
                 float* to) {
   if (across.from_stride == 1 && across.to_stride == 1) {
-    for (Index row = 0; row < rows; ++row)
-      std::copy_n(from + row * down.from_stride, columns, to + row * down.to_stride);
-  } else if (down.from_stride == 1 && across.to_stride == 1 && columns == 3 &&
-             down.to_stride == 3) {
-    interleave_three(from, across.from_stride, rows, to);
+    for (Index row = 0; row < height; ++row)
+      std::copy_n(from + row * down.from_stride, width, to + row * down.to_stride);
+  } else if (down.from_stride == 1 && across.to_stride == 1 && width == 3 && down.to_stride == 3) {
+    interleave_three(from, across.from_stride, height, to);
   } else if (down.from_stride == 1 && across.to_stride == 1) {
-    transpose(columns, rows, rows_of(from, across.from_stride), rows_of(to, down.to_stride));
+    transpose(width, height, rows_of(from, across.from_stride), rows_of(to, down.to_stride));
   } else if (across.from_stride == 1 && down.to_stride == 1) {
-    transpose(rows, columns, rows_of(from, down.from_stride), rows_of(to, across.to_stride));
+    transpose(height, width, rows_of(from, down.from_stride), rows_of(to, across.to_stride));
   } else {
-    for (Index row = 0; row < rows; ++row, from += down.from_stride, to += down.to_stride) {
-      for (Index i = 0; i < columns; ++i) to[i * across.to_stride] = from[i * across.from_stride];
+    for (Index row = 0; row < height; ++row, from += down.from_stride, to += down.to_stride) {
+      for (Index i = 0; i < width; ++i) to[i * across.to_stride] = from[i * across.from_stride];
     }
   }
 }

@@ -73,7 +73,7 @@ float* packed_filter(const ConvArgs& args, const Packing& packing, Index floats,
                                  packing.tile_rows,
                                  packing.tile_columns,
                                  gemm_microkernel().lanes,  //
-                                 args.transposed,
+                                 args.transposed ? 1 : 0,
                                  g.groups,
                                  g.inputs,
                                  g.outputs,  //

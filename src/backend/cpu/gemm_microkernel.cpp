@@ -89,8 +89,7 @@ HWY_NOINLINE void multiply_tiles(PanelProduct& p, Index begin, Index end) {
     if (p.prefetcher != nullptr && ahead_step == 0) {
       const std::span<const float> due = p.prefetcher->take(p.depth);
       if (!due.empty()) ahead = std::bit_cast<std::uintptr_t>(due.data());
-      ahead_step =
-          static_cast<Index>(static_cast<float>(due.size_bytes()) * p.inverse_depth + 0.5F);
+      ahead_step = static_cast<Index>(static_cast<float>(due.size_bytes()) * p.inverse_depth) + 1;
     } else if (p.prefetcher != nullptr) {
       p.prefetcher->step();
     }
@@ -146,7 +145,7 @@ void multiply_panels(const GemmArgs& whole, PanelProduct& p, const float* next) 
   const bool is_packed =
       whole.b.row_stride <= kPanelWidth && !(is_small && whole.prefetcher != nullptr);
   p.inverse_depth = 1 / static_cast<float>(max<Index>(p.depth, 1));
-  const Index pace = min<Index>(kCacheLine, divide_up(kRowBytes, max<Index>(p.rows / 6, 1)));
+  const auto pace = min<Index>(kCacheLine, divide_up(kRowBytes, max<Index>(p.rows / 6, 1)));
   for (Index left = whole.columns; left > 0; left -= kPanelWidth) {
     const float* ahead = left > kPanelWidth ? p.b.first + p.b.panel_stride : next;
     const bool fetches = is_packed && ahead != nullptr;

@@ -38,17 +38,16 @@ void for_window_sums(const ops::Neighbourhood& around, Workers& workers, const T
   const Index border = around.across_channels ? 0 : around.side / 2;
   const Index pitch = round_up(v.channels + sideways, kLanes);
   const Index line = (v.columns + 2 * border) * pitch;
-  const Index height = min(v.rows, max(4 * border, divide_up(kBandFloats, line)));
+  const Index height = min(v.rows, 4 * border + 1 + kBandFloats / line);
   const Index floats = (height + 2 * border) * line + 2 * round_up(sideways, kLanes);
   const Slabs buffers(workers.scratch(), workers.threads(), floats);
   for (int thread = 0; thread < workers.threads(); ++thread)
     std::fill_n(buffers[thread], floats, 0.0F);
-  const Index terms = around.across_channels ? around.side : around.side * around.side;
-  const Index* offsets = workers.scratch().tabulate(terms, [&](Index i) {
-    return around.across_channels
-               ? i - sideways
-               : (i / around.side - border) * line + (i % around.side - border) * pitch;
-  });
+  const Index down = 2 * border + 1;
+  const Index terms = down * around.side;
+  const Index* offsets = workers.scratch().offsets({1, down, around.side},
+                                                   {0, line, around.across_channels ? 1 : pitch});
+  const Index corner = -sideways - border * (line + pitch);
 
   const Index bands = divide_up(v.rows, height);
   workers.for_each(v.images * bands, [&](Index task, int thread) {
@@ -71,7 +70,7 @@ void for_window_sums(const ops::Neighbourhood& around, Workers& workers, const T
     for (Index row = top; row < bottom; ++row) {
       for_vectors(row, [=](Index i, const float* cell, Index lanes) CAFFE_INLINE {
         Vector sum = splat(0);
-        for (Index k = 0; k < terms; ++k) sum = hn::Add(sum, load(cell + offsets[k]));
+        for (Index k = 0; k < terms; ++k) sum = hn::Add(sum, load(cell + corner + offsets[k]));
         finish(i, sum, lanes);
       });
     }

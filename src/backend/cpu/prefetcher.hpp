@@ -50,7 +50,7 @@ class Prefetcher {
     turn_ = turn_ + 1 < count_ ? turn_ + 1 : 0;
     Cursor& cursor = cursors_[turn_];
     const Index floats = min(cursor.left, cursor.pace * static_cast<Index>(count_));
-    const Index surplus = max<Index>(0, floats - lines * kCacheLineFloats);
+    const auto surplus = max<Index>(0, floats - lines * kCacheLineFloats);
     const float* first = cursor.next;
     for (Index i = 0; i < surplus; i += kCacheLineFloats) __builtin_prefetch(first + i, 0, 2);
     cursor.next += floats;

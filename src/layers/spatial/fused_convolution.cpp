@@ -11,8 +11,8 @@ bool plan_can_undo(const Epilogue& stages) {
 
 }  // namespace
 
-FusedConvolution::FusedConvolution(const ConvolutionBase& convolution)
-    : Layer({.finishes_gradients = true}), convolution_(convolution) {}
+FusedConvolution::FusedConvolution(ConvolutionBase convolution)
+    : Layer({.finishes_gradients = true}), convolution_(std::move(convolution)) {}
 
 std::vector<Shape> FusedConvolution::infer(Shapes bottoms) const {
   const Shape top = convolution_.infer(bottoms.first(1))[0];

@@ -12,7 +12,7 @@ namespace caffe {
 /// parts, in that order.
 class FusedConvolution final : public Layer, public Fusable, public KeepsStatistics {
  public:
-  explicit FusedConvolution(const ConvolutionBase& convolution);
+  explicit FusedConvolution(ConvolutionBase convolution);
 
   std::vector<Shape> infer(Shapes bottoms) const override;
   std::vector<TensorType> saved(Shapes bottoms) const override;

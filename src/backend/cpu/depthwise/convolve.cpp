@@ -154,11 +154,20 @@ class DepthwiseConvolution {
         });
   }
 
+  // The prologue and the gradient's sums prefetch what they read themselves.
+  void prefetch_after(Index line, Prefetcher& prefetcher) const {
+    if (fits_in_cache(from_.count() + to_.count())) return;
+    const Index lead = args_.transposed ? 1 : g_.rows.extent() - 1 - g_.rows.pad;
+    if (args_.prologue.empty()) prefetcher.add(stream_of(args_.source, from_, lead), line, lines_);
+    const auto& sums = args_.tail.gradient_sums;
+    for (const float* tensor : tail_.tensors()) {
+      if (!sums || tensor != sums->gradient.x) prefetcher.add(stream_of(tensor, to_), line, lines_);
+    }
+  }
+
   // Calls `compute(image, row, target, prefetcher, thread)` for each row of the target.
   template <class Compute>
   void for_lines(Index block, const Compute& compute) const {
-    const Index lead = args_.transposed ? 1 : g_.rows.extent() - 1 - g_.rows.pad;
-    const bool prefetches = !fits_in_cache(from_.count() + to_.count());
     // A row that is to be placed in a wider image is computed in the cache first.
     const Index pitch = args_.placed_view().channels;
     const Slabs dense(workers_.scratch(), args_.tail.placement ? workers_.threads() : 0,
@@ -167,13 +176,7 @@ class DepthwiseConvolution {
     workers_.for_each(divide_up(lines_, grain_), [&](Index task, int thread) {
       for (Index line = task * grain_; line < min(lines_, (task + 1) * grain_); ++line) {
         Prefetcher prefetcher(divide_up(to_.columns * divide_up(to_.channels, kLanes), block));
-        if (prefetches) {
-          if (args_.prologue.empty())
-            prefetcher.add(stream_of(args_.source, from_, lead), line, lines_);
-          for (const float* tensor : tail_.tensors())
-            if (!args_.tail.gradient_sums || tensor != args_.tail.gradient_sums->gradient.x)
-              prefetcher.add(stream_of(tensor, to_), line, lines_);
-        }
+        prefetch_after(line, prefetcher);
         float* placed = args_.target + line * to_.columns * pitch;
         float* target = args_.tail.placement ? dense[thread] : placed;
         compute(line / to_.rows, line % to_.rows, target, prefetcher, thread);
@@ -187,21 +190,21 @@ class DepthwiseConvolution {
   void run_by_tables() const {
     const TapRuns runs(workers_.scratch(), g_, args_.transposed, order_.tap_stride(),
                        workers_.threads());
-    for_lines(
-        block_pixels(order_.width) * (order_.width == 1 && to_.channels >= 2 * kLanes ? 2 : 1),
-        [&](Index image, Index row, float* target, Prefetcher& prefetcher, int thread) {
-          const Line line{rows_.base(thread),
-                          weights_,
-                          target,
-                          to_.channels,
-                          order_.taps * order_.tap_stride(),
-                          stages_,
-                          prefetcher};
-          runs.for_row(
-              row, thread,
-              [&](Index source_row) { return rows_.offset(image, source_row, thread); },
-              [&](const TapRun& run) { gather_run(line, run, order_.width); });
-        });
+    for_lines(Index{block_pixels(order_.width)} *
+                  (order_.width == 1 && to_.channels >= 2 * kLanes ? 2 : 1),
+              [&](Index image, Index row, auto* target, Prefetcher& prefetcher, int thread) {
+                const Line line{rows_.base(thread),
+                                weights_,
+                                target,
+                                to_.channels,
+                                order_.taps * order_.tap_stride(),
+                                stages_,
+                                prefetcher};
+                runs.for_row(
+                    row, thread,
+                    [&](Index source_row) { return rows_.offset(image, source_row, thread); },
+                    [&](const TapRun& run) { gather_run(line, run, order_.width); });
+              });
   }
 
   void run_unrolled() const {

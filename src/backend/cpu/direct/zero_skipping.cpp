@@ -130,10 +130,10 @@ HWY_NOINLINE void multiply_lists(const GemmArgs& given, const Lists& lists, cons
   }
 }
 
-Index skip_zeros(const GemmArgs& whole, Index run, float* memory) {
+Index skip_zeros(const GemmArgs& whole, Index run, void* memory) {
   const Index columns = whole.columns / kWidth * kWidth;
   if (columns == 0 || whole.rows == 0 || whole.depth == 0 || !pays(whole, run, columns)) return 0;
-  Lists lists{memory, reinterpret_cast<std::int32_t*>(memory + kListLength)};
+  Lists lists{static_cast<float*>(memory), static_cast<std::int32_t*>(memory) + kListLength};
   const Index block_rows = divide_up(whole.rows, divide_up(whole.rows, kBlockRows));
   const Index block_depth = round_up(divide_up(run, divide_up(run, kBlockDepth)), kLanes);
   GemmArgs p = whole;

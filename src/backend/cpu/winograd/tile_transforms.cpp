@@ -108,7 +108,7 @@ void FromWinogradDomain::operator()(Index strip, const float* first_row, Index p
     across_.apply(across);
     down.from[i] = half + i * pitch_;
   }
-  const Index inside =
+  const auto inside =
       min<Index>(down_.outputs, divide_up(view_.rows - at.row, tiling_.rows.dilation));
   const auto place = [&](Index i) {
     return image_ + placed_.offset(at.image, 0, at.row + i * tiling_.rows.dilation, at.column);
