@@ -25,6 +25,30 @@ struct AxisView {
   }
 };
 
+/// Values that belong to channels: those along the axis of `each`. It repeats `samples` times, and
+/// each sample has channels of its own.
+struct ChannelView {
+  ChannelView() = default;
+  CAFFE_HOST_DEVICE ChannelView(const AxisView& view, Index count = 1)
+      : each(view), samples(count) {}
+  CAFFE_HOST_DEVICE ChannelView(Index outer, Index size, Index inner) : each{outer, size, inner} {}
+
+  CAFFE_HOST_DEVICE Index count() const { return samples * each.count(); }
+  CAFFE_HOST_DEVICE Index channels() const { return samples * each.size; }
+  CAFFE_HOST_DEVICE Index positions() const { return each.positions(); }
+  CAFFE_HOST_DEVICE Index offset(Index position, Index channel) const {
+    if (samples == 1) return each.offset(position, channel);
+    return channel / each.size * each.count() + each.offset(position, channel % each.size);
+  }
+  /// The channel of the element at `offset`.
+  CAFFE_HOST_DEVICE Index along(Index offset) const {
+    return (samples == 1 ? 0 : offset / each.count() * each.size) + each.along(offset);
+  }
+
+  AxisView each;
+  Index samples = 1;
+};
+
 struct Pixel {
   Index image, channel, row, column;
 };

@@ -36,6 +36,11 @@ struct TensorType {
   /// The distance in elements between neighbours along `axis`.
   Index stride(int axis) const;
   AxisView around(int axis) const;
+  /// The view in which each channel of each sample is a channel of its own.
+  ChannelView around_sample_channels() const {
+    const AxisView all = around(1);
+    return {{all.outer / shape[0], all.size, all.inner}, shape[0]};
+  }
   /// A view whose `offset(position, channel)` is where an element of this tensor would lie in NCHW.
   AxisView nchw_order() const {
     return layout == Layout::kNchw ? AxisView{count(), 1, 1} : TensorType{shape}.around(1);

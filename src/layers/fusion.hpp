@@ -12,12 +12,15 @@ namespace caffe {
 struct Epilogue {
   std::optional<Normalization> normalization;  ///< with fixed statistics
   bool scale = false;                          ///< a learned factor and bias for each channel
-  std::optional<float> relu_slope;
+  std::optional<ops::Activation> activation;
+  bool prelu = false;  ///< a learned slope for each channel, in place of an activation
   bool residual = false;
   std::optional<float> sum_relu_slope;  ///< a ReLU after the residual sum
 
   /// This epilogue followed by `next`; nothing if their stages would be out of order.
   std::optional<Epilogue> then(Epilogue next) const;
+  /// The slope of the last stage, if that is a ReLU.
+  std::optional<float> final_relu() const;
 };
 
 /// A layer that can be fused into a neighbour, or take one in, or both.

@@ -13,7 +13,7 @@ namespace caffe::ops {
 /// Computes the mean and biased variance in one read of x. Values are taken relative to the
 /// channel's first, so that the sum of squares does not swamp the variance.
 struct ChannelMoments : ChannelReduction<ChannelMoments, SumPair> {
-  AxisView view;
+  ChannelView view;
   const float* x;
   float* mean;
   float* variance;
@@ -96,16 +96,16 @@ struct NormalizedGradient {
   const float* x;
   const float* dy;
   Affine affine;  ///< as in the forward pass
-  float slope;
+  Activation activation;
   const float* inverse_deviation;
 
   CAFFE_HOST_DEVICE float at(Index i, Index c) const {
-    return affine(x[i], c) > 0 ? dy[i] : dy[i] * slope;
+    return activation.backward(affine(x[i], c), dy[i]);
   }
 };
 
 struct NormalizedGradientSums : ChannelReduction<NormalizedGradientSums, SumPair> {
-  AxisView view;
+  ChannelView view;
   NormalizedGradient gradient;
   float* dbeta;
   float* dgamma;
@@ -137,7 +137,7 @@ struct BatchNormParameterGradients : Elementwise<BatchNormParameterGradients> {
 
 /// Computes the input gradient. dx may alias dy.
 struct BatchNormBackward {
-  AxisView view;
+  ChannelView view;
   NormalizedGradient gradient;
   const float* dbeta;
   const float* dgamma;

@@ -33,34 +33,36 @@ struct FoldAffine : Elementwise<FoldAffine> {
   }
 };
 
-/// rectify(affine(x), slope), which a kernel applies to each value that it loads.
+/// activation(affine(x)), which a kernel applies to each value that it loads.
 struct Prologue {
   Affine affine;
-  float slope = 1;
+  Activation activation;
 
   CAFFE_HOST_DEVICE bool empty() const {
     return affine.center == nullptr && affine.scale == nullptr && affine.shift == nullptr &&
-           slope == 1;
+           activation.empty();
   }
   CAFFE_HOST_DEVICE float operator()(float x, Index c) const {
-    return empty() ? x : rectify(affine(x, c), slope);
+    return empty() ? x : activation(affine(x, c));
   }
 };
 
-/// y = rectify(rectify(affine(x), slope) + residual, sum_slope). A slope of 1 is no activation.
-/// y may be x.
+/// y = rectify(activation(affine(x)) + residual, sum_slope). y may be x.
 struct ChannelAffine {
-  AxisView view;
+  ChannelView view;
   const float* x;
   Affine affine;
   float* y;
-  float slope = 1;
+  Activation activation = {};
+  const float* slopes = nullptr;  ///< PReLU's, for each channel, in place of the activation
   const float* residual = nullptr;
   float sum_slope = 1;  ///< only with a residual
 
   CAFFE_HOST_DEVICE Index size() const { return view.count(); }
   CAFFE_HOST_DEVICE void operator()(Index i) const {
-    const float value = rectify(affine(x[i], view.along(i)), slope);
+    const Index c = view.along(i);
+    const float z = affine(x[i], c);
+    const float value = slopes != nullptr ? rectify(z, slopes[c]) : activation(z);
     y[i] = residual != nullptr ? rectify(value + residual[i], sum_slope) : value;
   }
 };
@@ -68,13 +70,13 @@ struct ChannelAffine {
 /// The base of a reduction over everything but the axis of `Op::view`.
 template <class Op, class T>
 struct ChannelReduction : Reduction<T> {
-  CAFFE_HOST_DEVICE Index segments() const { return static_cast<const Op*>(this)->view.size; }
+  CAFFE_HOST_DEVICE Index segments() const { return static_cast<const Op*>(this)->view.channels(); }
   CAFFE_HOST_DEVICE Index length() const { return static_cast<const Op*>(this)->view.positions(); }
 };
 
 /// sums[c] += the sum of a, or of a * b, over channel c.
 struct ChannelSum : ChannelReduction<ChannelSum, double> {
-  AxisView view;
+  ChannelView view;
   const float* a;
   const float* b;
   float* sums;
@@ -90,7 +92,7 @@ struct ChannelSum : ChannelReduction<ChannelSum, double> {
 
 /// y = value where `sign` is positive, and otherwise value times its channel's slope.
 struct LeakByChannel {
-  AxisView view;
+  ChannelView view;
   const float* sign;
   const float* value;
   const float* slopes;
@@ -103,7 +105,7 @@ struct LeakByChannel {
 };
 
 struct SlopeGradient : ChannelReduction<SlopeGradient, double> {
-  AxisView view;
+  ChannelView view;
   const float* x;
   const float* dy;
   float* gradient;

@@ -15,6 +15,22 @@ struct Elementwise {
 /// A leaky ReLU, written so that a NaN propagates and is noticed at the loss.
 CAFFE_HOST_DEVICE inline float rectify(float x, float slope) { return x * (x > 0 ? 1 : slope); }
 
+/// A leaky ReLU or a Clip, in the form that other operations take. By default it does nothing.
+struct Activation {
+  float slope = 1;
+  bool clips = false;  ///< then the slope is 1
+  float low = 0, high = 0;
+
+  CAFFE_HOST_DEVICE bool empty() const { return slope == 1 && !clips; }
+  CAFFE_HOST_DEVICE float operator()(float x) const {
+    return clips ? min(max(x, low), high) : rectify(x, slope);
+  }
+  CAFFE_HOST_DEVICE float backward(float x, float dy) const {
+    if (clips) return x >= low && x <= high ? dy : dy * 0;
+    return x > 0 ? dy : dy * slope;
+  }
+};
+
 struct Relu : Elementwise<Relu> {
   Index count;
   const float* x;

@@ -1,11 +1,5 @@
-// BatchNorm, Scale, Bias and PReLU on channels-last tensors. These are memory-bound, so each reads
-// its tensor once, in order.
-//
-// The tensor is read as a flat array. Coefficients are repeated up to a period that is a whole
-// number of both pixels and vectors, so 3 or 7 channels fill the lanes as well as 64 do.
-#include <algorithm>
-#include <numeric>
-
+// BatchNorm, Scale, Bias, PReLU and their like. These are memory-bound, so each reads its tensor
+// once, in order.
 #include "backend/cpu/kernels.hpp"
 #include "ops/batch_norm.hpp"
 
@@ -13,86 +7,14 @@
 #define HWY_TARGET_INCLUDE "backend/cpu/channel_kernels.cpp"
 #include <hwy/foreach_target.h>
 
+#include "backend/cpu/channel_loop-inl.hpp"
 #include "backend/cpu/stages-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace caffe::cpu::HWY_NAMESPACE {
 namespace {
 
-struct VectorPair {
-  Vector first, second;
-};
-
-class ChannelLoop {
- public:
-  ChannelLoop(const AxisView& view, Workers& workers)
-      : workers_(workers),
-        channels_(view.size),
-        count_(view.count()),
-        period_(std::lcm(channels_, kLanes) * divide_up(4 * kLanes, std::lcm(channels_, kLanes))),
-        chunk_(period_ * max<Index>(16, 16384 / period_)) {}
-
-  /// A table of `value(channel)`, repeated to fill one period.
-  template <class Value>
-  const float* repeat(const Value& value) const {
-    float* table = workers_.scratch().take(period_);
-    for (Index c = 0; c < channels_; ++c) table[c] = value(c);
-    for (Index j = channels_; j < period_; ++j) table[j] = table[j - channels_];
-    return table;
-  }
-  const float* repeat(const float* values, float otherwise) const {
-    return repeat([=](Index c) { return values != nullptr ? values[c] : otherwise; });
-  }
-
-  /// y[i...] = value(i, j), where j is the position of i within the period.
-  template <class Value>
-  void map(float* y, const Value& value) const {
-    workers_.for_each(divide_up(count_, chunk_), [&](Index chunk, int /*thread*/) {
-      sweep(chunk, [=](Index i, Index j, Index lanes) {
-        prefetch_next_page(y + i);
-        store(value(i, j), y + i, lanes);
-      });
-    });
-  }
-
-  /// Sums `terms(i, j)` for each channel: in floats within a chunk, in doubles across chunks.
-  template <class Terms, class Finish>
-  void reduce(const Terms& terms, const Finish& finish) const {
-    const Index chunks = divide_up(count_, chunk_);
-    const Slabs partial(workers_.scratch(), chunks, 2 * period_);
-    workers_.for_each(chunks, [&](Index task, int /*thread*/) {
-      // Go backwards: the previous kernel left the end of the tensor in the cache, and the next
-      // kernel starts at its beginning.
-      const Index chunk = chunks - 1 - task;
-      float* first = partial[chunk];
-      float* second = first + period_;
-      std::fill_n(first, 2 * period_, 0.0F);
-      sweep(chunk, [=](Index i, Index j, Index lanes) {
-        const VectorPair term = terms(i, j);
-        store(hn::Add(load(first + j), term.first), first + j, lanes);
-        store(hn::Add(load(second + j), term.second), second + j, lanes);
-      });
-    });
-    auto* totals = workers_.scratch().tabulate(period_, [](Index) { return ops::SumPair{}; });
-    for (Index chunk = 0; chunk < chunks; ++chunk) {
-      const float* sums = partial[chunk];
-      for (Index j = 0; j < period_; ++j) totals[j] += {sums[j], sums[period_ + j]};
-    }
-    for (Index j = period_ - 1; j >= channels_; --j) totals[j - channels_] += totals[j];
-    for (Index c = 0; c < channels_; ++c) finish(c, totals[c]);
-  }
-
- private:
-  template <class Body>
-  HWY_FLATTEN void sweep(Index chunk, const Body body) const {
-    sweep_periods(chunk * chunk_, min(count_, (chunk + 1) * chunk_), period_, body);
-  }
-
-  Workers& workers_;
-  Index channels_, count_, period_, chunk_;
-};
-
-// The coefficients of an ops::Affine, repeated to fill one period.
+// The coefficients of an ops::Affine, as a loop's tables.
 struct Coefficients {
   Coefficients(const ChannelLoop& loop, const ops::Affine& affine)
       : center(loop.repeat(affine.center, 0)),
@@ -110,16 +32,16 @@ struct Coefficients {
 };
 
 bool affine(const ops::ChannelAffine& op, Workers& workers) {
-  if (op.view.inner != 1) return false;
   const ChannelLoop loop(op.view, workers);
   const Coefficients k(loop, op.affine);
-  loop.map(op.y, [k, x = op.x, slope = op.slope, residual = op.residual, sum_slope = op.sum_slope](
-                     Index i, Index j) {
-    const Vector z = k.finish(k.centered(x + i, j), j);
-    const Vector y = leak_unless_positive(z, z, slope);
-    if (residual == nullptr) return y;
-    const Vector sum = hn::Add(y, stream(residual + i));
-    return leak_unless_positive(sum, sum, sum_slope);
+  const float* slopes = op.slopes != nullptr ? loop.repeat(op.slopes, 0) : nullptr;
+  loop.map(op.y, [k, slopes, op](Index i, Index j) {
+    const Vector z = k.finish(k.centered(op.x + i, j), j);
+    const Vector y = slopes != nullptr ? leak_unless_positive(z, z, load(slopes + j))
+                                       : activated(z, op.activation);
+    if (op.residual == nullptr) return y;
+    const Vector sum = hn::Add(y, stream(op.residual + i));
+    return leak_unless_positive(sum, sum, op.sum_slope);
   });
   return true;
 }
@@ -132,11 +54,10 @@ bool scale_by_ratio(const ops::ScaleByRatio& op, Workers& workers) {
 }
 
 bool sum(const ops::ChannelSum& op, Workers& workers) {
-  if (op.view.inner != 1) return false;
   ChannelLoop(op.view, workers)
       .reduce(
           [a = op.a, b = op.b](Index i, Index /*j*/) {
-            return VectorPair{b != nullptr ? hn::Mul(load(a + i), load(b + i)) : load(a + i),
+            return VectorPair{b != nullptr ? hn::Mul(stream(a + i), stream(b + i)) : stream(a + i),
                               splat(0)};
           },
           [&](Index c, const ops::SumPair& total) { op.finish(c, total.first); });
@@ -144,19 +65,15 @@ bool sum(const ops::ChannelSum& op, Workers& workers) {
 }
 
 bool leak(const ops::LeakByChannel& op, Workers& workers) {
-  if (op.view.inner != 1) return false;
   const ChannelLoop loop(op.view, workers);
   loop.map(op.y, [sign = op.sign, values = op.value, slopes = loop.repeat(op.slopes, 0)](Index i,
                                                                                          Index j) {
-    const Vector value = stream(values + i);
-    return hn::IfThenElse(hn::Gt(stream(sign + i), splat(0)), value,
-                          hn::Mul(value, load(slopes + j)));
+    return leak_unless_positive(stream(sign + i), stream(values + i), load(slopes + j));
   });
   return true;
 }
 
 bool slope_gradient(const ops::SlopeGradient& op, Workers& workers) {
-  if (op.view.inner != 1) return false;
   ChannelLoop(op.view, workers)
       .reduce(
           [x = op.x, dy = op.dy](Index i, Index /*j*/) {
@@ -167,7 +84,6 @@ bool slope_gradient(const ops::SlopeGradient& op, Workers& workers) {
 }
 
 bool moments(const ops::ChannelMoments& op, Workers& workers) {
-  if (op.view.inner != 1) return false;
   const ChannelLoop loop(op.view, workers);
   loop.reduce(
       [x = op.x, pivot = loop.repeat([&](Index c) { return op.pivot(c); })](Index i, Index j) {
@@ -180,14 +96,14 @@ bool moments(const ops::ChannelMoments& op, Workers& workers) {
 
 // Reads the centered input, and the gradient propagated back through the activation.
 auto centered_and_gradient(const Coefficients& k, const ops::NormalizedGradient& g) {
-  return [k, x = g.x, dy = g.dy, slope = g.slope](Index i, Index j) {
+  return [k, x = g.x, dy = g.dy, activation = g.activation](Index i, Index j) {
     const Vector centered = k.centered(x + i, j);
-    return VectorPair{centered, leak_unless_positive(k.finish(centered, j), stream(dy + i), slope)};
+    return VectorPair{centered,
+                      before_activation(k.finish(centered, j), stream(dy + i), activation)};
   };
 }
 
 bool gradient_sums(const ops::NormalizedGradientSums& op, Workers& workers) {
-  if (op.view.inner != 1) return false;
   const ChannelLoop loop(op.view, workers);
   const Coefficients k(loop, op.gradient.affine);
   loop.reduce(
@@ -200,7 +116,6 @@ bool gradient_sums(const ops::NormalizedGradientSums& op, Workers& workers) {
 }
 
 bool backward(const ops::BatchNormBackward& op, Workers& workers) {
-  if (op.view.inner != 1) return false;
   const ChannelLoop loop(op.view, workers);
   const Coefficients k(loop, op.gradient.affine);
   const float* level = loop.repeat([&](Index c) { return op.weight * op.dbeta[c]; });

@@ -15,13 +15,20 @@ namespace caffe::cpu::HWY_NAMESPACE {
 namespace {
 
 constexpr Index kTaskFloats = 16384;
+constexpr int kBlock = 4;  // vectors whose instructions interleave, to hide their latency
 
 // y[i...] = value(i). It always accepts, so that a kernel can return its result.
 template <class Value>
 bool map(Index count, float* y, Workers& workers, const Value& given) {
   workers.for_ranges(count, kTaskFloats, [&](Index begin, Index end) {
     const Value value = given;  // vector stores may alias anything but a local
-    for (Index i = begin; i < end; i += kLanes) store(value(i), y + i, end - i);
+    Index i = begin;
+    for (; i + kBlock * kLanes <= end; i += kBlock * kLanes) {
+      Vector values[kBlock];
+      unrolled<kBlock>([&](int v) CAFFE_INLINE { values[v] = value(i + v * kLanes); });
+      unrolled<kBlock>([&](int v) CAFFE_INLINE { store(values[v], y + i + v * kLanes); });
+    }
+    for (; i < end; i += kLanes) store(value(i), y + i, end - i);
   });
   return true;
 }
@@ -67,10 +74,8 @@ bool finish_gradient(const ops::FinishGradient& op, Workers& workers) {
 }
 
 bool tanh_forward(const ops::Tanh& op, Workers& workers) {
-  return map(op.count, op.y, workers, [op](Index i) CAFFE_INLINE {
-    const Vector x = stream(op.x + i);
-    return hn::IfThenElse(hn::IsNaN(x), x, hn::Tanh(kFloats, hn::Clamp(x, splat(-20), splat(20))));
-  });
+  return map(op.count, op.y, workers,
+             [op](Index i) CAFFE_INLINE { return tanh(stream(op.x + i)); });
 }
 
 bool tanh_backward(const ops::TanhBackward& op, Workers& workers) {
@@ -87,32 +92,42 @@ bool with_function(const ops::Function& f, const Use& use) {
   const float a = f.a;
   const float b = f.b;
   switch (f.kind) {
+    case Kind::kAbs:
+      return use([](Vector u) CAFFE_INLINE { return hn::Abs(u); },
+                 [](Vector u) CAFFE_INLINE {
+                   return hn::IfThenElseZero(hn::Gt(hn::Abs(u), splat(0)),
+                                             hn::CopySign(splat(1), u));
+                 });
+    case Kind::kPower:
+      return (a == 1 || a == 2) && f.scale != 0 &&
+             use([=](Vector u) CAFFE_INLINE { return a == 1 ? u : hn::Mul(u, u); },
+                 [=](Vector u) CAFFE_INLINE { return a == 1 ? splat(1) : hn::Add(u, u); });
     case Kind::kClip:
-      return use(
-          [=](Vector u) CAFFE_INLINE {
-            return hn::IfThenElse(hn::Gt(u, splat(b)), splat(b), greater(splat(a), u));
-          },
-          [=](Vector u) CAFFE_INLINE {
-            return hn::IfThenElseZero(hn::And(hn::Ge(u, splat(a)), hn::Le(u, splat(b))), splat(1));
-          });
+      return use([=](Vector u) CAFFE_INLINE { return clamp(u, a, b); },
+                 [=](Vector u) CAFFE_INLINE {
+                   return hn::IfThenElseZero(hn::And(hn::Ge(u, splat(a)), hn::Le(u, splat(b))),
+                                             splat(1));
+                 });
     case Kind::kElu:
       return use(
           [=](Vector u) CAFFE_INLINE {
-            const Vector below = hn::Expm1(kFloats, hn::Clamp(u, splat(-80), splat(0)));
-            return hn::IfThenElse(hn::Le(u, splat(0)), hn::Mul(splat(a), below), u);
+            return hn::IfThenElse(hn::Gt(u, splat(0)), u, hn::Mul(splat(a), expm1(u)));
           },
           [=](Vector u) CAFFE_INLINE {
-            return hn::IfThenElse(hn::Gt(u, splat(0)), splat(1),
-                                  hn::Mul(splat(a), hn::Exp(kFloats, hn::Min(u, splat(0)))));
+            return hn::IfThenElse(hn::Gt(u, splat(0)), splat(1), hn::Mul(splat(a), exp(u)));
           });
     case Kind::kSigmoid:
       return use([](Vector u) CAFFE_INLINE { return sigmoid(u); },
-                 [](Vector u) CAFFE_INLINE { return hn::Mul(sigmoid(u), sigmoid(hn::Neg(u))); });
+                 [](Vector u) CAFFE_INLINE {
+                   const Vector lesser = sigmoid(hn::Neg(hn::Abs(u)));
+                   return hn::NegMulAdd(lesser, lesser, lesser);
+                 });
     case Kind::kSwish:
       return use([=](Vector u) CAFFE_INLINE { return hn::Mul(u, sigmoid(hn::Mul(splat(a), u))); },
                  [=](Vector u) CAFFE_INLINE {
                    const Vector v = hn::Mul(splat(a), u);
-                   return hn::Mul(sigmoid(v), hn::MulAdd(v, sigmoid(hn::Neg(v)), splat(1)));
+                   const Vector gate = sigmoid(v);
+                   return hn::Mul(gate, hn::MulAdd(v, hn::Sub(splat(1), gate), splat(1)));
                  });
     default:
       return false;

@@ -9,6 +9,8 @@
 #define HWY_TARGET_INCLUDE "backend/cpu/lrn.cpp"
 #include <hwy/foreach_target.h>
 
+#include <hwy/contrib/math/math-inl.h>
+
 #include "backend/cpu/math-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -20,7 +22,7 @@ constexpr Index kLargestWindow = 256;
 
 HWY_INLINE Vector response_factor(Vector base, float beta) {
   if (beta == 0.75F) return hn::Div(splat(1), hn::Sqrt(hn::Mul(base, hn::Sqrt(base))));
-  return hn::Exp(kFloats, hn::Mul(splat(-beta), hn::Log(kFloats, base)));
+  return exp(hn::Mul(splat(-beta), hn::Log(kFloats, base)));
 }
 
 bool suits(const ops::LocalResponse& op) {

@@ -19,7 +19,6 @@ namespace {
 // Weights up to this size stay in every core's own cache.
 constexpr Index kCachedWeights = Index{1} << 16;
 
-HWY_INLINE Vector tanh(Vector x) { return hn::MulSub(splat(2), sigmoid(hn::Add(x, x)), splat(1)); }
 HWY_INLINE Vector sigmoid_derivative(Vector y) { return hn::NegMulAdd(y, y, y); }
 HWY_INLINE Vector tanh_derivative(Vector y) { return hn::NegMulAdd(y, y, splat(1)); }
 

@@ -1,4 +1,5 @@
-// Functions of vectors, beyond Highway's own. It is guarded like vector-inl.hpp.
+// Exponentials of vectors. Highway's own drop NaNs, and take three times as long. It is guarded
+// like vector-inl.hpp.
 #if defined(CAFFE_BACKEND_CPU_MATH_INL_HPP) == defined(HWY_TARGET_TOGGLE)
 #ifdef CAFFE_BACKEND_CPU_MATH_INL_HPP
 #undef CAFFE_BACKEND_CPU_MATH_INL_HPP
@@ -6,16 +7,52 @@
 #define CAFFE_BACKEND_CPU_MATH_INL_HPP
 #endif
 
-#include <hwy/contrib/math/math-inl.h>
+#include <numbers>
 
 #include "backend/cpu/vector-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace caffe::cpu::HWY_NAMESPACE {
 
+/// e^x = power (1 + rest), where power is that of two nearest to it. It is 0 or infinity within a
+/// factor of two of a float's limits.
+struct Exponential {
+  HWY_INLINE explicit Exponential(Vector x) {
+    constexpr float kRounder = 0x1.8p23F + 127;  // leaves a biased exponent in the lowest bits
+    x = clamp(x, -88, 89);
+    const Vector rounded = hn::MulAdd(x, splat(std::numbers::log2e_v<float>), splat(kRounder));
+    const Vector n = hn::Sub(rounded, splat(kRounder));
+    power = hn::BitCast(kFloats, hn::ShiftLeft<23>(hn::BitCast(kIntegers, rounded)));
+    constexpr float kRoughLn2 = 0x1.63p-1F;  // its product with n is exact
+    const Vector r = hn::NegMulAdd(n, splat(static_cast<float>(std::numbers::ln2 - kRoughLn2)),
+                                   hn::NegMulAdd(n, splat(kRoughLn2), x));
+    Vector series = splat(1.0F / 720);
+    for (const float term : {1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F})
+      series = hn::MulAdd(series, r, splat(term));
+    rest = hn::MulAdd(series, hn::Mul(r, r), r);
+  }
+
+  Vector power, rest;
+};
+
+HWY_INLINE Vector exp(Vector x) {
+  const Exponential e(x);
+  return hn::Mul(e.power, hn::Add(e.rest, splat(1)));
+}
+
+/// For x below 88.
+HWY_INLINE Vector expm1(Vector x) {
+  const Exponential e(x);
+  return hn::MulAdd(e.power, e.rest, hn::Sub(e.power, splat(1)));
+}
+
 HWY_INLINE Vector sigmoid(Vector x) {
-  const Vector power = hn::Exp(kFloats, hn::Min(hn::Neg(x), splat(100)));
-  return hn::IfThenElse(hn::IsNaN(x), x, hn::Div(splat(1), hn::Add(splat(1), power)));
+  return hn::Div(splat(1), hn::Add(splat(1), exp(hn::Neg(x))));
+}
+
+HWY_INLINE Vector tanh(Vector x) {
+  const Vector e = expm1(hn::Mul(hn::Abs(x), splat(-2)));
+  return hn::CopySign(hn::Div(e, hn::Add(e, splat(2))), x);
 }
 
 }  // namespace caffe::cpu::HWY_NAMESPACE

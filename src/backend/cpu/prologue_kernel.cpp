@@ -6,7 +6,7 @@
 #define HWY_TARGET_INCLUDE "backend/cpu/prologue_kernel.cpp"
 #include <hwy/foreach_target.h>
 
-#include "backend/cpu/vector-inl.hpp"
+#include "backend/cpu/stages-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace caffe::cpu::HWY_NAMESPACE {
@@ -30,7 +30,7 @@ void load_pixels(const ops::Prologue& given, Index channels, const float* from, 
         unrolled<size>([&](int i) CAFFE_INLINE {
           values[i] = hn::MulAdd(hn::Sub(values[i], center), scale, shift);
         });
-        rectify(values, p.slope);
+        activate(values, p.activation);
       }
       store_each(
           values, [&](int i) CAFFE_INLINE { return to + (first + i) * to_pitch + c; },

@@ -1,10 +1,12 @@
-// Softmax, and its loss, over contiguous classes. There are often fewer classes than lanes, so a
-// vector's worth of positions is transposed into cache, and each lane works on a position of its
-// own.
+// Softmax, its loss and the best class, over contiguous classes. There are often fewer classes than
+// lanes, so a vector's worth of positions is transposed into cache, and each lane works on a
+// position of its own.
 #include <atomic>
 
 #include "backend/cpu/kernels.hpp"
+#include "backend/cpu/transpose.hpp"
 #include "ops/losses.hpp"
+#include "ops/metrics.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backend/cpu/softmax.cpp"
@@ -12,7 +14,7 @@
 
 #include <hwy/contrib/math/math-inl.h>
 
-#include "backend/cpu/vector-inl.hpp"
+#include "backend/cpu/math-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace caffe::cpu::HWY_NAMESPACE {
@@ -25,8 +27,7 @@ void normalize_lanes(float* block, Index classes) {
   for (float* row = block; row != end; row += kLanes) peak = hn::Max(peak, load(row));
   Vector sum = splat(0);
   for (float* row = block; row != end; row += kLanes) {
-    const Vector x = hn::Sub(load(row), peak);
-    const Vector power = hn::IfThenElse(hn::IsNaN(x), x, hn::Exp(kFloats, x));  // Exp drops NaNs
+    const Vector power = exp(hn::Sub(load(row), peak));
     store(power, row);
     sum = hn::Add(sum, power);
   }
@@ -36,39 +37,55 @@ void normalize_lanes(float* block, Index classes) {
 
 Index positions_per_task(const AxisView& view) { return kLanes * divide_up(1024, view.size); }
 
-// Calls `adjust(task, block, first position, lanes)` on each block of probabilities, before it is
-// transposed back into y.
-template <class Adjust>
-void softmax_by_blocks(const AxisView& view, const float* x, float* y, Workers& workers,
-                       const Adjust& adjust) {
+// Calls `use(task, block, first position, lanes)` on each transposed block of x.
+template <class Use>
+void for_transposed(const AxisView& view, const float* x, Workers& workers, const Use& use) {
   const Index classes = view.size;
   const Index grain = positions_per_task(view);
   const Slabs blocks(workers.scratch(), workers.threads(), classes * kLanes);
   workers.for_each(divide_up(view.outer, grain), [&](Index task, int thread) {
     float* block = blocks[thread];
-    const auto process = [&](Index first, auto lanes) {
-      for (Index c = 0; c < classes; ++c) {
-        for (Index lane = 0; lane < lanes; ++lane)
-          block[c * kLanes + lane] = x[(first + lane) * classes + c];
-      }
-      normalize_lanes(block, classes);
-      adjust(task, block, first, lanes);
-      for (Index c = 0; c < classes; ++c) {
-        for (Index lane = 0; lane < lanes; ++lane)
-          y[(first + lane) * classes + c] = block[c * kLanes + lane];
-      }
-    };
     const Index end = min(view.outer, (task + 1) * grain);
-    Index first = task * grain;
-    for (; first + kLanes <= end; first += kLanes)
-      process(first, std::integral_constant<Index, kLanes>());
-    if (first < end) process(first, end - first);
+    for (Index first = task * grain; first < end; first += kLanes) {
+      const Index lanes = min(kLanes, end - first);
+      transpose(lanes, classes, rows_of(x + first * classes, classes), rows_of(block, kLanes));
+      use(task, block, first, lanes);
+    }
+  });
+}
+
+// Calls `adjust` likewise on each block of probabilities, before it is transposed back into y.
+template <class Adjust>
+void softmax_by_blocks(const AxisView& view, const float* x, float* y, Workers& workers,
+                       const Adjust& adjust) {
+  for_transposed(view, x, workers, [&](Index task, float* block, Index first, Index lanes) {
+    normalize_lanes(block, view.size);
+    adjust(task, block, first, lanes);
+    transpose(view.size, lanes, rows_of(block, kLanes), rows_of(y + first * view.size, view.size));
   });
 }
 
 bool softmax(const ops::Softmax& op, Workers& workers) {
   if (op.view.inner != 1) return false;
   softmax_by_blocks(op.view, op.x, op.y, workers, [](Index, float*, Index, Index) {});
+  return true;
+}
+
+bool best_class(const ops::TopK& op, Workers& workers) {
+  if (op.view.inner != 1 || op.view.outer < kLanes || op.result.size != 1) return false;
+  for_transposed(op.view, op.scores, workers,
+                 [&](Index /*task*/, const float* block, Index first, Index lanes) {
+                   Vector best = load(block);
+                   Vector index = splat(0);
+                   for (Index c = 1; c < op.view.size; ++c) {
+                     const Vector score = load(block + c * kLanes);
+                     const auto wins = hn::Ge(score, best);
+                     best = hn::IfThenElse(wins, score, best);
+                     index = hn::IfThenElse(wins, splat(static_cast<float>(c)), index);
+                   }
+                   if (op.indices != nullptr) store(index, op.indices + first, lanes);
+                   if (op.values != nullptr) store(best, op.values + first, lanes);
+                 });
   return true;
 }
 
@@ -135,6 +152,7 @@ bool labels_are_valid(const ops::CheckLabels& op, Workers& workers) {
 
 void offer_softmax(Device* device, Workers* workers) {
   offer(*device, *workers, labels_are_valid);
+  offer(*device, *workers, best_class);
   offer(*device, *workers, softmax);
   offer(*device, *workers, softmax_loss);
 }

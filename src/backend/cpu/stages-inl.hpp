@@ -12,6 +12,22 @@
 HWY_BEFORE_NAMESPACE();
 namespace caffe::cpu::HWY_NAMESPACE {
 
+template <class V, int kCount>
+HWY_INLINE void activate(V (&values)[kCount], const ops::Activation& a) {
+  if (!a.clips) return rectify(values, a.slope);
+  unrolled<kCount>([&](int i) CAFFE_INLINE { values[i] = clamp(values[i], a.low, a.high); });
+}
+
+HWY_INLINE Vector activated(Vector x, const ops::Activation& a) {
+  return a.clips ? clamp(x, a.low, a.high) : leak_unless_positive(x, x, a.slope);
+}
+
+/// The gradient before an activation whose input was x.
+HWY_INLINE Vector before_activation(Vector x, Vector dy, const ops::Activation& a) {
+  if (!a.clips) return leak_unless_positive(x, dy, a.slope);
+  return hn::Mul(dy, hn::IfThenElseZero(hn::Eq(clamp(x, a.low, a.high), x), splat(1)));
+}
+
 /// `offset(i)` is where vector i lies in the gradient.
 template <class V, int kCount, class Offset>
 HWY_INLINE void apply_tail(const ops::GradientTail& tail, V (&values)[kCount],
@@ -52,7 +68,13 @@ HWY_INLINE void apply_stages(const Stages& s, V (&values)[kCount], Index channel
       });
     });
   }
-  rectify(values, s.slope);
+  activate(values, s.activation);
+  if (s.slopes != nullptr) {
+    unrolled<kCount>([&](int i) CAFFE_INLINE {
+      const V slope = load(kTag, s.slopes + channel + i % kVectors * hn::MaxLanes(kTag));
+      values[i] = leak_unless_positive(values[i], values[i], slope);
+    });
+  }
   const auto offset = [&](int i) CAFFE_INLINE { return place(i) - s.target; };
   if (s.residual != nullptr) {
     unrolled<kCount>([&](int i) CAFFE_INLINE {

@@ -9,7 +9,8 @@ namespace caffe::cpu {
 struct Stages {
   const float* scale = nullptr;  ///< for each channel; present together with `shift`
   const float* shift = nullptr;
-  float slope = 1;
+  ops::Activation activation;
+  const float* slopes = nullptr;  ///< for each channel
   const float* residual = nullptr;
   float sum_slope = 1;
   ops::GradientTail gradient;

@@ -70,8 +70,8 @@ void add_gradient_sums(const ops::NormalizedGradient& g, Index count, Index chan
                        scale = load(g.affine.scale + c), shift = load(g.affine.shift + c)](
                           Index i, Vector& sum, Vector& product) CAFFE_INLINE {
                  const Vector centered = hn::Sub(stream(g.x + i, ahead), center);
-                 const Vector gradient = leak_unless_positive(hn::MulAdd(centered, scale, shift),
-                                                              load(g.dy + i), g.slope);
+                 const Vector gradient = before_activation(hn::MulAdd(centered, scale, shift),
+                                                           load(g.dy + i), g.activation);
                  sum = hn::Add(sum, gradient);
                  product = hn::MulAdd(gradient, centered, product);
                };
@@ -147,7 +147,8 @@ TailKernel::TailKernel(const ConvArgs& args, Index parts, Scratch& scratch)
     stages_.shift =
         or_constant(args.bias != nullptr ? args.bias : affine.shift, 0, channels_, scratch);
   }
-  stages_.slope = op.slope;
+  stages_.activation = op.activation;
+  stages_.slopes = op.slopes;
   stages_.residual = op.residual;
   stages_.sum_slope = op.sum_slope;
   if (tail_.gradient) stages_.gradient = tail_.gradient->tail;

@@ -90,9 +90,12 @@ HWY_INLINE void store(Vector value, float* to, Index count = kLanes) {
 }
 
 template <class V>
+HWY_INLINE V leak_unless_positive(V sign, V value, V slope) {
+  return hn::IfThenElse(hn::Gt(sign, hn::Zero(hn::DFromV<V>())), value, hn::Mul(value, slope));
+}
+template <class V>
 HWY_INLINE V leak_unless_positive(V sign, V value, float slope) {
-  constexpr hn::DFromV<V> kTag;
-  return hn::IfThenElse(hn::Gt(sign, hn::Zero(kTag)), value, hn::Mul(value, hn::Set(kTag, slope)));
+  return leak_unless_positive(sign, value, hn::Set(hn::DFromV<V>(), slope));
 }
 
 /// `challenger` where it is greater, and otherwise `holder`, also if either is NaN.
@@ -102,6 +105,18 @@ HWY_INLINE V greater(V challenger, V holder) {
   return hn::Max(challenger, holder);
 #else
   return hn::IfThenElse(hn::Gt(challenger, holder), challenger, holder);
+#endif
+}
+
+/// x limited to [low, high]. It passes NaNs on.
+template <class V>
+HWY_INLINE V clamp(V x, float low, float high) {
+  constexpr hn::DFromV<V> kTag;
+  x = greater(hn::Set(kTag, low), x);
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_SSE4
+  return hn::Min(hn::Set(kTag, high), x);
+#else
+  return hn::IfThenElse(hn::Gt(x, hn::Set(kTag, high)), hn::Set(kTag, high), x);
 #endif
 }
 
@@ -155,16 +170,6 @@ HWY_INLINE void store_each(const Vector (&values)[kCount], const Place& place, I
   if (HWY_LIKELY(count >= kLanes))
     return unrolled<kCount>([&](int i) CAFFE_INLINE { store(values[i], place(i)); });
   unrolled<kCount>([&](int i) CAFFE_INLINE { store(values[i], place(i), count); });
-}
-
-/// Calls `body(i, j, lanes)` for the vectors of [begin, end), where j counts within a period.
-template <class Body>
-HWY_INLINE void sweep_periods(Index begin, Index end, Index period, const Body& body) {
-  Index i = begin;
-  for (; i + period <= end; i += period) {
-    for (Index j = 0; j < period; j += kLanes) body(i + j, j, kLanes);
-  }
-  for (Index j = 0; i + j < end; j += kLanes) body(i + j, j, end - i - j);
 }
 
 /// Hides where a value came from. GCC would otherwise take addresses apart and recompute them in

@@ -1,12 +1,18 @@
 #include "layers/activation/function_layer.hpp"
+#include "layers/fusion.hpp"
 
 namespace caffe {
 
 /// x, limited to between min and max.
-class ClipLayer final : public FunctionLayer {
+class ClipLayer final : public FunctionLayer, public Fusable {
  public:
   explicit ClipLayer(const LayerSetup& setup)
       : FunctionLayer(function_of(setup.block("clip_param"))) {}
+
+  std::optional<Epilogue> as_epilogue(Shapes /*bottoms*/) const override {
+    return Epilogue{.activation =
+                        ops::Activation{.clips = true, .low = function().a, .high = function().b}};
+  }
 
  private:
   static ops::Function function_of(const Settings& settings) {

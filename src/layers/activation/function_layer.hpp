@@ -36,6 +36,7 @@ class FunctionLayer : public ElementwiseLayer, public OnnxExportable {
   }
 
  protected:
+  const ops::Function& function() const { return f_; }
   /// Builds the function of u in ONNX, where u = scale x + shift.
   virtual Name function_to_onnx(OnnxBuilder& onnx, const Name& u, const ops::Function& f) const = 0;
 

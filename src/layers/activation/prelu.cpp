@@ -1,9 +1,10 @@
+#include "layers/fusion.hpp"
 #include "layers/implement.hpp"
 
 namespace caffe {
 
 /// y = x if x > 0, else a x, with a learned slope a for each channel, or one for all.
-class PreluLayer final : public ElementwiseLayer, public OnnxExportable {
+class PreluLayer final : public ElementwiseLayer, public Fusable, public OnnxExportable {
  public:
   explicit PreluLayer(const LayerSetup& setup)
       : filler_(Filler::read(setup.block("prelu_param"), "filler", 0.25)),
@@ -38,6 +39,9 @@ class PreluLayer final : public ElementwiseLayer, public OnnxExportable {
 
   BackwardReads backward_reads(const std::vector<bool>& /*learned*/) const override {
     return {.bottoms = true};
+  }
+  std::optional<Epilogue> as_epilogue(Shapes /*bottoms*/) const override {
+    return shared_ ? std::nullopt : std::optional(Epilogue{.prelu = true});
   }
 
   Names to_onnx(OnnxBuilder& onnx) const override {

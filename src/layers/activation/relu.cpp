@@ -30,7 +30,7 @@ class ReluLayer final : public ElementwiseLayer, public Fusable, public OnnxExpo
   }
 
   std::optional<Epilogue> as_epilogue(Shapes /*bottoms*/) const override {
-    return Epilogue{.relu_slope = slope_};
+    return Epilogue{.activation = ops::Activation{slope_}};
   }
 
   Names to_onnx(OnnxBuilder& onnx) const override {

@@ -1,10 +1,11 @@
+#include "layers/fusion.hpp"
 #include "layers/implement.hpp"
 
 namespace caffe {
 
 /// y = a x + z, with one a for each channel of each sample: the end of a squeeze-and-excitation
 /// block.
-class AxpyLayer final : public Layer, public OnnxExportable {
+class AxpyLayer final : public Layer, public Fusable, public OnnxExportable {
  public:
   explicit AxpyLayer(const LayerSetup& /*setup*/) : Layer({.bottoms = {3, 3}}) {}
 
@@ -23,8 +24,8 @@ class AxpyLayer final : public Layer, public OnnxExportable {
                                        .x = call.bottoms[1].data(),
                                        .affine = {.scale = call.bottoms[0].data()},
                                        .y = call.tops[0].data(),
-                                       .slope = 1,
-                                       .residual = call.bottoms[2].data()});
+                                       .residual = call.bottoms[2].data(),
+                                       .sum_slope = traits().final_relu.value_or(1)});
   }
 
   void backward(const Call& call) override {
@@ -39,10 +40,20 @@ class AxpyLayer final : public Layer, public OnnxExportable {
           .view = view(call), .x = dy, .affine = {.scale = call.bottoms[0].data()}, .y = dx});
   }
 
+  LayoutUse layout_use(Shapes /*bottoms*/) const override { return LayoutUse::kEither; }
   BackwardReads backward_reads(const std::vector<bool>& /*learned*/) const override {
     return {.bottoms = true};
   }
   bool has_identity_gradient(std::size_t bottom) const override { return bottom == 2; }
+
+  LayerPointer fuse(const Epilogue& next, Shapes /*bottoms*/,
+                    bool /*needs_gradient*/) const override {
+    const std::optional<Epilogue> stages = Epilogue{.residual = true}.then(next);
+    if (!stages || traits().final_relu || stages->sum_relu_slope < 0) return nullptr;
+    const auto fused = std::make_shared<AxpyLayer>(*this);
+    fused->traits_.final_relu = stages->sum_relu_slope;
+    return fused;
+  }
 
   Names to_onnx(OnnxBuilder& onnx) const override {
     return {
@@ -51,9 +62,7 @@ class AxpyLayer final : public Layer, public OnnxExportable {
   }
 
  private:
-  static AxisView view(const Call& call) {
-    return {1, call.bottoms[0].count(), call.bottoms[1].shape.count(2, 4)};
-  }
+  static ChannelView view(const Call& call) { return call.bottoms[1].around_sample_channels(); }
 };
 
 template LayerPointer create<AxpyLayer>(const LayerSetup&);

@@ -36,7 +36,8 @@ class BiasLayer final : public Layer,
 
   void backward(const Call& call) override {
     const Tensor& dy = call.top_gradients[0];
-    const AxisView view = broadcast_.view(dy, Broadcast::operand(call.bottoms, call.params).shape);
+    const ChannelView view =
+        broadcast_.view(dy, Broadcast::operand(call.bottoms, call.params).shape);
     call.device.run(ops::ChannelSum{
         .view = view, .a = dy.data(), .b = nullptr, .sums = Broadcast::operand_gradient(call)});
   }

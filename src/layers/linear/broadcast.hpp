@@ -33,11 +33,14 @@ class Broadcast {
   }
 
   LayoutUse layout_use(Shapes bottoms) const {
-    return per_channel(bottoms) ? LayoutUse::kPrefersChannelsLast : LayoutUse::kNchwOnly;
+    if (per_channel(bottoms)) return LayoutUse::kPrefersChannelsLast;
+    const int axes = operand_shape(bottoms).rank();
+    return axes <= 1 || is_gate(bottoms[0], axes) ? LayoutUse::kEither : LayoutUse::kNchwOnly;
   }
 
-  AxisView view(const Tensor& x, const Shape& operand) const {
+  ChannelView view(const Tensor& x, const Shape& operand) const {
     if (operand.rank() == 0) return {x.count(), 1, 1};
+    if (is_gate(x.shape, operand.rank())) return x.around_sample_channels();
     const Index inner = x.stride(axis_.in(x.shape) + operand.rank() - 1);
     return {x.count() / (operand.count() * inner), operand.count(), inner};
   }
@@ -77,6 +80,9 @@ class Broadcast {
   }
 
  private:
+  // An operand with a value for each channel of each sample, as in squeeze-and-excitation.
+  bool is_gate(const Shape& x, int axes) const { return axes == 2 && axis_.in(x) == 0; }
+
   AxisSetting axis_;
   Index axes_;
 };

@@ -41,7 +41,7 @@ class ScaleLayer final : public Layer, public Fusable, public Foldable, public O
   void backward(const Call& call) override {
     const Tensor& dy = call.top_gradients[0];
     const Tensor& s = Broadcast::operand(call.bottoms, call.params);
-    const AxisView view = broadcast_.view(dy, s.shape);
+    const ChannelView view = broadcast_.view(dy, s.shape);
     if (has_bias_ && call.param_gradients.back()) {
       call.device.run(ops::ChannelSum{
           .view = view, .a = dy.data(), .b = nullptr, .sums = call.param_gradients.back().data()});

@@ -17,38 +17,37 @@ class MvnLayer final : public Layer, public OnnxExportable {
 
   std::vector<Shape> infer(Shapes bottoms) const override { return {padded_to_images(bottoms[0])}; }
   std::vector<TensorType> saved(Shapes bottoms) const override {
-    return {{Shape{kRows, view(bottoms[0]).size}}};
+    return {{Shape{kRows, view({bottoms[0]}).channels()}}};
   }
 
   void forward(const Call& call) override {
     using Kind = ops::Function::Kind;
     const Tensor& x = call.bottoms[0];
-    const AxisView v = view(x.shape);
+    const ChannelView v = view(x);
     float* scale = row(call, kScale);
     call.device.run(
         ops::ChannelMoments{.view = v, .x = x.data(), .mean = row(call, kMean), .variance = scale});
     if (divides_) {
-      call.device.run(
-          ops::ApplyFunction{.count = v.size, .f = {Kind::kPower, 0.5}, .x = scale, .y = scale});
-      call.device.run(ops::ApplyFunction{.count = v.size,
+      call.device.run(ops::ApplyFunction{
+          .count = v.channels(), .f = {Kind::kPower, 0.5}, .x = scale, .y = scale});
+      call.device.run(ops::ApplyFunction{.count = v.channels(),
                                          .f = {.kind = Kind::kPower, .a = -1, .shift = eps_},
                                          .x = scale,
                                          .y = scale});
     } else {
-      call.device.run(ops::FillConstant{.count = v.size, .value = 1, .y = scale});
-      call.device.run(ops::FillConstant{.count = v.size, .value = 0, .y = row(call, kZeros)});
+      call.device.run(ops::FillConstant{.count = v.channels(), .value = 1, .y = scale});
+      call.device.run(ops::FillConstant{.count = v.channels(), .value = 0, .y = row(call, kZeros)});
     }
     call.device.run(ops::ChannelAffine{
         .view = v, .x = x.data(), .affine = {row(call, kMean), scale}, .y = call.tops[0].data()});
   }
 
   void backward(const Call& call) override {
-    const AxisView v = view(call.bottoms[0].shape);
+    const ChannelView v = view(call.bottoms[0]);
     const ops::NormalizedGradient gradient{
         .x = call.bottoms[0].data(),
         .dy = call.top_gradients[0].data(),
         .affine = {row(call, kMean), row(call, kScale)},
-        .slope = 1,
         .inverse_deviation = row(call, divides_ ? kScale : kZeros)};
     call.device.run(ops::NormalizedGradientSums{
         .view = v, .gradient = gradient, .dbeta = row(call, kSum), .dgamma = row(call, kTrend)});
@@ -60,6 +59,9 @@ class MvnLayer final : public Layer, public OnnxExportable {
                                            .dx = call.bottom_gradients[0].data()});
   }
 
+  LayoutUse layout_use(Shapes bottoms) const override {
+    return bottoms[0].rank() == 4 ? LayoutUse::kEither : LayoutUse::kNchwOnly;
+  }
   BackwardReads backward_reads(const std::vector<bool>& /*learned*/) const override {
     return {.bottoms = true};
   }
@@ -79,9 +81,10 @@ class MvnLayer final : public Layer, public OnnxExportable {
  private:
   enum Row { kMean, kScale, kZeros, kSum, kTrend, kRows };
 
-  AxisView view(const Shape& x) const {
-    const Shape images = padded_to_images(x);
-    return {1, images.count(0, first_axis_), images.count(first_axis_, 4)};
+  ChannelView view(const TensorType& x) const {
+    const Shape images = padded_to_images(x.shape);
+    if (first_axis_ == 1) return {1, images[0], images.count(1, 4)};
+    return TensorType{images, x.layout}.around_sample_channels();
   }
   static float* row(const Call& call, Row which) {
     return call.saved[0].data() + which * call.saved[0].shape[1];

@@ -50,19 +50,19 @@ void NormalizingLayer::prepare(const Call& call) const {
 
 ops::Prologue NormalizingLayer::prologue(const Call& call) const {
   return {form_.affine(call.params, NormalizationRows(call.saved[0])),
-          stages_.relu_slope.value_or(1)};
+          stages_.activation.value_or(ops::Activation())};
 }
 
 void NormalizingLayer::forward(const Call& call) {
   prepare(call);
   const Tensor& x = call.bottoms[0];
-  const auto [affine, slope] = prologue(call);
+  const auto [affine, activation] = prologue(call);
   call.device.run(
       ops::ChannelAffine{.view = view(x),
                          .x = x.data(),
                          .affine = affine,
                          .y = call.tops[0].data(),
-                         .slope = slope,
+                         .activation = activation,
                          .residual = stages_.residual ? call.bottoms[1].data() : nullptr,
                          .sum_slope = stages_.sum_relu_slope.value_or(1)});
   const NormalizationRows rows(call.saved[0]);
@@ -94,12 +94,12 @@ void NormalizingLayer::update_statistics(const Call& call) {
 
 ops::NormalizedGradientSums NormalizingLayer::gradient_sums(const Call& call) const {
   const NormalizationRows rows(call.saved[0]);
-  const auto [affine, slope] = prologue(call);
+  const auto [affine, activation] = prologue(call);
   return {.view = view(call.bottoms[0]),
           .gradient = {.x = call.bottoms[0].data(),
                        .dy = call.top_gradients[0].data(),
                        .affine = affine,
-                       .slope = slope,
+                       .activation = activation,
                        .inverse_deviation = rows.inverse_deviation},
           .dbeta = rows.dbeta,
           .dgamma = rows.dgamma};
@@ -141,8 +141,9 @@ void NormalizingLayer::backward_from_sums(const Call& call) const {
 LayerPointer NormalizingLayer::fuse(const Epilogue& next, Shapes /*bottoms*/,
                                     bool needs_gradient) const {
   const std::optional<Epilogue> stages = stages_.then(next);
+  if (!stages || stages->prelu) return nullptr;
   // With a negative slope, a result no longer tells on which side of zero its input was.
-  if (!stages || (needs_gradient && stages->sum_relu_slope.value_or(0) < 0)) return nullptr;
+  if (needs_gradient && stages->sum_relu_slope.value_or(0) < 0) return nullptr;
   const auto fused = std::make_shared<NormalizingLayer>(form_, Arity{});
   fused->stages_ = *stages;
   fused->traits_.final_relu = stages->sum_relu_slope;

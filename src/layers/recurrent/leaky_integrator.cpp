@@ -109,7 +109,6 @@ class LeakyIntegratorLayer final : public Layer, public OnnxExportable {
                                          .x = old,
                                          .affine = {.scale = call.saved[0].data()},
                                          .y = y,
-                                         .slope = 1,
                                          .residual = fresh});
     } else if (fresh != y) {
       call.device.run(ops::WeightedSum{.count = count, .a = fresh, .y = y});

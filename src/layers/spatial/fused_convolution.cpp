@@ -5,8 +5,10 @@ namespace {
 
 // The plan can pass a gradient back through a sum, and through one last ReLU that keeps the sign.
 bool plan_can_undo(const Epilogue& stages) {
-  if (stages.normalization || stages.scale || (stages.relu_slope && stages.residual)) return false;
-  return stages.relu_slope.value_or(0) >= 0 && stages.sum_relu_slope.value_or(0) >= 0;
+  const ops::Activation activation = stages.activation.value_or(ops::Activation());
+  if (stages.normalization || stages.scale || stages.prelu || activation.clips) return false;
+  if (stages.activation && stages.residual) return false;
+  return activation.slope >= 0 && stages.sum_relu_slope.value_or(0) >= 0;
 }
 
 }  // namespace
@@ -50,7 +52,8 @@ ops::Affine FusedConvolution::folded_affine(const Call& call) {
   float* scale = folded_.data();
   float* shift = scale + channels;
   if (!call.params_version || folded_version_ != call.params_version) {
-    const Tensors params = call.params.subspan(prologue_params_ + convolution_.parameter_count());
+    const Tensors params = call.params.first(call.params.size() - (epilogue_->prelu ? 1 : 0))
+                               .subspan(prologue_params_ + convolution_.parameter_count());
     const std::optional<Normalization>& normalization = epilogue_->normalization;
     if (normalization) call.device.run(normalization->factors(params, rows));
     call.device.run(ops::FoldAffine{
@@ -80,7 +83,8 @@ void FusedConvolution::forward(const Call& call) {
                    .x = y.data(),
                    .affine = folds ? folded_affine(call) : ops::Affine(),
                    .y = y.data(),
-                   .slope = epilogue_->relu_slope.value_or(1),
+                   .activation = epilogue_->activation.value_or(ops::Activation()),
+                   .slopes = epilogue_->prelu ? call.params.back().data() : nullptr,
                    .residual = epilogue_->residual ? call.bottoms[1].data() : nullptr,
                    .sum_slope = epilogue_->sum_relu_slope.value_or(1)};
     if (folds) own.params = own.params.first(1);
@@ -106,7 +110,7 @@ LayerPointer FusedConvolution::fuse(const Epilogue& next, Shapes /*bottoms*/,
   if (!stages || (needs_gradient && !plan_can_undo(*stages))) return nullptr;
   const auto fused = std::make_shared<FusedConvolution>(*this);
   fused->epilogue_ = stages;
-  fused->traits_.final_relu = stages->residual ? stages->sum_relu_slope : stages->relu_slope;
+  fused->traits_.final_relu = stages->final_relu();
   return fused;
 }
 
