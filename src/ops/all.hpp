@@ -43,7 +43,7 @@ using AllOps = OpList<
     LocalResponse, LocalResponseBackward, UnitLength, UnitLengthBackward,
     GatherRows, AddToRows, ListNonZero, SumAlong, Im2col, Col2im,
     Convolve, ConvolveTransposed, ConvolutionWeightGradient,
-    Fused<Convolve>, Fused<ConvolveTransposed>, ConvolutionGradients,
+    Fused<Convolve>, Fused<ConvolveTransposed>, ConvolutionGradients, ConvolutionBackward,
     StridedCopy, ConvertPixels<std::uint8_t>, ConvertPixels<float>,
     Cast<float, double>, Cast<double, float>, Cast<float, std::int32_t>, Cast<std::int32_t, float>,
     Relu, ReluBackward, FinishGradient, Tanh, TanhBackward, Dropout,

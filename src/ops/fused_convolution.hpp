@@ -42,6 +42,11 @@ struct Fused : Composite {
     device.run(convolve);
     tail.run(device);
   }
+  /// Runs the plain operation if there is no tail.
+  template <class Device>
+  void run(Device& device) const {
+    tail.empty() ? device.run(convolve) : device.run(*this);
+  }
 };
 
 /// The gradients of the weights and of the bias, which both read dy.
@@ -53,6 +58,19 @@ struct ConvolutionGradients : Composite {
   void expand(Device& device) const {
     device.run(bias);
     device.run(weights);
+  }
+};
+
+/// All the gradients of a convolution. The tail has only a gradient's operations.
+struct ConvolutionBackward : Composite {
+  ConvolutionWeightGradient weights;
+  std::optional<ChannelSum> bias;
+  Fused<ConvolveTransposed> data;
+
+  template <class Device>
+  void expand(Device& device) const {
+    bias ? device.run(ConvolutionGradients{{}, weights, *bias}) : device.run(weights);
+    data.run(device);
   }
 };
 

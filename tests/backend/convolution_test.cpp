@@ -10,6 +10,8 @@
 namespace caffe::testing {
 namespace {
 
+constexpr ops::Activation kClip{.clips = true, .low = -0.2F, .high = 0.4F};
+
 void compare_convolution(Harness& harness, const std::string& on_cpu,
                          const ops::ConvolutionGeometry& g) {
   const auto axis = [](const ops::Window& w) {
@@ -38,7 +40,8 @@ void compare_convolution(Harness& harness, const std::string& on_cpu,
     const auto backward = [&](const float* bias, PackedWeights* packed) {
       return ops::ConvolveTransposed{g, y, weights, bias, a.make(g.x().count()), packed};
     };
-    const ops::Prologue prologue{affine(g.inputs), 0.2F};
+    const ops::Prologue prologue{affine(g.inputs),
+                                 g.images % 2 == 0 ? kClip : ops::Activation{0.2F}};
     PackedWeights forms;
     PackedWeights* kept = device.gpu() ? nullptr : &forms;
     harness.run(family, forward(nullptr, {}, nullptr));
@@ -58,34 +61,55 @@ void compare_convolution(Harness& harness, const std::string& on_cpu,
         fused,
         ops::Fused<ops::Convolve>{
             .convolve = convolve,
-            .tail = {.affine = ops::ChannelAffine{outputs, convolve.y, affine(g.outputs),
-                                                  convolve.y, 0.1F, y, 0},
-                     .moments = ops::ChannelMoments{
-                         {}, outputs, convolve.y, a.make(g.outputs, 1), a.make(g.outputs, 1)}}});
-    const ops::ConvolveTransposed transposed = backward(nullptr, kept);
-    harness.run(
-        fused,
-        ops::Fused<ops::ConvolveTransposed>{
-            .convolve = transposed,
-            .tail = {.gradient = ops::FinishGradient{.width = g.x().count(),
-                                                     .from = transposed.x,
-                                                     .tail = {a.make(g.x().count()), x, 0.3F},
-                                                     .to = transposed.x},
-                     .gradient_sums = ops::NormalizedGradientSums{
-                         {},
-                         g.x().around_channels(),
-                         {x, transposed.x, prologue.affine, prologue.slope, a.make(g.inputs)},
-                         sums(g.x()),
-                         sums(g.x())}}});
+            .tail = {
+                .affine =
+                    ops::ChannelAffine{
+                        outputs, convolve.y, affine(g.outputs), convolve.y, {0.1F}, nullptr, y, 0},
+                .moments = ops::ChannelMoments{
+                    {}, outputs, convolve.y, a.make(g.outputs, 1), a.make(g.outputs, 1)}}});
+    const auto data_gradient = [&] {
+      const ops::ConvolveTransposed transposed = backward(nullptr, kept);
+      return ops::Fused<ops::ConvolveTransposed>{
+          .convolve = transposed,
+          .tail = {.gradient = ops::FinishGradient{.width = g.x().count(),
+                                                   .from = transposed.x,
+                                                   .tail = {a.make(g.x().count()), x, 0.3F},
+                                                   .to = transposed.x},
+                   .gradient_sums = ops::NormalizedGradientSums{
+                       {},
+                       g.x().around_channels(),
+                       {x, transposed.x, prologue.affine, prologue.activation, a.make(g.inputs)},
+                       sums(g.x()),
+                       sums(g.x())}}};
+    };
+    harness.run(fused, data_gradient());
+    if (is_depthwise) {
+      harness.run(fused, ops::ConvolutionBackward{
+                             .weights = {{}, g, x, y, a.make(g.weights().count()), prologue},
+                             .bias = ops::ChannelSum{{}, outputs, y, nullptr, sums(g.y())},
+                             .data = data_gradient()});
+      harness.run(fused,
+                  ops::ConvolutionBackward{.weights = {{}, g, x, y, a.make(g.weights().count())},
+                                           .data = {.convolve = backward(nullptr, nullptr)}});
+    }
     harness.run(fused, ops::ConvolutionGradients{
                            .weights = {{}, g, x, y, a.make(g.weights().count()), prologue},
                            .bias = {{}, outputs, y, nullptr, sums(g.y())}});
+    const float deviation = std::sqrt(static_cast<float>(g.taps() * g.group_inputs())) / 3;
+    const ops::Activation clip{.clips = true, .low = -deviation, .high = 2 * deviation};
     const Index pitch = g.outputs + 3;
     float* unneeded = a.make_unchecked(outputs.count());
     harness.run(fused,
                 ops::Fused<ops::Convolve>{
                     .convolve = {g, x, weights, a.make(g.outputs), unneeded},
-                    .tail = {.placement = ops::StridedCopy{
+                    .tail = {.affine =
+                                 ops::ChannelAffine{
+                                     .view = outputs,
+                                     .x = unneeded,
+                                     .y = unneeded,
+                                     .activation = g.images % 2 == 0 ? clip : ops::Activation(),
+                                     .slopes = g.images % 2 == 0 ? nullptr : a.make(g.outputs)},
+                             .placement = ops::StridedCopy{
                                  2,
                                  {{outputs.positions(), g.outputs, pitch}, {g.outputs, 1, 1}},
                                  unneeded,
@@ -239,14 +263,14 @@ TEST(Kernels, ZeroSkipping) {
       const float* weights = a.make(g.weights().count());
       const ops::Convolve convolve{g, sparse(device, a, g.x().count()), weights, a.make(g.outputs),
                                    a.make(g.y().count())};
-      harness.run({"direct"}, ops::Fused<ops::Convolve>{
-                                  .convolve = convolve,
-                                  .tail = {.affine = ops::ChannelAffine{g.y().around_channels(),
-                                                                        convolve.y,
-                                                                        {},
-                                                                        convolve.y,
-                                                                        0,
-                                                                        a.make(g.y().count())}}});
+      harness.run({"direct"},
+                  ops::Fused<ops::Convolve>{
+                      .convolve = convolve,
+                      .tail = {.affine = ops::ChannelAffine{.view = g.y().around_channels(),
+                                                            .x = convolve.y,
+                                                            .y = convolve.y,
+                                                            .activation = {0},
+                                                            .residual = a.make(g.y().count())}}});
       harness.run({"direct"}, ops::ConvolveTransposed{g, sparse(device, a, g.y().count()), weights,
                                                       nullptr, a.make(g.x().count())});
     });
@@ -308,6 +332,25 @@ TEST(Kernels, Depthwise) {
                         {2, 20, 20, 20, sliding(19, 3, stride, 1), sliding(77, 3, stride, 1),
                          Layout::kChannelsLast});
   }
+}
+
+TEST(Kernels, DepthwiseStencils) {
+  Harness harness;
+  Rng rng(Random(9));
+  for (const Index taps : {3, 5}) {
+    for (const Index stride : {1, 2}) {
+      for (Index columns = 1; columns < 18; ++columns) {  // every size of block, at both edges
+        const auto channels = rng.choose<Index>({3, 16, 21});
+        const Index pad = columns >= taps && columns % 3 == 0 ? taps / 2 - 1 : taps / 2;
+        compare_convolution(harness, "depthwise",
+                            {rng.pick(1, 2), channels, channels, channels, random_window(rng),
+                             sliding(columns, taps, stride, pad), Layout::kChannelsLast});
+      }
+    }
+  }
+  compare_convolution(
+      harness, "depthwise",  // enough pixels for their sums to move to doubles
+      {3, 9, 9, 9, sliding(70, 3, 1, 1), sliding(75, 3, 1, 1), Layout::kChannelsLast});
 }
 
 TEST(Kernels, WideGroupsAndNchw) {

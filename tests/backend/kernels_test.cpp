@@ -58,8 +58,13 @@ TEST(Kernels, ElementwiseOperations) {
         float* scaled = y();
         device.run(ops::WeightedSum{.count = count, .alpha = scale, .a = x, .y = scaled});
         harness.run(family, ops::Tanh{{}, count, scaled, y()});
-        for (const Kind kind : {Kind::kClip, Kind::kElu, Kind::kSigmoid, Kind::kSwish}) {
-          const ops::Function f{kind, kind == Kind::kClip ? -0.3F : 0.7F, 0.6F};
+        for (const Kind kind :
+             {Kind::kAbs, Kind::kClip, Kind::kElu, Kind::kPower, Kind::kSigmoid, Kind::kSwish}) {
+          const ops::Function f{kind,
+                                kind == Kind::kClip    ? -0.3F
+                                : kind == Kind::kPower ? 2
+                                                       : 0.7F,
+                                0.6F};
           harness.run(family, ops::ApplyFunction{{}, count, f, scaled, a.make(count, 1e-6)});
           harness.run(family, ops::FunctionBackward{{}, count, f, scaled, z, a.make(count, 1e-6)});
         }
@@ -73,6 +78,35 @@ TEST(Kernels, ElementwiseOperations) {
                               {}, count, x, variance, variance, z, 0.01F, y(), y(), y()});
     });
   }
+}
+
+// The comparison above is relative to an array's largest value, which would hide small ones.
+TEST(Kernels, ExponentialsArePreciseAtEveryMagnitude) {
+  using Kind = ops::Function::Kind;
+  Array x{{}, {0, INFINITY, -INFINITY, 1e30F, -1e30F, NAN}};
+  for (int step = -3000; step < 440; ++step) {
+    for (const float sign : {1.0F, -1.0F})
+      x.values.push_back(sign * std::exp(static_cast<float>(step) / 100));
+  }
+  const Index count = std::ssize(x.values);
+  const std::unique_ptr<Device> device = cpu::make_device(1);
+  const OwnedTensor in(*device, {count});
+  const OwnedTensor out(*device, {count});
+  write(*device, x.values, in);
+  const auto expect = [&](const auto& exact) {
+    for (Index i = 0; i < count; ++i) {
+      const auto wanted = static_cast<float>(exact(double{x.values[i]}));
+      ASSERT_THAT(out.data()[i], ::testing::NanSensitiveFloatNear(
+                                     wanted, std::isfinite(wanted) ? 1e-6F * std::abs(wanted) : 0))
+          << x.values[i];
+    }
+  };
+  device->run(ops::Tanh{{}, count, in.data(), out.data()});
+  expect([](double u) { return std::tanh(u); });
+  device->run(ops::ApplyFunction{{}, count, {Kind::kSigmoid}, in.data(), out.data()});
+  expect([](double u) { return 1 / (1 + std::exp(-u)); });
+  device->run(ops::ApplyFunction{{}, count, {Kind::kElu}, in.data(), out.data()});
+  expect([](double u) { return u > 0 ? u : std::expm1(u); });
 }
 
 TEST(Kernels, LocalResponse) {
@@ -120,11 +154,22 @@ TEST(Kernels, Interpolation) {
 
 TEST(Kernels, ChannelOperations) {
   Harness harness;
-  for (const AxisView view :
-       {AxisView{1, 1, 1}, {50, 3, 1}, {4999, 7, 1}, {700, 64, 1}, {33, 130, 1}}) {
-    SCOPED_TRACE(concat(view.outer, " x ", view.size));
-    harness.compare([&](Device& device, SeededArrays& a) {
-      const auto channels = [&] { return a.make(view.size); };
+  for (const ChannelView view : {ChannelView{1, 1, 1},
+                                 {50, 3, 1},
+                                 {4999, 7, 1},
+                                 {700, 64, 1},
+                                 {33, 130, 1},
+                                 {3, 5, 2},
+                                 {2, 7, 49},
+                                 {1, 2, 20011},
+                                 {{1, 5, 1}, 3},
+                                 {{49, 21, 1}, 4},
+                                 {{1300, 16, 1}, 2},
+                                 {{2, 3, 35}, 2}}) {
+    SCOPED_TRACE(concat(view.samples, " x ", view.each.outer, " x ", view.each.size, " x ",
+                        view.each.inner));
+    harness.compare([&](Device& /*device*/, SeededArrays& a) {
+      const auto channels = [&] { return a.make(view.channels()); };
       const float* x = a.make(view.count());
       const float* dy = a.make(view.count());
       const ops::Affine affine{.center = channels(), .scale = channels(), .shift = channels()};
@@ -132,9 +177,13 @@ TEST(Kernels, ChannelOperations) {
                                                   .x = x,
                                                   .affine = affine,
                                                   .y = a.make(view.count()),
-                                                  .slope = 0.1F,
+                                                  .activation = {0.1F},
                                                   .residual = dy,
                                                   .sum_slope = 0.2F});
+      const ops::Activation clip{.clips = true, .low = -0.2F, .high = 0.4F};
+      harness.run({"channel"}, ops::ChannelAffine{view, x, affine, a.make(view.count()), clip});
+      harness.run({"channel"},
+                  ops::ChannelAffine{view, x, {}, a.make(view.count()), {}, channels()});
       harness.run({"channel"}, ops::LeakByChannel{view, x, dy, channels(), a.make(view.count())});
       harness.run({"channel"}, ops::SlopeGradient{{}, view, x, dy, channels()});
       harness.run(
@@ -144,11 +193,15 @@ TEST(Kernels, ChannelOperations) {
       harness.run({"channel"},
                   ops::ChannelSum{.view = view, .a = x, .b = nullptr, .sums = channels()});
       harness.run({"channel"}, ops::ChannelSum{.view = view, .a = x, .b = dy, .sums = channels()});
-      float* means = a.make(view.size, 0.5);  // they are near 0, and their terms are not
+      float* means = a.make(view.channels(), 0.5);  // they are near 0, and their terms are not
       harness.run({"channel"},
                   ops::ChannelMoments{.view = view, .x = x, .mean = means, .variance = channels()});
       const ops::NormalizedGradient gradient{
-          .x = x, .dy = dy, .affine = affine, .slope = 0.1F, .inverse_deviation = channels()};
+          .x = x,
+          .dy = dy,
+          .affine = affine,
+          .activation = view.channels() % 2 == 0 ? clip : ops::Activation{0.1F},
+          .inverse_deviation = channels()};
       harness.run(
           {"channel"},
           ops::NormalizedGradientSums{
@@ -160,6 +213,26 @@ TEST(Kernels, ChannelOperations) {
                                                       .weight = 0.3F,
                                                       .dx = a.make(view.count()),
                                                       .tail = {dy, x, 0.1F}});
+    });
+  }
+}
+
+TEST(Kernels, OperationsOnClasses) {
+  Harness harness;
+  for (const AxisView view :
+       {AxisView{1, 1, 1}, {50, 3, 1}, {4999, 7, 1}, {700, 64, 1}, {33, 130, 1}}) {
+    SCOPED_TRACE(concat(view.outer, " x ", view.size));
+    harness.compare([&](Device& device, SeededArrays& a) {
+      const auto channels = [&] { return a.make(view.size); };
+      const float* x = a.make(view.count());
+      float* ties = a.make(view.count());
+      device.run(
+          ops::FillLabels{.count = view.count(), .classes = 3, .random = Random(2), .y = ties});
+      for (const float* scores : {x, static_cast<const float*>(ties)}) {
+        harness.run(
+            {view.outer > 1 ? "softmax" : ""},
+            ops::TopK{view, scores, 1, {view.outer, 1, 1}, a.make(view.outer), a.make(view.outer)});
+      }
       harness.run({"copy"},
                   ops::ConvertPixels<std::uint8_t>{view, reinterpret_cast<const std::uint8_t*>(x),
                                                    channels(), 0.01F, a.make(view.count())});

@@ -4,6 +4,27 @@
 namespace caffe::testing {
 namespace {
 
+void expect_one_convolution(const std::string& layers, const std::string& top) {
+  const std::string text = input("x", {2, 16, 6, 7}) + layers;
+  const auto run = [&](Passes passes) {
+    Executor net(describe_text(text, NetPhase::kTest), test_context(passes), {});
+    std::uint64_t seed = 0;
+    for (const ParameterPointer& parameter : distinct_parameters(net.graph())) {
+      Array values = random_array(parameter->values().shape, ++seed);
+      if (parameter->kind == ParameterSpec::Kind::kStatistic) {
+        for (float& value : values.values) value += 2;
+      }
+      write(net.device(), values.values, parameter->mutable_values());
+    }
+    net.set_input(0, random_array({2, 16, 6, 7}, 99));
+    net.forward(0);
+    return std::pair(net.read_blob(net.find(top)), net.plan().graph.nodes.size());
+  };
+  const auto [fused, nodes] = run(Passes::kOn);
+  EXPECT_EQ(nodes, 2) << text;
+  EXPECT_TRUE(close(fused, run(Passes::kOff).first)) << text;
+}
+
 TEST(Fusion, AConvolutionWithoutGradientsTakesAnySubsetOfTheStages) {
   const std::string stages[] = {
       layer("BatchNorm", "y", "y"), layer("Scale", "y", "y", "scale_param { bias_term: true }"),
@@ -11,30 +32,26 @@ TEST(Fusion, AConvolutionWithoutGradientsTakesAnySubsetOfTheStages) {
   for (const char* window :
        {"kernel_size: 1", "kernel_size: 3 pad: 1", "kernel_size: 3 pad: 1 group: 16"}) {
     for (unsigned subset = 1; subset < 16; ++subset) {
-      std::string text = input("x", {2, 16, 6, 7}) +
-                         layer("Convolution", "x", "y",
+      std::string text = layer("Convolution", "x", "y",
                                concat("convolution_param { num_output: 16 ", window, " }"));
       for (unsigned i = 0; i < 4; ++i) {
         if ((subset >> i & 1) != 0)
           text += replaced(stages[i], "name: 'y'", concat("name: 'stage", i, "'"));
       }
-      const auto run = [&](Passes passes) {
-        Executor net(describe_text(text, NetPhase::kTest), test_context(passes), {});
-        std::uint64_t seed = 0;
-        for (const ParameterPointer& parameter : distinct_parameters(net.graph())) {
-          Array values = random_array(parameter->values().shape, ++seed);
-          if (parameter->kind == ParameterSpec::Kind::kStatistic) {
-            for (float& value : values.values) value += 2;
-          }
-          write(net.device(), values.values, parameter->mutable_values());
-        }
-        net.set_input(0, random_array({2, 16, 6, 7}, 99));
-        net.forward(0);
-        return std::pair(net.read_blob(net.find("y")), net.plan().graph.nodes.size());
-      };
-      const auto [fused, nodes] = run(Passes::kOn);
-      EXPECT_EQ(nodes, 2) << text;
-      EXPECT_TRUE(close(fused, run(Passes::kOff).first)) << text;
+      expect_one_convolution(text, "y");
+    }
+  }
+}
+
+TEST(Fusion, AConvolutionWithoutGradientsTakesClipOrPrelu) {
+  for (const std::string& before : {layer("Scale", "y", "y"), layer("BatchNorm", "y", "y")}) {
+    for (const std::string& activation :
+         {layer("Clip", "y", "z", "clip_param { min: -0.2 max: 0.3 }"), layer("PReLU", "y", "z")}) {
+      expect_one_convolution(
+          layer("Convolution", "x", "y", "convolution_param { num_output: 16 kernel_size: 1 }") +
+              replaced(before, "name: 'y'", "name: 'before'") + activation +
+              layer("Eltwise", "x z", "sum"),
+          "sum");
     }
   }
 }
@@ -54,7 +71,10 @@ std::string random_blocks(Rng& rng) {
   };
   const auto sometimes = [&] { return rng.pick(0, 2) > 0; };
   const auto relu = [&] {
-    if (sometimes())
+    const int kind = rng.pick(0, 8);
+    if (kind == 0) add("Clip", "", "clip_param { min: -0.4 max: 0.5 }");
+    if (kind == 1) add("PReLU", "", "");
+    if (kind > 3)
       add("ReLU", "",
           concat("relu_param { negative_slope: ", rng.choose<double>({0, 0, 0.1, -0.1}), " }"));
   };
@@ -96,6 +116,25 @@ TEST(Fusion, TrainingGivesTheSameWithAndWithoutIt) {
   Rng rng(Random(1));
   for (int trial = 0; trial < 60 && !HasFailure(); ++trial)
     expect_same_without_passes("force_backward: true\n" + random_blocks(rng));
+}
+
+TEST(Fusion, GatesAndMvnStayChannelsLast) {
+  const std::string start = "force_backward: true\n" + input("x", {3, 8, 5, 7}) +
+                            input("gate", {3, 8}) + convolution("x", "a", "kernel_size: 1") +
+                            convolution("a", "b", "kernel_size: 1");
+  for (const std::string& middle :
+       {layer("Scale", "b gate", "c", "scale_param { axis: 0 bias_term: true }"),
+        layer("Bias", "b gate", "c", "bias_param { axis: 0 }"),
+        layer("Scale", "b", "c", "scale_param { axis: 2 }"),
+        layer("Axpy", "gate b a", "sum") + layer("ReLU", "sum", "c"), layer("MVN", "b", "c"),
+        layer("MVN", "b", "c", "mvn_param { across_channels: true }")}) {
+    const std::string text =
+        start + middle + convolution("c", "y", "kernel_size: 1 bias_term: false");
+    expect_same_without_passes(text);
+    const TestNet net(text);
+    for (const Node& node : net.plan().graph.nodes)
+      EXPECT_TRUE(node.bottoms.empty() || node.layout == Layout::kChannelsLast) << node.spec.name;
+  }
 }
 
 TEST(Fusion, BranchesAreStoredInTheirConcat) {

@@ -32,6 +32,7 @@ class CpuDevice final : public Device {
                                           {"winograd", install_winograd_large_filter},
                                           {"depthwise", install_depthwise},
                                           {"depthwise", install_depthwise_weight_gradient},
+                                          {"depthwise", install_depthwise_backward},
                                           {"", install_nchw_convolution},
                                           {"elementwise", install_elementwise},
                                           {"lrn", install_lrn},

@@ -15,6 +15,7 @@ void install_winograd_weight_gradient(Device& device, Workers& workers);
 void install_winograd_large_filter(Device& device, Workers& workers);
 void install_depthwise(Device& device, Workers& workers);
 void install_depthwise_weight_gradient(Device& device, Workers& workers);
+void install_depthwise_backward(Device& device, Workers& workers);
 void install_nchw_convolution(Device& device, Workers& workers);
 void install_elementwise(Device& device, Workers& workers);
 void install_lrn(Device& device, Workers& workers);

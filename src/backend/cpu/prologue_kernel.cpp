@@ -23,15 +23,7 @@ void load_pixels(const ops::Prologue& given, Index channels, const float* from, 
       unrolled<size>([&](int i) CAFFE_INLINE {
         values[i] = stream(from + (first + i) * from_pitch + c, ahead);
       });
-      if (!copies) {
-        const Vector center = load(p.affine.center + c);
-        const Vector scale = load(p.affine.scale + c);
-        const Vector shift = load(p.affine.shift + c);
-        unrolled<size>([&](int i) CAFFE_INLINE {
-          values[i] = hn::MulAdd(hn::Sub(values[i], center), scale, shift);
-        });
-        activate(values, p.activation);
-      }
+      if (!copies) apply_prologue(p, values, c);
       store_each(
           values, [&](int i) CAFFE_INLINE { return to + (first + i) * to_pitch + c; },
           channels - c);
@@ -49,9 +41,7 @@ namespace caffe::cpu {
 HWY_EXPORT(load_pixels);
 
 PrologueKernel::PrologueKernel(const ops::Prologue& prologue, Index channels, Scratch& scratch)
-    : prologue_(prologue), channels_(channels) {
-  if (!copies()) prologue_.affine = completed(prologue.affine, channels, scratch);
-}
+    : prologue_(completed(prologue, channels, scratch)), channels_(channels) {}
 
 void PrologueKernel::operator()(const float* from, Index from_pitch, float* to, Index to_pitch,
                                 Index count) const {

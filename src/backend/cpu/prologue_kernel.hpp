@@ -18,6 +18,12 @@ inline ops::Affine completed(const ops::Affine& affine, Index channels, Scratch&
           or_constant(affine.shift, 0, channels, scratch)};
 }
 
+/// The same prologue, with all its coefficients present unless it is empty.
+inline ops::Prologue completed(const ops::Prologue& prologue, Index channels, Scratch& scratch) {
+  if (prologue.empty()) return prologue;
+  return {completed(prologue.affine, channels, scratch), prologue.activation};
+}
+
 /// Copies channels-last pixels into a kernel's buffer, and applies a prologue on the way.
 class PrologueKernel {
  public:

@@ -8,6 +8,7 @@
 
 #include "backend/cpu/stages.hpp"
 #include "backend/cpu/vector-inl.hpp"
+#include "ops/batch_norm.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace caffe::cpu::HWY_NAMESPACE {
@@ -18,14 +19,57 @@ HWY_INLINE void activate(V (&values)[kCount], const ops::Activation& a) {
   unrolled<kCount>([&](int i) CAFFE_INLINE { values[i] = clamp(values[i], a.low, a.high); });
 }
 
+/// `values` are several pixels' from `channel` on. The prologue must have all its coefficients.
+template <int kCount>
+HWY_INLINE void apply_prologue(const ops::Prologue& p, Vector (&values)[kCount], Index channel) {
+  const Vector center = load(p.affine.center + channel);
+  const Vector scale = load(p.affine.scale + channel);
+  const Vector shift = load(p.affine.shift + channel);
+  unrolled<kCount>([&](int i) CAFFE_INLINE {
+    values[i] = hn::MulAdd(hn::Sub(values[i], center), scale, shift);
+  });
+  activate(values, p.activation);
+}
+
 HWY_INLINE Vector activated(Vector x, const ops::Activation& a) {
   return a.clips ? clamp(x, a.low, a.high) : leak_unless_positive(x, x, a.slope);
 }
 
+HWY_INLINE Vector before_clip(Vector x, Vector dy, const ops::Activation& a) {
+  return hn::Mul(dy, hn::IfThenElseZero(hn::Eq(clamp(x, a.low, a.high), x), splat(1)));
+}
+
 /// The gradient before an activation whose input was x.
 HWY_INLINE Vector before_activation(Vector x, Vector dy, const ops::Activation& a) {
-  if (!a.clips) return leak_unless_positive(x, dy, a.slope);
-  return hn::Mul(dy, hn::IfThenElseZero(hn::Eq(clamp(x, a.low, a.high), x), splat(1)));
+  return a.clips ? before_clip(x, dy, a) : leak_unless_positive(x, dy, a.slope);
+}
+
+/// Adds the terms of kCount pixels, from `channel` on, to the two sums of NormalizedGradientSums.
+/// `x(i)` and `dy(i)` are called in order. The gradient must have all its coefficients.
+template <int kCount, class X, class Dy>
+HWY_INLINE void add_gradient_sums(const ops::NormalizedGradient& g, Index channel, const X& x,
+                                  const Dy& dy, float* sums, float* products) {
+  const Vector center = load(g.affine.center + channel);
+  const Vector scale = load(g.affine.scale + channel);
+  const Vector shift = load(g.affine.shift + channel);
+  Vector sum = splat(0);
+  Vector product = splat(0);
+  const auto add_terms = [&](const auto& before) CAFFE_INLINE {
+    unrolled<kCount>([&](int i) CAFFE_INLINE {
+      const Vector centered = hn::Sub(x(i), center);
+      const Vector gradient = before(hn::MulAdd(centered, scale, shift), dy(i));
+      sum = hn::Add(sum, gradient);
+      product = hn::MulAdd(gradient, centered, product);
+    });
+  };
+  const ops::Activation a = g.activation;
+  if (a.clips) {
+    add_terms([a](Vector z, Vector d) CAFFE_INLINE { return before_clip(z, d, a); });
+  } else {
+    add_terms([a](Vector z, Vector d) CAFFE_INLINE { return leak_unless_positive(z, d, a.slope); });
+  }
+  store(hn::Add(load(sums + channel), sum), sums + channel);
+  store(hn::Add(load(products + channel), product), products + channel);
 }
 
 /// `offset(i)` is where vector i lies in the gradient.

@@ -62,20 +62,19 @@ void add_moments(const float* x, Index count, Index channels, const float* pivot
   });
 }
 
-void add_gradient_sums(const ops::NormalizedGradient& g, Index count, Index channels, float* sums,
-                       float* products) {
-  add_pixels(sums, products, count, channels,
-             [g, ahead = kPageFloats + 8 * channels](Index c) CAFFE_INLINE {
-               return [&g, ahead, center = load(g.affine.center + c),
-                       scale = load(g.affine.scale + c), shift = load(g.affine.shift + c)](
-                          Index i, Vector& sum, Vector& product) CAFFE_INLINE {
-                 const Vector centered = hn::Sub(stream(g.x + i, ahead), center);
-                 const Vector gradient = before_activation(hn::MulAdd(centered, scale, shift),
-                                                           load(g.dy + i), g.activation);
-                 sum = hn::Add(sum, gradient);
-                 product = hn::MulAdd(gradient, centered, product);
-               };
-             });
+void add_normalized(const ops::NormalizedGradient& given, Index count, Index channels, float* sums,
+                    float* products) {
+  const ops::NormalizedGradient g = given;  // vector stores may alias anything but a local
+  for_blocks<8>(0, count, [&](auto size, Index first) CAFFE_INLINE {
+    for (Index c = 0; c < channels; c += kLanes) {
+      prefetch_vectors<size>(g.x + (first + size) * channels + kPageFloats + c * size);
+      const Walk x(g.x + first * channels + c, channels);
+      const Walk dy(g.dy + first * channels + c, channels);
+      add_gradient_sums<size>(
+          g, c, [&](int i) CAFFE_INLINE { return load(x(i)); },
+          [&](int i) CAFFE_INLINE { return load(dy(i)); }, sums, products);
+    }
+  });
 }
 
 }  // namespace
@@ -97,7 +96,7 @@ enum MomentRow { kSums, kSquares, kPivots };
 HWY_EXPORT(store_pixels);
 HWY_EXPORT(add_values);
 HWY_EXPORT(add_moments);
-HWY_EXPORT(add_gradient_sums);
+HWY_EXPORT(add_normalized);
 
 PartialSums::PartialSums(Scratch& scratch, Index parts, Index rows, Index channels)
     : scratch_(scratch),
@@ -174,7 +173,7 @@ void TailKernel::gather(Index part, const float* pixels, Index count) const {
     here.x += pixels - stages_.target;
     here.dy = pixels;
     gradient_sums_.add_pixels(part, count);
-    HWY_DYNAMIC_DISPATCH(add_gradient_sums)
+    HWY_DYNAMIC_DISPATCH(add_normalized)
     (here, count, channels_, gradient_sums_.row(part, 0), gradient_sums_.row(part, 1));
   }
 }

@@ -180,6 +180,26 @@ HWY_INLINE T hide_from_optimizer(T value) {
   return value;
 }
 
+/// Gives addresses that are a step apart, one for each call, from a single register.
+template <class T>
+class Walk {
+ public:
+  HWY_INLINE Walk(T* first, Index step) : next_(hide_from_optimizer(first)), step_(step) {}
+  HWY_INLINE T* operator()(int /*i*/) const {
+    return std::exchange(next_, hide_from_optimizer(next_ + step_));
+  }
+
+ private:
+  mutable T* next_;
+  Index step_;
+};
+
+/// Prefetches kCount vectors' worth of consecutive floats.
+template <int kCount>
+HWY_INLINE void prefetch_vectors(const float* first) {
+  for (Index i = 0; i < kCount * kLanes; i += 16) __builtin_prefetch(first + i, 0, 2);
+}
+
 /// sum += a b, in the register of `sum`. Given the choice among x86's three forms of the
 /// instruction, GCC shuffles a tile's sums between registers until some spill, at half the speed.
 template <class V>

@@ -4,15 +4,6 @@
 #include "ops/matrix.hpp"
 
 namespace caffe {
-namespace {
-
-template <class Convolution>
-void run_with_tail(Device& device, const Convolution& op, const ops::ConvolutionTail& tail) {
-  if (tail.empty()) return device.run(op);
-  device.run(ops::Fused<Convolution>{.convolve = op, .tail = tail});
-}
-
-}  // namespace
 
 ConvOp::ConvOp(const ops::Im2colGeometry& x, Index outputs, Index groups, Layout layout,
                bool own_kernels)
@@ -49,8 +40,8 @@ void ConvOp::convolve(const Call& call, const float* x, const Filter& filter, fl
                       const ops::ConvolutionTail& tail, const ops::Prologue& prologue) const {
   const auto [weights, bias, packed] = filter;
   if (!uses_im2col())
-    return run_with_tail(call.device, ops::Convolve{images_, x, weights, bias, y, prologue, packed},
-                         tail);
+    return ops::Fused<ops::Convolve>{{}, {images_, x, weights, bias, y, prologue, packed}, tail}
+        .run(call.device);
   float* matrix = call.saved[0].data();
   float* product = call.saved[1].data();
   call.device.run(ops::Im2col{.shape = x_, .x = x, .matrix = matrix});
@@ -76,8 +67,8 @@ void ConvOp::convolve_transposed(const Call& call, const float* y, const Filter&
                                  const ops::ConvolutionTail& tail) const {
   const auto [weights, bias, packed] = filter;
   if (!uses_im2col())
-    return run_with_tail(call.device, ops::ConvolveTransposed{images_, y, weights, bias, x, packed},
-                         tail);
+    return ops::Fused<ops::ConvolveTransposed>{{}, {images_, y, weights, bias, x, packed}, tail}
+        .run(call.device);
   float* matrix = call.saved[0].data();
   float* product = call.saved[1].data();
   regroup(call, y, product, true);
@@ -120,6 +111,23 @@ void ConvOp::add_weight_gradient(const Call& call, const float* x, const float* 
                                        gradient + g * outputs_ * depth_,
                                        true});
   }
+}
+
+void ConvOp::backward(const Call& call, const float* x, const float* dy, const Filter& filter,
+                      const Gradients& to, const ops::Prologue& prologue,
+                      const ops::ConvolutionTail& tail) const {
+  if (to.weights != nullptr && to.x != nullptr && !uses_im2col()) {
+    return call.device.run(ops::ConvolutionBackward{
+        .weights = {{}, images_, x, dy, to.weights, prologue},
+        .bias = to.bias,
+        .data = {{}, {images_, dy, filter.weights, nullptr, to.x, filter.packed}, tail}});
+  }
+  if (to.weights != nullptr) {
+    add_weight_gradient(call, x, dy, to.weights, to.bias, prologue);
+  } else if (to.bias) {
+    call.device.run(*to.bias);
+  }
+  if (to.x != nullptr) convolve_transposed(call, dy, filter, to.x, tail);
 }
 
 }  // namespace caffe

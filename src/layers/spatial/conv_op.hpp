@@ -33,6 +33,17 @@ class ConvOp {
                            const std::optional<ops::ChannelSum>& bias = std::nullopt,
                            const ops::Prologue& prologue = {}) const;
 
+  /// Where the gradients of `convolve` go. Each is optional.
+  struct Gradients {
+    float* x;
+    float* weights;
+    std::optional<ops::ChannelSum> bias;
+  };
+  /// The tail applies to the gradient of x.
+  void backward(const Call& call, const float* x, const float* dy, const Filter& filter,
+                const Gradients& to, const ops::Prologue& prologue,
+                const ops::ConvolutionTail& tail) const;
+
  private:
   bool uses_im2col() const { return x_.rank > 2; }
   Index columns() const { return x_.images * x_.positions(); }

@@ -118,20 +118,16 @@ void ConvolutionBase::compute_gradients(const Call& call, std::size_t i,
   if (float* db = data_or_null(call.param_gradients, 1))
     bias = {.view = dy.around(window_.channel_axis(dy.shape)), .a = dy.data(), .sums = db};
   float* dw = call.param_gradients[0].data();
-  if (dw != nullptr && !transposed_) {
-    conv.add_weight_gradient(call, x.data(), dy.data(), dw, bias, prologue);
-  } else {
-    if (bias) call.device.run(*bias);
-    if (dw != nullptr) conv.add_weight_gradient(call, dy.data(), x.data(), dw);
-  }
-
   float* dx = call.bottom_gradients[i].data();
-  if (dx == nullptr) return;
   if (const ops::GradientTail rest = call.gradient_tail(i); !rest.empty())
     tail.gradient = {.width = x.count(), .from = dx, .tail = rest, .to = dx};
   const ConvOp::Filter filter{call.params[0].data(), nullptr, call.packed(0)};
-  if (transposed_) return conv.convolve(call, dy.data(), filter, dx, tail);
-  conv.convolve_transposed(call, dy.data(), filter, dx, tail);
+  if (!transposed_)
+    return conv.backward(call, x.data(), dy.data(), filter, {dx, dw, bias}, prologue, tail);
+
+  if (bias) call.device.run(*bias);
+  if (dw != nullptr) conv.add_weight_gradient(call, dy.data(), x.data(), dw);
+  if (dx != nullptr) conv.convolve(call, dy.data(), filter, dx, tail);
 }
 
 LayerPointer ConvolutionBase::fuse(const Epilogue& next, Shapes bottoms,

@@ -8,7 +8,6 @@
 
 #include "backend/cpu/depthwise/source_rows.hpp"
 #include "backend/cpu/depthwise/tap_runs.hpp"
-#include "backend/cpu/filter_packing.hpp"
 #include "backend/cpu/kernels.hpp"
 #include "backend/cpu/tail_kernel.hpp"
 
@@ -17,7 +16,7 @@
 #include <hwy/foreach_target.h>
 
 #include "backend/cpu/depthwise/groups-inl.hpp"
-#include "backend/cpu/depthwise/three_by_three-inl.hpp"
+#include "backend/cpu/depthwise/stencil-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace caffe::cpu::HWY_NAMESPACE {
@@ -117,6 +116,32 @@ void gather_run(const Line& line, const TapRun& run, Index group) {
       run.count, [&](auto size, Index first) { gather<kGroup, size>(line, run, first); });
 }
 
+template <int kTaps, int kStride, int kPixels>
+HWY_NOINLINE void stencil_block(const Line& line, std::span<const StencilRow> rows,
+                                const ops::Window& w, Index first) {
+  const Index channels = line.channels;
+  const Stencil<kTaps, kStride, kPixels, false> stencil(first, w.pad, w.input, channels);
+  const float* weights = line.weights;
+  for (Index c = 0; c < channels; c += kLanes, weights += line.vector_weights) {
+    line.prefetcher.step();
+    Vector sums[kPixels];
+    unrolled<kPixels>([&](int i) CAFFE_INLINE { sums[i] = splat(0); });
+    for (const StencilRow& row : rows) stencil.convolve(row.source + c, weights + row.taps, sums);
+    float* corner = hide_from_optimizer(line.target + first * channels + c);
+    const Index step = hide_from_optimizer(channels);
+    const auto place = [&](int i) CAFFE_INLINE { return corner + i * step; };
+    apply_stages<1>(line.stages, sums, c, place);
+    store_each(sums, Walk(corner, channels), channels - c);
+  }
+}
+
+template <int kTaps, int kStride>
+void stencil_row(const Line& line, std::span<const StencilRow> rows, const ops::Window& w) {
+  for_even_blocks<kStencilPixels>(w.output, [&](auto size, Index first) {
+    stencil_block<kTaps, kStride, size>(line, rows, w, first);
+  });
+}
+
 class DepthwiseConvolution {
  public:
   DepthwiseConvolution(const ConvArgs& args, Workers& workers)
@@ -126,8 +151,7 @@ class DepthwiseConvolution {
         from_(args.source_view()),
         to_(args.target_view()),
         order_(g_),
-        is_unrolled_(three_by_three::suits(args)),
-        weights_(pack()),
+        weights_(packed_in_lanes(args, workers.scratch())),
         rows_(args.source, from_, args.prologue, g_.rows.extent(), workers.threads(),
               workers.scratch()),
         lines_(to_.images * to_.rows),
@@ -137,23 +161,9 @@ class DepthwiseConvolution {
         tail_(args, divide_up(lines_, grain_), workers.scratch()),
         stages_(tail_.stages() != nullptr ? *tail_.stages() : Stages()) {}
 
-  void run() { is_unrolled_ ? run_unrolled() : run_by_tables(); }
+  void run() { !args_.transposed&& suits_stencil(g_) ? run_stencil() : run_by_tables(); }
 
  private:
-  const float* pack() const {
-    const bool rotates = is_unrolled_ && args_.transposed;
-    return packed_filter(
-        args_, {Packing::kDepthwise}, order_.floats(), workers_.scratch(), [&](float* packed) {
-          order_.for_weights([&](Index at, Index source, Index target, Index tap) {
-            packed[at] =
-                args_
-                    .weights[args_.transposed ? order_.stored(target, source,
-                                                              rotates ? order_.taps - 1 - tap : tap)
-                                              : order_.stored(source, target, tap)];
-          });
-        });
-  }
-
   // The prologue and the gradient's sums prefetch what they read themselves.
   void prefetch_after(Index line, Prefetcher& prefetcher) const {
     if (fits_in_cache(from_.count() + to_.count())) return;
@@ -207,26 +217,21 @@ class DepthwiseConvolution {
               });
   }
 
-  void run_unrolled() const {
-    using three_by_three::convolve_row;
-    const float* zeros = workers_.scratch().repeated(0, from_.columns * from_.channels);
-    for_lines(three_by_three::kBlock, [&](Index image, Index row, float* target,
-                                          Prefetcher& prefetcher, int thread) {
-      const auto source = [&](Index tap) {
-        const Index at = row * g_.rows.stride - three_by_three::padding(args_, g_.rows) + tap;
-        return at >= 0 && at < from_.rows ? rows_.base(thread) + rows_.offset(image, at, thread)
-                                          : zeros;
-      };
-      (g_.columns.stride == 1 ? convolve_row<1>
-                              : convolve_row<2>)({{source(0), source(1), source(2)},
-                                                  weights_,
-                                                  target,
-                                                  to_.channels,
-                                                  from_.columns,
-                                                  three_by_three::padding(args_, g_.columns),
-                                                  stages_,
-                                                  prefetcher},
-                                                 to_.columns);
+  void run_stencil() const {
+    const auto compute =
+        for_stencil(g_.columns, [](auto taps, auto stride) { return &stencil_row<taps, stride>; });
+    for_lines(kStencilPixels, [&](Index image, Index row, auto* target, Prefetcher& prefetcher,
+                                  int thread) {
+      std::array<StencilRow, kTallestStencil> rows{};
+      std::size_t count = 0;
+      for (Index tap = 0; tap < g_.rows.kernel; ++tap) {
+        const Index at = g_.rows.source(row, tap);
+        if (g_.rows.inside(at))
+          rows.at(count++) = {rows_.base(thread) + rows_.offset(image, at, thread),
+                              tap * g_.columns.kernel * kLanes};
+      }
+      compute({nullptr, weights_, target, to_.channels, order_.taps * kLanes, stages_, prefetcher},
+              std::span(rows).first(count), g_.columns);
     });
   }
 
@@ -235,7 +240,6 @@ class DepthwiseConvolution {
   Workers& workers_;
   ImageView from_, to_;
   LaneOrder order_;
-  bool is_unrolled_;
   const float* weights_;
   SourceRows rows_;
   Index lines_, grain_;

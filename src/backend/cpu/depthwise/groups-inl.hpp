@@ -12,6 +12,7 @@
 
 #include <bit>
 
+#include "backend/cpu/filter_packing.hpp"
 #include "backend/cpu/stages-inl.hpp"
 #include "ops/convolution.hpp"
 
@@ -66,6 +67,16 @@ struct LaneOrder {
 
   Index width, taps, channels;
 };
+
+inline const float* packed_in_lanes(const ConvArgs& args, Scratch& scratch) {
+  const LaneOrder order(args.geometry);
+  return packed_filter(args, {Packing::kDepthwise}, order.floats(), scratch, [&](float* packed) {
+    order.for_weights([&](Index at, Index source, Index target, Index tap) {
+      packed[at] = args.weights[args.transposed ? order.stored(target, source, tap)
+                                                : order.stored(source, target, tap)];
+    });
+  });
+}
 
 }  // namespace caffe::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
