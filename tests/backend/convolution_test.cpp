@@ -40,8 +40,8 @@ void compare_convolution(Harness& harness, const std::string& on_cpu,
     const auto backward = [&](const float* bias, PackedWeights* packed) {
       return ops::ConvolveTransposed{g, y, weights, bias, a.make(g.x().count()), packed};
     };
-    const ops::Prologue prologue{affine(g.inputs),
-                                 g.images % 2 == 0 ? kClip : ops::Activation{0.2F}};
+    const bool clips = on_cpu != "winograd" && g.images % 2 == 0;  // Winograd shares that code
+    const ops::Prologue prologue{affine(g.inputs), clips ? kClip : ops::Activation{0.2F}};
     PackedWeights forms;
     PackedWeights* kept = device.gpu() ? nullptr : &forms;
     harness.run(family, forward(nullptr, {}, nullptr));
