@@ -36,12 +36,14 @@ BoundPlan::BoundPlan(std::shared_ptr<const Plan> plan, NetMemory& memory, Device
   for (const Slot& slot : plan_->slots) slots_.push_back({slot.type, memory.address_of(slot)});
   has_backward_.resize(plan_->graph.nodes.size());
   for (const Step& step : plan_->steps) {
-    steps_.push_back(bind(step));
+    steps_.push_back(bind(step, plan_->graph.nodes[step.node]));
     if (step.kind == Step::Kind::kBackward) has_backward_[step.node] = true;
   }
+  for (const auto& [begin, shortcut] : plan_->shortcuts)
+    shortcuts_.emplace(begin, bind(shortcut.step, shortcut.node));
 }
 
-BoundPlan::Bound BoundPlan::bind(const Step& step) const {
+BoundPlan::Bound BoundPlan::bind(const Step& step, const Node& node) const {
   const auto tensors = [&](const std::vector<Operand>& operands) {
     std::vector<Tensor> result;
     result.reserve(operands.size());
@@ -50,7 +52,8 @@ BoundPlan::Bound BoundPlan::bind(const Step& step) const {
     }
     return result;
   };
-  Bound bound{.bottoms = tensors(step.bottoms),
+  Bound bound{.node = &node,
+              .bottoms = tensors(step.bottoms),
               .tops = tensors(step.tops),
               .saved = tensors(step.saved),
               .top_gradients = tensors(step.top_gradients),
@@ -62,7 +65,6 @@ BoundPlan::Bound BoundPlan::bind(const Step& step) const {
     bound.gradient_tails.push_back({static_cast<float*>(bound.addends[i].address),
                                     static_cast<float*>(bound.signs[i].address), step.slopes[i]});
   }
-  const Node& node = plan_->graph.nodes[step.node];
   for (std::size_t i = 0; i < node.params.size(); ++i) {
     const Parameter& param = *node.params[i];
     const TensorType type{node.param_shapes[i]};
@@ -79,7 +81,7 @@ BoundPlan::Bound BoundPlan::bind(const Step& step) const {
 }
 
 Call BoundPlan::call_for(const Step& step, const Bound& t, const PassSettings& settings) const {
-  const Node& node = plan_->graph.nodes[step.node];
+  const Node& node = *t.node;
   const bool is_placed = !t.wholes.empty();
   return {
       .device = device_,
@@ -121,7 +123,7 @@ void BoundPlan::measure(std::size_t step, const PassSettings& settings) const {
 }
 
 void BoundPlan::execute(const Step& step, const Bound& t, const PassSettings& settings) const {
-  const Node& node = plan_->graph.nodes[step.node];
+  const Node& node = *t.node;
   const Call call = call_for(step, t, settings);
   const Arena::Fence fence(arena_);
   for (const auto* operands : {&t.bottoms, &t.tops, &t.saved, &t.top_gradients, &t.bottom_gradients,
@@ -168,13 +170,21 @@ void BoundPlan::execute(const Step& step, const Bound& t, const PassSettings& se
 
 void BoundPlan::run(std::size_t begin, std::size_t end, const PassSettings& settings) const {
   Tracer* tracer = settings.tracer;
-  for (std::size_t i = begin; i < end; ++i) {
-    const Step& step = plan_->steps[i];
-    const Node& node = plan_->graph.nodes[step.node];
-    const Activity activity = i < plan_->backward_begin ? Activity::kForward : Activity::kBackward;
-    if (tracer != nullptr) tracer->begin(node.index, activity);
-    node.spec.location().with_context([&] { execute(step, steps_[i], settings); });
+  const auto run_step = [&](const Step& step, const Bound& bound, Activity activity) {
+    if (tracer != nullptr) tracer->begin(bound.node->index, activity);
+    bound.node->spec.location().with_context([&] { execute(step, bound, settings); });
     if (tracer != nullptr) tracer->end();
+  };
+  for (std::size_t i = begin; i < end;) {
+    const auto shortcut = plan_->shortcuts.find(i);
+    if (shortcut != plan_->shortcuts.end() && shortcut->second.end <= end) {
+      run_step(shortcut->second.step, shortcuts_.at(i), Activity::kForward);
+      i = shortcut->second.end;
+    } else {
+      run_step(plan_->steps[i], steps_[i],
+               i < plan_->backward_begin ? Activity::kForward : Activity::kBackward);
+      ++i;
+    }
   }
 }
 

@@ -38,6 +38,7 @@ class BoundPlan {
 
  private:
   struct Bound {
+    const Node* node;
     std::vector<Tensor> bottoms, tops, params, saved;
     std::vector<Tensor> top_gradients, bottom_gradients, param_gradients;
     std::vector<Tensor> addends, signs, wholes;
@@ -45,7 +46,7 @@ class BoundPlan {
     std::vector<PackedWeights*> packed_params;
   };
 
-  Bound bind(const Step& step) const;
+  Bound bind(const Step& step, const Node& node) const;
   Call call_for(const Step& step, const Bound& tensors, const PassSettings& settings) const;
 
   void execute(const Step& step, const Bound& tensors, const PassSettings& settings) const;
@@ -56,6 +57,7 @@ class BoundPlan {
   PassStatus* status_;
   std::vector<Tensor> slots_;
   std::vector<Bound> steps_;
+  std::map<std::size_t, Bound> shortcuts_;
   std::vector<bool> has_backward_;  // for each node
 };
 

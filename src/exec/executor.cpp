@@ -77,7 +77,7 @@ Executor::Executor(const NetDescription& description, const NetContext& context,
     value.kept |= value.is_output || context.keeps_every_blob();
     if (value.is_output) outputs_.push_back(id);
   }
-  graph_.has_editable_gradients = shows_everything();
+  graph_.shows_everything = shows_everything();
   for (const Node& node : graph_.nodes) {
     if (node.layer->as<DynamicShape>() != nullptr) dynamic_layers_.push_back(node.index);
   }

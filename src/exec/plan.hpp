@@ -1,6 +1,8 @@
 // A net compiled for one set of input shapes: a list of steps over slots of memory.
 #pragma once
 
+#include <map>
+
 #include "graph/graph.hpp"
 
 namespace caffe {
@@ -68,14 +70,22 @@ void for_slots(AnyStep& step, const Visit& visit) {
   }
 }
 
+/// One fused step, for a pass that would otherwise run all the steps from some step up to `end`.
+struct Shortcut {
+  Node node;
+  Step step;
+  std::size_t end;
+};
+
 struct Plan {
   Graph graph;  ///< after the graph passes
   std::vector<Slot> slots;
   /// The forward pass, then the updates of running statistics, then the backward pass.
   std::vector<Step> steps;
   std::size_t statistics_begin = 0, backward_begin = 0;
-  std::vector<SlotId> data, gradients;  ///< the slots of each value and of its gradient
-  std::size_t recomputed_steps = 0;     ///< the forward steps that the backward pass recomputes
+  std::map<std::size_t, Shortcut> shortcuts;  ///< by their first step
+  std::vector<SlotId> data, gradients;        ///< the slots of each value and of its gradient
+  std::size_t recomputed_steps = 0;  ///< the forward steps that the backward pass recomputes
   std::size_t arena_bytes = 0;
   std::size_t forward_bytes = 0;  ///< the peak use of the arena during the forward pass
   Graph unoptimized;              ///< before the graph passes, with this plan's shapes
@@ -83,6 +93,14 @@ struct Plan {
 
 /// Orders the work of a graph, adding changes of layout and of element type, and sums of gradients.
 Plan schedule(Graph graph);
+
+/// Whether the step is an in-place layer's, in a plan that keeps every blob for a script. A script
+/// sees blobs by name, so without a backward pass, nothing misses the values that it replaces.
+bool replaces_blob(const Plan& plan, const Step& step);
+
+/// Fuses such steps into the one before them. They stay in the plan too, for a script that runs
+/// some layers alone.
+void add_shortcuts(Plan& plan);
 
 /// Places the slots in one arena. With `reuse`, slots with disjoint lifetimes may share memory.
 void assign_storage(Plan& plan, bool reuse);

@@ -63,6 +63,7 @@ PlanPointer Planner::compile(Graph unoptimized) const {
   const bool is_inference = plan.backward_begin == plan.steps.size();
   if (reuse && is_inference && context_.threads > 1 && !context_.device.gpu())
     centre_storage(plan, context_.memory_limit);
+  if (!context_.passes.empty()) add_shortcuts(plan);
   plan.unoptimized = std::move(unoptimized);
   return std::make_shared<Plan>(std::move(plan));
 }

@@ -202,7 +202,7 @@ class Scheduler {
   }
 
   SlotId passed_on(const Operand& gradient) {
-    if (!plan_.graph.has_editable_gradients) return gradient.slot;
+    if (!plan_.graph.shows_everything) return gradient.slot;
     const Operand from = in_form(gradient.slot, gradient.type.layout);
     plan_.steps.push_back({Step::Kind::kCopy, current_, {from}, {fresh(from.type)}});
     return plan_.steps.back().tops[0].slot;

@@ -11,8 +11,7 @@ namespace caffe {
 namespace {
 
 constexpr std::size_t kAlignment = 256;
-constexpr std::size_t kMaxBytesToCentre = std::size_t{32}
-                                          << 20;  // more would not stay in any cache
+constexpr std::size_t kMaxBytesToCentre = 32 << 20;  // more would not stay in any cache
 constexpr std::size_t kMaxToPackTightly = 4000;
 
 // A range of the arena, which is live from the first step that uses it to the last.
@@ -52,7 +51,8 @@ std::vector<SlotId> merge_in_place(const Plan& plan, std::vector<Block>& blocks)
       int uses = 0;
       for_slots(step, [&](SlotId used) { uses += used == id ? 1 : 0; });
       const Block& block = blocks[block_of[id]];
-      return uses == 1 && block.last == time && block.bytes == blocks[result].bytes;
+      return uses == 1 && (block.last == time || replaces_blob(plan, step)) &&
+             block.bytes == blocks[result].bytes;
     });
     if (dying == step.overwritable().end()) continue;
     block_of[result] = block_of[dying->slot];
@@ -61,6 +61,21 @@ std::vector<SlotId> merge_in_place(const Plan& plan, std::vector<Block>& blocks)
   }
   return block_of;
 }
+
+// A plan's blocks, to be placed.
+struct Storage {
+  Storage(const Plan& plan, bool reuse)
+      : blocks(lifetimes(plan, reuse)), block_of(merge_in_place(plan, blocks)) {}
+
+  void apply_to(Plan& plan, std::size_t total) const {
+    plan.arena_bytes = total;
+    for (std::size_t id = 0; id < blocks.size(); ++id)
+      plan.slots[id].offset = blocks[block_of[id]].offset;
+  }
+
+  std::vector<Block> blocks;
+  std::vector<SlotId> block_of;
+};
 
 std::vector<Block*> largest_first(std::vector<Block>& blocks) {
   std::vector<Block*> waiting;
@@ -156,24 +171,18 @@ std::size_t peak_before(const std::vector<Block>& blocks, std::size_t end) {
 }  // namespace
 
 void assign_storage(Plan& plan, bool reuse) {
-  std::vector<Block> blocks = lifetimes(plan, reuse);
-  const std::vector<SlotId> block_of = merge_in_place(plan, blocks);
-  plan.arena_bytes =
-      blocks.size() <= kMaxToPackTightly ? place_largest_first(blocks) : place_in_order(blocks);
+  Storage storage(plan, reuse);
+  std::vector<Block>& blocks = storage.blocks;
+  storage.apply_to(plan, blocks.size() <= kMaxToPackTightly ? place_largest_first(blocks)
+                                                            : place_in_order(blocks));
   plan.forward_bytes = peak_before(blocks, plan.backward_begin);
-  for (std::size_t id = 0; id < blocks.size(); ++id)
-    plan.slots[id].offset = blocks[block_of[id]].offset;
 }
 
 void centre_storage(Plan& plan, std::size_t limit) {
   if (plan.arena_bytes > kMaxBytesToCentre || plan.slots.size() > kMaxToPackTightly) return;
-  std::vector<Block> blocks = lifetimes(plan, true);
-  const std::vector<SlotId> block_of = merge_in_place(plan, blocks);
-  const std::size_t total = place_centred(blocks);
-  if (total > std::min(limit, plan.arena_bytes * 3 / 2)) return;
-  plan.arena_bytes = total;
-  for (std::size_t id = 0; id < blocks.size(); ++id)
-    plan.slots[id].offset = blocks[block_of[id]].offset;
+  Storage storage(plan, true);
+  const std::size_t total = place_centred(storage.blocks);
+  if (total <= std::min(limit, plan.arena_bytes * 3 / 2)) storage.apply_to(plan, total);
 }
 
 }  // namespace caffe

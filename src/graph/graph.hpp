@@ -83,8 +83,9 @@ struct Graph {
   std::string name;
   SourceLocation location;
   std::vector<Value> values;
-  std::vector<Node> nodes;              ///< in running order
-  bool has_editable_gradients = false;  ///< if so, no two gradients may share a tensor
+  std::vector<Node> nodes;  ///< in running order
+  /// A script may read and edit every blob and gradient, so no two gradients may share a tensor.
+  bool shows_everything = false;
 };
 
 }  // namespace caffe

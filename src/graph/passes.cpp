@@ -48,21 +48,29 @@ Node merged(Node first, const Node& second, std::size_t link, LayerPointer layer
 
 }  // namespace
 
+std::optional<Node> with_epilogue(const Graph& graph, const Node& producer, const Node& next,
+                                  std::size_t link) {
+  const auto* host = producer.layer->as<Fusable>();
+  const auto* guest = next.layer->as<Fusable>();
+  if (host == nullptr || guest == nullptr) return std::nullopt;
+  const std::optional<Epilogue> epilogue = guest->as_epilogue(graph.shapes(next.bottoms));
+  if (!epilogue) return std::nullopt;
+  LayerPointer both = host->fuse(*epilogue, graph.shapes(producer.bottoms),
+                                 graph.values[next.tops[0]].has_gradient);
+  return both ? std::optional(merged(producer, next, link, std::move(both))) : std::nullopt;
+}
+
 void fuse_epilogues(Graph& graph) {
   const std::vector<int> producers = private_producers(graph);
   for (Node& node : graph.nodes) {
     const auto* fusable = node.layer->as<Fusable>();
-    if (fusable == nullptr) continue;
-    const std::optional<Epilogue> epilogue = fusable->as_epilogue(graph.shapes(node.bottoms));
+    if (fusable == nullptr || !fusable->as_epilogue(graph.shapes(node.bottoms))) continue;
     // Start from the last bottom, which in a residual sum is the branch just computed.
-    for (std::size_t link = node.bottoms.size(); epilogue && link-- > 0;) {
+    for (std::size_t link = node.bottoms.size(); link-- > 0;) {
       if (producers[node.bottoms[link]] < 0) continue;
       Node& producer = graph.nodes[producers[node.bottoms[link]]];
-      const auto* host = producer.layer->as<Fusable>();
-      if (host == nullptr) continue;
-      if (LayerPointer both = host->fuse(*epilogue, graph.shapes(producer.bottoms),
-                                         graph.values[node.tops[0]].has_gradient)) {
-        node = merged(producer, node, link, std::move(both));  // all bottoms are ready here
+      if (std::optional<Node> both = with_epilogue(graph, producer, node, link)) {
+        node = std::move(*both);  // all bottoms are ready here
         producer.layer = nullptr;
         break;
       }

@@ -5,6 +5,10 @@
 
 namespace caffe {
 
+/// One node for the work of both, if they fuse. `producer` makes bottom number `link` of `next`.
+std::optional<Node> with_epilogue(const Graph& graph, const Node& producer, const Node& next,
+                                  std::size_t link);
+
 /// A bias ahead of batch statistics has a gradient of exactly zero, so it is not computed.
 void skip_cancelled_biases(Graph& graph);
 

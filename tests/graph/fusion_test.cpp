@@ -164,6 +164,24 @@ TEST(Fusion, BranchesAreStoredInTheirConcat) {
   }
 }
 
+TEST(Fusion, InPlaceLayersHaveShortcutsWhereEveryBlobIsShown) {
+  NetContext context = test_context();
+  context.access = Access::kEverything;
+  const std::string text = input("x", {2, 8, 7, 9}) + convolution("x", "a", "kernel_size: 1") +
+                           replaced(layer("Scale", "a", "a"), "name: 'a'", "name: 'scale'") +
+                           replaced(layer("ReLU", "a", "a"), "name: 'a'", "name: 'relu'") +
+                           layer("ReLU", "a", "b");
+  const TestNet net(text, context);
+  const Plan& plan = net.plan();
+  ASSERT_THAT(plan.shortcuts, ::testing::SizeIs(1));
+  const auto& [begin, shortcut] = *plan.shortcuts.begin();
+  EXPECT_EQ(shortcut.end - begin, 3);
+  EXPECT_EQ(plan.slots[plan.steps[begin].result()].offset,
+            plan.slots[shortcut.step.result()].offset);
+  EXPECT_THAT(TestNet("force_backward: true\n" + text, context).plan().shortcuts,
+              ::testing::IsEmpty());
+}
+
 TEST(Fusion, AResidualBlockTrainsInThreeNodes) {
   if (test_options(1).gpu) GTEST_SKIP() << "cuDNN takes no prologue";
   const TestNet net("force_backward: true\n" + input("x", {2, 8, 7, 9}) +

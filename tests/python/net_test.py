@@ -106,6 +106,30 @@ def test_part_of_a_pass(net, close):
     close(net.forward(start="relu")["sum"], 3 * np.maximum(x, 0))
 
 
+IN_PLACE = """
+layer { name: "data" type: "Input" top: "data" input_param { shape { dim: [2, 3, 5, 4] } } }
+layer { name: "conv" type: "Convolution" bottom: "data" top: "conv"
+        convolution_param { num_output: 3 kernel_size: 1 weight_filler { type: "xavier" } } }
+layer { name: "scale" type: "Scale" bottom: "conv" top: "conv" scale_param { bias_term: true } }
+layer { name: "relu" type: "ReLU" bottom: "conv" top: "conv" }
+layer { name: "out" type: "Power" bottom: "conv" top: "out" power_param { scale: 2 } }
+"""
+
+
+def test_in_place_layers_run_fused_or_one_by_one(write, close):
+    net, x = caffe.Net(write("net.prototxt", IN_PLACE), caffe.TEST), random(2, 3, 5, 4)
+    linear = np.einsum("oi,nihw->nohw", weights(net), x)
+    for factor in [-2, 3]:
+        net.params["scale"][0].data[...] = factor
+        close(net.forward(data=x)["out"], 2 * np.maximum(0, factor * linear))
+        close(net.blobs["conv"].data, np.maximum(0, factor * linear))
+    close(net.forward(end="conv")["conv"], linear)
+    close(net.forward(start="scale", end="scale")["conv"], 3 * linear)
+    close(net.forward(end="scale")["conv"], 3 * linear)
+    net.blobs["conv"].data[...] = x
+    close(net.forward(start="scale")["out"], 2 * np.maximum(0, 3 * x))
+
+
 def test_gradients(net, close):
     x, seed = random(2, 3, 5, 4), random(2, 3, 5, 4, seed=1)
     inner = 3 * seed * (net.forward(data=x)["sum"] > 0)

@@ -73,7 +73,7 @@ class Activation(Blob):
     def _resize(self, shape: tuple[int, ...]) -> None:
         if self._input is None:
             return super()._resize(shape)
-        with self._net_lock.running():
+        with self._net_lock:
             data, diff = self._host_copies
             before = data.pull() if data.newest == self._input else data.last_seen()
             data.net.reshape_input(self._input, shape)

@@ -79,10 +79,6 @@ class NetLock:
         """A child has neither its parent's GPU nor the threads of its data layers."""
         self._process = os.getpid()
 
-    def running(self) -> "NetLock":
-        """The lock as a context manager. It is not a generator, which would slow a small net."""
-        return self
-
     def __enter__(self) -> None:
         with self.lock:
             if self._is_running:

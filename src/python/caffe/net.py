@@ -139,7 +139,7 @@ class Net:
 
     @contextmanager
     def _engine(self) -> Iterator[_caffe.Net]:
-        with self._net_lock.running():
+        with self._net_lock:
             self._send_parameters()
             try:
                 yield self._native
@@ -269,12 +269,12 @@ class Net:
 
     def reshape(self) -> None:
         """Carries the inputs' shapes through the net, as `forward` does."""
-        with self._net_lock.running():
+        with self._net_lock:
             self._native.reshape()
 
     def set_input_arrays(self, data: Any, labels: Any) -> None:
         """Gives a MemoryData layer a copy of its samples."""
-        with self._net_lock.running():
+        with self._net_lock:
             self._native.feed(*(np.ascontiguousarray(x, np.float32) for x in (data, labels)))
 
     # ---- Parameters
@@ -297,7 +297,7 @@ class Net:
         Earlier clones keep the old weights."""
         if other._net_lock is self._net_lock:  # a solver's nets do already
             return
-        with self._net_lock.running():
+        with self._net_lock:
             self._native.share_with(other._native)
             for parameter in self._parameters:
                 parameter.find_host_copies()

@@ -66,7 +66,7 @@ class Solver:
 
     @contextmanager
     def _engine(self) -> Iterator[_caffe.Solver]:
-        with self._net_lock.running():
+        with self._net_lock:
             self._send()
             try:
                 yield self._native
