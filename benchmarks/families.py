@@ -92,6 +92,26 @@ def many_groups(net: Builder) -> str:
     return net.classify(x)
 
 
+def gated_mobile(net: Builder) -> str:
+    def activated(x: str, outputs: int, kernel: int, more: str = "") -> str:
+        x = net.norm(net.conv(x, outputs, kernel, f"bias_term: false {more}"))
+        if outputs > 160:
+            return net.in_place("Swish", x)
+        return net.in_place("Clip", x, "clip_param { min: 0 max: 6 }")
+
+    x, before = activated("data", 24, 3, "stride: 2"), 24
+    for width, kernel in [(32, 3), (40, 5), (80, 3), (112, 5)]:
+        for stride in [2, 1]:
+            wide = 4 * before
+            y = activated(activated(x, wide, 1), wide, kernel, f"group: {wide} stride: {stride}")
+            squeezed = net.relu(net.dense(net.pool(y, "AVE", "global_pooling: true"), before))
+            gate = net.in_place("Sigmoid", net.dense(squeezed, wide))
+            y = net.add("Scale", [y, gate], "scale_param { axis: 0 }")
+            y = net.norm(net.conv(y, width, 1, "bias_term: false"))
+            x, before = net.add("Eltwise", [x, y]) if stride == 1 else y, width
+    return net.classify(activated(x, 640, 1))
+
+
 def prototxt(family: Callable[[Builder], str]) -> str:
     net = Builder()
     net.add("Softmax", [family(net)])

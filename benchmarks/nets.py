@@ -64,4 +64,5 @@ NETS = [
     Net("Encoder-decoder", families.encoder_decoder, "3,3,136,184", "1,3,232,312"),
     Net("Dense-concatenation", families.dense_concatenation, "11,3,171,203", "1,3,171,203"),
     Net("Many-groups", families.many_groups, "7,3,187,165", "1,3,187,165"),
+    Net("Gated-mobile", families.gated_mobile, "13,3,203,181", "1,3,203,181"),
 ]

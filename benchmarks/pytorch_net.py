@@ -19,16 +19,21 @@ ELTWISE_SUM = 1
 Operation = Callable[..., torch.Tensor]
 
 
+def along_axes(square: list[int], rows: int, columns: int, default: int) -> tuple[int, int]:
+    """A window's setting, which is given for each axis or for both."""
+    return (square[0], square[-1]) if square else (rows or default, columns or default)
+
+
 def convolution(layer: Any, channels: int) -> Any:
     p = layer.convolution_param
     kind = nn.Conv2d if layer.type == "Convolution" else nn.ConvTranspose2d
     module = kind(
         channels,
         p.num_output,
-        kernel_size=p.kernel_size[0],
-        stride=(p.stride or [1])[0],
-        padding=(p.pad or [0])[0],
-        dilation=(p.dilation or [1])[0],
+        kernel_size=along_axes(p.kernel_size, p.kernel_h, p.kernel_w, 1),
+        stride=along_axes(p.stride, p.stride_h, p.stride_w, 1),
+        padding=along_axes(p.pad, p.pad_h, p.pad_w, 0),
+        dilation=along_axes(p.dilation, 1, 1, 1),
         groups=p.group,
         bias=p.bias_term,
     )
@@ -52,6 +57,7 @@ def softmax_loss(scores: torch.Tensor, weight: float, device: Any) -> Operation:
 
 def operation_for(layer: Any, x: torch.Tensor, device: Any) -> Any:
     """`x` has the shape of the layer's first bottom."""
+    in_place = layer.top[0] == layer.bottom[0]
     match layer.type:
         case "Convolution" | "Deconvolution":
             return convolution(layer, x.shape[1])
@@ -59,7 +65,18 @@ def operation_for(layer: Any, x: torch.Tensor, device: Any) -> Any:
             p = layer.batch_norm_param
             return nn.BatchNorm2d(x.shape[1], p.eps, 1 - p.moving_average_fraction, p.scale_bias)
         case "ReLU":
-            return nn.ReLU(inplace=layer.top[0] == layer.bottom[0])
+            slope = layer.relu_param.negative_slope
+            return nn.LeakyReLU(slope, in_place) if slope else nn.ReLU(in_place)
+        case "Clip":
+            return nn.Hardtanh(layer.clip_param.min, layer.clip_param.max, in_place)
+        case "PReLU":
+            return nn.PReLU(1 if layer.prelu_param.channel_shared else x.shape[1])
+        case "Sigmoid":
+            return torch.sigmoid
+        case "Swish" if layer.swish_param.beta == 1:
+            return nn.SiLU(in_place)
+        case "Scale" if len(layer.bottom) == 2 and layer.scale_param.axis == 0:
+            return lambda x, gate: x * gate[:, :, None, None]
         case "Pooling":
             return pooling(layer.pooling_param)
         case "InnerProduct":
