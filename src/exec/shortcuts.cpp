@@ -33,6 +33,7 @@ bool replaces_blob(const Plan& plan, const Step& step) {
 
 void add_shortcuts(Plan& plan) {
   if (!plan.graph.shows_everything) return;
+  // They overlap, because a pass can start at any layer.
   for (std::size_t begin = 0; begin < plan.statistics_begin; ++begin) {
     const Step& step = plan.steps[begin];
     if (step.kind != Step::Kind::kForward) continue;

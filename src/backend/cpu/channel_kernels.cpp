@@ -32,6 +32,7 @@ struct Coefficients {
 };
 
 bool affine(const ops::ChannelAffine& op, Workers& workers) {
+  if (!ChannelLoop::suits(op.view)) return false;
   const ChannelLoop loop(op.view, workers);
   const Coefficients k(loop, op.affine);
   const float* slopes = op.slopes != nullptr ? loop.repeat(op.slopes, 0) : nullptr;
@@ -54,6 +55,7 @@ bool scale_by_ratio(const ops::ScaleByRatio& op, Workers& workers) {
 }
 
 bool sum(const ops::ChannelSum& op, Workers& workers) {
+  if (!ChannelLoop::suits(op.view)) return false;
   ChannelLoop(op.view, workers)
       .reduce(
           [a = op.a, b = op.b](Index i, Index /*j*/) {
@@ -65,6 +67,7 @@ bool sum(const ops::ChannelSum& op, Workers& workers) {
 }
 
 bool leak(const ops::LeakByChannel& op, Workers& workers) {
+  if (!ChannelLoop::suits(op.view)) return false;
   const ChannelLoop loop(op.view, workers);
   loop.map(op.y, [sign = op.sign, values = op.value, slopes = loop.repeat(op.slopes, 0)](Index i,
                                                                                          Index j) {
@@ -74,6 +77,7 @@ bool leak(const ops::LeakByChannel& op, Workers& workers) {
 }
 
 bool slope_gradient(const ops::SlopeGradient& op, Workers& workers) {
+  if (!ChannelLoop::suits(op.view)) return false;
   ChannelLoop(op.view, workers)
       .reduce(
           [x = op.x, dy = op.dy](Index i, Index /*j*/) {
@@ -84,6 +88,7 @@ bool slope_gradient(const ops::SlopeGradient& op, Workers& workers) {
 }
 
 bool moments(const ops::ChannelMoments& op, Workers& workers) {
+  if (!ChannelLoop::suits(op.view)) return false;
   const ChannelLoop loop(op.view, workers);
   loop.reduce(
       [x = op.x, pivot = loop.repeat([&](Index c) { return op.pivot(c); })](Index i, Index j) {
@@ -104,6 +109,7 @@ auto centered_and_gradient(const Coefficients& k, const ops::NormalizedGradient&
 }
 
 bool gradient_sums(const ops::NormalizedGradientSums& op, Workers& workers) {
+  if (!ChannelLoop::suits(op.view)) return false;
   const ChannelLoop loop(op.view, workers);
   const Coefficients k(loop, op.gradient.affine);
   loop.reduce(
@@ -116,6 +122,7 @@ bool gradient_sums(const ops::NormalizedGradientSums& op, Workers& workers) {
 }
 
 bool backward(const ops::BatchNormBackward& op, Workers& workers) {
+  if (!ChannelLoop::suits(op.view)) return false;
   const ChannelLoop loop(op.view, workers);
   const Coefficients k(loop, op.gradient.affine);
   const float* level = loop.repeat([&](Index c) { return op.weight * op.dbeta[c]; });

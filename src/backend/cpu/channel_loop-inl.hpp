@@ -27,6 +27,11 @@ struct VectorPair {
 
 class ChannelLoop {
  public:
+  /// Each plane takes a cache line of partial sums, which a tiny one does not repay.
+  static bool suits(const ChannelView& view) {
+    return view.each.inner == 1 || view.each.inner >= kSmallestPlane;
+  }
+
   ChannelLoop(const ChannelView& view, Workers& workers)
       : workers_(workers),
         view_(view),
@@ -92,6 +97,7 @@ class ChannelLoop {
 
  private:
   static constexpr Index kTaskFloats = 16384;
+  static constexpr Index kSmallestPlane = 8;
 
   // Four vectors hide the latency of their sums, but a short run does not repay a long table.
   static Index period_for(Index width, Index run) {

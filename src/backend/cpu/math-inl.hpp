@@ -1,5 +1,5 @@
-// Exponentials of vectors. Highway's own drop NaNs, and take three times as long. It is guarded
-// like vector-inl.hpp.
+// Exponentials of vectors. Highway's own drop NaNs, and are slower. It is guarded like
+// vector-inl.hpp.
 #if defined(CAFFE_BACKEND_CPU_MATH_INL_HPP) == defined(HWY_TARGET_TOGGLE)
 #ifdef CAFFE_BACKEND_CPU_MATH_INL_HPP
 #undef CAFFE_BACKEND_CPU_MATH_INL_HPP
@@ -14,8 +14,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace caffe::cpu::HWY_NAMESPACE {
 
-/// e^x = power (1 + rest), where power is that of two nearest to it. It is 0 or infinity within a
-/// factor of two of a float's limits.
+/// e^x = power (1 + rest), with the power of two that is nearest to e^x. That is 0 or infinity
+/// within a factor of two of a float's limits.
 struct Exponential {
   HWY_INLINE explicit Exponential(Vector x) {
     constexpr float kRounder = 0x1.8p23F + 127;  // leaves a biased exponent in the lowest bits

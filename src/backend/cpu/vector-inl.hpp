@@ -180,7 +180,8 @@ HWY_INLINE T hide_from_optimizer(T value) {
   return value;
 }
 
-/// Gives addresses that are a step apart, one for each call, from a single register.
+/// Stands in for `first + i * step`, from a single register. It must be called once for each i, in
+/// order.
 template <class T>
 class Walk {
  public:

@@ -46,10 +46,11 @@ class AxpyLayer final : public Layer, public Fusable, public OnnxExportable {
   }
   bool has_identity_gradient(std::size_t bottom) const override { return bottom == 2; }
 
-  LayerPointer fuse(const Epilogue& next, Shapes /*bottoms*/,
-                    bool /*needs_gradient*/) const override {
+  LayerPointer fuse(const Epilogue& next, Shapes /*bottoms*/, bool needs_gradient) const override {
     const std::optional<Epilogue> stages = Epilogue{.residual = true}.then(next);
-    if (!stages || traits().final_relu || stages->sum_relu_slope < 0) return nullptr;
+    if (!stages || !stages->sum_relu_slope || traits().final_relu) return nullptr;
+    // The backward pass takes the sum's sign from the top, where a negative slope hides it.
+    if (needs_gradient && *stages->sum_relu_slope < 0) return nullptr;
     const auto fused = std::make_shared<AxpyLayer>(*this);
     fused->traits_.final_relu = stages->sum_relu_slope;
     return fused;

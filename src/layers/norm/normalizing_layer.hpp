@@ -6,7 +6,7 @@
 namespace caffe {
 
 /// The work of BatchNorm and BN, with the batch's own statistics or the running ones. It can fuse
-/// any epilogue, in both the forward and the backward pass, and be a convolution's prologue.
+/// any epilogue but PReLU, forward and backward, and be a convolution's prologue.
 class NormalizingLayer : public Layer, public Fusable, public KeepsStatistics {
  public:
   NormalizingLayer(const Normalization& form, Arity tops)

@@ -3,7 +3,7 @@
 // Tables list only the taps that reach each target row and each run of columns, so padding and the
 // holes of a strided transpose are never visited, and both directions are a gather. A few pixels of
 // a run go through the channels together, so that weights are loaded once for all of them and
-// memory is read in order.
+// memory is read in order. The commonest filters need no tables: see stencil-inl.hpp.
 #include <algorithm>
 
 #include "backend/cpu/depthwise/source_rows.hpp"
@@ -161,7 +161,10 @@ class DepthwiseConvolution {
         tail_(args, divide_up(lines_, grain_), workers.scratch()),
         stages_(tail_.stages() != nullptr ? *tail_.stages() : Stages()) {}
 
-  void run() { !args_.transposed&& suits_stencil(g_) ? run_stencil() : run_by_tables(); }
+  void run() const {
+    if (args_.transposed || !suits_stencil(g_)) return run_by_tables();
+    run_stencil();
+  }
 
  private:
   // The prologue and the gradient's sums prefetch what they read themselves.
