@@ -127,8 +127,8 @@ ops::Window random_window(Rng& rng) {
 }
 
 TEST(Kernels, Winograd) {
-  Harness harness(0.75);
-  harness.avoid({"depthwise"});
+  Harness harness;
+  harness.avoid({"depthwise", "direct"});
   Rng rng(Random(1));
   std::set<int> heights;
   std::set<int> widths;
@@ -147,7 +147,7 @@ TEST(Kernels, Winograd) {
                                      window(),
                                      window(),
                                      Layout::kChannelsLast};
-    if (const auto tiling = cpu::winograd::Tiling::choose(g, g.y())) {
+    if (const auto tiling = cpu::winograd::Tiling::choose(g, cpu::winograd::Pass::kForward)) {
       heights.insert(tiling->rows.tile);
       widths.insert(tiling->columns.tile);
     }
@@ -155,26 +155,26 @@ TEST(Kernels, Winograd) {
   }
   EXPECT_THAT(heights, ElementsAre(2, 3, 4, 5, 6));
   EXPECT_THAT(widths, ElementsAre(2, 3, 4, 5, 6));
-  Harness every_case;
   // Several strips to a row; and filters that are larger than the images.
   compare_convolution(
-      every_case, "winograd",
+      harness, "winograd",
       {1, 8, 9, 1, sliding(7, 3, 1, 1), sliding(171, 3, 1, 2, 2), Layout::kChannelsLast});
   compare_convolution(
-      every_case, "winograd",
+      harness, "winograd",
       {3, 140, 262, 2, sliding(7, 3, 1, 1), sliding(9, 3, 1, 1), Layout::kChannelsLast});
   compare_convolution(
-      every_case, "winograd",
+      harness, "winograd",
       {2, 128, 70, 1, sliding(16, 3, 1, 1), sliding(12, 3, 1, 1), Layout::kChannelsLast});
   compare_convolution(
-      every_case, "winograd",
+      harness, "winograd",
       {2, 64, 7, 1, sliding(18, 3, 1, 1), sliding(18, 3, 1, 1), Layout::kChannelsLast});
 }
 
 TEST(Kernels, WinogradWithOtherTaps) {
   Harness harness;
+  harness.avoid({"direct"});
   for (const auto& [rows, columns] :
-       {std::pair(5, 5), {5, 3}, {1, 3}, {3, 1}, {1, 5}, {7, 1}, {3, 7}}) {
+       {std::pair(5, 5), {5, 3}, {1, 3}, {3, 1}, {1, 5}, {7, 1}, {3, 7}, {2, 2}, {4, 3}, {2, 6}}) {
     compare_convolution(harness, "winograd",
                         {3, 9, 11, 1, sliding(23, rows, 1, rows / 2),
                          sliding(30, columns, 1, columns / 2), Layout::kChannelsLast});
@@ -182,6 +182,46 @@ TEST(Kernels, WinogradWithOtherTaps) {
   compare_convolution(
       harness, "winograd",
       {2, 16, 18, 2, sliding(21, 5, 1, 1, 2), sliding(17, 5, 1, 5), Layout::kChannelsLast});
+}
+
+TEST(Kernels, StridedWinograd) {
+  Harness harness;
+  harness.avoid({"direct"});
+  Rng rng(Random(8));
+  for (int trial = 0; trial < 40; ++trial) {
+    const auto window = [&] {
+      const auto [kernel, stride] = rng.choose<std::pair<Index, Index>>(
+          {{4, 2}, {4, 2}, {5, 2}, {6, 2}, {7, 2}, {6, 3}, {11, 4}, {3, 1}});
+      return sliding(kernel + stride * rng.pick(0, 9) + rng.pick(0, 3), kernel, stride,
+                     rng.choose<Index>({0, 1, kernel / 2, kernel}));
+    };
+    const auto groups = rng.choose<Index>({1, 1, 2});
+    compare_convolution(
+        harness, "winograd",
+        {3, groups * rng.choose<Index>({1, 3, 8, 18}), groups * rng.choose<Index>({7, 16, 35}),
+         groups, window(), window(), Layout::kChannelsLast});
+  }
+  // Several strips to a row; and a filter that is larger than the images.
+  compare_convolution(
+      harness, "winograd",
+      {2, 3, 48, 1, sliding(31, 11, 4, 0), sliding(331, 11, 4, 0), Layout::kChannelsLast});
+  compare_convolution(
+      harness, "winograd",
+      {2, 70, 150, 2, sliding(22, 4, 2, 1), sliding(34, 4, 2, 1), Layout::kChannelsLast});
+}
+
+TEST(Kernels, WinogradIsChosenWhereItPays) {
+  const auto pays = [](Index images, Index inputs, Index outputs, const ops::Window& w) {
+    const ops::ConvolutionGeometry g{images, inputs, outputs, 1, w, w, Layout::kChannelsLast};
+    const auto tiling = cpu::winograd::Tiling::choose(g, cpu::winograd::Pass::kForward);
+    return tiling && tiling->beats_direct(g, cpu::winograd::Pass::kForward);
+  };
+  EXPECT_TRUE(pays(1, 64, 64, sliding(56, 3, 1, 1)));
+  EXPECT_TRUE(pays(1, 64, 128, sliding(48, 4, 2, 1)));
+  EXPECT_TRUE(pays(1, 3, 96, sliding(227, 11, 4, 0)));
+  EXPECT_FALSE(pays(8, 3, 64, sliding(224, 3, 1, 1)));    // too narrow
+  EXPECT_FALSE(pays(1, 512, 512, sliding(7, 3, 1, 1)));   // too few tiles
+  EXPECT_FALSE(pays(8, 128, 128, sliding(56, 3, 2, 1)));  // too few taps to a phase
 }
 
 TEST(Kernels, LargeFilters) {

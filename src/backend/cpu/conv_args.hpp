@@ -87,8 +87,8 @@ void offer_convolution(Device& device, Workers& workers, Kernel kernel) {
             ops::Fused<ops::ConvolveTransposed>>(device, workers, kernel);
 }
 
-inline void offer_weight_gradient(Device& device, Workers& workers,
-                                  bool (*kernel)(const GradientArgs&, Workers&)) {
+template <class Kernel>
+void offer_weight_gradient(Device& device, Workers& workers, Kernel kernel) {
   offer_for<GradientArgs, ops::ConvolutionWeightGradient, ops::ConvolutionGradients>(
       device, workers, kernel);
 }

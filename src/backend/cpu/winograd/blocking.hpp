@@ -12,7 +12,9 @@ namespace caffe::cpu::winograd {
 /// last layers of a net at a small batch size.
 inline bool images_are_smaller(const ops::ConvolutionGeometry& g, const Tiling& tiling,
                                Index copies) {
-  return tiling.tiles() * (g.inputs + g.outputs) <= copies * g.outputs * g.group_inputs();
+  const Index phases = Phases::of_x(g).count();
+  return tiling.tiles() * (phases * g.inputs + g.outputs) <=
+         copies * g.outputs * phases * g.group_inputs();
 }
 
 /// With few channels the GEMMs finish before memory has caught up, so they should prefetch.

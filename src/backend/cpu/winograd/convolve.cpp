@@ -1,4 +1,4 @@
-// Convolution with stride 1 by Winograd's method: for 3x3, under a quarter of the multiplications.
+// Convolution by Winograd's method: for 3x3, under a quarter of the multiplications.
 //
 // Tiles are transformed to the Winograd domain, with vectors running along the channels. At each
 // point of a transformed tile, the convolution is one GEMM, (tiles x sources) by (sources x
@@ -21,14 +21,13 @@ class Convolution {
         scratch_(workers.scratch()),
         slices_{args.geometry.groups, args.group_sources(), args.group_targets(),
                 kernel_.width_for(args.group_targets())},
-        in_(scratch_, tiling, rows, args.source_view().channels),
-        out_(scratch_, tiling, rows, args.target_view().channels),
+        in_(scratch_, tiling, rows, args.source_view().channels, Phases::of_source(args)),
+        out_(scratch_, tiling, rows, args.target_view().channels, Phases::of_target(args)),
         tail_(args, parts, scratch_),
         to_winograd_(scratch_, tiling, &LineTransforms::input, args.source, args.source_view(),
-                     {margin(args.geometry.rows), margin(args.geometry.columns)}, in_,
-                     workers.threads(), args.prologue),
+                     Margin::of_source(args), in_, workers.threads(), args.prologue),
         from_winograd_(scratch_, tiling, args, tail_, out_, workers.threads()),
-        channels_(multiples(scratch_, slices_.sources, 1)) {}
+        channels_(in_.channel_offsets(scratch_, slices_.sources)) {}
 
   // Transforms the whole filter first. Each block of tiles then stays in cache from its input
   // transform to its output transform.
@@ -42,19 +41,16 @@ class Convolution {
       blocks.for_strips(block, [&](Index strip, Index row) {
         to_winograd_(strip, ins[thread] + row * in_.row_stride, thread);
       });
-      Prefetcher prefetcher(points * kernel_.tiles(block.tiles, slices_.targets, slices_.groups));
-      prefetcher.add(stream_of(args_.source, args_.source_view(), tiling_.rows.reach()), number,
-                     blocks.count());
+      Prefetcher prefetcher(products() *
+                            kernel_.tiles(block.tiles, slices_.targets, slices_.groups));
+      prefetcher.add(
+          stream_of(args_.source, args_.source_view(), tiling_.rows.reach() * in_.phases.rows),
+          number, blocks.count());
       for (const float* tensor : tail_.tensors())
         prefetcher.add(stream_of(tensor, args_.target_view()), number, blocks.count());
-      for (Index point = 0; point < points; ++point) {
-        GemmArgs p = product(point, block.tiles, ins[thread], weights[point * slices_.groups],
-                             outs[thread], slices_.targets);
-        p.groups = {slices_.groups, slices_.sources, weights.stride(), slices_.targets};
-        p.next_b = weights[(point + 1) % points * slices_.groups].first;
-        if (is_memory_bound(args_.geometry)) p.prefetcher = &prefetcher;
-        kernel_.multiply(p);
-      }
+      for (Index point = 0; point < points; ++point)
+        multiply(point, block.tiles, ins[thread], weights, outs[thread],
+                 is_memory_bound(args_.geometry) ? &prefetcher : nullptr);
       blocks.for_strips(block, [&](Index strip, Index row) {
         from_winograd_(strip, outs[thread] + row * out_.row_stride, number, thread);
       });
@@ -80,36 +76,43 @@ class Convolution {
   // For a filter that is kept transformed, and so is read in order.
   void multiply_by_points(const float* in, float* out) {
     const PackedMatrices weights = whole_filter();
-    const Index points = tiling_.points();
-    workers_.for_each(points, [&](Index point, int /*thread*/) {
-      GemmArgs p = product(point, tiling_.tiles(), in, weights[point * slices_.groups], out,
-                           slices_.targets);
-      p.groups = {slices_.groups, slices_.sources, weights.stride(), slices_.targets};
-      p.next_b = weights[(point + 1) % points * slices_.groups].first;
-      kernel_.multiply(p);
+    workers_.for_each(tiling_.points(), [&](Index point, int /*thread*/) {
+      multiply(point, tiling_.tiles(), in, weights, out, nullptr);
     });
   }
 
   // Each slice of the filter is used as soon as it is transformed.
   void multiply_by_slices(const float* in, float* out) {
-    const Index points = tiling_.points();
-    const FilterTransform filter_transform(scratch_, tiling_, slices_.width, workers_.threads());
-    const PackedMatrices weights(scratch_, kernel_, workers_.threads() * points, slices_.sources,
-                                 slices_.width);
+    const FilterTransform filter_transform(scratch_, args_.geometry, tiling_, slices_.width,
+                                           workers_.threads());
+    const PackedMatrices layout = filter_layout(args_, tiling_, 1, slices_.width);
+    const Slabs slabs(scratch_, workers_.threads(), layout.floats());
     workers_.for_each(slices_.count(), [&](Index number, int thread) {
       const Patch slice = slices_[number];
+      PackedMatrices weights = layout;
+      weights.place(slabs[thread]);
       for (Index i = 0; i < slices_.patches(); ++i) {
         const Patch p = slices_.patch(slice, i);
-        filter_transform.transform(args_, p, weights.at(thread * points, p.first_source, 0),
-                                   weights.stride(), thread);
+        filter_transform.transform(args_, p, weights.at(0, p.first_source, 0),
+                                   filter_strides(args_, weights, 1), thread);
       }
-      for (Index point = 0; point < points; ++point) {
-        kernel_.multiply(product(point, tiling_.tiles(), in + slice.group * slices_.sources,
-                                 weights[thread * points + point],
+      for (Index i = 0; i < products(); ++i) {
+        kernel_.multiply(product(i, tiling_.tiles(), in + slice.group * slices_.sources, weights[i],
                                  out + slice.group * slices_.targets + slice.first_target,
                                  slice.targets));
       }
     });
+  }
+
+  void multiply(Index point, Index tiles, const float* in, const PackedMatrices& whole, float* out,
+                Prefetcher* prefetcher) const {
+    for (Index i = point * out_.phases.count(); i < (point + 1) * out_.phases.count(); ++i) {
+      GemmArgs p = product(i, tiles, in, whole[i * slices_.groups], out, slices_.targets);
+      p.groups = {slices_.groups, slices_.sources, whole.stride(), slices_.targets};
+      p.next_b = whole[(i + 1) % products() * slices_.groups].first;
+      p.prefetcher = prefetcher;
+      kernel_.multiply(p);
+    }
   }
 
   PackedMatrices whole_filter() {
@@ -119,20 +122,20 @@ class Convolution {
                          });
   }
 
-  Index margin(const ops::Window& w) const {
-    return args_.transposed ? w.extent() - 1 - w.pad : w.pad;
-  }
+  // A group has a product for each [point][target phase].
+  Index products() const { return tiling_.points() * out_.phases.count(); }
 
-  GemmArgs product(Index point, Index tiles, const float* in, const Panels& weights, float* out,
+  GemmArgs product(Index number, Index tiles, const float* in, const Panels& weights, float* out,
                    Index targets) const {
+    const Index point = number / out_.phases.count();
     return {.rows = tiles,
             .columns = targets,
-            .depth = slices_.sources,
+            .depth = in_.phases.count() * slices_.sources,
             .a = in + point * in_.point_stride,
             .a_rows = in_.row_offsets,
             .a_depths = channels_,
             .b = weights,
-            .c = out + point * out_.point_stride,
+            .c = out + point * out_.point_stride + out_.phase_offset(number % out_.phases.count()),
             .c_rows = out_.row_offsets};
   }
 
@@ -149,18 +152,20 @@ class Convolution {
   const Index* channels_;
 };
 
-bool convolve(const ConvArgs& args, Workers& workers) {
+bool convolve(const ConvArgs& args, const Device& device, Workers& workers) {
   const ops::ConvolutionGeometry& g = args.geometry;
-  const std::optional<Tiling> tiling = Tiling::choose(g, args.target_view());
-  if (!tiling) return false;
+  const std::optional<Tiling> tiling = Tiling::choose(g, pass_of(args));
+  if (!tiling || !(tiling->beats_direct(g, pass_of(args)) || device.avoids_kernels("direct")))
+    return false;
   if (images_are_smaller(g, *tiling, 1)) {
     Convolution(args, *tiling, tiling->tiles(), tiling->strips(), workers).by_pieces();
     return true;
   }
   // Small blocks stay in cache. If the filter does not, large blocks amortize the cost of loading
   // it.
-  const Blocks blocks(*tiling, g.outputs * g.group_inputs() > Index{64} * 64 ? 48 : 24,
-                      workers.threads());
+  const Blocks blocks(
+      *tiling, g.outputs * g.group_inputs() * Phases::of_x(g).count() > Index{64} * 64 ? 48 : 24,
+      workers.threads());
   Convolution(args, *tiling, blocks.max_tiles(), blocks.count(), workers).by_blocks(blocks);
   return true;
 }
@@ -169,7 +174,9 @@ bool convolve(const ConvArgs& args, Workers& workers) {
 }  // namespace winograd
 
 void install_winograd(Device& device, Workers& workers) {
-  offer_convolution(device, workers, winograd::convolve);
+  offer_convolution(device, workers, [&device](const ConvArgs& args, Workers& threads) {
+    return winograd::convolve(args, device, threads);
+  });
 }
 
 }  // namespace caffe::cpu

@@ -14,22 +14,32 @@ constexpr Index kPatchSources = 16;
 class FilterTransform {
  public:
   /// `pitch` is the distance between a patch's source channels in the Winograd domain.
-  FilterTransform(Scratch& scratch, const Tiling& tiling, Index pitch, int threads);
+  FilterTransform(Scratch& scratch, const ops::ConvolutionGeometry& g, const Tiling& tiling,
+                  Index pitch, int threads);
 
-  void transform(const ConvArgs& args, const Patch& patch, float* transformed, Index point_stride,
+  /// The distances between a patch's points, and between its phases, in the Winograd domain.
+  struct Strides {
+    Index point, phase;
+  };
+
+  void transform(const ConvArgs& args, const Patch& patch, float* transformed, Strides strides,
                  int thread) const;
   /// The patch's targets may run on through later groups.
-  void add_gradient(const float* transformed, Index point_stride, const Patch& patch,
+  void add_gradient(const float* transformed, Strides strides, const Patch& patch,
                     const ops::ConvolutionWeightGradient& op, int thread) const;
 
  private:
-  float* tap(int thread, Index number) const { return slabs_[thread] + number * line_; }
+  const Index* locate_taps(Scratch& scratch, const ops::ConvolutionGeometry& g, bool rotated) const;
+
+  float* tap(int thread, Index phase, Index row, Index column) const {
+    return slabs_[thread] + ((phase * height_ + row) * width_ + column) * line_;
+  }
   float* half(int thread, Index row, Index column) const {
-    return tap(thread, taps_ + width_ * row + column);
+    return tap(thread, phases_, row, column);
   }
 
   LineTransforms down_, across_;
-  Index height_, width_, taps_, pitch_, line_;
+  Index height_, width_, phases_, pitch_, line_;
   Slabs slabs_;
   const Index *tap_offsets_, *rotated_offsets_;
 };

@@ -42,7 +42,7 @@ class PartBands {
     const ImageView view = args.target_view();
     const Tiling tiling = tiling_by_parts(view.images, view.rows, view.columns);
     const Index per_tile = tiling.points() * parts_of(g.rows) * parts_of(g.columns);
-    const std::optional<Tiling> whole = Tiling::choose(g, view);
+    const std::optional<Tiling> whole = Tiling::choose(g, pass_of(args));
     if (whole && whole->tiles() * whole->points() <= tiling.tiles() * per_tile) return false;
     return per_tile * g.group_inputs() * g.outputs <= kMaxTransformedFilterFloats &&
            3 * (tiling.tiles() + 32) * per_tile <= 2 * g.taps() * (view.count() / view.channels);
@@ -182,12 +182,9 @@ bool convolve_by_parts(const ConvArgs& args, Workers& workers) {
   const TileLayout in(scratch, bands.sources, bands.max_source_tiles(),
                       args.source_view().channels);
   const TileLayout out(scratch, bands.targets, bands.tiles(0), args.target_view().channels);
-  const auto margin = [&](const ops::Window& w) {
-    return args.transposed ? w.kernel - 1 - w.pad : w.pad;
-  };
   const ToWinogradDomain to_winograd(scratch, bands.sources, &LineTransforms::input, args.source,
-                                     args.source_view(), {margin(g.rows), margin(g.columns)}, in,
-                                     threads, args.prologue);
+                                     args.source_view(), Margin::of_source(args), in, threads,
+                                     args.prologue);
   const TailKernel tail(args, bands.count(), scratch);
   const FromWinogradDomain from_winograd(scratch, bands.targets, args, tail, out, threads);
   const Index* parts = bands.locate_parts(scratch, in, args.group_sources());

@@ -83,20 +83,17 @@ constexpr winograd::LineTransforms kLineTransforms{
     kLineTransform<M::kInput>, kLineTransform<M::kFilter>, kLineTransform<M::kOutputGradient>,
     kLineTransform<M::kOutput>, kLineTransform<M::kFilterGradient>};
 
-template <int kTaps, int kTile = winograd::kLargestSide + 1 - kTaps>
-winograd::LineTransforms for_tile(int tile) {
+template <int kTaps = 2, int kTile = winograd::kLargestSide + 1 - kTaps>
+winograd::LineTransforms find_transforms(int tile, int taps) {
   if constexpr (kTile > 2) {
-    if (tile < kTile) return for_tile<kTaps, kTile - 1>(tile);
+    if (taps > kTaps) return find_transforms<kTaps + 1>(tile, taps);
+    if (tile < kTile) return find_transforms<kTaps, kTile - 1>(tile, taps);
   }
   return kLineTransforms<winograd::Matrices<kTile, kTaps>>;
 }
 
 void choose_transforms(int tile, int taps, winograd::LineTransforms* chosen) {
-  *chosen = taps == 1   ? kLineTransforms<winograd::Matrices<1, 1>>
-            : taps == 4 ? kLineTransforms<winograd::Matrices<4, 4>>
-            : taps == 3 ? for_tile<3>(tile)
-            : taps == 5 ? for_tile<5>(tile)
-                        : for_tile<7>(tile);
+  *chosen = taps == 1 ? kLineTransforms<winograd::Matrices<1, 1>> : find_transforms(tile, taps);
 }
 
 }  // namespace

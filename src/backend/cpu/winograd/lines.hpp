@@ -32,8 +32,7 @@ struct LineTransforms {
   LineTransform output, filter_gradient;         ///< out of the Winograd domain
 };
 
-/// There are transforms for 3, 5 and 7 taps with every tile from 2 up, and for 1 tap and 4 taps
-/// with a tile of their own size.
+/// There are transforms for 2 to 7 taps with every tile from 2 up, and for 1 tap with a tile of 1.
 LineTransforms line_transforms(int tile, int taps);
 
 }  // namespace caffe::cpu::winograd

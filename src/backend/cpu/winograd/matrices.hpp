@@ -11,7 +11,7 @@ namespace caffe::cpu::winograd {
 /// The points of F(m, 3) are these with either sign, and 0 if m is even. They came from a search
 /// for the least growth of rounding errors, which is 1.2, 1.8, 2.7, 4.3 and 6.8 times.
 constexpr std::array<std::array<double, 3>, 7> kPositivePoints = {
-    {{}, {}, {1}, {0.375, 1.25}, {0.6875, 1.5}, {0.375, 0.875, 1.625}, {0.5, 1, 2}}};
+    {{}, {1}, {1}, {0.375, 1.25}, {0.6875, 1.5}, {0.375, 0.875, 1.625}, {0.5, 1, 2}}};
 
 constexpr int pairs_of(int side) { return (side - 1) / 2; }
 
@@ -86,10 +86,13 @@ constexpr Matrix<kSide, kSide> interpolation() {
   return result.factored();
 }
 
+template <int kSide>
+constexpr auto kInterpolation = interpolation<kSide>();
+
 template <int kTile, int kTaps>
 struct Matrices {
   static constexpr int kSide = kTile + kTaps - 1;
-  static constexpr auto kInput = interpolation<kSide>();                    // B'
+  static constexpr auto& kInput = kInterpolation<kSide>;                    // B'
   static constexpr auto kFilter = evaluation<kSide, kTaps>(true);           // G
   static constexpr auto kOutputGradient = evaluation<kSide, kTile>(false);  // A
   static constexpr auto kOutput = kOutputGradient.transposed();             // A'

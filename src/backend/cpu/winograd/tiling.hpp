@@ -2,16 +2,46 @@
 //
 // With dilation d, outputs that are d apart read inputs that are d apart. So a tile simply takes
 // every d-th pixel, d tiles interleave to cover a stretch, and dilation costs nothing.
+//
+// With stride s, every s-th tap reads every s-th pixel of x. So s x s pixels of x are taken as one
+// cell, whose phases are more channels, and the filter has stride 1 and 1/s of the taps each way.
 #pragma once
 
 #include <optional>
 
+#include "backend/cpu/conv_args.hpp"
 #include "backend/cpu/winograd/lines.hpp"
-#include "ops/convolution.hpp"
 
 namespace caffe::cpu::winograd {
 
-/// The tiles along one axis of the target.
+enum class Pass { kForward, kTransposed, kWeightGradient };
+
+inline Pass pass_of(const ConvArgs& args) {
+  return args.transposed ? Pass::kTransposed : Pass::kForward;
+}
+
+/// The pixels of a cell.
+struct Phases {
+  static Phases of_x(const ops::ConvolutionGeometry& g) {
+    return {g.rows.stride, g.columns.stride};
+  }
+  static Phases of_source(const ConvArgs& a) { return a.transposed ? Phases() : of_x(a.geometry); }
+  static Phases of_target(const ConvArgs& a) { return a.transposed ? of_x(a.geometry) : Phases(); }
+
+  Index count() const { return rows * columns; }
+
+  Index rows = 1, columns = 1;
+};
+
+/// How many pixels above and left of an image its first tile starts.
+struct Margin {
+  static Margin of_source(const ConvArgs& args);
+  static Margin of_target(const ConvArgs& args);
+
+  Index top = 0, left = 0;
+};
+
+/// The tiles along one axis of the target's cells.
 struct TileAxis {
   Index length, dilation;
   int tile, taps = 3;
@@ -38,8 +68,10 @@ struct Strip {
 class Tiling {
  public:
   Tiling(const TileAxis& down, const TileAxis& across, Index images);
-  /// The tiling with the least work, or nothing if another method is better.
-  static std::optional<Tiling> choose(const ops::ConvolutionGeometry& g, const ImageView& target);
+  /// The tiling with the least work, or nothing if the filter does not suit the method.
+  static std::optional<Tiling> choose(const ops::ConvolutionGeometry& g, Pass pass);
+  /// Whether it saves a third of the multiplications, and more than its transforms cost.
+  bool beats_direct(const ops::ConvolutionGeometry& g, Pass pass) const;
 
   Index points() const { return Index{rows.side()} * columns.side(); }
   Index tiles() const { return images_ * rows.count() * columns.count(); }

@@ -20,18 +20,19 @@ class WeightGradient {
         tiling_(tiling),
         workers_(workers),
         scratch_(workers.scratch()),
-        x_(scratch_, tiling, rows, g_.inputs),
+        x_(scratch_, tiling, rows, g_.inputs, Phases::of_x(g_)),
         dy_(scratch_, tiling, rows, g_.outputs),
         from_x_(scratch_, tiling, &LineTransforms::input, op.x, g_.x(),
                 {g_.rows.pad, g_.columns.pad}, x_, workers.threads(), op.prologue),
         from_dy_(scratch_, tiling, &LineTransforms::output_gradient, op.dy, g_.y(), {0, 0}, dy_,
                  workers.threads()),
-        channels_(multiples(scratch_, g_.group_inputs(), 1)) {}
+        inputs_(x_.phases.count() * g_.group_inputs()),
+        channels_(x_.channel_offsets(scratch_, g_.group_inputs())) {}
 
   // Each partition of the blocks accumulates its own gradient for the whole filter.
   void by_blocks(const Blocks& blocks) {
     const Index partitions = workers_.partitions(blocks.count());
-    const TileLayout sum(scratch_, tiling_, g_.group_inputs(), g_.outputs);
+    const TileLayout sum(scratch_, tiling_, inputs_, g_.outputs);
     const Slabs xs(scratch_, partitions, x_.floats);
     const Slabs dys(scratch_, partitions, dy_.floats);
     const Slabs sums(scratch_, partitions, sum.floats);
@@ -43,8 +44,9 @@ class WeightGradient {
         gather(bias, number, strip);
       });
       Prefetcher prefetcher(tiling_.points() *
-                            kernel_.tiles(g_.group_inputs(), g_.group_outputs(), g_.groups));
-      prefetcher.add(stream_of(op_.x, g_.x(), tiling_.rows.reach()), number, blocks.count());
+                            kernel_.tiles(inputs_, g_.group_outputs(), g_.groups));
+      prefetcher.add(stream_of(op_.x, g_.x(), g_.rows.extent() - g_.rows.stride), number,
+                     blocks.count());
       prefetcher.add(stream_of(op_.dy, g_.y()), number, blocks.count());
       for (Index point = 0; point < tiling_.points(); ++point) {
         GemmArgs p = product(point, block.tiles, xs[partition], dys[partition], g_.group_outputs(),
@@ -72,9 +74,10 @@ class WeightGradient {
 
     const Slices slices{g_.groups, g_.group_inputs(), g_.group_outputs(),
                         min(g_.group_outputs(), kSliceWidth)};
-    const TileLayout sum(scratch_, tiling_, slices.sources, slices.width);
+    const TileLayout sum(scratch_, tiling_, inputs_, slices.width);
     const Slabs sums(scratch_, workers_.threads(), sum.floats);
-    const FilterTransform filter_transform(scratch_, tiling_, sum.row_stride, workers_.threads());
+    const FilterTransform filter_transform(scratch_, g_, tiling_, sum.row_stride,
+                                           workers_.threads());
     workers_.for_each(slices.count(), [&](Index number, int thread) {
       const Patch slice = slices[number];
       for (Index point = 0; point < tiling_.points(); ++point) {
@@ -85,7 +88,8 @@ class WeightGradient {
       for (Index i = 0; i < slices.patches(); ++i) {
         const Patch p = slices.patch(slice, i);
         filter_transform.add_gradient(sums[thread] + p.first_source * sum.row_stride,
-                                      sum.point_stride, p, op_, thread);
+                                      {sum.point_stride, slices.sources * sum.row_stride}, p, op_,
+                                      thread);
       }
     });
   }
@@ -105,7 +109,7 @@ class WeightGradient {
 
   GemmArgs product(Index point, Index tiles, const float* x, const float* dy, Index outputs,
                    const TileLayout& layout, float* sum) const {
-    return {.rows = g_.group_inputs(),
+    return {.rows = inputs_,
             .columns = outputs,
             .depth = tiles,
             .a = x + point * x_.point_stride,
@@ -124,13 +128,16 @@ class WeightGradient {
   GemmMicrokernel kernel_ = gemm_microkernel();
   TileLayout x_, dy_;
   ToWinogradDomain from_x_, from_dy_;
+  Index inputs_;  // of a group, in all phases
   const Index* channels_;
 };
 
-bool weight_gradient(const GradientArgs& op, Workers& workers) {
+bool weight_gradient(const GradientArgs& op, const Device& device, Workers& workers) {
   const ops::ConvolutionGeometry& g = op.geometry;
-  const std::optional<Tiling> tiling = Tiling::choose(g, g.y());
-  if (!tiling) return false;
+  const std::optional<Tiling> tiling = Tiling::choose(g, Pass::kWeightGradient);
+  if (!tiling ||
+      !(tiling->beats_direct(g, Pass::kWeightGradient) || device.avoids_kernels("direct")))
+    return false;
   if (images_are_smaller(g, *tiling, workers.threads())) {
     WeightGradient(op, *tiling, tiling->tiles(), workers).by_slices();
     return true;
@@ -144,7 +151,9 @@ bool weight_gradient(const GradientArgs& op, Workers& workers) {
 }  // namespace winograd
 
 void install_winograd_weight_gradient(Device& device, Workers& workers) {
-  offer_weight_gradient(device, workers, winograd::weight_gradient);
+  offer_weight_gradient(device, workers, [&device](const GradientArgs& op, Workers& threads) {
+    return winograd::weight_gradient(op, device, threads);
+  });
 }
 
 }  // namespace caffe::cpu
