@@ -17,6 +17,8 @@ namespace {
 // Six rows of sums, a row of the panel and a broadcast must fit in the 32 or 16 registers.
 constexpr int kPanelVectors = kLanes == 16 || HWY_ARCH_ARM_A64 ? 4 : 2;
 constexpr Index kPanelWidth = kPanelVectors * kLanes;
+// A tile of one vector waits for its loads. So a lone last vector joins a panel of two before it.
+constexpr int kMaxTileVectors = kPanelVectors == 2 ? 3 : kPanelVectors;
 // The depth is cut into blocks, so that a panel's block stays in the L1 cache for all rows. The
 // rows are cut into blocks too, so that their part of `a` stays in the L2 cache for all panels.
 constexpr Index kDepthBlockFloats = kLanes == 16 ? 8192 : 6144;
@@ -35,6 +37,11 @@ template <int kRows, int kVectors, class Tag>
 struct Tile {
   static constexpr Index kStep = hn::MaxLanes(Tag{});
 
+  /// A vector that has joined this panel is the first of the next.
+  static Index offset_of(int vector, Index panel_stride) {
+    return vector < kPanelVectors ? vector * kStep : panel_stride;
+  }
+
   /// Rows from `count` on are duplicates of the last row.
   HWY_INLINE Tile(const PanelProduct& p, const Index* a_rows, Index count, std::uintptr_t& ahead,
                   Index ahead_step) {
@@ -45,13 +52,15 @@ struct Tile {
     unrolled<kRows * kVectors>([&](int i) CAFFE_INLINE { sums[i] = hn::Zero(Tag{}); });
     const float* b = p.b.first;
     const Index b_stride = p.b.row_stride;
+    const Index panel_stride = p.b.panel_stride;
 #pragma GCC unroll 2
     for (const Index *k = p.a_depths, *end = k + p.depth; k != end;
          ++k, b += b_stride, ahead += ahead_step) {
       __builtin_prefetch(std::bit_cast<const void*>(ahead), 0, 2);
       const Index offset = *k;
       hn::Vec<Tag> panel[kVectors];
-      unrolled<kVectors>([&](int v) CAFFE_INLINE { panel[v] = load(Tag{}, b + v * kStep); });
+      unrolled<kVectors>(
+          [&](int v) CAFFE_INLINE { panel[v] = load(Tag{}, b + offset_of(v, panel_stride)); });
       unrolled<kRows>([&](int r) CAFFE_INLINE {
         const auto element = hn::Set(Tag{}, a[r][offset]);
         unrolled<kVectors>(
@@ -61,8 +70,8 @@ struct Tile {
   }
 
   HWY_INLINE void write(const PanelProduct& p, const Index* c_rows, Index count, Index columns) {
-    const auto place = [&, c = p.c](int i) CAFFE_INLINE {
-      return c + c_rows[min<Index>(i / kVectors, count - 1)] + i % kVectors * kStep;
+    const auto place = [&, c = p.c, stride = p.c_panel_stride](int i) CAFFE_INLINE {
+      return c + c_rows[min<Index>(i / kVectors, count - 1)] + offset_of(i % kVectors, stride);
     };
     if (p.accumulate)
       unrolled<kRows * kVectors>(
@@ -101,7 +110,7 @@ HWY_NOINLINE void multiply_tiles(PanelProduct& p, Index begin, Index end) {
 
 template <int kVectors, class Tag>
 void multiply_rows(PanelProduct& p) {
-  constexpr int kRows = kVectors == kPanelVectors ? 6 : 8;
+  constexpr int kRows = kVectors < kPanelVectors ? 8 : kVectors == kPanelVectors ? 6 : 4;
   // Leftover rows go in tiles of four, and two of those are faster than tiles of six and two. With
   // only two vectors, four rows cannot hide the latency, so tiles of five come first.
   Index rest = p.rows % kRows;
@@ -122,7 +131,7 @@ void multiply_rows(PanelProduct& p) {
   if (rest > 0) multiply_tiles<4, kVectors, Tag, false>(p, p.rows - rest, p.rows);
 }
 
-template <int kVectors = kPanelVectors>
+template <int kVectors = kMaxTileVectors>
 void multiply_panel(PanelProduct& p) {
   if constexpr (kVectors > 1) {
     if (p.columns <= (kVectors - 1) * kLanes) return multiply_panel<kVectors - 1>(p);
@@ -146,15 +155,15 @@ void multiply_panels(const GemmArgs& whole, PanelProduct& p, const float* next) 
       whole.b.row_stride <= kPanelWidth && !(is_small && whole.prefetcher != nullptr);
   p.inverse_depth = 1 / static_cast<float>(max<Index>(p.depth, 1));
   const auto pace = min<Index>(kCacheLine, divide_up(kRowBytes, max<Index>(p.rows / 6, 1)));
-  for (Index left = whole.columns; left > 0; left -= kPanelWidth) {
-    const float* ahead = left > kPanelWidth ? p.b.first + p.b.panel_stride : next;
+  for (Index left = whole.columns; left > 0; left -= p.columns) {
+    p.columns = left <= kMaxTileVectors * kLanes ? left : kPanelWidth;
+    const float* ahead = left > p.columns ? p.b.first + p.b.panel_stride : next;
     const bool fetches = is_packed && ahead != nullptr;
     p.ahead = reinterpret_cast<std::uintptr_t>(fetches ? ahead : p.b.first);
     p.ahead_step = fetches ? pace : 0;
-    p.columns = min(kPanelWidth, left);
     multiply_panel(p);
     p.b.first += p.b.panel_stride;
-    p.c += whole.c_panel_stride != 0 ? whole.c_panel_stride : kPanelWidth;
+    p.c += p.c_panel_stride;
     p.first_channel += kPanelWidth;
   }
 }
@@ -169,6 +178,7 @@ void multiply(const GemmArgs& whole) {
                               ? whole.rows
                               : block_size(whole.rows, kRowBlockFloats / depth_block, 24);
   PanelProduct p{whole};
+  if (p.c_panel_stride == 0) p.c_panel_stride = kPanelWidth;
   for (Index group = 0; group < whole.groups.count; ++group) {
     const float* b = whole.b.first + group * whole.groups.b;
     const float* next_group = group + 1 < whole.groups.count ? b + whole.groups.b : whole.next_b;
