@@ -208,6 +208,13 @@ TEST(Kernels, StridedWinograd) {
   compare_convolution(
       harness, "winograd",
       {2, 70, 150, 2, sliding(22, 4, 2, 1), sliding(34, 4, 2, 1), Layout::kChannelsLast});
+  // A strided axis with one tap to a phase; and one beside a dilated axis.
+  compare_convolution(
+      harness, "winograd",
+      {2, 9, 17, 1, sliding(15, 2, 2, 0), sliding(26, 7, 1, 3), Layout::kChannelsLast});
+  compare_convolution(
+      harness, "winograd",
+      {2, 9, 17, 1, sliding(21, 3, 1, 2, 2), sliding(26, 4, 2, 1), Layout::kChannelsLast});
 }
 
 TEST(Kernels, WinogradIsChosenWhereItPays) {
@@ -226,7 +233,7 @@ TEST(Kernels, WinogradIsChosenWhereItPays) {
 
 TEST(Kernels, LargeFilters) {
   Harness harness;
-  harness.avoid({"depthwise"});
+  harness.avoid({"depthwise", "direct"});
   Rng rng(Random(6));
   for (int trial = 0; trial < 8; ++trial) {
     const auto window = [&] {
@@ -242,7 +249,7 @@ TEST(Kernels, LargeFilters) {
   // Several strips to a line; and many images to a band.
   compare_convolution(
       harness, "winograd",
-      {1, 8, 8, 1, sliding(24, 5, 1, 2), sliding(131, 5, 1, 2), Layout::kChannelsLast});
+      {1, 8, 8, 1, sliding(24, 7, 1, 3), sliding(131, 7, 1, 3), Layout::kChannelsLast});
   compare_convolution(
       harness, "winograd",
       {40, 8, 8, 1, sliding(4, 7, 1, 3), sliding(7, 7, 1, 3), Layout::kChannelsLast});

@@ -8,8 +8,9 @@
 
 namespace caffe::cpu::winograd {
 
-/// The points of F(m, 3) are these with either sign, and 0 if m is even. They came from a search
-/// for the least growth of rounding errors, which is 1.2, 1.8, 2.7, 4.3 and 6.8 times.
+/// The points for sides of 2 to 8 inputs are these with either sign, and 0 if the side is even.
+/// They came from a search for the least growth of rounding errors, which for 3 taps and sides of
+/// 4 to 8 is 1.2, 1.8, 2.7, 4.3 and 6.8 times.
 constexpr std::array<std::array<double, 3>, 7> kPositivePoints = {
     {{}, {1}, {1}, {0.375, 1.25}, {0.6875, 1.5}, {0.375, 0.875, 1.625}, {0.5, 1, 2}}};
 

@@ -17,8 +17,10 @@ constexpr Index kGradientTransformCost = 10;
 
 int largest_tile(int taps) { return taps == 1 ? 1 : kLargestSide + 1 - taps; }
 
-// The products of a group's inputs and outputs, for each phase.
-Index products(const Tiling& tiling) { return (tiling.tiles() + kFilterInTiles) * tiling.points(); }
+// For each pair of an input and an output channel, and each phase.
+Index multiplications(const Tiling& tiling) {
+  return (tiling.tiles() + kFilterInTiles) * tiling.points();
+}
 
 int cell_taps(const ops::Window& w) { return static_cast<int>(divide_up(w.kernel, w.stride)); }
 
@@ -73,7 +75,7 @@ std::optional<Tiling> Tiling::choose(const ops::ConvolutionGeometry& g, Pass pas
     for (int across = min(wide, 2); across <= largest_tile(wide); ++across) {
       const Tiling tiling(axis(g.rows, down), axis(g.columns, across), g.images);
       if (tiling.rows.side() + tiling.columns.side() > kLargestSumOfSides) continue;
-      if (!best || products(tiling) < products(*best)) best = tiling;
+      if (!best || multiplications(tiling) < multiplications(*best)) best = tiling;
     }
   }
   return best;
@@ -83,17 +85,17 @@ bool Tiling::beats_direct(const ops::ConvolutionGeometry& g, Pass pass) const {
   const Phases phases = Phases::of_x(g);
   const ImageView pixels = pass == Pass::kTransposed && phases.count() == 1 ? g.x() : g.y();
   const Index direct = g.taps() * (pixels.count() / pixels.channels);
-  const Index saved = direct - phases.count() * products(*this);
+  const Index saved = direct - phases.count() * multiplications(*this);
   if (3 * saved < direct) return false;
 
   // The rest is in multiply-adds. A product with one vector of columns is a third slower.
   const Index lanes = gemm_microkernel().lanes;
   const Index columns = pass == Pass::kTransposed ? g.group_inputs() : g.group_outputs();
-  const Index product = (pass == Pass::kTransposed ? g.outputs : g.inputs) *
-                        max(round_up(columns, lanes), 3 * lanes / 2);
+  const Index channel_pairs = (pass == Pass::kTransposed ? g.outputs : g.inputs) *
+                              max(round_up(columns, lanes), 3 * lanes / 2);
   const Index per_point =
       phases.rows * round_up(phases.columns * g.inputs, lanes) + round_up(g.outputs, lanes);
-  return saved * product >
+  return saved * channel_pairs >
          tiles() * points() * per_point *
              (pass == Pass::kWeightGradient ? kGradientTransformCost : kTransformCost);
 }
