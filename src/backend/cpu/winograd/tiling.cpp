@@ -82,6 +82,8 @@ std::optional<Tiling> Tiling::choose(const ops::ConvolutionGeometry& g, Pass pas
 }
 
 bool Tiling::beats_direct(const ops::ConvolutionGeometry& g, Pass pass) const {
+  // The products of such narrow groups are all loads and stores.
+  if (g.groups > 1 && min(g.group_inputs(), g.group_outputs()) < 4) return false;
   const Phases phases = Phases::of_x(g);
   const ImageView pixels = pass == Pass::kTransposed && phases.count() == 1 ? g.x() : g.y();
   const Index direct = g.taps() * (pixels.count() / pixels.channels);
