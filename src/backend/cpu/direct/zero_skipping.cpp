@@ -31,7 +31,7 @@ struct Lists {
 // Estimates the cost from a few rows, in multiplications of the dense kernel for each of those.
 bool pays(const GemmArgs& p, Index run, Index columns) {
   constexpr Index kSamples = 4;
-  constexpr double kMultiplication = kLanes == 16 ? 1.8 : 1.3;
+  constexpr double kMultiplication = 1.3;
   constexpr double kOverhead = 0.22;
   constexpr double kListing = 16;  // for each value, whatever the number of columns
   Index zeros = 0;
