@@ -29,7 +29,7 @@ class ChannelLoop {
  public:
   /// Each plane takes a cache line of partial sums, which a tiny one does not repay.
   static bool suits(const ChannelView& view) {
-    return view.each.inner == 1 || view.each.inner >= kSmallestPlane;
+    return view.each.size > 0 && (view.each.inner == 1 || view.each.inner >= kSmallestPlane);
   }
 
   ChannelLoop(const ChannelView& view, Workers& workers)
