@@ -80,6 +80,7 @@ add_pytest(Python test-tools python)
 add_pytest(Python/OldestLibraries oldest-python-tools python)
 add_pytest(Manual test-tools manual)
 add_pytest(Released/Python test-tools released)
+add_pytest(Commands test-tools commands)
 
 if(NOT HAVE_CUDA)
   add_test(NAME MockCuda COMMAND echo "skipped: ${NO_CUDA_REASON}")

@@ -34,20 +34,23 @@ Checker::Checker(NetContext context, std::vector<std::string> weights, std::ostr
 
 void Checker::check_solver(const std::string& path, const NetVariant& variant) {
   tolerate(&problems_, [&] {
-    const Settings solver = Settings::read(path, "SolverParameter");
+    const Settings solver = read_solver(path);
     tolerate(&problems_, [&] { return SolverIntervals(solver); });
     tolerate(&problems_, [&] { return LrSchedule(solver); });
     tolerate(&problems_, [&] { return Optimizer::Rule(solver); });
     tolerate(&problems_, [&] { return Pruner(solver); });
     tolerate(&problems_, [&] { Snapshots(solver).check_folder(); });
     if (weights_.empty()) weights_ = initial_weights(solver);
+    mismatch_ = shape_mismatch(solver);
     const SolverNets nets(solver, variant);
     for (const char* field : {"random_seed", "solver_mode", "device_id", "test_device"})
       solver.skip(field);
     if (problems().empty()) solver.warn_unread();
     std::vector<NetDescription> tests;
     for (const SolverNets::Test& test : nets.tests) tests.push_back(test.net);
-    check_nets(nets.train, tests, true);
+    const std::unique_ptr<Executor> trained = check_nets(nets.train, tests, true);
+    if (problems().empty())
+      Snapshots(solver).check_size(trained->graph(), Optimizer::Rule(solver).history_sets());
   });
 }
 
@@ -70,14 +73,16 @@ void Checker::check_model(const std::string& path, NetVariant variant) {
   });
 }
 
-void Checker::check_nets(const std::optional<NetDescription>& train,
-                         const std::vector<NetDescription>& tests, bool needs_loss) {
+std::unique_ptr<Executor> Checker::check_nets(const std::optional<NetDescription>& train,
+                                              const std::vector<NetDescription>& tests,
+                                              bool needs_loss) {
   std::unique_ptr<Executor> trained =
       train ? check_net(*train, "Train net", {.backward = true}) : nullptr;
   const bool is_complete = trained && trained->graph().nodes.size() >= train->layers.size();
   if (is_complete && needs_loss) tolerate(&problems_, [&] { require_loss(trained->graph()); });
   for (const NetDescription& test : tests)
     check_net(test, train ? "Test net" : "Net", {.partner = is_complete ? trained.get() : nullptr});
+  return trained;
 }
 
 std::unique_ptr<Executor> Checker::check_net(const NetDescription& description, const char* role,
@@ -98,7 +103,8 @@ std::unique_ptr<Executor> Checker::check_net(const NetDescription& description, 
   if (options.partner == nullptr && !weights_.empty()) {
     tolerate(&problems_, [&] {
       load_weights(graph, net->device(), weights_,
-                   options.backward ? MissingWeights::kWarn : MissingWeights::kFail, &problems_);
+                   options.backward ? MissingWeights::kWarn : MissingWeights::kFail, mismatch_,
+                   &problems_);
     });
   }
   if (options.backward && problems().empty()) validate_initial_weights(graph, net->device());

@@ -4,6 +4,7 @@
 #include <iosfwd>
 
 #include "exec/executor.hpp"
+#include "graph/weights.hpp"
 
 namespace caffe {
 
@@ -19,8 +20,9 @@ class Checker {
   const std::vector<std::string>& problems() const { return problems_.messages(); }
 
  private:
-  void check_nets(const std::optional<NetDescription>& train,
-                  const std::vector<NetDescription>& tests, bool needs_loss);
+  /// Returns the train net.
+  std::unique_ptr<Executor> check_nets(const std::optional<NetDescription>& train,
+                                       const std::vector<NetDescription>& tests, bool needs_loss);
   std::unique_ptr<Executor> check_net(const NetDescription& description, const char* role,
                                       const ExecutorOptions& options);
 
@@ -29,6 +31,7 @@ class Checker {
   Problems problems_;
   NetContext context_;
   std::vector<std::string> weights_;
+  ShapeMismatch mismatch_ = ShapeMismatch::kFail;
   std::ostream& out_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <iostream>
 
+#include "cli/console.hpp"
 #include "cli/flags.hpp"
 #include "runtime/runtime.hpp"
 
@@ -10,6 +11,7 @@ namespace {
 
 void check_all(const Arguments& /*none*/) {
   if (FLAGS_solver.empty() == FLAGS_model.empty()) fail("give -solver or -model, but not both");
+  const std::size_t earlier_warnings = warnings_logged();
   const Runtime runtime(run_options());
   Checker checker(runtime.context(), split(FLAGS_weights, ','), std::cout);
   if (FLAGS_solver.empty()) {
@@ -19,9 +21,13 @@ void check_all(const Arguments& /*none*/) {
   }
   const std::vector<std::string>& problems = checker.problems();
   for (const std::string& problem : problems) std::cout << "problem: " << problem << '\n';
-  std::cout << (problems.empty() ? "No problems found.\n" : "") << std::flush;
+  const std::size_t count = warnings_logged() - earlier_warnings;
+  const std::string warnings = counted(count, "warning");
+  if (problems.empty())
+    std::cout << "No problems found" << (count > 0 ? ", but " + warnings : "") << ".\n";
+  std::cout << std::flush;
   if (!problems.empty())
-    fail("found ", problems.size(), problems.size() == 1 ? " problem" : " problems");
+    fail("found ", counted(problems.size(), "problem"), count > 0 ? " and " + warnings : "");
 }
 
 }  // namespace

@@ -5,18 +5,22 @@
 #include <algorithm>
 
 #include "core/error.hpp"
+#include "format/files.hpp"
 
 namespace caffe::cli {
 namespace {
 
-// glog's flags, which Caffe's scripts pass.
-const Arguments kLogFlags = {"log_dir",
-                             "minloglevel",
-                             "logtostderr",
-                             "alsologtostderr",
-                             "stderrthreshold",
-                             "colorlogtostderr",
-                             "v"};
+constexpr int kDeepestFlagfile = 16;
+
+// Each of BVLC Caffe's commands takes the flags of all, and its users' scripts rely on that.
+const Arguments kBvlcCommands = {"train", "test", "time", "device_query"};
+const Arguments kBvlcFlags = {"gpu",        "solver",        "model",        "phase",
+                              "level",      "stage",         "snapshot",     "weights",
+                              "iterations", "sigint_effect", "sighup_effect"};
+
+bool is_among(const std::string& name, const Arguments& names) {
+  return std::ranges::count(names, name) > 0;
+}
 
 std::optional<gflags::CommandLineFlagInfo> look_up(const std::string& name) {
   gflags::CommandLineFlagInfo info;
@@ -24,12 +28,18 @@ std::optional<gflags::CommandLineFlagInfo> look_up(const std::string& name) {
   return info;
 }
 
+bool is_log_flag(const std::string& name) {
+  const auto info = look_up(name);
+  return info &&
+         (info->filename.ends_with("logging.cc") || info->filename.ends_with("vlog_is_on.cc"));
+}
+
 Flag parse_flag(const std::string& word) {
   const std::size_t start = word.starts_with("--") ? 2 : 1;
   const std::size_t equals = word.find('=');
-  if (equals != std::string::npos)
-    return {word.substr(start, equals - start), word.substr(equals + 1)};
-  const std::string name = word.substr(start);
+  std::string name = word.substr(start, equals - start);
+  std::ranges::replace(name, '-', '_');
+  if (equals != std::string::npos) return {name, word.substr(equals + 1)};
   const auto is_switch = [](const std::string& flag) {
     const auto info = look_up(flag);
     return info && info->type == "bool";
@@ -50,10 +60,23 @@ void add_flag(std::vector<Flag>& flags, Flag flag) {
   }
 }
 
-}  // namespace
+// A flag on each line. Besides gflags' `-x=value`, a line may have `-x value`.
+Arguments read_flagfile(const std::string& path) {
+  Arguments words;
+  for (const std::string& written : split(read_text_file(path), '\n')) {
+    std::string line(trim(written));
+    if (line.empty() || line.starts_with('#')) continue;
+    if (!line.starts_with('-'))
+      fail(path, ": the line ", quote(line), " is not a flag, such as -iterations=10");
+    const std::size_t end = line.find_first_of("= \t");
+    if (end != std::string::npos && line[end] != '=')
+      line = concat(line.substr(0, end), '=', trim(line.substr(end)));
+    words.push_back(line);
+  }
+  return words;
+}
 
-CommandLine parse(const Arguments& arguments) {
-  CommandLine line;
+void add_words(CommandLine& line, const Arguments& arguments, int depth) {
   for (auto word = arguments.begin(); word != arguments.end(); ++word) {
     if (*word == "--") {
       line.words.insert(line.words.end(), word + 1, arguments.end());
@@ -64,29 +87,49 @@ CommandLine parse(const Arguments& arguments) {
       continue;
     }
     Flag flag = parse_flag(*word);
-    if (flag.name == "help" || flag.name == "h") {
+    if (!flag.value && look_up(flag.name) && word + 1 != arguments.end()) flag.value = *++word;
+    if (is_among(flag.name, {"help", "h", "helpfull", "helpshort"})) {
       line.help = true;
     } else if (flag.name == "version") {
       line.version = true;
+    } else if (flag.name == "flagfile") {
+      if (!flag.value) fail("the flag -flagfile needs a value");
+      if (depth == kDeepestFlagfile) fail("the flagfile ", *flag.value, " includes itself");
+      for (const std::string& path : split(*flag.value, ','))
+        add_words(line, read_flagfile(path), depth + 1);
     } else {
-      if (!flag.value && look_up(flag.name) && word + 1 != arguments.end()) flag.value = *++word;
       add_flag(line.flags, std::move(flag));
     }
   }
+}
+
+}  // namespace
+
+CommandLine parse(const Arguments& arguments) {
+  CommandLine line;
+  add_words(line, arguments, 0);
   return line;
 }
 
-void set_flags(const Command& command, const std::vector<Flag>& flags) {
+Arguments set_flags(const Command& command, const std::vector<Flag>& flags) {
   const Arguments known = flags_of(command);
+  const auto undefok = std::ranges::find(flags, "undefok", &Flag::name);
+  const Arguments optional = split(undefok != flags.end() ? undefok->value.value_or("") : "", ',');
+  Arguments ignored;
   for (const auto& [name, value] : flags) {
-    if (std::ranges::count(known, name) + std::ranges::count(kLogFlags, name) == 0) {
-      fail("unknown flag -", name, " for ", command.name, did_you_mean(name, known));
+    if (!is_among(name, known) && !is_log_flag(name) && name != "undefok") {
+      const bool as_in_bvlc = is_among(command.name, kBvlcCommands) && is_among(name, kBvlcFlags);
+      if (!as_in_bvlc && !is_among(name, optional))
+        fail("unknown flag -", name, " for ", command.name, did_you_mean(name, known, kAllChoices));
+      ignored.push_back(name);
+      continue;
     }
     if (!value) fail("the flag -", name, " needs a value");
     if (gflags::SetCommandLineOption(name.c_str(), value->c_str()).empty()) {
       fail(quote(*value), " is not a valid value for -", name);
     }
   }
+  return ignored;
 }
 
 }  // namespace caffe::cli

@@ -20,7 +20,8 @@ struct CommandLine {
 /// Parses gflags' syntax. gflags' own parser would accept every command's flags, and would exit
 /// with its own error messages.
 CommandLine parse(const Arguments& arguments);
-/// Fails on a flag that the command does not take.
-void set_flags(const Command& command, const std::vector<Flag>& flags);
+/// Fails on a flag that the command does not take, except those that BVLC Caffe would let pass.
+/// It returns those.
+Arguments set_flags(const Command& command, const std::vector<Flag>& flags);
 
 }  // namespace caffe::cli

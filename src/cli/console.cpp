@@ -5,16 +5,21 @@
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
 #include <cmath>
 #include <cstdio>
 #include <iomanip>
+#include <iostream>
 #include <mutex>
 
-#include "core/text.hpp"
+#include "core/error.hpp"
 #include "format/files.hpp"
 
 namespace caffe::cli {
 namespace {
+
+std::atomic<std::size_t> warning_count = 0;
+std::atomic<int> log_error = 0;
 
 // The line that stays below the log. It is global, because the process has one standard error.
 class StatusLine {
@@ -28,7 +33,10 @@ class StatusLine {
     std::string output = (text_.empty() ? "" : "\r\033[K") + line;
     if (replacement != nullptr) text_ = std::move(*replacement);
     output += text_;
-    std::fwrite(output.data(), 1, output.size(), stderr);
+    // A reader that has gone, as `tee` does on Ctrl-C, no longer wants the log.
+    if (std::fwrite(output.data(), 1, output.size(), stderr) < output.size() &&
+        (errno == ENOSPC || errno == EDQUOT))
+      log_error = errno;
   }
 
   std::mutex mutex_;
@@ -67,6 +75,8 @@ class Console::Sink final : public google::LogSink {
   // Today's glog puts the year in its prefix, which Caffe's log parsers do not expect.
   void send(google::LogSeverity severity, const char* /*path*/, const char* file, int line,
             const google::LogMessageTime& time, const char* message, std::size_t length) override {
+    warning_count += severity == google::GLOG_WARNING ? 1 : 0;
+    if (severity < least_shown) return;
     std::array<char, 64> prefix{};
     std::snprintf(prefix.data(), prefix.size(), "%c%02d%02d %02d:%02d:%02d.%06d %5d ",
                   "IWEF"[severity], time.month() + 1, time.day(), time.hour(), time.min(),
@@ -74,9 +84,14 @@ class Console::Sink final : public google::LogSink {
     status_line().print_above(
         concat(prefix.data(), file, ':', line, "] ", std::string_view(message, length), '\n'));
   }
+
+  const int least_shown = FLAGS_minloglevel;
 };
 
 Console::Console(const char* program) : sink_(std::make_unique<Sink>()) {
+  reserve_standard_descriptors();
+  FLAGS_minloglevel = std::min(FLAGS_minloglevel, int{google::GLOG_WARNING});  // they are counted
+  FLAGS_log_year_in_prefix = false;
   if (!FLAGS_log_dir.empty()) prepare_folder(FLAGS_log_dir);
   FLAGS_logtostderr = FLAGS_alsologtostderr = false;
   FLAGS_stderrthreshold = google::GLOG_FATAL;
@@ -91,6 +106,17 @@ Console::Console(const char* program) : sink_(std::make_unique<Sink>()) {
 Console::~Console() {
   google::RemoveLogSink(sink_.get());
   google::ShutdownGoogleLogging();
+  FLAGS_minloglevel = sink_->least_shown;
+}
+
+std::size_t warnings_logged() { return warning_count; }
+
+void check_streams() {
+  errno = 0;
+  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0 || !std::cout.flush())
+    fail("cannot write to standard output",
+         errno != 0 ? ": " + std::generic_category().message(errno) : "");
+  if (log_error != 0) fail_system("write", "the log", log_error);
 }
 
 ProgressBar::~ProgressBar() { status_line().set(""); }

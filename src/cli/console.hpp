@@ -23,6 +23,11 @@ class Console {
   std::unique_ptr<Sink> sink_;
 };
 
+/// How many warnings there have been, shown or not.
+std::size_t warnings_logged();
+/// Fails if standard output has lost some text, or the log has for lack of space.
+void check_streams();
+
 /// Shows nothing unless standard error is a terminal.
 class ProgressBar {
  public:

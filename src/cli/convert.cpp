@@ -8,7 +8,8 @@
 #include "runtime/runtime.hpp"
 
 DEFINE_string(to, "", "the target format: bvlc, jacinto-0.15, jacinto-0.17 or onnx");
-DEFINE_string(input_shape, "", "N,C,H,W: the shape to declare for the first input");
+DEFINE_string(input_shape, "",
+              "N,C,H,W: the shape of the first input; for onnx, it makes all shapes static");
 
 namespace caffe::cli {
 namespace {
@@ -32,11 +33,12 @@ void convert_net(const Arguments& /*none*/) {
        is_set("input_shape") ? std::optional(shape_of(FLAGS_input_shape, "input_shape"))
                              : std::nullopt});
   if (to_onnx) {
-    write_onnx(net, stem + ".onnx");
+    write_onnx(net, stem + ".onnx",
+               is_set("input_shape") ? OnnxShapes::kStatic : OnnxShapes::kDynamic);
   } else {
     write_dialect(net, std::array{kBvlc, kJacinto015, kJacinto017}[target], stem, passed_on);
   }
-  if (!net.preprocessing().empty()) LOG(INFO) << "The input is " << net.preprocessing();
+  if (net.images()) LOG(INFO) << net.describe_input();
   LOG(INFO) << "Wrote " << stem << join(endings, " and " + stem);
 }
 

@@ -35,7 +35,7 @@ void demo(const Arguments& arguments) {
   enter_folder(arguments[0]);
   write_file("solver.prototxt", kDemoSolver);
   write_file("train_val.prototxt", kDemoNet);
-  const Settings solver = Settings::read("solver.prototxt", "SolverParameter");
+  const Settings solver = read_solver("solver.prototxt");
   const std::string weights = concat("scenes_iter_", solver.integer("max_iter"), ".caffemodel");
 
   show("generate_scenes .");

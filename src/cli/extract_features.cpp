@@ -1,3 +1,5 @@
+#include <glog/logging.h>
+
 #include "cli/console.hpp"
 #include "cli/flags.hpp"
 #include "predict/features.hpp"
@@ -21,7 +23,11 @@ void extract(const Arguments& words) {
     fail("the kind of database ", quote(words[5]), " is not supported; use lmdb");
   const std::string mode = words.size() > 6 ? lower_case(words[6]) : "cpu";
   if (mode != "cpu" && mode != "gpu") fail("the mode is CPU or GPU, not ", quote(words[6]));
-  if (mode == "gpu") as_flag("gpu", words.size() > 7 ? words[7] : "0", "a GPU");
+  if (words.size() > 6) {
+    warn_if_set({"gpu"}, "beside the argument " + words[6]);
+    as_flag("gpu", mode == "cpu" ? "" : words.size() > 7 ? words[7] : "0", "a GPU");
+  }
+  LOG_IF(WARNING, mode == "cpu" && words.size() > 7) << "DEVICE has no effect on the CPU";
 
   const Runtime runtime(run_options());
   ProgressBar bar;

@@ -1,6 +1,7 @@
 #include "cli/flag_values.hpp"
 
 #include <gflags/gflags.h>
+#include <glog/logging.h>
 
 #include <algorithm>
 #include <cmath>
@@ -16,6 +17,11 @@ const std::string& required(const std::string& value, std::string_view flag,
 }
 
 bool is_set(const char* flag) { return !gflags::GetCommandLineFlagInfoOrDie(flag).is_default; }
+
+void warn_if_set(const Arguments& flags, std::string_view where) {
+  for (const std::string& flag : flags)
+    LOG_IF(WARNING, is_set(flag.c_str())) << '-' << flag << " has no effect " << where;
+}
 
 double within(std::string_view flag, double value, double low, double high) {
   if (value >= low && value <= high) return value;

@@ -10,6 +10,8 @@ namespace caffe::cli {
 
 const std::string& required(const std::string& value, std::string_view flag, std::string_view what);
 bool is_set(const char* flag);
+/// Warns that those of the flags that are set have no effect `where`, as in "with one rank".
+void warn_if_set(const Arguments& flags, std::string_view where);
 double within(std::string_view flag, double value, double low, double high);
 /// The position of a flag's value among `choices`, which must hold it.
 std::size_t choice(std::string_view flag, const std::string& value, const Arguments& choices);

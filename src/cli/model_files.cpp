@@ -39,14 +39,15 @@ std::string output_stem(std::string path, std::string_view flag, const Arguments
 
 std::string output_model() {
   const bool older = FLAGS_output_model.empty() && !FLAGS_output.empty();
+  if (!FLAGS_output_model.empty()) warn_if_set({"output"}, "beside -output_model");
   const char* flag = older ? "output" : "output_model";
   return output_stem(
       required(older ? FLAGS_output : FLAGS_output_model, flag, "the caffemodel to write"), flag,
       {".prototxt", ".caffemodel"});
 }
 
-void save(const Model& model, const std::string& stem) {
-  model.write(stem);
+void save(Model model, const std::string& stem) {
+  std::move(model).write(stem);
   LOG(INFO) << "Wrote " << stem << ".prototxt and " << stem << ".caffemodel";
 }
 

@@ -20,6 +20,6 @@ std::string output_stem(std::string path, std::string_view flag, const Arguments
 /// The stem of -output_model, or of -output as older scripts have it.
 std::string output_model();
 
-void save(const Model& model, const std::string& stem);
+void save(Model model, const std::string& stem);
 
 }  // namespace caffe::cli

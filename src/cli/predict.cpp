@@ -42,6 +42,7 @@ void predict_from_arrays(const Arguments& words) {
        {"mean_value", "mean_file", "scale", "resize_width", "resize_height", "scores"}) {
     if (is_set(flag)) fail("-", flag, " is for images; .npy inputs go to the net as they are");
   }
+  warn_if_set({"top_k", "min_score", "class_names"}, "on .npy inputs");
   const Runtime runtime(run_options());
   predict_arrays(model(NetPhase::kTest), runtime.context(),
                  {split(FLAGS_weights, ','), inputs, split(FLAGS_blobs, ','),
@@ -68,11 +69,16 @@ void predict(const Arguments& inputs) {
       resizing.width,
       resizing.height};
   ProgressBar bar;
-  predict_files(description, runtime.context(),
-                {required_weights(), FLAGS_scores, split(FLAGS_blobs, ','), preprocessing},
-                {inputs, FLAGS_output, FLAGS_top_k, FLAGS_class_names,
-                 static_cast<float>(FLAGS_min_score), bar.for_files()},
-                std::cout);
+  const Predictor::Task task =
+      predict_files(description, runtime.context(),
+                    {required_weights(), FLAGS_scores, split(FLAGS_blobs, ','), preprocessing},
+                    {inputs, FLAGS_output, FLAGS_top_k, FLAGS_class_names,
+                     static_cast<float>(FLAGS_min_score), bar.for_files()},
+                    std::cout);
+  using enum Predictor::Task;
+  if (task != kClassify) warn_if_set({"top_k"}, "unless the net is a classifier");
+  if (task != kDetect) warn_if_set({"min_score"}, "unless the net is a detector");
+  if (task == kSegment) warn_if_set({"class_names"}, "on label maps");
 }
 
 }  // namespace

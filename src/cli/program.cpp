@@ -1,5 +1,6 @@
 // From a command line to a command: the table, help, and the one place that catches errors.
 #include <gflags/gflags.h>
+#include <glog/logging.h>
 
 #include <algorithm>
 #include <csignal>
@@ -47,11 +48,12 @@ const Command& find_command(const std::vector<Command>& commands, const std::str
     if (command.name == name) return command;
     names.push_back(command.name);
   }
-  fail("unknown command ", quote(name), did_you_mean(name, names));
+  fail("unknown command ", quote(name), did_you_mean(name, names, kAllChoices));
 }
 
-void prepare(const Command& command, const CommandLine& line, const std::string& invocation) {
-  set_flags(command, line.flags);
+// Returns the flags that have no effect.
+Arguments prepare(const Command& command, const CommandLine& line, const std::string& invocation) {
+  Arguments ignored = set_flags(command, line.flags);
   const Arguments& words = line.words;
   if (words.size() < command.min_arguments || words.size() > command.max_arguments) {
     fail(words.size() < command.min_arguments
@@ -59,6 +61,7 @@ void prepare(const Command& command, const CommandLine& line, const std::string&
              : "unexpected argument " + quote(words[command.max_arguments]),
          "; usage: ", invocation, " ", command.usage);
   }
+  return ignored;
 }
 
 int dispatch(CommandLine line, const std::string& program) {
@@ -86,8 +89,10 @@ int dispatch(CommandLine line, const std::string& program) {
     print_help(command, invocation);
     return 0;
   }
-  prepare(command, line, invocation);
+  const Arguments ignored = prepare(command, line, invocation);
   const Console console(is_tool ? program.c_str() : "caffe");
+  for (const std::string& flag : ignored)
+    LOG(WARNING) << '-' << flag << " has no effect on " << command.name;
   command.run(words);
   return 0;
 }
@@ -143,7 +148,10 @@ int caffe_cli_main(int argc, char** argv, const caffe::LayerTypes& layer_types) 
   std::signal(SIGXFSZ, SIG_IGN);  // a file size limit then fails the write, which is reported
   cv::setNumThreads(0);           // images are processed in parallel, each by one thread
   try {
-    return dispatch(parse({argv + 1, argv + argc}), std::filesystem::path(argv[0]).stem());
+    const int status =
+        dispatch(parse({argv + 1, argv + argc}), std::filesystem::path(argv[0]).stem());
+    check_streams();
+    return status;
   } catch (const Exit& exit) {
     return exit.status;
   } catch (const NeedsPython&) {

@@ -93,6 +93,7 @@ void run_as_ranks(SolverOptions options, const std::function<void(const SolverOp
   if (!ranks && ids.size() > 1) ranks = fork_ranks(static_cast<int>(ids.size()));
   if (!ranks) {
     if (!ids.empty()) options.run.gpu = ids[0];
+    warn_if_set({"sync_batch_norm"}, "with one rank");
     return work(options);
   }
   try {

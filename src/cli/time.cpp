@@ -38,7 +38,7 @@ Timings time_model_or_solver(Timeline& timeline) {
     return time_steps(Runtime(run_options(), &timeline), model(phase()), nullptr, timeline);
   if (!FLAGS_model.empty()) fail("give -model or -solver, but not both");
   if (phase() != NetPhase::kTrain) fail("-solver times training steps, so -phase must be TRAIN");
-  const Settings solver = Settings::read(FLAGS_solver, "SolverParameter");
+  const Settings solver = read_solver(FLAGS_solver);
   return time_steps(
       Runtime::for_solver(solver, {.run = run_options(), .force_cpu = FLAGS_cpu}, &timeline),
       SolverNets(solver, variant(NetPhase::kTrain)).train, &solver, timeline);

@@ -217,8 +217,7 @@ Model with_quantization(const TrainedNet& trained, const std::vector<LayerQuanti
     editor.clear(layer, "quantization_param");
     if (per_layer[i].is_empty()) continue;
     LayerWeights& stored = model.weights.layers[i];
-    stored.quantization = per_layer[i].text();
-    editor.set(layer, concat("quantization_param { ", stored.quantization, " }"));
+    editor.set(layer, concat("quantization_param { ", per_layer[i].text(), " }"));
     for (std::size_t p = 0; p < per_layer[i].params.size(); ++p) {
       if (const auto& qparams = per_layer[i].params[p])
         stored.blobs[p] = qparams->fake_quantized(stored.blobs[p]);

@@ -3,15 +3,10 @@
 #include <algorithm>
 #include <map>
 
-#include "format/files.hpp"
 #include "graph/weights.hpp"
+#include "transform/deploy_preprocessing.hpp"
 
 namespace caffe {
-
-void Model::write(const std::string& stem) const {
-  write_caffemodel(stem + ".caffemodel", weights);
-  write_file(stem + ".prototxt", prototxt);
-}
 
 TrainedNet::TrainedNet(const Settings& file, const std::vector<std::string>& weights,
                        NetVariant variant, const NetContext& context)
@@ -24,8 +19,12 @@ TrainedNet::TrainedNet(const Settings& file, const std::vector<std::string>& wei
   std::map<std::string, LayerWeights> others;
   for (const Settings& layer : file.blocks("layer")) others.try_emplace(layer.text("name"));
   for (const LayerSpec& layer : description_.layers) others.erase(layer.name);
-  for (std::size_t i = 0; i < weights.size() && !others.empty(); ++i) {
-    for (LayerWeights& layer : read_caffemodel(weights[i]).layers) {
+  const bool needs_more =
+      !others.empty() || std::ranges::any_of(description_.layers, has_preprocessing);
+  for (std::size_t i = 0; i < weights.size() && needs_more; ++i) {
+    Caffemodel stored = read_caffemodel(weights[i]);
+    if (stored.mean_image) mean_image_ = std::move(stored.mean_image);
+    for (LayerWeights& layer : stored.layers) {
       if (const auto found = others.find(layer.name); found != others.end())
         found->second = std::move(layer);
     }
@@ -41,7 +40,8 @@ TrainedNet::TrainedNet(const TrainedNet& original, const Model& model)
       context_(original.context_),
       description_(describe(NetPhase::kTest)),
       net_(std::make_unique<Executor>(description_, *context_, ExecutorOptions{})),
-      other_variants_(original.other_variants_) {
+      other_variants_(original.other_variants_),
+      mean_image_(original.mean_image_) {
   load_weights(net_->graph(), context_->device, model.weights);
 }
 
@@ -63,6 +63,7 @@ std::unique_ptr<Executor> TrainedNet::with_same_weights(const NetDescription& ot
 Model TrainedNet::model() const {
   Model model{editor().text(), stored_weights(net_->graph(), net_->device())};
   std::ranges::copy(other_variants_, std::back_inserter(model.weights.layers));
+  model.weights.mean_image = mean_image_;
   return model;
 }
 

@@ -5,15 +5,6 @@
 
 namespace caffe {
 
-/// A prototxt and its caffemodel, not yet written.
-struct Model {
-  std::string prototxt;
-  Caffemodel weights;
-
-  /// Writes STEM.prototxt and STEM.caffemodel.
-  void write(const std::string& stem) const;
-};
-
 /// A net in the TEST phase with its weights: the input of folding, pruning and quantization.
 /// Those tools keep the file's other phases and stages working.
 class TrainedNet {
@@ -46,6 +37,7 @@ class TrainedNet {
   NetDescription description_;
   std::unique_ptr<Executor> net_;
   std::vector<LayerWeights> other_variants_;  // layers of other phases and stages only
+  std::optional<Array> mean_image_;
 };
 
 }  // namespace caffe

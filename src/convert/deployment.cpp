@@ -6,6 +6,7 @@
 
 #include "graph/build.hpp"
 #include "graph/weights.hpp"
+#include "transform/deploy_preprocessing.hpp"
 
 namespace caffe {
 namespace {
@@ -17,14 +18,6 @@ Shape sample_shape(const Subgraph::Feed& feed, const NetContext& context) {
   const Graph source = build_graph({.layers = {feed.source}}, context, Random());
   const Shape shape = std::ranges::find(source.values, feed.blob, &Value::name)->shape;
   return shape.rank() > 0 ? shape.with(0, 1) : shape;
-}
-
-std::string describe_preprocessing(const ImageInput& input) {
-  const PixelNormalization& normalization = input.config.normalization;
-  return concat("(pixel - mean) * ", normalization.scale,
-                input.channels == 3 ? ", in BGR order" : "", ", with mean ",
-                join(normalization.mean_values, ", "),
-                normalization.mean_image ? " (the channel averages of the mean file)" : "");
 }
 
 }  // namespace
@@ -46,23 +39,24 @@ Deployment::Deployment(const NetDescription& description, const NetContext& cont
 Shape Deployment::feed_shape(const Subgraph& subgraph, std::size_t feed, const NetContext& context,
                              const DeployOptions& options) {
   const auto& [blob, source] = subgraph.feeds[feed];
-  std::optional<ImageInput> images;
-  if (loads_images(source) && subgraph.feeds.size() == 1) {
-    images.emplace(subgraph, Preprocessing{}, options.weights);
-    preprocessing_ = describe_preprocessing(*images);
-  }
+  if ((loads_images(source) || has_preprocessing(source)) && subgraph.feeds.size() == 1)
+    images_.emplace(subgraph, Preprocessing{}, options.weights);
   if (feed == 0 && options.input_shape) return *options.input_shape;
   if (is_input(source)) return declared_shape(source, blob);
-  if (images && !images->size.empty()) return images->shape(images->size);
+  if (images_ && !images_->size.empty()) return images_->shape(images_->size);
   try {
     return sample_shape(subgraph.feeds[feed], context);
   } catch (const Error& error) {
-    if (!images)
+    if (!images_)
       throw LocatedError(concat(error.what(), "; give the input's shape with -input_shape"));
     source.location().warn("the size of its images is unknown, so ", kAssumedSide, "x",
                            kAssumedSide, " is assumed; see -input_shape");
-    return images->shape({kAssumedSide, kAssumedSide});
+    return images_->shape({kAssumedSide, kAssumedSide});
   }
+}
+
+std::string Deployment::describe_input() const {
+  return images_ ? concat("The input is ", describe_preprocessing(*images_), '.') : "";
 }
 
 std::vector<Array> Deployment::parameters(const Node& node) const {

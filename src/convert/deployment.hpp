@@ -22,8 +22,10 @@ class Deployment {
   const Graph& graph() const { return net_->graph(); }
   const std::vector<ValueId>& inputs() const { return inputs_; }
   const std::vector<ValueId>& outputs() const { return outputs_; }
-  /// What the data layer did to its images, which the user must now do. Empty for a deploy net.
-  const std::string& preprocessing() const { return preprocessing_; }
+  /// What the data layer did to its images, which the user must now do, if that is known.
+  const std::optional<ImageInput>& images() const { return images_; }
+  /// The same as a sentence, or empty.
+  std::string describe_input() const;
 
   std::vector<Array> parameters(const Node& node) const;
 
@@ -37,7 +39,7 @@ class Deployment {
 
   std::optional<Executor> net_;
   std::vector<ValueId> inputs_, outputs_;
-  std::string preprocessing_;
+  std::optional<ImageInput> images_;
 };
 
 }  // namespace caffe

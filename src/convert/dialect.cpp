@@ -5,9 +5,10 @@
 #include <set>
 #include <utility>
 
-#include "format/files.hpp"
+#include "format/own_settings.hpp"
 #include "format/settings.hpp"
 #include "layers/dialect_export.hpp"
+#include "transform/deploy_preprocessing.hpp"
 
 namespace caffe {
 namespace {
@@ -61,6 +62,8 @@ class Translator {
     if (const auto* layer = node.layer->as<DialectExportable>()) layer->to_dialect(target);
     if (with_quantization_ && node.spec.settings.has("quantization_param"))
       copy_quantization(target);
+    if (node.is_input() && net_.images())
+      target.layer.blocks["preprocessing_param"] = preprocessing_fields(net_.images()->config);
     layers_.push_back(std::move(target.layer));
     for (ExportedLayer& more : target.appended) {
       more.weights.name = unused_name(more.weights.name);
@@ -74,7 +77,6 @@ class Translator {
     for (const Settings& entry : record.blocks("qparam_w")) {
       if (entry.has("channel_scale")) target.refuse("scales for each channel");
     }
-    layer.weights.quantization = record.print();
     layer.blocks["quantization_param"] = {record.print()};
   }
 
@@ -103,17 +105,17 @@ void write_dialect(const Deployment& net, Dialect dialect, const std::string& st
         "only jacinto-0.17 and onnx keep the quantization; the exported net is in float");
   const Translator translator(net, dialect, with_quantization);
   std::string text = concat("# For ", dialect_name(dialect), ".\n");
-  if (!net.preprocessing().empty()) text += concat("# The input is ", net.preprocessing(), ".\n");
+  if (net.images()) text += concat("# ", net.describe_input(), '\n');
   text += concat("name: ", prototxt_string(net.graph().name), '\n');
   if (with_quantization)
     text += concat("quantize: true\nnet_quantization_param { ", quantization->print(), "}\n");
   Caffemodel model{net.graph().name};
   for (const ExportedLayer& layer : translator.layers()) {
-    text += layer.prototxt();
+    text += hide_own_settings(layer.prototxt());
     model.layers.push_back(layer.weights);
   }
-  write_caffemodel(stem + ".caffemodel", model);
-  write_file(stem + ".prototxt", text);
+  if (net.images()) model.mean_image = net.images()->config.normalization.mean_image;
+  Model{text, std::move(model)}.write(stem);
 }
 
 }  // namespace caffe

@@ -43,11 +43,52 @@ DynamicAxes::DynamicAxes(const Deployment& net, bool images_may_vary)
     trials_.resize(earlier);
 }
 
-void DynamicAxes::attempt(const std::function<Shape(const Shape&)>& change) {
+std::optional<std::vector<Value>> DynamicAxes::shapes_after(
+    const std::function<Shape(const Shape&)>& change) const {
   Graph graph = net_.graph();
   for (const ValueId input : net_.inputs())
     graph.values[input].shape = change(graph.values[input].shape);
-  if (accepts_shapes(graph)) trials_.push_back(std::move(graph.values));
+  return accepts_shapes(graph) ? std::optional(std::move(graph.values)) : std::nullopt;
+}
+
+void DynamicAxes::attempt(const std::function<Shape(const Shape&)>& change) {
+  if (auto values = shapes_after(change)) trials_.push_back(std::move(*values));
+}
+
+Index DynamicAxes::growth_step(int axis) const {
+  constexpr Index kLongestStep = 256;
+  const Shape& first = trials_[0][0].shape;
+  const auto grows_by = [&](Index more) {
+    const auto grow = [&](const Shape& shape) {
+      const bool is_image = shape.rank() == 4 && shape.slice(2, 4) == first.slice(2, 4);
+      return is_image ? shape.with(axis, shape[axis] + more) : shape;
+    };
+    return shapes_after(grow).has_value();
+  };
+  for (Index step = 1; step <= kLongestStep; ++step) {
+    const Index enough = max<Index>(4 * step, 64);  // to meet each remainder of the usual strides
+    Index more = step;
+    while (more <= enough && grows_by(more)) more += step;
+    if (more > enough) return step;
+  }
+  return 0;
+}
+
+std::string DynamicAxes::size_rule() const {
+  if (net_.inputs().empty() || trials_[0][0].shape.rank() != 4) return "";
+  std::vector<std::string> rules;
+  for (const int axis : {2, 3}) {
+    const Index step = symbol(0, axis) ? growth_step(axis) : 1;
+    if (step == 1) continue;
+    const Index size = trials_[0][0].shape[axis];
+    const Index rest = step > 0 ? size % step : 0;
+    rules.push_back(concat(axis == 2 ? "a height" : "a width", " that is ",
+                           step > 0 ? concat("a multiple of ", step) : concat("like ", size),
+                           rest > 0 ? concat(" plus ", rest) : ""));
+  }
+  return rules.empty() ? ""
+                       : concat("The input must have ", join(rules, " and "),
+                                ", or the net's branches may not fit.");
 }
 
 std::optional<std::string> DynamicAxes::symbol(ValueId value, int axis) const {

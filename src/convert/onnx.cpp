@@ -199,28 +199,30 @@ std::string declare(const Name& name, const Shape& shape,
 
 }  // namespace
 
-void write_onnx(const Deployment& net, const std::string& path) {
+void write_onnx(const Deployment& net, const std::string& path, OnnxShapes shapes) {
   onnx::ModelProto model;
   model.set_ir_version(kFileVersion);
   model.add_opset_import()->set_version(kOperatorSet);
   model.set_producer_name("Doppio");
-  if (!net.preprocessing().empty())
-    model.set_doc_string(concat("The input is ", net.preprocessing(), "."));
   onnx::GraphProto& graph = *model.mutable_graph();
   graph.set_name(net.graph().name.empty() ? "net" : net.graph().name);
 
   const GraphWriter writer(net, graph);
   drop_unused_constants(graph);
-  const DynamicAxes sizes(net, writer.images_may_vary());
+  std::optional<DynamicAxes> sizes;
+  if (shapes == OnnxShapes::kDynamic) sizes.emplace(net, writer.images_may_vary());
   const auto declare_value = [&](ValueId id, onnx::ValueInfoProto& info) {
     return declare(
         writer.blob_name(id), net.graph().values[id].shape,
-        [&](int axis) { return sizes.symbol(id, axis); }, info);
+        [&](int axis) { return sizes ? sizes->symbol(id, axis) : std::nullopt; }, info);
   };
   for (const ValueId id : net.inputs())
     LOG(INFO) << "Input " << declare_value(id, *graph.add_input());
   for (const ValueId id : net.outputs())
     LOG(INFO) << "Output " << declare_value(id, *graph.add_output());
+  const std::string rule = sizes ? sizes->size_rule() : "";
+  LOG_IF(INFO, !rule.empty()) << rule;
+  model.set_doc_string(std::string(trim(concat(net.describe_input(), ' ', rule))));
 
   if (model.ByteSizeLong() > std::numeric_limits<int>::max())
     fail("cannot write ", path, ": the format holds at most 2 GB");

@@ -7,7 +7,8 @@
 namespace caffe {
 
 void fail_system(std::string_view action, const std::string& path, int code) {
-  fail("cannot ", action, " ", path, ": ", std::generic_category().message(code));
+  throw SystemError(
+      concat("cannot ", action, " ", path, ": ", std::generic_category().message(code)));
 }
 
 void SourceLocation::log_warning(const std::string& message) const {

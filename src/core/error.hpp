@@ -13,6 +13,12 @@ template <class... Parts>
   throw Error(concat(parts...));
 }
 
+/// The system refused to do something, so the error says nothing about a file's contents.
+class SystemError : public Error {
+ public:
+  using Error::Error;
+};
+
 /// Fails with "cannot <action> <path>: <the system's reason for `code`>".
 [[noreturn]] void fail_system(std::string_view action, const std::string& path, int code);
 

@@ -21,6 +21,10 @@ class Problems {
   std::unordered_set<std::string> seen_;
 };
 
+/// For what is almost surely a mistake, but does not stop a run: a problem if those are being
+/// gathered, and otherwise a warning.
+void suspect(Problems* problems, const std::string& message);
+
 /// Runs `work`, and says whether it succeeded. Its error goes to `problems`, or is thrown if that
 /// is null.
 template <class Work>

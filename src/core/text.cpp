@@ -3,47 +3,37 @@
 #include <algorithm>
 #include <boost/algorithm/string/case_conv.hpp>
 #include <boost/algorithm/string/classification.hpp>
-#include <boost/algorithm/string/compare.hpp>
 #include <boost/algorithm/string/split.hpp>
 #include <boost/algorithm/string/trim.hpp>
 #include <iomanip>
-#include <numeric>
 
 namespace caffe {
 namespace {
 
 constexpr std::size_t kLongestQuote = 300;
 
-// Levenshtein distance, ignoring case.
-std::size_t edit_distance(std::string_view a, std::string_view b) {
-  const boost::is_iequal same_letter(std::locale::classic());
-  std::vector<std::size_t> row(b.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char letter : a) {
-    std::size_t diagonal = row[0]++;
-    for (std::size_t j = 1; j <= b.size(); ++j) {
-      const std::size_t replaced = diagonal + (same_letter(letter, b[j - 1]) ? 0 : 1);
-      diagonal = row[j];
-      row[j] = std::min({replaced, row[j] + 1, row[j - 1] + 1});
-    }
-  }
-  return row.back();
-}
+bool is_control(unsigned char c) { return c < ' ' || c == 0x7f; }
 
-}  // namespace
-
-std::string quote(std::string_view text) {
+// In double quotes, with control characters and those of `more` as \xNN.
+std::string escaped(std::string_view text, std::string_view more) {
   std::ostringstream out;
   out << '"' << std::hex << std::setfill('0');
-  for (const unsigned char c : text.substr(0, kLongestQuote)) {
-    if (c < ' ' || c == 0x7f) {
+  for (const char c : text) {
+    if (is_control(c) || more.find(c) != std::string_view::npos) {
       out << "\\x" << std::setw(2) << int{c};
     } else {
       out << c;
     }
   }
-  out << (text.size() > kLongestQuote ? "...\"" : "\"");
+  out << '"';
   return out.str();
+}
+
+}  // namespace
+
+std::string quote(std::string_view text) {
+  return escaped(concat(text.substr(0, kLongestQuote), text.size() > kLongestQuote ? "..." : ""),
+                 "");
 }
 
 std::string quote_some(const std::vector<std::string>& names, std::size_t limit) {
@@ -53,14 +43,13 @@ std::string quote_some(const std::vector<std::string>& names, std::size_t limit)
   return join(shown, ", ") + (rest > 0 ? concat(" and ", rest, " more") : "");
 }
 
-std::string did_you_mean(std::string_view word, const std::vector<std::string>& choices) {
-  if (choices.empty()) return "";
-  word = word.substr(0, kLongestQuote);
-  const auto nearest = std::ranges::min_element(
-      choices, {}, [&](const std::string& choice) { return edit_distance(word, choice); });
-  const bool likely_typo = 3 * edit_distance(word, *nearest) <= word.size() + 2;
-  return likely_typo ? concat("; did you mean ", quote(*nearest), "?")
-                     : concat("; the nearest valid choice is ", quote(*nearest));
+std::string as_table_cell(const std::string& text) {
+  if (!text.starts_with('"') && std::ranges::none_of(text, is_control)) return text;
+  return escaped(text, "\"\\");
+}
+
+std::string counted(std::size_t count, std::string_view noun) {
+  return concat(count, ' ', noun, count == 1 ? "" : "s");
 }
 
 std::vector<std::string> split(const std::string& text, char separator) {

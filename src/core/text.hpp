@@ -32,8 +32,19 @@ std::string quote(std::string_view text);
 /// The first `limit` names, quoted, and how many more there are.
 std::string quote_some(const std::vector<std::string>& names, std::size_t limit);
 
-/// A clause to append to a message about `word`, naming the nearest of `choices`.
-std::string did_you_mean(std::string_view word, const std::vector<std::string>& choices);
+/// A user's text for a cell of a line-based table: as it is, unless it has a control character or
+/// starts with a quote. Then it is in double quotes, with those and backslashes written as \xNN.
+std::string as_table_cell(const std::string& text);
+
+/// "1 problem", "2 problems".
+std::string counted(std::size_t count, std::string_view noun);
+
+/// A clause to append to a message about `word`. It names the choice that the word is almost
+/// certainly a typo of, or else lists the choices: all, or the `limit` most alike.
+std::string did_you_mean(std::string_view word, const std::vector<std::string>& choices,
+                         std::size_t limit = 12);
+/// The limit for a vocabulary of ours, such as the layer types, which is worth listing in full.
+constexpr std::size_t kAllChoices = 200;
 
 /// The pieces between separators, without the empty ones.
 std::vector<std::string> split(const std::string& text, char separator);

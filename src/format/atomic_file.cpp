@@ -47,11 +47,11 @@ AtomicFile::AtomicFile(const std::string& target, Kind kind)
              O_CLOEXEC | O_NOFOLLOW | (folder ? O_RDONLY | O_DIRECTORY : O_WRONLY | O_CREAT), 0666);
     if (descriptor_ < 0) fail_system("write", target, errno);
     // On a file system that has no locks, we continue without one.
-    const bool taken =
-        flock(descriptor_, LOCK_EX | (folder ? LOCK_NB : 0)) != 0 && errno == EWOULDBLOCK;
+    const bool taken = flock(descriptor_, LOCK_EX | (kind == Kind::kFile ? 0 : LOCK_NB)) != 0 &&
+                       errno == EWOULDBLOCK;
     if (!taken && is_still_named(descriptor_, path_)) return;
     close(descriptor_);
-    if (taken) fail(target, " is already being written");
+    if (taken) throw AlreadyBeingWritten(target + " is already being written");
   }
 }
 

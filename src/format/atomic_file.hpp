@@ -3,16 +3,23 @@
 #include <string>
 #include <string_view>
 
+#include "caffe/error.hpp"
+
 namespace caffe {
+
+class AlreadyBeingWritten : public Error {
+ public:
+  using Error::Error;
+};
 
 /// A file or folder that is written under a temporary name, FOLDER/.NAME.partial, which is hidden
 /// from patterns such as snapshot_*. The writer holds a lock on it, so the next writer can take
 /// over one that a killed process left. It is removed unless it is published.
 class AtomicFile {
  public:
-  enum class Kind { kFile, kFolder };
+  enum class Kind { kFile, kFolder, kLock };  ///< the last is a file that is only ever held
 
-  /// If another process is writing the target, this waits for a file, and fails for a folder. It
+  /// If another process is writing the target, this waits for a file, and fails otherwise. It
   /// does not clear what an earlier writer left.
   AtomicFile(const std::string& target, Kind kind);
   AtomicFile(const AtomicFile&) = delete;

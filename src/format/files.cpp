@@ -21,7 +21,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::size_t kLargestFile = (std::size_t{1} << 31) - 1;  // Protocol Buffers' limit
 constexpr unsigned kMaxCodePoint =
     0x10ffff;  // a binary file that looks like UTF-32 has larger ones
 
@@ -60,7 +59,7 @@ std::string to_utf8(std::string bytes) {
 
 }  // namespace
 
-std::string read_file(const std::string& path) {
+std::string read_file(const std::string& path, std::size_t limit) {
   const Descriptor file(path, O_RDONLY);
   struct stat status {};
   if (file.get() < 0 || fstat(file.get(), &status) != 0) fail_system("read", path, errno);
@@ -69,7 +68,7 @@ std::string read_file(const std::string& path) {
   while (true) {  // read to the end, because a pipe has no size
     if (size == bytes.size()) {
       const auto expected = max<std::size_t>(status.st_size, size);
-      if (expected > kLargestFile) fail(path, " is larger than the limit of 2 GB");
+      if (expected > limit) fail(path, " is larger than the limit of 2 GB");
       bytes.resize(max(expected + 1, 2 * size));
     }
     const ssize_t count = ::read(file.get(), &bytes[size], bytes.size() - size);
@@ -84,6 +83,9 @@ std::string read_file(const std::string& path) {
 std::string read_text_file(const std::string& path) {
   std::string text = to_utf8(read_file(path));
   if (text.find('\0') != std::string::npos) fail(path, " is a binary file, and text is needed");
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    if (text[i] == '\r' && text[i + 1] != '\n' && text[i + 1] != '\r') text[i] = '\n';
+  }
   return text;
 }
 
@@ -95,6 +97,12 @@ void write_file(const std::string& path, std::string_view bytes) {
   const Descriptor stream(path, O_WRONLY | O_APPEND);
   if (const int code = stream.get() < 0 ? errno : write_all(stream.get(), bytes))
     fail_system("write", path, code);
+}
+
+void reserve_standard_descriptors() {
+  for (int descriptor = STDIN_FILENO; descriptor <= STDERR_FILENO; ++descriptor) {
+    if (fcntl(descriptor, F_GETFD) < 0) open("/dev/null", O_RDONLY);
+  }
 }
 
 std::uint32_t checksum(std::string_view bytes) {

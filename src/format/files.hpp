@@ -7,15 +7,22 @@
 
 namespace caffe {
 
-std::string read_file(const std::string& path);
+constexpr std::size_t kLargestMessage = (std::size_t{1} << 31) - 1;  // Protocol Buffers' limit
+constexpr std::size_t kAnySize = SIZE_MAX;
+
+std::string read_file(const std::string& path, std::size_t limit = kLargestMessage);
 
 /// Returns UTF-8 without a byte order mark, whether the file is in UTF-8, UTF-16 or UTF-32. The
-/// bytes of an 8-bit encoding are unchanged. Fails for a binary file.
+/// bytes of an 8-bit encoding are unchanged, and a lone CR becomes LF. Fails for a binary file.
 std::string read_text_file(const std::string& path);
 
 /// Writes under a temporary name, syncs and renames: `path` is whole or untouched, even if the
 /// disk fills or the power fails.
 void write_file(const std::string& path, std::string_view bytes);
+
+/// If standard input, output or error is closed, the next file to be opened takes its number, and
+/// then receives the log. This fills such gaps with descriptors on which every write fails.
+void reserve_standard_descriptors();
 
 /// CRC-32.
 std::uint32_t checksum(std::string_view bytes);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <fstream>
 
 #include "core/error.hpp"
@@ -98,28 +99,73 @@ std::string Hdf5Reader::text(const std::string& name) const {
   return characters.data();
 }
 
-// The file is built in memory, so that `write_file` can write it atomically.
-void write_hdf5(const std::string& path, const std::vector<std::string>& names,
-                const std::vector<Array>& arrays) {
+std::string Hdf5Reader::bytes(const std::string& name) const {
+  const Array values = array(name);
+  std::string result(values.values.size(), '\0');
+  std::ranges::transform(values.values, result.begin(),
+                         [](float value) { return std::lrint(value); });
+  return result;
+}
+
+Hdf5Writer::Hdf5Writer(std::string path) : path_(std::move(path)) {
   require_hdf5();
   const hid_t in_memory = H5Pcreate(H5P_FILE_ACCESS);
   H5Pset_fapl_core(in_memory, std::size_t{1} << 20, false);
-  const hid_t file =
-      H5Fcreate((path + " (in memory)").c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, in_memory);
+  file_ = H5Fcreate((path_ + " (in memory)").c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, in_memory);
   H5Pclose(in_memory);
-  bool whole = file >= 0;
-  for (std::size_t i = 0; whole && i < names.size(); ++i) {
-    const auto& [shape, values] = arrays[i];
-    const std::vector<hsize_t> sizes(shape.sizes().begin(), shape.sizes().end());
-    whole = H5LTmake_dataset_float(file, names[i].c_str(), shape.rank(), sizes.data(),
-                                   values.data()) >= 0;
-  }
-  whole = whole && H5Fflush(file, H5F_SCOPE_GLOBAL) >= 0;
-  std::string bytes(std::max<ssize_t>(H5Fget_file_image(file, nullptr, 0), 0), '\0');
-  whole = whole && H5Fget_file_image(file, bytes.data(), bytes.size()) > 0;
-  H5Fclose(file);
-  if (!whole) fail("cannot write ", path, ": the HDF5 library could not build it in memory");
-  write_file(path, bytes);
+  check(file_);
+}
+
+Hdf5Writer::~Hdf5Writer() { H5Fclose(file_); }
+
+void Hdf5Writer::check(std::int64_t status) const {
+  if (status < 0) fail("cannot write ", path_, ": the HDF5 library could not build it in memory");
+}
+
+void Hdf5Writer::add_group(const std::string& name) {
+  check(H5Gclose(H5Gcreate2(file_, name.c_str(), H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT)));
+}
+
+void Hdf5Writer::add(const std::string& name, std::int64_t type, const Shape& shape,
+                     const void* values) {
+  const std::vector<hsize_t> sizes(shape.sizes().begin(), shape.sizes().end());
+  const hid_t space = H5Screate_simple(shape.rank(), sizes.data(), nullptr);
+  const hid_t link = H5Pcreate(H5P_LINK_CREATE);
+  H5Pset_create_intermediate_group(link, 1);
+  const hid_t creation = H5Pcreate(H5P_DATASET_CREATE);
+  H5Pset_obj_track_times(creation, false);  // so that equal runs write equal files
+  const hid_t dataset = H5Dcreate2(file_, name.c_str(), type, space, link, creation, H5P_DEFAULT);
+  const herr_t status = H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, values);
+  H5Dclose(dataset);
+  H5Pclose(creation);
+  H5Pclose(link);
+  H5Sclose(space);
+  check(status);
+}
+
+void Hdf5Writer::add_array(const std::string& name, const Array& array) {
+  add(name, H5T_NATIVE_FLOAT, array.shape, array.values.data());
+}
+
+void Hdf5Writer::add_integer(const std::string& name, Index value) {
+  const auto narrow = static_cast<int>(value);
+  add(name, H5T_NATIVE_INT, {1}, &narrow);
+}
+
+void Hdf5Writer::add_text(const std::string& name, const std::string& text) {
+  check(H5LTmake_dataset_string(file_, name.c_str(), text.c_str()));
+}
+
+void Hdf5Writer::add_bytes(const std::string& name, const std::string& bytes) {
+  add(name, H5T_NATIVE_UCHAR, {std::ssize(bytes)}, bytes.data());
+}
+
+std::uint32_t Hdf5Writer::write() {
+  check(H5Fflush(file_, H5F_SCOPE_GLOBAL));
+  std::string image(std::max<ssize_t>(H5Fget_file_image(file_, nullptr, 0), 0), '\0');
+  check(H5Fget_file_image(file_, image.data(), image.size()));
+  write_file(path_, image);
+  return checksum(image);
 }
 
 }  // namespace caffe
@@ -140,11 +186,26 @@ Shape Hdf5Reader::shape(const std::string& /*name*/) const { return {}; }
 Array Hdf5Reader::array(const std::string& /*name*/) const { return {}; }
 Index Hdf5Reader::integer(const std::string& /*name*/) const { return 0; }
 std::string Hdf5Reader::text(const std::string& /*name*/) const { return {}; }
-void write_hdf5(const std::string& /*path*/, const std::vector<std::string>& /*names*/,
-                const std::vector<Array>& /*arrays*/) {
-  require_hdf5();
+std::string Hdf5Reader::bytes(const std::string& /*name*/) const { return {}; }
+
+Hdf5Writer::Hdf5Writer(std::string path) : path_(std::move(path)) {
+  SourceLocation{path_}.with_context(require_hdf5);
 }
+Hdf5Writer::~Hdf5Writer() = default;
+void Hdf5Writer::add_group(const std::string& /*name*/) {}
+void Hdf5Writer::add_array(const std::string& /*name*/, const Array& /*array*/) {}
+void Hdf5Writer::add_integer(const std::string& /*name*/, Index /*value*/) {}
+void Hdf5Writer::add_text(const std::string& /*name*/, const std::string& /*text*/) {}
+void Hdf5Writer::add_bytes(const std::string& /*name*/, const std::string& /*bytes*/) {}
+std::uint32_t Hdf5Writer::write() { return 0; }
 
 }  // namespace caffe
 
 #endif
+
+void caffe::write_hdf5(const std::string& path, const std::vector<std::string>& names,
+                       const std::vector<Array>& arrays) {
+  Hdf5Writer file(path);
+  for (std::size_t i = 0; i < names.size(); ++i) file.add_array(names[i], arrays[i]);
+  file.write();
+}

@@ -1,6 +1,11 @@
 #include "format/hdf5_snapshots.hpp"
 
 #include <algorithm>
+#include <charconv>
+#include <filesystem>
+#include <fstream>
+#include <set>
+#include <utility>
 
 #include "core/error.hpp"
 #include "format/hdf5.hpp"
@@ -8,44 +13,95 @@
 namespace caffe {
 namespace {
 
+// Datasets of our own, which other Caffes do not look at.
+const std::string kNvcaffeOrder = "nvcaffe_order/";  // before a layer's name
+const std::string kWholeState = "doppio";            // a .solverstate without the history
+
+constexpr std::size_t kMostBlobs = 64;  // of one layer
+
 bool holds(const Hdf5Reader& file, const std::string& name) {
   return std::ranges::count(file.names(), name) > 0;
 }
 
-// Reads the datasets GROUP/0, GROUP/1 and so on.
-std::vector<Array> numbered_arrays(const Hdf5Reader& file, const std::string& group) {
-  std::vector<Array> arrays;
-  while (holds(file, concat(group, '/', arrays.size())))
-    arrays.push_back(file.array(concat(group, '/', arrays.size())));
-  return arrays;
-}
+// HDF5 has no empty names.
+std::string group_of(const LayerWeights& layer) { return layer.name.empty() ? "()" : layer.name; }
 
 }  // namespace
 
-bool is_hdf5(std::string_view bytes) { return bytes.starts_with("\x89HDF"); }
+// A pipe must not lose its first bytes, and the library could not read from one anyway.
+bool is_hdf5(const std::string& path) {
+  std::error_code absent;
+  std::string start(4, '\0');
+  if (std::filesystem::is_regular_file(path, absent)) std::ifstream(path).read(start.data(), 4);
+  return start == "\x89HDF";
+}
 
 Caffemodel read_hdf5_weights(const std::string& path) {
   const Hdf5Reader file(path);
-  if (holds(file, "iter"))
+  const std::set<std::string> names(file.names().begin(), file.names().end());
+  if (names.contains("iter"))
     fail(path,
          " is a solver state, not weights; give the .caffemodel.h5, or resume with -snapshot");
   const std::string root = "data/";
+  std::map<std::string, std::vector<Array>> layers;
+  for (const std::string& name : names) {  // data/LAYER/INDEX
+    const std::size_t slash = name.rfind('/');
+    const char* end = name.data() + name.size();
+    std::size_t index = kMostBlobs;
+    if (!name.starts_with(root) || slash < root.size() ||
+        std::from_chars(&name[slash + 1], end, index).ptr != end || index >= kMostBlobs)
+      continue;
+    std::vector<Array>& blobs = layers[name.substr(root.size(), slash - root.size())];
+    blobs.resize(std::max(blobs.size(), index + 1));
+    blobs[index] = file.array(name);
+  }
   Caffemodel model;
-  for (const std::string& name : file.names()) {
-    if (!name.starts_with(root) || !name.ends_with("/0")) continue;
-    const std::string group = name.substr(0, name.size() - 2);
-    model.layers.push_back({.name = group.substr(std::min(root.size(), group.size())),
-                            .blobs = numbered_arrays(file, group)});
+  for (auto& [name, blobs] : layers) {
+    model.layers.push_back({.name = name == group_of({}) ? "" : name,
+                            .blobs = std::move(blobs),
+                            .nvcaffe_order = names.contains(kNvcaffeOrder + name)});
   }
   return model;
+}
+
+std::uint32_t write_hdf5_weights(const std::string& path, const Caffemodel& model) {
+  Hdf5Writer file(path);
+  file.add_group("data");
+  for (const LayerWeights& layer : model.layers) {
+    for (std::size_t i = 0; i < layer.blobs.size(); ++i)
+      file.add_array(concat("data/", group_of(layer), '/', i), layer.blobs[i]);
+    if (layer.nvcaffe_order) file.add_integer(kNvcaffeOrder + group_of(layer), 1);
+  }
+  return file.write();
 }
 
 Checkpoint read_hdf5_state(const std::string& path) {
   const Hdf5Reader file(path);
   if (!holds(file, "iter"))
     fail(path, " is not a solver state; if it holds weights, start from it with -weights");
-  return {file.integer("iter"), file.integer("current_step"), file.text("learned_net"),
-          numbered_arrays(file, "history")};
+  Checkpoint state;
+  if (holds(file, kWholeState)) state = parse_checkpoint(file.bytes(kWholeState), path);
+  state.iteration = file.integer("iter");
+  state.schedule_step = file.integer("current_step");
+  state.weights_path = file.text("learned_net");
+  for (const std::string& name : file.names()) {
+    if (name.starts_with("history/"))
+      state.history.push_back(file.array(concat("history/", state.history.size())));
+  }
+  return state;
+}
+
+void write_hdf5_state(const std::string& path, Checkpoint checkpoint) {
+  Hdf5Writer file(path);
+  file.add_integer("iter", checkpoint.iteration);
+  file.add_integer("current_step", checkpoint.schedule_step);
+  file.add_text("learned_net", checkpoint.weights_path);
+  file.add_group("history");
+  for (std::size_t i = 0; i < checkpoint.history.size(); ++i)
+    file.add_array(concat("history/", i), std::exchange(checkpoint.history[i], {}));
+  checkpoint.history.clear();
+  file.add_bytes(kWholeState, serialize_checkpoint(checkpoint));
+  file.write();
 }
 
 }  // namespace caffe

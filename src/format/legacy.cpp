@@ -178,6 +178,13 @@ void upgrade_inputs(NetParameter& net, LayerParameter& layer) {
   layer.mutable_top()->Swap(net.mutable_input());
 }
 
+void upgrade_hole(LayerParameter& layer) {
+  if (layer.convolution_param().hole_size() == 0) return;
+  ConvolutionParameter& convolution = *layer.mutable_convolution_param();
+  if (convolution.dilation_size() > 0) fail("give dilation or hole, but not both");
+  convolution.mutable_dilation()->Swap(convolution.mutable_hole());
+}
+
 using Locate = std::function<SourceLocation(const WrittenAs&)>;
 
 void upgrade_net(NetParameter& net, const Locate& locate, LayerOrigins& origins) {
@@ -203,22 +210,48 @@ void upgrade_net(NetParameter& net, const Locate& locate, LayerOrigins& origins)
   }
   net.clear_layers();
   for (int i = 0; i < current.size(); ++i) add({"layer", i}).Swap(&current[i]);
+  for (LayerParameter& layer : *net.mutable_layer())
+    locate(origins[&layer]).with_context([&] { upgrade_hole(layer); });
+}
+
+// The versions of one layer for different phases get the same name.
+void name_after_tops(NetParameter& net) {
+  if (std::ranges::count(net.layer(), "", &LayerParameter::name) < 2) return;
+  std::map<std::string, int> counts;
+  for (LayerParameter& layer : *net.mutable_layer()) {
+    if (!layer.name().empty()) continue;
+    const std::string stem = concat(layer.type(), layer.top().empty() ? "" : " " + layer.top(0));
+    std::string rules;
+    for (const NetStateRule& rule : layer.include()) rules += '+' + rule.SerializeAsString();
+    for (const NetStateRule& rule : layer.exclude()) rules += '-' + rule.SerializeAsString();
+    const int count = ++counts[stem + rules];
+    layer.set_name(concat('(', stem, count > 1 ? concat(' ', count) : "", ')'));
+  }
+}
+
+std::vector<NetParameter*> nets_in(pb::Message& file) {
+  std::vector<NetParameter*> nets;
+  if (auto* net = dynamic_cast<NetParameter*>(&file)) nets.push_back(net);
+  if (auto* solver = dynamic_cast<SolverParameter*>(&file)) {
+    if (solver->has_net_param()) nets.push_back(solver->mutable_net_param());
+    if (solver->has_train_net_param()) nets.push_back(solver->mutable_train_net_param());
+    for (NetParameter& net : *solver->mutable_test_net_param()) nets.push_back(&net);
+  }
+  return nets;
 }
 
 }  // namespace
 
 LayerOrigins upgrade_nets(pb::Message& file, const Locate& locate) {
   LayerOrigins origins;
-  if (auto* net = dynamic_cast<NetParameter*>(&file)) upgrade_net(*net, locate, origins);
-  if (auto* solver = dynamic_cast<SolverParameter*>(&file)) {
-    const Locate whole_file = [&](const WrittenAs& /*origin*/) { return locate({}); };
-    if (solver->has_net_param()) upgrade_net(*solver->mutable_net_param(), whole_file, origins);
-    if (solver->has_train_net_param())
-      upgrade_net(*solver->mutable_train_net_param(), whole_file, origins);
-    for (NetParameter& net : *solver->mutable_test_net_param())
-      upgrade_net(net, whole_file, origins);
-  }
+  const Locate whole_file = [&](const WrittenAs& /*origin*/) { return locate({}); };
+  for (NetParameter* net : nets_in(file))
+    upgrade_net(*net, net == &file ? locate : whole_file, origins);
   return origins;
+}
+
+void name_layers(pb::Message& file) {
+  for (NetParameter* net : nets_in(file)) name_after_tops(*net);
 }
 
 }  // namespace caffe

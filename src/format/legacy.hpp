@@ -25,4 +25,8 @@ using LayerOrigins = std::map<const google::protobuf::Message*, WrittenAs>;
 LayerOrigins upgrade_nets(google::protobuf::Message& file,
                           const std::function<SourceLocation(const WrittenAs&)>& locate);
 
+/// Weights are matched by name. So where several layers of a net have none, each is named after its
+/// type and top, as in "(Scale conv1)".
+void name_layers(google::protobuf::Message& file);
+
 }  // namespace caffe

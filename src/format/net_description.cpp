@@ -34,6 +34,24 @@ bool belongs(const Settings& layer, const NetVariant& variant) {
                           : std::ranges::any_of(includes, match);
 }
 
+void warn_of_unknown_stages(const Settings& net, const std::vector<std::string>& stages) {
+  if (stages.empty()) return;
+  std::vector<std::string> known;
+  for (const Settings& layer : net.blocks("layer")) {
+    for (const char* rules : {"include", "exclude"}) {
+      for (const Settings& rule : layer.blocks(rules)) {
+        for (const char* field : {"stage", "not_stage"})
+          std::ranges::move(rule.texts(field), std::back_inserter(known));
+      }
+    }
+  }
+  for (const std::string& stage : stages) {
+    if (std::ranges::count(known, stage) == 0)
+      net.location().warn("the stage ", quote(stage), " has no effect, since no rule names it",
+                          did_you_mean(stage, known));
+  }
+}
+
 // NVCaffe sets four types for the net, with a prefix, and again for any layer.
 void read_precision(const Settings& block, const std::string& prefix, NetDescription& net) {
   for (const char* name : {"forward_type", "backward_type", "forward_math", "backward_math"}) {
@@ -83,10 +101,11 @@ LayerSpec LayerSpec::make(std::string name, std::string type, const std::string&
   return spec;
 }
 
-Settings read_net(const std::string& path) { return Settings::read(path, "NetParameter"); }
-
 NetDescription describe_net(const Settings& net, NetVariant variant) {
   const Settings state = net.block("state");
+  if (state.has("phase") && read_phase(state) != variant.phase)
+    state.location("phase").warn("the phase of its state has no effect here");
+  warn_of_unknown_stages(net, variant.stages);
   if (!variant.level) variant.level = state.integer("level");
   std::ranges::move(state.texts("stage"), std::back_inserter(variant.stages));
   net.skip("state");

@@ -15,6 +15,8 @@ struct LayerSpec {
                         const SourceLocation& origin);
 
   const SourceLocation& location() const { return settings.location(); }
+  /// If a file has several such layers, they get names in parentheses as it is read.
+  bool is_unnamed() const { return name.empty() || name.starts_with('('); }
 
   Settings settings;
   std::string name, type;
@@ -31,8 +33,6 @@ struct NetDescription {
   std::optional<SourceLocation> half_precision;  ///< where the file first asks for FLOAT16
   std::optional<Settings> quantization;  ///< `net_quantization_param`, if `quantize` is true
 };
-
-Settings read_net(const std::string& path);
 
 NetDescription describe_net(const Settings& net, NetVariant variant);
 

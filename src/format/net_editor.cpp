@@ -8,6 +8,7 @@
 #include <set>
 
 #include "caffe.pb.h"
+#include "format/prototxt.hpp"
 
 namespace caffe {
 namespace {
@@ -49,8 +50,10 @@ struct NetEditor::State {
 NetEditor::NetEditor(const Settings& file, const NetDescription& variant)
     : state_(std::make_unique<State>()) {
   merge_fields(file.print(), state_->net);
-  for (const LayerSpec& layer : variant.layers)
+  for (const LayerSpec& layer : variant.layers) {
     state_->with_twins[layer.position] = {layer.position};
+    state_->net.mutable_layer(layer.position)->clear_blobs();  // they go to the caffemodel
+  }
   for (int position = 0; position < state_->net.layer_size(); ++position) {
     if (state_->with_twins.contains(position)) continue;
     const LayerParameter& other = state_->net.layer(position);
@@ -115,11 +118,7 @@ std::string NetEditor::text() const {
   for (const LayerParameter& layer : state_->net.layer()) {
     if (!state_->removed.contains(&layer)) *body.add_layer() = layer;
   }
-  std::string head_text;
-  std::string body_text;
-  google::protobuf::TextFormat::PrintToString(head, &head_text);
-  google::protobuf::TextFormat::PrintToString(body, &body_text);
-  return head_text + body_text;
+  return print_prototxt(head) + print_prototxt(body);
 }
 
 }  // namespace caffe

@@ -7,12 +7,15 @@
 #include <optional>
 
 #include "core/error.hpp"
+#include "format/own_settings.hpp"
 #include "format/schema.hpp"
 
 namespace caffe {
 namespace {
 
 namespace pb = google::protobuf;
+
+constexpr std::size_t kMostFieldsListed = 30;  // all of a block's, but not a layer's or a solver's
 
 using Position = std::pair<int, int>;  // line and column, from 0
 
@@ -35,7 +38,7 @@ struct Surroundings {
   };
 
   std::vector<Opening> blocks;  ///< the blocks that are open there, outermost first
-  std::string layer;
+  std::string layer, layer_type;
   std::string field;  ///< the last field named before the position
   int field_line = 0;
   bool unclosed = false;  ///< whether the file ends inside a block
@@ -69,15 +72,17 @@ Surroundings find_surroundings(const std::string& text, Position target) {
     } else if (token.text == "}" && !here.blocks.empty()) {
       if (here.blocks.size() == layer_depth) {
         layer_depth = 0;
-        here.layer.clear();
+        here.layer = here.layer_type = "";
         in_target_layer = false;
       }
       here.blocks.pop_back();
-    } else if (token.type == pb::io::Tokenizer::TYPE_STRING && here.field == "name" &&
-               layer_depth > 0 && here.blocks.size() == layer_depth) {
-      here.layer.clear();
-      pb::io::Tokenizer::ParseStringAppend(token.text, &here.layer);
-      if (in_target_layer && found->layer.empty()) found->layer = here.layer;  // name comes later
+    } else if (token.type == pb::io::Tokenizer::TYPE_STRING && layer_depth > 0 &&
+               here.blocks.size() == layer_depth &&
+               (here.field == "name" || here.field == "type")) {
+      const auto member = here.field == "name" ? &Surroundings::layer : &Surroundings::layer_type;
+      pb::io::Tokenizer::ParseString(token.text, &(here.*member));
+      if (in_target_layer && ((*found).*member).empty())
+        (*found).*member = here.*member;  // it stands after the target
     }
   }
   Surroundings result = found.value_or(here);
@@ -114,7 +119,8 @@ std::size_t typographic_quote(std::string_view text, int line) {
 }
 
 [[noreturn]] void explain(const FirstParseError& error, const std::string& text,
-                          const pb::Descriptor* root, const std::string& file) {
+                          const pb::Descriptor* root, const std::string& file,
+                          TypeCheck check_type) {
   const Surroundings around = find_surroundings(text, error.position);
   SourceLocation location{file, error.position.first + 1, around.layer};
   if (const std::size_t column = typographic_quote(text, error.position.first)) {
@@ -129,9 +135,14 @@ std::size_t typographic_quote(std::string_view text, int line) {
   const pb::Descriptor* type = innermost(root, around);
   std::vector<std::string> valid;
   if (const auto name = quoted_after(error.message, "has no field named")) {
+    if (check_type != nullptr && !around.layer_type.empty()) {
+      if (const std::string fault = check_type(around.layer_type); !fault.empty())
+        location.fail(fault, "; its field ", quote(*name), " is unknown too");
+    }
     for (int i = 0; i < type->field_count(); ++i) valid.emplace_back(type->field(i)->name());
     const std::string owner = around.blocks.empty() ? type->name() : around.blocks.back().name;
-    location.fail("unknown field ", quote(*name), " in ", owner, did_you_mean(*name, valid));
+    location.fail("unknown field ", quote(*name), " in ", owner,
+                  did_you_mean(*name, valid, kMostFieldsListed));
   }
   const pb::FieldDescriptor* field = type->FindFieldByName(around.field);
   const auto value = quoted_after(error.message, "Unknown enumeration value");
@@ -140,7 +151,8 @@ std::size_t typographic_quote(std::string_view text, int line) {
     for (int i = 0; i < values.value_count(); ++i) valid.emplace_back(values.value(i)->name());
     // The parser has moved on to the next token, which may be on the next line.
     location.line = around.field_line;
-    location.fail("unknown ", around.field, " ", quote(*value), did_you_mean(*value, valid));
+    location.fail("unknown ", around.field, " ", quote(*value),
+                  did_you_mean(*value, valid, kAllChoices));
   }
   const bool about_value = around.field_line == location.line && field != nullptr;
   location.fail(about_value ? around.field + ": " : "", error.message);
@@ -179,8 +191,9 @@ void check_limits(const std::string& text, const std::string& file) {
 
 }  // namespace
 
-Prototxt parse_prototxt(const std::string& text, std::string_view message,
-                        const std::string& file) {
+Prototxt parse_prototxt(const std::string& written, std::string_view message,
+                        const std::string& file, TypeCheck check_type) {
+  const std::string text = reveal_own_settings(written);
   const pb::Descriptor* type = schema().FindMessageTypeByName(std::string(message));
   CHECK(type != nullptr) << message;
   check_limits(text, file);
@@ -191,13 +204,20 @@ Prototxt parse_prototxt(const std::string& text, std::string_view message,
   pb::TextFormat::Parser parser;
   parser.RecordErrorsTo(&error);
   parser.WriteLocationsTo(result.lines.get());
-  if (!parser.ParseFromString(text, result.message.get())) explain(error, text, type, file);
+  if (!parser.ParseFromString(text, result.message.get()))
+    explain(error, text, type, file, check_type);
   result.origins = upgrade_nets(*result.message, [&](const WrittenAs& origin) {
     const pb::FieldDescriptor* field = type->FindFieldByName(origin.field);
     return SourceLocation{
         file, field != nullptr ? result.lines->GetLocation(field, origin.index).line + 1 : 0};
   });
   return result;
+}
+
+std::string print_prototxt(const pb::Message& message) {
+  std::string text;
+  pb::TextFormat::PrintToString(message, &text);
+  return hide_own_settings(text);
 }
 
 }  // namespace caffe

@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "format/legacy.hpp"
+#include "format/settings.hpp"
 
 namespace caffe {
 
@@ -18,6 +19,10 @@ struct Prototxt {
 };
 
 /// Nets in an older syntax are upgraded.
-Prototxt parse_prototxt(const std::string& text, std::string_view message, const std::string& file);
+Prototxt parse_prototxt(const std::string& text, std::string_view message, const std::string& file,
+                        TypeCheck check_type = nullptr);
+
+/// The message as text that other Caffes read too.
+std::string print_prototxt(const google::protobuf::Message& message);
 
 }  // namespace caffe

@@ -39,6 +39,8 @@ constexpr std::array kSpeedHints = {"cache",
 enum class Use { kRead, kSkipped };
 
 struct Document {
+  explicit Document(Prototxt file) : parsed(std::move(file)) { name_layers(*parsed.message); }
+
   Prototxt parsed;
   std::map<std::pair<const pb::Message*, const Field*>, Use> uses;
   std::set<const Field*> warned;
@@ -109,9 +111,9 @@ std::string prototxt_string(const std::string& text) {
   return quoted + '"';
 }
 
-Settings Settings::read(const std::string& path, std::string_view message) {
+Settings Settings::read(const std::string& path, std::string_view message, TypeCheck check_type) {
   const auto document =
-      std::make_shared<Document>(Document{parse_prototxt(read_text_file(path), message, path)});
+      std::make_shared<Document>(parse_prototxt(read_text_file(path), message, path, check_type));
   const Prototxt& parsed = document->parsed;
   return Settings(
       std::make_shared<Block>(Block{document, *parsed.message, parsed.lines.get(), {path}}));
@@ -119,8 +121,7 @@ Settings Settings::read(const std::string& path, std::string_view message) {
 
 Settings Settings::parse(const std::string& text, std::string_view message,
                          const SourceLocation& origin) {
-  const auto document =
-      std::make_shared<Document>(Document{parse_prototxt(text, message, origin.file)});
+  const auto document = std::make_shared<Document>(parse_prototxt(text, message, origin.file));
   return Settings(
       std::make_shared<Block>(Block{document, *document->parsed.message, nullptr, origin}));
 }
@@ -236,7 +237,8 @@ std::size_t Settings::choice(std::string_view field,
   const std::string value = required_text(field);
   const auto found = std::ranges::find(choices, value);
   if (found != choices.end()) return found - choices.begin();
-  location(field).fail("unknown ", field, " ", quote(value), did_you_mean(value, choices));
+  location(field).fail("unknown ", field, " ", quote(value),
+                       did_you_mean(value, choices, kAllChoices));
 }
 
 const SourceLocation& Settings::location() const { return block_->location; }
@@ -256,15 +258,21 @@ void Settings::skip(std::string_view field) const {
       f->message_type() != nullptr ? Use::kSkipped : Use::kRead;
 }
 
-std::vector<std::string> Settings::used_fields() const {
+std::vector<std::string> Settings::fields() const {
   std::vector<const Field*> present;
   block_->values().ListFields(block_->message, &present);
   std::vector<std::string> names;
-  for (const Field* field : present) {
-    const auto use = block_->document->uses.find({&block_->message, field});
-    if (use != block_->document->uses.end() && use->second == Use::kRead)
-      names.emplace_back(field->name());
-  }
+  names.reserve(present.size());
+  for (const Field* field : present) names.emplace_back(field->name());
+  return names;
+}
+
+std::vector<std::string> Settings::used_fields() const {
+  std::vector<std::string> names = fields();
+  std::erase_if(names, [&](const std::string& name) {
+    const auto use = block_->document->uses.find({&block_->message, block_->describe(name)});
+    return use == block_->document->uses.end() || use->second != Use::kRead;
+  });
   return names;
 }
 
@@ -290,6 +298,8 @@ std::string Settings::print() const {
   printer.PrintToString(block_->message, &text);
   return text;
 }
+
+std::string Settings::serialize() const { return block_->message.SerializePartialAsString(); }
 
 void Settings::warn_unread() const {
   Document& document = *block_->document;

@@ -11,6 +11,10 @@
 
 namespace caffe {
 
+/// Says what is wrong with a layer type, or nothing. A fork's layer often comes with settings that
+/// do not parse, and then its type is the thing to report.
+using TypeCheck = std::string (*)(const std::string& type);
+
 /// One block of a prototxt file, read by field name; names and defaults are caffe.proto's.
 ///
 /// Going through this, and not through generated classes, gives every error its line, reveals the
@@ -18,7 +22,8 @@ namespace caffe {
 class Settings {
  public:
   /// Parses a file as the named message: "NetParameter" or "SolverParameter".
-  static Settings read(const std::string& path, std::string_view message);
+  static Settings read(const std::string& path, std::string_view message,
+                       TypeCheck check_type = nullptr);
 
   /// Parses text made by the program. Anything wrong in it is reported at `origin`.
   static Settings parse(const std::string& text, std::string_view message,
@@ -64,12 +69,16 @@ class Settings {
   /// Warns of fields that the file sets but that nothing has read, once for each kind of field.
   void warn_unread() const;
 
-  /// The fields that the file sets and that something has read.
+  /// The fields that the file sets.
+  std::vector<std::string> fields() const;
+  /// Those of them that something has read.
   std::vector<std::string> used_fields() const;
   /// A field as one line of prototxt.
   std::string print(std::string_view field) const;
   /// All the block's fields as one line of prototxt.
   std::string print() const;
+  /// The block in Protocol Buffers' binary form.
+  std::string serialize() const;
 
   struct Block;
 

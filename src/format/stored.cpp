@@ -1,10 +1,10 @@
 #include "format/stored.hpp"
 
+#include <glog/logging.h>
 #include <google/protobuf/io/coded_stream.h>
-#include <google/protobuf/text_format.h>
 #include <google/protobuf/wire_format_lite.h>
 
-#include <limits>
+#include <algorithm>
 
 #include "caffe.pb.h"
 #include "core/error.hpp"
@@ -15,8 +15,6 @@
 
 namespace caffe {
 namespace {
-
-constexpr std::size_t kLargestMessage = std::numeric_limits<int>::max();
 
 std::vector<float> payload(const BlobProto& blob) {
   if (blob.double_data_size() > 0) return {blob.double_data().begin(), blob.double_data().end()};
@@ -29,12 +27,14 @@ std::vector<float> payload(const BlobProto& blob) {
   fail("raw_data needs a raw_data_type of DOUBLE, FLOAT or FLOAT16");
 }
 
+bool has_four_axes(const BlobProto& blob) {
+  return blob.has_num() || blob.has_channels() || blob.has_height() || blob.has_width();
+}
+
 Array to_array(const BlobProto& blob) {
-  const bool legacy =
-      blob.has_num() || blob.has_channels() || blob.has_height() || blob.has_width();
   const auto& sizes = blob.shape().dim();
-  Array array{legacy ? Shape{blob.num(), blob.channels(), blob.height(), blob.width()}
-                     : Shape(std::vector<Index>(sizes.begin(), sizes.end())),
+  Array array{has_four_axes(blob) ? Shape{blob.num(), blob.channels(), blob.height(), blob.width()}
+                                  : Shape(std::vector<Index>(sizes.begin(), sizes.end())),
               payload(blob)};
   if (std::ssize(array.values) != array.shape.count()) {
     fail("a blob of shape ", array.shape, " holds ", array.values.size(), " values");
@@ -50,6 +50,14 @@ std::vector<Array> to_arrays(const google::protobuf::RepeatedPtrField<BlobProto>
 
 void to_blob(const Array& array, BlobProto& blob) {
   blob.mutable_shape()->mutable_dim()->Add(array.shape.sizes().begin(), array.shape.sizes().end());
+  blob.mutable_data()->Add(array.values.begin(), array.values.end());
+}
+
+void to_four_axes(const Array& array, BlobProto& blob) {
+  blob.set_num(static_cast<int>(array.shape[0]));
+  blob.set_channels(static_cast<int>(array.shape[1]));
+  blob.set_height(static_cast<int>(array.shape[2]));
+  blob.set_width(static_cast<int>(array.shape[3]));
   blob.mutable_data()->Add(array.values.begin(), array.values.end());
 }
 
@@ -72,7 +80,7 @@ void parse(const std::string& bytes, google::protobuf::Message& message, const s
 
 std::uint32_t write_message(const std::string& path, const google::protobuf::Message& message) {
   if (message.ByteSizeLong() > kLargestMessage) {
-    fail("cannot write ", path, ": the format holds at most 2 GB");
+    fail("cannot write ", path, ": the format holds at most 2 GB, and HDF5 (.h5) any size");
   }
   const std::string bytes = message.SerializeAsString();
   write_file(path, bytes);
@@ -98,6 +106,7 @@ SolverState to_state(const Checkpoint& checkpoint) {
     to_blob(array, *carried.mutable_state());
   }
   if (!checkpoint.solver_type.empty()) state.set_solver_type(checkpoint.solver_type);
+  if (!checkpoint.solver.empty()) state.set_solver(checkpoint.solver);
   return state;
 }
 
@@ -112,7 +121,44 @@ LayerWeights to_weights(const StoredNet::Layer& layer) {
                        to_arrays(layer.blobs()),
                        layer.has_forward_type()};
   for (const BlobProto& blob : layer.blobs()) weights.nvcaffe_order |= blob.has_raw_data();
+  // Release 0.1 copied the blobs of V1 layers with their padding, and with an empty type.
+  weights.four_axes = std::ranges::any_of(layer.blobs(), has_four_axes) ||
+                      (layer.has_type() && layer.type().empty());
   return weights;
+}
+
+LayerWeights to_weights(const StoredNet::V1Layer& layer) {
+  const auto& blobs = layer.has_layer() ? layer.layer().blobs() : layer.blobs();
+  return {.name = layer.has_layer() ? layer.layer().name() : layer.name(),
+          .tops = {layer.top().begin(), layer.top().end()},
+          .blobs = to_arrays(blobs),
+          .four_axes = std::ranges::any_of(blobs, has_four_axes)};
+}
+
+// The fields that a stored layer does not declare pass through it as they are.
+StoredNet::Layer as_stored(const Settings& layer) {
+  StoredNet::Layer stored;
+  CHECK(stored.ParseFromString(layer.serialize()));
+  return stored;
+}
+
+void to_layer(const LayerWeights& weights, StoredNet::Layer& layer) {
+  if (weights.settings) layer = as_stored(*weights.settings);
+  layer.set_name(weights.name);
+  layer.set_type(weights.type);
+  layer.mutable_bottom()->Assign(weights.bottoms.begin(), weights.bottoms.end());
+  layer.mutable_top()->Assign(weights.tops.begin(), weights.tops.end());
+  layer.clear_blobs();
+  for (const Array& array : weights.blobs) {
+    BlobProto& blob = *layer.add_blobs();
+    weights.four_axes&& array.shape.rank() == 4 ? to_four_axes(array, blob) : to_blob(array, blob);
+  }
+  if (weights.nvcaffe_order) layer.set_forward_type(FLOAT);
+}
+
+// Of the layers of one name, that of the same phases and stages.
+std::string layer_key(const Settings& layer) {
+  return concat(layer.print("name"), layer.print("include"), layer.print("exclude"));
 }
 
 // The generated parser would copy the pixels, so it is given only the other fields.
@@ -141,11 +187,22 @@ std::optional<std::string_view> parse_all_but_data(std::string_view value, Datum
 
 const google::protobuf::FileDescriptor& schema() { return *BlobProto::descriptor()->file(); }
 
+bool fits(const Shape& stored, const Shape& wanted, bool four_axes) {
+  if (stored.count() != wanted.count()) return false;
+  const int padding = stored.rank() - wanted.rank();
+  if (four_axes && padding > 0 && stored.slice(padding, stored.rank()) == wanted) return true;
+  const auto is_vector = [](const Shape& shape) {
+    return std::ranges::count(shape.sizes(), 1) + 1 >= shape.rank();
+  };
+  return stored == wanted ||
+         (std::min(stored.rank(), wanted.rank()) <= 1 && is_vector(stored) && is_vector(wanted));
+}
+
 Caffemodel read_caffemodel(const std::string& path) {
+  if (is_hdf5(path)) return read_hdf5_weights(path);
   StoredNet net;
   {
     const std::string bytes = read_binary(path);
-    if (is_hdf5(bytes)) return read_hdf5_weights(path);
     if (starts_like_state(bytes)) {
       fail(path,
            " is a solver state or a mean image, not weights; give the .caffemodel, or resume with "
@@ -159,36 +216,47 @@ Caffemodel read_caffemodel(const std::string& path) {
         [&] { model.layers.push_back(to_weights(layer)); });
   }
   for (const StoredNet::V1Layer& layer : net.layers()) {
-    const std::string& name = layer.has_layer() ? layer.layer().name() : layer.name();
-    const auto& blobs = layer.has_layer() ? layer.layer().blobs() : layer.blobs();
-    SourceLocation{path, 0, name}.with_context(
-        [&] { model.layers.push_back({.name = name, .blobs = to_arrays(blobs)}); });
+    SourceLocation{path, 0, layer.has_layer() ? layer.layer().name() : layer.name()}.with_context(
+        [&] { model.layers.push_back(to_weights(layer)); });
   }
+  if (net.has_mean_image())
+    model.mean_image =
+        SourceLocation{path}.with_context([&] { return to_array(net.mean_image()); });
   return model;
 }
 
 std::uint32_t write_caffemodel(const std::string& path, const Caffemodel& model) {
+  if (path.ends_with(".h5")) return write_hdf5_weights(path, model);
   StoredNet net;
   net.set_name(model.name);
-  for (const LayerWeights& weights : model.layers) {
-    StoredNet::Layer& layer = *net.add_layer();
-    layer.set_name(weights.name);
-    layer.set_type(weights.type);
-    for (const std::string& bottom : weights.bottoms) layer.add_bottom(bottom);
-    for (const std::string& top : weights.tops) layer.add_top(top);
-    for (const Array& array : weights.blobs) to_blob(array, *layer.add_blobs());
-    if (weights.nvcaffe_order) layer.set_forward_type(FLOAT);
-    if (QuantizationParameter record;
-        !weights.quantization.empty() &&
-        google::protobuf::TextFormat::ParseFromString(weights.quantization, &record))
-      layer.set_quantization_param(record.SerializeAsString());
-  }
+  for (const LayerWeights& weights : model.layers) to_layer(weights, *net.add_layer());
+  if (model.mean_image) to_blob(*model.mean_image, *net.mutable_mean_image());
   return write_message(path, net);
 }
 
+LayerWeights weights_in(const Settings& layer) {
+  layer.skip("blobs");
+  return layer.location("blobs").with_context([&] { return to_weights(as_stored(layer)); });
+}
+
+void Model::write(const std::string& stem) && {
+  const std::string path = stem + ".prototxt";
+  std::map<std::string, Settings> layers;
+  for (const Settings& layer : Settings::parse(prototxt, "NetParameter", {path}).blocks("layer")) {
+    layers.emplace(layer_key(layer), layer);
+    layers.emplace(layer.text("name"), layer);
+  }
+  for (LayerWeights& layer : weights.layers) {
+    const auto found = layers.find(layer.settings ? layer_key(*layer.settings) : layer.name);
+    if (found != layers.end()) layer.settings = found->second;
+  }
+  write_caffemodel(stem + ".caffemodel", weights);
+  write_file(path, prototxt);
+}
+
 Checkpoint read_solverstate(const std::string& path) {
+  if (is_hdf5(path)) return read_hdf5_state(path);
   const std::string bytes = read_binary(path);
-  if (is_hdf5(bytes)) return read_hdf5_state(path);
   if (StoredNet net; !starts_like_state(bytes) && net.ParseFromString(bytes)) {
     fail(path, " holds weights, not a solver state; start from it with -weights");
   }
@@ -213,6 +281,7 @@ Checkpoint parse_checkpoint(const std::string& bytes, const std::string& origin)
     checkpoint.carried[carried.layer()] =
         SourceLocation{origin}.with_context([&] { return to_array(carried.state()); });
   checkpoint.solver_type = state.solver_type();
+  checkpoint.solver = state.solver();
   return checkpoint;
 }
 
@@ -220,7 +289,8 @@ std::string serialize_checkpoint(const Checkpoint& checkpoint) {
   return to_state(checkpoint).SerializeAsString();
 }
 
-void write_solverstate(const std::string& path, const Checkpoint& checkpoint) {
+void write_solverstate(const std::string& path, Checkpoint checkpoint) {
+  if (path.ends_with(".h5")) return write_hdf5_state(path, std::move(checkpoint));
   write_message(path, to_state(checkpoint));
 }
 
@@ -241,11 +311,7 @@ Array read_mean_image(const std::string& path) {
 
 void write_mean_image(const std::string& path, const Array& mean) {
   BlobProto blob;
-  blob.set_num(1);
-  blob.set_channels(static_cast<int>(mean.shape[1]));
-  blob.set_height(static_cast<int>(mean.shape[2]));
-  blob.set_width(static_cast<int>(mean.shape[3]));
-  blob.mutable_data()->Add(mean.values.begin(), mean.values.end());
+  to_four_axes(mean, blob);
   write_message(path, blob);
 }
 

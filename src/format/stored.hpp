@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "caffe/array.hpp"
+#include "format/settings.hpp"
 
 namespace caffe {
 
@@ -15,22 +16,42 @@ struct LayerWeights {
   std::string name;
   std::string type;
   std::vector<std::string> bottoms, tops;
+  /// HDF5 files leave out the blobs that an earlier layer shares. Those have no values.
   std::vector<Array> blobs;
   /// Written by NVCaffe or a later caffe-jacinto, which order BatchNorm's blobs their own way.
   bool nvcaffe_order = false;
-  /// Only for writing: the fields of its `quantization_param`, as prototxt.
-  std::string quantization;
+  /// From a file of the time when every blob had four axes, the first of which may be padding.
+  bool four_axes = false;
+  std::optional<Settings> settings;  ///< only for writing
 };
+
+/// Whether a stored blob has a parameter's shape. Old files pad a shape to `four_axes` with leading
+/// ones, and the forks write a vector as 1 x C x 1 x 1. Other axes of size 1 are not padding: a 1x7
+/// kernel is not a 7x1 kernel.
+bool fits(const Shape& stored, const Shape& wanted, bool four_axes);
 
 struct Caffemodel {
   std::string name;
   std::vector<LayerWeights> layers;
+  std::optional<Array> mean_image;  ///< for a deploy net's `preprocessing_param`
 };
 
 /// Reads any dialect.
 Caffemodel read_caffemodel(const std::string& path);
-/// Writes only what every dialect reads, and returns the file's checksum.
+/// Writes HDF5 if the name ends in .h5, and otherwise what every dialect reads. Returns the file's
+/// checksum.
 std::uint32_t write_caffemodel(const std::string& path, const Caffemodel& model);
+/// The `blobs` that a layer of a prototxt spells out.
+LayerWeights weights_in(const Settings& layer);
+
+/// A prototxt and its caffemodel, not yet written.
+struct Model {
+  std::string prototxt;
+  Caffemodel weights;
+
+  /// Writes STEM.prototxt and STEM.caffemodel, whose layers get the prototxt's settings.
+  void write(const std::string& stem) &&;
+};
 
 /// A .solverstate file.
 struct Checkpoint {
@@ -48,10 +69,12 @@ struct Checkpoint {
   std::vector<Sibling> earlier;          ///< the run's other snapshots, if it is to remove them
   std::map<std::string, Array> carried;  ///< the states of recurrent layers
   std::string solver_type;               ///< empty if the file does not say
+  std::string solver;                    ///< its settings as prototxt; likewise
 };
 
 Checkpoint read_solverstate(const std::string& path);
-void write_solverstate(const std::string& path, const Checkpoint& checkpoint);
+/// Writes HDF5 if the name ends in .h5.
+void write_solverstate(const std::string& path, Checkpoint checkpoint);
 
 /// These convert to and from the bytes of a .solverstate file. Errors name `origin`.
 std::string serialize_checkpoint(const Checkpoint& checkpoint);

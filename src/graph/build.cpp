@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "graph/alignment.hpp"
 #include "graph/parameters.hpp"
 #include "graph/shapes.hpp"
 
@@ -33,6 +34,8 @@ std::vector<bool> find_label_tops(const std::vector<LayerSpec>& layers) {
   }
   return found;
 }
+
+constexpr int kMostHints = 10;
 
 class Builder {
  public:
@@ -96,18 +99,24 @@ class Builder {
     graph_.nodes.push_back(std::move(node));
   }
 
+  // A hint reads every name, so only the first few unknown bottoms get one.
+  std::string hint_for(const std::string& bottom) {
+    if (++hints_ > kMostHints) return "";
+    std::vector<std::string> known;
+    known.reserve(latest_.size());
+    for (const auto& [name, id] : latest_) known.push_back(name);
+    return did_you_mean(bottom, known);
+  }
+
   void connect_bottoms(Node& node) {
     const LayerSpec& spec = node.spec;
     check_arity(spec, "bottom", spec.bottoms.size(), node.layer->traits().bottoms);
     for (const std::string& name : spec.bottoms) {
       const auto found = latest_.find(name);
       if (found == latest_.end()) {
-        std::vector<std::string> known;
-        known.reserve(graph_.values.size());
-        for (const Value& value : graph_.values) known.push_back(value.name);
         spec.settings.location("bottom", static_cast<int>(node.bottoms.size()))
             .fail("unknown bottom ", quote(name), ": no earlier layer in this phase has that top",
-                  did_you_mean(name, {known.rbegin(), known.rend()}));
+                  hint_for(name));
       }
       const Node& producer = graph_.nodes[graph_.values[found->second].producer];
       if (producer.layer->as<PaddedOutput>() != nullptr && node.layer->traits().tops.max > 0) {
@@ -173,6 +182,7 @@ class Builder {
   std::unordered_map<std::string, ValueId> latest_;
   std::unordered_map<std::string, Index> name_counts_;
   std::unordered_set<std::string> lost_;
+  int hints_ = 0;
 };
 
 }  // namespace
@@ -185,6 +195,7 @@ Graph build_graph(const NetDescription& description, const NetContext& context, 
     builder.add_if_possible(description.layers[i], label_tops[i]);
   Graph graph = std::move(builder).finish();
   if (graph.nodes.size() < description.layers.size()) return graph;
+  warn_of_misaligned_crops(graph);
   for (const Rewrite& rewrite : context.rewrites)
     rewrite(graph, description, context.device, random.derive("rewrite"));
   return graph;

@@ -16,9 +16,10 @@ std::vector<bool> read_propagate_down(const Node& node) {
                   " bottoms");
   }
   for (std::size_t i = 0; i < flags.size(); ++i) {
-    if (flags[i] && node.layer->role(i) == Role::kLabels) {
-      location.fail("propagate_down is true for the labels, which have no gradient");
-    }
+    if (!flags[i] || node.layer->role(i) != Role::kLabels) continue;
+    const char* message = "propagate_down is true for the labels, which have no gradient";
+    i == 1 && category_of(node.spec) == Category::kLoss ? location.fail(message)
+                                                        : location.warn(message);
   }
   return flags;
 }

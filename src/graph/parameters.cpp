@@ -22,6 +22,22 @@ ParameterPointer new_parameter(const ParameterSpec& spec, Random random) {
   return std::make_shared<Parameter>(spec, random);
 }
 
+// A layer's `blobs` take the place of its fillers.
+void use_given_values(const Node& node, std::vector<ParameterSpec>& specs) {
+  const SourceLocation location = node.spec.settings.location("blobs");
+  LayerWeights given = weights_in(node.spec.settings);
+  const auto* format = node.layer->as<StoredInDialects>();
+  if (format != nullptr) location.with_context([&] { format->from_stored(given); });
+  if (given.blobs.size() > specs.size() || (given.blobs.size() < specs.size() && format == nullptr))
+    location.fail("it takes ", specs.size(), " blobs, but has ", given.blobs.size());
+  for (std::size_t i = 0; i < given.blobs.size(); ++i) {
+    Array& blob = given.blobs[i];
+    if (!fits(blob.shape, specs[i].shape, given.four_axes))
+      location.fail("blob ", i, " needs shape ", specs[i].shape, ", but has ", blob.shape);
+    specs[i].filler = Filler(std::move(blob.values));
+  }
+}
+
 }  // namespace
 
 ParameterTable::ParameterTable(const Graph* other_net) : has_other_net_(other_net != nullptr) {
@@ -67,7 +83,7 @@ bool ParameterTable::take_from_other_net(Node& node) const {
 
 void ParameterTable::attach(Node& node, Shapes bottoms, Random random) {
   const LayerSpec& layer = node.spec;
-  const std::vector<ParameterSpec> specs = node.layer->parameters(bottoms);
+  std::vector<ParameterSpec> specs = node.layer->parameters(bottoms);
   const std::vector<Settings> blocks = layer.settings.blocks("param");
   layer.settings.skip("param");
   if (blocks.size() > specs.size()) {
@@ -76,6 +92,7 @@ void ParameterTable::attach(Node& node, Shapes bottoms, Random random) {
               " blobs; the surplus has no effect");
   }
   if (specs.empty()) return;
+  if (layer.settings.has("blobs")) use_given_values(node, specs);
   if (const auto [first, fresh] = lines_.try_emplace(layer.name, layer.location().line); !fresh) {
     layer.location().fail("the layer on line ", first->second, " has the same name; layers with ",
                           "weights are saved by name, so each needs its own");
@@ -100,7 +117,7 @@ void ParameterTable::attach(Node& node, Shapes bottoms, Random random) {
       node.params[i]->lr_mult = node.params[i]->decay_mult = 0;
     }
   }
-  if (has_other_net_ && untrained) {
+  if (has_other_net_ && untrained && !layer.settings.has("blobs")) {
     layer.location().warn(
         "the train net has no layer of this name, so its weights are never trained");
   }

@@ -27,7 +27,7 @@ bool drift_apart(const TransformConfig& a, const TransformConfig& b) {
   return !in_step && (randomness(a) != randomness({}) || randomness(b) != randomness({}));
 }
 
-void validate_separate_sources(const Node& images, const Node& labels) {
+void validate_separate_sources(const Node& images, const Node& labels, Problems* problems) {
   if (&images == &labels || source_of(images) == nullptr || source_of(labels) == nullptr) return;
   const SourceLocation& location = labels.spec.location();
   if (source_of(labels)->size() != source_of(images)->size()) {
@@ -35,9 +35,9 @@ void validate_separate_sources(const Node& images, const Node& labels) {
                   quote(images.spec.name), " has ", source_of(images)->size(), " images");
   }
   if (drift_apart(read_config(images), read_config(labels))) {
-    location.warn("it shuffles, crops or mirrors independently of layer ", quote(images.spec.name),
-                  ", so labels and images may not match; ",
-                  "read both in one layer, such as ImageLabelData");
+    suspect(problems, concat(location, ": it shuffles, crops or mirrors independently of layer ",
+                             quote(images.spec.name), ", so labels and images may not match; ",
+                             "read both in one layer, such as ImageLabelData"));
   }
 }
 
@@ -136,8 +136,9 @@ void validate_labels(const Graph& graph, Problems* problems) {
   std::set<const Node*> validated;
   for (const Node* scorer : scorers) {
     if (const Node& source = graph.origin(scorer->bottoms[1]); validated.insert(&source).second)
-      tolerate(problems,
-               [&] { validate_separate_sources(graph.origin(scorer->bottoms[0]), source); });
+      tolerate(problems, [&] {
+        validate_separate_sources(graph.origin(scorer->bottoms[0]), source, problems);
+      });
     validate_label_values(graph, *scorer, problems);
   }
   warn_of_missing_ignore_labels(scorers);

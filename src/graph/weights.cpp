@@ -3,100 +3,165 @@
 #include <glog/logging.h>
 
 #include <algorithm>
+#include <map>
 #include <unordered_map>
+#include <unordered_set>
 
 namespace caffe {
 namespace {
 
-using Staged = std::unordered_map<Parameter*, std::vector<float>>;
+// Gathers the values of files, so that the net changes only once all of them are known to fit.
+class Staging {
+ public:
+  Staging(const Graph& graph, ShapeMismatch mismatch, Problems* problems)
+      : graph_(graph), mismatch_(mismatch), problems_(problems) {}
 
-void stage_layer(const Node& node, LayerWeights stored, const std::string& path, Staged& staged) {
-  const SourceLocation& location = node.spec.location();
-  const std::size_t found = stored.blobs.size();
-  try {
-    if (const auto* format = node.layer->as<StoredInDialects>()) format->from_stored(stored);
-  } catch (const Error& error) {
-    location.fail(path, ": ", error.what());
+  void add(Caffemodel model, const std::string& path) {
+    std::vector<Match> added;
+    for (const Match& match : find_matches(model, path)) {
+      if (tolerate(problems_, [&] { add_layer(*match.node, *match.stored, path); }))
+        added.push_back(match);
+    }
+    // Only now, since a blob that one layer lacks may have come with another that shares it.
+    for (const Match& match : added) {
+      if (lacks_blobs(*match.node))
+        tolerate(problems_, [&] { wrong_count(*match.node, *match.stored, path); });
+    }
   }
+
+  /// The layers that nothing gives values to.
+  std::vector<std::string> missing() const {
+    std::vector<std::string> names;
+    for (const Node& node : graph_.nodes) {
+      if (!node.params.empty() && !matched_.contains(&node) && !node.spec.settings.has("blobs") &&
+          lacks_blobs(node))
+        names.push_back(node.spec.name);
+    }
+    return names;
+  }
+
+  void commit(Device& device) const {
+    for (const auto& [parameter, values] : values_)
+      write(device, values, parameter->mutable_values());
+  }
+
+ private:
+  struct Match {
+    const Node* node;
+    LayerWeights* stored;
+  };
+
+  std::vector<Match> find_matches(Caffemodel& model, const std::string& path) {
+    std::unordered_map<std::string, const Node*> by_name;
+    std::multimap<std::string, const Node*> unnamed;  // by top
+    std::vector<std::string> ours;
+    for (const Node& node : graph_.nodes) {
+      if (node.params.empty()) continue;
+      by_name[ours.emplace_back(node.spec.name)] = &node;
+      if (node.spec.is_unnamed()) unnamed.emplace(first_of(node.spec.tops), &node);
+    }
+    const bool one_unnamed = unnamed.size() == 1;
+    std::vector<Match> matches;
+    std::vector<std::string> theirs;
+    for (LayerWeights& stored : model.layers) {
+      if (stored.blobs.empty()) continue;
+      theirs.push_back(stored.name);
+      if (!stored.name.empty()) {
+        if (by_name.contains(stored.name)) matches.push_back({by_name[stored.name], &stored});
+        continue;
+      }
+      const auto [same_top, end] = unnamed.equal_range(first_of(stored.tops));
+      const auto found = one_unnamed ? unnamed.begin() : same_top != end ? same_top : unnamed.end();
+      if (found != unnamed.end()) matches.push_back({unnamed.extract(found).mapped(), &stored});
+    }
+    if (matches.empty() && !ours.empty()) {
+      fail("no layer name in ", path, " matches the net: the file has weights for ",
+           theirs.empty() ? "no layer" : quote_some(theirs, 3), ", and ", graph_.location.file,
+           " needs them for ", quote_some(ours, 3));
+    }
+    for (const auto& [node, stored] : matches) matched_.insert(node);
+    return matches;
+  }
+
+  void add_layer(const Node& node, LayerWeights& stored, const std::string& path) {
+    const std::size_t count = stored.blobs.size();
+    try {
+      const auto* format = node.layer->as<StoredInDialects>();
+      if (format != nullptr && std::ranges::none_of(stored.blobs, is_absent))
+        format->from_stored(stored);
+    } catch (const Error& error) {
+      return misfit(node, concat(path, ": ", error.what()));
+    }
+    if (count > node.params.size()) wrong_count(node, stored, path);
+    for (std::size_t i = 0; i < min(count, node.params.size()); ++i) {
+      Array& blob = stored.blobs[i];
+      if (is_absent(blob)) continue;
+      if (!fits(blob.shape, node.param_shapes[i], stored.four_axes)) {
+        misfit(node, concat("blob ", i, " has shape ", node.param_shapes[i], ", but ", blob.shape,
+                            " in ", path));
+        continue;
+      }
+      if (!all_finite(blob))
+        node.spec.location().fail("blob ", i, " in ", path, " holds NaN or infinite values");
+      values_[node.params[i].get()] = std::move(blob.values);
+    }
+  }
+
   // A BatchNorm's scale and bias may be absent from a file that has its statistics.
-  const bool partial = node.params[0]->kind == ParameterSpec::Kind::kStatistic;
-  if (found > node.params.size() || (found < node.params.size() && !partial)) {
-    location.fail("it has ", node.params.size(), " blobs, but ", path, " has ", found,
-                  " for it; rename the layer to start it afresh");
+  bool lacks_blobs(const Node& node) const {
+    const bool has_statistics = node.params[0]->kind == ParameterSpec::Kind::kStatistic;
+    return !skipped_.contains(&node) && std::ranges::any_of(node.params, [&](const auto& p) {
+      return !values_.contains(p.get()) &&
+             (!has_statistics || p->kind == ParameterSpec::Kind::kStatistic);
+    });
   }
-  for (std::size_t i = 0; i < found; ++i) {
-    Array& blob = stored.blobs[i];
-    if (!fits(blob.shape, node.param_shapes[i])) {
-      location.fail("blob ", i, " has shape ", node.param_shapes[i], ", but ", blob.shape, " in ",
-                    path, "; if it is to be trained afresh, rename the layer");
-    }
-    if (!all_finite(blob)) location.fail("blob ", i, " in ", path, " holds NaN or infinite values");
-    staged[node.params[i].get()] = std::move(blob.values);
-  }
-}
 
-void stage_model(const Graph& graph, Caffemodel model, const std::string& path, Staged& staged,
-                 Problems* problems) {
-  std::unordered_map<std::string, const Node*> layers;
-  std::vector<std::string> ours;
-  for (const Node& node : graph.nodes) {
-    if (node.params.empty()) continue;
-    layers[node.spec.name] = &node;
-    ours.push_back(node.spec.name);
+  void misfit(const Node& node, const std::string& how) {
+    if (mismatch_ == ShapeMismatch::kFail)
+      node.spec.location().fail(how, "; if it is to be trained afresh, rename the layer");
+    node.spec.location().warn(how, "; what does not fit is skipped, and starts from its filler");
+    skipped_.insert(&node);
   }
-  std::vector<std::string> theirs;
-  bool matched = false;
-  for (LayerWeights& stored : model.layers) {
-    if (stored.blobs.empty()) continue;
-    theirs.push_back(stored.name);
-    if (const auto found = layers.find(stored.name); found != layers.end()) {
-      tolerate(problems, [&] { stage_layer(*found->second, std::move(stored), path, staged); });
-      matched = true;
-    }
+
+  void wrong_count(const Node& node, const LayerWeights& stored, const std::string& path) {
+    misfit(node,
+           concat("it has ", node.params.size(), " blobs, but ", path, " has ",
+                  stored.blobs.size() == node.params.size() ? "fewer" : concat(stored.blobs.size()),
+                  " for it"));
   }
-  if (!matched && !ours.empty()) {
-    fail("no layer name in ", path, " matches the net: the file has weights for ",
-         theirs.empty() ? "no layer" : quote_some(theirs, 3), ", and ", graph.location.file,
-         " needs them for ", quote_some(ours, 3));
+
+  static bool is_absent(const Array& blob) { return blob.values.empty(); }
+  static std::string first_of(const std::vector<std::string>& tops) {
+    return tops.empty() ? "" : tops[0];
   }
-}
+
+  const Graph& graph_;
+  ShapeMismatch mismatch_;
+  Problems* problems_;
+  std::unordered_map<Parameter*, std::vector<float>> values_;
+  std::unordered_set<const Node*> matched_, skipped_;
+};
 
 }  // namespace
 
-bool fits(const Shape& stored, const Shape& wanted) {
-  std::vector<Index> a = stored.sizes();
-  std::vector<Index> b = wanted.sizes();
-  std::erase(a, 1);
-  std::erase(b, 1);
-  return a == b;
-}
-
 void load_weights(const Graph& graph, Device& device, const std::vector<std::string>& paths,
-                  MissingWeights missing, Problems* problems) {
-  Staged staged;
-  for (const std::string& path : paths)
-    stage_model(graph, read_caffemodel(path), path, staged, problems);
-
-  std::vector<std::string> without;
-  for (const Node& node : graph.nodes) {
-    if (!node.params.empty() && !staged.contains(node.params[0].get()))
-      without.push_back(node.spec.name);
-  }
-  if (!without.empty() && paths.empty())
-    fail("the flag -weights is missing; it names the trained caffemodel");
-  if (!without.empty()) {
+                  MissingWeights missing, ShapeMismatch mismatch, Problems* problems) {
+  Staging staging(graph, mismatch, problems);
+  for (const std::string& path : paths) staging.add(read_caffemodel(path), path);
+  if (const std::vector<std::string> without = staging.missing(); !without.empty()) {
+    if (paths.empty()) fail("the flag -weights is missing; it names the trained caffemodel");
     const std::string message = concat(join(paths, ", "), " has no weights for these layers of ",
                                        graph.location.file, ": ", quote_some(without, 50));
     if (missing == MissingWeights::kFail) fail(message);
     LOG(WARNING) << message << "; they start from their fillers";
   }
-  for (const auto& [parameter, values] : staged) write(device, values, parameter->mutable_values());
+  staging.commit(device);
 }
 
 void load_weights(const Graph& graph, Device& device, const Caffemodel& model) {
-  Staged staged;
-  stage_model(graph, model, "the new model", staged, nullptr);
-  for (const auto& [parameter, values] : staged) write(device, values, parameter->mutable_values());
+  Staging staging(graph, ShapeMismatch::kFail, nullptr);
+  staging.add(model, "the new model");
+  staging.commit(device);
 }
 
 Caffemodel stored_weights(const Graph& graph, Device& device) {
@@ -104,6 +169,7 @@ Caffemodel stored_weights(const Graph& graph, Device& device) {
   for (const Node& node : graph.nodes) {
     if (node.is_inserted) continue;
     LayerWeights weights{node.spec.name, node.spec.type, node.spec.bottoms, node.spec.tops};
+    weights.settings = node.spec.settings;
     for (std::size_t i = 0; i < node.params.size(); ++i)
       weights.blobs.push_back(
           {node.param_shapes[i], read(device, node.params[i]->values()).values});

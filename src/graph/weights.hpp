@@ -7,11 +7,14 @@ namespace caffe {
 
 /// What to do about layers that no file has weights for.
 enum class MissingWeights { kWarn, kFail };
+/// What to do about stored blobs that do not fit their layers.
+enum class ShapeMismatch { kFail, kSkip };
 
 /// Matches by layer name, then by position; a later file overrides an earlier one. If anything
 /// fails, the net is unchanged. Layers that do not fit go to `problems`, if given.
 void load_weights(const Graph& graph, Device& device, const std::vector<std::string>& paths,
-                  MissingWeights missing, Problems* problems = nullptr);
+                  MissingWeights missing, ShapeMismatch mismatch = ShapeMismatch::kFail,
+                  Problems* problems = nullptr);
 
 /// Loads from a model in memory, which must have weights for every layer.
 void load_weights(const Graph& graph, Device& device, const Caffemodel& model);
@@ -21,9 +24,6 @@ Caffemodel stored_weights(const Graph& graph, Device& device);
 
 /// Refuses weights that are not finite. Returns the file's checksum.
 std::uint32_t save_weights(const Graph& graph, Device& device, const std::string& path);
-
-/// Whether a stored blob fits a parameter: the shapes may differ only in axes of size 1.
-bool fits(const Shape& stored, const Shape& wanted);
 
 /// Warns of initial values with which a layer cannot work, such as weights that are all zero.
 void validate_initial_weights(const Graph& graph, Device& device);

@@ -23,6 +23,8 @@ class DataSource {
   virtual void fetch(Index pass) = 0;
   /// Names an item of a pass's batch, for messages; empty if it has no name.
   virtual std::string describe_item(Index /*pass*/, Index /*item*/) const { return {}; }
+  /// How many samples it has; nothing if it does not know.
+  virtual std::optional<Index> sample_count() const { return std::nullopt; }
   /// Where its samples come from, if it loads images.
   virtual const Source* source() const { return nullptr; }
   /// The labels in top 1, if the layer was built to read all its data.
@@ -65,6 +67,15 @@ class Metric {
   /// tallies, and the metric works out the values of all its tops from them.
   virtual Tally tally(Device& device) const = 0;
   virtual std::vector<std::vector<double>> tops_for(const std::vector<Tally>& ranks) const = 0;
+};
+
+/// A metric whose values are fractions, such as hits among labels. Batches differ in how many
+/// labels they have, so a test weighs each batch's value by its denominator.
+class GivesFractions {
+ public:
+  virtual ~GivesFractions() = default;
+  /// For each element of a top, in the last forward pass.
+  virtual std::vector<double> denominators(Device& device, std::size_t top) const = 0;
 };
 
 // ---- State

@@ -1,6 +1,22 @@
 #include "layers/registry.hpp"
 
 namespace caffe {
+namespace {
+
+std::string refusal_of(const std::string& type, const std::vector<std::string>& known) {
+  const std::string_view advice = layer_type(type).properties.advice;
+  if (!advice.empty()) return concat("the layer type ", type, " is not supported; ", advice);
+  const std::string hint = did_you_mean(type, known, kAllChoices);
+  return concat("unknown layer type ", quote(type),
+                hint.ends_with('?') ? "" : ", which is not supported", hint);
+}
+
+std::string check_built_in(const std::string& type) {
+  const bool known = layer_type(type).create != nullptr || type == "Python";
+  return known ? "" : refusal_of(type, LayerRegistry().types());
+}
+
+}  // namespace
 
 LayerRegistry::LayerRegistry() {
   for (const LayerType& type : built_in_layer_types()) {
@@ -25,11 +41,15 @@ LayerPointer LayerRegistry::make(const LayerSetup& setup) const {
   const auto found = factories_.find(spec.type);
   if (found != factories_.end()) return found->second(setup);
   if (spec.type.empty()) spec.location().fail("type is missing");
-  if (const std::string_view advice = properties_of(spec).advice; !advice.empty())
-    spec.settings.location("type").fail("the layer type ", spec.type, " is not supported; ",
-                                        advice);
-  spec.settings.location("type").fail("unknown layer type ", quote(spec.type),
-                                      did_you_mean(spec.type, types()));
+  spec.settings.location("type").fail(refusal_of(spec.type, types()));
+}
+
+Settings read_net(const std::string& path) {
+  return Settings::read(path, "NetParameter", check_built_in);
+}
+
+Settings read_solver(const std::string& path) {
+  return Settings::read(path, "SolverParameter", check_built_in);
 }
 
 }  // namespace caffe

@@ -22,4 +22,8 @@ class LayerRegistry {
   std::map<std::string, Factory> factories_;
 };
 
+/// These parse a file. If a layer's settings and its type are both unknown, they report the type.
+Settings read_net(const std::string& path);
+Settings read_solver(const std::string& path);
+
 }  // namespace caffe

@@ -50,6 +50,7 @@ struct Accuracy : Reduction<SumPair> {
   Index k;
   bool per_class;
   float* accuracy;
+  double* counted;  ///< the number of labels behind each value
 
   CAFFE_HOST_DEVICE Index segments() const { return per_class ? view.size : 1; }
   CAFFE_HOST_DEVICE Index length() const { return view.positions(); }
@@ -64,6 +65,7 @@ struct Accuracy : Reduction<SumPair> {
   }
   CAFFE_HOST_DEVICE void finish(Index segment, const SumPair& total) const {
     accuracy[segment] = static_cast<float>(total.first / max(total.second, 1.0));
+    counted[segment] = total.second;
   }
 };
 

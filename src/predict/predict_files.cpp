@@ -70,8 +70,9 @@ std::vector<std::string> find_images(const std::vector<std::string>& inputs) {
 
 }  // namespace
 
-void predict_files(const NetDescription& net, const NetContext& context,
-                   const PredictorOptions& options, const PredictJob& job, std::ostream& out) {
+Predictor::Task predict_files(const NetDescription& net, const NetContext& context,
+                              const PredictorOptions& options, const PredictJob& job,
+                              std::ostream& out) {
   const std::vector<std::string> images = find_images(job.inputs);
   Results results(job, out);
   Predictor predictor(net, context, options);
@@ -103,6 +104,7 @@ void predict_files(const NetDescription& net, const NetContext& context,
     }
   }
   results.finish(predictor.task());
+  return predictor.task();
 }
 
 }  // namespace caffe

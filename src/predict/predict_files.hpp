@@ -18,8 +18,9 @@ struct PredictJob {
 
 /// A segmentation net gives NAME_labels.png and NAME_overlay.png for each image. A classifier's
 /// best classes go to `out`, and to predictions.tsv; a detector's boxes to `out`, detections.tsv
-/// and NAME_boxes.png.
-void predict_files(const NetDescription& net, const NetContext& context,
-                   const PredictorOptions& options, const PredictJob& job, std::ostream& out);
+/// and NAME_boxes.png. Returns what kind of net it is.
+Predictor::Task predict_files(const NetDescription& net, const NetContext& context,
+                              const PredictorOptions& options, const PredictJob& job,
+                              std::ostream& out);
 
 }  // namespace caffe

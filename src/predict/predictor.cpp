@@ -14,11 +14,13 @@
 #include "ops/metrics.hpp"
 #include "ops/softmax.hpp"
 #include "predict/probabilities.hpp"
+#include "transform/deploy_preprocessing.hpp"
 
 namespace caffe {
 namespace {
 
 constexpr ValueId kInput = 0;  // the net starts with the Input layer made for it
+constexpr std::size_t kMostSizesLogged = 10;
 
 // Sizes to try building a net at: multiples of the usual strides, then those plus one, as nets with
 // centred pooling like.
@@ -85,10 +87,18 @@ void Predictor::build(cv::Size first_image) {
     fail("the net does not say what size its images are, and ", size_text(first_image),
          " may be wrong (see -resize_width and -resize_height): ", error.what());
   }
-  LOG(INFO) << "Predicting from " << quote(output().name) << ", on " << context_.device.name();
+}
+
+// The net's size differs from the image's by resizing, cropping and padding.
+void Predictor::log_size(cv::Size size) {
+  if (sizes_.size() == kMostSizesLogged || !sizes_.emplace(size.width, size.height).second) return;
+  LOG(INFO) << "Predicting from " << quote(output().name) << " at " << size_text(size) << ", on "
+            << context_.device.name()
+            << (sizes_.size() == 1 ? ". The input is " + describe_preprocessing(input_) : "");
 }
 
 Array Predictor::run(const cv::Mat& image) {
+  log_size(image.size());
   Array input{input_.shape(image.size()), nchw_floats(image)};
   const PixelNormalization& normalization = input_.config.normalization;
   for (std::size_t i = 0; i < input.values.size(); ++i) {

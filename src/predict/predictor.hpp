@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "data/augment.hpp"
 #include "exec/executor.hpp"
 #include "predict/framing.hpp"
@@ -52,6 +54,7 @@ class Predictor {
  private:
   const Value& output() const { return built_.values[output_]; }
 
+  void log_size(cv::Size size);
   Array run(const cv::Mat& image);
   std::optional<Frame> frame(int axis, int length);
   cv::Mat segment(const cv::Mat& image);
@@ -68,6 +71,7 @@ class Predictor {
   Graph built_;  // with the shapes that it was built for
   ValueId output_ = 0;
   std::map<std::pair<int, int>, std::optional<Frame>> frames_;
+  std::set<std::pair<int, int>> sizes_;  // those that have been logged
 };
 
 }  // namespace caffe

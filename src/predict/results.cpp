@@ -20,7 +20,7 @@ Results::Results(const PredictJob& job, std::ostream& out) : job_(job), out_(out
 std::string Results::claim_stem(const std::string& path) {
   const std::string base = std::filesystem::path(path).stem();
   std::string stem = base;
-  for (int copy = 2; !stems_.insert(stem).second; ++copy) stem = concat(base, "-", copy);
+  while (!copies_.try_emplace(stem, 1).second) stem = concat(base, "-", ++copies_[base]);
   return stem;
 }
 
@@ -35,7 +35,7 @@ void Results::add_segmentation(const std::string& stem, const cv::Mat& image,
 
 void Results::add_class_scores(const std::string& path,
                                const std::vector<ClassScore>& class_scores) {
-  out_ << path << '\n';
+  out_ << as_table_cell(path) << '\n';
   for (Index rank = 0; rank < min(job_.top_k, std::ssize(class_scores)); ++rank)
     add_row(path, rank, class_scores[rank], {});
 }
@@ -44,7 +44,7 @@ void Results::add_detections(const std::string& path, const std::string& stem, c
                              std::vector<Detection> detections) {
   std::erase_if(detections,
                 [&](const Detection& found) { return found.probability < job_.min_score; });
-  out_ << path << '\n';
+  out_ << as_table_cell(path) << '\n';
   if (detections.empty())
     out_ << "  no box scores " << job_.min_score << " or more (see -min_score)\n";
   std::vector<CaptionedBox> boxes;
@@ -63,8 +63,8 @@ void Results::add_detections(const std::string& path, const std::string& stem, c
 void Results::add_text(const std::string& path, const std::vector<Index>& labels) {
   std::string text;
   for (const Index label : labels) text += class_name(label);
-  out_ << path << "\n  " << (names_.size() > 0 ? text : join(labels, " ")) << '\n';
-  table_ += concat(path, '\t', join(labels, " "), '\t', text, '\n');
+  out_ << as_table_cell(path) << "\n  " << (names_.size() > 0 ? text : join(labels, " ")) << '\n';
+  table_ += concat(as_table_cell(path), '\t', join(labels, " "), '\t', as_table_cell(text), '\n');
 }
 
 void Results::finish(Predictor::Task task) const {
@@ -75,7 +75,7 @@ void Results::finish(Predictor::Task task) const {
     save("detections.tsv", concat(columns, "\tleft\ttop\tright\tbottom\n", table_));
   if (task == Predictor::Task::kRead) save("readings.tsv", "image\tclasses\ttext\n" + table_);
   if (task == Predictor::Task::kSegment)
-    LOG(INFO) << "Wrote labels and overlays for " << stems_.size() << " images to " << job_.folder;
+    LOG(INFO) << "Wrote labels and overlays for " << copies_.size() << " images to " << job_.folder;
 }
 
 std::string Results::class_name(Index label) const {
@@ -88,8 +88,8 @@ void Results::add_row(const std::string& path, Index rank, const ClassScore& gue
   const std::string probability = concat(std::fixed, std::setprecision(4), guess.probability);
   out_ << "  " << probability << "  class " << guess.label << (name.empty() ? "" : "  " + name)
        << (corners.empty() ? "" : "  box " + join(corners, " ")) << '\n';
-  table_ += concat(path, '\t', rank + 1, '\t', guess.label, '\t', probability, '\t', name,
-                   corners.empty() ? "" : "\t", join(corners, "\t"), '\n');
+  table_ += concat(as_table_cell(path), '\t', rank + 1, '\t', guess.label, '\t', probability, '\t',
+                   as_table_cell(name), corners.empty() ? "" : "\t", join(corners, "\t"), '\n');
 }
 
 void Results::save(const std::string& name, std::string_view bytes) const {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <iosfwd>
-#include <set>
+#include <map>
 
 #include "data/list_file.hpp"
 #include "predict/predict_files.hpp"
@@ -32,7 +32,7 @@ class Results {
   const PredictJob& job_;
   std::ostream& out_;
   ImageList names_;
-  std::set<std::string> stems_;
+  std::map<std::string, Index> copies_;  // for each stem, how many images have asked for it
   std::string table_;
 };
 

@@ -135,7 +135,15 @@ void Net::set_parameter(const std::string& layer, std::size_t index, const Array
   const Node& node = state_->layer(layer);
   if (index >= node.params.size()) node.spec.location().fail("it has no blob ", index);
   const Shape& shape = node.param_shapes[index];
-  if (!fits(array.shape, shape) || std::ssize(array.values) != shape.count()) {
+  // A caller may leave out axes of size 1, or add some, but not move them.
+  const auto without_ones = [](std::vector<Index> sizes) {
+    std::erase(sizes, 1);
+    return sizes;
+  };
+  const bool fitting = array.shape.rank() == shape.rank()
+                           ? array.shape == shape
+                           : without_ones(array.shape.sizes()) == without_ones(shape.sizes());
+  if (!fitting || std::ssize(array.values) != shape.count()) {
     node.spec.location().fail("blob ", index, " has shape ", shape, ", but the array has shape ",
                               array.shape, " and ", array.values.size(), " values");
   }

@@ -5,6 +5,7 @@
 #include "backend/cpu/cpu_device.hpp"
 #include "compress/quantize_pass.hpp"
 #include "core/host_limits.hpp"
+#include "format/files.hpp"
 #include "graph/passes.hpp"
 #include "layers/host_layer.hpp"
 #include "parallel/ranks.hpp"
@@ -30,6 +31,7 @@ Runtime::Runtime(const RunOptions& options, SpanSink* spans)
                                               resolve_threads(options.threads),
                                               options.cache_bytes,
                                               spans} {
+  reserve_standard_descriptors();
   context_.memory_limit = options.memory_limit.value_or(SIZE_MAX);
   context_.rewrites = {simulate_quantization};
   for (const auto& [type, make] : options.layer_types) {
@@ -61,10 +63,11 @@ Runtime Runtime::for_solver(const Settings& solver, const SolverOptions& request
   RunOptions options = requested.run;
   // The schema's default is GPU, but Caffe's program uses the field only if the file sets it.
   const bool asks_for_gpu = solver.has("solver_mode") && solver.text("solver_mode") == "GPU";
-  const auto id = static_cast<int>(solver.integer("device_id"));
+  if (asks_for_gpu || options.gpu) solver.skip("device_id");  // flags may override it
   if (requested.force_cpu) options.gpu.reset();
   if (requested.force_cpu || options.gpu || !asks_for_gpu) return Runtime(options, spans);
-  options.gpu = id + (requested.ranks != nullptr ? requested.ranks->local.rank : 0);
+  options.gpu = static_cast<int>(solver.integer("device_id")) +
+                (requested.ranks != nullptr ? requested.ranks->local.rank : 0);
   return solver.location("solver_mode").with_context([&] { return Runtime(options, spans); });
 }
 

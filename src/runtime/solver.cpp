@@ -10,7 +10,7 @@ struct Solver::State : Training {
 };
 
 Solver::Solver(const std::string& path, const SolverOptions& options)
-    : state_(std::make_unique<State>(Settings::read(path, "SolverParameter"), options)) {}
+    : state_(std::make_unique<State>(read_solver(path), options)) {}
 
 Solver::Solver(Solver&&) noexcept = default;
 Solver& Solver::operator=(Solver&&) noexcept = default;

@@ -20,19 +20,36 @@ Summary summary_of(const Node& node) {
   return metric != nullptr ? metric->summary() : Summary::kMean;
 }
 
+std::size_t position_of(ValueId top, const Node& node) {
+  return std::ranges::find(node.tops, top) - node.tops.begin();
+}
+
 }  // namespace
 
 void Scores::Output::keep_only_mean() {
   sums = {std::reduce(sums.begin(), sums.end()) / static_cast<double>(sums.size())};
+  weights = {std::reduce(weights.begin(), weights.end()) / static_cast<double>(weights.size())};
   listed = false;
 }
 
 void Scores::Output::merge(Output other) {
-  if (!listed || other.sums.size() != sums.size()) {
+  if (other.sums.size() != sums.size()) {
     keep_only_mean();
     other.keep_only_mean();
   }
   std::ranges::transform(sums, other.sums, sums.begin(), std::plus());
+  std::ranges::transform(weights, other.weights, weights.begin(), std::plus());
+}
+
+std::vector<double> Scores::Output::values() const {
+  std::vector<double> result;
+  for (std::size_t i = 0; i < sums.size(); ++i) {
+    if (listed || weights[i] > 0)
+      result.push_back(summary == Summary::kMean && weights[i] > 0 ? sums[i] / weights[i]
+                                                                   : sums[i]);
+  }
+  if (listed) return result;
+  return {std::reduce(result.begin(), result.end()) / max(1.0, static_cast<double>(result.size()))};
 }
 
 void Scores::merge(const Executor& net, Collective* ranks) {
@@ -41,56 +58,63 @@ void Scores::merge(const Executor& net, Collective* ranks) {
     const Node& node = net.graph().producer(net.outputs()[i]);
     const Metric* metric =
         summary_of(node) == Summary::kCumulative ? node.layer->as<Metric>() : nullptr;
-    const Output own = batches_ > 0 ? outputs_[i] : Output{};
+    const Output own = outputs_.empty() ? Output{} : outputs_[i];
     const std::vector<std::vector<double>> all =
         all_gather_numbers(ranks, metric != nullptr ? metric->tally(net.device()) : own.sums);
-    if (ranks->shard.rank > 0) continue;
+    const std::vector<std::vector<double>> weights = all_gather_numbers(ranks, own.weights);
+    if (ranks->shard.rank > 0 || outputs_.empty()) continue;
     if (metric != nullptr) {
-      const auto top = std::ranges::find(node.tops, net.outputs()[i]) - node.tops.begin();
-      outputs_[i].sums = metric->tops_for(all).at(top);
+      outputs_[i].sums = metric->tops_for(all).at(position_of(net.outputs()[i], node));
       continue;
     }
-    for (const std::vector<double>& sums : std::span(all).subspan(1)) {
-      if (!sums.empty()) outputs_[i].merge({.sums = sums});
+    for (std::size_t rank = 1; rank < all.size(); ++rank) {
+      if (!all[rank].empty()) outputs_[i].merge({.sums = all[rank], .weights = weights[rank]});
     }
   }
-  batches_ = std::llround(all_reduce_sum(ranks, static_cast<double>(batches_)));
+}
+
+Scores::Output Scores::read_output(const Executor& net, ValueId id) {
+  const Value& value = net.graph().values[id];
+  const Node& node = net.graph().producer(id);
+  const Array array = net.read_blob(id);
+  const Summary summary = summary_of(node);
+  Output output{value.name, value.loss_weight, summary, array.shape,
+                summary != Summary::kMean || array.shape.count() <= kMaxListed};
+  const auto* fractions = node.layer->as<GivesFractions>();
+  if (!output.listed && fractions == nullptr) {
+    output.sums = {std::accumulate(array.values.begin(), array.values.end(), 0.0) /
+                   static_cast<double>(array.values.size())};
+    output.weights = {1};
+    return output;
+  }
+  output.weights = fractions != nullptr
+                       ? fractions->denominators(net.device(), position_of(id, node))
+                       : std::vector(array.values.size(), 1.0);
+  std::ranges::transform(array.values, output.weights, std::back_inserter(output.sums),
+                         std::multiplies());
+  return output;
 }
 
 void Scores::add(const Executor& net) {
   for (std::size_t i = 0; i < net.outputs().size(); ++i) {
-    const Value& value = net.graph().values[net.outputs()[i]];
-    const Array array = net.read_blob(net.outputs()[i]);
-    if (batches_ == 0) {
-      const Summary summary = summary_of(net.graph().nodes[value.producer]);
-      const bool listed = summary != Summary::kMean || array.shape.count() <= kMaxListed;
-      outputs_.push_back({value.name, value.loss_weight, summary, array.shape,
-                          std::vector<double>(listed ? array.values.size() : 1), listed});
-    }
-    Output& output = outputs_[i];
-    if (array.shape != output.shape) output.keep_only_mean();  // elements no longer correspond
-    if (!output.listed) {
-      output.sums[0] += std::accumulate(array.values.begin(), array.values.end(), 0.0) /
-                        static_cast<double>(array.values.size());
-      continue;
-    }
-    for (std::size_t j = 0; j < array.values.size(); ++j) {
-      output.sums[j] =
-          array.values[j] + (output.summary == Summary::kCumulative ? 0 : output.sums[j]);
+    Output batch = read_output(net, net.outputs()[i]);
+    if (i == outputs_.size()) {
+      outputs_.push_back(std::move(batch));
+    } else if (batch.summary == Summary::kCumulative) {
+      outputs_[i] = std::move(batch);
+    } else {
+      if (batch.shape != outputs_[i].shape)
+        outputs_[i].keep_only_mean();  // elements no longer correspond
+      outputs_[i].merge(std::move(batch));
     }
   }
-  ++batches_;
 }
 
-std::vector<std::string> Scores::lines(const Output& output, bool with_loss_weights) const {
-  const auto divisor = static_cast<double>(output.summary == Summary::kMean ? batches_ : 1);
-  if (!output.listed) {
-    return {concat(output.name, " = ", output.sums[0] / divisor, " (mean of ", output.shape,
-                   " values)")};
-  }
+std::vector<std::string> Scores::lines(const Output& output, bool with_loss_weights) {
+  if (!output.listed)
+    return {concat(output.name, " = ", output.values()[0], " (mean of ", output.shape, " values)")};
   std::vector<std::string> result;
-  for (const double sum : output.sums) {
-    const double value = sum / divisor;
+  for (const double value : output.values()) {
     result.push_back(concat(output.name, " = ", value));
     if (with_loss_weights && output.loss_weight != 0) {
       result.back() +=
@@ -122,9 +146,7 @@ std::vector<Scores::Figure> Scores::figures() const {
                              {output.name + ", class IoU", scores.class_iou}});
       continue;
     }
-    all.push_back({output.name, output.sums});
-    for (double& value : all.back().values)
-      value /= static_cast<double>(output.summary == Summary::kMean ? batches_ : 1);
+    all.push_back({output.name, output.values()});
   }
   return all;
 }
@@ -152,6 +174,23 @@ void Scores::log_plain(std::string_view prefix, bool final) const {
   }
 }
 
+void log_coverage(const Executor& net, Index batches, std::string_view setting) {
+  for (const Node& node : net.graph().nodes) {
+    const auto* source = node.layer->as<DataSource>();
+    const Index samples = source != nullptr ? source->sample_count().value_or(0) : 0;
+    if (samples == 0 || batches == 0) continue;
+    const Index batch_size = net.graph().values[node.tops[0]].shape[0];
+    const Index seen = batches * batch_size;
+    const Index enough = divide_up(samples, batch_size);
+    LOG(INFO) << "A test sees " << min(seen, samples) << " of the " << samples
+              << " samples of layer " << quote(node.spec.name)
+              << (seen < samples ? concat("; ", setting, ' ', enough, " covers them all") : "")
+              << (seen > samples && seen % samples > 0
+                      ? concat(", and counts ", seen % samples, " of them once more than the rest")
+                      : "");
+  }
+}
+
 Scores score(Executor& net, Index batches) {
   net.reset_metrics();
   Scores scores;
@@ -176,6 +215,7 @@ void run_test(Executor& net, Index batches) {
     own.add(net);
     own.log_plain(concat("Batch ", batch, ", "), false);
   }
+  log_coverage(net, batches, "-iterations");
   LOG(INFO) << "Loss: " << loss / static_cast<double>(batches);
   total.log_plain("", true);
 }

@@ -10,7 +10,7 @@ class Scores {
   /// Adds the outputs of the net's last forward pass.
   void add(const Executor& net);
 
-  /// Gives rank 0, which must have run a batch, the scores of all the ranks' batches.
+  /// Gives rank 0, which runs the first batch, the scores of all the ranks' batches.
   void merge(const Executor& net, Collective* ranks);
 
   /// What the log would show: one value, or one for each class.
@@ -32,20 +32,26 @@ class Scores {
     float loss_weight;
     Summary summary;
     Shape shape;
-    std::vector<double> sums;  ///< of each element, or of their mean if there are too many to list
-    bool listed;
+    bool listed;  ///< if not, only the mean of its elements is shown
+    /// Over the batches: the weighted sum of each element, or of their mean, and the weights' sum.
+    std::vector<double> sums, weights;
 
+    std::vector<double> values() const;
     void keep_only_mean();
     void merge(Output other);
   };
 
-  std::vector<std::string> lines(const Output& output, bool with_loss_weights) const;
+  static Output read_output(const Executor& net, ValueId id);
+  static std::vector<std::string> lines(const Output& output, bool with_loss_weights);
   static void log_confusion(const Output& output, const std::string& prefix,
                             const std::string& number);
 
   std::vector<Output> outputs_;
-  Index batches_ = 0;
 };
+
+/// Logs how much of each data layer's samples that many batches cover. `setting` is what counts
+/// them.
+void log_coverage(const Executor& net, Index batches, std::string_view setting);
 
 /// Tests the net without logging.
 Scores score(Executor& net, Index batches);

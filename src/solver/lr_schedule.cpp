@@ -40,11 +40,14 @@ LrSchedule::LrSchedule(const Settings& solver)
   if (!constant && policy_ != Policy::kPoly) require("gamma");
 }
 
-void LrSchedule::rewind(Index iteration) {
-  if (policy_ == Policy::kStep) step_ = max<Index>(iteration - 1, 0) / step_size_;
-  if (policy_ != Policy::kMultistep) return;
-  while (step_ > 0 && step_ <= std::ssize(step_values_) && step_values_[step_ - 1] >= iteration)
-    --step_;
+// As in Caffe, an iteration passes at most one stepvalue.
+void LrSchedule::seek(Index iteration) {
+  step_ = policy_ == Policy::kStep ? max<Index>(iteration - 1, 0) / step_size_ : 0;
+  for (Index passed_at = -1; policy_ == Policy::kMultistep && step_ < std::ssize(step_values_);
+       ++step_) {
+    passed_at = max(passed_at + 1, step_values_[step_]);
+    if (passed_at >= iteration) break;
+  }
 }
 
 double LrSchedule::rate(Index iteration) {

@@ -14,9 +14,8 @@ class LrSchedule {
 
   /// The solver state's `current_step`.
   Index step() const { return step_; }
-  void restore(Index step) { step_ = step; }
-  /// Forgets the calls for this iteration and later ones.
-  void rewind(Index iteration);
+  /// Puts it where the calls for all earlier iterations would have.
+  void seek(Index iteration);
 
  private:
   enum class Policy { kFixed, kStep, kExp, kInv, kMultistep, kPoly, kSigmoid };

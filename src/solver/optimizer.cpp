@@ -2,8 +2,8 @@
 
 #include <cmath>
 
+#include "format/stored.hpp"
 #include "graph/parameters.hpp"
-#include "graph/weights.hpp"
 
 namespace caffe {
 namespace {
@@ -66,6 +66,10 @@ Optimizer::Rule::Rule(const Settings& solver)
   }
 }
 
+int Optimizer::Rule::history_sets() const {
+  return update.type == Type::kAdaDelta || update.type == Type::kAdam ? 2 : 1;
+}
+
 Optimizer::Optimizer(Rule rule, const Executor& net)
     : rule_(std::move(rule)),
       device_(net.device()),
@@ -76,8 +80,7 @@ Optimizer::Optimizer(Rule rule, const Executor& net)
   const auto ranks = static_cast<float>(shard_of(net.ranks()).ranks);
   rule_.update.gradient_scale /= ranks;
   rule_.update.clip *= ranks;
-  const bool two_sets = rule_.update.type == Type::kAdaDelta || rule_.update.type == Type::kAdam;
-  history_.resize(parameters_.size() * (two_sets ? 2 : 1));
+  history_.resize(parameters_.size() * rule_.history_sets());
   for (std::size_t i = 0; i < history_.size(); ++i) {
     Parameter& parameter = *parameters_[i % parameters_.size()];
     if (!parameter.gradient && parameter.lr_mult == 0) continue;
@@ -177,7 +180,7 @@ void Optimizer::restore(std::vector<Array> history, const std::string& type) {
         blobs[2].values.size() > 1) {
       std::rotate(blobs, blobs + 2, blobs + 5);
     }
-    if (!fits(history[i].shape, history_shape(i))) {
+    if (!fits(history[i].shape, history_shape(i), /*four_axes=*/true)) {
       fail("history blob ", i, " has shape ", history[i].shape, ", but the net needs ",
            history_shape(i));
     }

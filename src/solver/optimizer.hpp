@@ -11,6 +11,8 @@ class Optimizer {
   /// The solver's settings for the update. They are checked here, before any net is built.
   struct Rule {
     explicit Rule(const Settings& solver);
+    /// How many values of history each weight has.
+    int history_sets() const;
 
     std::string name;
     ops::UpdateRule update;

@@ -8,6 +8,8 @@
 
 #include "format/atomic_file.hpp"
 #include "format/files.hpp"
+#include "format/hdf5.hpp"
+#include "format/name_lock.hpp"
 #include "graph/weights.hpp"
 
 namespace caffe {
@@ -19,11 +21,9 @@ Snapshots::Snapshots(const Settings& solver)
       prefix_(solver.text("snapshot_prefix")),
       interval_(solver.at_least("snapshot", 0)),
       keep_(solver.at_least("snapshot_keep", 0)),
-      at_end_(solver.flag("snapshot_after_train")) {
-  if (solver.text("snapshot_format") != "BINARYPROTO") {
-    solver.location("snapshot_format")
-        .warn("HDF5 snapshots are not written; these are binary protobuf");
-  }
+      at_end_(solver.flag("snapshot_after_train")),
+      hdf5_(solver.text("snapshot_format") == "HDF5") {
+  if (hdf5_) solver.location("snapshot_format").with_context(require_hdf5);
   const fs::path solver_file(solver.location().file);
   std::error_code ignored;
   if (prefix_.empty()) {
@@ -38,7 +38,7 @@ void Snapshots::check_folder() const {
   std::string nearest = folder_of(prefix_);
   while (!fs::exists(nearest, ignored) && nearest != folder_of(nearest))
     nearest = folder_of(nearest);
-  if (interval_ == 0 && !at_end_) return;
+  if (!are_wanted()) return;
   location_.with_context([&] {
     if (access((nearest + "/.").c_str(), W_OK) != 0)
       fail_system("write to the folder", nearest, errno);
@@ -46,8 +46,33 @@ void Snapshots::check_folder() const {
 }
 
 void Snapshots::prepare() const {
-  if (interval_ > 0 || at_end_) location_.with_context([&] { prepare_folder(folder_of(prefix_)); });
+  if (are_wanted()) location_.with_context([&] { prepare_folder(folder_of(prefix_)); });
   AtomicFile::sweep(prefix_ + "_iter_");
+}
+
+void Snapshots::lock() {
+  if (lock_ || access(folder_of(prefix_).c_str(), W_OK) != 0) return;
+  lock_ = lock_name(prefix_);
+  if (!lock_)
+    location_.fail("another run is writing snapshots to ", prefix_,
+                   "_iter_*; give each run its own snapshot_prefix");
+}
+
+void Snapshots::check_size(const Graph& graph, int history_sets) const {
+  std::size_t weights = 0;  // a caffemodel repeats shared blobs
+  std::size_t history = 0;
+  for (const Node& node : graph.nodes) {
+    for (const ParameterPointer& parameter : node.params) weights += parameter->values().bytes();
+  }
+  for (const ParameterPointer& parameter : distinct_parameters(graph))
+    history += history_sets * parameter->values().bytes();
+  const std::size_t overhead = 1024 * graph.nodes.size();  // a generous one, for names and settings
+  if (hdf5_ || max(weights, history) + overhead <= kLargestMessage) return;
+  const std::string message =
+      concat("a snapshot's ", weights > history ? "weights" : "solver state", " would take ",
+             format_bytes(max(weights, history)),
+             ", and binary protobuf holds at most 2 GB; set snapshot_format: HDF5");
+  are_wanted() ? location_.fail(message) : location_.warn(message);
 }
 
 void Snapshots::back_up_overwritten(const std::vector<std::string>& weights, Index max_iter) const {
@@ -57,8 +82,8 @@ void Snapshots::back_up_overwritten(const std::vector<std::string>& weights, Ind
     const bool written = (at_end_ && iteration == max_iter) ||
                          (iteration > 0 && iteration <= max_iter && due(iteration));
     std::error_code ignored;
-    if (!written || !fs::equivalent(path, stem(iteration) + ".caffemodel", ignored)) continue;
-    write_file(path + ".original", read_file(path));
+    if (!written || !fs::equivalent(path, weights_path(iteration), ignored)) continue;
+    write_file(path + ".original", read_file(path, kAnySize));
     location_.warn("a snapshot will replace ", path, ", which this run starts from; a copy is in ",
                    path, ".original");
   }
@@ -66,16 +91,19 @@ void Snapshots::back_up_overwritten(const std::vector<std::string>& weights, Ind
 
 void Snapshots::write(const Executor& net, Checkpoint state) {
   prepare_folder(folder_of(prefix_));
-  const std::string name = stem(state.iteration);
-  state.weights_path = name + ".caffemodel";
-  LOG(INFO) << "Snapshotting to binary proto file " << state.weights_path;
+  lock();
+  const char* kind = hdf5_ ? "HDF5 file " : "binary proto file ";
+  const Index iteration = state.iteration;
+  state.weights_path = weights_path(iteration);
+  LOG(INFO) << "Snapshotting to " << kind << state.weights_path;
   state.weights_checksum = save_weights(net.graph(), net.device(), state.weights_path);
-  std::erase_if(own_,
-                [&](const Checkpoint::Sibling& own) { return own.iteration == state.iteration; });
+  std::erase_if(own_, [&](const Checkpoint::Sibling& own) { return own.iteration == iteration; });
   state.earlier = own_;
-  LOG(INFO) << "Snapshotting solver state to binary proto file " << name << ".solverstate";
-  write_solverstate(name + ".solverstate", state);
-  adopt(state);
+  LOG(INFO) << "Snapshotting solver state to " << kind << state_path(iteration);
+  const Checkpoint written{
+      .iteration = iteration, .weights_checksum = state.weights_checksum, .earlier = own_};
+  write_solverstate(state_path(iteration), std::move(state));
+  adopt(written);
 }
 
 void Snapshots::adopt(const Checkpoint& state) {
@@ -89,14 +117,15 @@ void Snapshots::adopt(const Checkpoint& state) {
 // Identifies a snapshot by its checksum, because another run may have overwritten the file.
 void Snapshots::remove_surplus() {
   for (; std::ssize(own_) > keep_; own_.erase(own_.begin())) {
-    const std::string name = stem(own_[0].iteration);
+    const std::string weights = weights_path(own_[0].iteration);
     std::error_code error;
-    if (access((name + ".caffemodel").c_str(), R_OK) != 0 ||
-        checksum(read_file(name + ".caffemodel")) != own_[0].weights_checksum)
+    if (access(weights.c_str(), R_OK) != 0 ||
+        checksum(read_file(weights, kAnySize)) != own_[0].weights_checksum)
       continue;
-    fs::remove(name + ".solverstate", error);
-    if (!error) fs::remove(name + ".caffemodel", error);
-    LOG_IF(WARNING, error) << "cannot remove the old snapshot " << name << ": " << error.message();
+    fs::remove(state_path(own_[0].iteration), error);
+    if (!error) fs::remove(weights, error);
+    LOG_IF(WARNING, error) << "cannot remove the old snapshot " << weights << ": "
+                           << error.message();
   }
 }
 
@@ -117,14 +146,16 @@ std::string Snapshots::latest() const {
   if (error && error.value() != ENOENT)
     fail_system("read the folder", folder_of(prefix_), error.value());
   for (const auto& [iteration, path] : states) {
-    // An unreadable snapshot may be intact, so it must not be skipped and then overwritten.
-    if (access(path.c_str(), R_OK) != 0 && errno == EACCES) fail_system("read", path, errno);
+    if (!fs::exists(path, error) && !error) continue;  // a link to nothing
+    if (path.ends_with(".h5")) SourceLocation{path}.with_context(require_hdf5);
     try {
       const Checkpoint state = open_snapshot(path);
       if (!weights_match(state))
         fail(state.weights_path, " is cut short, or is not what was saved with it");
       if (!state.weights_checksum) read_caffemodel(state.weights_path);
       return path;
+    } catch (const SystemError&) {
+      throw;  // what cannot be read may be intact, so it must not be skipped and then overwritten
     } catch (const Error& damage) {
       LOG(WARNING) << "Passing over " << path << ": " << damage.what();
     }
@@ -138,10 +169,12 @@ Checkpoint open_snapshot(const std::string& path) {
   if (state.weights_path.empty()) fail(path, " is incomplete: it names no weights file");
   // The file beside it comes first: the recorded path may by now hold another run's weights.
   const fs::path beside = fs::path(path).parent_path() / fs::path(state.weights_path).filename();
-  std::error_code ignored;
-  for (const fs::path& candidate :
-       {fs::path(path).replace_extension(".caffemodel"), beside, fs::path(state.weights_path)}) {
-    if (!fs::exists(candidate, ignored)) continue;
+  const std::string twin = fs::path(path.ends_with(".h5") ? path.substr(0, path.size() - 3) : path)
+                               .replace_extension(".caffemodel");
+  for (const fs::path& candidate : {fs::path(path.ends_with(".h5") ? twin + ".h5" : twin), beside,
+                                    fs::path(state.weights_path)}) {
+    std::error_code error;
+    if (!fs::exists(candidate, error) && !error) continue;
     state.weights_path = candidate;
     return state;
   }
@@ -150,7 +183,7 @@ Checkpoint open_snapshot(const std::string& path) {
 
 bool weights_match(const Checkpoint& state) {
   return !state.weights_checksum ||
-         checksum(read_file(state.weights_path)) == *state.weights_checksum;
+         checksum(read_file(state.weights_path, kAnySize)) == *state.weights_checksum;
 }
 
 }  // namespace caffe

@@ -13,12 +13,18 @@ class Snapshots {
   void check_folder() const;
   /// Creates the folder now, so that no work is lost to a bad path.
   void prepare() const;
+  /// Fails if another process has the prefix, and otherwise keeps others from it.
+  void lock();
+  /// Fails if the format cannot hold the net's weights, or that many sets of history for them.
+  void check_size(const Graph& graph, int history_sets) const;
 
   /// Keeps a copy of any of these files that a run from iteration 0 will write over.
   void back_up_overwritten(const std::vector<std::string>& weights, Index max_iter) const;
 
   bool due(Index iteration) const { return interval_ > 0 && iteration % interval_ == 0; }
+  bool are_periodic() const { return interval_ > 0; }
   bool wanted_at_end() const { return at_end_; }
+  bool are_wanted() const { return are_periodic() || at_end_; }
 
   /// Whether it has written or adopted one.
   bool has_any() const { return has_any_; }
@@ -33,12 +39,19 @@ class Snapshots {
 
  private:
   std::string stem(Index iteration) const { return concat(prefix_, "_iter_", iteration); }
+  std::string weights_path(Index iteration) const {
+    return stem(iteration) + (hdf5_ ? ".caffemodel.h5" : ".caffemodel");
+  }
+  std::string state_path(Index iteration) const {
+    return stem(iteration) + (hdf5_ ? ".solverstate.h5" : ".solverstate");
+  }
   void remove_surplus();
 
   SourceLocation location_;
   std::string prefix_;
   Index interval_, keep_;
-  bool at_end_, has_any_ = false;
+  bool at_end_, hdf5_, has_any_ = false;
+  std::shared_ptr<void> lock_;
   std::vector<Checkpoint::Sibling> own_;  // oldest first
 };
 

@@ -1,11 +1,20 @@
 #include "solver/solver_nets.hpp"
 
+#include "layers/registry.hpp"
+
 namespace caffe {
 namespace {
 
 Settings read_named_net(const Settings& solver, std::string_view field, const std::string& path,
                         int index = 0) {
   return solver.location(field, index).with_context([&] { return read_net(path); });
+}
+
+// As in Caffe, a solver lets a net's own `state` choose its phase.
+NetPhase phase_in_solver(const Settings& net, NetPhase otherwise) {
+  NetVariant variant{otherwise};
+  merge_state(net.block("state"), variant);
+  return variant.phase;
 }
 
 }  // namespace
@@ -21,7 +30,7 @@ SolverNets::SolverNets(const Settings& solver, const NetVariant& requested) {
   const Settings main = field.ends_with("_param")
                             ? solver.block(field)
                             : read_named_net(solver, field, solver.text(field));
-  NetVariant training{NetPhase::kTrain};
+  NetVariant training{phase_in_solver(main, NetPhase::kTrain)};
   merge_state(solver.block("train_state"), training);
   if (requested.level) training.level = requested.level;
   training.stages.insert(training.stages.end(), requested.stages.begin(), requested.stages.end());
@@ -46,11 +55,11 @@ SolverNets::SolverNets(const Settings& solver, const NetVariant& requested) {
         .fail("there are ", states.size(), " test_state blocks for ", nets.size(), " test nets");
   }
   for (std::size_t i = 0; i < nets.size(); ++i) {
-    if (batches[i] < 1) {
+    if (batches[i] < 0) {
       solver.location("test_iter", static_cast<int>(i))
-          .fail("test_iter is ", batches[i], "; it must be at least 1");
+          .fail("test_iter is ", batches[i], "; it cannot be negative");
     }
-    NetVariant testing{NetPhase::kTest};
+    NetVariant testing{phase_in_solver(nets[i], NetPhase::kTest)};
     if (!states.empty()) merge_state(states[i], testing);
     tests.push_back({describe_net(nets[i], testing), batches[i]});
   }
@@ -60,6 +69,12 @@ SolverNets::SolverNets(const Settings& solver, const NetVariant& requested) {
 
 std::vector<std::string> initial_weights(const Settings& solver) {
   return split(join(solver.texts("weights"), ","), ',');
+}
+
+ShapeMismatch shape_mismatch(const Settings& solver) {
+  const auto asks = [&](const char* field) { return solver.has(field) && solver.flag(field); };
+  const bool older = asks("ignore_mismatching_blobs");
+  return asks("ignore_shape_mismatch") || older ? ShapeMismatch::kSkip : ShapeMismatch::kFail;
 }
 
 }  // namespace caffe

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "format/net_description.hpp"
+#include "graph/weights.hpp"
 
 namespace caffe {
 
@@ -20,5 +20,7 @@ struct SolverNets {
 
 /// The solver's `weights`. As in Caffe, each entry may itself be a list with commas.
 std::vector<std::string> initial_weights(const Settings& solver);
+/// What the solver says of initial weights that do not fit. It must ask to have them skipped.
+ShapeMismatch shape_mismatch(const Settings& solver);
 
 }  // namespace caffe

@@ -6,8 +6,8 @@
 
 namespace caffe {
 
-/// A copy of the running statistics from the start of an iteration. With `iter_size`, an iteration
-/// may fail after some passes have changed them, and a snapshot must not hold that.
+/// A copy of the running statistics from the start of an iteration. An iteration may fail or be
+/// interrupted after some passes have changed them, and a snapshot must not hold that.
 class StatisticsBackup {
  public:
   explicit StatisticsBackup(const Executor& net) : net_(net) {

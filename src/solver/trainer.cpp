@@ -11,6 +11,7 @@
 #include "graph/weights.hpp"
 #include "solver/evaluation.hpp"
 #include "solver/replicas.hpp"
+#include "solver/settings_record.hpp"
 
 namespace caffe {
 namespace {
@@ -49,9 +50,11 @@ Trainer::Trainer(const Settings& solver, const NetContext& context, const NetCon
   const SolverNets nets(solver, {NetPhase::kTrain, options.level, options.stages});
   std::vector<std::string> weights = initial_weights(solver);
   if (!options.weights.empty()) weights = options.weights;
+  const ShapeMismatch mismatch = shape_mismatch(solver);
   std::string state_path;
   if (is_first_rank()) {
     snapshots_.prepare();
+    if (latest) snapshots_.lock();
     state_path = latest ? snapshots_.latest() : options.snapshot;
   }
   const std::optional<Checkpoint> state = from_first_rank(
@@ -67,12 +70,12 @@ Trainer::Trainer(const Settings& solver, const NetContext& context, const NetCon
   } else if (!weights.empty() && is_first_rank()) {
     snapshots_.back_up_overwritten(weights, intervals_.max_iter);
     LOG(INFO) << "Finetuning from " << join(weights, ", ");
-    load_weights(net_->graph(), context.device, weights, MissingWeights::kWarn);
+    load_weights(net_->graph(), context.device, weights, MissingWeights::kWarn, mismatch);
   }
   copy_weights_from_first_rank(*net_);
   validate_initial_weights(net_->graph(), context.device);
   update_hook_->start(*net_, iteration_);
-  if (intervals_.iter_size > 1) backup_.emplace(*net_);
+  if (intervals_.iter_size > 1 || shows_gradients_) backup_.emplace(*net_);
   for (const auto& observer : observers_)
     observer->started({*net_, iteration_, intervals_.max_iter, intervals_.display});
   displayed_at_ = Clock::now();
@@ -123,7 +126,8 @@ void Trainer::resume(const Checkpoint& state, const std::string& path) {
   LOG_IF(WARNING, intervals_.max_iter > 0 && state.iteration > intervals_.max_iter)
       << path << " is at iteration " << state.iteration << ", beyond max_iter";
   restore_carried_states(*net_, state.carried);
-  schedule_.restore(state.schedule_step);
+  schedule_.seek(state.iteration);
+  if (is_first_rank()) log_changed_settings(state, settings_);
   iteration_ = saved_iteration_ = displayed_iteration_ = state.iteration;
 }
 
@@ -139,7 +143,7 @@ void Trainer::await_device() {
     net_->check_faults();
   } catch (const LocatedError&) {
     iteration_ = net_->faulty_pass() / intervals_.iter_size;
-    schedule_.rewind(iteration_);
+    schedule_.seek(iteration_);
     losses_.clear();
     throw;
   }
@@ -162,6 +166,7 @@ void Trainer::accumulate_gradients() {
 }
 
 void Trainer::advance() {
+  if (shows_gradients_) backup_->save();  // a script may have changed them
   validator_->report_if_done();
   if (tests_due() && (iteration_ > 0 || intervals_.test_initialization)) test();
   if (on_start) on_start();
@@ -212,9 +217,31 @@ void Trainer::observe_loss(double rate) {
 }
 
 double Trainer::step() {
-  advance();
-  await_device();
+  if (snapshots_.are_periodic()) claim_snapshots();
+  try {
+    advance();
+    await_device();
+  } catch (...) {
+    attempt([&] { abandon_iteration(); });
+    throw;
+  }
   return losses_.latest();
+}
+
+// Undoes the passes of an iteration that has not reached its update.
+void Trainer::abandon_iteration() {
+  if (backup_) backup_->restore();
+  clear_gradients(net_->graph(), net_->device());
+  if (ranks_ == nullptr) net_->collect_loss(Executor::NonFinite::kAllow);  // the passes' share
+}
+
+void Trainer::claim_snapshots() {
+  if (claimed_snapshots_) return;
+  snapshots_.check_size(net_->graph(), Optimizer::Rule(settings_).history_sets());
+  run_collectively(ranks_, [&] {
+    if (is_first_rank() && snapshots_.are_wanted()) snapshots_.lock();
+  });
+  claimed_snapshots_ = true;
 }
 
 void Trainer::display() {
@@ -245,6 +272,7 @@ void Trainer::snapshot() {
   saved_iteration_ = iteration_;  // even if it fails: trying again would only fail again
   Checkpoint state{iteration_, schedule_.step(), {}, optimizer_->history(), seed_};
   state.solver_type = optimizer_->type();
+  state.solver = settings_record(settings_);
   state.carried = carried_states(*net_, iteration_ * intervals_.iter_size);
   require_same_weights(*net_);
   run_collectively(ranks_, [&] {
@@ -283,6 +311,10 @@ void Trainer::run_steps(const SolverHook& hook) {
 }
 
 void Trainer::solve(const SolverHook& hook) {
+  claim_snapshots();
+  LOG_IF(WARNING, iteration_ > 0 && iteration_ >= intervals_.max_iter)
+      << "There is nothing left to train: this run is at iteration " << iteration_
+      << ", and max_iter is " << intervals_.max_iter;
   LOG(INFO) << "Solving " << net_->graph().name;
   LOG(INFO) << "Learning Rate Policy: " << settings_.text("lr_policy");
   displayed_at_ = Clock::now();
@@ -316,9 +348,12 @@ void Trainer::run_and_save(const SolverHook& hook) {
   } catch (const Error& error) {
     // A bad sample must not cost the iterations before it.
     attempt([&] {
-      if (backup_) backup_->restore();
+      abandon_iteration();
       if (in_step(error) && saved_iteration_ != iteration_) snapshot();
     });
+    throw;
+  } catch (...) {  // a script's own exception, or its Ctrl-C
+    attempt([&] { abandon_iteration(); });
     throw;
   }
 }

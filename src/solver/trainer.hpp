@@ -57,7 +57,10 @@ class Trainer {
   bool tests_due() const {
     return intervals_.test_interval > 0 && iteration_ % intervals_.test_interval == 0;
   }
+  /// Fails now if snapshots would later. A script that only steps may never take one.
+  void claim_snapshots();
   void advance();
+  void abandon_iteration();
   void accumulate_gradients();
   void update(double rate);
   void end_iteration();
@@ -86,6 +89,7 @@ class Trainer {
   Observers observers_;
   SpanSink* spans_;
 
+  bool claimed_snapshots_ = false;
   Index iteration_ = 0;
   Index saved_iteration_ = 0;  // work up to here is on disk, or was never done
   Index displayed_iteration_ = 0;

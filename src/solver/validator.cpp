@@ -20,6 +20,7 @@ Validator::Validator(const std::vector<SolverNets::Test>& tests, const NetContex
     tests_.push_back({std::make_unique<Executor>(test.net, context, options), test.batches});
     validate_labels(tests_.back().net->graph());
     log_summary("Test net", *tests_.back().net);
+    log_coverage(*tests_.back().net, test.batches, "test_iter:");
   }
 }
 
@@ -72,7 +73,8 @@ Validator::Result Validator::run(const TestNet& test) const {
     }
   });
   result.scores.merge(*test.net, ranks_);
-  result.loss = all_reduce_sum(ranks_, result.loss) / static_cast<double>(test.batches);
+  result.loss =
+      all_reduce_sum(ranks_, result.loss) / static_cast<double>(max<Index>(test.batches, 1));
   return result;
 }
 

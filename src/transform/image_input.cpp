@@ -5,6 +5,7 @@
 #include "data/sample.hpp"
 #include "data/sources.hpp"
 #include "format/stored.hpp"
+#include "transform/deploy_preprocessing.hpp"
 
 namespace caffe {
 namespace {
@@ -58,17 +59,20 @@ ImageInput::ImageInput(const Subgraph& net, Preprocessing given,
   const LayerSpec& source = feed.source;
   if (!given.mean_file.empty())
     given.mean_values = channel_averages(read_mean_image(given.mean_file));
+  const MeanFile mean_file = given.mean_values.empty() ? MeanFile::kRead : MeanFile::kSkip;
   if (is_input(source)) {
     const Shape declared = declared_shape(source, feed.blob);
     if (declared.rank() != 4) source.location().fail("images need a 4-D input, not ", declared);
     channels = declared[1];
     size = spatial_size(declared);
+    config = read_preprocessing(source, weights, mean_file);
   } else {
-    study_data_layer(source, given);
+    study_data_layer(source, mean_file, given.width > 0);
   }
   Geometry& g = config.geometry;
   if (given.width > 0)
-    std::tie(g.width, g.height, g.short_side) = std::tuple(given.width, given.height, 0);
+    std::tie(g.width, g.height, g.short_side, g.line_height) =
+        std::tuple(given.width, given.height, 0, 0);
   if (g.line_height > 0) size = {kNominalLine * g.line_height, g.line_height};
   if (size.empty())
     size = g.crop > 0 ? cv::Size(g.crop_columns(), g.crop) : cv::Size(g.width, g.height);
@@ -83,14 +87,13 @@ ImageInput::ImageInput(const Subgraph& net, Preprocessing given,
 }
 
 // Learns the preprocessing, and the size of the training images if they had just one.
-void ImageInput::study_data_layer(const LayerSpec& source, const Preprocessing& given) {
+void ImageInput::study_data_layer(const LayerSpec& source, MeanFile mean_file, bool has_size) {
   if (!loads_images(source)) {
     source.location().fail("a ", source.type,
                            " layer does not say how to prepare images; use a net ",
                            "with an Input layer");
   }
-  config = properties_of(source).read_config(
-      source, given.mean_values.empty() ? MeanFile::kRead : MeanFile::kSkip);
+  config = properties_of(source).read_config(source, mean_file);
   Geometry& g = config.geometry;
   g.random_crop = g.mirror = false;
   g.scale_probability = 0;
@@ -100,7 +103,7 @@ void ImageInput::study_data_layer(const LayerSpec& source, const Preprocessing& 
   if (const auto& mean = config.normalization.mean_image) {
     channels = mean->shape[1];
     stored = spatial_size(mean->shape);
-  } else if (!config.database.empty() && given.width == 0) {
+  } else if (!config.database.empty() && !has_size) {
     try {
       if (const std::optional<Sample> record = typical_record(config.database, config.pixels)) {
         channels = record->image.channels();

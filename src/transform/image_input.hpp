@@ -7,7 +7,7 @@
 
 namespace caffe {
 
-/// These replace the data layer's settings; a deploy net has none of its own.
+/// These replace the settings of a data layer, or of a deploy net's `preprocessing_param`.
 struct Preprocessing {
   std::vector<float> mean_values;
   std::string mean_file;
@@ -26,7 +26,7 @@ struct ImageInput {
   cv::Size size;  ///< empty if nothing says
 
  private:
-  void study_data_layer(const LayerSpec& source, const Preprocessing& given);
+  void study_data_layer(const LayerSpec& source, MeanFile mean_file, bool has_size);
 };
 
 /// 1 x 1, unless the shape is that of images.

@@ -8,7 +8,7 @@ using PrototxtFile = InFolder;
 
 std::string parse_error(const std::string& text) {
   write_file("net.prototxt", text);
-  return error_of([] { read_net("net.prototxt"); });
+  return error_of([] { Settings::read("net.prototxt", "NetParameter"); });
 }
 
 std::string layers_of(const std::string& text, const NetVariant& variant) {

@@ -1,5 +1,6 @@
 #include "layers/source/image_layer.hpp"
 
+#include "data/sample.hpp"
 #include "ops/copy.hpp"
 
 namespace caffe {
@@ -55,6 +56,8 @@ SourcePointer ImageLayer::scanned(SourcePointer source, const TransformConfig& c
                                                   label_histogram_.emplace(), *setup.problems)
                                    : std::move(source);
 }
+
+std::optional<Index> ImageLayer::sample_count() const { return source_->size(); }
 
 std::vector<Shape> ImageLayer::infer(Shapes /*bottoms*/) const {
   const Batch& batch = loader_.batch();

@@ -17,6 +17,7 @@ class ImageLayer : public Layer, public DataSource {
     return loader_.describe(shard_.global_index(pass), item);
   }
 
+  std::optional<Index> sample_count() const override;
   const Source* source() const override { return source_.get(); }
   const LabelHistogram* label_histogram() const override {
     return label_histogram_ ? &*label_histogram_ : nullptr;

@@ -9,6 +9,7 @@ class InputLayer final : public Layer {
       : Layer({.bottoms = {0, 0}, .tops = {1, Arity::kAny}}) {
     const Settings settings = setup.block("input_param");
     shapes_ = per_top(read_shapes(settings, "shape"), setup, settings, "shape");
+    setup.spec.settings.skip("preprocessing_param");  // for whoever fills it from an image
   }
 
   std::vector<Shape> infer(Shapes /*bottoms*/) const override { return shapes_; }

@@ -172,7 +172,8 @@ def _read(path: Path) -> caffe_pb2.SolverParameter:
 def _type_of(solver: caffe_pb2.SolverParameter) -> str:
     if not solver.HasField("solver_type"):
         return solver.type
-    return str(_CLASSES[caffe_pb2.SolverParameter.SolverType.Name(solver.solver_type)]._type)
+    name = caffe_pb2.SolverParameter.SolverType.Name(solver.solver_type)
+    return str(_CLASSES[name]._type if name in _CLASSES else name)
 
 
 def get_solver(path: Path, *, optimize: bool = False, keep: Iterable[str] | None = None) -> Solver:

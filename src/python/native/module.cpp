@@ -45,6 +45,16 @@ PYBIND11_MODULE(_caffe, module) {
   using namespace caffe::python;
   if (!google::IsGoogleLoggingInitialized()) console = new cli::Console("caffe");
 
+  // A message may quote a file name or a key that is not UTF-8.
+  py::register_local_exception_translator([](std::exception_ptr thrown) {
+    try {
+      std::rethrow_exception(std::move(thrown));
+    } catch (const Error& error) {
+      PyErr_SetObject(PyExc_RuntimeError,
+                      py::bytes(error.what()).attr("decode")("utf-8", "backslashreplace").ptr());
+    }
+  });
+
   module.attr("version") = CAFFE_VERSION;
   module.def("layer_types", [] { return LayerRegistry().types(); });
   module.def("run_command_line", run_command_line, WithoutGil());

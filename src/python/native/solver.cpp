@@ -8,7 +8,7 @@ using Solver = std::shared_ptr<Training>;
 using Callback = std::function<void()>;
 
 Solver open_solver(const std::string& path, const std::string& overrides, const Opening& how) {
-  Settings settings = Settings::read(path, "SolverParameter");
+  Settings settings = read_solver(path);
   if (!overrides.empty()) settings = settings.with(overrides);
   if (how.seed && settings.integer("random_seed") < 0)
     settings = settings.with(concat("random_seed: ", *how.seed));
@@ -68,9 +68,8 @@ void bind_solver(py::module_& module) {
       .def(
           "restore", [](Training& t, const std::string& path) { t.trainer().restore(path); },
           WithoutGil());
-  module.def("solver_text", [](const std::string& path) {
-    return py::bytes(Settings::read(path, "SolverParameter").print());
-  });
+  module.def("solver_text",
+             [](const std::string& path) { return py::bytes(read_solver(path).print()); });
 }
 
 }  // namespace caffe::python

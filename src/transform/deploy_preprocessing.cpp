@@ -1,0 +1,83 @@
+#include "transform/deploy_preprocessing.hpp"
+
+#include <array>
+#include <charconv>
+
+#include "format/stored.hpp"
+#include "layers/source/image_settings.hpp"
+
+namespace caffe {
+namespace {
+
+constexpr std::array<std::pair<const char*, int Geometry::*>, 8> kSides{
+    {{"new_height", &Geometry::height},
+     {"new_width", &Geometry::width},
+     {"short_side", &Geometry::short_side},
+     {"line_height", &Geometry::line_height},
+     {"size_min", &Geometry::size_min},
+     {"size_max", &Geometry::size_max},
+     {"crop_height", &Geometry::crop},
+     {"crop_width", &Geometry::crop_width}}};
+
+// The fewest digits that read back as the same float.
+std::string exactly(float value) {
+  std::array<char, 32> digits{};
+  return {digits.data(), std::to_chars(digits.begin(), digits.end(), value).ptr};
+}
+
+}  // namespace
+
+std::vector<std::string> preprocessing_fields(const TransformConfig& config) {
+  std::vector<std::string> fields;
+  for (const auto& [field, side] : kSides) {
+    if (config.geometry.*side > 0) fields.push_back(concat(field, ": ", config.geometry.*side));
+  }
+  const auto& [mean_values, mean_image, scale] = config.normalization;
+  if (mean_image) {
+    fields.emplace_back("mean_image: true");
+  } else {
+    for (const float mean : mean_values) fields.push_back("mean_value: " + exactly(mean));
+  }
+  fields.push_back("scale: " + exactly(scale));
+  return fields;
+}
+
+TransformConfig read_preprocessing(const LayerSpec& input, const std::vector<std::string>& weights,
+                                   MeanFile mean_file) {
+  const Settings settings = input.settings.block("preprocessing_param");
+  TransformConfig config;
+  for (const auto& [field, side] : kSides) config.geometry.*side = read_side(settings, field);
+  read_resizing(settings, config.geometry);
+  auto& [mean_values, mean_image, scale] = config.normalization;
+  mean_values = settings.numbers("mean_value");
+  scale = settings.number("scale");
+  if (!settings.flag("mean_image") || mean_file == MeanFile::kSkip) return config;
+  for (auto path = weights.rbegin(); path != weights.rend() && !mean_image; ++path)
+    mean_image = read_caffemodel(*path).mean_image;
+  if (!mean_image || mean_image->shape.rank() != 4 || mean_image->shape[0] != 1)
+    settings.location("mean_image")
+        .fail("its mean image is in the caffemodel that was converted with it, and not in ",
+              join(weights, " or "), "; give that one, or -mean_value or -mean_file");
+  return config;
+}
+
+std::string describe_preprocessing(const ImageInput& input) {
+  const auto& [mean_values, mean_image, scale] = input.config.normalization;
+  const Geometry& g = input.config.geometry;
+  std::string text =
+      concat("(pixel - mean) * ", scale, input.channels == 3 ? ", in BGR order" : "",
+             ", with mean ", join(mean_image ? channel_averages(*mean_image) : mean_values, ", "),
+             mean_image ? " (the channel averages of the mean image)" : "");
+  if (g.width > 0) text += concat("; images are first resized to ", g.width, 'x', g.height);
+  if (g.short_side > 0)
+    text += concat("; images are first resized to a short side of ", g.short_side);
+  if (g.line_height > 0)
+    text += concat("; images are first resized to a height of ", g.line_height);
+  if (g.size_min > 0) text += concat("; their sides are made at least ", g.size_min);
+  if (g.size_max > 0) text += concat("; their sides are made at most ", g.size_max);
+  if (g.crop > 0)
+    text += concat("; a classifier takes the central ", g.crop_columns(), 'x', g.crop);
+  return text;
+}
+
+}  // namespace caffe

@@ -1,0 +1,74 @@
+"""A converted net gives what the trained one does."""
+
+import shutil
+from pathlib import Path
+
+import caffe
+import cv2
+import numpy as np
+import onnxruntime
+import pytest
+from prototxt import conv, edit, feed, layer
+
+
+def predictions(shell, model):
+    log = shell(f"caffe predict {model} -output out list.txt")
+    assert 'Predicting from "fc" at 8x8' in log
+    return Path("out/predictions.tsv").read_text()
+
+
+def files(stem):
+    return f"-model {stem}.prototxt -weights {stem}.caffemodel"
+
+
+@pytest.mark.parametrize("mean_file", [False, True])
+def test_a_deploy_net_carries_its_preprocessing(project, shell, mean_file):
+    if mean_file:
+        shell("convert_imageset -resize_width 12 -resize_height 10 ./ list.txt db")
+        shell("compute_image_mean db mean")
+        edit("net.prototxt", "mean_value: [90, 110, 130.5]", 'mean_file: "mean"')
+    shell("caffe train -solver solver.prototxt")
+    trained = "-model net.prototxt -weights run_iter_4.caffemodel"
+    expected = predictions(shell, trained)
+    shell(f"caffe convert {trained} -to bvlc -output first; rm -f mean")
+    shell(f"caffe threshold {files('first')} -threshold_value_max 0 -output_model second")
+    shell(f"caffe convert {files('second')} -to jacinto-0.17 -output third")
+    for stem in ("first", "second", "third"):
+        assert predictions(shell, files(stem)) == expected
+        lines = Path(f"{stem}.prototxt").read_text().splitlines()
+        assert not [line for line in lines if "preprocessing" in line and line[0] != "#"]
+    assert predictions(shell, f"{files('first')} -mean_value 0") != expected
+
+
+def test_onnx_shapes_are_static_on_request(write, shell):
+    text = feed("x", 1, 1, 16, 16) + conv("x", "down", "num_output: 1 kernel_size: 8 stride: 8")
+    text += conv("down", "up", "num_output: 1 kernel_size: 8 stride: 8", "Deconvolution")
+    caffe.Net(write("net.prototxt", text + layer("Eltwise", "x up", "y")), caffe.TEST).save(
+        "net.caffemodel"
+    )
+    command = f"caffe convert {files('net')} -to onnx -output net"
+    assert "a height that is a multiple of 8 and a width that is a multiple of 8" in shell(command)
+    assert onnxruntime.InferenceSession("net.onnx").get_inputs()[0].shape[2] == "height"
+    assert "multiple" not in shell(f"{command} -input_shape 2,1,24,40")
+    session = onnxruntime.InferenceSession("net.onnx")
+    assert session.get_inputs()[0].shape == session.get_outputs()[0].shape == [2, 1, 24, 40]
+    assert session.run(None, {"x": np.ones((2, 1, 24, 40), "f")})[0].shape == (2, 1, 24, 40)
+
+
+def test_opencv_reads_a_converted_net(trained, shell):
+    shell(f"caffe convert {trained} -to bvlc -output out")
+    image = np.random.default_rng(1).random((1, 3, 8, 8), np.float32)
+    theirs = cv2.dnn.readNetFromCaffe("out.prototxt", "out.caffemodel")
+    theirs.setInput(image)
+    ours = caffe.Net("out.prototxt", "out.caffemodel", caffe.TEST).forward(data=image)["fc"]
+    np.testing.assert_allclose(theirs.forward(), ours, atol=1e-4)
+
+
+def test_names_stay_in_their_cells(trained, shell, write):
+    Path("odd").mkdir()
+    shutil.copy("0.png", "odd/a\tb\nc.png")
+    write("names", 'plain\\name\nwith\ttab\n"open\n')
+    shell(f"caffe predict {trained} -class_names names -output out odd")
+    rows = [line.split("\t") for line in Path("out/predictions.tsv").read_text().splitlines()[1:]]
+    assert [row[0] for row in rows] == ['"odd/a\\x09b\\x0ac.png"'] * 3
+    assert {len(row) for row in rows} == {5}
