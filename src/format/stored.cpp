@@ -286,7 +286,10 @@ Checkpoint parse_checkpoint(const std::string& bytes, const std::string& origin)
 }
 
 std::string serialize_checkpoint(const Checkpoint& checkpoint) {
-  return to_state(checkpoint).SerializeAsString();
+  const SolverState state = to_state(checkpoint);
+  if (state.ByteSizeLong() > kLargestMessage)
+    fail("a solver state of over 2 GB cannot be sent to other ranks");
+  return state.SerializeAsString();
 }
 
 void write_solverstate(const std::string& path, Checkpoint checkpoint) {

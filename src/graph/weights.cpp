@@ -56,6 +56,7 @@ class Staging {
     std::multimap<std::string, const Node*> unnamed;  // by top
     std::vector<std::string> ours;
     for (const Node& node : graph_.nodes) {
+      by_name.try_emplace(node.spec.name, &node);
       if (node.params.empty()) continue;
       by_name[ours.emplace_back(node.spec.name)] = &node;
       if (node.spec.is_unnamed()) unnamed.emplace(first_of(node.spec.tops), &node);
@@ -67,7 +68,11 @@ class Staging {
       if (stored.blobs.empty()) continue;
       theirs.push_back(stored.name);
       if (!stored.name.empty()) {
-        if (by_name.contains(stored.name)) matches.push_back({by_name[stored.name], &stored});
+        const Node* node = by_name[stored.name];
+        if (node != nullptr && node->params.empty())
+          node->spec.location().warn("a ", node->spec.type, " layer takes no weights, so those in ",
+                                     path, " are not used");
+        if (node != nullptr && !node->params.empty()) matches.push_back({node, &stored});
         continue;
       }
       const auto [same_top, end] = unnamed.equal_range(first_of(stored.tops));

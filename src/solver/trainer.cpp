@@ -64,6 +64,7 @@ Trainer::Trainer(const Settings& solver, const NetContext& context, const NetCon
 
   build_nets(nets, context, test_context);
   optimizer_.emplace(rule, *net_);
+  if (!weights.empty()) validator_->load_own_weights(*net_, weights, mismatch);
   if (state) {
     resume(*state, state_path);
     if (latest && is_first_rank()) snapshots_.adopt(*state);

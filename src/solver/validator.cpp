@@ -2,6 +2,8 @@
 
 #include <glog/logging.h>
 
+#include <unordered_set>
+
 #include "exec/log_summary.hpp"
 #include "graph/validate_labels.hpp"
 
@@ -21,6 +23,19 @@ Validator::Validator(const std::vector<SolverNets::Test>& tests, const NetContex
     validate_labels(tests_.back().net->graph());
     log_summary("Test net", *tests_.back().net);
     log_coverage(*tests_.back().net, test.batches, "test_iter:");
+  }
+}
+
+void Validator::load_own_weights(const Executor& trained, const std::vector<std::string>& paths,
+                                 ShapeMismatch mismatch) const {
+  std::unordered_set<std::string> shared;
+  for (const Node& node : trained.graph().nodes) shared.insert(node.spec.name);
+  const auto has_own = [&](const Node& node) {
+    return !node.params.empty() && !shared.contains(node.spec.name);
+  };
+  for (const TestNet& test : tests_) {
+    if (std::ranges::any_of(test.net->graph().nodes, has_own))
+      load_weights(test.net->graph(), test.net->device(), paths, MissingWeights::kWarn, mismatch);
   }
 }
 

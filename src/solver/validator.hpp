@@ -20,6 +20,10 @@ class Validator {
   Validator(const std::vector<SolverNets::Test>& tests, const NetContext& context,
             Executor& trained, Random random, const SolverIntervals& intervals, Listener listener);
 
+  /// Loads the test nets that have layers with weights which the train net lacks.
+  void load_own_weights(const Executor& trained, const std::vector<std::string>& paths,
+                        ShapeMismatch mismatch) const;
+
   /// Tests the present weights, once any earlier test has finished.
   void start(Index iteration);
   void report_if_done();

@@ -2,6 +2,7 @@
 
 import re
 
+import caffe
 import numpy as np
 import pytest
 from prototxt import append, conv, edit, feed, layer
@@ -87,3 +88,16 @@ def test_a_crop_that_shifts_its_image_is_warned_of(write, shell):
     aligned += conv("s", "u", "num_output: 1 kernel_size: 4 stride: 2 pad: 1", "Deconvolution")
     write("net", aligned + layer("Crop", "u x", "c"))
     assert "offset" not in shell("caffe summary -model net")
+
+
+def test_python_can_avoid_winograd_to_keep_a_nan_in_its_window(write):
+    write("net", feed("x", 8, 64, 24, 24) + conv("x", "y", "num_output: 64 kernel_size: 3 pad: 1"))
+    image = np.ones((8, 64, 24, 24), "f")
+    image[0, 0, 9, 9] = np.nan
+
+    def spoilt_pixels(avoided):
+        caffe.avoid_kernels(avoided)
+        return np.isnan(caffe.Net("net", caffe.TEST).forward(x=image)["y"][0, 0]).sum()
+
+    assert spoilt_pixels("winograd") == 9
+    assert spoilt_pixels(None) > 9

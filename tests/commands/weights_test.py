@@ -128,3 +128,19 @@ def test_a_caffemodel_holds_its_net(trained, shell, write, command):
         net.blobs["data"].data[...] = 1
         net.forward()
     assert np.array_equal(alone.blobs["fc"].data, usual.blobs["fc"].data)
+
+
+def test_a_layer_of_the_test_net_alone_gets_its_weights(project, shell, write):
+    only_in_tests = dense("x", "z", 1, f"{BLOBS} include {{ phase: TEST }}")
+    text = ones("x", 1, 2) + dense("x", "y", 1, "loss_weight: 1") + only_in_tests
+    caffe.Net(write("net.prototxt", text), caffe.TEST).save("w")
+    edit("net.prototxt", BLOBS, "")
+    append("solver.prototxt", "test_iter: 1 test_interval: 4")
+    assert shell("caffe train -solver solver.prototxt -weights w").count("z = 15\n") == 2
+
+
+def test_weights_for_a_layer_that_takes_none_are_warned_of(write, shell):
+    text = ones("x", 1, 2) + dense("x", "y", 2) + layer("PReLU", "y", "z")
+    caffe.Net(write("net", text), caffe.TEST).save("w")
+    edit("net", "PReLU", "ReLU")
+    assert '"z": a ReLU layer takes no weights' in shell("caffe test -model net -weights w")

@@ -11,6 +11,7 @@ from .layer import Layer, layer_type_list
 from .mode import (
     TEST,
     TRAIN,
+    avoid_kernels,
     set_device,
     set_mode_cpu,
     set_mode_gpu,
@@ -49,6 +50,7 @@ __all__ = [
     "Solver",
     "__version__",
     "caffe_pb2",
+    "avoid_kernels",
     "get_solver",
     "io",
     "layer_type_list",

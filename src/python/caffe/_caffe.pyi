@@ -12,6 +12,7 @@ class Memory(bytearray): ...  # not really, but a buffer has no type before Pyth
 
 class Opening:
     threads: int
+    avoided_kernels: list[str]
     gpu: int | None
     optimize: bool
     seed: int | None

@@ -14,6 +14,7 @@ class _Mode(threading.local):
     device = 0
     threads = 0
     seed: int | None = None
+    avoided_kernels: tuple[str, ...] = ()
 
 
 _mode = _Mode()
@@ -48,6 +49,11 @@ def set_random_seed(seed: int) -> None:
     _mode.seed = seed
 
 
+def avoid_kernels(families: Iterable[str] | None) -> None:
+    """Turns these families of tuned kernels off, and the others on, as `-avoid_kernels` does."""
+    _mode.avoided_kernels = tuple(name for item in listed(families) for name in item.split(","))
+
+
 def is_gpu() -> bool:
     return _mode.on_gpu
 
@@ -62,6 +68,7 @@ def opening(
     how = _caffe.Opening()
     how.gpu = _mode.device if _mode.on_gpu else None
     how.threads = _mode.threads
+    how.avoided_kernels = list(_mode.avoided_kernels)
     how.optimize = optimize
     how.keep = listed(keep)
     how.level = level

@@ -13,7 +13,9 @@ Floats::Floats(const py::buffer& array, bool writable) : info_(array.request(wri
 }
 
 RunOptions Opening::run_options() const {
-  return {.threads = threads, .gpu = gpu, .layer_types = python_layer_types(false)};
+  RunOptions options{.threads = threads, .gpu = gpu, .layer_types = python_layer_types(false)};
+  options.avoided_kernels = avoided_kernels;
+  return options;
 }
 
 Script Opening::script() const {
@@ -65,6 +67,7 @@ PYBIND11_MODULE(_caffe, module) {
   py::class_<Opening>(module, "Opening")
       .def(py::init<>())
       .def_readwrite("threads", &Opening::threads)
+      .def_readwrite("avoided_kernels", &Opening::avoided_kernels)
       .def_readwrite("gpu", &Opening::gpu)
       .def_readwrite("optimize", &Opening::optimize)
       .def_readwrite("seed", &Opening::seed)

@@ -37,6 +37,7 @@ class Floats {
 /// How a net or solver is opened.
 struct Opening {
   int threads = 0;
+  std::vector<std::string> avoided_kernels;
   std::optional<int> gpu;
   bool optimize = false;
   std::optional<std::uint64_t> seed;
