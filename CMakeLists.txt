@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.24)
 project(Doppio VERSION 0.1.0 LANGUAGES CXX)
 
 option(CPU_ONLY "Do not look for CUDA" OFF)
-option(USE_IMGCODECS "Read BMP, TIFF, WebP and PNM through OpenCV (slows every start)" OFF)
+option(USE_IMGCODECS "Read BMP, TIFF, WebP, PNM and more, if OpenCV's imgcodecs is found" ON)
 option(USE_HDF5 "Read and write HDF5 files" ON)
 option(USE_NCCL "All-reduce between GPUs with NCCL, if it is found" ON)
 option(USE_MPI "Train under mpirun, if MPI is found" ON)

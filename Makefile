@@ -2,6 +2,7 @@
 -include Makefile.config
 
 BUILD_DIR ?= build
+USE_IMGCODECS ?= 1
 USE_HDF5 ?= 1
 USE_NCCL ?= 1
 USE_MPI ?= 1

@@ -1,5 +1,5 @@
 # `cmake --install`, and the .deb files of `cpack`. The plugins are packages of their own, so that the
-# main one depends on neither MPI nor CUDA.
+# main one depends on none of their libraries.
 include(CMakePackageConfigHelpers)
 
 set(main COMPONENT main)
@@ -26,7 +26,7 @@ if(NOT CMAKE_CROSSCOMPILING AND NOT SANITIZE)
 endif()
 
 set(CPACK_COMPONENTS_ALL main)
-foreach(plugin cuda mpi)
+foreach(plugin cuda imgcodecs mpi)
   if(TARGET caffe_${plugin})
     install(TARGETS caffe_${plugin} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT ${plugin})
     list(APPEND CPACK_COMPONENTS_ALL ${plugin})
@@ -48,5 +48,8 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_MAIN_PACKAGE_NAME caffe-doppio)
 set(CPACK_DEBIAN_MAIN_DESCRIPTION "The tools, the library with its headers and CMake package, and models.")
 set(CPACK_DEBIAN_MAIN_PACKAGE_CONFLICTS "caffe, caffe-tools-cpu, libcaffe-dev, libcaffe-cpu-dev")
+if(TARGET caffe_imgcodecs)
+  set(CPACK_DEBIAN_MAIN_PACKAGE_RECOMMENDS caffe-doppio-imgcodecs)
+endif()
 set(CPACK_DEBIAN_MPI_PACKAGE_RECOMMENDS openmpi-bin)
 include(CPack)

@@ -78,11 +78,6 @@ if(USE_HDF5)
   target_link_libraries(caffe_format PRIVATE deps::hdf5_hl deps::hdf5)
 endif()
 
-if(USE_IMGCODECS)
-  target_compile_definitions(caffe_data PRIVATE CAFFE_USE_IMGCODECS)
-  target_link_libraries(caffe_data PRIVATE deps::opencv_imgcodecs)
-endif()
-
 # Highway includes each kernel's file again for every instruction set, so they cannot be merged.
 get_target_property(sources caffe_backend_cpu SOURCES)
 foreach(source ${sources})
@@ -127,6 +122,16 @@ limit_exports(caffe_cli_library plugin)
 
 # Libraries outside the system's folders, as CUDA's often are, stay where they were found.
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+
+if(HAVE_IMGCODECS)
+  add_library(caffe_imgcodecs MODULE backend/imgcodecs/imgcodecs.cpp)
+  add_include_path(caffe_imgcodecs data)
+  target_include_directories(caffe_imgcodecs SYSTEM PRIVATE ${opencv_imgcodecs_INCLUDE_DIR})
+  target_link_libraries(caffe_imgcodecs PRIVATE ${opencv_imgcodecs_LIBRARY} deps::opencv_core)
+  set_target_properties(caffe_imgcodecs PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+  limit_exports(caffe_imgcodecs plugin)
+  list(APPEND PLUGINS caffe_imgcodecs)
+endif()
 
 if(MPI_CXX_FOUND)
   add_library(caffe_mpi MODULE backend/mpi/mpi.cpp)

@@ -16,7 +16,8 @@ void pack(const std::vector<Sample>& samples, const Select& select, Batch::Part&
   std::byte* next = part.bytes.data();
   for (const Sample& sample : samples) {
     const cv::Mat from = select(sample);
-    cv::Mat to(from.size(), CV_MAKETYPE(part.floats ? CV_32F : CV_8U, from.channels()), next);
+    const int type = CV_MAKETYPE(part.floats ? CV_32F : CV_8U, from.channels());
+    cv::Mat to(from.dims, from.size.p, type, next);
     from.convertTo(to, to.type());
     next += to.total() * to.elemSize();
   }
@@ -27,8 +28,7 @@ void pack(const std::vector<Sample>& samples, const Select& select, Batch::Part&
 void Assembler::set_shapes(const Sample& sample, Batch& batch) const {
   const cv::Mat& image = sample.image;
   const cv::Mat& map = sample.label_map;
-  batch.images.shape = sample.is_vector ? Shape{size_, image.cols, 1, 1}
-                                        : Shape{size_, image.channels(), image.rows, image.cols};
+  batch.images.shape = {size_, channels_of(image), size_of(image).height, size_of(image).width};
   batch.labels.shape = map.empty() ? Shape{size_} : Shape{size_, 1, map.rows, map.cols};
   if (!lines_) return;
   batch.images.shape = batch.images.shape.with(3, round_up(image.cols, lines_->width_multiple));
@@ -63,11 +63,11 @@ void Assembler::require_alike(const std::vector<Sample>& samples, const Batch& b
   const cv::Mat& first = samples[0].image;
   for (std::size_t i = 1; i < samples.size(); ++i) {
     const cv::Mat& image = samples[i].image;
-    if (image.size() == first.size() && image.channels() == first.channels()) continue;
+    if (image.size == first.size && image.channels() == first.channels()) continue;
     fail("the images of a batch must be alike, but ", source_.describe(batch.samples[i]), " is ",
-         size_text(image.size()), " with ", image.channels(), " channels and ",
-         source_.describe(batch.samples[0]), " is ", size_text(first.size()), " with ",
-         first.channels(), "; crop or resize them, or use batch_size 1");
+         size_text(size_of(image)), " with ", channels_of(image), " channels and ",
+         source_.describe(batch.samples[0]), " is ", size_text(size_of(first)), " with ",
+         channels_of(first), "; crop or resize them, or use batch_size 1");
   }
 }
 

@@ -54,10 +54,17 @@ cv::Mat bordered(const cv::Mat& image, int top, int bottom, int left, int right,
 
 cv::Mat window(const cv::Mat& image, const cv::Rect& crop, bool mirror) {
   cv::Mat result;
-  if (mirror) {
-    cv::flip(image(crop), result, 1);
+  const cv::Mat part = part_of(image, crop);
+  if (!mirror) {
+    part.copyTo(result);  // the source may be in the cache
+  } else if (has_channel_axis(image)) {
+    result.create(part.dims, part.size.p, part.type());
+    for (int x = 0; x < crop.width; ++x) {
+      part_of(part, {crop.width - 1 - x, 0, 1, crop.height})
+          .copyTo(part_of(result, {x, 0, 1, crop.height}));
+    }
   } else {
-    image(crop).copyTo(result);  // the source may be in the cache
+    cv::flip(part, result, 1);
   }
   return result;
 }
@@ -77,7 +84,8 @@ cv::Mat sliced(const cv::Mat& labels, const LabelSlice& slice) {
 }  // namespace
 
 void resize(Sample& sample, cv::Size size, int interpolation) {
-  if (size == sample.image.size()) return;
+  if (size == size_of(sample.image)) return;
+  require_resizable(sample.image);
   check_image_size(size.width, size.height);
   cv::resize(sample.image, sample.image, size, 0, 0, interpolation);
   if (!sample.label_map.empty()) {
@@ -99,6 +107,7 @@ void Augmenter::pad(Sample& sample) const {
       geometry_.padding == Geometry::Padding::kZero ? cv::BORDER_CONSTANT : cv::BORDER_REFLECT_101;
   const auto add = [&](int top, int bottom, int left, int right) {
     if (top + bottom + left + right == 0) return;
+    require_resizable(sample.image);
     check_image_size(sample.image.cols + left + right, sample.image.rows + top + bottom);
     sample.image = bordered(sample.image, top, bottom, left, right, border);
     sample.label_map =
@@ -107,8 +116,8 @@ void Augmenter::pad(Sample& sample) const {
   if (const auto& slice = geometry_.label_slice) {
     add(slice->offset[0], slice->offset[0], slice->offset[1], slice->offset[1]);
   }
-  const int rows = std::max(geometry_.crop - sample.image.rows, 0);
-  const int columns = std::max(geometry_.crop - sample.image.cols, 0);
+  const int rows = std::max(geometry_.crop - size_of(sample.image).height, 0);
+  const int columns = std::max(geometry_.crop - size_of(sample.image).width, 0);
   add(rows / 2, rows - rows / 2, columns - columns / 2, columns / 2);  // as caffe-jacinto splits it
 }
 
@@ -125,6 +134,17 @@ cv::Rect Augmenter::choose_crop(cv::Size size, Random random) const {
   };
   return {{start(kCropColumn, size.width - crop.width), start(kCropRow, size.height - crop.height)},
           crop};
+}
+
+cv::Mat Augmenter::mean_for(cv::Size size, int channels) const {
+  if (size_of(mean_) == size && channels_of(mean_) == channels) return mean_;
+  // Release 0.1 wrote the mean of long vectors as one row.
+  if (channels > CV_CN_MAX && size.area() == 1 && size_of(mean_) == cv::Size(channels, 1) &&
+      channels_of(mean_) == 1) {
+    return mean_.reshape(1, {1, 1, channels});
+  }
+  fail("the image is ", size_text(size), " with ", channels, " channels, but the mean_file is ",
+       size_text(size_of(mean_)), " with ", channels_of(mean_));
 }
 
 StoredSample Augmenter::prepare(const StoredSample& stored) const {
@@ -152,24 +172,19 @@ Sample Augmenter::vary(const StoredSample& prepared, Random random) const {
   const cv::Rect part = padded ? cv::Rect({0, 0}, whole) : choose_crop(whole, random);
   Sample sample{
       resized_part(prepared.image, whole, part, interpolation_for(prepared.image.size(), whole)),
-      resized_part(prepared.label_map, whole, part, cv::INTER_NEAREST), prepared.label,
-      prepared.is_vector};
+      resized_part(prepared.label_map, whole, part, cv::INTER_NEAREST), prepared.label};
   if (padded) {
     pad(sample);
-    whole = sample.image.size();
+    whole = size_of(sample.image);
   }
 
   const cv::Rect crop = choose_crop(whole, random);
   const cv::Rect in_sample = crop - part.tl();
-  const bool mirror = g.mirror && !sample.is_vector && random.uniform(kMirror) < 0.5F;
+  const bool mirror = g.mirror && random.uniform(kMirror) < 0.5F;
   sample.image = window(sample.image, in_sample, mirror);
   if (!mean_.empty()) {
-    if (mean_.size() != whole || mean_.channels() != sample.image.channels()) {
-      fail("the image is ", size_text(whole), " with ", sample.image.channels(),
-           " channels, but the mean_file is ", size_text(mean_.size()), " with ", mean_.channels());
-    }
     sample.image.convertTo(sample.image, CV_32F);
-    sample.image -= window(mean_, crop, mirror);
+    sample.image -= window(mean_for(whole, channels_of(sample.image)), crop, mirror);
   }
 
   if (sample.label_map.empty()) return sample;

@@ -28,6 +28,7 @@ class Augmenter {
  private:
   cv::Rect choose_crop(cv::Size size, Random random) const;
   void pad(Sample& sample) const;
+  cv::Mat mean_for(cv::Size size, int channels) const;
 
   Geometry geometry_;
   int interpolation_;  // for resizing to a fixed size

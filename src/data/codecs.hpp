@@ -1,5 +1,5 @@
 // libpng and libjpeg, called directly: OpenCV's wrappers hide palette indices and cut-off files.
-// Colour is BGR. Use these through image_file.hpp.
+// Colour is BGR. Use these through image_file.hpp, which settles the channels and the orientation.
 #pragma once
 
 #include <csetjmp>
@@ -12,9 +12,10 @@
 
 namespace caffe {
 
-/// Returns one or three channels. With `exact`, values keep their depth and palettes
-/// are not applied.
-cv::Mat decode_png(std::string_view bytes, bool exact);
+constexpr std::string_view kCutTo8Bits =
+    "has 16 bits a channel, and is cut to the upper 8, as in Caffe";
+
+Decoded decode_png(std::string_view bytes, Pixels wanted);
 ImageHeader read_png_header(std::string_view bytes);
 std::string encode_png(const cv::Mat& pixels);
 
@@ -22,6 +23,9 @@ std::string encode_png(const cv::Mat& pixels);
 cv::Mat decode_jpeg(std::string_view bytes, bool grey, const cv::Rect& part);
 ImageHeader read_jpeg_header(std::string_view bytes);
 std::string encode_jpeg(const cv::Mat& pixels);
+
+/// Any other format that OpenCV reads. The first call loads its codecs.
+Decoded decode_with_opencv(std::string_view bytes, Pixels wanted);
 
 /// Both libraries report errors by a callback that must not return. This makes that an exception.
 class Escape {

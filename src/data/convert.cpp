@@ -23,7 +23,9 @@ struct Converted {
   Shape shape;
 };
 
-Shape shape_of(const cv::Mat& image) { return {image.channels(), image.rows, image.cols}; }
+Shape shape_of(const cv::Mat& image) {
+  return {channels_of(image), size_of(image).height, size_of(image).width};
+}
 
 std::string padded(Index number, int digits) {
   return concat(std::setfill('0'), std::setw(digits), number);
@@ -53,6 +55,30 @@ Record encoded_record(const cv::Mat& image, const std::string& path,
   const bool unchanged = header && header->format == format && header->size == image.size() &&
                          header->channels == image.channels() && header->orientation == 1;
   return {.encoded = true, .bytes = unchanged ? std::move(bytes) : encode_image(image, format)};
+}
+
+int stored_channels(const std::string& path) {
+  const std::string bytes = read_file(path);
+  const std::optional<ImageHeader> header = read_image_header(bytes);
+  if (header && header->channels > 0) return header->channels;
+  return decode_image(bytes, Pixels::kAsStored).pixels.channels();
+}
+
+// Caffe encodes files as they are, with their 1, 3 or 4 channels. A mixture could not make a batch,
+// so that becomes colour.
+Pixels shared_channels(const ImageList& images) {
+  int shared = 0;
+  for (Index i = 0; i < images.size() && shared != 3; ++i) {
+    try {
+      const int channels = stored_channels(images.path(i));
+      shared = shared == 0 || channels == shared ? channels : 3;
+    } catch (const Error&) {  // the conversion will report it
+    }
+  }
+  if (shared != 1 && shared != 4) return Pixels::kColour;
+  LOG(INFO) << "All images have " << (shared == 1 ? "1 channel" : "4 channels")
+            << ", and are stored so; -encode_type stores them in 3.";
+  return shared == 1 ? Pixels::kGrey : Pixels::kColourAndAlpha;
 }
 
 cv::Mat relabelled(const cv::Mat& labels, const std::vector<std::uint16_t>& table) {
@@ -101,7 +127,7 @@ Relabelling Relabelling::parse(const std::string& text) {
   std::string plain;
   bool in_comment = false;
   for (const char c : text) {
-    in_comment = c == '#' || (in_comment && c != '\n');
+    in_comment = c == '#' || (in_comment && c != '\n' && c != '\r');
     plain += in_comment || std::string_view("{},:").find(c) != std::string_view::npos ? ' ' : c;
   }
   const auto id = [](const std::string& word) {
@@ -131,8 +157,11 @@ Index convert_images(const ImageList& images, const std::string& database, const
   if (labels && (format || how.encoded)) format = ImageFormat::kPng;
   DatabaseWriter writer({database});
   if (!how.skip_unreadable) images.require_files();
+  const bool as_they_are =
+      how.encoded && !format && how.width == 0 && how.pixels == Pixels::kColour;
   const Index count = convert_all(
-      *open_list(images, how.pixels), how, labels ? cv::INTER_NEAREST : cv::INTER_LINEAR,
+      *open_list(images, as_they_are ? shared_channels(images) : how.pixels), how,
+      labels ? cv::INTER_NEAREST : cv::INTER_LINEAR,
       [&](const Sample& sample, Index entry) {
         Record record = how.encoded || format
                             ? encoded_record(sample.image, images.path(entry), format)
@@ -191,12 +220,12 @@ Array compute_mean_image(const std::string& database, int threads, const Progres
       source->size(), threads, OnError::kStop, [&](Index i) { return source->load(i).image; },
       [&](Index i, const cv::Mat& image) {
         require_same_shape(shape_of(image), shape, *source, i);
-        if (sum.empty()) sum = cv::Mat::zeros(image.size(), CV_64FC(image.channels()));
+        if (sum.empty()) sum = cv::Mat(image.dims, image.size.p, CV_64FC(image.channels()), 0.0);
         cv::accumulate(image, sum);
         if (progress) progress(i + 1, source->size());
       });
-  return {{1, shape[0], shape[1], shape[2]},
-          nchw_floats(sum / static_cast<double>(source->size()))};
+  sum.convertTo(sum, CV_32F, 1.0 / static_cast<double>(source->size()));
+  return {{1, shape[0], shape[1], shape[2]}, nchw_floats(sum)};
 }
 
 }  // namespace caffe

@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "data/database.hpp"
+#include "data/lmdb.hpp"
 #include "format/atomic_file.hpp"
 
 namespace caffe {

@@ -6,10 +6,6 @@
 #include <opencv2/core.hpp>
 #include <opencv2/imgproc.hpp>
 
-#ifdef CAFFE_USE_IMGCODECS
-#include <opencv2/imgcodecs.hpp>
-#endif
-
 #include "core/error.hpp"
 #include "data/codecs.hpp"
 
@@ -20,21 +16,6 @@ constexpr std::size_t kMaxPixels = std::size_t{1} << 28;
 
 bool is_png(std::string_view bytes) { return bytes.starts_with("\x89PNG"); }
 bool is_jpeg(std::string_view bytes) { return bytes.starts_with("\xff\xd8"); }
-
-#ifdef CAFFE_USE_IMGCODECS
-cv::Mat decode_other(std::string_view bytes, Pixels wanted) {
-  const cv::_InputArray file(bytes.data(), static_cast<int>(bytes.size()));
-  const int depth = wanted == Pixels::kLabels ? cv::IMREAD_ANYDEPTH : 0;
-  cv::Mat pixels = cv::imdecode(file, cv::IMREAD_ANYCOLOR | depth);
-  if (pixels.empty()) fail("not an image in a known format, or damaged");
-  if (pixels.depth() != CV_8U && pixels.depth() != CV_16U) fail("labels must be 8- or 16-bit");
-  return pixels;
-}
-#else
-cv::Mat decode_other(std::string_view /*bytes*/, Pixels /*wanted*/) {
-  fail("not a PNG or JPEG image (BMP, TIFF, WebP and PNM need a build with USE_IMGCODECS)");
-}
-#endif
 
 cv::Mat single_channel_labels(const cv::Mat& pixels) {
   if (pixels.channels() == 1) return pixels;
@@ -53,7 +34,13 @@ cv::Mat with_channels(cv::Mat pixels, Pixels wanted) {
     cv::cvtColor(pixels, pixels, cv::COLOR_GRAY2BGR);
   if (wanted == Pixels::kGrey && pixels.channels() == 3)
     cv::cvtColor(pixels, pixels, cv::COLOR_BGR2GRAY);
+  if (wanted == Pixels::kColourAndAlpha && pixels.channels() < 4)
+    cv::cvtColor(pixels, pixels, pixels.channels() == 1 ? cv::COLOR_GRAY2BGRA : cv::COLOR_BGR2BGRA);
   return pixels;
+}
+
+bool needs_turning(const ImageHeader& header, Pixels wanted) {
+  return header.orientation != 1 && wanted != Pixels::kAsStored;
 }
 
 // EXIF's orientations 2 to 8 are the reflections and rotations of a rectangle.
@@ -74,26 +61,25 @@ std::optional<ImageHeader> read_image_header(std::string_view bytes) {
 
 Decoded decode_image(std::string_view bytes, Pixels wanted) {
   if (bytes.empty()) fail("the image file is empty");
-  cv::Mat pixels;
-  int orientation = 1;
+  Decoded decoded;
   if (is_png(bytes)) {
-    pixels = decode_png(bytes, wanted == Pixels::kLabels);
+    decoded = decode_png(bytes, wanted);
   } else if (is_jpeg(bytes)) {
     const ImageHeader header = read_jpeg_header(bytes);
-    pixels = decode_jpeg(bytes, wanted == Pixels::kGrey, {{0, 0}, header.size});
-    orientation = header.orientation;
+    decoded.pixels = decode_jpeg(bytes, wanted == Pixels::kGrey, {{0, 0}, header.size});
+    decoded.rotated = needs_turning(header, wanted);
+    if (decoded.rotated) turn_upright(decoded.pixels, header.orientation);
   } else {
-    pixels = decode_other(bytes, wanted);
+    decoded = decode_with_opencv(bytes, wanted);
   }
-  turn_upright(pixels, orientation);
-
-  return {with_channels(pixels, wanted), orientation != 1};
+  decoded.pixels = with_channels(decoded.pixels, wanted);
+  return decoded;
 }
 
 Opened open_image(std::string_view bytes, Pixels wanted, std::shared_ptr<const void> owner) {
   // A JPEG that lacks its end marker is decoded at once, to find out whether it is truncated.
   if (is_jpeg(bytes) && bytes.ends_with("\xff\xd9") && wanted != Pixels::kLabels) {
-    if (const ImageHeader header = read_jpeg_header(bytes); header.orientation == 1) {
+    if (const ImageHeader header = read_jpeg_header(bytes); !needs_turning(header, wanted)) {
       const auto read = [=, owner = std::move(owner)](const cv::Rect& part) {
         return with_channels(decode_jpeg(bytes, wanted == Pixels::kGrey, part), wanted);
       };
@@ -101,7 +87,7 @@ Opened open_image(std::string_view bytes, Pixels wanted, std::shared_ptr<const v
     }
   }
   const Decoded decoded = decode_image(bytes, wanted);
-  return {decoded.pixels, decoded.rotated};
+  return {decoded.pixels, decoded.rotated, decoded.caveat};
 }
 
 std::string encode_image(const cv::Mat& pixels, ImageFormat format) {
@@ -109,8 +95,9 @@ std::string encode_image(const cv::Mat& pixels, ImageFormat format) {
 }
 
 bool has_image_extension(const std::string& path) {
-  constexpr std::array kExtensions = {".png",  ".jpg",  ".jpeg", ".bmp", ".tif",
-                                      ".tiff", ".webp", ".ppm",  ".pgm"};
+  constexpr std::array kExtensions = {".png", ".jpg", ".jpeg", ".jpe",  ".jfif", ".bmp",
+                                      ".dib", ".tif", ".tiff", ".webp", ".ppm",  ".pgm",
+                                      ".pbm", ".pnm", ".pam",  ".jp2",  ".ras",  ".sr"};
   const std::string extension = lower_case(std::filesystem::path(path).extension());
   return std::ranges::find(kExtensions, extension) != kExtensions.end();
 }

@@ -17,7 +17,7 @@ enum class ImageFormat { kPng, kJpeg };
 struct ImageHeader {
   ImageFormat format;
   cv::Size size;
-  int channels;         ///< 0 for anything but plain 8-bit grey or colour
+  int channels;         ///< 0 for anything but plain 8-bit grey, BGR or BGRA
   int orientation = 1;  ///< EXIF's; 1 is upright
 };
 
@@ -27,6 +27,8 @@ std::optional<ImageHeader> read_image_header(std::string_view bytes);
 struct Decoded {
   cv::Mat pixels;
   bool rotated = false;  ///< by an EXIF orientation
+  /// If the values may surprise, the text of a warning, which is to follow the file's name.
+  std::string_view caveat;
 };
 
 /// Fails on a file that is damaged or cut short; the message does not name it.
@@ -35,6 +37,7 @@ Decoded decode_image(std::string_view bytes, Pixels wanted);
 struct Opened {
   LazyImage image;
   bool rotated = false;
+  std::string_view caveat;
 };
 
 /// Like `decode_image`, but a plain JPEG is decoded lazily, and only in the part that is read. Its

@@ -5,11 +5,13 @@
 #include <jerror.h>
 // clang-format on
 
+#include <algorithm>
 #include <array>
 #include <cstdlib>
 
 #include "data/codecs.hpp"
 #include "data/image_file.hpp"
+#include "data/tiff.hpp"
 
 namespace caffe {
 namespace {
@@ -18,21 +20,37 @@ constexpr int kQuality = 95;  // OpenCV's, and so Caffe's
 constexpr int kWidestBlock = 32;
 constexpr int kExifMarker = JPEG_APP0 + 1;
 
+struct Status : Escape {
+  bool ran_out = false;  // the bytes ended without an end marker, and libjpeg has supplied one
+};
+
+Status& status_of(j_common_ptr codec) { return *static_cast<Status*>(codec->client_data); }
+
 [[noreturn]] void on_error(j_common_ptr codec) {
   std::array<char, JMSG_LENGTH_MAX> message{};
   codec->err->format_message(codec, message.data());
-  const bool cut = codec->err->msg_code == JWRN_JPEG_EOF;
-  static_cast<Escape*>(codec->client_data)
-      ->leave("damaged JPEG", cut ? "the file is cut short" : message.data());
+  Status& status = status_of(codec);
+  status.leave("damaged JPEG", status.ran_out ? "the file is cut short" : message.data());
 }
 
 // libjpeg fills missing pixels with grey, and merely warns.
 void on_message(j_common_ptr codec, int level) {
+  if (level >= 0) return;
   const int code = codec->err->msg_code;
-  if (level < 0 && (code == JWRN_JPEG_EOF || code == JWRN_HIT_MARKER ||
-                    code == JWRN_HUFF_BAD_CODE || code == JWRN_MUST_RESYNC)) {
+  if (code == JWRN_JPEG_EOF) status_of(codec).ran_out = true;
+  if (code == JWRN_HIT_MARKER || code == JWRN_HUFF_BAD_CODE || code == JWRN_MUST_RESYNC)
     on_error(codec);
+}
+
+// A file that is cut between two scans gets no warning, nor does arithmetic coding, cut anywhere.
+bool has_all_scans(const jpeg_decompress_struct& jpeg) {
+  for (int c = 0; c < jpeg.num_components; ++c) {
+    if (jpeg.comp_info[c].quant_table == nullptr)
+      return false;  // set by the component's first scan
+    if (jpeg.coef_bits != nullptr && std::ranges::count(jpeg.coef_bits[c], 0) != DCTSIZE2)
+      return false;
   }
+  return jpeg.arith_code == FALSE;
 }
 
 template <class State>
@@ -41,13 +59,13 @@ struct Codec {
     state.err = jpeg_std_error(&errors);
     errors.error_exit = on_error;
     errors.emit_message = on_message;
-    state.client_data = &escape;
+    state.client_data = &status;
   }
   Codec(const Codec&) = delete;
   Codec& operator=(const Codec&) = delete;
   ~Codec() { jpeg_destroy(reinterpret_cast<j_common_ptr>(&state)); }
 
-  Escape escape;
+  Status status;
   jpeg_error_mgr errors{};
   State state{};
 };
@@ -55,24 +73,10 @@ struct Codec {
 // The segment is a small TIFF file, whose first directory may hold the orientation.
 void read_orientation(std::string_view segment, int& orientation) {
   if (!segment.starts_with(std::string_view("Exif\0\0", 6))) return;
-  const std::string_view tiff = segment.substr(6);
-  const auto number = [&](std::size_t offset, std::size_t size) {
-    std::size_t value = 0;
-    for (std::size_t i = 0; i < size && offset + size <= tiff.size(); ++i) {
-      value = value << 8 |
-              static_cast<unsigned char>(tiff[offset + (tiff[0] == 'M' ? i : size - 1 - i)]);
-    }
-    return value;
-  };
   constexpr std::size_t kOrientationTag = 0x112;
-  const std::size_t directory = number(4, 4);
-  for (std::size_t i = 0; i < number(directory, 2); ++i) {
-    const std::size_t entry = directory + 2 + 12 * i;
-    const std::size_t value = number(entry + 8, 2);
-    if (number(entry, 2) == kOrientationTag && value >= 1 && value <= 8) {
-      orientation = static_cast<int>(value);
-    }
-  }
+  const std::optional<TiffField> field = find_tiff_field(segment.substr(6), kOrientationTag);
+  if (field && field->first_short >= 1 && field->first_short <= 8)
+    orientation = static_cast<int>(field->first_short);
 }
 
 // Adobe stores the inks inverted, so each colour is just a product with black.
@@ -107,7 +111,7 @@ ImageHeader start_reading(jpeg_decompress_struct* jpeg, std::string_view bytes) 
 ImageHeader read_jpeg_header(std::string_view bytes) {
   Codec<jpeg_decompress_struct> codec;
   ImageHeader header{};
-  codec.escape.guard([&] { header = start_reading(&codec.state, bytes); });
+  codec.status.guard([&] { header = start_reading(&codec.state, bytes); });
   return header;
 }
 
@@ -117,7 +121,7 @@ cv::Mat decode_jpeg(std::string_view bytes, bool grey, const cv::Rect& part) {
   // Decode with a margin, because colours at the edge of the decoded part
   // are interpolated differently.
   JDIMENSION left = std::max(part.x - kWidestBlock, 0);
-  codec.escape.guard([&, jpeg = &codec.state] {
+  codec.status.guard([&, jpeg = &codec.state] {
     const cv::Size size = start_reading(jpeg, bytes).size;
     if (jpeg->num_components == 3) jpeg->out_color_space = grey ? JCS_GRAYSCALE : JCS_EXT_BGR;
     if (jpeg->num_components == 2 || jpeg->num_components > 4) fail("a JPEG of unknown colours");
@@ -131,6 +135,7 @@ cv::Mat decode_jpeg(std::string_view bytes, bool grey, const cv::Rect& part) {
       JSAMPROW row = pixels.ptr(y);
       jpeg_read_scanlines(jpeg, &row, 1);
     }
+    if (codec.status.ran_out && !has_all_scans(*jpeg)) fail("damaged JPEG: the file is cut short");
     if (part.br().y == size.height) jpeg_finish_decompress(jpeg);
   });
   pixels = pixels({part.x - static_cast<int>(left), 0, part.width, part.height});
@@ -141,7 +146,7 @@ std::string encode_jpeg(const cv::Mat& pixels) {
   Codec<jpeg_compress_struct> codec;
   unsigned char* buffer = nullptr;
   unsigned long size = 0;
-  codec.escape.guard([&, jpeg = &codec.state] {
+  codec.status.guard([&, jpeg = &codec.state] {
     jpeg_create_compress(jpeg);
     jpeg_mem_dest(jpeg, &buffer, &size);
     jpeg->image_width = pixels.cols;

@@ -62,7 +62,8 @@ Finding examine(const Source& source, Index i, const Augmenter& augment, int cla
       finding.labels = source.longest_sequence() > 0 ? count_sequence(source.listed_labels(i))
                                                      : count_labels(sample, classes);
       const Sample used = augment(sample, Random());
-      finding.form = {used.image.cols, used.image.rows, used.image.channels()};
+      finding.form = {size_of(used.image).width, size_of(used.image).height,
+                      channels_of(used.image)};
       if (!used.label_map.empty() && cv::countNonZero(used.label_map == kVoidLabel) > 0)
         finding.labels.try_emplace(kVoidLabel);
     });

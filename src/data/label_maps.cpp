@@ -14,12 +14,12 @@ enum class Look { kImage, kEither, kLabels };
 
 Look look_of(const std::string& bytes) {
   const std::optional<ImageHeader> header = read_image_header(bytes);
-  if (!header || header->format != ImageFormat::kPng) return Look::kImage;
+  if (header && header->format == ImageFormat::kJpeg) return Look::kImage;
   const cv::Mat exact = decode_image(bytes, Pixels::kLabels).pixels;
   if (exact.depth() == CV_16U)
     return cv::countNonZero((exact > 1023) & (exact < 65535)) == 0 ? Look::kLabels : Look::kImage;
   const cv::Mat grey = decode_image(bytes, Pixels::kGrey).pixels;
-  if (header->channels == 0) {
+  if (!header || header->channels == 0) {
     cv::Mat blue;
     cv::extractChannel(decode_image(bytes, Pixels::kColour).pixels, blue, 0);
     if (cv::norm(blue, grey, cv::NORM_INF) > 0) return Look::kLabels;

@@ -1,7 +1,8 @@
 #pragma once
 
 #include <functional>
-#include <opencv2/core/mat.hpp>
+
+#include "data/channels.hpp"
 
 namespace caffe {
 
@@ -15,7 +16,7 @@ class LazyImage {
   /// Wraps pixels that have already been decoded or resized.
   LazyImage(const cv::Mat& pixels)
       : LazyImage(
-            pixels.size(), [pixels](const cv::Rect& part) { return pixels(part); },
+            size_of(pixels), [pixels](const cv::Rect& part) { return part_of(pixels, part); },
             Cost::kDecoding) {}
   LazyImage(cv::Size size, Reader reader, Cost cost)
       : size_(size), reader_(std::move(reader)), cost_(cost) {}

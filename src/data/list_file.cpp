@@ -7,6 +7,7 @@
 #include <charconv>
 #include <cmath>
 #include <filesystem>
+#include <sstream>
 #include <system_error>
 #include <utility>
 
@@ -31,12 +32,16 @@ std::string unquoted(std::string_view text) {
   return plain;
 }
 
-ImageList read_lines(const std::string& file, std::string root) {
-  const std::string whole = read_text_file(file);
-  // Caffe prepends the root to each name, so a root that is not a folder is a file name prefix.
+// Caffe prepends the root to each name, so a root that is not a folder is a file name prefix.
+std::string as_prefix(std::string root) {
   std::error_code ignored;
   if (!root.ends_with('/') && std::filesystem::is_directory(root, ignored)) root += '/';
-  ImageList list{file, std::move(root)};
+  return root;
+}
+
+ImageList read_lines(const std::string& file, std::string root) {
+  const std::string whole = read_text_file(file);
+  ImageList list{file, as_prefix(std::move(root))};
   std::string_view rest = whole;
   for (int line = 1; !rest.empty(); ++line) {
     const std::size_t end = std::min(rest.find_first_of("\r\n"), rest.size());
@@ -49,8 +54,25 @@ ImageList read_lines(const std::string& file, std::string root) {
   return list;
 }
 
+bool has_file(const ImageList& list, Index i) { return access(list.path(i).c_str(), F_OK) == 0; }
+
+// Settles which folder the paths are relative to. The first file that is found decides for all.
+ImageList located(ImageList list) {
+  if (list.root.starts_with('/')) return list;
+  ImageList beside{list.file, as_prefix(folder_of(list.file) + '/' + list.root)};
+  for (Index i = 0; i < list.size() && !has_file(list, i); ++i) {
+    beside.entries = {list.entries[i]};
+    if (!list.entries[i].name.starts_with('/') && has_file(beside, 0)) {
+      list.root = beside.root;
+      break;
+    }
+  }
+  return list;
+}
+
 // NumPy and pandas write 3 as 3.0 or 3.000e+00.
 std::optional<int> whole_number(std::string_view text) {
+  if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
   double number = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
   const bool whole = error == std::errc() && end == text.end() && std::abs(number) <= INT32_MAX &&
@@ -127,7 +149,7 @@ ImageList parse_lines(const std::string& file, std::string root, Problems* probl
     if (tolerate(problems, [&] { parse(entry); })) list.entries.push_back(std::move(entry));
   }
   if (list.entries.empty()) fail("the list ", file, " has no valid line");
-  return list;
+  return located(std::move(list));
 }
 
 }  // namespace
@@ -135,7 +157,22 @@ ImageList parse_lines(const std::string& file, std::string root, Problems* probl
 ImageList ImageList::read_paths(const std::string& file, std::string root) {
   ImageList list = read_lines(file, std::move(root));
   for (Entry& entry : list.entries) entry.name = unquoted(entry.name);
-  return list;
+  return located(std::move(list));
+}
+
+ImageList ImageList::read_words(const std::string& file) {
+  const ImageList lines = read_paths(file, "");
+  ImageList list{file};
+  for (Index i = 0; i < lines.size(); ++i) {
+    const Entry& line = lines.entries[i];
+    if (has_file(lines, i)) {
+      list.entries.push_back(line);
+    } else {
+      std::istringstream words(line.name);
+      for (std::string word; words >> word;) list.entries.push_back({word, line.line});
+    }
+  }
+  return located(std::move(list));
 }
 
 ImageList ImageList::read_labelled(const std::string& file, std::string root, Problems* problems) {

@@ -1,5 +1,6 @@
 // The one reader of list files. It takes them as people save them: any line ending, byte order
 // marks, blank lines, stray spaces, spaces within paths, quotes around paths, backslashes.
+// Paths are relative to the working folder or, if the files are not there, to the list's.
 #pragma once
 
 #include <optional>
@@ -21,6 +22,8 @@ struct ImageList {
 
   /// One path on each line.
   static ImageList read_paths(const std::string& file, std::string root);
+  /// Any number of paths on each line, unless the whole line names a file.
+  static ImageList read_words(const std::string& file);
   /// A path and then a class number on each line, separated by spaces, a comma or a semicolon. Bad
   /// lines go to `problems`, if given, and are left out.
   static ImageList read_labelled(const std::string& file, std::string root,

@@ -1,6 +1,7 @@
 #include <png.h>
 
 #include <cstring>
+#include <opencv2/core.hpp>
 
 #include "data/codecs.hpp"
 #include "data/image_file.hpp"
@@ -47,6 +48,10 @@ struct Writer {
   png_infop info = png_create_info_struct(png);
 };
 
+bool has_transparency(const Reader& reader) {
+  return png_get_valid(reader.png, reader.info, PNG_INFO_tRNS) != 0;
+}
+
 ImageHeader start_reading(const Reader& reader, std::string_view& bytes) {
   png_set_read_fn(reader.png, &bytes, take_bytes);
   png_read_info(reader.png, reader.info);
@@ -55,9 +60,45 @@ ImageHeader start_reading(const Reader& reader, std::string_view& bytes) {
   check_image_size(width, height);
   const int type = png_get_color_type(reader.png, reader.info);
   const bool plain = png_get_bit_depth(reader.png, reader.info) == 8 &&
-                     (type == PNG_COLOR_TYPE_GRAY || type == PNG_COLOR_TYPE_RGB);
+                     type != PNG_COLOR_TYPE_PALETTE && type != PNG_COLOR_TYPE_GRAY_ALPHA &&
+                     !has_transparency(reader);
   return {
       ImageFormat::kPng, {width, height}, plain ? png_get_channels(reader.png, reader.info) : 0};
+}
+
+// The grey of each index, or nothing if the palette has a colour.
+cv::Mat palette_greys(const Reader& reader) {
+  png_colorp palette = nullptr;
+  int count = 0;
+  png_get_PLTE(reader.png, reader.info, &palette, &count);
+  cv::Mat_<uchar> greys(1, 256, uchar{0});
+  for (int i = 0; i < count; ++i) {
+    if (palette[i].red != palette[i].green || palette[i].red != palette[i].blue) return {};
+    greys(i) = palette[i].red;
+  }
+  return greys;
+}
+
+// Tells libpng what to make of the file's pixels, and returns a caveat, if there is one.
+std::string_view request(const Reader& reader, Pixels wanted) {
+  png_structp png = reader.png;
+  const int type = png_get_color_type(png, reader.info);
+  const int bits = png_get_bit_depth(png, reader.info);
+  const bool palette = type == PNG_COLOR_TYPE_PALETTE;
+  if (palette && wanted == Pixels::kLabels) {
+    png_set_packing(png);
+    return {};
+  }
+  png_set_expand(png);
+  // A colour key is not a channel, and our databases have always held such files as they are.
+  const bool alpha = (type & PNG_COLOR_MASK_ALPHA) != 0 || (palette && has_transparency(reader));
+  (alpha && keeps_alpha(wanted) ? png_set_gray_to_rgb : png_set_strip_alpha)(png);
+  (is_8_bit(wanted) ? png_set_strip_16 : png_set_swap)(png);
+  png_set_bgr(png);
+  if (bits == 16 && is_8_bit(wanted)) return kCutTo8Bits;
+  if (bits == 1 && wanted == Pixels::kLabels)
+    return "has 1 bit a pixel, so its labels are 0 and 255";
+  return {};
 }
 
 }  // namespace
@@ -69,22 +110,17 @@ ImageHeader read_png_header(std::string_view bytes) {
   return header;
 }
 
-cv::Mat decode_png(std::string_view bytes, bool exact) {
+Decoded decode_png(std::string_view bytes, Pixels wanted) {
   Reader reader;
   cv::Mat pixels;
+  std::string_view caveat;
+  bool indices = false;
   reader.escape.guard([&, png = reader.png, info = reader.info] {
     const cv::Size size = start_reading(reader, bytes).size;
-    if (exact) {
-      png_set_packing(png);
-      png_set_swap(png);
-    } else {
-      png_set_expand(png);
-      png_set_strip_16(png);
-    }
-    png_set_strip_alpha(png);
-    png_set_bgr(png);
+    caveat = request(reader, wanted);
     const int passes = png_set_interlace_handling(png);
     png_read_update_info(png, info);
+    indices = png_get_color_type(png, info) == PNG_COLOR_TYPE_PALETTE;
     const int depth = png_get_bit_depth(png, info) == 16 ? CV_16U : CV_8U;
     pixels.create(size, CV_MAKETYPE(depth, png_get_channels(png, info)));
     for (int pass = 0; pass < passes; ++pass) {
@@ -92,7 +128,10 @@ cv::Mat decode_png(std::string_view bytes, bool exact) {
     }
     png_read_end(png, nullptr);
   });
-  return pixels;
+  // Optimizers turn a grey image into a palette of greys, in an order of their own.
+  if (const cv::Mat greys = indices ? palette_greys(reader) : cv::Mat(); !greys.empty())
+    cv::LUT(pixels, greys, pixels);
+  return {.pixels = pixels, .caveat = caveat};
 }
 
 std::string encode_png(const cv::Mat& pixels) {
@@ -101,8 +140,9 @@ std::string encode_png(const cv::Mat& pixels) {
   writer.escape.guard([&, png = writer.png, info = writer.info] {
     png_set_write_fn(png, &bytes, give_bytes, [](png_structp /*png*/) {});
     png_set_compression_level(png, 2);  // most of the saving, in a fraction of the time
-    png_set_IHDR(png, info, pixels.cols, pixels.rows, pixels.depth() == CV_16U ? 16 : 8,
-                 pixels.channels() == 3 ? PNG_COLOR_TYPE_RGB : PNG_COLOR_TYPE_GRAY,
+    const int type = (pixels.channels() >= 3 ? PNG_COLOR_MASK_COLOR : 0) |
+                     (pixels.channels() == 4 ? PNG_COLOR_MASK_ALPHA : 0);
+    png_set_IHDR(png, info, pixels.cols, pixels.rows, pixels.depth() == CV_16U ? 16 : 8, type,
                  PNG_INTERLACE_NONE, PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
     png_write_info(png, info);
     png_set_bgr(png);

@@ -16,20 +16,26 @@ std::vector<cv::Mat> planes_of(const void* nchw, int depth, int channels, cv::Si
   return planes;
 }
 
-void check_planes(int channels, cv::Size size) {
-  if (channels > CV_CN_MAX) fail("an image has ", channels, " channels; the limit is ", CV_CN_MAX);
-  check_image_size(size.width, size.height);
-}
-
 void split_into(const cv::Mat& image, void* nchw) {
-  cv::split(image, planes_of(nchw, image.depth(), image.channels(), image.size()).data());
+  const int area = size_of(image).area();
+  if (has_channel_axis(image)) {
+    const cv::Mat pixels = image.isContinuous() ? image : image.clone();
+    cv::transpose(pixels.reshape(1, {area, channels_of(image)}),
+                  cv::Mat(channels_of(image), area, image.depth(), nchw));
+  } else {
+    cv::split(image, planes_of(nchw, image.depth(), image.channels(), image.size()).data());
+  }
 }
 
 }  // namespace
 
 cv::Mat interleave(const void* nchw, int depth, int channels, cv::Size size) {
-  check_planes(channels, size);
+  check_image_size(size.width, size.height);
   cv::Mat image;
+  if (channels > CV_CN_MAX) {
+    cv::transpose(cv::Mat(channels, size.area(), depth, const_cast<void*>(nchw)), image);
+    return image.reshape(1, {size.height, size.width, channels});
+  }
   cv::merge(planes_of(nchw, depth, channels, size), image);
   return image;
 }
@@ -49,7 +55,13 @@ LazyImage lazy_record_image(const RecordView& record, Pixels wanted) {
   }
   const cv::Size size(record.width, record.height);
   if (record.bytes.empty()) return interleave(record.floats.data(), CV_32F, record.channels, size);
-  check_planes(record.channels, size);
+  check_image_size(size.width, size.height);
+  if (record.channels > CV_CN_MAX) {
+    const auto read = [=](const cv::Rect& part) {
+      return part_of(interleave(record.bytes.data(), CV_8U, record.channels, size), part);
+    };
+    return {size, read, LazyImage::Cost::kCopy};
+  }
   const auto read = [planes = planes_of(record.bytes.data(), CV_8U, record.channels, size)](
                         const cv::Rect& part) {
     std::vector<cv::Mat> parts = planes;
@@ -62,7 +74,7 @@ LazyImage lazy_record_image(const RecordView& record, Pixels wanted) {
 }
 
 Record raw_record(const cv::Mat& image) {
-  Record record{image.channels(), image.rows, image.cols};
+  Record record{channels_of(image), size_of(image).height, size_of(image).width};
   if (image.depth() == CV_8U) {
     record.bytes.resize(image.total() * image.channels());
     split_into(image, record.bytes.data());

@@ -107,6 +107,7 @@ cv::Mat resized_part(const LazyImage& image, cv::Size size, const cv::Rect& part
   const AxisFilter across(image.size().width, size.width, {part.x, part.br().x}, interpolation);
   const cv::Mat from = image.read(
       {across.covered.start, down.covered.start, across.covered.size(), down.covered.size()});
+  require_resizable(from);
   cv::Mat to(part.size(), from.type());
   (interpolation == cv::INTER_NEAREST ? pick_pixels : filter_pixels)(from, down, across, to);
   return to;

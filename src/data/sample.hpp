@@ -11,24 +11,21 @@ namespace caffe {
 /// An image with its ground truth. They stay together from source to batch, so they
 /// cannot be mismatched.
 struct Sample {
-  cv::Mat image;      ///< interleaved bytes or floats
+  cv::Mat image;      ///< interleaved, with any number of channels: see channels.hpp
   cv::Mat label_map;  ///< one channel; empty if the ground truth is `label`
   int label = 0;
-  /// One pixel with more channels than a cv::Mat can have; `image` holds them as a row.
-  bool is_vector = false;
 };
 
 /// A sample whose pixels need not have been read yet.
 struct StoredSample {
-  StoredSample(LazyImage pixels, LazyImage labels, int number = 0, bool vector = false)
-      : image(std::move(pixels)), label_map(std::move(labels)), label(number), is_vector(vector) {}
-  StoredSample(const Sample& s) : StoredSample(s.image, s.label_map, s.label, s.is_vector) {}
+  StoredSample(LazyImage pixels, LazyImage labels, int number = 0)
+      : image(std::move(pixels)), label_map(std::move(labels)), label(number) {}
+  StoredSample(const Sample& s) : StoredSample(s.image, s.label_map, s.label) {}
 
-  Sample read() const { return {image.read(), label_map.read(), label, is_vector}; }
+  Sample read() const { return {image.read(), label_map.read(), label}; }
 
   LazyImage image, label_map;
   int label;
-  bool is_vector;
 };
 
 /// A data set that any thread may read from, in any order.

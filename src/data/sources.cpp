@@ -3,7 +3,8 @@
 #include <glog/logging.h>
 
 #include <algorithm>
-#include <atomic>
+#include <mutex>
+#include <set>
 
 #include "core/error.hpp"
 #include "data/database.hpp"
@@ -25,11 +26,28 @@ auto naming(const Collection& collection, Index i, const Work& work) {
   }
 }
 
-Opened open_entry(const ImageList& list, Index i, Pixels pixels) {
-  return naming(list, i, [&] {
+// Logs each kind of warning once, for the first sample that has it.
+class Caveats {
+ public:
+  template <class Collection>
+  void mention(const Collection& collection, Index i, std::string_view caveat) const {
+    if (caveat.empty()) return;
+    const std::lock_guard lock(mutex_);
+    LOG_IF(WARNING, said_.insert(caveat).second) << collection.describe(i) << ' ' << caveat;
+  }
+
+ private:
+  mutable std::mutex mutex_;
+  mutable std::set<std::string_view> said_;
+};
+
+Opened open_entry(const ImageList& list, Index i, Pixels pixels, const Caveats& caveats) {
+  Opened opened = naming(list, i, [&] {
     const auto file = std::make_shared<const std::string>(read_file(list.path(i)));
     return open_image(*file, pixels, file);
   });
+  caveats.mention(list, i, opened.caveat);
+  return opened;
 }
 
 template <class Collection>
@@ -74,7 +92,7 @@ class ListSource final : public Source {
   Index size() const override { return images_.size(); }
   std::string describe(Index i) const override { return images_.describe(i); }
   StoredSample open(Index i) const override {
-    return {open_entry(images_, i, pixels_).image, {}, images_.entries[i].label};
+    return {open_entry(images_, i, pixels_, caveats_).image, {}, images_.entries[i].label};
   }
   std::span<const int> listed_labels(Index i) const override {
     const ImageList::Entry& entry = images_.entries[i];
@@ -86,6 +104,7 @@ class ListSource final : public Source {
   ImageList images_;
   Pixels pixels_;
   Index longest_ = 0;
+  Caveats caveats_;
 };
 
 class ListPairSource final : public Source {
@@ -106,30 +125,52 @@ class ListPairSource final : public Source {
     return images_.describe(i) + " with " + labels_.describe(i);
   }
   StoredSample open(Index i) const override {
-    const Opened image = open_entry(images_, i, pixels_);
-    if (image.rotated && !warned_.exchange(true)) {
-      LOG(WARNING) << images_.describe(i) << " is turned upright by its EXIF rotation; check that "
-                   << "its label map was drawn on the upright image";
+    const Opened image = open_entry(images_, i, pixels_, caveats_);
+    if (image.rotated) {
+      caveats_.mention(images_, i,
+                       "is turned upright by its EXIF rotation; check that its label map was drawn "
+                       "on the upright image");
     }
     return pair_up(images_, labels_, i,
-                   {image.image, open_entry(labels_, i, Pixels::kLabels).image});
+                   {image.image, open_entry(labels_, i, Pixels::kLabels, caveats_).image});
   }
 
  private:
   ImageList images_, labels_;
   Pixels pixels_;
-  mutable std::atomic<bool> warned_ = false;
+  Caveats caveats_;
 };
 
-StoredSample read_record(const Database& database, Index i, Pixels pixels,
+// With `raw_as_stored`, only an encoded record is held to `pixels`.
+StoredSample read_record(const Database& database, Index i, Pixels pixels, const Caveats& caveats,
                          bool raw_as_stored = false) {
-  return naming(database, i, [&] {
-    RecordView record = parse_record(database.value(i));
-    const bool is_vector = record.height == 1 && record.width == 1 && record.channels > CV_CN_MAX;
-    if (is_vector) std::swap(record.channels, record.width);
-    if (raw_as_stored && !record.encoded) pixels = Pixels::kAsStored;
-    return StoredSample{lazy_record_image(record, pixels), {}, record.label.value_or(0), is_vector};
-  });
+  struct Parsed {
+    std::string_view value;
+    Opened opened;
+    int label;
+  };
+  const auto parse = [=](std::string_view value) {
+    const RecordView record = parse_record(value);
+    return Parsed{value,
+                  record.encoded ? open_image(record.bytes, pixels)
+                                 : Opened{lazy_record_image(
+                                       record, raw_as_stored ? Pixels::kAsStored : pixels)},
+                  record.label.value_or(0)};
+  };
+  Parsed first = naming(database, i, [&] { return database.read(i, parse); });
+  caveats.mention(database, i, first.opened.caveat);
+  const cv::Size size = first.opened.image.size();
+  const LazyImage::Cost cost = first.opened.image.cost();
+  const int label = first.label;
+  // The pixels are read later, and a writer may have moved the record by then.
+  auto read = [&database, i, parse, first = std::move(first)](const cv::Rect& part) {
+    return database.read(i, [&](std::string_view value) {
+      if (value.begin() == first.value.begin() && value.end() == first.value.end())
+        return first.opened.image.read(part);
+      return parse(value).opened.image.read(part);
+    });
+  };
+  return {{size, std::move(read), cost}, {}, label};
 }
 
 class DatabaseSource final : public Source {
@@ -138,11 +179,14 @@ class DatabaseSource final : public Source {
 
   Index size() const override { return database_.size(); }
   std::string describe(Index i) const override { return database_.describe(i); }
-  StoredSample open(Index i) const override { return read_record(database_, i, pixels_, true); }
+  StoredSample open(Index i) const override {
+    return read_record(database_, i, pixels_, caveats_, true);
+  }
 
  private:
   Database database_;
   Pixels pixels_;
+  Caveats caveats_;
 };
 
 class DatabasePairSource final : public Source {
@@ -164,14 +208,15 @@ class DatabasePairSource final : public Source {
     return images_.describe(i) + " with " + labels_.describe(i);
   }
   StoredSample open(Index i) const override {
-    return pair_up(
-        images_, labels_, i,
-        {read_record(images_, i, pixels_).image, read_record(labels_, i, Pixels::kLabels).image});
+    return pair_up(images_, labels_, i,
+                   {read_record(images_, i, pixels_, caveats_).image,
+                    read_record(labels_, i, Pixels::kLabels, caveats_).image});
   }
 
  private:
   Database images_, labels_;
   Pixels pixels_;
+  Caveats caveats_;
 };
 
 class Selection final : public Source {

@@ -1,7 +1,5 @@
-#include <sstream>
-
 #include "data/label_histogram.hpp"
-#include "format/files.hpp"
+#include "data/list_file.hpp"
 #include "format/hdf5.hpp"
 #include "layers/source/array_layer.hpp"
 
@@ -49,8 +47,8 @@ class Hdf5DataLayer final : public ArrayLayer {
 
   void scan_dataset(const std::string& list, Problems* problems) {
     if (problems != nullptr) label_histogram_.emplace();
-    std::istringstream paths(read_text_file(list));
-    for (std::string path; paths >> path;) tolerate(problems, [&] { add_file(path); });
+    const ImageList files = ImageList::read_words(list);
+    for (Index i = 0; i < files.size(); ++i) tolerate(problems, [&] { add_file(files.path(i)); });
     if (rows_ == 0) fail(list, " lists no file with any rows");
     set_batch_shapes(batch_shapes(files_[0]));
   }

@@ -64,10 +64,7 @@ def array_to_blobproto(arr: Array, diff: Array | None = None) -> caffe_pb2.BlobP
 def load_image(filename: str | os.PathLike[str], color: bool = True) -> Floats:
     """Rows, columns and RGB, from 0 to 1. Without `color`, a grey image keeps its one channel."""
     rows, columns, memory = _caffe.load_image(os.fsencode(filename), color)
-    pixels = view_of(memory, (rows, columns, -1))
-    if pixels.shape[2] > 1 and not color:
-        return load_image(filename)
-    return pixels[:, :, ::-1] / np.float32(255)
+    return view_of(memory, (rows, columns, -1))[:, :, ::-1].copy()
 
 
 def resize_image(im: Array, new_dims: Sequence[int], interp_order: int = 1) -> Floats:

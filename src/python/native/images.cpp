@@ -1,4 +1,5 @@
 #include <opencv2/imgproc.hpp>
+#include <span>
 
 #include "data/image_file.hpp"
 #include "format/files.hpp"
@@ -7,14 +8,19 @@
 namespace caffe::python {
 namespace {
 
-// Rows, columns, and that many interleaved pixels from 0 to 255: BGR, or as the file stores them.
+// Rows, columns, and that many interleaved pixels from 0 to 1: BGR, or grey if the file is.
 std::tuple<int, int, Memory> load_image(const std::string& path, bool colour) {
   const std::string bytes = read_file(path);
-  const cv::Mat pixels = SourceLocation{path}.with_context(
-      [&] { return decode_image(bytes, colour ? Pixels::kColour : Pixels::kAsStored).pixels; });
+  cv::Mat pixels = SourceLocation{path}.with_context(
+      [&] { return decode_image(bytes, Pixels::kFullDepth).pixels; });
+  if (colour && pixels.channels() == 1) cv::cvtColor(pixels, pixels, cv::COLOR_GRAY2BGR);
   const auto floats = std::make_shared<cv::Mat>();
   pixels.convertTo(*floats, CV_32F);
   const auto count = static_cast<Index>(floats->total()) * floats->channels();
+  if (pixels.depth() != CV_32F) {
+    const float white = pixels.depth() == CV_8U ? 255 : 65535;
+    for (float& value : std::span(floats->ptr<float>(), count)) value /= white;
+  }
   return {pixels.rows, pixels.cols, {floats, floats->ptr<float>(), count}};
 }
 
