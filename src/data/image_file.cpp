@@ -73,6 +73,8 @@ Decoded decode_image(std::string_view bytes, Pixels wanted) {
     decoded = decode_with_opencv(bytes, wanted);
   }
   decoded.pixels = with_channels(decoded.pixels, wanted);
+  if (wanted == Pixels::kAsStored && decoded.pixels.depth() == CV_16U)
+    decoded.caveat = "has 16 bits a channel, which are kept: its values may reach 65535";
   return decoded;
 }
 

@@ -93,7 +93,10 @@ cv::Mat imdecode(std::string_view bytes, Pixels wanted, bool any_depth) {
   } catch (const cv::Exception& error) {
     fail("the image is damaged or too large (", error.err, ")");
   }
-  if (pixels.empty()) fail("not an image in a known format, or damaged or cut short");
+  if (pixels.empty()) {
+    fail(any_depth ? "not an image in a known format, or damaged or cut short"
+                   : "the image holds numbers that cannot be turned into 8 bits");
+  }
   check_image_size(pixels.cols, pixels.rows);
   return pixels;
 }
@@ -122,12 +125,12 @@ Decoded decode_with_opencv(std::string_view bytes, Pixels wanted) {
     if (pixels.depth() != CV_16U) pixels.convertTo(pixels, CV_32F);
     return {pixels};
   }
-  if (pixels.depth() != CV_16U)
-    fail("the image holds signed or floating-point numbers, which do not fit into 8 bits");
+  const std::string_view caveat =
+      pixels.depth() == CV_16U ? kCutTo8Bits : "holds floats, and is cut to 8 bits, as in Caffe";
   // Each codec has its own way to round, and Caffe's results are the codec's.
   pixels = imdecode(bytes, wanted, false);
-  if (pixels.depth() == CV_16U) pixels.convertTo(pixels, CV_8U, 1.0 / 257);
-  return {.pixels = pixels, .caveat = kCutTo8Bits};
+  if (pixels.depth() != CV_8U) pixels.convertTo(pixels, CV_8U, 1.0 / 257);  // with alpha
+  return {.pixels = pixels, .caveat = caveat};
 }
 
 }  // namespace caffe

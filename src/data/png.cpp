@@ -96,8 +96,8 @@ std::string_view request(const Reader& reader, Pixels wanted) {
   (is_8_bit(wanted) ? png_set_strip_16 : png_set_swap)(png);
   png_set_bgr(png);
   if (bits == 16 && is_8_bit(wanted)) return kCutTo8Bits;
-  if (bits == 1 && wanted == Pixels::kLabels)
-    return "has 1 bit a pixel, so its labels are 0 and 255";
+  if (bits < 8 && wanted == Pixels::kLabels)
+    return "has fewer than 8 bits a pixel; its labels are its greys, with white as 255";
   return {};
 }
 

@@ -251,6 +251,33 @@ TEST_F(BadData, BadDatabases) {
   expect_refusal(kTrain, {"a holds 6", "b holds 5"});
 }
 
+TEST_F(BadData, ADatabaseThatIsCutDuringTrainingGivesAnErrorAndASnapshot) {
+  segment_from_databases();
+  edit("solver.prototxt", "max_iter: 6", "max_iter: 100000000");
+  edit("solver.prototxt", "snapshot: 2", "");
+  expect_refusal(concat(kTrain,
+                        " 2>log & until grep -q 'Iteration 3' log || ! kill -0 $!; do sleep "
+                        "0.01; done; truncate -s 0 a/data.mdb; wait $! || { cat log; exit 1; }"),
+                 {"database a ", "cut short"});
+  EXPECT_THAT(succeed("ls out"), HasSubstr(".solverstate"));
+}
+
+TEST_F(BadData, SixteenBitImagesAreCutWithOneWarning) {
+  classify_from_list();
+  write_file("list", "0.png 2\n1.png 1\n");
+  const std::string clean = result();
+  for (const char* path : {"images/0.png", "images/1.png"}) {
+    cv::Mat wide;
+    decode_image(read_file(path), Pixels::kColour).pixels.convertTo(wide, CV_16U, 256, 255);
+    save_image(path, wide);
+  }
+  for (const std::string& log : {train(), succeed("convert_imageset images list db")}) {
+    EXPECT_THAT(log, HasSubstr(") has 16 bits"));
+    EXPECT_EQ(log.find("16 bits"), log.rfind("16 bits"));
+  }
+  EXPECT_TRUE(read_file("out/run_iter_6.caffemodel") == clean);
+}
+
 TEST_F(BadData, ListsOfOneLengthShuffleAlike) {
   const auto order = [](const std::string& list) {
     return succeed(concat("sed 's/$/ 0/' ", list,

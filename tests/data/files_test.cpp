@@ -1,4 +1,9 @@
 // Lists, image files and databases.
+// clang-format off
+#include <cstdio>
+#include <jpeglib.h>
+// clang-format on
+
 #include "data/database_writer.hpp"
 #include "data/image_file.hpp"
 #include "data/list_file.hpp"
@@ -37,6 +42,112 @@ TEST_F(DataFiles, BadListsNameTheLine) {
   EXPECT_TRUE(mentions(error_of([] { labelled_list(" \n"); }), {"list.txt", "empty"}));
   EXPECT_TRUE(mentions(error_of([] { labelled_list("a 1\nb 2").require_files(); }),
                        {"list.txt:1", "1 more"}));
+}
+
+TEST_F(DataFiles, ALabelMayHaveASign) {
+  EXPECT_EQ(labelled_list("a.png +1").entries[0].label, 1);
+  EXPECT_EQ(labelled_list("a.png -1").entries[0].label, -1);
+  EXPECT_THAT(error_of([] { labelled_list("a.png +-1"); }), HasSubstr("not a whole number"));
+}
+
+TEST_F(DataFiles, PathsMayBeRelativeToTheList) {
+  fs::create_directories("set/images");
+  for (const char* file : {"set/images/a.png", "set/b c.h5", "set/d.h5"}) write_file(file, "");
+  write_file("set/labelled", "absent.png 0\ra.png 1\r");
+  write_file("set/pairs", "images/a.png images/a.png");
+  write_file("set/words", "b c.h5\nd.h5 d.h5");
+  EXPECT_EQ(ImageList::read_labelled("set/labelled", "images").path(1), "set/images/a.png");
+  EXPECT_EQ(ImageList::read_pairs("set/pairs", "").second.path(0), "set/images/a.png");
+  const ImageList words = ImageList::read_words("set/words");
+  ASSERT_EQ(words.size(), 3);
+  EXPECT_EQ(words.path(0), "set/b c.h5");
+  EXPECT_EQ(words.path(2), "set/d.h5");
+
+  fs::copy("set/images", "images");
+  EXPECT_EQ(ImageList::read_labelled("set/labelled", "images").path(1), "images/a.png");
+}
+
+cv::Mat row_of(std::initializer_list<uchar> bytes) { return cv::Mat(bytes).t(); }
+
+TEST(ImageFile, OptimizedLabelMapsGiveTheirGreys) {
+  const auto labels = [](const std::string& file) {
+    return decode_image(file, Pixels::kLabels).pixels;
+  };
+  const std::string greys = png_chunk("PLTE", "\xff\xff\xff\7\7\7\1\1\1");
+  for (const std::string& file :
+       {custom_png(row_of({1, 0, 2}), 3, 8, kPalettePng, greys),
+        custom_png(row_of({0x10, 0x20}), 3, 4, kPalettePng, greys + png_chunk("tRNS", "\1")),
+        custom_png(row_of({0b01001000}), 3, 2, kPalettePng, greys)}) {
+    EXPECT_TRUE(same_pixels(labels(file), row_of({7, 255, 1})));
+  }
+  EXPECT_TRUE(same_pixels(labels(custom_png(row_of({0x40}), 2, 1, kGreyPng)), row_of({0, 255})));
+  EXPECT_TRUE(same_pixels(labels(custom_png(row_of({0x1f}), 2, 4, kGreyPng)), row_of({17, 255})));
+}
+
+TEST(ImageFile, AsStoredKeepsAlphaDepthAndOrientation) {
+  const auto stored = [](const std::string& file) {
+    return decode_image(file, Pixels::kAsStored).pixels;
+  };
+  for (const cv::Mat& image :
+       {random_image(5, 3, CV_8UC4, 1), random_image(5, 3, CV_16UC3, 1, 60000)})
+    EXPECT_TRUE(same_pixels(stored(encode_image(image, ImageFormat::kPng)), image));
+  EXPECT_TRUE(same_pixels(stored(custom_png(row_of({9, 40}), 1, 8, kGreyAlphaPng)),
+                          row_of({9, 9, 9, 40}).reshape(4)));
+  EXPECT_TRUE(same_pixels(stored(custom_png(row_of({0}), 1, 8, kPalettePng,
+                                            png_chunk("PLTE", "\1\2\3") + png_chunk("tRNS", "\4"))),
+                          row_of({3, 2, 1, 4}).reshape(4)));
+  // Release 0.1 stored a file with a colour key unchanged, among others of 3 channels.
+  EXPECT_TRUE(same_pixels(stored(custom_png(row_of({1, 2, 3}), 1, 8, kColourPng,
+                                            png_chunk("tRNS", std::string(6, '\0')))),
+                          row_of({3, 2, 1}).reshape(3)));
+
+  const std::string jpeg = encode_image(random_image(16, 8, CV_8UC3, 1), ImageFormat::kJpeg);
+  const std::string turned = with_orientation(jpeg, 6);
+  EXPECT_TRUE(same_pixels(stored(turned), stored(jpeg)));
+  EXPECT_TRUE(same_pixels(open_image(turned, Pixels::kAsStored).image.read(), stored(jpeg)));
+}
+
+// With several scans, and so with places between them where a cut loses whole details.
+std::string progressive_jpeg(const cv::Mat& grey) {
+  jpeg_compress_struct jpeg{};
+  jpeg_error_mgr errors{};
+  jpeg.err = jpeg_std_error(&errors);
+  jpeg_create_compress(&jpeg);
+  std::string bytes(1 << 16, '\0');
+  auto* buffer = reinterpret_cast<uchar*>(bytes.data());
+  unsigned long size = bytes.size();
+  jpeg_mem_dest(&jpeg, &buffer, &size);
+  jpeg.image_width = grey.cols;
+  jpeg.image_height = grey.rows;
+  jpeg.input_components = 1;
+  jpeg.in_color_space = JCS_GRAYSCALE;
+  jpeg_set_defaults(&jpeg);
+  jpeg_simple_progression(&jpeg);
+  jpeg_start_compress(&jpeg, TRUE);
+  for (int y = 0; y < grey.rows; ++y) {
+    auto* row = const_cast<JSAMPROW>(grey.ptr(y));
+    jpeg_write_scanlines(&jpeg, &row, 1);
+  }
+  jpeg_finish_compress(&jpeg);
+  jpeg_destroy_compress(&jpeg);
+  return bytes.substr(0, size);
+}
+
+TEST(ImageFile, AJpegMayLackItsEndMarkerAndNothingElse) {
+  for (const std::string& file :
+       {encode_image(random_image(24, 16, CV_8UC3, 1), ImageFormat::kJpeg),
+        progressive_jpeg(random_image(24, 16, CV_8UC1, 1))}) {
+    const auto first = [&](std::size_t size) {
+      return open_image(std::string_view(file).substr(0, size), Pixels::kColour).image.read();
+    };
+    for (std::size_t size = 2; size < file.size(); ++size) {
+      if (size >= file.size() - 2) {
+        EXPECT_TRUE(same_pixels(first(size), first(file.size())));
+      } else {
+        EXPECT_THAT(error_of([&] { first(size); }), HasSubstr("cut short")) << size;
+      }
+    }
+  }
 }
 
 TEST(ImageFile, LabelMapsKeepTheirValues) {

@@ -16,8 +16,8 @@ def png(pixels):
         return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
 
     rows, columns, channels = pixels.shape
-    header = struct.pack(">IIBB3x", columns, rows, 8, {1: 0, 3: 2, 4: 6}[channels])
-    data = zlib.compress(b"".join(b"\0" + row.tobytes() for row in pixels))
+    header = struct.pack(">IIBB3x", columns, rows, 8 * pixels.itemsize, {1: 0, 3: 2, 4: 6}[channels])
+    data = zlib.compress(b"".join(b"\0" + row.byteswap().tobytes() for row in pixels))
     chunks = map(chunk, [b"IHDR" + header, b"IDAT" + data, b"IEND"])
     Path("image.png").write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(chunks))
     return "image.png"
@@ -45,6 +45,21 @@ def test_loading_images():
     assert_allclose(io.load_image(png(grey), color=False), grey / 255, 1e-6)
     with pytest.raises(RuntimeError, match="missing"):
         io.load_image("missing.png")
+
+
+def test_loading_keeps_16_bits():
+    for channels in 1, 3:
+        deep = PIXELS[:, :, :channels] * np.uint16(201)
+        assert_allclose(io.load_image(png(deep), color=False), deep / 65535, 1e-6)
+
+
+@pytest.mark.parametrize("kind", ["bmp", "ppm", "tif", "webp"])
+def test_loading_other_formats(kind):
+    cv2 = pytest.importorskip("cv2")
+    if not (Path(caffe.__file__).parents[2] / "lib/libcaffe_imgcodecs.so").exists():
+        pytest.skip("no imgcodecs")
+    cv2.imwrite(f"image.{kind}", PIXELS[:, :, 2::-1])
+    assert_allclose(io.load_image(f"image.{kind}"), PIXELS[:, :, :3] / 255, 1e-6)
 
 
 def test_resizing_and_cropping():

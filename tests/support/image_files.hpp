@@ -1,6 +1,8 @@
 // Image files in forms that our own encoders do not write.
 #pragma once
 
+#include <zlib.h>
+
 #include "data/image_file.hpp"
 #include "support/support.hpp"
 
@@ -15,21 +17,37 @@ inline std::string with_orientation(const std::string& jpeg, char orientation) {
   return jpeg.substr(0, 2) + exif + jpeg.substr(2);
 }
 
+inline std::string big_endian(std::size_t n, int bytes = 4) {
+  std::string text;
+  while (bytes-- > 0) text += static_cast<char>(n >> 8 * bytes);
+  return text;
+}
+
+inline std::string png_chunk(const std::string& kind, const std::string& data) {
+  return big_endian(data.size()) + kind + data + big_endian(checksum(kind + data));
+}
+
+enum PngType : char { kGreyPng = 0, kColourPng = 2, kPalettePng = 3, kGreyAlphaPng = 4 };
+
+/// The rows of `bytes` are the file's rows, of `width` pixels each.
+inline std::string custom_png(const cv::Mat& bytes, int width, char bits, PngType type,
+                              const std::string& chunks = "") {
+  std::string rows;
+  for (int y = 0; y < bytes.rows; ++y) rows += '\0' + std::string(bytes.ptr<char>(y), bytes.cols);
+  uLongf size = compressBound(rows.size());
+  std::string packed(size, '\0');
+  compress(reinterpret_cast<Bytef*>(packed.data()), &size, reinterpret_cast<Bytef*>(rows.data()),
+           rows.size());
+  const std::string header = big_endian(width) + big_endian(bytes.rows) + bits +
+                             static_cast<char>(type) + big_endian(0, 3);
+  return "\x89PNG\r\n\x1a\n" + png_chunk("IHDR", header) + chunks +
+         png_chunk("IDAT", packed.substr(0, size)) + png_chunk("IEND", "");
+}
+
 /// Of indices 0 to 2, for which the palette has bright colours.
 inline std::string palette_png(const cv::Mat& indices) {
-  const auto big_endian = [](std::size_t n) {
-    return std::string{static_cast<char>(n >> 24), static_cast<char>(n >> 16),
-                       static_cast<char>(n >> 8), static_cast<char>(n)};
-  };
-  const auto chunk = [&](const std::string& kind, const std::string& data) {
-    return big_endian(data.size()) + kind + data + big_endian(checksum(kind + data));
-  };
-  const std::string grey = encode_image(indices, ImageFormat::kPng);
-  constexpr std::size_t kHeaderBegin = 16;
-  std::string header = grey.substr(kHeaderBegin, 13);
-  header[9] = 3;  // the colour type
-  return grey.substr(0, 8) + chunk("IHDR", header) +
-         chunk("PLTE", "\xff\x10\x10\x10\xff\x10\x10\x10\xff") + grey.substr(kHeaderBegin + 13 + 4);
+  return custom_png(indices, indices.cols, 8, kPalettePng,
+                    png_chunk("PLTE", "\xff\x10\x10\x10\xff\x10\x10\x10\xff"));
 }
 
 }  // namespace caffe::testing

@@ -11,5 +11,6 @@ extern "C" CAFFE_EXPORT void caffe_imdecode(std::string_view bytes, caffe::Pixel
   if (wanted == caffe::Pixels::kGrey) flags = cv::IMREAD_GRAYSCALE;
   if (any_depth) flags |= cv::IMREAD_ANYDEPTH;
   if (keeps_alpha(wanted)) flags = cv::IMREAD_UNCHANGED;
-  pixels = cv::imdecode(cv::_InputArray(bytes.data(), static_cast<int>(bytes.size())), flags);
+  const auto* data = reinterpret_cast<const uchar*>(bytes.data());  // WebP refuses signed bytes
+  pixels = cv::imdecode(cv::_InputArray(data, static_cast<int>(bytes.size())), flags);
 }
