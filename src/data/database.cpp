@@ -30,10 +30,11 @@ Database::Database(std::string path)
     : path_(std::move(path)),
       file_(fs::absolute(find_data_file(path_))),
       snapshot_(DatabaseSnapshot::open(file_, path_)) {
-  for (const DatabaseSnapshot::Entry& entry : snapshot_->entries) {
-    keys_ += entry.key;
-    key_starts_.push_back(keys_.size());
-  }
+  const std::vector<DatabaseSnapshot::Entry>& entries = snapshot_->entries;
+  key_starts_.reserve(entries.size() + 1);
+  for (const auto& entry : entries) key_starts_.push_back(key_starts_.back() + entry.key.size());
+  keys_.reserve(key_starts_.back());
+  for (const auto& entry : entries) keys_ += entry.key;
 }
 
 std::string_view Database::key(Index i) const {

@@ -26,27 +26,23 @@ auto naming(const Collection& collection, Index i, const Work& work) {
   }
 }
 
-// Logs each kind of warning once, for the first sample that has it.
-class Caveats {
- public:
-  template <class Collection>
-  void mention(const Collection& collection, Index i, std::string_view caveat) const {
-    if (caveat.empty()) return;
-    const std::lock_guard lock(mutex_);
-    LOG_IF(WARNING, said_.insert(caveat).second) << collection.describe(i) << ' ' << caveat;
-  }
+// Each list or database gets each warning once, however many layers read it.
+template <class Collection>
+void warn_once(const Collection& collection, Index i, std::string_view caveat) {
+  if (caveat.empty()) return;
+  static std::mutex mutex;
+  static std::set<std::pair<std::string, std::string_view>> said;
+  const std::lock_guard lock(mutex);
+  LOG_IF(WARNING, said.emplace(collection.describe(0), caveat).second)
+      << collection.describe(i) << ' ' << caveat;
+}
 
- private:
-  mutable std::mutex mutex_;
-  mutable std::set<std::string_view> said_;
-};
-
-Opened open_entry(const ImageList& list, Index i, Pixels pixels, const Caveats& caveats) {
+Opened open_entry(const ImageList& list, Index i, Pixels pixels) {
   Opened opened = naming(list, i, [&] {
     const auto file = std::make_shared<const std::string>(read_file(list.path(i)));
     return open_image(*file, pixels, file);
   });
-  caveats.mention(list, i, opened.caveat);
+  warn_once(list, i, opened.caveat);
   return opened;
 }
 
@@ -92,7 +88,7 @@ class ListSource final : public Source {
   Index size() const override { return images_.size(); }
   std::string describe(Index i) const override { return images_.describe(i); }
   StoredSample open(Index i) const override {
-    return {open_entry(images_, i, pixels_, caveats_).image, {}, images_.entries[i].label};
+    return {open_entry(images_, i, pixels_).image, {}, images_.entries[i].label};
   }
   std::span<const int> listed_labels(Index i) const override {
     const ImageList::Entry& entry = images_.entries[i];
@@ -104,7 +100,6 @@ class ListSource final : public Source {
   ImageList images_;
   Pixels pixels_;
   Index longest_ = 0;
-  Caveats caveats_;
 };
 
 class ListPairSource final : public Source {
@@ -125,24 +120,23 @@ class ListPairSource final : public Source {
     return images_.describe(i) + " with " + labels_.describe(i);
   }
   StoredSample open(Index i) const override {
-    const Opened image = open_entry(images_, i, pixels_, caveats_);
+    const Opened image = open_entry(images_, i, pixels_);
     if (image.rotated) {
-      caveats_.mention(images_, i,
-                       "is turned upright by its EXIF rotation; check that its label map was drawn "
-                       "on the upright image");
+      warn_once(images_, i,
+                "is turned upright by its EXIF rotation; check that its label map was drawn "
+                "on the upright image");
     }
     return pair_up(images_, labels_, i,
-                   {image.image, open_entry(labels_, i, Pixels::kLabels, caveats_).image});
+                   {image.image, open_entry(labels_, i, Pixels::kLabels).image});
   }
 
  private:
   ImageList images_, labels_;
   Pixels pixels_;
-  Caveats caveats_;
 };
 
 // With `raw_as_stored`, only an encoded record is held to `pixels`.
-StoredSample read_record(const Database& database, Index i, Pixels pixels, const Caveats& caveats,
+StoredSample read_record(const Database& database, Index i, Pixels pixels,
                          bool raw_as_stored = false) {
   struct Parsed {
     std::string_view value;
@@ -157,20 +151,19 @@ StoredSample read_record(const Database& database, Index i, Pixels pixels, const
                                        record, raw_as_stored ? Pixels::kAsStored : pixels)},
                   record.label.value_or(0)};
   };
-  Parsed first = naming(database, i, [&] { return database.read(i, parse); });
-  caveats.mention(database, i, first.opened.caveat);
-  const cv::Size size = first.opened.image.size();
-  const LazyImage::Cost cost = first.opened.image.cost();
-  const int label = first.label;
+  const auto first =
+      std::make_shared<const Parsed>(naming(database, i, [&] { return database.read(i, parse); }));
+  warn_once(database, i, first->opened.caveat);
   // The pixels are read later, and a writer may have moved the record by then.
-  auto read = [&database, i, parse, first = std::move(first)](const cv::Rect& part) {
+  const auto read = [&database, i, parse, first](const cv::Rect& part) {
     return database.read(i, [&](std::string_view value) {
-      if (value.begin() == first.value.begin() && value.end() == first.value.end())
-        return first.opened.image.read(part);
+      if (value.begin() == first->value.begin() && value.end() == first->value.end())
+        return first->opened.image.read(part);
       return parse(value).opened.image.read(part);
     });
   };
-  return {{size, std::move(read), cost}, {}, label};
+  const LazyImage& image = first->opened.image;
+  return {{image.size(), read, image.cost()}, {}, first->label};
 }
 
 class DatabaseSource final : public Source {
@@ -179,14 +172,11 @@ class DatabaseSource final : public Source {
 
   Index size() const override { return database_.size(); }
   std::string describe(Index i) const override { return database_.describe(i); }
-  StoredSample open(Index i) const override {
-    return read_record(database_, i, pixels_, caveats_, true);
-  }
+  StoredSample open(Index i) const override { return read_record(database_, i, pixels_, true); }
 
  private:
   Database database_;
   Pixels pixels_;
-  Caveats caveats_;
 };
 
 class DatabasePairSource final : public Source {
@@ -208,15 +198,14 @@ class DatabasePairSource final : public Source {
     return images_.describe(i) + " with " + labels_.describe(i);
   }
   StoredSample open(Index i) const override {
-    return pair_up(images_, labels_, i,
-                   {read_record(images_, i, pixels_, caveats_).image,
-                    read_record(labels_, i, Pixels::kLabels, caveats_).image});
+    return pair_up(
+        images_, labels_, i,
+        {read_record(images_, i, pixels_).image, read_record(labels_, i, Pixels::kLabels).image});
   }
 
  private:
   Database images_, labels_;
   Pixels pixels_;
-  Caveats caveats_;
 };
 
 class Selection final : public Source {
