@@ -52,11 +52,13 @@ cv::Mat bordered(const cv::Mat& image, int top, int bottom, int left, int right,
   return result;
 }
 
+// The result may share the image's pixels, but keeps no larger image alive.
 cv::Mat window(const cv::Mat& image, const cv::Rect& crop, bool mirror) {
+  if (!mirror && crop.size() == size_of(image) && !image.isSubmatrix()) return image;
   cv::Mat result;
   const cv::Mat part = part_of(image, crop);
   if (!mirror) {
-    part.copyTo(result);  // the source may be in the cache
+    part.copyTo(result);
   } else if (has_channel_axis(image)) {
     result.create(part.dims, part.size.p, part.type());
     for (int x = 0; x < crop.width; ++x) {
@@ -183,13 +185,16 @@ Sample Augmenter::vary(const StoredSample& prepared, Random random) const {
   const bool mirror = g.mirror && random.uniform(kMirror) < 0.5F;
   sample.image = window(sample.image, in_sample, mirror);
   if (!mean_.empty()) {
-    sample.image.convertTo(sample.image, CV_32F);
-    sample.image -= window(mean_for(whole, channels_of(sample.image)), crop, mirror);
+    cv::Mat centred;  // the source may be in the cache
+    sample.image.convertTo(centred, CV_32F);
+    centred -= window(mean_for(whole, channels_of(centred)), crop, mirror);
+    sample.image = centred;
   }
 
   if (sample.label_map.empty()) return sample;
   sample.label_map = window(sample.label_map, in_sample, mirror);
-  if (g.classes > 0) sample.label_map.setTo(kVoidLabel, sample.label_map >= g.classes);
+  if (g.classes > 0)
+    sample.label_map = sample.label_map.clone().setTo(kVoidLabel, sample.label_map >= g.classes);
   if (g.label_slice) sample.label_map = sliced(sample.label_map, *g.label_slice);
   return sample;
 }

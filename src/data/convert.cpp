@@ -46,6 +46,19 @@ std::optional<ImageFormat> requested_format(const Conversion& how) {
   fail("unknown encode_type ", quote(how.encode_type), did_you_mean(type, {"png", "jpg"}));
 }
 
+// Without one after its last scan, Caffe decodes a JPEG record wrongly.
+void add_end_marker(std::string& jpeg) {
+  if (jpeg.find("\xff\xd9", jpeg.rfind("\xff\xda")) == std::string::npos) jpeg += "\xff\xd9";
+}
+
+// Caffe cannot decode a record of 16 bits, so those are used only where they are needed.
+cv::Mat narrowest(const cv::Mat& image) {
+  if (image.depth() == CV_8U || cv::norm(image, cv::NORM_INF) > 255) return image;
+  cv::Mat bytes;
+  image.convertTo(bytes, CV_8U);
+  return bytes;
+}
+
 // Stores the file's own bytes if they already hold this image, so that a JPEG is not re-encoded.
 Record encoded_record(const cv::Mat& image, const std::string& path,
                       std::optional<ImageFormat> wanted) {
@@ -54,6 +67,7 @@ Record encoded_record(const cv::Mat& image, const std::string& path,
   const ImageFormat format = wanted.value_or(header ? header->format : ImageFormat::kPng);
   const bool unchanged = header && header->format == format && header->size == image.size() &&
                          header->channels == image.channels() && header->orientation == 1;
+  if (unchanged && format == ImageFormat::kJpeg) add_end_marker(bytes);
   return {.encoded = true, .bytes = unchanged ? std::move(bytes) : encode_image(image, format)};
 }
 
@@ -84,14 +98,8 @@ Pixels shared_channels(const ImageList& images) {
 cv::Mat relabelled(const cv::Mat& labels, const std::vector<std::uint16_t>& table) {
   cv::Mat_<std::uint16_t> wide(labels.size());
   labels.convertTo(wide, CV_16U);
-  std::uint16_t highest = 0;
-  for (std::uint16_t& id : std::span(wide[0], wide.total())) {
-    id = table[id];
-    highest = std::max(highest, id);
-  }
-  cv::Mat result;
-  wide.convertTo(result, highest < 256 ? CV_8U : CV_16U);
-  return result;
+  for (std::uint16_t& id : std::span(wide[0], wide.total())) id = table[id];
+  return narrowest(wide);
 }
 
 // Calls `convert(sample, entry)` in parallel, and `store(position, entry, converted)` in order.
@@ -164,7 +172,7 @@ Index convert_images(const ImageList& images, const std::string& database, const
       labels ? cv::INTER_NEAREST : cv::INTER_LINEAR,
       [&](const Sample& sample, Index entry) {
         Record record = how.encoded || format
-                            ? encoded_record(sample.image, images.path(entry), format)
+                            ? encoded_record(narrowest(sample.image), images.path(entry), format)
                             : raw_record(sample.image);
         record.label = sample.label;
         return Converted{serialize_record(std::move(record)), {}, shape_of(sample.image)};

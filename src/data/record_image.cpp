@@ -56,15 +56,10 @@ LazyImage lazy_record_image(const RecordView& record, Pixels wanted) {
   const cv::Size size(record.width, record.height);
   if (record.bytes.empty()) return interleave(record.floats.data(), CV_32F, record.channels, size);
   check_image_size(size.width, size.height);
-  if (record.channels > CV_CN_MAX) {
-    const auto read = [=](const cv::Rect& part) {
-      return part_of(interleave(record.bytes.data(), CV_8U, record.channels, size), part);
-    };
-    return {size, read, LazyImage::Cost::kCopy};
-  }
-  const auto read = [planes = planes_of(record.bytes.data(), CV_8U, record.channels, size)](
-                        const cv::Rect& part) {
-    std::vector<cv::Mat> parts = planes;
+  const auto read = [bytes = record.bytes.data(), channels = record.channels,
+                     size](const cv::Rect& part) {
+    if (channels > CV_CN_MAX) return part_of(interleave(bytes, CV_8U, channels, size), part);
+    std::vector<cv::Mat> parts = planes_of(bytes, CV_8U, channels, size);
     for (cv::Mat& plane : parts) plane = plane(part);
     cv::Mat image;
     cv::merge(parts, image);

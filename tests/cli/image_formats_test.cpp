@@ -88,5 +88,13 @@ TEST_F(ImageFormats, EncodingKeepsTheChannelsThatAllFilesShare) {
   EXPECT_EQ(converted("-encoded", {with_orientation(jpeg, 6)}).size(), cv::Size(8, 16));
 }
 
+TEST_F(ImageFormats, EncodedRecordsAreInFormsThatCaffeReads) {
+  const std::string jpeg = encode_image(random_image(16, 8, CV_8UC3, 1), ImageFormat::kJpeg);
+  converted("-encoded", {jpeg.substr(0, jpeg.size() - 2)});
+  EXPECT_TRUE(parse_record(Database("db").value(0)).bytes == jpeg);
+  const std::string wide = encode_image(random_image(5, 3, CV_16UC1, 1, 20), ImageFormat::kPng);
+  EXPECT_EQ(converted("-encoded -label_maps", {wide}).type(), CV_8UC1);
+}
+
 }  // namespace
 }  // namespace caffe::testing
