@@ -16,7 +16,8 @@ def png(pixels):
         return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
 
     rows, columns, channels = pixels.shape
-    header = struct.pack(">IIBB3x", columns, rows, 8 * pixels.itemsize, {1: 0, 3: 2, 4: 6}[channels])
+    kind = {1: 0, 3: 2, 4: 6}[channels]
+    header = struct.pack(">IIBB3x", columns, rows, 8 * pixels.itemsize, kind)
     data = zlib.compress(b"".join(b"\0" + row.byteswap().tobytes() for row in pixels))
     chunks = map(chunk, [b"IHDR" + header, b"IDAT" + data, b"IEND"])
     Path("image.png").write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(chunks))
