@@ -31,6 +31,7 @@ Conversion conversion() {
       (FLAGS_resize_width == 0) != (FLAGS_resize_height == 0)) {
     fail("give both -resize_width and -resize_height, above 0, or neither");
   }
+  if (!FLAGS_shuffle) warn_if_set({"seed"}, "without -shuffle");
   return {.width = FLAGS_resize_width,
           .height = FLAGS_resize_height,
           .shuffle = FLAGS_shuffle,

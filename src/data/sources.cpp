@@ -58,7 +58,7 @@ StoredSample pair_up(const Collection& images, const Collection& labels, Index i
 
 // Names that are the same on both sides, but in another order, were most likely meant to be paired.
 template <class Collection, class Name>
-void warn_if_reordered(const Collection& images, const Collection& labels, const Name& name) {
+void warn_if_reordered(const Collection& images, const Collection& labels, Problems* problems, const Name& name) {
   const auto stems = [&](const Collection& all) {
     std::vector<std::string_view> found;
     for (Index i = 0; i < all.size(); ++i) {
@@ -74,8 +74,8 @@ void warn_if_reordered(const Collection& images, const Collection& labels, const
   if (first == images.size()) return;
   std::ranges::sort(a);
   std::ranges::sort(b);
-  LOG_IF(WARNING, a == b) << images.describe(first) << " is paired with " << labels.describe(first)
-                          << "; both have the same names, but in different orders";
+  if (a != b) return;
+  suspect(problems, concat(images.describe(first), " is paired with ", labels.describe(first), "; both have the same names, but in different orders"));
 }
 
 class ListSource final : public Source {
@@ -104,13 +104,13 @@ class ListSource final : public Source {
 
 class ListPairSource final : public Source {
  public:
-  ListPairSource(ImageList images, ImageList labels, Pixels pixels)
+  ListPairSource(ImageList images, ImageList labels, Pixels pixels, Problems* problems)
       : images_(std::move(images)), labels_(std::move(labels)), pixels_(pixels) {
     if (images_.size() != labels_.size()) {
       fail(images_.file, " lists ", images_.size(), " images, but ", labels_.file, " lists ",
            labels_.size(), " label maps");
     }
-    warn_if_reordered(images_, labels_, [](const ImageList& list, Index i) {
+    warn_if_reordered(images_, labels_, problems, [](const ImageList& list, Index i) {
       return std::string_view(list.entries[i].name);
     });
   }
@@ -181,13 +181,13 @@ class DatabaseSource final : public Source {
 
 class DatabasePairSource final : public Source {
  public:
-  DatabasePairSource(const std::string& images, const std::string& labels, Pixels pixels)
+  DatabasePairSource(const std::string& images, const std::string& labels, Pixels pixels, Problems* problems)
       : images_(images), labels_(labels), pixels_(pixels) {
     if (images_.size() != labels_.size()) {
       fail(images, " holds ", images_.size(), " images, but ", labels, " holds ", labels_.size(),
            " label maps");
     }
-    warn_if_reordered(images_, labels_, [](const Database& database, Index i) {
+    warn_if_reordered(images_, labels_, problems, [](const Database& database, Index i) {
       return database.key(i).substr(database.key(i).find('_') +
                                     1);  // skip convert_imageset's index
     });
@@ -237,8 +237,8 @@ SourcePointer open_list(ImageList images, Pixels pixels) {
   return std::make_shared<ListSource>(std::move(images), pixels);
 }
 
-SourcePointer open_list_pair(ImageList images, ImageList labels, Pixels pixels) {
-  return std::make_shared<ListPairSource>(std::move(images), std::move(labels), pixels);
+SourcePointer open_list_pair(ImageList images, ImageList labels, Pixels pixels, Problems* problems) {
+  return std::make_shared<ListPairSource>(std::move(images), std::move(labels), pixels, problems);
 }
 
 SourcePointer open_database(const std::string& path, Pixels pixels) {
@@ -246,8 +246,8 @@ SourcePointer open_database(const std::string& path, Pixels pixels) {
 }
 
 SourcePointer open_database_pair(const std::string& images, const std::string& labels,
-                                 Pixels pixels) {
-  return std::make_shared<DatabasePairSource>(images, labels, pixels);
+                                 Pixels pixels, Problems* problems) {
+  return std::make_shared<DatabasePairSource>(images, labels, pixels, problems);
 }
 
 SourcePointer selection(SourcePointer source, std::vector<Index> kept) {

@@ -20,7 +20,9 @@ cv::Mat_<cv::Vec3b> palette(int classes) {
 
 cv::Mat in_colour(const cv::Mat& image) {
   cv::Mat colour = image.clone();
-  if (image.channels() == 1) cv::cvtColor(image, colour, cv::COLOR_GRAY2BGR);
+  if (image.depth() != CV_8U) cv::normalize(image, colour, 0, 255, cv::NORM_MINMAX, CV_8U);
+  if (image.channels() != 3)
+    cv::cvtColor(colour, colour, image.channels() == 1 ? cv::COLOR_GRAY2BGR : cv::COLOR_BGRA2BGR);
   return colour;
 }
 

@@ -1,5 +1,7 @@
 #include "predict/predict_files.hpp"
 
+#include <glog/logging.h>
+
 #include <algorithm>
 #include <filesystem>
 #include <set>
@@ -14,11 +16,6 @@ namespace caffe {
 namespace {
 
 namespace fs = std::filesystem;
-
-bool is_there(const fs::path& path) {
-  std::error_code ignored;
-  return fs::exists(path, ignored);
-}
 
 void add_folder(const std::string& folder, std::vector<std::string>& images) {
   std::set<std::string> sorted;
@@ -38,7 +35,7 @@ bool names_two_images(const std::string& line) {
          }) == 2;
 }
 
-// Paths are relative to the working folder, or else to the list's. Labels in the list are ignored.
+// Labels in the list are ignored.
 void add_list(const std::string& file, std::vector<std::string>& images) {
   ImageList list = ImageList::read_paths(file, "");
   const std::string& first = list.entries[0].name;
@@ -46,8 +43,6 @@ void add_list(const std::string& file, std::vector<std::string>& images) {
       !has_image_extension(first) && first.find_first_of(" \t,;") != std::string::npos;
   if (labelled) list = ImageList::read_sequences(file, "", std::nullopt);
   if (!labelled && names_two_images(first)) list = ImageList::read_pairs(file, "").first;
-  const std::string home = folder_of(file) + "/";
-  if (!is_there(list.path(0)) && is_there(home + list.path(0))) list.root = home;
   list.require_files();
   for (Index i = 0; i < list.size(); ++i) images.push_back(list.path(i));
 }
@@ -76,11 +71,14 @@ Predictor::Task predict_files(const NetDescription& net, const NetContext& conte
   const std::vector<std::string> images = find_images(job.inputs);
   Results results(job, out);
   Predictor predictor(net, context, options);
+  std::set<std::string_view> caveats;
   for (Index i = 0; i < std::ssize(images); ++i) {
     const std::string& path = images[i];
     const std::string bytes = read_file(path);
-    const cv::Mat image = SourceLocation{path}.with_context(
-        [&] { return decode_image(bytes, predictor.pixels()).pixels; });
+    const Decoded decoded = SourceLocation{path}.with_context(
+        [&] { return decode_image(bytes, predictor.pixels()); });
+    LOG_IF(WARNING, !decoded.caveat.empty() && caveats.insert(decoded.caveat).second) << path << ' ' << decoded.caveat;
+    const cv::Mat& image = decoded.pixels;
     if (i == 0) predictor.build(image.size());
     const Prediction prediction =
         SourceLocation{path}.with_context([&] { return predictor.predict(image); });

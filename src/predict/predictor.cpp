@@ -55,10 +55,17 @@ Predictor::Predictor(const NetDescription& description, const NetContext& contex
     if (!blank_ && !layer.bottoms.empty() && layer.bottoms[0] == subgraph_.outputs[0])
       blank_ = ctc_blank(layer);
   }
-  if (input_.channels != 1 && input_.channels != 3) {
+  if (input_.channels == 2 || input_.channels > 4) {
     subgraph_.feeds[0].source.location().fail("the net takes ", input_.channels,
-                                              " channels, and images have 1 or 3");
+                                              " channels, and images have 1, 3 or 4");
   }
+}
+
+Pixels Predictor::pixels() const {
+  if (input_.config.pixels == Pixels::kFullDepth)
+    return input_.channels == 4 ? Pixels::kAsStored : Pixels::kFullDepth;
+  if (input_.channels == 4) return Pixels::kColourAndAlpha;
+  return input_.channels == 1 ? Pixels::kGrey : Pixels::kColour;
 }
 
 void Predictor::build(cv::Size first_image) {
@@ -217,6 +224,8 @@ Predictor::Task Predictor::task() const {
 }
 
 Prediction Predictor::predict(const cv::Mat& image) {
+  if (image.channels() != input_.channels)
+    fail("it has ", counted(image.channels(), "channel"), ", and the net takes ", input_.channels);
   if (blank_) return {.text = read(image, *blank_)};
   if (task() == Task::kDetect) return {.detections = detect(image)};
   const Shape& shape = output().shape;

@@ -41,7 +41,7 @@ class Predictor {
   Predictor(const NetDescription& description, const NetContext& context, PredictorOptions options);
 
   /// How images must be decoded for it.
-  Pixels pixels() const { return input_.channels == 1 ? Pixels::kGrey : Pixels::kColour; }
+  Pixels pixels() const;
 
   /// Call once, before the methods below. The size is used only if the net declares none.
   void build(cv::Size first_image);

@@ -29,6 +29,7 @@ std::string exactly(float value) {
 
 std::vector<std::string> preprocessing_fields(const TransformConfig& config) {
   std::vector<std::string> fields;
+  if (config.pixels == Pixels::kFullDepth) fields.emplace_back("full_depth: true");
   for (const auto& [field, side] : kSides) {
     if (config.geometry.*side > 0) fields.push_back(concat(field, ": ", config.geometry.*side));
   }
@@ -46,6 +47,7 @@ TransformConfig read_preprocessing(const LayerSpec& input, const std::vector<std
                                    MeanFile mean_file) {
   const Settings settings = input.settings.block("preprocessing_param");
   TransformConfig config;
+  if (settings.flag("full_depth")) config.pixels = Pixels::kFullDepth;
   for (const auto& [field, side] : kSides) config.geometry.*side = read_side(settings, field);
   read_resizing(settings, config.geometry);
   auto& [mean_values, mean_image, scale] = config.normalization;
@@ -68,6 +70,7 @@ std::string describe_preprocessing(const ImageInput& input) {
       concat("(pixel - mean) * ", scale, input.channels == 3 ? ", in BGR order" : "",
              ", with mean ", join(mean_image ? channel_averages(*mean_image) : mean_values, ", "),
              mean_image ? " (the channel averages of the mean image)" : "");
+  if (input.config.pixels == Pixels::kFullDepth) text += "; pixels keep their 16 bits";
   if (g.width > 0) text += concat("; images are first resized to ", g.width, 'x', g.height);
   if (g.short_side > 0)
     text += concat("; images are first resized to a short side of ", g.short_side);

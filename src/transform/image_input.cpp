@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "data/channels.hpp"
 #include "data/sample.hpp"
 #include "data/sources.hpp"
 #include "format/stored.hpp"
@@ -18,7 +19,7 @@ std::optional<Sample> typical_record(const std::string& path, Pixels pixels) {
   const SourcePointer source = open_database(path, pixels);
   Sample first = source->load(0);
   for (Index i = 1; i < min<Index>(source->size(), 16); ++i) {
-    if (source->load(i).image.size() != first.image.size()) return std::nullopt;
+    if (size_of(source->load(i).image) != size_of(first.image)) return std::nullopt;
   }
   return first;
 }
@@ -100,19 +101,22 @@ void ImageInput::study_data_layer(const LayerSpec& source, MeanFile mean_file, b
   g.padding = Geometry::Padding::kNone;
   g.label_slice.reset();
   cv::Size stored(g.width, g.height);
-  if (const auto& mean = config.normalization.mean_image) {
-    channels = mean->shape[1];
-    stored = spatial_size(mean->shape);
-  } else if (!config.database.empty() && !has_size) {
-    try {
-      if (const std::optional<Sample> record = typical_record(config.database, config.pixels)) {
-        channels = record->image.channels();
-        stored = record->image.size();
-      }
-    } catch (const Error& error) {
+  const auto& mean = config.normalization.mean_image;
+  try {
+    const std::optional<Sample> record = config.database.empty() ? std::nullopt : typical_record(config.database, config.pixels);
+    if (record) {
+      channels = channels_of(record->image);
+      stored = size_of(record->image);
+      if (record->image.depth() == CV_16U) config.pixels = Pixels::kFullDepth;
+    }
+  } catch (const Error& error) {
+    if (!mean && !has_size)
       source.location().warn(error.what(),
                              "; give the size of its images with -resize_width and -resize_height");
-    }
+  }
+  if (mean) {
+    channels = mean->shape[1];
+    stored = spatial_size(mean->shape);
   }
   g.width = stored.width;
   g.height = stored.height;

@@ -72,3 +72,23 @@ def test_names_stay_in_their_cells(trained, shell, write):
     rows = [line.split("\t") for line in Path("out/predictions.tsv").read_text().splitlines()[1:]]
     assert [row[0] for row in rows] == ['"odd/a\\x09b\\x0ac.png"'] * 3
     assert {len(row) for row in rows} == {5}
+
+
+@pytest.mark.parametrize(("channels", "kind"), [(4, np.uint8), (1, np.uint16)])
+def test_predict_reads_pictures_as_the_database_had_them(write, shell, channels, kind):
+    image = np.random.default_rng(1).integers(0, np.iinfo(kind).max, (4, 5, channels), kind)
+    cv2.imwrite("a.png", image)
+    flag = "-encoded" if channels == 4 else "-encoded -label_maps"
+    shell(f"convert_imageset {flag} ./ {write('list.txt', 'a.png 0')} db")
+    data = layer("Data", "", "x", 'data_param { source: "db" batch_size: 1 }')
+    text = data + conv("x", "y", "num_output: 2 kernel_size: 1")
+    caffe.Net(write("net.prototxt", text), caffe.TEST).save("net.caffemodel")
+    shell(f"caffe convert {files('net')} -to bvlc -output deploy")
+    for stem in ("net", "deploy"):
+        shell(f"caffe predict {files(stem)} -blobs x -output {stem} a.png")
+        assert np.array_equal(np.load(f"{stem}/x.npy")[0], image.transpose(2, 0, 1))
+
+
+def test_predict_warns_when_it_cuts_16_bits(trained, shell):
+    cv2.imwrite("deep.png", np.full((10, 12), 3000, np.uint16))
+    assert "deep.png has 16 bits" in shell(f"caffe predict {trained} deep.png")

@@ -70,6 +70,12 @@ def test_mispairing_is_a_problem(project, shell, write):
     write("net", images("x", "list.txt", "shuffle: true") + images("z", "labelled.txt") + rest)
     assert re.search("problem: .*independently", shell("caffe check -model net", 1))
 
+    shell("mkdir maps; for i in 0 1 2 3 4 5; do cp map$i.png maps/$i.png; done")
+    write("reversed.txt", "".join(f"maps/{i}.png\n" for i in reversed(range(6))))
+    lists = 'image_label_data_param { image_list_path: "images.txt" label_list_path: "reversed.txt" }'
+    write("net", layer("ImageLabelListData", "", "x", lists, "x z") + rest)
+    assert re.search("problem: .*different orders", shell("caffe check -model net", 1))
+
 
 def test_a_crop_that_shifts_its_image_is_warned_of(write, shell):
     text = feed("x", 1, 1, 32, 32) + conv("x", "s0", "num_output: 1 kernel_size: 3 pad: 35")

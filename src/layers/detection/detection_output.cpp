@@ -27,7 +27,7 @@ class DetectionOutputLayer final : public Layer, public PaddedOutput, public Onn
         nms.number("eta"),
         limit(nms, "top_k"),
         limit(settings, "keep_top_k")};
-    if (!settings.block("save_output_param").text("output_directory").empty()) {
+    if (settings.has("save_output_param")) {
       settings.location("save_output_param")
           .warn("save_output_param has no effect here; caffe predict writes the detections");
     }

@@ -35,7 +35,7 @@ class DenseImageDataLayer final : public ImageLayer {
         images.require_files();
         labels.require_files();
       }
-      return open_list_pair(std::move(images), std::move(labels), pixels);
+      return open_list_pair(std::move(images), std::move(labels), pixels, setup.problems);
     });
   }
 };

@@ -25,6 +25,7 @@ class Hdf5DataLayer final : public ArrayLayer {
           [&] { scan_dataset(settings.required_text("source"), setup.problems); });
   }
 
+  std::optional<Index> sample_count() const override { return rows_; }
   const LabelHistogram* label_histogram() const override {
     return label_histogram_ ? &*label_histogram_ : nullptr;
   }

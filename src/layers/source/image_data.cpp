@@ -11,8 +11,8 @@ class ImageDataLayer final : public ImageLayer {
   static TransformConfig read_config(const LayerSpec& layer, MeanFile mean_file) {
     const Settings data = layer.settings.block("image_data_param");
     TransformConfig config = read_common_settings(layer, data, mean_file);
-    read_resizing(data, config.geometry);
     config.geometry.short_side = read_side(data, "short_side");
+    if (config.geometry.short_side == 0) read_resizing(data, config.geometry);
     config.pixels = read_colour(data);
     return config;
   }

@@ -89,8 +89,10 @@ void read_label_geometry(const LayerSpec& layer, bool always_pads, Geometry& geo
         .fail("size_min ", geometry.size_min, " exceeds size_max ", geometry.size_max);
   }
   geometry.scale_probability = data.number("scale_prob");
-  geometry.scale_min = data.number("scale_min");
-  geometry.scale_max = data.number("scale_max");
+  if (geometry.scale_probability > 0) {
+    geometry.scale_min = data.number("scale_min");
+    geometry.scale_max = data.number("scale_max");
+  }
   if (geometry.scale_min <= 0 || geometry.scale_min > geometry.scale_max) {
     data.location("scale_min")
         .fail("scale_min ", geometry.scale_min, " must be above 0 and at most scale_max ",
