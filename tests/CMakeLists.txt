@@ -79,6 +79,7 @@ endfunction()
 add_pytest(Python test-tools python)
 add_pytest(Python/OldestLibraries oldest-python-tools python)
 add_pytest(Manual test-tools manual)
+add_pytest(Effects test-tools effects)
 add_pytest(Released/Python test-tools released)
 
 if(NOT HAVE_CUDA)

@@ -1,3 +1,5 @@
+#include <glog/logging.h>
+
 #include "cli/model_files.hpp"
 #include "compress/sparsity.hpp"
 #include "compress/trained_net.hpp"
@@ -27,6 +29,8 @@ void threshold(const Arguments& /*none*/) {
                               up_to("threshold_fraction_high", FLAGS_threshold_fraction_high, 1),
                               {up_to("threshold_value_maxratio", FLAGS_threshold_value_maxratio, 1),
                                up_to("threshold_value_max", FLAGS_threshold_value_max, 1e30)}};
+  LOG_IF(WARNING, is_set("threshold_step_factor"))
+      << "-threshold_step_factor has no effect, since thresholds are found exactly";
   const std::string stem = output_model();
   const Runtime runtime(run_options());
   const TrainedNet trained = trained_net(runtime.context());

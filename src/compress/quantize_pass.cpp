@@ -47,12 +47,21 @@ class Quantizer {
     const auto has_record = [](const Node& node) {
       return node.spec.settings.has("quantization_param");
     };
-    if (stored_ && std::ranges::none_of(graph_.nodes, has_record)) {
+    const auto recorded = std::ranges::find_if(graph_.nodes, has_record);
+    if (stored_ && recorded == graph_.nodes.end()) {
       settings_.location("update_quantization_param")
           .fail(
               "the net asks for stored quantization parameters, but no layer has a "
               "quantization_param");
     }
+    if (!stored_ && recorded != graph_.nodes.end()) {
+      recorded->spec.settings.location("quantization_param")
+          .warn(
+              "quantization_param has no effect while ranges are observed; to use it, set "
+              "update_quantization_param: false");
+    }
+    // Beside stored parameters, the other settings tell how those were made.
+    if (!stored_) settings_.warn_unread();
     insert_layers(graph_, insertions_);
   }
 
@@ -141,8 +150,10 @@ class Quantizer {
     for (std::size_t i = 0; i < tops.size(); ++i) {
       if (tops[i]) insertions_.after[node.tops[i]] = std::make_shared<FakeQuantizeLayer>(tops[i]);
     }
-    if (!node.is_linear()) return;
-    parametrize(node, stored(node, record, "qparam_w", node.param_shapes));
+    if (node.is_linear()) parametrize(node, stored(node, record, "qparam_w", node.param_shapes));
+    // An entry also has fields that only describe its tensor.
+    for (const char* entries : {"qparam_in", "qparam_w", "qparam_out"}) record.skip(entries);
+    record.warn_unread();
   }
 
   Graph& graph_;

@@ -10,12 +10,8 @@ LrSchedule::LrSchedule(const Settings& solver)
     : policy_(static_cast<Policy>(solver.choice(
           "lr_policy", {"fixed", "step", "exp", "inv", "multistep", "poly", "sigmoid"}))),
       base_(solver.number("base_lr")),
-      gamma_(solver.number("gamma")),
-      power_(solver.number("power")),
-      step_size_(solver.integer("stepsize")),
       max_iter_(solver.integer("max_iter")),
-      step_values_(solver.integers("stepvalue")),
-      min_(solver.number("min_lr")),
+      min_(policy_ != Policy::kFixed ? solver.number("min_lr") : 0),
       ramp_start_(solver.has("rampup_interval") ? solver.number("rampup_lr") : 0),
       ramp_length_(solver.at_least("rampup_interval", 0)) {
   if (!solver.has("base_lr")) solver.location().fail("base_lr is missing");
@@ -24,20 +20,26 @@ LrSchedule::LrSchedule(const Settings& solver)
     if (rate < 0) solver.location(field).fail(field, " is ", rate, "; it cannot be negative");
   }
   if (min_ > base_) solver.location("min_lr").fail("min_lr ", min_, " is above base_lr ", base_);
-  const auto require = [&](std::string_view field) {
-    if (solver.has(field)) return;
-    solver.location("lr_policy")
-        .fail("lr_policy ", quote(solver.text("lr_policy")), " needs ", field,
-              ", which is missing");
+
+  // Only the policy's own fields are read, so that any other draws a warning.
+  const auto required = [&](std::string_view field) {
+    if (!solver.has(field))
+      solver.location("lr_policy")
+          .fail("lr_policy ", quote(solver.text("lr_policy")), " needs ", field,
+                ", which is missing");
+    return field;
   };
-  if (policy_ == Policy::kStep || policy_ == Policy::kSigmoid) require("stepsize");
-  if (policy_ == Policy::kStep) solver.at_least("stepsize", 1);
-  if (policy_ == Policy::kInv || policy_ == Policy::kPoly) require("power");
-  if (policy_ == Policy::kMultistep && step_values_.empty())
+  if (policy_ == Policy::kStep) step_size_ = solver.at_least(required("stepsize"), 1);
+  if (policy_ == Policy::kSigmoid) step_size_ = solver.integer(required("stepsize"));
+  if (policy_ == Policy::kInv || policy_ == Policy::kPoly)
+    power_ = solver.number(required("power"));
+  if (policy_ == Policy::kMultistep) step_values_ = solver.integers("stepvalue");
+  if (policy_ == Policy::kMultistep && step_values_.empty()) {
     solver.location("lr_policy").warn("there is no stepvalue, so the rate stays at base_lr");
-  const bool constant =
-      policy_ == Policy::kFixed || (policy_ == Policy::kMultistep && step_values_.empty());
-  if (!constant && policy_ != Policy::kPoly) require("gamma");
+    gamma_ = solver.number("gamma");
+  } else if (policy_ != Policy::kFixed && policy_ != Policy::kPoly) {
+    gamma_ = solver.number(required("gamma"));
+  }
 }
 
 void LrSchedule::rewind(Index iteration) {

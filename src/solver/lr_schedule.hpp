@@ -24,8 +24,8 @@ class LrSchedule {
   double policy_rate(Index iteration);
 
   Policy policy_;
-  double base_, gamma_, power_;
-  Index step_size_, max_iter_;
+  double base_, gamma_ = 1, power_ = 1;
+  Index step_size_ = 1, max_iter_;
   std::vector<Index> step_values_;
   double min_, ramp_start_;
   Index ramp_length_;

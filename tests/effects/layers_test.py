@@ -1,0 +1,291 @@
+"""Each layer type, with every field of every `_param` block."""
+
+import re
+
+import caffe
+import numpy as np
+import pytest
+from caffe.proto.caffe_pb2 import LayerParameter
+from fields import silent_fields
+
+RANDOM = np.random.default_rng(1)
+BOTTOMS = {
+    "x": RANDOM.normal(size=(4, 4, 4, 4)),
+    "x2": RANDOM.normal(size=(4, 4, 4, 4)),
+    "image": RANDOM.normal(size=(2, 4, 8, 8)),
+    "positive": RANDOM.uniform(0.1, 1, (4, 4)),
+    "rows": RANDOM.normal(size=(4, 4)),
+    "rows2": RANDOM.normal(size=(4, 4)),
+    "classes": np.array([0, 1, 2, 3]),
+    "flags": np.array([0, 1, 0, 1]),
+    "maps": RANDOM.integers(4, size=(4, 1, 4, 4)),
+    "bits": RANDOM.integers(2, size=(4, 4)),
+    "mask": np.arange(256).reshape(4, 4, 4, 4) % 16,
+    "steps": RANDOM.normal(size=(8, 2, 4)),
+    "state": RANDOM.normal(size=(1, 2, 1)),
+    "gates": RANDOM.normal(size=(1, 2, 4)),
+    "cont": np.ones((1, 2)),
+    "words": np.array([[2, 2], [2, 2]]),
+    "offsets": RANDOM.normal(size=(1, 8 * 4)) / 4,
+    "odds": RANDOM.random((1, 8 * 3)),
+    "priors": np.array([[np.tile([0, 0, 0.5, 0.6], 8) + np.arange(8).repeat(4) / 30, [0.2] * 32]]),
+}
+
+NOISE = '{ type: "gaussian" }'
+FILLED = f"weight_filler {NOISE} bias_filler {{}}"
+WINDOWS = ["kernel_size: 3", "kernel_h: 3 kernel_w: 3 stride_h: 1 stride_w: 1 pad_h: 1 pad_w: 1"]
+FILLERS = ["constant", "uniform", "gaussian", "positive_unitball", "xavier", "msra", "bilinear"]
+
+
+def layer(bottoms, block="", *variants, tops="y", more=""):
+    """Examples of a layer: one for each variant of the block's fields, or with just the block."""
+    wiring = f"bottom: {bottoms.split()} top: {tops.split()} {more}"
+    name, _, fields = block.partition(" ")
+    return (
+        [f"{wiring} {name} {{ {fields} {variant} }}" for variant in variants or [""]]
+        if block
+        else [wiring]
+    )
+
+
+def source(block, *variants, transform="", tops="y labels"):
+    return layer("", block, *variants, tops=tops, more=f"transform_param {{ {transform} }}")
+
+
+def convolutions(fields):
+    return layer("image", f"convolution_param {fields} {FILLED}", *WINDOWS)
+
+
+def segmentation(images, maps, fields=""):
+    paths = f'image_list_path: "{images}" label_list_path: "{maps}"'
+    block = f"image_label_data_param {paths} batch_size: 4 {fields}"
+    scaled = "scale_prob: 0.7 scale_min: 0.5 scale_max: 2"
+    sliced = "label_slice { dim: [2, 2] stride: [2, 2] offset: [0, 0] }"
+    return source(block, f"size_max: 6 {scaled}", sliced, transform="crop_size: 8")
+
+
+def class_loss(block):
+    return layer("x maps", block, more="loss_param { ignore_label: 1 normalize: true }")
+
+
+EXAMPLES = {
+    # ---- Sources and sinks
+    "Input": layer("", "input_param shape { dim: 2 }"),
+    "Data": [
+        *source('data_param source: "classes_lmdb" batch_size: 4 shuffle: true'),
+        *source('data_param source: "grey_lmdb" batch_size: 4'),
+    ],
+    "ImageData": source(
+        'image_data_param source: "classes.txt" batch_size: 4',
+        "shuffle: true",
+        "new_height: 6 new_width: 6",
+    ),
+    "DenseImageData": source(
+        'dense_image_data_param source: "pairs.txt" batch_size: 4',
+        "",
+        "new_height: 6 new_width: 6 crop_height: 4 crop_width: 4",
+    ),
+    "ImageLabelData": segmentation("images_lmdb", "maps_lmdb")
+    + source('image_label_data_param image_list_path: "grey_lmdb" label_list_path: "maps_lmdb"'),
+    "ImageLabelListData": segmentation("odd/images.txt", "odd/maps.txt", "check_image_files: true"),
+    "TextLineData": source(
+        'text_line_data_param source: "lines.txt" batch_size: 4 shuffle: true',
+        tops="y labels lengths",
+    ),
+    "HDF5Data": layer("", 'hdf5_data_param source: "rows.txt" batch_size: 4', tops="data"),
+    "HDF5Output": layer("x x2", 'hdf5_output_param file_name: "out.h5"', tops=""),
+    "MemoryData": layer(
+        "", "memory_data_param batch_size: 4 channels: 2 height: 2 width: 2", tops="y labels"
+    ),
+    "DummyData": layer(
+        "",
+        "dummy_data_param data_filler {}",
+        "shape { dim: 2 }",
+        "num: 1 channels: 1 height: 1 width: 1",
+    ),
+    "Parameter": layer("", "parameter_param shape { dim: 2 }"),
+    "ContinuationIndicator": layer("", "continuation_indicator_param time_step: 2 batch_size: 4"),
+    "SyntheticLabels": layer("image", "synthetic_labels_param", more="softmax_param {}")
+    + layer("steps", "synthetic_labels_param", more="softmax_param {}"),
+    "Silence": layer("x", tops=""),
+    "Python": layer("x", 'python_param module: "layers_test" layer: "Repeat"'),
+    # ---- Linear layers
+    "Convolution": convolutions("num_output: 2"),
+    "ConvolutionDepthwise": convolutions(""),
+    "DepthwiseConvolution": convolutions("num_output: 4"),
+    "Deconvolution": convolutions("num_output: 2"),
+    "CuDNNDeconvolution": convolutions("num_output: 2"),
+    "InnerProduct": layer("x", f"inner_product_param num_output: 2 {FILLED}"),
+    "Embed": layer("classes", f"embed_param num_output: 2 input_dim: 4 {FILLED}"),
+    "Scale": layer("x", f"scale_param filler {NOISE}", "", "bias_term: true bias_filler {}"),
+    "Bias": layer("x", f"bias_param filler {NOISE}"),
+    "Eltwise": layer("x x2", "eltwise_param", "", "coeff: [1, 2]"),
+    "Axpy": layer("rows x x2"),
+    "Reduction": layer("x", "reduction_param"),
+    # ---- Normalization and activations
+    "BatchNorm": layer("x", "batch_norm_param", "", "scale_filler { value: 1 } bias_filler {}"),
+    "BN": layer(
+        "x",
+        "bn_param",
+        "scale_filler { value: 1 } shift_filler {}",
+        "slope_filler { value: 1 } bias_filler {}",
+    ),
+    "LRN": layer("x", "lrn_param"),
+    "MVN": layer("x", "mvn_param"),
+    "Normalize": layer("x", f"norm_param scale_filler {NOISE}"),
+    "AbsVal": layer("x"),
+    "BNLL": layer("x"),
+    "Clip": layer("x", "clip_param min: 0 max: 1"),
+    "ELU": layer("x", "elu_param"),
+    "Exp": layer("x", "exp_param"),
+    "Log": layer("positive", "log_param"),
+    "Power": layer("positive", "power_param"),
+    "PReLU": layer("x", "prelu_param filler {}"),
+    "ReLU": layer("x", "relu_param"),
+    "Sigmoid": layer("x", "sigmoid_param"),
+    "Softmax": layer("x", "softmax_param"),
+    "Swish": layer("x", "swish_param"),
+    "TanH": layer("x", "tanh_param"),
+    "Threshold": layer("x", "threshold_param"),
+    "Dropout": layer("x", "dropout_param") + layer("x", "dropout_param", more="phase: TEST"),
+    # ---- Pooling and resampling
+    "Pooling": layer("image", "pooling_param", *WINDOWS, "kernel_size: 3 stride: 2"),
+    "SPP": layer("x", "spp_param pyramid_height: 2"),
+    "Im2col": layer("image", "convolution_param", *WINDOWS),
+    "Interp": layer(
+        "x", "interp_param", "zoom_factor: 2", "shrink_factor: 2", "height: 3 width: 3"
+    ),
+    "Unpooling": layer(
+        "x",
+        "unpooling_param",
+        "unpool: AVE kernel_size: 2 stride: 2 unpool_size: 8",
+        "unpool: AVE kernel_h: 2 kernel_w: 2 stride_h: 2 stride_w: 2 unpool_h: 8 unpool_w: 8",
+    ),
+    "Upsample": layer(
+        "x mask", "upsample_param", "", "scale_h: 2 scale_w: 2", "upsample_h: 8 upsample_w: 8"
+    ),
+    # ---- Shapes
+    "Split": layer("x", tops="y y2"),
+    "Flatten": layer("x", "flatten_param"),
+    "Reshape": layer("x", "reshape_param shape { dim: [2, -1] }"),
+    "Permute": layer("x", "permute_param order: 1"),
+    "Transpose": layer("x", "transpose_param dim: [1, 0, 2, 3]"),
+    "Reverse": layer("x", "reverse_param"),
+    "Tile": layer("x", "tile_param tiles: 2"),
+    "Crop": layer("image x", "crop_param"),
+    "Slice": layer("x", "slice_param", tops="y y2"),
+    "Concat": layer("x x2", "concat_param"),
+    "BatchReindex": layer("x classes"),
+    "Filter": layer("x flags"),
+    # ---- Sequences
+    "LSTM": layer("steps", f"recurrent_param num_output: 2 {FILLED}"),
+    "RNN": layer("steps", f"recurrent_param num_output: 2 {FILLED}"),
+    "Lstm": layer("steps", f"lstm_param num_output: 2 {FILLED}"),
+    "LSTMUnit": layer("state gates cont", tops="y y2"),
+    "LeakyIntegrator": layer("x", "leaky_integrator_param steps: 2 filler {}"),
+    "TimeDelay": layer("x", "time_delay_param steps: 2"),
+    # ---- Detection
+    "PriorBox": layer(
+        "x image",
+        "prior_box_param min_size: 4",
+        "max_size: 6 aspect_ratio: 2",
+        "img_h: 9 img_w: 9 step_h: 2 step_w: 2",
+    ),
+    "DetectionOutput": layer(
+        "offsets odds priors",
+        "detection_output_param num_classes: 3 code_type: CENTER_SIZE nms_param { nms_threshold: 0.8 }",
+    ),
+    # ---- Losses and metrics
+    "SoftmaxWithLoss": class_loss("softmax_param")
+    + layer(
+        "x maps",
+        "loss_param",
+        "",
+        "label_weights: [1, 2, 3, 4]",
+        "weight_by_label_freqs: true class_weighting: [1, 2, 3, 4]",
+        more="softmax_param {}",
+    ),
+    "InfogainLoss": class_loss('infogain_loss_param source: "infogain.binaryproto"'),
+    "SigmoidCrossEntropyLoss": layer(
+        "rows bits", "loss_param ignore_label: 1", "", "normalization: NONE"
+    ),
+    "HingeLoss": layer("rows classes", "hinge_loss_param"),
+    "MultinomialLogisticLoss": layer("positive classes"),
+    "EuclideanLoss": layer("x x2"),
+    "L1Loss": layer("x x2"),
+    "SmoothL1Loss": layer("x x2"),
+    "ContrastiveLoss": layer("rows rows2 flags", "contrastive_loss_param margin: 9"),
+    "CtcLoss": layer("steps words", "ctc_loss_param"),
+    "WarpCTCLoss": layer("steps words", "ctc_loss_param"),
+    "Accuracy": layer("x maps", "accuracy_param"),
+    "IOUAccuracy": layer("x maps", "accuracy_param"),
+    "SegmentationAccuracy": layer("x maps", "accuracy_param"),
+    "CTCGreedyDecoder": layer("steps", "ctc_decoder_param"),
+    "ArgMax": layer("x", "argmax_param"),
+}
+
+VALUES = {
+    "type": '"uniform"',
+    "mean_file": '"mean.binaryproto"',
+    "rand_skip": "100",
+    "history_size": "1",
+    "HDF5Data.transform_param": "{}",  # refused, so it cannot be tried with the other blocks
+    "pad_beg": "-1",
+    "pad_end": "-1",
+}
+
+
+class Repeat(caffe.Layer):
+    def reshape(self, bottom, top):
+        top[0].reshape(1)
+
+    def forward(self, bottom, top):
+        top[0].data[0] = len(self.param_str)
+
+    def backward(self, top, propagate_down, bottom):
+        pass
+
+
+def passes():
+    """All values and gradients, in two passes."""
+    net = caffe.Net("net.prototxt", caffe.TRAIN)
+    if net.layers[-1].type == "MemoryData":
+        net.set_input_arrays(np.ones(net.blobs["y"].shape), np.ones(net.blobs["labels"].shape))
+    seen = []
+    for step in 1, 2:
+        for name in BOTTOMS.keys() & net.inputs:
+            net.blobs[name].data[...] = BOTTOMS[name]
+        for name, top in net.forward().items():
+            if not net.blob_loss_weights[name]:
+                net.blobs[name].diff[...] = top + step
+        net.backward()
+        blobs = [*net.blobs.values(), *net.layers[-1].blobs]
+        seen += [(blob.shape, blob.data.tobytes(), blob.diff.tobytes()) for blob in blobs]
+    return seen
+
+
+@pytest.fixture
+def run(observe):
+    def run(layer):
+        inputs = "".join(
+            f'input: "{name}" input_shape {{ dim: {list(BOTTOMS[name].shape)} }} '
+            for name in re.findall(r'bottom: "(.*)"', layer)
+        )
+        return observe(passes, net=f"{inputs} force_backward: true layer {{ {layer} }}")
+
+    return run
+
+
+@pytest.mark.parametrize("kind", caffe.layer_type_list())
+def test_layer_type(kind, run):
+    examples = [f'name: "it" type: "{kind}" {fields}' for fields in EXAMPLES[kind]]
+    values = {field.removeprefix(f"{kind}."): value for field, value in VALUES.items()}
+    assert silent_fields(LayerParameter, examples, run, values, only=r"\w+_param") == []
+
+
+@pytest.mark.parametrize("kind", FILLERS)
+def test_filler(kind, run):
+    block = f'dummy_data_param shape {{ dim: [4, 2, 3, 3] }} data_filler {{ type: "{kind}" }}'
+    examples = layer("", block, more='name: "it" type: "DummyData"')
+    values = {"type": '"gaussian"' if kind == "uniform" else '"uniform"'}
+    assert silent_fields(LayerParameter, examples, run, values, only="dummy_data_param") == []
