@@ -34,6 +34,7 @@ Pruner::Pruner(const Settings& solver)
       keeps_zeros_(solver.text("sparse_mode") == "SPARSE_UPDATE") {
   if (!keeps_zeros_) return;
   target_ = solver.within("sparsity_target", 0, 1);
+  if (target_ == 0) return;  // the zeros are kept, but none are added
   interval_ = solver.at_least("sparsity_step_iter", 1);
   first_step_ = round_up(solver.at_least("sparsity_start_iter", 0), interval_);
   caps_ = {solver.within("sparsity_threshold_maxratio", 0),
@@ -46,7 +47,7 @@ Pruner::Pruner(const Settings& solver)
   const float limit = std::min(target_ + 0.15F, 0.95F);
   const float step = solver.within("sparsity_step_factor", 0, 1);
   float fraction = solver.within("sparsity_start_factor", 0, 1);
-  for (Index i = 0; target_ > 0 && fraction <= limit && i < steps_before(max_iter_ + 1); ++i) {
+  for (Index i = 0; fraction <= limit && i < steps_before(max_iter_ + 1); ++i) {
     ramp_.push_back(fraction);
     fraction += step;
   }

@@ -103,10 +103,11 @@ class Quantizer {
       if (parameters.size() > 1) parameters[1] = observing_quantizer(node, "bias", bias);
       parametrize(node, parameters);
     }
+    if (!settings_.flag("quantize_activations")) return;
     const ops::RangeTracking tracking{true, settings_.within("range_update_factor", 0, 1),
                                       settings_.within("range_expansion_factor", FLT_MIN, FLT_MAX)};
     for (std::size_t i = 0; i < node.tops.size(); ++i) {
-      if (!settings_.flag("quantize_activations") || !points_.contains(node.tops[i])) continue;
+      if (!points_.contains(node.tops[i])) continue;
       std::array<const FakeQuantizer*, 2> factors{};
       if (node.is_linear()) factors = {quantizer_of(node.bottoms[i]), parameters[0].get()};
       insertions_.after[node.tops[i]] = std::make_shared<FakeQuantizeLayer>(

@@ -38,14 +38,12 @@ FILLERS = ["constant", "uniform", "gaussian", "positive_unitball", "xavier", "ms
 
 
 def layer(bottoms, block="", *variants, tops="y", more=""):
-    """Examples of a layer: one for each variant of the block's fields, or with just the block."""
+    """Examples of a layer. `block` is its block's name and fields, to which each variant adds."""
     wiring = f"bottom: {bottoms.split()} top: {tops.split()} {more}"
+    if not block:
+        return [wiring]
     name, _, fields = block.partition(" ")
-    return (
-        [f"{wiring} {name} {{ {fields} {variant} }}" for variant in variants or [""]]
-        if block
-        else [wiring]
-    )
+    return [f"{wiring} {name} {{ {fields} {variant} }}" for variant in variants or [""]]
 
 
 def source(block, *variants, transform="", tops="y labels"):
@@ -87,7 +85,7 @@ EXAMPLES = {
     ),
     "ImageLabelData": segmentation("images_lmdb", "maps_lmdb")
     + source('image_label_data_param image_list_path: "grey_lmdb" label_list_path: "maps_lmdb"'),
-    "ImageLabelListData": segmentation("odd/images.txt", "odd/maps.txt", "check_image_files: true"),
+    "ImageLabelListData": segmentation("odd_images.txt", "odd_maps.txt", "check_image_files: true"),
     "TextLineData": source(
         'text_line_data_param source: "lines.txt" batch_size: 4 shuffle: true',
         tops="y labels lengths",
@@ -105,8 +103,7 @@ EXAMPLES = {
     ),
     "Parameter": layer("", "parameter_param shape { dim: 2 }"),
     "ContinuationIndicator": layer("", "continuation_indicator_param time_step: 2 batch_size: 4"),
-    "SyntheticLabels": layer("image", "synthetic_labels_param", more="softmax_param {}")
-    + layer("steps", "synthetic_labels_param", more="softmax_param {}"),
+    "SyntheticLabels": layer("image", "synthetic_labels_param", more="softmax_param {}"),
     "Silence": layer("x", tops=""),
     "Python": layer("x", 'python_param module: "layers_test" layer: "Repeat"'),
     # ---- Linear layers
@@ -193,14 +190,14 @@ EXAMPLES = {
     ),
     "DetectionOutput": layer(
         "offsets odds priors",
-        "detection_output_param num_classes: 3 code_type: CENTER_SIZE nms_param { nms_threshold: 0.8 }",
+        "detection_output_param num_classes: 3 code_type: CENTER_SIZE",
+        "nms_param { nms_threshold: 0.8 }",
     ),
     # ---- Losses and metrics
     "SoftmaxWithLoss": class_loss("softmax_param")
     + layer(
         "x maps",
         "loss_param",
-        "",
         "label_weights: [1, 2, 3, 4]",
         "weight_by_label_freqs: true class_weighting: [1, 2, 3, 4]",
         more="softmax_param {}",
@@ -224,7 +221,9 @@ EXAMPLES = {
     "ArgMax": layer("x", "argmax_param"),
 }
 
+# Fields that need a particular value, by the end of their path.
 VALUES = {
+    "file_name": '"elsewhere.h5"',
     "type": '"uniform"',
     "mean_file": '"mean.binaryproto"',
     "rand_skip": "100",

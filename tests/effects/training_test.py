@@ -15,8 +15,8 @@ NET = f"""
     layer {{ name: "slope" type: "PReLU" bottom: "x" top: "x" }}
     layer {{ {CONVOLUTION} type: "Convolution" param {{ name: "shared" }} }}
     layer {{ name: "loss" type: "TanH" bottom: "y" top: "loss" loss_weight: 0.1 }}
-    layer {{ name: "shows the phase" type: "Sigmoid" bottom: "y" top: "a" include {{ phase: TEST }} }}
-    layer {{ name: "shows the state" type: "Sigmoid" bottom: "y" top: "b"
+    layer {{ name: "by phase" type: "Sigmoid" bottom: "y" top: "a" include {{ phase: TEST }} }}
+    layer {{ name: "by state" type: "Sigmoid" bottom: "y" top: "b"
              include {{ stage: "other/" }} include {{ min_level: 1 }} }}"""
 V1_NET = f"""
     layers {{ {DATA} type: DUMMY_DATA }}
@@ -26,7 +26,11 @@ RUN = """max_iter: 4 base_lr: 0.01 lr_policy: "fixed" weight_decay: 0.1 random_s
 TESTS = "test_iter: 1 test_interval: 2"
 SOLVER = f'{RUN} net: "net.prototxt"'
 
+# Fields that need a particular value, by the end of their path.
 VALUES = {
+    "snapshot_prefix": '"elsewhere"',
+    "train_state.phase": "TEST",
+    "test_device": "GPU0",
     "type": '"Adam"',
     "lr_policy": '"exp" gamma: 0.5',
     "regularization_type": '"L1"',
@@ -81,14 +85,16 @@ POLICIES = {
 }
 OF_UPDATE_RULES = r"momentum2?|delta|rms_decay|larc\w*|local_\w+|weight_decay|regularization_type"
 OF_POLICIES = "base_lr|gamma|power|stepsize|stepvalue|min_lr|rampup_interval"
-OF_DEVICES = "solver_mode|device_id"
+OF_DEVICES = "solver_mode|device_id|test_device"
 
 
 def test_solver(train):
     examples = [
-        f"""{SOLVER} {TESTS} snapshot: 2 train_state {{}} test_state {{}} rampup_interval: 2
-                    sparse_mode: SPARSE_UPDATE sparsity_target: 0.2 sparsity_step_iter: 1
-                    sparsity_step_factor: 0.1 sparsity_threshold_value_max: 9"""
+        f"""{SOLVER} {TESTS} snapshot: 3 train_state {{}} test_state {{}}
+                    rampup_interval: 2
+                    sparse_mode: SPARSE_UPDATE sparsity_target: 0.2 sparsity_step_iter: 2
+                    sparsity_start_factor: 0.1 sparsity_step_factor: 0.1
+                    sparsity_threshold_value_max: 9"""
     ]
     others = f"(?!({OF_UPDATE_RULES}|{OF_POLICIES}|{OF_DEVICES}|.*net(_param)?)$).*"
     assert silent_fields(SolverParameter, examples, train, VALUES, others) == []
@@ -125,6 +131,27 @@ def test_devices(command):
     assert silent_fields(SolverParameter, examples, train, VALUES, OF_DEVICES) == []
 
 
+@pytest.mark.parametrize(
+    ("field", "solver", "net"),
+    [
+        ("sparsity_step_iter", "sparse_mode: SPARSE_UPDATE sparsity_step_iter: 2", ""),
+        (
+            "range_update_factor",
+            "",
+            "net_quantization_param { quantize_activations: false range_update_factor: 1 }",
+        ),
+        (
+            "quantization_param",
+            "",
+            'layer { type: "Silence" name: "it" bottom: "y" quantization_param {} }',
+        ),
+    ],
+)
+def test_a_field_that_another_switches_off_is_warned_of(field, solver, net, train):
+    outcome = train(f"{SOLVER} {solver}", f"{NET} quantize: true {net}")
+    assert f"{field} has no effect" in str(outcome.warnings)
+
+
 # ---- Nets
 
 
@@ -145,7 +172,8 @@ SHARING = "inner_product_param { num_output: 32 }"  # as many weights as "conv",
 def test_any_layer(train_net):
     examples = [
         f'{PRODUCT} type: "InnerProduct" propagate_down: true',
-        f'{PRODUCT} type: "InnerProduct" {SHARING} param {{ name: "shared" share_mode: PERMISSIVE }}',
+        f"""{PRODUCT} type: "InnerProduct" {SHARING}
+            param {{ name: "shared" share_mode: PERMISSIVE }}""",
         'name: "it" type: "Dropout" bottom: "x" top: "z"',
     ]
 
