@@ -30,7 +30,8 @@ def take_files(names):
     for path in map(Path, names):
         contents |= {str(p): p.read_bytes() for p in [path, *path.rglob("*")] if p.is_file()}
         shutil.rmtree(path) if path.is_dir() else path.unlink()
-    return contents
+    # An HDF5 file holds the time at which it was written.
+    return {name: len(data) if name.endswith(".h5") else data for name, data in contents.items()}
 
 
 @pytest.fixture

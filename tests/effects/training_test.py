@@ -38,6 +38,7 @@ VALUES = {
     "min_lr": "0.009",
     "weights": '"missing.caffemodel"',
     "sparsity_itr_increment_bfr_applying": "true",
+    "sparsity_start_factor": "0.3",
     "sparsity_threshold_value_max": "0.001",
     "sparsity_threshold_maxratio": "0.001",
     "display_quantization": "1",
