@@ -148,6 +148,15 @@ def test_flags(mode, command):
     assert silent_settings({line: trials(line)}, run) == []
 
 
+def test_a_flag_that_does_nothing_is_found(command, monkeypatch):
+    """The CPU is always deterministic, so only the list of hints excuses this one."""
+    monkeypatch.setitem(FLAGS, "test", {"-iterations": "50", "-deterministic": ""})
+    monkeypatch.setattr("flags_test.HINTS", [])
+    monkeypatch.setattr("checker.HINTS", [])
+    line = f"test {MODES['test']}"
+    assert silent_settings({line: trials(line)}, command) == ["-deterministic"]
+
+
 def test_every_command_has_an_example():
     assert {mode.split()[0] for mode in MODES | NOT_RUN} == FLAGS.keys()
 

@@ -288,3 +288,11 @@ def test_filler(kind, run):
     examples = layer("", block, more='name: "it" type: "DummyData"')
     values = {"type": '"gaussian"' if kind == "uniform" else '"uniform"'}
     assert silent_fields(LayerParameter, examples, run, values, only="dummy_data_param") == []
+
+
+def test_a_field_that_does_nothing_is_found(run, monkeypatch):
+    """Only the list of hints excuses this one."""
+    monkeypatch.setattr("checker.HINTS", [])
+    examples = layer("x", "relu_param", more='name: "it" type: "ReLU"')
+    silent = silent_fields(LayerParameter, examples, run, {}, only="relu_param")
+    assert silent == ["relu_param.engine CAFFE", "relu_param.engine CUDNN"]

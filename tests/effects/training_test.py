@@ -109,6 +109,7 @@ def test_nets_of_a_solver(train):
         f"{RUN} {TESTS} train_net_param {{ {NET} }} test_net_param {{ {NET} }}",
     ]
     values = dict.fromkeys(["net_param", "train_net_param", "test_net_param"], f"{{ {V1_NET} }}")
+    values |= dict.fromkeys(["net", "train_net", "test_net"], '"segmenter.prototxt"')
     assert silent_fields(SolverParameter, examples, train, values, ".*net(_param)?") == []
 
 
