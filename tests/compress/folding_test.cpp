@@ -42,6 +42,8 @@ TEST_F(Folding, WholeChainsGoIntoTheLayerBefore) {
                             scale("b", "c") + layer("Bias", "c", "y");
   fold(filter("Convolution", "x", "a", "group: 2 pad: 1 bias_term: false") + chain, "Convolution");
   fold(filter("Deconvolution", "x", "a", "group: 2 stride: 2") + chain, "Deconvolution");
+  fold(layer("Flatten", "x", "rows") + filter("Convolution", "rows", "a", "group: 2") + chain,
+       "Flatten Convolution");
   for (const char* transposed : {"false", "true"}) {
     fold(layer("InnerProduct", "x", "a",
                concat("inner_product_param { num_output: 3 transpose: ", transposed, " }")) +

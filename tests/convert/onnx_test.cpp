@@ -100,6 +100,15 @@ TEST_F(Onnx, LayersFollowTheBatchAndImageSize) {
              {{1, 4, 8, 8}, {3, 4, 11, 14}});
 }
 
+TEST_F(Onnx, WindowsWithoutSpatialAxes) {
+  SKIP_WITHOUT_PEERS();
+  const std::string rows = layer("Flatten", "x", "rows");
+  const std::string filter = "convolution_param { num_output: 4 group: 2 kernel_size: 1 ";
+  check_nets({rows + layer("Convolution", "rows", "y", filter + "}"),
+              one("Deconvolution", filter + "axis: -1 }"), rows + layer("Im2col", "rows", "y")},
+             {{1, 3, 4}, {2, 3, 4}});
+}
+
 TEST_F(Onnx, UnpoolingAndSequences) {
   SKIP_WITHOUT_PEERS();
   const std::string pool =

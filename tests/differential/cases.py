@@ -42,12 +42,12 @@ def net_case(case):
     """Forward and backward, through a few layers."""
     dice = case.dice
     net = Net(case, [dice.one("TRAIN", "TEST")], state(dice))
+    net.message.force_backward = dice.chance(0.65)
     for _ in range(dice.one(1, 1, 2, 3, 4, 6)):
         net.grow(oddities=ODDITIES)
     if dice.chance(0.3):
         net.grow(LOSSES, ODDITIES)
-    net.message.force_backward = dice.chance(0.7)
-    case.jobs.append(net.job(case.write_net(net.message), net.phases[0], backward=True))
+    case.jobs.append(net.job(case.write_net(net.message), net.phases[0]))
 
 
 def weights_case(case):
@@ -69,7 +69,7 @@ def weights_case(case):
             shapes = [list(array.shape) for _, array in queue.pop(0)]
             blobs = [(shape, [abs(x) for x in dice.numbers(shape)]) for shape in shapes]
             layers.append((layer.name, layer.type, blobs))
-    if dice.chance(0.3):
+    if dice.chance(0.3) or not layers:
         layers.append(("unused", "InnerProduct", [([2], [1, 2])]))
     dice.shuffle(layers)
     name = dice.one("given.caffemodel", "given.caffemodel", "given.caffemodel.h5")
@@ -88,19 +88,19 @@ def update_rule(dice):
     kind = dice.one("SGD", "SGD", "Nesterov", "AdaGrad", "RMSProp", "AdaDelta", "Adam")
     fields = dice.one({"type": kind}, {"type": kind}, {"solver_type": kind.upper()})
     if kind not in ("AdaGrad", "RMSProp"):
-        fields |= dice.some(0.8, momentum=(0, 0.5, 0.9, 0.9, 1))
+        fields |= dice.some(0.8, momentum=(0, 0.5, 0.5, 0.9, 0.9, 0.9, 0.95, 0.99, 1))
     fields |= dice.some(0.3, rms_decay=(0, 0.9), momentum2=(0, 0.9))
     fields |= dice.some(0.8, delta=(1e-4, 1e-2, 1))
-    fields |= dice.some(0.3, iter_size=(1, 2, 3), clip_gradients=(-1, 0, 0.1, 5))
+    fields |= dice.some(0.3, iter_size=(1, 2, 3), clip_gradients=(-1, 0, 0.1, 0.1, 1, 1, 5))
     return fields | dice.some(weight_decay=(0, 0.1, -0.01), regularization_type=("L1", "L2"))
 
 
 def schedule(dice):
-    fields = {"base_lr": dice.one(0.01, 0.01, 0.002, 0.05, 0, -0.01), "max_iter": dice.randint(0, 6)}
+    fields = {"base_lr": dice.choices((0.01, 0.05, 0, -0.01), (20, 20, 1, 1))[0], "max_iter": dice.randint(0, 6)}
     fields["lr_policy"] = dice.one("fixed", "step", "exp", "inv", "multistep", "poly", "sigmoid")
     steps = dice.one([], [2], [1, 3], [0, 2], [2, 2, 4], [3, 1], [100])
     return fields | dice.some(
-        0.9, gamma=(0.5, 0.1, 1, 2, 0, -0.5), power=(0, 0.5, 2), stepsize=(1, 2), stepvalue=steps
+        0.96, gamma=(0.5, 0.1, 1, 2, 0, -0.5), power=(0, 0.5, 2), stepsize=(1, 2), stepvalue=steps
     )
 
 
@@ -134,10 +134,13 @@ def solver_case(case):
     fields |= dice.some(0.7, display=(1, 1, 2), average_loss=(1, 2, 10))
     fields |= {"solver_mode": "CPU", "snapshot_prefix": "run", "snapshot": dice.one(0, 2)}
     case.solver = solver = caffe_pb2.SolverParameter(**fields)
-    case.jobs.append(Job("solver", {"file": case.write("solver.prototxt", solver)}, net.inputs))
+    arguments = {"file": case.write("solver.prototxt", solver)}
+    arguments["result"] = f"run_iter_{solver.max_iter}.caffemodel"
+    case.jobs.append(Job("solver", arguments, net.inputs))
     if solver.snapshot and solver.max_iter > 2:
         again = caffe_pb2.SolverParameter(**fields | {"snapshot_prefix": "resumed"})
         arguments = {"file": case.write("again.prototxt", again)}
+        arguments["result"] = f"resumed_iter_{solver.max_iter}.caffemodel"
         arguments["resume"] = "theirs/run_iter_2.solverstate"
         case.jobs.append(Job("solver", arguments, net.inputs, must_run=True))
 

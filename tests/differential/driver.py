@@ -1,8 +1,7 @@
 """Runs jobs in whichever Caffe this Python imports. BVLC's Python may be as old as 3.6.
 
 Each line of standard input is a job, as JSON, and is answered with its exit status. It runs in a
-child process, because BVLC Caffe aborts on what it refuses. Results are written as they come, so
-that a forward pass still counts if the backward pass is refused.
+child process, because BVLC Caffe aborts on what it refuses.
 """
 
 import json
@@ -24,7 +23,7 @@ class Job:
         self.options = {"optimize": True} if optimize else {}
 
     def record(self, key, array):
-        print(json.dumps([key, array.shape, array.ravel().tolist()]), file=self.results, flush=True)
+        print(json.dumps([key, array.shape, array.ravel().tolist()]), file=self.results)
 
     def write(self, array, values):
         """With `noise`, all but whole numbers, which may be labels, move by a few roundings."""
@@ -53,11 +52,12 @@ class Job:
             self.record(what + " " + name, getattr(blob, field))
 
     def record_blobs(self, what, net):
+        hidden = ["(automatic)", *(net.inputs if self.options else [])]
         for name, blob in net.blobs.items():
-            if "_split_" not in name and name != "(automatic)":
+            if "_split_" not in name and name not in hidden:
                 self.record(what + " " + name, blob.data)
 
-    def net(self, model, phase, state=None, weights=None, passes=1, backward=False, save=None):
+    def net(self, model, phase, state=None, weights=None, passes=1, backward=None, save=None):
         net = caffe.Net(model, getattr(caffe, phase), **dict(state or {}, **self.options))
         if weights:
             net.copy_from(weights)
@@ -70,18 +70,20 @@ class Job:
             self.record_blobs("blob" if index == 0 else f"blob in pass {index}", net)
         if save:
             net.save(save)
-        if backward:
-            for name in sorted(net.outputs):
+        if backward == "forced":
+            for name in net.outputs:
                 if not net.blob_loss_weights[name]:
                     diff = net.blobs[name].diff
                     self.write(diff, np.random.RandomState(1).uniform(-1, 1, diff.shape))
+            for name, diff in net.backward().items():
+                self.record("gradient " + name, diff)
+        elif backward:
             net.backward()
+        if backward:
             self.record_parameters("gradient", net, "diff")
-            for name in net.inputs:
-                self.record("gradient " + name, net.blobs[name].diff)
         self.record_parameters("final", net)
 
-    def solver(self, file, resume=None):
+    def solver(self, file, result, resume=None):
         solver = caffe.get_solver(file, **self.options)
         self.randomize(solver.net)
         for net in [solver.net, *solver.test_nets]:
@@ -89,6 +91,7 @@ class Job:
         if resume:
             solver.restore(resume)
         solver.solve()
+        solver.net.copy_from(result)
         self.record_parameters("trained", solver.net)
 
     def tool(self, words):

@@ -1,1 +1,90 @@
-KNOWN = []
+"""The deliberate differences. Each counts only while docs/compatibility.md has its sentence."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+# In BVLC Caffe, these layers' tops may share memory with another blob, or last from pass to pass.
+ALIASING = {"Split", "Flatten", "Reshape", "Slice", "Concat", "Parameter", "DummyData"}
+# There, the first of these can work in place, and the second have no use for their tops.
+SAFE_IN_PLACE = {"ReLU", "Sigmoid", "TanH", "PReLU", "Scale", "Bias", "BatchNorm", "Dropout"}
+SAFE_BEFORE = {"Input", "Convolution", "Deconvolution", "InnerProduct", "Pooling", "BatchNorm"}
+SAFE_BEFORE |= {"Scale", "Bias"}
+
+VALUES = r": (blob|final|gradient|trained|logged) "
+GRADIENTS = r": (gradient|trained|logged) "
+
+
+@dataclass
+class Known:
+    sentence: str
+    pattern: str  # of the first difference
+    applies: Callable = lambda case, layer: True  # to some layer of the net
+
+    def explains(self, case, difference):
+        is_like = re.search(self.pattern, difference)
+        return is_like and any(self.applies(case, layer) for layer in case.net.layer)
+
+
+def is_in_place(layer):
+    return len(layer.top) > 0 and layer.top[:1] == layer.bottom[:1]
+
+
+def overwriters(case, layer):
+    """The later layers that work in place on a top of this one."""
+    later = case.net.layer[list(case.net.layer).index(layer) + 1 :]
+    return [other for other in later if is_in_place(other) and other.top[0] in layer.top]
+
+
+def is_unsafe_in_place(case, layer):
+    is_safe = layer.type in SAFE_IN_PLACE and layer.relu_param.negative_slope >= 0
+    is_spoilt = layer.type not in SAFE_BEFORE and overwriters(case, layer)
+    return is_spoilt or (is_in_place(layer) and not is_safe)
+
+
+def is_overwritten_alias(case, layer):
+    return layer.type in ALIASING and overwriters(case, layer)
+
+
+def is_loss_with_reader(case, layer):
+    weights = layer.loss_weight or [layer.type.endswith("Loss")]
+    losses = {top for top, weight in zip(layer.top, weights, strict=False) if weight}
+    return any(losses.intersection(other.bottom) for other in case.net.layer if other != layer)
+
+
+def is_recurrent(layer):
+    return layer.type in ("LSTM", "RNN")
+
+
+def is_shared(layer):
+    return any(spec.name for spec in layer.param)
+
+
+def is_scale_with_sums(case, layer):
+    return layer.type == "Scale" and (case.solver.iter_size > 1 or is_shared(layer))
+
+
+KNOWN = [
+    Known("Some orders of in-place layers give wrong gradients", GRADIENTS, is_unsafe_in_place),
+    Known("An in-place layer also changes the blobs that share", VALUES, is_overwritten_alias),
+    Known("A top that has a loss weight and feeds another layer", GRADIENTS, is_loss_with_reader),
+    Known("Scale may overwrite the gradient of its factors", GRADIENTS, is_scale_with_sums),
+    Known(
+        "give an exposed initial state no gradient",
+        GRADIENTS,
+        lambda case, layer: layer.recurrent_param.expose_hidden,
+    ),
+    Known(
+        "LSTM and RNN use shared weights only at the first time step",
+        VALUES,
+        lambda case, layer: is_recurrent(layer) and is_shared(layer),
+    ),
+    Known(
+        "LSTM and RNN compute gradients for frozen weights",
+        GRADIENTS,
+        lambda case, layer: is_recurrent(layer) and any(not spec.lr_mult for spec in layer.param),
+    ),
+    Known("A kernel may be larger than the padded input", "is larger than the input"),
+    Known("The Filter layer may select no samples", "the selector is zero for every sample"),
+    Known("A solver may train a net that has no loss", "the net has no loss"),
+]

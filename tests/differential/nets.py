@@ -21,12 +21,15 @@ class Net:
         self.inputs = {}  # the values of each
         self.shapes = {}  # of the blobs that a layer may read as data
         self.label_names = set()
-        self.parameters = []  # the shapes of the last layer's blobs
-        self.parameter_count = 0
+        self.parameters = []  # the shapes of all layers' blobs
         self.growing = None  # the type whose recipe is at work
 
     def job(self, model, phase, **arguments):
         arguments |= {"model": model, "phase": phase, "state": self.state}
+        if self.message.force_backward:
+            arguments["backward"] = "forced"
+        elif phase == "TRAIN":
+            arguments["backward"] = "from the losses"
         return Job("net", arguments, self.inputs)
 
     # ---- Bottoms, for the recipes
@@ -106,7 +109,8 @@ class Net:
         bottoms = [first] * bool(first) + fields.pop("bottom", [])
         name = f"{kind.lower()}{len(self.message.layer)}"
         tops = [name + "abc"[index] for index in range(fields.pop("tops", 1))]
-        if kind in IN_PLACE and self.dice.chance(0.3):
+        is_reused = first in self.inputs and len(self.phases) > 1  # by a solver's next step
+        if kind in IN_PLACE and not is_reused and self.dice.chance(0.3):
             tops = [first]
         self.message.layer.add(name=name, type=kind, bottom=bottoms, top=tops, **fields)
 

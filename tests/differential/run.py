@@ -12,6 +12,7 @@ from known import KNOWN
 from sides import Caffe
 
 ROOT = Path(__file__).resolve().parents[2]
+PAGE = ROOT / "docs/compatibility.md"
 TURNS = ["net", "net", "net", "solver", "net", "net", "data", "net", "solver", "weights"]
 
 
@@ -31,26 +32,22 @@ def distance(a, b):
 
 def first_difference(expected, got, shown_only, noisy_outcomes):
     """Rounding may explain a difference: then BVLC's own result moves as far if its inputs do."""
+    if got.refusal:
+        return got.refusal
     for key, array in expected.arrays.items():
         ours = got.arrays.get(key)
-        if ours is None:
-            if got.refusal:
-                break
-            if shown_only:
-                continue
-            return f"{key}: Doppio has none"
-        if ours.shape != array.shape:
-            return f"{key}: shape {array.shape} in BVLC, {ours.shape} in Doppio"
-        excess = distance(array, ours) - 1e-4 * np.max(np.abs(array), initial=0.1)
+        if ours is None and shown_only:
+            continue
+        if ours is None or ours.shape != array.shape:
+            return f"{key}: shape {array.shape} in BVLC, {getattr(ours, 'shape', None)} in Doppio"
+        tolerance = 1e-5 if key.startswith(("trained", "logged rate")) else 1e-4
+        excess = distance(array, ours) - tolerance * np.max(np.abs(array), initial=1)
         if excess > 0 and all(
             excess > 10 * distance(array, noisy.arrays.get(key)) for noisy in noisy_outcomes()
         ):
             at = np.argmax(np.nan_to_num(np.abs(array - ours), nan=np.inf))
             return f"{key}: {array.flat[at]:g} in BVLC, {ours.flat[at]:g} in Doppio, at {at}"
-    else:
-        if expected.refusal:
-            return None
-    return got.refusal
+    return None
 
 
 def compare(case, bvlc, doppio):
@@ -65,8 +62,7 @@ def compare(case, bvlc, doppio):
         expected = bvlc.run(job, side_folder(case, "bvlc", "doppio"), name)
         if expected.refusal and job.must_run:
             return True, f"BVLC cannot read what Doppio wrote: {expected.refusal}"
-        has_blobs = any(key.startswith("blob ") for key in expected.arrays)
-        if (expected.refusal and not has_blobs) or not expected.is_finite():
+        if expected.refusal or not expected.is_finite():
             return False, None
         for optimize in (False, True):
             folder = side_folder(case, "optimized" if optimize else "doppio", "bvlc")
@@ -88,7 +84,7 @@ def main():
     programs, build = options.bvlc.resolve() / "bin", options.build.resolve()
     bvlc = Caffe(programs / "python", programs)
     doppio = Caffe(sys.executable, build / "tools", build / "python")
-    page = (ROOT / "docs/compatibility.md").read_text()
+    page = PAGE.read_text()
     documented = [known for known in KNOWN if known.sentence in page]
     totals, excused = Counter(), Counter()
     for seed in range(options.seed, options.seed + options.cases):

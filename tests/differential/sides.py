@@ -13,8 +13,8 @@ import numpy as np
 LOGGED = {
     "loss": r"\] Iteration \d+.*, loss = (\S+)",
     "rate": r"\] Iteration \d+, lr = ([^\s,]+)",
-    "train output": r"Train net output #\d+: \S+ = (\S+)",
-    "test output": r"Test net output #\d+: \S+ = (\S+)",
+    "train output": r"Train net output #\d+: \w+loss\d+a = (\S+)",
+    "test output": r"Test net output #\d+: \w+loss\d+a = (\S+)",
     "test loss": r"Test loss: (\S+)",
 }
 
@@ -57,12 +57,12 @@ class Caffe:
         status = self.driver.stdout.readline()
         if not status:
             raise SystemExit(f"error: {self.driver.args[0]} could not run the driver")
-        rows = map(json.loads, (folder / f"{name}.results").read_text().splitlines())
-        arrays = {key: np.reshape(values, shape) for key, shape, values in rows}
         log = (folder / f"{name}.log").read_text(errors="replace")
         if int(status):
             cause = re.search(r"^(F\d{4} |Refused:).*", log, re.MULTILINE)
-            return Outcome(arrays, cause[0] if cause else f"wait status {int(status)}")
+            return Outcome({}, cause[0] if cause else f"wait status {int(status)}")
+        rows = map(json.loads, (folder / f"{name}.results").read_text().splitlines())
+        arrays = {key: np.reshape(values, shape) for key, shape, values in rows}
         if job.action == "solver":
             for what, pattern in LOGGED.items():
                 arrays[f"logged {what}"] = np.array(re.findall(pattern, log), float)

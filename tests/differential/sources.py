@@ -18,7 +18,7 @@ def picture(dice, rows, columns, mode, form):
     image = Image.fromarray(pixels(dice, rows, columns, 4))
     image = image.convert("RGB").convert(mode) if "A" not in mode else image.convert(mode)
     file = io.BytesIO()
-    image.save(file, form)
+    image.save(file, form, subsampling=0)  # JPEG libraries differ in how they enlarge the chroma
     return file.getvalue()
 
 

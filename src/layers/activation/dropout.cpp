@@ -9,11 +9,11 @@ class DropoutLayer final : public ElementwiseLayer, public OnnxExportable {
   explicit DropoutLayer(const LayerSetup& setup) : random_(setup.random), rank_(setup.shard.rank) {
     const Settings settings = setup.block("dropout_param");
     ratio_ = settings.number("dropout_ratio");
+    if (setup.spec.phase == NetPhase::kTest && !settings.flag("sample_weights_test")) ratio_ = 0;
     if (ratio_ < 0 || ratio_ >= 1) {
       settings.location("dropout_ratio")
           .fail("dropout_ratio is ", ratio_, "; it must be at least 0 and below 1");
     }
-    if (setup.spec.phase == NetPhase::kTest && !settings.flag("sample_weights_test")) ratio_ = 0;
     if (settings.integer("random_seed") >= 0) random_ = Random(settings.integer("random_seed"));
   }
 

@@ -44,9 +44,8 @@ class FunctionLayer : public ElementwiseLayer, public OnnxExportable {
   /// The natural logarithm of the field `base`, in which -1 stands for e.
   static float log_of_base(const Settings& settings) {
     const float base = settings.number("base");
-    if (base != -1 && (base <= 0 || base == 1))
-      settings.location("base").fail("base is ", base,
-                                     "; it must be -1 (for e), or above 0 and not 1");
+    if (base != -1 && base <= 0)
+      settings.location("base").fail("base is ", base, "; it must be -1 (for e), or above 0");
     return base == -1 ? 1 : std::log(base);
   }
 

@@ -10,6 +10,7 @@ class LogLayer final : public FunctionLayer {
 
  private:
   static ops::Function function_of(const Settings& settings) {
+    if (settings.number("base") == 1) settings.location("base").fail("no logarithm has base 1");
     return {Kind::kLog, 1 / log_of_base(settings), 0, settings.number("scale"),
             settings.number("shift")};
   }

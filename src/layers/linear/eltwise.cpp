@@ -16,8 +16,8 @@ class EltwiseLayer final : public Layer, public Fusable, public OnnxExportable {
     const Settings settings = setup.block("eltwise_param");
     operation_ = static_cast<Operation>(settings.choice("operation", {"PROD", "SUM", "MAX"}));
     const std::size_t bottoms = setup.spec.bottoms.size();
-    weights_ = settings.numbers("coeff");
-    if (!weights_.empty() && operation_ != Operation::kSum) {
+    if (operation_ != Operation::kMax) weights_ = settings.numbers("coeff");  // as in Caffe
+    if (!weights_.empty() && operation_ == Operation::kProduct) {
       settings.location("coeff").fail("coeff applies only to the operation SUM");
     }
     if (!weights_.empty() && weights_.size() != bottoms) {

@@ -65,8 +65,18 @@ class BatchNormLayer final : public NormalizingLayer,
                                                            : setup.spec.phase == NetPhase::kTrain,
             .unbiased = true,
             .eps = settings.within("eps", 0),
-            .decay = settings.within("moving_average_fraction", 0, 1),
+            .decay = read_decay(settings),
             .synchronized = setup.sync_batch_norm};
+  }
+
+  static float read_decay(const Settings& settings) {
+    const float decay = settings.within("moving_average_fraction", 0);
+    if (decay > 1) {
+      settings.location("moving_average_fraction")
+          .warn("moving_average_fraction is ", decay,
+                "; above 1, the running statistics grow without bound in training");
+    }
+    return decay;
   }
 
   Filler gamma_filler_, beta_filler_;

@@ -14,8 +14,8 @@ class CropLayer final : public Layer, public OnnxExportable {
   std::vector<Shape> infer(Shapes bottoms) const override {
     const Shape& x = bottoms[0];
     const Shape& model = bottoms[1];
-    if (x.rank() != model.rank())
-      fail("its bottoms need the same axes, but are ", x, " and ", model);
+    if (model.rank() < x.rank())
+      fail("the second bottom needs the axes of the first, but they are ", x, " and ", model);
     const int first = axis_.in(x);
     if (offsets_.size() > 1 && std::ssize(offsets_) != x.rank() - first) {
       fail("there are ", offsets_.size(), " offset values for ", x.rank() - first, " cropped axes");

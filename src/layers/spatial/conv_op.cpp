@@ -4,6 +4,11 @@
 #include "ops/matrix.hpp"
 
 namespace caffe {
+namespace {
+
+constexpr ops::Window kAbsentAxis{1, 1, 1, 1, 0, 1};
+
+}  // namespace
 
 ConvOp::ConvOp(const ops::Im2colGeometry& x, Index outputs, Index groups, Layout layout,
                bool own_kernels)
@@ -12,8 +17,8 @@ ConvOp::ConvOp(const ops::Im2colGeometry& x, Index outputs, Index groups, Layout
               x.channels,
               outputs,
               groups,
-              x.rank > 1 ? x.axes[0] : ops::Window{1, 1, 1, 1, 0, 1},
-              x.axes[x.rank - 1],
+              x.rank > 1 ? x.axes[0] : kAbsentAxis,
+              x.rank > 0 ? x.axes[x.rank - 1] : kAbsentAxis,
               layout,
               own_kernels},
       outputs_(outputs / groups),

@@ -6,7 +6,7 @@
 
 namespace caffe {
 
-/// The convolution from x to y, and its two gradients. With one or two spatial axes, each is a
+/// The convolution from x to y, and its two gradients. With up to two spatial axes, each is a
 /// single operation. With more, it uses im2col and a matrix product for each group.
 class ConvOp {
  public:

@@ -173,18 +173,24 @@ void ConvolutionBase::to_dialect(DialectExport& target) const {
 Names ConvolutionBase::to_onnx(OnnxBuilder& onnx) const {
   const Shape& shape = onnx.shapes[0];
   const int axis = window_.channel_axis(shape);
-  OnnxBuilder::Attributes attributes = window_.attributes(window_.spatial_axes(shape));
+  const int spatial = window_.spatial_axes(shape);
+  // ONNX has exactly one axis before the channels, and at least one after them.
+  const auto with_spatial_axis = [&](const Name& x) {
+    return spatial > 0 ? x : onnx("Unsqueeze", {x, onnx.list({2})});
+  };
+  OnnxBuilder::Attributes attributes;
+  if (spatial > 0) attributes = window_.attributes(spatial);
   attributes.push_back({"group", groups_for(shape)});
-  Names inputs{"", onnx.parameter(0)};
+  Names inputs{"", with_spatial_axis(onnx.parameter(0))};
   if (has_bias_) inputs.push_back(onnx.parameter(1));
   Names tops;
   for (const Name& x : onnx.bottoms) {
-    // ONNX has exactly one axis before the channels.
-    inputs[0] =
-        axis == 1
-            ? x
-            : onnx("Reshape", {x, onnx.join({onnx.list({-1}), onnx.sizes(x, axis, shape.rank())})});
-    const Name y = onnx(transposed_ ? "ConvTranspose" : "Conv", inputs, attributes);
+    inputs[0] = with_spatial_axis(
+        axis == 1 ? x
+                  : onnx("Reshape",
+                         {x, onnx.join({onnx.list({-1}), onnx.sizes(x, axis, shape.rank())})}));
+    Name y = onnx(transposed_ ? "ConvTranspose" : "Conv", inputs, attributes);
+    if (spatial == 0) y = onnx("Squeeze", {y, onnx.list({2})});
     tops.push_back(
         axis == 1 ? y
                   : onnx("Reshape", {y, onnx.join({onnx.sizes(x, 0, axis),

@@ -27,6 +27,7 @@ class Im2colLayer final : public Layer, public OnnxExportable {
   // A depthwise convolution in which each output has a single tap.
   Names to_onnx(OnnxBuilder& onnx) const override {
     const Shape& x = onnx.shapes[0];
+    if (window_.spatial_axes(x) == 0) return onnx.bottoms;
     if (window_.channel_axis(x) != 1) fail("ONNX's convolution needs the channels on axis 1");
     const ops::Im2colGeometry shape = window_.im2col_geometry(x, infer(onnx.shapes)[0], false);
     std::vector<Index> sizes{shape.rows(), 1};

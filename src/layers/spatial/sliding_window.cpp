@@ -7,7 +7,9 @@ namespace caffe {
 SlidingWindow::SlidingWindow(const Settings& settings)
     : settings_(settings),
       axis_(settings),
-      kernel_(read_sizes("kernel", "kernel_size", 1, 0)),
+      kernel_(settings.has("kernel_size") || settings.has("kernel_h") || settings.has("kernel_w")
+                  ? read_sizes("kernel", "kernel_size", 1, 0)
+                  : Sizes{"kernel_size", {}}),
       stride_(read_sizes("stride", "stride", 1, 1)),
       pad_(read_sizes("pad", "pad", 0, 0)),
       dilation_(read_sizes("", "dilation", 1, 1)) {}
@@ -24,11 +26,19 @@ SlidingWindow::Sizes SlidingWindow::read_sizes(const std::string& stem, const ch
 
 Index SlidingWindow::size_at(const Sizes& sizes, int i, int count) const {
   if (sizes.values.size() == 1) return sizes.values[0];
+  if (sizes.values.empty()) settings_.location().fail(sizes.field, " is missing");
   if (std::ssize(sizes.values) != count)
     settings_.location(sizes.field)
         .fail(sizes.field, " has ", sizes.values.size(), " values, but the bottom has ", count,
               " spatial axes");
   return sizes.values[i];
+}
+
+bool SlidingWindow::is_pointwise() const {
+  const auto all_are = [](const Sizes& sizes, Index size) {
+    return std::ranges::count(sizes.values, size) == std::ssize(sizes.values);
+  };
+  return all_are(kernel_, 1) && all_are(stride_, 1) && all_are(pad_, 0);
 }
 
 ops::Window SlidingWindow::along(int i, int count) const {
@@ -42,9 +52,13 @@ ops::Window SlidingWindow::along(int i, int count) const {
 
 Shape SlidingWindow::slide(const Shape& shape, bool transposed) const {
   const int count = spatial_axes(shape);
-  if (count < 1 || count > ops::Im2colGeometry::kMaxAxes)
-    fail("it takes 1 to ", ops::Im2colGeometry::kMaxAxes, " spatial axes, and a bottom of shape ",
+  if (count > ops::Im2colGeometry::kMaxAxes)
+    fail("it takes up to ", ops::Im2colGeometry::kMaxAxes, " spatial axes, and a bottom of shape ",
          shape, " has ", count);
+  if (count == 0 && !is_pointwise() && !std::exchange(has_warned_, true))
+    settings_.location().warn(
+        "kernel_size, stride and pad have no effect, since a bottom of shape ", shape,
+        " has no spatial axes");
   std::vector<Index> sizes = shape.sizes();
   for (int i = 0; i < count; ++i) {
     const ops::Window w = along(i, count);

@@ -6,6 +6,7 @@
 namespace caffe {
 
 /// The window of a `convolution_param`, over any number of spatial axes: those after `axis`.
+/// With none, as after an InnerProduct, it covers the one value of each channel.
 class SlidingWindow {
  public:
   explicit SlidingWindow(const Settings& settings);
@@ -31,10 +32,12 @@ class SlidingWindow {
   Sizes read_sizes(const std::string& stem, const char* field, Index minimum,
                    Index otherwise) const;
   Index size_at(const Sizes& sizes, int i, int count) const;
+  bool is_pointwise() const;
 
   Settings settings_;
   AxisSetting axis_;
   Sizes kernel_, stride_, pad_, dilation_;
+  mutable bool has_warned_ = false;
 };
 
 }  // namespace caffe
