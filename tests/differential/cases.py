@@ -7,7 +7,7 @@ other Caffe's folder.
 import old_forms
 from caffe.proto import caffe_pb2
 from dice import Dice
-from nets import COMMON, ODDITIES, Net
+from nets import COMMON, ODDITIES, WEIGHT_ODDITIES, Net
 from recipes import LOSSES
 from sides import Job
 from sources import SOURCES
@@ -23,6 +23,11 @@ class Case:
 
     def write(self, name, text):
         (self.folder / name).write_text(str(text), newline="")
+        return f"../{name}"
+
+    def write_blob(self, name, shape):
+        blob = caffe_pb2.BlobProto(shape={"dim": shape}, data=self.dice.numbers(shape))
+        (self.folder / name).write_bytes(blob.SerializeToString())
         return f"../{name}"
 
     def write_net(self, message):
@@ -55,22 +60,14 @@ def weights_case(case):
     dice = case.dice
     net = Net(case, ["TEST"])
     for _ in range(dice.randint(1, 3)):
-        net.grow([*COMMON, "Deconvolution", "PReLU", "Bias", "Embed", "LSTM", "RNN"], ODDITIES[5:8])
+        net.grow([*COMMON, "Deconvolution", "PReLU", "Bias", "Embed", "LSTM"], WEIGHT_ODDITIES)
     model = case.write_net(net.message)
-    layers, shapes = [], iter(case.ask_bvlc(net.job(model, "TEST")).arrays.items())
-    owners = {}
-    for key, array in shapes:
-        if key.startswith("initial "):
-            owners.setdefault(key.split()[2].split(".")[0], []).append((key.split()[1], array))
-    queue = list(owners.values())
-    for layer in net.message.layer:
-        has_blobs = queue and queue[0][0][0] == layer.type
-        if has_blobs and not (len(layer.bottom) == 2 and takes_operand(layer)):
-            shapes = [list(array.shape) for _, array in queue.pop(0)]
-            blobs = [(shape, [abs(x) for x in dice.numbers(shape)]) for shape in shapes]
-            layers.append((layer.name, layer.type, blobs))
+    case.ask_bvlc(net.job(model, "TEST", save="../plain.caffemodel"))
+    stored = caffe_pb2.NetParameter.FromString((case.folder / "plain.caffemodel").read_bytes())
+    layers = [layer for layer in stored.layer if layer.blobs]
     if dice.chance(0.3) or not layers:
-        layers.append(("unused", "InnerProduct", [([2], [1, 2])]))
+        blob = {"shape": {"dim": [2]}, "data": [1, 2]}
+        layers.append(caffe_pb2.LayerParameter(name="unused", type="InnerProduct", blobs=[blob]))
     dice.shuffle(layers)
     name = dice.one("given.caffemodel", "given.caffemodel", "given.caffemodel.h5")
     write = old_forms.write_hdf5 if name.endswith("h5") else old_forms.write_caffemodel
@@ -78,10 +75,6 @@ def weights_case(case):
     case.jobs.append(net.job(model, "TEST", weights=f"../{name}", save="saved.caffemodel"))
     case.jobs.append(net.job(model, "TEST", weights="theirs/saved.caffemodel"))
     case.jobs[-1].must_run = True
-
-
-def takes_operand(layer):
-    return layer.type == "Bias" or (layer.type == "Scale" and not layer.scale_param.bias_term)
 
 
 def update_rule(dice):
@@ -132,17 +125,21 @@ def solver_case(case):
     net.grow(LOSSES, ODDITIES)
     fields = update_rule(dice) | schedule(dice) | nets_of_solver(case, net)
     fields |= dice.some(0.7, display=(1, 1, 2), average_loss=(1, 2, 10))
-    fields |= {"solver_mode": "CPU", "snapshot_prefix": "run", "snapshot": dice.one(0, 2)}
-    case.solver = solver = caffe_pb2.SolverParameter(**fields)
-    arguments = {"file": case.write("solver.prototxt", solver)}
-    arguments["result"] = f"run_iter_{solver.max_iter}.caffemodel"
-    case.jobs.append(Job("solver", arguments, net.inputs))
+    fields |= dice.some(0.2, snapshot_format="HDF5", snapshot_diff=True)
+    case.solver = solver = caffe_pb2.SolverParameter(
+        **fields, solver_mode="CPU", snapshot=dice.one(0, 2)
+    )
+    ending = ".h5" if "snapshot_format" in fields else ""
+
+    def job(prefix, resume=None):
+        solver.snapshot_prefix = prefix
+        arguments = {"file": case.write(f"{prefix}.prototxt", solver), "resume": resume}
+        arguments["result"] = f"{prefix}_iter_{solver.max_iter}.caffemodel{ending}"
+        return Job("solver", arguments, net.inputs, must_run=bool(resume))
+
+    case.jobs.append(job("solver"))
     if solver.snapshot and solver.max_iter > 2:
-        again = caffe_pb2.SolverParameter(**fields | {"snapshot_prefix": "resumed"})
-        arguments = {"file": case.write("again.prototxt", again)}
-        arguments["result"] = f"resumed_iter_{solver.max_iter}.caffemodel"
-        arguments["resume"] = "theirs/run_iter_2.solverstate"
-        case.jobs.append(Job("solver", arguments, net.inputs, must_run=True))
+        case.jobs.append(job("resumed", f"theirs/solver_iter_2.solverstate{ending}"))
 
 
 def data_case(case):

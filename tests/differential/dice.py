@@ -32,4 +32,6 @@ class Dice(random.Random):
         return self.choice(others) if self.chance(0.25) else shape
 
     def numbers(self, shape):
-        return [round(self.uniform(-2, 2), 5) for _ in range(math.prod(shape))]
+        """Now and then whole numbers, for ties and exact zeros, or large ones."""
+        digits, limit = self.choices([(5, 2), (0, 2), (3, 100)], (15, 4, 1))[0]
+        return [round(self.uniform(-limit, limit), digits) for _ in range(math.prod(shape))]

@@ -60,15 +60,16 @@ def is_shared(layer):
     return any(spec.name for spec in layer.param)
 
 
-def is_scale_with_sums(case, layer):
-    return layer.type == "Scale" and (case.solver.iter_size > 1 or is_shared(layer))
+def sums_gradients(case, layer):
+    is_summed = case.solver.iter_size > 1 or is_shared(layer)
+    return is_summed and layer.type in ("Scale", "Parameter")
 
 
 KNOWN = [
     Known("Some orders of in-place layers give wrong gradients", GRADIENTS, is_unsafe_in_place),
     Known("An in-place layer also changes the blobs that share", VALUES, is_overwritten_alias),
     Known("A top that has a loss weight and feeds another layer", GRADIENTS, is_loss_with_reader),
-    Known("Scale may overwrite the gradient of its factors", GRADIENTS, is_scale_with_sums),
+    Known("Scale and Parameter may overwrite a gradient", GRADIENTS, sums_gradients),
     Known(
         "give an exposed initial state no gradient",
         GRADIENTS,
@@ -80,11 +81,28 @@ KNOWN = [
         lambda case, layer: is_recurrent(layer) and is_shared(layer),
     ),
     Known(
-        "LSTM and RNN compute gradients for frozen weights",
+        "compute gradients for their frozen weights",
         GRADIENTS,
         lambda case, layer: is_recurrent(layer) and any(not spec.lr_mult for spec in layer.param),
     ),
+    Known(
+        "LSTMUnit's gradient is wrong where `cont` is a fraction",
+        GRADIENTS,
+        lambda case, layer: layer.type == "LSTMUnit" and 0.5 in case.jobs[0].inputs[layer.bottom[2]],
+    ),
+    Known(
+        "The bilinear filler is off-centre for some sizes",
+        ": initial (Dec|C)onvolution",
+        lambda case, layer: layer.convolution_param.weight_filler.type == "bilinear",
+    ),
+    Known(
+        "`min_lr` applies to every policy",
+        ": (trained|logged) ",
+        lambda case, layer: case.solver.gamma < 0 and case.solver.lr_policy != "sigmoid",
+    ),
     Known("A kernel may be larger than the padded input", "is larger than the input"),
+    Known("Labels are read in order, whatever their shape", "but the label"),
+    Known("Two layers with weights may share a name", "has the same name"),
     Known("The Filter layer may select no samples", "the selector is zero for every sample"),
     Known("A solver may train a net that has no loss", "the net has no loss"),
 ]

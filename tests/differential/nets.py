@@ -173,20 +173,21 @@ def shared_weights(net, layer, blobs):
     twin.CopyFrom(layer)
     twin.name += "twin"
     twin.top[:] = [f"{top}twin{len(net.message.layer)}" for top in layer.top]
-    for spec in twin.param:
-        if net.dice.chance(0.3):
-            spec.ClearField("lr_mult")
-            spec.share_mode = spec.PERMISSIVE
+    if net.dice.chance(0.3):
+        twin.param[0].ClearField("lr_mult")
+        twin.param[0].share_mode = caffe_pb2.ParamSpec.PERMISSIVE
+        if twin.type == "InnerProduct":
+            twin.inner_product_param.transpose ^= True
 
 
+# Each with its probability.
+WEIGHT_ODDITIES = [(multipliers, 0.3), (given_blobs, 0.05), (shared_weights, 0.2)]
 ODDITIES = [
     (loss_weight, 0.12),
     (propagate_down, 0.08),
     (automatic_top, 0.1),
     (own_phase, 0.04),
     (rules, 0.05),
-    (multipliers, 0.3),
-    (given_blobs, 0.05),
-    (shared_weights, 0.2),
-    (other_name, 0.04),
+    *WEIGHT_ODDITIES,
+    (other_name, 0.06),
 ]

@@ -36,8 +36,9 @@ def as_v1(net):
     return old
 
 
-def blob(dice, shape, values):
-    fields = {dice.one("data", "data", "double_data"): values} | dice.some(0.1, diff=values)
+def rewritten(dice, blob):
+    shape = list(blob.shape.dim)
+    fields = {dice.one("data", "data", "double_data"): blob.data} | dice.some(0.1, diff=blob.data)
     if len(shape) > 4 or dice.chance(0.5):
         return fields | {"shape": {"dim": shape}}
     sizes = [1] * (4 - len(shape)) + shape
@@ -45,17 +46,16 @@ def blob(dice, shape, values):
 
 
 def write_caffemodel(dice, path, layers):
-    """`layers` holds a name, a type and a list of shapes and values for each."""
     net = caffe_pb2.NetParameter()
-    for name, kind, blobs in layers:
-        net.layer.add(name=name, type=kind, blobs=[blob(dice, *each) for each in blobs])
+    for layer in layers:
+        blobs = [rewritten(dice, blob) for blob in layer.blobs]
+        net.layer.add(name=layer.name, type=layer.type, blobs=blobs)
     path.write_bytes((as_v1(net) if dice.chance(0.3) else net).SerializeToString())
 
 
 def write_hdf5(dice, path, layers):
     with h5py.File(path, "w") as file:
-        data = file.create_group("data")
-        for name, _, blobs in layers:
-            group = data.create_group(name)
-            for index, (shape, values) in enumerate(blobs):
-                group[str(index)] = np.reshape(values, shape).astype(dice.one("f4", "f8"))
+        for layer in layers:
+            for index, blob in enumerate(layer.blobs):
+                values = np.array(blob.data, dice.one("f4", "f8")).reshape(blob.shape.dim)
+                file[f"data/{layer.name}/{index}"] = values

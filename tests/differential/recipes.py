@@ -93,6 +93,7 @@ def convolution(net, dice, x):
     group = dice.one(1, 1, 1, 2, *x[axis : axis + 1])
     settings |= {"num_output": group * dice.one(1, 1, 2, 3, 8), "group": group}
     settings |= window(dice, axes) | weighted(dice)
+    settings |= dice.some(0.1, weight_filler={"type": "bilinear"})
     dilation = dice.choices((1, 2, 3), k=dice.one(1, max(axes, 1)))
     settings |= dice.some(0.2, dilation=dilation, force_nd_im2col=True, engine="CAFFE")
     more = [net.like(x)] if dice.chance(0.1) else []
@@ -279,7 +280,10 @@ def softmax_loss(net, dice, x):
     layer = {"loss_param": loss, "bottom": [labels], "tops": dice.one(1, 1, 1, 2)}
     if net.growing == "SoftmaxWithLoss":
         return layer | {"softmax_param": settings}
-    layer["bottom"].append(net.labels(dice.reshaped([classes, classes]), (0, 1, 0.5)))
+    if dice.chance(0.5):
+        layer["bottom"].append(net.labels(dice.reshaped([classes, classes]), (0, 1, 0.5)))
+    else:
+        settings["source"] = net.case.write_blob(f"{labels}.gains", [1, 1, classes, classes])
     return layer | {"infogain_loss_param": settings}
 
 
@@ -292,7 +296,8 @@ def accuracy(net, dice, x):
 
 @recipe("HingeLoss", "MultinomialLogisticLoss")
 def per_sample_loss(net, dice, x):
-    layer = {"bottom": [net.labels(dice.reshaped(x[:1]), range(math.prod(x[1:])))]}
+    shape = dice.reshaped(x[:1]) + [2] * dice.chance(0.05)
+    layer = {"bottom": [net.labels(shape, range(math.prod(x[1:])))]}
     return layer | ({"hinge_loss_param": dice.some(norm="L2")} if "Hinge" in net.growing else {})
 
 

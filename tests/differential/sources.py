@@ -48,10 +48,7 @@ def transform(case, channels, rows, columns):
     dice = case.dice
     settings = dice.some(scale=(1 / 255, -1, 2), crop_size=dice.randint(0, min(rows, columns)))
     if dice.chance(0.3):
-        shape = [1, channels, rows, columns]
-        mean = caffe_pb2.BlobProto(shape={"dim": shape}, data=dice.numbers(shape))
-        (case.folder / "mean.binaryproto").write_bytes(mean.SerializeToString())
-        return settings | {"mean_file": "../mean.binaryproto"}
+        return settings | {"mean_file": case.write_blob("mean", [1, channels, rows, columns])}
     return settings | dice.some(mean_value=dice.numbers([dice.one(1, channels)]))
 
 
@@ -123,7 +120,7 @@ def hdf5(case):
         rows = dice.randint(1, 4)
         with h5py.File(case.folder / name, "w") as file:
             for top, shape in shapes.items():
-                values = np.reshape(dice.numbers([rows, *shape]), [rows, *shape]) * 20 + 40
+                values = pixels(dice, rows, *shape) * 0.75
                 values = values.astype(dice.one("f4", "f4", "f8", ">f4", "i4", "u1", "i8", "f2"))
                 file.create_dataset(top, data=values, **dice.some(0.3, compression="gzip"))
     source = case.write("files.txt", dice.one("\n", "\r\n", " ").join(f"../{x}" for x in names))

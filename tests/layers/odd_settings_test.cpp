@@ -27,7 +27,7 @@ TEST(OddSettings, AConvolutionOnAnInnerProductHasAMatrixOfWeights) {
   TestNet net(input("x", {3, 2, 2, 2}) +
               layer("InnerProduct", "x", "a", "inner_product_param { num_output: 5 }") +
               doubling("Convolution", "kernel_size: 1"));
-  EXPECT_EQ(net.parameter("y", 0).shape(), Shape({2, 5}));
+  EXPECT_EQ(net.parameter("y", 0).values().shape, Shape({2, 5}));
 }
 
 TEST(OddSettings, FlattenOfNoAxesAddsOne) {
