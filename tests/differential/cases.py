@@ -10,7 +10,7 @@ from dice import Dice
 from nets import COMMON, ODDITIES, WEIGHT_ODDITIES, Net
 from recipes import LOSSES
 from sides import Job
-from sources import SOURCES
+from sources import SOURCES, stream_inputs
 
 
 class Case:
@@ -19,6 +19,7 @@ class Case:
         self.jobs = []
         self.net = caffe_pb2.NetParameter()
         self.solver = caffe_pb2.SolverParameter()
+        self.expected = None  # BVLC's outcome of the latest job
         (folder / "trials").mkdir(parents=True)
 
     def write(self, name, text):
@@ -52,7 +53,7 @@ def net_case(case):
         net.grow(oddities=ODDITIES)
     if dice.chance(0.3):
         net.grow(LOSSES, ODDITIES)
-    case.jobs.append(net.job(case.write_net(net.message), net.phases[0]))
+    case.jobs.append(net.job(case.write_net(net.message), net.phases[0], passes=dice.one(1, 1, 2)))
 
 
 def weights_case(case):
@@ -89,7 +90,10 @@ def update_rule(dice):
 
 
 def schedule(dice):
-    fields = {"base_lr": dice.choices((0.01, 0.05, 0, -0.01), (20, 20, 1, 1))[0], "max_iter": dice.randint(0, 6)}
+    fields = {
+        "base_lr": dice.choices((0.01, 0.05, 0, -0.01), (20, 20, 1, 1))[0],
+        "max_iter": dice.randint(0, 6),
+    }
     fields["lr_policy"] = dice.one("fixed", "step", "exp", "inv", "multistep", "poly", "sigmoid")
     steps = dice.one([], [2], [1, 3], [0, 2], [2, 2, 4], [3, 1], [100])
     return fields | dice.some(
@@ -123,6 +127,8 @@ def solver_case(case):
     for _ in range(dice.randint(0, 2)):
         net.grow(oddities=ODDITIES)
     net.grow(LOSSES, ODDITIES)
+    if is_streamed := dice.chance(0.4):  # BVLC Caffe would then resume from the first batch
+        stream_inputs(case, net)
     fields = update_rule(dice) | schedule(dice) | nets_of_solver(case, net)
     fields |= dice.some(0.7, display=(1, 1, 2), average_loss=(1, 2, 10))
     fields |= dice.some(0.2, snapshot_format="HDF5", snapshot_diff=True)
@@ -138,7 +144,7 @@ def solver_case(case):
         return Job("solver", arguments, net.inputs, must_run=bool(resume))
 
     case.jobs.append(job("solver"))
-    if solver.snapshot and solver.max_iter > 2:
+    if solver.snapshot and solver.max_iter > 2 and not is_streamed:
         case.jobs.append(job("resumed", f"theirs/solver_iter_2.solverstate{ending}"))
 
 

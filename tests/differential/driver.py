@@ -37,9 +37,6 @@ class Job:
         for name, values in self.inputs.items():
             if name in net.inputs:
                 self.write(net.blobs[name].data, values)
-        for layer in net.layers:
-            if layer.type == "MemoryData":
-                net.set_input_arrays(*(np.load("../" + x + ".npy") for x in ("data", "labels")))
 
     def randomize(self, net):
         random = np.random.RandomState(0)
@@ -64,10 +61,12 @@ class Job:
         self.record_parameters("initial", net)
         if not weights:
             self.randomize(net)
-        self.feed(net)
+        if any(layer.type == "MemoryData" for layer in net.layers):
+            net.set_input_arrays(np.load("../data.npy"), np.load("../labels.npy"))
         for index in range(passes):
+            self.feed(net)
             net.forward()
-            self.record_blobs("blob" if index == 0 else f"blob in pass {index}", net)
+            self.record_blobs("blob" if index == 0 else f"blob (pass {index})", net)
         if save:
             net.save(save)
         if backward == "forced":

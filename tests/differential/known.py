@@ -6,9 +6,18 @@ from dataclasses import dataclass
 
 # In BVLC Caffe, these layers' tops may share memory with another blob, or last from pass to pass.
 ALIASING = {"Split", "Flatten", "Reshape", "Slice", "Concat", "Parameter", "DummyData"}
+ALIASING |= {"LSTM", "RNN"}
 # There, the first of these can work in place, and the second have no use for their tops.
 SAFE_IN_PLACE = {"ReLU", "Sigmoid", "TanH", "PReLU", "Scale", "Bias", "BatchNorm", "Dropout"}
-SAFE_BEFORE = {"Input", "Convolution", "Deconvolution", "InnerProduct", "Pooling", "BatchNorm"}
+SAFE_BEFORE = {
+    "Input",
+    "HDF5Data",
+    "Convolution",
+    "Deconvolution",
+    "InnerProduct",
+    "Pooling",
+    "BatchNorm",
+}
 SAFE_BEFORE |= {"Scale", "Bias"}
 
 VALUES = r": (blob|final|gradient|trained|logged) "
@@ -65,11 +74,25 @@ def sums_gradients(case, layer):
     return is_summed and layer.type in ("Scale", "Parameter")
 
 
+def is_aliased_parameter(case, layer):
+    readers = {other.type for other in case.net.layer if set(layer.top) & set(other.bottom)}
+    return layer.type == "Parameter" and readers & ALIASING
+
+
+def has_tied_scores(case, layer):
+    """A solver's blobs are not recorded, so there the scores may be tied."""
+    if layer.type != "Accuracy":
+        return False
+    scores = case.expected.arrays.get(f"blob {layer.bottom[0]}")
+    return scores is None or len(set(scores.flat)) < scores.size
+
+
 KNOWN = [
     Known("Some orders of in-place layers give wrong gradients", GRADIENTS, is_unsafe_in_place),
     Known("An in-place layer also changes the blobs that share", VALUES, is_overwritten_alias),
     Known("A top that has a loss weight and feeds another layer", GRADIENTS, is_loss_with_reader),
     Known("Scale and Parameter may overwrite a gradient", GRADIENTS, sums_gradients),
+    Known("Parameter loses the gradient that a Flatten", GRADIENTS, is_aliased_parameter),
     Known(
         "give an exposed initial state no gradient",
         GRADIENTS,
@@ -88,7 +111,8 @@ KNOWN = [
     Known(
         "LSTMUnit's gradient is wrong where `cont` is a fraction",
         GRADIENTS,
-        lambda case, layer: layer.type == "LSTMUnit" and 0.5 in case.jobs[0].inputs[layer.bottom[2]],
+        lambda case, layer: layer.type == "LSTMUnit"
+        and 0.5 in case.jobs[0].inputs[layer.bottom[2]],
     ),
     Known(
         "The bilinear filler is off-centre for some sizes",
@@ -101,7 +125,14 @@ KNOWN = [
         lambda case, layer: case.solver.gamma < 0 and case.solver.lr_policy != "sigmoid",
     ),
     Known("A kernel may be larger than the padded input", "is larger than the input"),
-    Known("Labels are read in order, whatever their shape", "but the label"),
+    Known("a Deconvolution's stride may be 0", "stride_[hw] is missing"),
+    Known("Labels are read in order, whatever their shape", "but the label maps"),
+    Known(
+        "Labels are read in order, whatever their shape",
+        "but the labels have shape",
+        lambda case, layer: layer.type == "HingeLoss",
+    ),
+    Known("Accuracy ranks the higher class first among equal scores", VALUES, has_tied_scores),
     Known("Two layers with weights may share a name", "has the same name"),
     Known("The Filter layer may select no samples", "the selector is zero for every sample"),
     Known("A solver may train a net that has no loss", "the net has no loss"),

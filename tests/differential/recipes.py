@@ -252,7 +252,7 @@ def recurrent(net, dice, x):
 @recipe("LSTMUnit")
 def lstm_unit(net, dice, x):
     streams, units = dice.one(1, 3), dice.one(1, 2)
-    more = [net.like([1, streams, 4 * units]), net.labels([1, streams], (0, 1, 0.5))]
+    more = [net.like([1, streams, 4 * units]), net.labels([1, streams], (0, 1) * 8 + (0.5,))]
     return {"first": net.like([1, streams, units]), "bottom": more, "tops": 2}
 
 

@@ -1,4 +1,4 @@
-"""Runs seeded cases in BVLC Caffe and in Doppio, and fails on a difference that is not documented."""
+"""Runs seeded cases in BVLC Caffe and in Doppio, and fails on an undocumented difference."""
 
 import argparse
 import shutil
@@ -59,7 +59,7 @@ def compare(case, bvlc, doppio):
             for noise in range(1, 7):
                 yield bvlc.run(job, side_folder(case, f"noise{noise}", "doppio"), name, noise)
 
-        expected = bvlc.run(job, side_folder(case, "bvlc", "doppio"), name)
+        case.expected = expected = bvlc.run(job, side_folder(case, "bvlc", "doppio"), name)
         if expected.refusal and job.must_run:
             return True, f"BVLC cannot read what Doppio wrote: {expected.refusal}"
         if expected.refusal or not expected.is_finite():

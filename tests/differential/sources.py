@@ -128,6 +128,19 @@ def hdf5(case):
     return {"type": "HDF5Data", "top": list(shapes), "hdf5_data_param": settings}
 
 
+def hdf5_output(case):
+    """Each Caffe writes a batch, and then reads the other's."""
+    dice, tops = case.dice, ["data", "label"]
+    shapes = [[2, *dice.shape()[:3]] for _ in tops]
+    net = caffe_pb2.NetParameter(input=tops, input_shape=[{"dim": shape} for shape in shapes])
+    net.layer.add(type="HDF5Output", bottom=tops, hdf5_output_param={"file_name": "batch.h5"})
+    inputs = dict(zip(tops, map(dice.numbers, shapes), strict=True))
+    model = case.write("writer.prototxt", net)
+    case.jobs.append(Job("net", {"model": model, "phase": "TEST"}, inputs))
+    settings = {"source": case.write("files.txt", "theirs/batch.h5"), "batch_size": 3}
+    return {"type": "HDF5Data", "top": tops, "hdf5_data_param": settings}
+
+
 def memory(case):
     dice = case.dice
     sizes = {name: dice.randint(1, 3) for name in ("batch_size", "channels", "height", "width")}
@@ -138,4 +151,20 @@ def memory(case):
     return {"type": "MemoryData", "top": ["data", "label"], "memory_data_param": sizes}
 
 
-SOURCES = [database, database, database, converted, images, images, hdf5, hdf5, memory]
+SOURCES = [database, database, database, converted, images, images, hdf5, hdf5_output, memory]
+
+
+def stream_inputs(case, net):
+    """Replaces Input layers by HDF5Data, whose three batches are their values in other orders."""
+    for layer in net.message.layer:
+        if layer.type != "Input" or not (shape := layer.input_param.shape[0].dim):
+            continue
+        name = layer.top[0]
+        values = net.inputs[name]
+        batches = [case.dice.sample(values, len(values)) for _ in range(3)]
+        with h5py.File(case.folder / f"{name}.h5", "w") as file:
+            file[name] = np.array(batches, "f4").reshape(-1, *shape[1:])
+        layer.type = "HDF5Data"
+        layer.hdf5_data_param.source = case.write(f"{name}.txt", f"../{name}.h5")
+        layer.hdf5_data_param.batch_size = shape[0]
+        layer.ClearField("input_param")
