@@ -59,6 +59,12 @@ class Net:
         self.label_names.add(name)
         return name
 
+    def probabilities(self, shape):
+        bottom = self.like(shape)
+        name = f"sigmoid{len(self.message.layer)}"
+        self.message.layer.add(name=name, type="Sigmoid", bottom=[bottom], top=[name])
+        return name
+
     def pick(self):
         """Mostly the newest blob, and seldom a scalar."""
         names = [name for name, shape in self.shapes.items() if shape or self.dice.chance(0.2)]
@@ -178,6 +184,7 @@ def shared_weights(net, layer, blobs):
         twin.param[0].share_mode = caffe_pb2.ParamSpec.PERMISSIVE
         if twin.type == "InnerProduct":
             twin.inner_product_param.transpose ^= True
+            del twin.blobs[:]
 
 
 # Each with its probability.

@@ -298,7 +298,9 @@ def accuracy(net, dice, x):
 def per_sample_loss(net, dice, x):
     shape = dice.reshaped(x[:1]) + [2] * dice.chance(0.05)
     layer = {"bottom": [net.labels(shape, range(math.prod(x[1:])))]}
-    return layer | ({"hinge_loss_param": dice.some(norm="L2")} if "Hinge" in net.growing else {})
+    if net.growing == "HingeLoss":
+        return layer | {"hinge_loss_param": dice.some(norm="L2")}
+    return layer | {"first": net.probabilities(x)}
 
 
 @recipe("EuclideanLoss")
