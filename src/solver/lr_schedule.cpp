@@ -11,22 +11,21 @@ LrSchedule::LrSchedule(const Settings& solver)
           "lr_policy", {"fixed", "step", "exp", "inv", "multistep", "poly", "sigmoid"}))),
       base_(solver.number("base_lr")),
       max_iter_(solver.integer("max_iter")),
-      min_(policy_ != Policy::kFixed ? solver.number("min_lr") : 0),
-      ramp_start_(solver.has("rampup_interval") ? solver.number("rampup_lr") : 0),
+      min_(policy_ != Policy::kFixed && solver.has("min_lr") ? solver.within("min_lr", 0)
+                                                             : -INFINITY),
+      ramp_start_(solver.has("rampup_interval") ? solver.within("rampup_lr", 0) : 0),
       ramp_length_(solver.at_least("rampup_interval", 0)) {
-  if (!solver.has("base_lr")) solver.location().fail("base_lr is missing");
-  for (const auto& [field, rate] :
-       {std::pair("base_lr", base_), {"min_lr", min_}, {"rampup_lr", ramp_start_}}) {
-    if (rate < 0) solver.location(field).fail(field, " is ", rate, "; it cannot be negative");
-  }
+  if (!solver.has("base_lr")) solver.location().warn("base_lr is missing, so nothing is learned");
+  if (base_ < 0) solver.location("base_lr").warn("base_lr is negative, so the loss will rise");
   if (min_ > base_) solver.location("min_lr").fail("min_lr ", min_, " is above base_lr ", base_);
 
   // Only the policy's own fields are read, so that any other draws a warning.
   const auto required = [&](std::string_view field) {
-    if (!solver.has(field))
-      solver.location("lr_policy")
-          .fail("lr_policy ", quote(solver.text("lr_policy")), " needs ", field,
-                ", which is missing");
+    if (solver.has(field)) return field;
+    const SourceLocation location = solver.location("lr_policy");
+    const std::string message = concat("lr_policy ", quote(solver.text("lr_policy")), " needs ",
+                                       field, ", which is missing");
+    policy_ == Policy::kStep ? location.fail(message) : location.warn(message, " and counts as 0");
     return field;
   };
   if (policy_ == Policy::kStep) step_size_ = solver.at_least(required("stepsize"), 1);
@@ -77,10 +76,11 @@ double LrSchedule::policy_rate(Index iteration) {
         ++step_;
       }
       return base_ * std::pow(gamma_, step_);
-    case Policy::kPoly:
-      return iteration >= max_iter_
-                 ? 0
-                 : min_ + (base_ - min_) * std::pow(1 - t / static_cast<double>(max_iter_), power_);
+    case Policy::kPoly: {
+      if (iteration >= max_iter_) return 0;
+      const double last = max(min_, 0.0);
+      return last + (base_ - last) * std::pow(1 - t / static_cast<double>(max_iter_), power_);
+    }
     case Policy::kSigmoid:
       return base_ / (1 + std::exp(-gamma_ * (t - static_cast<double>(step_size_))));
   }

@@ -42,14 +42,15 @@ float positive(const Settings& solver, std::string_view field) {
 Optimizer::Rule::Rule(const Settings& solver)
     : name(kTypeNames[static_cast<std::size_t>(read_type(solver))]),
       update{.type = read_type(solver),
-             .momentum = fraction(solver, "momentum"),
+             .momentum = read_type(solver) == Type::kAdam ? fraction(solver, "momentum")
+                                                          : solver.within("momentum", 0, 1),
              .l1 = solver.choice("regularization_type", {"L2", "L1"}) == 1,
              .clip = solver.number("clip_gradients"),
              .gradient_scale = 1 / static_cast<float>(solver.at_least("iter_size", 1))},
       weight_decay(solver.number("weight_decay")) {
   if (update.clip == 0)
     solver.location("clip_gradients")
-        .fail("clip_gradients is 0, which would zero every gradient; -1 switches it off");
+        .warn("clip_gradients is 0, which zeroes every gradient; -1 switches it off");
   if (update.type == Type::kRmsProp) update.square_decay = fraction(solver, "rms_decay");
   if (update.type == Type::kAdam) update.square_decay = fraction(solver, "momentum2");
   if (update.type != Type::kSgd && update.type != Type::kNesterov)

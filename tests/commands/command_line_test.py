@@ -77,3 +77,19 @@ def test_hole_is_dilation(write, shell):
     assert "1x1x3x3" in shell(
         f"caffe summary -model {write('net', text + layer('TanH', 'y', 'z'))}"
     )
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "warning", "rate"),
+    [
+        ("base_lr: 0.01", "", "base_lr is missing", "0"),
+        ("base_lr: 0.01", "base_lr: -0.01", "base_lr is negative", "-0.01"),
+        ('"fixed"', '"inv" gamma: 2', "needs power", "0.01"),
+        ("momentum: 0.9", "momentum: 1 clip_gradients: 0", "zeroes every gradient", "0.01"),
+    ],
+)
+def test_odd_solvers_run_with_a_warning(project, shell, old, new, warning, rate):
+    edit("solver.prototxt", old, f"{new} display: 1")
+    log = shell("caffe train -solver solver.prototxt")
+    assert warning in log
+    assert f"Iteration 3, lr = {rate}\n" in log

@@ -72,7 +72,9 @@ def test_mispairing_is_a_problem(project, shell, write):
 
     shell("mkdir maps; for i in 0 1 2 3 4 5; do cp map$i.png maps/$i.png; done")
     write("reversed.txt", "".join(f"maps/{i}.png\n" for i in reversed(range(6))))
-    lists = 'image_label_data_param { image_list_path: "images.txt" label_list_path: "reversed.txt" }'
+    lists = (
+        'image_label_data_param { image_list_path: "images.txt" label_list_path: "reversed.txt" }'
+    )
     write("net", layer("ImageLabelListData", "", "x", lists, "x z") + rest)
     assert re.search("problem: .*different orders", shell("caffe check -model net", 1))
 

@@ -119,11 +119,6 @@ KNOWN = [
         ": initial (Dec|C)onvolution",
         lambda case, layer: layer.convolution_param.weight_filler.type == "bilinear",
     ),
-    Known(
-        "`min_lr` applies to every policy",
-        ": (trained|logged) ",
-        lambda case, layer: case.solver.gamma < 0 and case.solver.lr_policy != "sigmoid",
-    ),
     Known("A kernel may be larger than the padded input", "is larger than the input"),
     Known("a Deconvolution's stride may be 0", "stride_[hw] is missing"),
     Known("Labels are read in order, whatever their shape", "but the label maps"),
