@@ -1,7 +1,5 @@
 #include "solver/loss_window.hpp"
 
-#include <numeric>
-
 namespace caffe {
 
 LossWindow::LossWindow(Device& device, Index length)
@@ -12,6 +10,11 @@ void LossWindow::record(Executor& net, Index passes) {
                 1 / static_cast<double>(passes));
 }
 
+void LossWindow::clear() {
+  recorded_ = summed_ = 0;
+  sums_.clear();
+}
+
 std::vector<double> LossWindow::download(Index first, Index count) const {
   std::vector<double> losses(count);
   device_.download(ring_.data<double>() + first, losses.data(), count * sizeof(double));
@@ -20,9 +23,18 @@ std::vector<double> LossWindow::download(Index first, Index count) const {
 
 double LossWindow::latest() const { return download((recorded_ - 1) % ring_.count(), 1)[0]; }
 
-double LossWindow::mean() const {
-  const std::vector<double> losses = download(0, min(recorded_, ring_.count()));
-  return std::accumulate(losses.begin(), losses.end(), 0.0) / static_cast<double>(losses.size());
+double LossWindow::mean() {
+  const Index length = ring_.count();
+  sums_.resize(2 * length);
+  for (summed_ = max(summed_, recorded_ - length); summed_ < recorded_;) {
+    const Index first = summed_ % length;
+    for (const double loss : download(first, min(recorded_ - summed_, length - first))) {
+      Index node = length + summed_++ % length;
+      sums_[node] = loss;
+      while ((node /= 2) > 0) sums_[node] = sums_[2 * node] + sums_[2 * node + 1];
+    }
+  }
+  return sums_[1] / static_cast<double>(min(recorded_, length));
 }
 
 }  // namespace caffe
