@@ -1,6 +1,8 @@
 #include "exec/recompute.hpp"
 
 #include <algorithm>
+#include <bit>
+#include <queue>
 #include <set>
 
 namespace caffe {
@@ -13,11 +15,56 @@ constexpr double kByteCost = 4;
 // For each slot: whether it is freed early, and recomputed if the backward pass needs it.
 using Dropped = std::vector<bool>;
 
+// The best way to reach a cut in the forward pass.
+struct Cut {
+  std::size_t kept = kNever;  ///< the minimum bytes that cross this cut or an earlier one
+  std::size_t previous = 0;
+};
+
+// The steps at which the current segment may begin. The cost of beginning at one is what is kept
+// before it, plus what it and the later steps make that crosses the segment's end. This is a
+// segment tree, so each change takes logarithmic time.
+class Beginnings {
+ public:
+  explicit Beginnings(std::size_t steps) : leaves_(std::bit_ceil(steps)), tree_(2 * leaves_) {}
+
+  /// With kNever for `kept`, no segment may begin there.
+  void set(std::size_t step, std::size_t kept, std::size_t crossing) {
+    std::size_t node = leaves_ + step;
+    tree_[node] = {crossing, {plus(kept, crossing), step}};
+    while ((node /= 2) > 0) {
+      const Range& early = tree_[2 * node];
+      const Range& late = tree_[2 * node + 1];
+      const Cut longer{plus(early.best.kept, late.crossing), early.best.previous};
+      tree_[node] = {early.crossing + late.crossing,
+                     longer.kept < late.best.kept ? longer : late.best};
+    }
+  }
+
+  Cut best() const { return tree_[1].best; }
+
+ private:
+  struct Range {
+    std::size_t crossing = 0;
+    Cut best;
+  };
+
+  static std::size_t plus(std::size_t kept, std::size_t bytes) {
+    return kept == kNever ? kNever : kept + bytes;
+  }
+
+  std::size_t leaves_;
+  std::vector<Range> tree_;
+};
+
 // The activations that the backward pass needs, and the ways to drop some of them.
 class SavedActivations {
  public:
   explicit SavedActivations(const Plan& plan)
-      : plan_(plan), slots_(plan.slots.size()), made_by_(plan.statistics_begin) {
+      : plan_(plan),
+        slots_(plan.slots.size()),
+        made_by_(plan.statistics_begin),
+        freed_by_(plan.statistics_begin) {
     for (const Node& node : plan.graph.nodes) {
       for (const ParameterPointer& parameter : node.params) {
         if (updates_statistics(*node.layer) && parameter->kind == ParameterSpec::Kind::kStatistic)
@@ -35,16 +82,43 @@ class SavedActivations {
         use.needed |= time >= plan.backward_begin;
       });
     }
+    for (std::size_t step = 0; step < made_by_.size(); ++step) {
+      costs_.push_back(cost_of_step(step));
+      needed_before_.push_back(needed_before_.back());
+      for (const SlotId id : made_by_[step]) {
+        slots_[id].bytes = bytes(id);
+        slots_[id].droppable = can_drop(id);
+        needed_before_.back() += slots_[id].needed ? bytes(id) : 0;
+        if (slots_[id].droppable && slots_[id].last_forward < made_by_.size())
+          freed_by_[slots_[id].last_forward].push_back(id);
+      }
+    }
   }
 
   std::size_t producer(SlotId id) const { return slots_[id].producer; }
   const std::vector<SlotId>& made_by(std::size_t step) const { return made_by_[step]; }
 
-  /// The cost of running a step, in multiply-adds.
-  double cost(std::size_t step) const {
-    double moved = 0;
-    for_slots(plan_.steps[step], [&](SlotId id) { moved += static_cast<double>(bytes(id)); });
-    return multiply_adds(step) + kByteCost * moved;
+  /// The cost of all the steps that have to run again, in multiply-adds.
+  double cost(const Dropped& dropped) const {
+    std::vector<bool> reread(slots_.size());
+    const auto is_missing = [&](SlotId id) {
+      return dropped[id] && (slots_[id].needed || reread[id]);
+    };
+    double total = 0;
+    for (std::size_t step = made_by_.size(); step-- > 0;) {
+      if (std::ranges::none_of(made_by_[step], is_missing)) continue;
+      total += costs_[step];
+      for_slots(plan_.steps[step], [&](SlotId id) { reread[id] = true; });
+    }
+    return total;
+  }
+
+  /// The bytes that are held when the backward pass begins. No arena can be smaller.
+  std::size_t held(const Dropped& dropped) const {
+    std::size_t total = 0;
+    for (std::size_t id = 0; id < slots_.size(); ++id)
+      total += slots_[id].needed && !dropped[id] ? slots_[id].bytes : 0;
+    return total;
   }
 
   /// Choices that drop more and more of the activations that are cheap to recompute from saved
@@ -60,7 +134,7 @@ class SavedActivations {
       if (multiply_adds(step) > 0 || !std::ranges::all_of(plan_.steps[step].bottoms, at_hand))
         continue;
       for (const SlotId id : made_by_[step]) {
-        if (!can_drop(id) || slots_[id].last_forward >= made_by_.size()) continue;
+        if (!slots_[id].droppable || slots_[id].last_forward >= made_by_.size()) continue;
         dropped[id] = true;
         order.push_back(id);
       }
@@ -77,15 +151,12 @@ class SavedActivations {
   /// being recomputed, its own activations and those kept before it must fit in the budget.
   std::optional<Dropped> segments_within(std::size_t budget) const {
     const std::size_t steps = made_by_.size();
-    std::vector<Cut> cuts(steps + 1);
-    cuts[0].kept = 0;
-    for (std::size_t end = 1; end < steps; ++end) cuts[end] = best_cut(cuts, end, budget);
+    const std::vector<Cut> cuts = best_cuts(budget);
 
     // The last segment is needed at once, and so is not recomputed; the longer it is, the better.
     std::size_t end = kNever;
-    std::size_t inside = 0;
     for (std::size_t begin = steps; begin-- > 0;) {
-      for (const SlotId id : made_by_[begin]) inside += slots_[id].needed ? bytes(id) : 0;
+      const std::size_t inside = needed_before_[steps] - needed_before_[begin];
       if (cuts[begin].kept != kNever && cuts[begin].kept + inside <= budget) end = begin;
     }
     if (end == kNever) return std::nullopt;
@@ -101,31 +172,44 @@ class SavedActivations {
  private:
   struct Use {
     std::size_t producer = kNever, last_forward = 0;
-    bool needed = false;
-  };
-  struct Cut {
-    std::size_t kept = kNever;  ///< the minimum bytes that cross this cut or an earlier one
-    std::size_t previous = 0;
+    std::size_t bytes = 0;  ///< if the forward pass makes it
+    bool needed = false, droppable = false;
   };
 
-  Cut best_cut(const std::vector<Cut>& cuts, std::size_t end, std::size_t budget) const {
-    Cut best;
-    std::size_t inside = 0;
-    std::size_t crossing = 0;
-    for (std::size_t begin = end; begin-- > 0 && inside <= budget;) {
-      for (const SlotId id : made_by_[begin]) {
-        inside += slots_[id].needed ? bytes(id) : 0;
-        crossing += crosses(id, end) ? bytes(id) : 0;
+  std::vector<Cut> best_cuts(std::size_t budget) const {
+    const std::size_t steps = made_by_.size();
+    std::vector<Cut> cuts(steps + 1);
+    cuts[0].kept = 0;
+    Beginnings beginnings(steps);
+    std::vector<std::size_t> crossing(steps);
+    std::vector<bool> fits(steps);
+    const auto update = [&](std::size_t step) {
+      beginnings.set(step, fits[step] ? cuts[step].kept : kNever, crossing[step]);
+    };
+    // Each beginning, by the value of `needed_before_` beyond which its segment no longer fits.
+    using Deadline = std::pair<std::size_t, std::size_t>;
+    std::priority_queue<Deadline, std::vector<Deadline>, std::greater<>> deadlines;
+    for (std::size_t step = 0; step + 1 < steps; ++step) {
+      fits[step] = cuts[step].kept <= budget;
+      if (fits[step]) deadlines.emplace(needed_before_[step] + budget - cuts[step].kept, step);
+      for (const SlotId id : made_by_[step]) crossing[step] += slots_[id].bytes;
+      update(step);
+      for (const SlotId id : freed_by_[step]) {
+        crossing[producer(id)] -= slots_[id].bytes;
+        update(producer(id));
       }
-      const std::size_t before = cuts[begin].kept;
-      if (before != kNever && before + inside <= budget && before + crossing < best.kept)
-        best = {before + crossing, begin};
+      for (; !deadlines.empty() && deadlines.top().first < needed_before_[step + 1];
+           deadlines.pop()) {
+        fits[deadlines.top().second] = false;
+        update(deadlines.top().second);
+      }
+      cuts[step + 1] = beginnings.best();
     }
-    return best;
+    return cuts;
   }
 
   bool crosses(SlotId id, std::size_t cut) const {
-    return slots_[id].last_forward >= cut || !can_drop(id);
+    return slots_[id].last_forward >= cut || !slots_[id].droppable;
   }
 
   // Some steps cannot be recomputed. By the backward pass, sources have moved to another batch and
@@ -147,6 +231,12 @@ class SavedActivations {
     return plan_.slots[id].home == Slot::Home::kArena ? plan_.slots[id].type.bytes() : 0;
   }
 
+  double cost_of_step(std::size_t step) const {
+    double moved = 0;
+    for_slots(plan_.steps[step], [&](SlotId id) { moved += static_cast<double>(bytes(id)); });
+    return multiply_adds(step) + kByteCost * moved;
+  }
+
   double multiply_adds(std::size_t step) const {
     const Node& node = plan_.graph.nodes[plan_.steps[step].node];
     return plan_.steps[step].kind == Step::Kind::kForward
@@ -157,6 +247,10 @@ class SavedActivations {
   const Plan& plan_;
   std::vector<Use> slots_;
   std::vector<std::vector<SlotId>> made_by_;
+  std::vector<std::vector<SlotId>>
+      freed_by_;  // the droppable slots that a step is the last to read
+  std::vector<double> costs_;
+  std::vector<std::size_t> needed_before_{0};  // the bytes made before a step that backward needs
   std::set<const Parameter*> updated_;
 };
 
@@ -179,7 +273,6 @@ class Recomputation {
   }
 
   Plan plan;
-  double cost = 0;
 
  private:
   SlotId source(SlotId id) const { return dropped_[id] ? copies_[id] : id; }
@@ -205,7 +298,6 @@ class Recomputation {
     for_slots(plan.steps.emplace_back(original_.steps[step]),
               [&](SlotId& id) { id = saved_.producer(id) == step ? copies_[id] : source(id); });
     ++plan.recomputed_steps;
-    cost += saved_.cost(step);
   }
 
   const Plan& original_;
@@ -235,19 +327,25 @@ Plan recompute_to_fit(const Plan& plan, std::size_t limit, bool reuse) {
   }
   choices.erase(std::unique(choices.begin(), choices.end()), choices.end());
 
-  std::optional<Plan> best;
-  double best_cost = 0;
+  std::multimap<double, const Dropped*> by_cost;
+  for (const Dropped& dropped : choices) by_cost.emplace(saved.cost(dropped), &dropped);
+
   std::size_t smallest = plan.arena_bytes;
-  for (const Dropped& dropped : choices) {
-    Recomputation candidate(plan, saved, dropped);
-    if (best && candidate.cost >= best_cost) continue;
-    assign_storage(candidate.plan, reuse);
-    smallest = min(smallest, candidate.plan.arena_bytes);
-    if (candidate.plan.arena_bytes > limit) continue;
-    best = std::move(candidate.plan);
-    best_cost = candidate.cost;
+  const auto plan_for = [&](const Dropped& dropped) {
+    Plan candidate = Recomputation(plan, saved, dropped).plan;
+    assign_storage(candidate, reuse);
+    smallest = min(smallest, candidate.arena_bytes);
+    return candidate;
+  };
+  for (const auto& [cost, dropped] : by_cost) {
+    if (saved.held(*dropped) > limit) continue;
+    if (Plan candidate = plan_for(*dropped); candidate.arena_bytes <= limit) return candidate;
   }
-  if (best) return std::move(*best);
+  // The last choices hold the least, so once they are known, few others can be the minimum.
+  for (auto dropped = choices.rbegin(); dropped != choices.rend(); ++dropped) {
+    const std::size_t held = saved.held(*dropped);
+    if (held > limit && held < smallest) plan_for(*dropped);
+  }
   plan.graph.location.fail("the activations do not fit in the memory limit",
                            ". A larger input needs more, and the minimum for ",
                            plan.graph.values[0].shape, " is -memory_limit ", as_limit(smallest),
