@@ -84,6 +84,7 @@ Executor::Executor(const NetDescription& description, const NetContext& context,
   }
   std::ranges::sort(outputs_, {}, [&](ValueId id) { return graph_.values[id].name; });
   choose_plan();
+  if (options.shapes_only) return;
   require_memory(
       graph_,
       options.plan_only

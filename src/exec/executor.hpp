@@ -23,6 +23,7 @@ struct ExecutorOptions {
   bool plan_only = false;  ///< allocate no activations, because the net will not be run
   /// A net on the same kind of device whose values of the weights to use, by layer name.
   const Graph* weights_owner = nullptr;
+  bool shapes_only = false;  ///< like `plan_only`, and the weights have no values either
 };
 
 /// Layers `first` to `last`, both included. Running only some layers needs Access::kEverything.

@@ -52,9 +52,14 @@ std::map<std::string, double> planned_memory(const Executor& net) {
   if (gradients == 0) activations = plan.arena_bytes;
   for (const Slot& slot : plan.slots)
     activations += slot.home == Slot::Home::kInput ? slot.type.bytes() : 0;
-  for (const ParameterPointer& parameter : distinct_parameters(net.graph())) {
+  for (const ParameterPointer& parameter : distinct_parameters(net.graph()))
     weights += parameter->values().bytes();
-    gradients += parameter->gradient ? parameter->gradient.bytes() : 0;
+  std::set<const Parameter*> learned;
+  for (const Node& node : net.graph().nodes) {
+    for (std::size_t i = 0; i < node.params.size(); ++i) {
+      if (node.learns[i] && learned.insert(node.params[i].get()).second)
+        gradients += node.params[i]->values().bytes();
+    }
   }
   return {{"weights", weights}, {"activations", activations}, {"gradients", gradients}};
 }

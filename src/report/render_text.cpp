@@ -11,6 +11,9 @@
 namespace caffe {
 namespace {
 
+// A longer cell overflows its column, so that it does not widen every row.
+constexpr std::size_t kMaxColumnWidth = 100;
+
 std::size_t characters_in(const std::string& text) {
   return std::ranges::count_if(text, [](char c) { return (c & 0xc0) != 0x80; });
 }
@@ -26,13 +29,15 @@ std::string as_text(const Table& table) {
   for (const Table::Row& row : table.rows) lines.push_back(row.cells);
   std::vector<std::size_t> widths(table.columns.size());
   for (const auto& cells : lines) {
-    for (std::size_t i = 0; i < cells.size(); ++i)
-      widths[i] = std::max(widths[i], characters_in(cells[i]));
+    for (std::size_t i = 0; i < cells.size(); ++i) {
+      const std::size_t width = characters_in(cells[i]);
+      if (width <= kMaxColumnWidth) widths[i] = std::max(widths[i], width);
+    }
   }
   std::string text;
   for (const auto& cells : lines) {
     for (std::size_t i = 0; i < cells.size(); ++i) {
-      const std::string padding(widths[i] - characters_in(cells[i]), ' ');
+      const std::string padding(widths[i] - std::min(widths[i], characters_in(cells[i])), ' ');
       text += "  " + (table.columns[i].starts_with('>') ? padding + printable(cells[i])
                                                         : printable(cells[i]) + padding);
     }

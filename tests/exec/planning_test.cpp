@@ -93,6 +93,21 @@ TEST(Planning, DistinctNamesCostNoMemory) {
   EXPECT_EQ(TestNet(relu_chain(10), Passes::kOff).activation_bytes(), 10 * kBlobBytes);
 }
 
+// With k segments of a chain of n, the cuts and one segment take about k + n / k blobs.
+TEST(Planning, ALongChainTrainsInAboutTheSquareRootOfItsMemory) {
+  constexpr std::size_t kBlobBytes = sizeof(float) * 64 * 1024 + kArenaRedZone;
+  const NetDescription chain = describe_text("force_backward: true\n" + relu_chain(2500));
+  NetContext context = test_context();
+  const auto plan_within = [&](std::size_t blobs) {
+    context.memory_limit = blobs * kBlobBytes;
+    return Executor(chain, context, {.backward = true, .shapes_only = true}).plan();
+  };
+  const Plan plan = plan_within(80);
+  EXPECT_LE(plan.arena_bytes, context.memory_limit);
+  EXPECT_LT(plan.recomputed_steps, 2500);
+  EXPECT_THAT(error_of([&] { plan_within(60); }), HasSubstr("the minimum for"));
+}
+
 TEST(Planning, GradientsThatNothingNeedsAreNotComputed) {
   const std::string product = "inner_product_param { num_output: 3 }";
   const TestNet net(

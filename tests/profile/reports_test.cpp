@@ -131,5 +131,21 @@ TEST_F(Reports, SummaryCountsWithoutRunning) {
       HasSubstr(" GB"));
 }
 
+TEST_F(Reports, SummaryNeedsNoMemoryForTheWeights) {
+  write_file(
+      "big.prototxt",
+      input("x", {1, 1 << 20}) +
+          layer("InnerProduct", "x", "y",
+                "inner_product_param { num_output: 500000 bias_term: false } loss_weight: 1"));
+  EXPECT_TRUE(mentions(succeed("caffe summary -model big.prototxt | tr -s ' '"),
+                       {" 524,288,000,000 ", "weights 2097.2 GB", "gradients 2097.2 GB"}));
+}
+
+TEST_F(Reports, ALongCellDoesNotWidenTheOtherRows) {
+  const std::string long_name(200, 'x');
+  EXPECT_EQ(render_text({"T", {Table{{"a", "b"}, {{{"one", "1"}}, {{long_name, "2"}}}}}}),
+            "T\n  a    b\n  one  1\n  " + long_name + "  2\n");
+}
+
 }  // namespace
 }  // namespace caffe::testing
