@@ -3,6 +3,7 @@
 # usage: scripts/compare_releases.sh OLD NEW MODEL [-rounds N] [-max_slowdown X] [-report FILE] [FLAG...]
 # OLD and NEW are git revisions, which are built under build/releases, or programs of any Caffe.
 # Other flags, such as -synthetic 16,3,72,72, go to both runs of `caffe time`.
+# Without -rounds, it runs 8, and doubles them up to 128 while -max_slowdown cannot be decided.
 set -euo pipefail
 source "$(dirname "$0")/common.sh"
 
@@ -13,6 +14,7 @@ shift 3
 [[ -f $model ]] || die "there is no model $model"
 
 rounds=8
+max_rounds=128
 time_flags=(-iterations 8)
 compare_flags=()
 while (($# > 0)); do
@@ -27,7 +29,7 @@ while (($# > 0)); do
         shift
       fi
       case $word in
-        -rounds*) rounds=$value ;;
+        -rounds*) rounds=$value max_rounds=$value ;;
         -report*) compare_flags+=("-report=$(realpath -m -- "$value")") ;;
         *)
           [[ $value =~ ^[1-9][0-9]*(\.[0-9]+)?$ ]] || die "-max_slowdown is a factor such as 1.05, not $value"
@@ -84,11 +86,17 @@ time_once() {
   [[ -f $output ]] || cp "$runs/log" "$output"
 }
 
-for ((round = 1; round <= rounds; ++round)); do
-  echo "Round $round of $rounds" >&2
-  time_once $((round % 2)) "$round" # each goes first in turn, so that a steady drift cancels
-  time_once $((1 - round % 2)) "$round"
-done
 caffe=$(realpath "$caffe")
-cd "$runs"
-"$caffe" compare "${sides[@]}" "${compare_flags[@]}"
+for ((round = 1; ; rounds *= 2)); do
+  for (( ; round <= rounds; ++round)); do
+    echo "Round $round of $rounds" >&2
+    time_once $((round % 2)) "$round" # each goes first in turn, so that a steady drift cancels
+    time_once $((1 - round % 2)) "$round"
+  done
+  status=0
+  (cd "$runs" && "$caffe" compare "${sides[@]}" "${compare_flags[@]}") >"$runs/report" || status=$?
+  ((status == 3 && rounds < max_rounds)) || break
+  tail -n 1 "$runs/report" >&2
+done
+cat "$runs/report"
+exit "$status"

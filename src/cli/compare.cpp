@@ -6,7 +6,7 @@
 #include "profile/comparison.hpp"
 
 DEFINE_double(max_slowdown, 0,
-              "exit with status 2 if NEW is slower by more than this factor, such as 1.05");
+              "a factor such as 1.05: exit with 2 if NEW is slower by more, or 3 if it may be");
 
 namespace caffe::cli {
 namespace {
@@ -17,10 +17,11 @@ void compare(const Arguments& paths) {
   if (is_set("max_slowdown") && !(FLAGS_max_slowdown >= 1))
     fail("-max_slowdown is ", FLAGS_max_slowdown, "; it is a factor of at least 1, such as 1.05");
   if (!FLAGS_report.empty()) prepare_file(FLAGS_report);
-  const Runs old_runs = read_runs(paths[0]);
-  const Runs new_runs = read_runs(paths[1]);
+  const auto limit = is_set("max_slowdown") ? std::optional(FLAGS_max_slowdown) : std::nullopt;
+  Runs old_runs = read_runs(paths[0]);
+  Runs new_runs = read_runs(paths[1]);
   const Comparison comparison = SourceLocation{paths[0] + " and " + paths[1]}.with_context(
-      [&] { return Comparison(old_runs, new_runs); });
+      [&] { return Comparison(std::move(old_runs), std::move(new_runs), limit); });
   std::cout << render_text(comparison.document(paths[0], paths[1], kLayersInATerminal));
   if (!FLAGS_report.empty()) {
     Document page = comparison.document(paths[0], paths[1], SIZE_MAX);
@@ -28,10 +29,8 @@ void compare(const Arguments& paths) {
                 page.parts.rend());  // the page starts with the verdict
     write_file(FLAGS_report, render_html(page));
   }
-  const StepRatio& ratio = comparison.ratio;
-  if (is_set("max_slowdown") && (ratio.changed() || ratio.undecided()) &&
-      ratio.estimate > FLAGS_max_slowdown)
-    throw Exit(2);
+  if (comparison.gate() == Comparison::Gate::kSlower) throw Exit(2);
+  if (comparison.gate() == Comparison::Gate::kTooNoisy) throw Exit(3);
 }
 
 }  // namespace

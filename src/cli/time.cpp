@@ -1,3 +1,6 @@
+#include <glog/logging.h>
+
+#include <algorithm>
 #include <iostream>
 
 #include "cli/flags.hpp"
@@ -24,13 +27,34 @@ Timings time_steps(const Runtime& runtime, const NetDescription& description,
     load_weights(net.graph(), net.device(), split(FLAGS_weights, ','), MissingWeights::kWarn);
   validate_labels(net.graph());
   log_summary("Net", net);
+  if (phase() == NetPhase::kTrain && std::ranges::none_of(net.graph().values, &Value::has_gradient))
+    LOG(INFO) << "No layer needs a gradient, so there is no backward pass to time. "
+                 "Give the net a loss, or force_backward: true.";
   Benchmark benchmark{net, iterations(), timeline};
   std::optional<Optimizer> optimizer;
   if (solver != nullptr) {
     benchmark.optimizer = &optimizer.emplace(Optimizer::Rule(*solver), net);
     benchmark.passes = solver->at_least("iter_size", 1);
   }
-  return run_benchmark(benchmark);
+  Timings timings = run_benchmark(benchmark);
+  if (optimizer) timings.options["solver type"] = optimizer->type();
+  return timings;
+}
+
+void record_options(Timings& timings) {
+  const RunOptions options = run_options();
+  timings.environment["passes"] = options.optimize ? "on" : "off";
+  if (!options.avoided_kernels.empty())
+    timings.environment["avoided kernels"] = join(options.avoided_kernels, ",");
+  if (options.memory_limit)
+    timings.environment["memory limit"] = format_bytes(*options.memory_limit);
+  const auto or_none = [](const std::string& flag) { return flag.empty() ? "none" : flag; };
+  const NetVariant chosen = variant(phase());
+  timings.options.insert({{"phase", phase() == NetPhase::kTrain ? "TRAIN" : "TEST"},
+                          {"level", concat(chosen.level.value_or(0))},
+                          {"stage", or_none(join(chosen.stages, ","))},
+                          {"weights", or_none(FLAGS_weights)},
+                          {"cache_mb", concat(options.cache_bytes >> 20)}});
 }
 
 Timings time_model_or_solver(Timeline& timeline) {
@@ -51,11 +75,7 @@ void time_net(const Arguments& /*none*/) {
   Timeline timeline(!FLAGS_trace.empty());
   Timings timings = time_model_or_solver(timeline);
   timings.environment.merge(build_facts());
-  timings.environment["passes"] = run_options().optimize ? "on" : "off";
-  if (!run_options().avoided_kernels.empty())
-    timings.environment["avoided kernels"] = join(run_options().avoided_kernels, ",");
-  if (const auto limit = run_options().memory_limit)
-    timings.environment["memory limit"] = format_bytes(*limit);
+  record_options(timings);
 
   Document document = describe(timings);
   std::cout << '\n' << render_text(document);

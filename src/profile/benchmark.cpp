@@ -8,6 +8,7 @@
 #include <iomanip>
 
 #include "profile/costs.hpp"
+#include "profile/layer_settings.hpp"
 #include "profile/statistics.hpp"
 #include "profile/step_timer.hpp"
 
@@ -148,7 +149,12 @@ class Runner {
     UniqueNames unique;
     std::vector<std::string> names;
     names.reserve(unoptimized.nodes.size());
-    for (const Node& node : unoptimized.nodes) names.push_back(unique.next(node.spec.name));
+    for (const Node& node : unoptimized.nodes) {
+      names.push_back(unique.next(node.spec.name));
+      result_.net.push_back({names.back(), node.spec.type,
+                             join(unoptimized.shapes(node.tops), ", "),
+                             layer_settings(node.spec.settings.print())});
+    }
     for (const Node& node : net_.plan().graph.nodes) {
       TimedLayer row{
           .name = names[node.index],

@@ -7,6 +7,7 @@
 
 #include "core/error.hpp"
 #include "layers/inserted_layers.hpp"
+#include "profile/layer_settings.hpp"
 
 namespace caffe {
 namespace {
@@ -36,11 +37,13 @@ class LogReader {
   void read(Text line) {
     const Text message = between(line, "] ").value_or(line);
     if (message.find("*** Benchmark begins") != Text::npos) {
-      run_ = Timings{.model = model_, .work = work_, .environment = environment_, .from_log = true};
+      run_ = setup_;
       names_ = {};
       in_table_ = false;
     } else if (!run_) {
-      read_setup(trim(line), message);
+      read_printed_net(trim(line));
+      read_shapes(message);
+      read_setup(message);
     } else if (message.starts_with("Average Forward-Backward")) {
       finish(milliseconds_in(between(message, ":").value_or("")));
     } else if (in_table_) {
@@ -59,30 +62,69 @@ class LogReader {
   }
 
  private:
-  // Each Caffe prints its net before it builds it, and NVCaffe some versions before that.
-  void read_setup(Text line, Text message) {
-    if (line == "layer {") in_layer_head_ = true;
-    if (line.starts_with("name: \""))
-      (in_layer_head_ || !model_.empty() ? last_name_ : model_) =
-          between(line, "\"", "\"").value_or("");
-    if (line.starts_with("type: \"") && std::exchange(in_layer_head_, false))
-      types_[last_name_] = between(line, "\"", "\"").value_or("");
+  // Each Caffe prints its net before it builds it.
+  void read_printed_net(Text line) {
+    if (line.find("Initializing net from parameters") != Text::npos) {
+      setup_.net.clear();
+      names_ = {};
+      built_ = 0;
+      building_ = nullptr;
+    }
+    if (depth_ == 0) {
+      if (line == "layer {") depth_ = 1;
+      if (line.starts_with("name: \"")) setup_.model = between(line, "\"", "\"").value_or("");
+      if (line.starts_with("phase: ")) setup_.options["phase"] = *between(line, " ");
+      return;
+    }
+    if (line.ends_with('{')) ++depth_;
+    if (line == "}") --depth_;
+    block_.append(line).append(" ");
+    if (depth_ > 0) return;
+    const std::string name(between(block_, "name: \"", "\"").value_or(""));
+    types_[name] = between(block_, "type: \"", "\"").value_or("");
+    setup_.net.push_back(
+        {.name = names_.next(name), .type = types_[name], .settings = layer_settings(block_)});
+    building_ = nullptr;
+    block_.clear();
+  }
+
+  // "Setting up NAME" is followed by "Top shape: 2 16 (32)" for each top. The printed net lacks the
+  // Split layers among them.
+  void read_shapes(Text message) {
+    if (const auto name = between(trim(message), "Setting up ")) {
+      const auto is_it = [&](Text own) {
+        return own == *name || own.starts_with(concat(*name, '#'));
+      };
+      const bool is_next = built_ < setup_.net.size() && is_it(setup_.net[built_].name);
+      building_ = is_next ? &setup_.net[built_++] : nullptr;
+    }
+    const auto sizes = between(message, "Top shape: ", "(");
+    if (!sizes || building_ == nullptr) return;
+    const std::string shape =
+        sizes->empty() ? "scalar" : join(split(std::string(*sizes), ' '), "x");
+    if (built_ == 1 && building_->output.empty()) setup_.work["input"] = shape;
+    building_->output += (building_->output.empty() ? "" : ", ") + shape;
+  }
+
+  void read_setup(Text message) {
     if (const auto name = between(message, "Creating layer '", "' of type"))
       types_[std::string(*name)] = between(message, "of type '", "'").value_or("");
     if (const auto input = between(message, " parameters, input ", ",")) {
-      work_["input"] = *input;
-      environment_["device"] = between(message, " of activations, on ", " ").value_or("");
+      setup_.work["input"] = *input;
+      setup_.environment["device"] = between(message, " of activations, on ", " ").value_or("");
+      if (const auto threads = between(between(message, "on CPU (").value_or(""), ", ", " thread"))
+        setup_.environment["threads"] = *threads;
     }
     if (const auto device = between(message, "Use ")) {
       if (device->starts_with("CPU") || device->starts_with("GPU"))
-        environment_["device"] = device->substr(0, 3);
+        setup_.environment["device"] = device->substr(0, 3);
     }
     for (const auto& [label, fact] : {std::pair("This is NVCaffe ", "release"),
                                       {"CuDNN version: ", "cuDNN"},
                                       {"CuBLAS version: ", "cuBLAS"},
                                       {"CUDA version: ", "CUDA"}}) {
       if (const auto value = between(message, label))
-        environment_[fact] = trim(value->substr(0, value->find(" started")));
+        setup_.environment[fact] = trim(value->substr(0, value->find(" started")));
     }
   }
 
@@ -119,11 +161,14 @@ class LogReader {
     runs_.push_back(*std::exchange(run_, std::nullopt));
   }
 
-  std::string model_, last_name_;
+  Timings setup_{.from_log = true};  // what is known before the benchmark
+  std::string block_;                // the layer that is being printed
+  int depth_ = 0;                    // within it
+  std::size_t built_ = 0;            // the layers of the net that have been set up
+  WrittenLayer* building_ = nullptr;
   std::map<std::string, std::string> types_;
-  Facts work_, environment_;
   UniqueNames names_;
-  bool in_layer_head_ = false, in_table_ = false;
+  bool in_table_ = false;
   std::optional<Timings> run_;
   std::vector<Timings> runs_;
 };

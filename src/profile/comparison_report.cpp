@@ -32,8 +32,18 @@ Table difference_table(const std::vector<Difference>& rows, std::size_t max_rows
   return table;
 }
 
-std::string ratio_sentence(const StepRatio& ratio) {
-  std::string text = concat("A step took ", milliseconds_text(ratio.old_ms), " ms, and now takes ",
+std::string first_rows(const std::string& title, std::size_t max_rows, std::size_t rows) {
+  return rows > max_rows ? concat(title, ": the first ", max_rows, " of ", rows) : title;
+}
+
+std::string unmatched_sentence(const UnmatchedWork& work) {
+  return concat("Only the ", work.is_old ? "old" : "new", " side ran ", work.part, ". That took ",
+                percent(work.fraction), " of its step, and is left out of every time here.");
+}
+
+std::string ratio_sentence(const StepRatio& ratio, bool whole_step) {
+  std::string text = concat(whole_step ? "A step" : "The work in common", " took ",
+                            milliseconds_text(ratio.old_ms), " ms, and now takes ",
                             milliseconds_text(ratio.new_ms), " ms.");
   if (fixed(ratio.machine, 2) != "1.00")
     text += concat(" The machine's own speed, estimated from ",
@@ -43,45 +53,69 @@ std::string ratio_sentence(const StepRatio& ratio) {
                 fixed(ratio.low, 3), " to ", fixed(ratio.high, 3), ".");
 }
 
+std::string interval_text(const StepRatio& ratio) {
+  return concat(fixed(ratio.low, 2), " to ", fixed(ratio.high, 2));
+}
+
+std::string finding(const Comparison& comparison) {
+  const StepRatio& ratio = comparison.ratio;
+  const std::optional<double>& limit = comparison.max_slowdown;
+  const std::string estimate = fixed(ratio.estimate, 2);
+  if (limit && comparison.gate() == Comparison::Gate::kTooNoisy) {
+    return concat("Too noisy to tell whether the slowdown is within ", *limit,
+                  "x: the interval is ", interval_text(comparison.whole));
+  }
+  if (ratio.undecided()) {
+    return concat(limit ? concat("No slowdown beyond ", *limit, "x")
+                        : concat("Too noisy to tell whether ", estimate, "x is a change"),
+                  ": the interval is ", interval_text(ratio));
+  }
+  if (!ratio.changed())
+    return concat("No change: ", estimate, "x is within the noise of ", interval_text(ratio));
+  const bool slower = ratio.estimate > 1;
+  const Difference& cause = (comparison.types.empty() ? comparison.layers : comparison.types)[0];
+  return concat(slower ? estimate : fixed(1 / ratio.estimate, 2),
+                slower ? "x slower; " : "x faster; ", cause.name, " explains ",
+                percent(std::min(explained(cause, ratio), 1.0)));
+}
+
 }  // namespace
 
 std::string Comparison::verdict() const {
-  if (ratio.undecided())
-    return concat("Too noisy to tell whether ", fixed(ratio.estimate, 2), "x is a change");
-  if (!ratio.changed())
-    return concat("No change: ", fixed(ratio.estimate, 2), "x is within the noise");
-  const bool slower = ratio.estimate > 1;
-  const Difference& cause = types.empty() ? layers.front() : types.front();
-  const double fraction = explained(cause, ratio);
-  const bool inputs_differ = std::ranges::any_of(environment.rows, [](const Table::Row& row) {
-    return row.cells[0] == "input" || row.cells[0] == "iter_size";
-  });
-  return concat(fixed(slower ? ratio.estimate : 1 / ratio.estimate, 2),
-                slower ? "x slower; " : "x faster; ", cause.name, " explains ",
-                percent(std::min(fraction, 1.0)), inputs_differ ? ", but the inputs differ" : "");
+  std::string text = finding(*this);
+  if (!changes.caveat.empty()) text += ", but " + changes.caveat;
+  std::vector<std::string> parts(left_out.size());
+  std::ranges::transform(left_out, parts.begin(), &UnmatchedWork::part);
+  return parts.empty() ? text : concat(text, " (without ", join(parts, " and "), ")");
 }
 
 Document Comparison::document(const std::string& old_name, const std::string& new_name,
                               std::size_t max_layers) const {
   Document document{"From " + old_name + " to " + new_name};
   auto& parts = document.parts;
-  parts.insert(parts.end(),
-               {Heading{layers.size() > max_layers
-                            ? concat("By layer: the first ", max_layers, " of ", layers.size())
-                            : "By layer"},
-                difference_table(layers, max_layers, ratio, true)});
+  parts.insert(parts.end(), {Heading{first_rows("By layer", max_layers, layers.size())},
+                             difference_table(layers, max_layers, ratio, true)});
   if (!types.empty())
     parts.insert(parts.end(),
                  {Heading{"By type"}, difference_table(types, SIZE_MAX, ratio, false)});
-  if (environment.rows.empty()) {
-    parts.emplace_back(Paragraph{"Nothing that was recorded of the environment differs."});
-  } else {
-    parts.insert(parts.end(), {Heading{"What else differs"}, environment});
+  if (Table shown = changes.of_layers; !shown.rows.empty()) {
+    const Heading heading{first_rows("What differs in the net", max_layers, shown.rows.size())};
+    shown.rows.resize(std::min(max_layers, shown.rows.size()));
+    parts.insert(parts.end(), {heading, shown});
   }
-  const bool vague = single_runs && !ratio.changed() && ratio.high / ratio.low > 1.1;
-  parts.emplace_back(
-      Paragraph{ratio_sentence(ratio) +
-                (vague ? " Interleaved runs narrow it: see scripts/compare_releases.sh." : "")});
+  if (!changes.of_run.rows.empty()) {
+    parts.insert(parts.end(), {Heading{"What else differs"}, changes.of_run});
+  } else if (changes.of_layers.rows.empty()) {
+    parts.emplace_back(Paragraph{"Nothing that both sides recorded differs."});
+  }
+  for (const UnmatchedWork& work : left_out)
+    parts.emplace_back(Paragraph{unmatched_sentence(work)});
+  const bool vague =
+      gate() == Gate::kTooNoisy || (!ratio.changed() && ratio.high / ratio.low > 1.1);
+  parts.emplace_back(Paragraph{
+      ratio_sentence(ratio, left_out.empty()) +
+      (vague && single_runs ? " Interleaved runs narrow it: see scripts/compare_releases.sh."
+                            : "")});
   parts.emplace_back(Paragraph{verdict(), true});
   return document;
 }

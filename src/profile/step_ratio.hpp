@@ -6,8 +6,6 @@
 
 namespace caffe {
 
-using Runs = std::vector<Timings>;
-
 struct StepRatio {
   double estimate, low, high;  ///< new / old, with its 95% confidence interval
   double old_ms, new_ms;       ///< as measured
@@ -16,8 +14,8 @@ struct StepRatio {
   bool by_other_layers = false;  ///< that speed was estimated from the unchanged layers
 
   bool changed() const { return low > 1 || high < 1; }
-  /// Far from 1, yet not beyond the noise.
-  bool undecided() const { return !changed() && (estimate > 1.2 || estimate < 1 / 1.2); }
+  /// The interval has room both for no change and for a large one.
+  bool undecided() const { return !changed() && (high > 1.15 || low < 1 / 1.15); }
 };
 
 /// The 10th percentile. Other processes only ever add time, so the fastest samples vary least.

@@ -125,7 +125,9 @@ Document describe(const Timings& run) {
 
 Table environment_table(const Timings& run) {
   Table table{{"", ""}};
-  for (const auto& [name, value] : run.environment) table.rows.push_back({{name, value}});
+  for (const Facts* facts : {&run.options, &run.environment}) {
+    for (const auto& [name, value] : *facts) table.rows.push_back({{name, value}});
+  }
   return table;
 }
 

@@ -27,10 +27,19 @@ void for_layer_fields(Layer& layer, const Field& field) {
   field("backward_ms", layer.backward_ms, true);
 }
 
+template <class Layer, class Field>
+void for_written_fields(Layer& layer, const Field& field) {
+  field("name", layer.name, true);
+  field("type", layer.type, true);
+  field("output", layer.output, false);
+  field("settings", layer.settings, false);
+}
+
 template <class Run, class Field>
 void for_run_fields(Run& run, const Field& field) {
   field("model", run.model, true);
   field("work", run.work, false);
+  field("options", run.options, false);
   field("environment", run.environment, false);
   field("memory_bytes", run.memory_bytes, false);
   field("peak_gflops", run.peak_gflops, false);
@@ -70,13 +79,26 @@ struct FieldReader {
   const Json& object;
 };
 
+// The parser can check this in a callback, but then takes quadratic time over a list of objects.
+void check_nesting(const std::string& json) {
+  int depth = 0;
+  bool in_string = false;
+  for (std::size_t i = 0; i < json.size(); ++i) {
+    const char c = json[i];
+    if (c == '\\') ++i;
+    if (c == '"') in_string = !in_string;
+    if (in_string) continue;
+    if (c == ']' || c == '}') --depth;
+    if (c == '[' || c == '{') ++depth;
+    if (depth > 32) fail("its JSON is nested more than 32 deep, which is the limit");
+  }
+}
+
 Timings parse_timings(const std::string& text) {
+  check_nesting(text);
   Json file;
   try {
-    file = Json::parse(text, [](int depth, Json::parse_event_t /*event*/, Json& /*value*/) {
-      if (depth > 32) fail("its JSON is nested more than 32 deep, which is the limit");
-      return true;
-    });
+    file = Json::parse(text);
   } catch (const Json::exception& error) {
     fail("not valid JSON: ", error.what());
   }
@@ -91,6 +113,8 @@ Timings parse_timings(const std::string& text) {
   if (!file["layers"].is_array()) fail("the list \"layers\" is missing");
   for (const Json& layer : file["layers"])
     for_layer_fields(run.layers.emplace_back(), FieldReader{layer});
+  for (const Json& layer : file["net"])
+    for_written_fields(run.net.emplace_back(), FieldReader{layer});
   return run;
 }
 
@@ -140,6 +164,8 @@ void write_timings(const std::string& path, const Timings& timings) {
   for_run_fields(timings, FieldWriter{file});
   for (const TimedLayer& layer : timings.layers)
     for_layer_fields(layer, FieldWriter{file["layers"].emplace_back()});
+  for (const WrittenLayer& layer : timings.net)
+    for_written_fields(layer, FieldWriter{file["net"].emplace_back()});
   write_file(path, to_text(file, 1) + "\n");
 }
 

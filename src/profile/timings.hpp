@@ -24,6 +24,7 @@ struct TimedLayer {
 
   Samples total_ms() const;
   bool is_wait() const { return type == kDataWait; }
+  bool is_update() const { return type == kUpdate; }
 };
 
 /// Layers without weights may share a name; the second "relu" of a net becomes "relu#2".
@@ -38,11 +39,19 @@ class UniqueNames {
   std::map<std::string, int> uses_;
 };
 
+/// A layer as it is written, before any fusion. What is empty is not known.
+struct WrittenLayer {
+  std::string name, type;
+  std::string output;  ///< the shapes of its tops
+  Facts settings;      ///< by their path, such as "convolution_param.kernel_size"
+};
+
 struct Timings {
   const TimedLayer* data_wait() const;
 
   std::string model;
-  Facts work;  ///< what was run: phase, input, solver
+  Facts work;     ///< what was run: the kind of step, the input, iter_size
+  Facts options;  ///< how it was run: the phase, the weights. What is absent is not known
   Facts environment;
   Samples step_ms;
   /// The machine's speed in the reference loop, after each step. Empty where it was not measured.
@@ -51,9 +60,12 @@ struct Timings {
   std::optional<double> untimed_step_ms;  ///< the median of the steps without per-layer timers
   std::optional<double> loader_cores;     ///< how many cores the data layers kept busy
   std::vector<TimedLayer> layers;
+  std::vector<WrittenLayer> net;  ///< empty where it was not recorded
   std::map<std::string, double> memory_bytes;
   bool from_log = false;
 };
+
+using Runs = std::vector<Timings>;
 
 void write_timings(const std::string& path, const Timings& timings);
 

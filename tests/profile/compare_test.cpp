@@ -1,6 +1,7 @@
 // caffe compare, on samples that were recorded or made up: never on the clock.
 #include "cli/project.hpp"
 #include "profile/comparison.hpp"
+#include "profile/layer_settings.hpp"
 
 namespace caffe::testing {
 namespace {
@@ -79,11 +80,151 @@ TEST_F(Compare, VerdictsDoNotOverreach) {
   };
   const Timings base = run_of(70, 30);
   EXPECT_THAT(verdict({base}, {run_of(60, 39)}), HasSubstr("No change"));
-  EXPECT_THAT(verdict({base}, {run_of(70, 30, {0, 0, 0, 40, 0, 0, 0, 0})}), HasSubstr("No change"));
+  EXPECT_THAT(verdict({base}, {run_of(70, 30, {0, 0, 0, 20, 0, 0, 0, 0})}), HasSubstr("No change"));
+  EXPECT_THAT(verdict({base}, {run_of(70, 30, {0, 0, 0, 40, 0, 0, 0, 0})}), HasSubstr("Too noisy"));
   EXPECT_THAT(verdict({base}, {run_of(70, 30, {0, 300, 300, 300, 0, 300, 300, 300})}),
               HasSubstr("3.25x slower; (wait for data) explains 100%"));
   EXPECT_THAT(verdict({base, base, base}, {run_of(120, 30), run_of(130, 30), run_of(470, 30)}),
               HasSubstr("Too noisy"));
+}
+
+TEST_F(Compare, TheGateIsPassedOnlyIfASlowdownIsRuledOut) {
+  const auto outcome = [](const std::vector<double>& new_ms, const char* flag) {
+    for (std::size_t i = 0; i < new_ms.size(); ++i) {
+      for (const char* side : {"old", "new"}) fs::create_directory(side);
+      write_timings(concat("old/", i), run_of(50, 50));
+      write_timings(concat("new/", i), run_of(new_ms[i] / 2, new_ms[i] / 2));
+    }
+    const Outcome said = shell(concat("caffe compare old new ", flag));
+    return concat(said.status, " ", split(said.output, '\n').back());
+  };
+  using ::testing::StartsWith;
+  const char* gate = "-max_slowdown 1.05";
+  EXPECT_THAT(outcome({100, 101, 99}, gate), StartsWith("0 No change"));
+  EXPECT_THAT(outcome({103, 103, 103}, gate), StartsWith("0 1.03x slower"));
+  EXPECT_THAT(outcome({120, 121, 119}, gate), StartsWith("2 1.20x slower"));
+  EXPECT_THAT(outcome({104, 105, 103}, gate), StartsWith("3 Too noisy to tell"));
+  EXPECT_THAT(outcome({80, 100, 125}, gate), StartsWith("3 Too noisy to tell"));
+  EXPECT_THAT(outcome({80, 100, 125}, ""), StartsWith("0 Too noisy to tell"));
+  EXPECT_THAT(outcome({80, 100, 125}, "-max_slowdown 2"), StartsWith("0 No slowdown beyond 2x"));
+}
+
+// Two convolutions, which take 10 ms forward and as long backward as they are told.
+Timings two_layers(double first_backward, double second_backward, double passes = 1) {
+  Timings run{.step_ms = Samples(8, passes * (20 + first_backward + second_backward))};
+  for (const auto& [name, backward] : {std::pair("a", first_backward), {"b", second_backward}}) {
+    run.layers.push_back({.name = name,
+                          .type = "Convolution",
+                          .gigaflop = passes * (backward > 0 ? 3 : 1),
+                          .forward_ms = {passes * 10},
+                          .backward_ms = {passes * backward}});
+  }
+  return run;
+}
+
+TEST_F(Compare, APassThatOnlyOneSideRanIsLeftOut) {
+  const auto expect_equal_without = [](const Timings& more, const Timings& less, const char* part) {
+    for (const Comparison& comparison : {Comparison({more}, {less}), Comparison({less}, {more})}) {
+      EXPECT_NEAR(comparison.ratio.estimate, 1, 1e-6) << part;
+      EXPECT_THAT(comparison.verdict(), ::testing::EndsWith(concat("1.03 (without ", part, ")")));
+    }
+  };
+  expect_equal_without(two_layers(20, 20), two_layers(0, 0), "the backward pass");
+
+  Timings solver = two_layers(20, 20, 4);
+  solver.work["iter_size"] = "4";
+  solver.step_ms = Samples(8, 240 + 60);
+  solver.layers.push_back({.type = TimedLayer::kUpdate, .forward_ms = {0}, .backward_ms = {60}});
+  expect_equal_without(solver, two_layers(20, 20), "the weight update");
+  expect_equal_without(solver, two_layers(0, 0), "the weight update and the backward pass");
+  EXPECT_TRUE(mentions(render_text(Comparison({solver}, {two_layers(0, 0)}).document("", "", 9)),
+                       {"Only the old side ran the weight update. That took 20%",
+                        "Only the old side ran the backward pass. That took 53%"}));
+
+  Timings log = two_layers(20, 20);
+  log.from_log = true;
+  expect_equal_without(log, two_layers(0, 20), "the backward pass of \"a\"");
+  // A layer that is no longer frozen is a real cost, which a gate has to see.
+  const Comparison thawed({two_layers(0, 20)}, {two_layers(20, 20)}, 1.1);
+  EXPECT_EQ(thawed.gate(), Comparison::Gate::kSlower);
+  EXPECT_THAT(thawed.changes.of_layers.rows.at(0).cells,
+              ElementsAre("a", "backward pass", "not needed", "run"));
+}
+
+// The lines of the report on two timings, without their padding.
+std::string report_on(const std::string& files) {
+  return succeed("caffe compare " + files + " -report page.html | tr -s ' '");
+}
+
+TEST_F(Compare, ChangesToTheNetAndTheOptionsAreNamed) {
+  const std::string time = "caffe time -model net.prototxt -iterations 1 ";
+  succeed(time + "-threads 1 -json old.json");
+  EXPECT_THAT(report_on("old.json old.json"), HasSubstr("Nothing that both sides recorded"));
+  train("-threads 1");
+  edit("net.prototxt", "name: \"drop\" type: \"Dropout\"", "name: \"tanh\" type: \"TanH\"");
+  succeed(time +
+          "-threads 2 -nooptimize -avoid_kernels gemm -memory_limit 1G -stage 'a b' "
+          "-weights out/run_iter_2.caffemodel -json options.json");
+  EXPECT_TRUE(
+      mentions(report_on("old.json options.json"),
+               {" tanh added TanH\n", " drop removed Dropout\n", " threads 1 2\n",
+                "(-nooptimize) on off\n", "(-avoid_kernels) gemm\n", "(-memory_limit) 1.0 GB",
+                " stage none a b\n", " weights none out/run_iter_2.caffemodel\n"}));
+
+  edit("net.prototxt", "kernel_size: 3 pad: 1", "kernel_size: 7 pad: 3 bias_term: false");
+  edit("net.prototxt", "batch_size: 4", "batch_size: 8");
+  succeed(time + "-threads 1 -json new.json");
+  EXPECT_TRUE(mentions(report_on("old.json new.json"),
+                       {" conv convolution_param.kernel_size 3 7\n",
+                        " conv convolution_param.bias_term (default) false\n",
+                        " conv GFLOP 9.3e-05 0.001\n", ", but the inputs differ\n"}));
+  EXPECT_TRUE(mentions(read_file("page.html"),
+                       {"convolution_param.kernel_size<td>3<td>7", "4x6x6x6<td>8x6x6x6"}));
+}
+
+TEST_F(Compare, FilesWithoutSettingsStillGiveTheirWork) {
+  const std::string released = read_file(recorded("reference.json"));
+  write_file("old.json", released);
+  write_file("new.json", replaced(released, "\"gigaflop\":0.5733", "\"gigaflop\":3.12"));
+  EXPECT_TRUE(mentions(report_on("old.json new.json"),
+                       {" conv1a GFLOP 0.57 3.12\n", " GFLOP in a step ", "but the nets differ"}));
+}
+
+TEST_F(Compare, ABvlcLogGivesSettingsShapesAndNeedlessPasses) {
+  const std::string net =
+      input("x", {2, 16, 32, 32}) +
+      layer("Convolution", "x", "a", "convolution_param { num_output: 16 kernel_size: 3 }") +
+      layer("Convolution", "a", "side", "convolution_param { num_output: 16 kernel_size: 3 }") +
+      layer("Reduction", "a", "loss", "loss_weight: 1");
+  const auto against_bvlc = [](const std::string& text, const char* flags = "") {
+    write_file("branch.prototxt", text);
+    succeed(concat("caffe time -model branch.prototxt -iterations 1 -json new.json ", flags));
+    return report_on(recorded("branch_bvlc.log") + " new.json");
+  };
+  const std::string same = against_bvlc(net);
+  EXPECT_THAT(same, HasSubstr("(without the backward pass of \"side\")\n"));
+  EXPECT_THAT(same, Not(HasSubstr("What differs in the net")));
+  EXPECT_TRUE(mentions(against_bvlc(net, "-phase TEST"),
+                       {" phase TRAIN TEST\n", "(without the backward pass)\n"}));
+  EXPECT_TRUE(mentions(against_bvlc(net, "-synthetic 1,16,32,32"),
+                       {" input 2x16x32x32 1x16x32x32\n", "but the inputs differ"}));
+  EXPECT_TRUE(mentions(
+      against_bvlc(replaced(net, "kernel_size: 3", "kernel_size: 7")),
+      {" a convolution_param.kernel_size 3 7\n", " side output shape 2x16x28x28 2x16x24x24\n"}));
+}
+
+TEST_F(Compare, SettingsAreReadWithoutASchema) {
+  EXPECT_EQ(
+      layer_settings(R"(name: "n" a { b: "x \" } y" c { d: 1 } c { d: 2 } } blobs { e: 3 } f:)"),
+      (Facts{{"a.b", R"("x \" } y")"}, {"a.c.d", "1, 2"}}));
+}
+
+TEST_F(Compare, OverlappingFusionsMakeOneGroup) {
+  std::array<Timings, 2> sides;
+  for (int i = 0; i < 100; ++i)
+    sides[i % 2].layers.push_back({.name = concat(i + 1), .fused = {concat(i)}});
+  const LayerGroups groups({sides[0]}, {sides[1]});
+  EXPECT_EQ(groups.label(groups.leader("0")), "100 +100");
 }
 
 TEST_F(Compare, ASlowerKernelIsNamedAndFailsTheGate) {
@@ -97,7 +238,7 @@ TEST_F(Compare, ASlowerKernelIsNamedAndFailsTheGate) {
   EXPECT_EQ(shell("caffe compare old.json new.json -max_slowdown 1.02").status, 2);
   EXPECT_THAT(succeed("caffe compare new.json old.json -max_slowdown 1.02"),
               HasSubstr("x faster; Deconvolution"));
-  EXPECT_THAT(succeed("caffe compare old.json old.json -max_slowdown 1"), HasSubstr("No change"));
+  EXPECT_THAT(succeed("caffe compare old.json old.json -max_slowdown 1.1"), HasSubstr("No change"));
 }
 
 TEST_F(Compare, ABvlcLogIsComparedInFusedGroups) {
@@ -180,6 +321,19 @@ TEST_F(Compare, TheScriptAlternatesTwoPrograms) {
             "slow -gpu\nfast -gpu\nfast -gpu\nslow -gpu\nslow -gpu\nfast -gpu\n");
   expect_refusal(R"("$SOURCE/scripts/compare_releases.sh" 'fast caffe' nowhere net.prototxt)",
                  {"nowhere", "neither"});
+}
+
+TEST_F(Compare, TheScriptAddsRoundsUntilTheGateIsDecided) {
+  write_file("quiet.log", fork_log(1.5));
+  write_file("disturbed.log", fork_log(12.5));
+  write_file("program",
+             "#!/bin/sh\n[ \"$1\" = time ] || exit\n"
+             "mv disturbed.log once && cat once || cat quiet.log\n");
+  const std::string script =
+      R"("$SOURCE/scripts/compare_releases.sh" program program net.prototxt -max_slowdown 1.05)";
+  EXPECT_TRUE(mentions(succeed("chmod +x program; " + script),
+                       {"Too noisy to tell", "Round 16 of 16", "No change"}));
+  EXPECT_EQ(shell("mv once disturbed.log; " + script + " -rounds 3").status, 3);
 }
 
 }  // namespace
