@@ -86,6 +86,7 @@ void add_settings_rows(Rows& rows, const Timings& before, const Timings& after) 
   for (const WrittenLayer& layer : after.net) {
     const auto old = old_layers.find(layer.name);
     if (old == old_layers.end() || old->second->type != layer.type) continue;
+    if (old->second->settings.empty() || layer.settings.empty()) continue;
     for (const auto& [field, values] : differing(old->second->settings, layer.settings))
       rows.push_back({{layer.name, field, shown(values[0]), shown(values[1])}});
   }

@@ -116,6 +116,8 @@ void remove_unmatched(Runs& runs, const Timings& other, const LayerGroups& group
   std::vector<TimedLayer> layers;
   std::ranges::copy_if(runs[0].layers, std::back_inserter(layers), unmatched);
   std::ranges::stable_sort(layers, std::greater(), &TimedLayer::backward_ms);
+  const double negligible = kNegligibleFraction * layers[0].backward_ms[0];
+  std::erase_if(layers, [&](const TimedLayer& layer) { return layer.backward_ms[0] < negligible; });
   std::vector<std::string> names(layers.size());
   std::ranges::transform(layers, names.begin(), &TimedLayer::name);
   note("the backward pass of " + quote_some(names, 2), remove_backward_times(runs, unmatched));

@@ -57,7 +57,11 @@ void add_side(const Runs& runs, double step_ms, const LayerGroups& groups, doubl
     for (const auto& [leader, milliseconds] : sums)
       fractions[leader].push_back(milliseconds / total);
   }
-  for (const auto& [leader, samples] : fractions) rows[leader].*time = step_ms * mean(samples);
+  // Medians, so that one disturbed run does not pass for a change in a layer.
+  double total = 1e-12;
+  for (const auto& [leader, samples] : fractions) total += median(samples);
+  for (const auto& [leader, samples] : fractions)
+    rows[leader].*time = step_ms * median(samples) / total;
 }
 
 void rank(std::vector<Difference>& rows, bool slower) {
@@ -103,9 +107,11 @@ Comparison::Comparison(Runs old_runs, Runs new_runs, std::optional<double> limit
   rank(types, ratio.estimate > 1);
 }
 
-// The layers cannot rule out a slowdown of them all alike, so that takes the whole step's interval.
 Comparison::Gate Comparison::gate() const {
-  if (!max_slowdown || std::max(whole.high, ratio.high) <= *max_slowdown) return Gate::kPassed;
+  if (!max_slowdown) return Gate::kPassed;
+  // The layers cannot show a slowdown of them all alike, so they do not excuse a wide interval.
+  if (ratio.high <= *max_slowdown && whole.high <= std::max(*max_slowdown, StepRatio::kWide))
+    return Gate::kPassed;
   return ratio.changed() && ratio.estimate > *max_slowdown ? Gate::kSlower : Gate::kTooNoisy;
 }
 

@@ -63,7 +63,8 @@ std::string finding(const Comparison& comparison) {
   const std::string estimate = fixed(ratio.estimate, 2);
   if (limit && comparison.gate() == Comparison::Gate::kTooNoisy) {
     return concat("Too noisy to tell whether the slowdown is within ", *limit,
-                  "x: the interval is ", interval_text(comparison.whole));
+                  "x: the interval is ",
+                  interval_text(ratio.high > *limit ? ratio : comparison.whole));
   }
   if (ratio.undecided()) {
     return concat(limit ? concat("No slowdown beyond ", *limit, "x")
@@ -83,7 +84,7 @@ std::string finding(const Comparison& comparison) {
 
 std::string Comparison::verdict() const {
   std::string text = finding(*this);
-  if (!changes.caveat.empty()) text += ", but " + changes.caveat;
+  if (!changes.caveat.empty()) text += (ratio.changed() ? ", but " : "; ") + changes.caveat;
   std::vector<std::string> parts(left_out.size());
   std::ranges::transform(left_out, parts.begin(), &UnmatchedWork::part);
   return parts.empty() ? text : concat(text, " (without ", join(parts, " and "), ")");

@@ -7,6 +7,8 @@
 namespace caffe {
 
 struct StepRatio {
+  static constexpr double kWide = 1.15;
+
   double estimate, low, high;  ///< new / old, with its 95% confidence interval
   double old_ms, new_ms;       ///< as measured
   /// The part of new_ms / old_ms that is put down to the machine's own speed.
@@ -15,7 +17,7 @@ struct StepRatio {
 
   bool changed() const { return low > 1 || high < 1; }
   /// The interval has room both for no change and for a large one.
-  bool undecided() const { return !changed() && (high > 1.15 || low < 1 / 1.15); }
+  bool undecided() const { return !changed() && (high > kWide || low < 1 / kWide); }
 };
 
 /// The 10th percentile. Other processes only ever add time, so the fastest samples vary least.

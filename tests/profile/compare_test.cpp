@@ -177,7 +177,7 @@ TEST_F(Compare, ChangesToTheNetAndTheOptionsAreNamed) {
   EXPECT_TRUE(mentions(report_on("old.json new.json"),
                        {" conv convolution_param.kernel_size 3 7\n",
                         " conv convolution_param.bias_term (default) false\n",
-                        " conv GFLOP 9.3e-05 0.001\n", ", but the inputs differ\n"}));
+                        " conv GFLOP 9.3e-05 0.001\n", " the inputs differ\n"}));
   EXPECT_TRUE(mentions(read_file("page.html"),
                        {"convolution_param.kernel_size<td>3<td>7", "4x6x6x6<td>8x6x6x6"}));
 }
@@ -187,7 +187,7 @@ TEST_F(Compare, FilesWithoutSettingsStillGiveTheirWork) {
   write_file("old.json", released);
   write_file("new.json", replaced(released, "\"gigaflop\":0.5733", "\"gigaflop\":3.12"));
   EXPECT_TRUE(mentions(report_on("old.json new.json"),
-                       {" conv1a GFLOP 0.57 3.12\n", " GFLOP in a step ", "but the nets differ"}));
+                       {" conv1a GFLOP 0.57 3.12\n", " GFLOP in a step ", "the nets differ"}));
 }
 
 TEST_F(Compare, ABvlcLogGivesSettingsShapesAndNeedlessPasses) {
@@ -207,7 +207,7 @@ TEST_F(Compare, ABvlcLogGivesSettingsShapesAndNeedlessPasses) {
   EXPECT_TRUE(mentions(against_bvlc(net, "-phase TEST"),
                        {" phase TRAIN TEST\n", "(without the backward pass)\n"}));
   EXPECT_TRUE(mentions(against_bvlc(net, "-synthetic 1,16,32,32"),
-                       {" input 2x16x32x32 1x16x32x32\n", "but the inputs differ"}));
+                       {" input 2x16x32x32 1x16x32x32\n", "the inputs differ"}));
   EXPECT_TRUE(mentions(
       against_bvlc(replaced(net, "kernel_size: 3", "kernel_size: 7")),
       {" a convolution_param.kernel_size 3 7\n", " side output shape 2x16x28x28 2x16x24x24\n"}));
