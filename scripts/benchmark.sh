@@ -1,10 +1,13 @@
 #!/usr/bin/env bash
 # Runs the comparison of docs/performance.md. On first use it installs the peers into build/.
 # usage: scripts/benchmark.sh [PART...] [options]    (--help lists them)
+#        scripts/benchmark.sh scaling [CASE...] [--rounds N]
 set -euo pipefail
 source "$(dirname "$0")/common.sh"
 
 build_tools
+# This part has no peers, and so needs no packages.
+[[ ${1:-} != scaling ]] || exec python3 "$root/benchmarks/scaling.py" --caffe "$caffe" "${@:2}"
 python=${PYTHON:-}
 if [[ -z $python ]]; then
   python_environment benchmark-tools torch numpy protobuf onnxruntime openvino 'opencv-python-headless<5'
