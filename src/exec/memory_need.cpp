@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "core/host_limits.hpp"
+
 namespace caffe {
 
 void require_memory(const Graph& graph, std::optional<std::size_t> arena_bytes,
@@ -39,7 +41,8 @@ void require_memory(const Graph& graph, std::optional<std::size_t> arena_bytes,
       ", their gradients ", format_bytes(gradients), ", activations ", format_bytes(activations),
       "), and ", format_bytes(spare), " are free; ",
       activations > weights ? "reduce batch_size or the image size, or set -memory_limit; " : "",
-      "layer ", quote(largest != nullptr ? largest->spec.name : ""), " needs the most memory");
+      "layer ", quote(largest != nullptr ? largest->spec.name : ""), " needs the most memory",
+      device.has_host_memory() ? memory_limit_advice() : "");
 }
 
 }  // namespace caffe

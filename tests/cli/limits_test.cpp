@@ -1,5 +1,10 @@
 // Past a limit, a refusal comes before any large allocation.
+#include <sys/resource.h>
+
+#include <thread>
+
 #include "cli/project.hpp"
+#include "core/host_limits.hpp"
 #include "data/image_file.hpp"
 
 namespace caffe::testing {
@@ -55,6 +60,31 @@ TEST_F(Limits, ANetThatCannotFitSaysWhatItNeeds) {
   expect_net_refused(net, {"out of memory", "needs 536.9 GB", "weights 536.9 GB"});
   expect_net_refused(input("x", {4096, 256, 512, 512}) + layer("TanH", "x", "y"),
                      {"out of memory", "activations 2", "batch_size"});
+}
+
+#ifndef __SANITIZE_ADDRESS__
+TEST_F(Limits, ALimitOfTheShellIsNamed) {
+  expect_net_refused(input("x", {256, 1, 1024, 1024}) + layer("TanH", "x", "y"),
+                     {"out of memory", "ulimit -v 1000000", "raise"});
+  expect_refusal("ulimit -d 500000; caffe time -model big.prototxt", {"ulimit -d 500000"});
+}
+#endif
+
+// As oneTBB does when one of its threads cannot start the next.
+void throw_on_another_thread(const char* message) {
+  const rlimit processes{4321, 4321};
+  prepare_for_limits();
+  std::thread([&] {
+    setrlimit(RLIMIT_NPROC, &processes);
+    throw std::runtime_error(message);
+  }).join();
+}
+
+TEST(LimitsDeathTest, ARefusalOnAnyThreadNamesTheLimit) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  EXPECT_EXIT(throw_on_another_thread("pthread_create has failed"), ::testing::ExitedWithCode(1),
+              "error: cannot start a thread.*ulimit -u allows the user 4321.*-threads");
+  EXPECT_EXIT(throw_on_another_thread("a bug"), ::testing::KilledBySignal(SIGABRT), "a bug");
 }
 
 TEST_F(Limits, OfImagesAndFiles) {

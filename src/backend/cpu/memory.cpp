@@ -25,7 +25,8 @@ Buffer allocate_aligned(std::size_t bytes) {
   if ((huge && bytes > free_host_memory()) ||
       posix_memalign(&memory, huge ? kHugePage : kCacheLine, bytes + kCacheLine) != 0) {
     fail("out of memory: ", format_bytes(bytes), " more are needed, and ",
-         format_bytes(free_host_memory()), " are free; reduce batch_size or the image size");
+         format_bytes(free_host_memory()), " are free; reduce batch_size or the image size",
+         memory_limit_advice());
   }
   if (huge) madvise(memory, bytes, MADV_HUGEPAGE);  // only a hint
   return {memory, std::free};
