@@ -93,9 +93,10 @@ for ((round = 1; ; rounds *= 2)); do
     time_once $((round % 2)) "$round" # each goes first in turn, so that a steady drift cancels
     time_once $((1 - round % 2)) "$round"
   done
-  status=0
+  before=${status:-0} status=0
   (cd "$runs" && "$caffe" compare "${sides[@]}" "${compare_flags[@]}") >"$runs/report" || status=$?
-  ((status == 3 && rounds < max_rounds)) || break
+  # Each look at the runs is a chance of a false alarm, so a slowdown has to show twice in a row.
+  (((status == 3 || (status == 2 && before != 2)) && rounds < max_rounds)) || break
   tail -n 1 "$runs/report" >&2
 done
 cat "$runs/report"

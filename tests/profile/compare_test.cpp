@@ -161,7 +161,7 @@ TEST_F(Compare, ChangesToTheNetAndTheOptionsAreNamed) {
   succeed(time + "-threads 1 -json old.json");
   EXPECT_THAT(report_on("old.json old.json"), HasSubstr("Nothing that both sides recorded"));
   train("-threads 1");
-  edit("net.prototxt", "name: \"drop\" type: \"Dropout\"", "name: \"tanh\" type: \"TanH\"");
+  edit("net.prototxt", R"("drop" type: "Dropout")", R"("tanh" type: "TanH")");
   succeed(time +
           "-threads 2 -nooptimize -avoid_kernels gemm -memory_limit 1G -stage 'a b' "
           "-weights out/run_iter_2.caffemodel -json options.json");
@@ -334,6 +334,10 @@ TEST_F(Compare, TheScriptAddsRoundsUntilTheGateIsDecided) {
   EXPECT_TRUE(mentions(succeed("chmod +x program; " + script),
                        {"Too noisy to tell", "Round 16 of 16", "No change"}));
   EXPECT_EQ(shell("mv once disturbed.log; " + script + " -rounds 3").status, 3);
+  write_file("slow", "#!/bin/sh\ncat once\n");
+  const Outcome slower = shell("chmod +x slow; " + replaced(script, "program net", "slow net"));
+  EXPECT_EQ(slower.status, 2);
+  EXPECT_TRUE(mentions(slower.output, {"Round 16 of 16", "1.18x slower"}));
 }
 
 }  // namespace
