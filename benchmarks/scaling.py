@@ -1,4 +1,4 @@
-"""Times commands on a large input and on one 10 times as large, to show costs that grow too fast."""
+"""Times commands on a large input and on 10 times as much, to show costs that grow too fast."""
 
 import argparse
 import os
@@ -43,11 +43,11 @@ def train(iterations: int, settings: str = "") -> list[str]:
     return ["train", "--solver=solver.prototxt"]
 
 
-def black_pixel() -> bytes:
-    """A PNG file."""
+def black_png() -> bytes:
+    """Two rows of two pixels."""
     chunks = [
-        b"IHDR" + struct.pack(">IIBBBBB", 1, 1, 8, 2, 0, 0, 0),
-        b"IDAT" + zlib.compress(bytes(4)),
+        b"IHDR" + struct.pack(">IIBBBBB", 2, 2, 8, 2, 0, 0, 0),
+        b"IDAT" + zlib.compress(bytes(14)),
         b"IEND",
     ]
     framed = (struct.pack(">I", len(c) - 4) + c + struct.pack(">I", zlib.crc32(c)) for c in chunks)
@@ -79,14 +79,14 @@ def check(size: int) -> list[list[str]]:
 
 
 def predict(size: int) -> list[list[str]]:
-    model = write_net(chain(2), "1, 3, 1, 1")
+    model = write_net(chain(2), "1, 3, 2, 2")
     paths = [Path(f"images/{i}/image.png") for i in range(size)]
     for path in paths:
         path.parent.mkdir(parents=True)
-        path.write_bytes(black_pixel())
+        path.write_bytes(black_png())
     Path("list.txt").write_text("".join(f"{path}\n" for path in paths))
     weights = "--weights=run_iter_1.caffemodel"
-    return [train(1), ["predict", model, weights, "--blobs=v2", "--output=out", "list.txt"]]
+    return [train(1), ["predict", model, weights, "--scores=v2", "--output=out", "list.txt"]]
 
 
 @dataclass

@@ -342,9 +342,10 @@ Plan recompute_to_fit(const Plan& plan, std::size_t limit, bool reuse) {
     if (Plan candidate = plan_for(*dropped); candidate.arena_bytes <= limit) return candidate;
   }
   // The last choices hold the least, so once they are known, few others can be the minimum.
-  for (auto dropped = choices.rbegin(); dropped != choices.rend(); ++dropped) {
-    const std::size_t held = saved.held(*dropped);
-    if (held > limit && held < smallest) plan_for(*dropped);
+  std::ranges::reverse(choices);
+  for (const Dropped& dropped : choices) {
+    const std::size_t held = saved.held(dropped);
+    if (held > limit && held < smallest) plan_for(dropped);
   }
   plan.graph.location.fail("the activations do not fit in the memory limit",
                            ". A larger input needs more, and the minimum for ",

@@ -46,7 +46,7 @@ void add_side(const Runs& runs, double step_ms, const LayerGroups& groups, doubl
     double total = 1e-12;
     for (const TimedLayer& layer : run.layers) {
       const double milliseconds = (layer.is_wait() ? mean : low_quantile)(layer.total_ms());
-      const std::string leader = groups.leader(layer.name);
+      const std::string& leader = groups.leader(layer.name);
       sums[leader] += milliseconds;
       total += milliseconds;
       if (leader != layer.name) continue;

@@ -23,7 +23,7 @@ TEST(LossWindow, AveragesTheLastLossesHoweverSeldomItIsRead) {
         net.forward(i);
         window.record(net, 1);
         if (i % interval != 0) continue;
-        const Index count = min<Index>(length, std::ssize(losses));
+        const auto count = min<Index>(length, std::ssize(losses));
         EXPECT_DOUBLE_EQ(window.mean(), std::accumulate(losses.end() - count, losses.end(), 0.0) /
                                             static_cast<double>(count));
       }
