@@ -16,6 +16,7 @@
 #include "cli/python_restart.hpp"
 #include "core/cli_plugin.hpp"
 #include "core/error.hpp"
+#include "core/host_limits.hpp"
 
 namespace caffe::cli {
 namespace {
@@ -144,6 +145,7 @@ void run_command(const Arguments& words) {
 
 int caffe_cli_main(int argc, char** argv, const caffe::LayerTypes& layer_types) {
   using namespace caffe::cli;
+  caffe::prepare_for_limits();
   use_layer_types(with_python_placeholder(layer_types));
   std::signal(SIGXFSZ, SIG_IGN);  // a file size limit then fails the write, which is reported
   cv::setNumThreads(0);           // images are processed in parallel, each by one thread
@@ -156,10 +158,8 @@ int caffe_cli_main(int argc, char** argv, const caffe::LayerTypes& layer_types) 
     return exit.status;
   } catch (const NeedsPython&) {
     restart_in_python({argv + 1, argv + argc}, std::filesystem::path(argv[0]).stem());
-  } catch (const std::bad_alloc&) {
-    std::cerr << "error: out of memory\n";
   } catch (const std::exception& error) {
-    std::cerr << "error: " << error.what() << '\n';
+    std::cerr << "error: " << caffe::explain(error) << '\n';
   }
   return 1;
 }

@@ -20,7 +20,12 @@ class Translator {
         net_(net),
         graph_(net.graph()),
         dialect_(dialect),
-        names_(net.name_values([this](const Node& node) { return is_safe_in_place(node); })) {
+        readers_(graph_.values.size()) {
+    for (const Node& node : graph_.nodes) {
+      layer_names_.insert(node.spec.name);
+      for (const ValueId bottom : node.bottoms) ++readers_[bottom];
+    }
+    names_ = net.name_values([this](const Node& node) { return is_safe_in_place(node); });
     for (const Node& node : graph_.nodes) node.spec.location().with_context([&] { add(node); });
   }
 
@@ -30,9 +35,7 @@ class Translator {
   // The other Caffes let some tops share memory with their bottoms, and check nothing.
   bool is_safe_in_place(const Node& node) const {
     const ValueId bottom = node.bottoms[0];
-    Index readers = 0;
-    for (const Node& other : graph_.nodes) readers += std::ranges::count(other.bottoms, bottom);
-    return readers == 1 && !properties_of(graph_.producer(bottom).spec).shares_memory &&
+    return readers_[bottom] == 1 && !properties_of(graph_.producer(bottom).spec).shares_memory &&
            (properties_of(node.spec).safe_in_place & dialect_) != 0;
   }
 
@@ -81,9 +84,7 @@ class Translator {
   }
 
   std::string unused_name(std::string name) const {
-    while (
-        std::ranges::any_of(graph_.nodes, [&](const Node& node) { return node.spec.name == name; }))
-      name += '_';
+    while (layer_names_.contains(name)) name += '_';
     return name;
   }
 
@@ -91,6 +92,8 @@ class Translator {
   const Deployment& net_;
   const Graph& graph_;
   Dialect dialect_;
+  std::vector<int> readers_;  // of each value
+  std::set<std::string> layer_names_;
   std::vector<std::string> names_;
   std::vector<ExportedLayer> layers_;
 };

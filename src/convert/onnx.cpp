@@ -3,6 +3,7 @@
 #include <glog/logging.h>
 #include <onnx/checker.h>
 
+#include <map>
 #include <set>
 
 #include "convert/dynamic_axes.hpp"
@@ -113,33 +114,37 @@ class GraphWriter final : public OnnxBuilder {
       node.spec.location().fail("this ", node.spec.type,
                                 " layer cannot be exported: ", error.what());
     }
-    for (std::size_t i = 0; i < node.tops.size(); ++i) {
-      const ValueId top = node.tops[i];
-      const Name result = results.at(i);
-      if (rename(result, blob_names_[top], first_node))
-        std::ranges::replace(results, result, blob_names_[top]);
-      names_[top] = results[i];
-    }
+    name_tops(node, results, first_node);
   }
 
-  // Renames an output of the nodes from `first_node` on to a blob's name. Returns false if `from`
-  // is already a blob's name, or comes from an earlier node.
-  bool rename(const Name& from, const Name& to, int first_node) {
-    if (std::ranges::count(blob_names_, from) > 0) return false;
-    bool made = false;
-    for (int i = first_node; i < graph_.node_size(); ++i) {
-      onnx::NodeProto& node = *graph_.mutable_node(i);
-      if (made) std::ranges::replace(*node.mutable_input(), from, to);
-      made |= std::ranges::count(node.output(), from) > 0;
-      std::ranges::replace(*node.mutable_output(), from, to);
+  // Gives the tops' names to the results that the nodes from `first_node` on have made.
+  void name_tops(const Node& node, const Names& results, int first_node) {
+    const auto made = std::ranges::subrange(graph_.mutable_node()->begin() + first_node,
+                                            graph_.mutable_node()->end());
+    std::set<Name> outputs;
+    for (const onnx::NodeProto& added : made)
+      outputs.insert(added.output().begin(), added.output().end());
+    std::map<Name, Name> renamed;
+    for (std::size_t i = 0; i < node.tops.size(); ++i) {
+      const ValueId top = node.tops[i];
+      const Name& result = results.at(i);
+      names_[top] = outputs.contains(result)
+                        ? renamed.try_emplace(result, blob_names_[top]).first->second
+                        : result;
     }
-    return made;
+    for (onnx::NodeProto& added : made) {
+      for (auto* names : {added.mutable_input(), added.mutable_output()}) {
+        for (Name& name : *names) {
+          if (renamed.contains(name)) name = renamed[name];
+        }
+      }
+    }
   }
 
   Name fresh_name(const std::string& kind) {
-    Name name = concat(layer_, '/', kind);
-    for (int copy = 2; !taken_.insert(name).second; ++copy)
-      name = concat(layer_, '/', kind, '_', copy);
+    const Name stem = concat(layer_, '/', kind);
+    Name name = stem;
+    while (!taken_.insert(name).second) name = concat(stem, '_', 1 + ++copies_[stem]);
     return name;
   }
 
@@ -160,6 +165,7 @@ class GraphWriter final : public OnnxBuilder {
   Names blob_names_;
   Names names_;  // as blob_names_, except where a layer only forwards an earlier tensor
   std::set<Name> taken_;
+  std::map<Name, int> copies_;
   std::string layer_;
   bool images_may_vary_ = true;
 };

@@ -22,6 +22,14 @@ ParameterPointer new_parameter(const ParameterSpec& spec, Random random) {
   return std::make_shared<Parameter>(spec, random);
 }
 
+std::unordered_map<std::string, const Node*> layers_with_weights(const Graph& graph) {
+  std::unordered_map<std::string, const Node*> layers;
+  for (const Node& node : graph.nodes) {
+    if (!node.params.empty()) layers[node.spec.name] = &node;
+  }
+  return layers;
+}
+
 // A layer's `blobs` take the place of its fillers.
 void use_given_values(const Node& node, std::vector<ParameterSpec>& specs) {
   const SourceLocation location = node.spec.settings.location("blobs");
@@ -41,10 +49,7 @@ void use_given_values(const Node& node, std::vector<ParameterSpec>& specs) {
 }  // namespace
 
 ParameterTable::ParameterTable(const Graph* other_net) : has_other_net_(other_net != nullptr) {
-  if (other_net == nullptr) return;
-  for (const Node& node : other_net->nodes) {
-    if (!node.params.empty()) other_layers_[node.spec.name] = &node;
-  }
+  if (other_net != nullptr) other_layers_ = layers_with_weights(*other_net);
 }
 
 ParameterPointer ParameterTable::obtain(const ParameterSpec& spec, const Settings& block,
@@ -154,11 +159,10 @@ std::vector<CopiedParameter> copy_shared_parameters(Graph& graph) {
 
 void share_values(const Graph& graph, const Graph& owner) {
   std::unordered_map<Parameter*, const Parameter*> owners;
+  std::unordered_map<std::string, const Node*> others = layers_with_weights(owner);
   for (const Node& node : graph.nodes) {
-    const auto other = std::ranges::find_if(owner.nodes, [&](const Node& candidate) {
-      return !candidate.params.empty() && candidate.spec.name == node.spec.name;
-    });
-    if (node.params.empty() || other == owner.nodes.end()) continue;
+    const Node* other = others[node.spec.name];
+    if (node.params.empty() || other == nullptr) continue;
     if (other->param_shapes != node.param_shapes)
       node.spec.location().fail("its weights are ", join(node.param_shapes, ", "), ", but ",
                                 join(other->param_shapes, ", "), " in ", owner.location.file);

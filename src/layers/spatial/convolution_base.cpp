@@ -17,8 +17,7 @@ ConvolutionBase::ConvolutionBase(const LayerSetup& setup, bool transposed)
       bias_filler_(Filler::read(settings_, "bias_filler")),
       has_bias_(settings_.flag("bias_term")),
       own_kernels_(settings_.text("engine") == "CAFFE") {
-  // The depthwise types take these from their bottom, whatever the file says.
-  for (const char* field : {"num_output", "group"}) settings_.skip(field);
+  // The depthwise types take the fields that they do not read from their bottom.
   if (setup.spec.type == "ConvolutionDepthwise") return;
   outputs_ = settings_.at_least("num_output", 1);
   if (setup.spec.type == "DepthwiseConvolution") return;

@@ -144,7 +144,7 @@ class Activations:
         if (first, last, backward) not in self._crossings:
             nodes = self.nodes[first : last + 1]
             bottoms = [id for node in nodes for id in node.bottoms]
-            tops = [id for node in nodes for id in node.tops if id not in self.inputs]
+            tops = [id for node in nodes for id in node.tops if not self.values[id].is_input]
             if backward:
                 read, written, host_copies = tops, bottoms[::-1], self.diffs
             else:
@@ -187,7 +187,7 @@ class Activations:
     def _forward(self, first: int, last: int) -> None:
         crossing = self._crossing(first, last, backward=False)
         # New shapes mean a new plan, which moves all but the inputs, so these go through the host.
-        inner = [id for id in crossing.entering if id not in self.inputs]
+        inner = [id for id in crossing.entering if not self.values[id].is_input]
         held = {id: self.data[id].pull() for id in inner}
 
         def prepare() -> None:

@@ -2,6 +2,7 @@
 
 #include "caffe/program.hpp"
 #include "cli/console.hpp"
+#include "core/host_limits.hpp"
 #include "python/native/native.hpp"
 
 namespace caffe::python {
@@ -31,6 +32,18 @@ namespace {
 // It is never destroyed at exit, when glog may be gone already.
 cli::Console* console = nullptr;
 
+void translate(std::exception_ptr thrown) {
+  try {
+    std::rethrow_exception(std::move(thrown));
+  } catch (const py::builtin_exception&) {
+    throw;
+  } catch (const std::runtime_error& error) {
+    // A message may quote a file name or a key that is not UTF-8.
+    const py::object text = py::bytes(explain(error)).attr("decode")("utf-8", "backslashreplace");
+    PyErr_SetObject(PyExc_RuntimeError, text.ptr());
+  }
+}
+
 int run_command_line(std::vector<std::string> words) {
   std::vector<char*> arguments;
   arguments.reserve(words.size());
@@ -46,16 +59,7 @@ PYBIND11_MODULE(_caffe, module) {
   using namespace caffe;
   using namespace caffe::python;
   if (!google::IsGoogleLoggingInitialized()) console = new cli::Console("caffe");
-
-  // A message may quote a file name or a key that is not UTF-8.
-  py::register_local_exception_translator([](std::exception_ptr thrown) {
-    try {
-      std::rethrow_exception(std::move(thrown));
-    } catch (const Error& error) {
-      PyErr_SetObject(PyExc_RuntimeError,
-                      py::bytes(error.what()).attr("decode")("utf-8", "backslashreplace").ptr());
-    }
-  });
+  py::register_local_exception_translator(translate);
 
   module.attr("version") = CAFFE_VERSION;
   module.def("layer_types", [] { return LayerRegistry().types(); });
