@@ -91,6 +91,7 @@ Comparison::Comparison(Runs old_runs, Runs new_runs, std::optional<double> limit
     if (row.type != TimedLayer::kDataWait) times.emplace_back(row.old_ms, row.new_ms);
   }
   ratio = refine_by_layers(whole, times);
+  same_runs = std::ranges::equal(old_runs, new_runs, {}, &Timings::step_ms, &Timings::step_ms);
 
   std::map<std::string, Difference> by_type;
   for (auto& [leader, row] : rows) {
@@ -108,7 +109,7 @@ Comparison::Comparison(Runs old_runs, Runs new_runs, std::optional<double> limit
 }
 
 Comparison::Gate Comparison::gate() const {
-  if (!max_slowdown) return Gate::kPassed;
+  if (!max_slowdown || (same_runs && !ratio.undecided())) return Gate::kPassed;
   // The layers cannot show a slowdown of them all alike, so they do not excuse a wide interval.
   if (ratio.high <= *max_slowdown && whole.high <= std::max(*max_slowdown, StepRatio::kWide))
     return Gate::kPassed;

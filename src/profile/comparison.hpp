@@ -37,6 +37,7 @@ struct Comparison {
   std::vector<Difference> layers, types;
   Changes changes;
   bool single_runs;
+  bool same_runs = false;  ///< both sides are the very same measurements
 };
 
 }  // namespace caffe

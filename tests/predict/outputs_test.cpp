@@ -23,7 +23,8 @@ TEST_F(Outputs, ArraysReshapeTheNet) {
   expect_refusal(command, {"\"b\"", "-input b="});
   expect_refusal(command + ",c=b.npy", {"no input \"c\""});
   expect_refusal(command + ",b=b.npy -blobs z", {"no blob \"z\""});
-  expect_refusal("caffe predict -model net.prototxt -output o -input data=b.npy",
+  write_npy("flat.npy", {{2}, {3, 4}});
+  expect_refusal("caffe predict -model net.prototxt -output o -input data=flat.npy",
                  {"layer \"conv\""});
 }
 

@@ -238,7 +238,7 @@ TEST_F(Compare, ASlowerKernelIsNamedAndFailsTheGate) {
   EXPECT_EQ(shell("caffe compare old.json new.json -max_slowdown 1.02").status, 2);
   EXPECT_THAT(succeed("caffe compare new.json old.json -max_slowdown 1.02"),
               HasSubstr("x faster; Deconvolution"));
-  EXPECT_THAT(succeed("caffe compare old.json old.json -max_slowdown 1.1"), HasSubstr("No change"));
+  EXPECT_THAT(succeed("caffe compare old.json old.json -max_slowdown 1"), HasSubstr("No change"));
 }
 
 TEST_F(Compare, ABvlcLogIsComparedInFusedGroups) {

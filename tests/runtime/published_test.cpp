@@ -3,6 +3,7 @@
 
 #include "format/net_description.hpp"
 #include "format/npy.hpp"
+#include "layers/registry.hpp"
 #include "support/support.hpp"
 
 namespace caffe::testing {
