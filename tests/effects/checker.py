@@ -57,7 +57,7 @@ def judge(trial, before, after):
     warnings = [w for w in after.warnings if mention.search(w) and w not in before.warnings]
     if not differs:
         return Verdict.WARNED if warnings else Verdict.SILENT
-    assert "no effect" not in str(warnings), f"{warnings}, but the result changes"
+    assert f"{name} has no effect" not in str(warnings), f"{warnings}, but the result changes"
     return Verdict.SILENT if trial.must_warn else Verdict.EFFECTIVE
 
 

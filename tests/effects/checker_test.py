@@ -80,7 +80,7 @@ def test_a_warning_in_one_example_does_not_excuse_silence_in_another():
         ("listed as a hint", lambda spp: Outcome(str(spp))),
         (
             "but the result changes",
-            lambda spp: Outcome(spp.pool, None, ["pool: no effect"] * spp.pool),
+            lambda spp: Outcome(spp.pool, None, ["pool has no effect"] * spp.pool),
         ),
     ],
 )

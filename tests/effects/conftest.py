@@ -5,6 +5,7 @@ from pathlib import Path
 
 import caffe
 import pytest
+from caffe.proto.caffe_pb2 import SolverState, StoredNet
 from checker import Outcome
 from inputs import write_inputs
 from program import run_caffe
@@ -24,14 +25,27 @@ def folder(tmp_path_factory):
     return Path.cwd()
 
 
+def contents_of(path):
+    """Without the time, or a copy of the settings, which would make any of them seem to count."""
+    data = path.read_bytes()
+    if path.suffix == ".h5":
+        return None
+    if path.suffix == ".caffemodel":
+        net = StoredNet.FromString(data)
+        net.DiscardUnknownFields()
+        return net
+    if path.suffix == ".solverstate":
+        return list(SolverState.FromString(data).history)
+    return data
+
+
 def take_files(names):
     """Removes these files and folders, and gives their contents."""
     contents = {}
     for path in map(Path, names):
-        contents |= {str(p): p.read_bytes() for p in [path, *path.rglob("*")] if p.is_file()}
+        contents |= {str(p): contents_of(p) for p in [path, *path.rglob("*")] if p.is_file()}
         shutil.rmtree(path) if path.is_dir() else path.unlink()
-    # An HDF5 file holds the time at which it was written.
-    return {name: len(data) if name.endswith(".h5") else data for name, data in contents.items()}
+    return contents
 
 
 @pytest.fixture

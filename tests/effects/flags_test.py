@@ -167,10 +167,12 @@ def test_the_commands_that_are_not_run_take_only_a_gpu(name, command):
     assert "-gpu" in command(f"{name} {NOT_RUN[name]} -gpu first").error
 
 
-def test_the_flags_of_other_commands_are_refused(command):
+def test_the_flags_of_other_commands_are_refused_or_warned_of(command):
     """All pairs would take too long, so the commands take turns."""
     turns = itertools.cycle(FLAGS)
     taken = [set(flags) for flags in FLAGS.values()]
     for flag in sorted(set.union(*taken) - set.intersection(*taken)):
         name = next(name for name in turns if flag not in FLAGS[name])
-        assert f"unknown flag {flag} for {name}" in command(f"{name} {flag}=1").error
+        outcome = command(f"{name} {flag}=1")
+        refused = f"unknown flag {flag} for {name}" in str(outcome.error)
+        assert refused or f"{flag} has no effect" in str(outcome.warnings)

@@ -3,6 +3,7 @@
 import re
 
 import caffe
+import inputs
 import numpy as np
 import pytest
 from caffe.proto.caffe_pb2 import LayerParameter
@@ -266,11 +267,11 @@ def passes():
 @pytest.fixture
 def run(observe):
     def run(layer):
-        inputs = "".join(
+        declared = "".join(
             f'input: "{name}" input_shape {{ dim: {list(BOTTOMS[name].shape)} }} '
             for name in re.findall(r'bottom: "(.*)"', layer)
         )
-        return observe(passes, net=f"{inputs} force_backward: true layer {{ {layer} }}")
+        return observe(passes, net=f"{declared} force_backward: true layer {{ {layer} }}")
 
     return run
 
@@ -279,7 +280,24 @@ def run(observe):
 def test_layer_type(kind, run):
     examples = [f'name: "it" type: "{kind}" {fields}' for fields in EXAMPLES[kind]]
     values = {field.removeprefix(f"{kind}."): value for field, value in VALUES.items()}
-    assert silent_fields(LayerParameter, examples, run, values, only=r"\w+_param") == []
+    blocks = r"(?!preprocessing_param)\w+_param" if kind == "Input" else r"\w+_param"
+    assert silent_fields(LayerParameter, examples, run, values, only=blocks) == []
+
+
+def test_preprocessing(command):
+    """Input only holds this block, for `caffe predict`."""
+
+    def predict(layer):
+        net = f"layer {{ {layer} }} {classifier}"
+        flags = "-weights classifier.caffemodel -blobs data -output out"
+        return command(f"predict -model net.prototxt {flags} 0.png", net=net)
+
+    pooling = inputs.layer("Pooling", "features > scores", "pooling_param { global_pooling: true }")
+    classifier = inputs.convolution("data > features", 5) + pooling
+    picture = 'name: "it" type: "Input" input_param { shape { dim: [1, 3, 4, 4] } }'
+    sizes = ["size_max: 6", "new_height: 9 new_width: 9", "crop_height: 4 crop_width: 4"]
+    examples = layer("", "preprocessing_param", *sizes, tops="data", more=picture)
+    assert silent_fields(LayerParameter, examples, predict, {}, only="preprocessing_param") == []
 
 
 @pytest.mark.parametrize("kind", FILLERS)

@@ -4,6 +4,7 @@ import caffe
 import pytest
 from caffe.proto.caffe_pb2 import LayerParameter, NetParameter, SolverParameter, V1LayerParameter
 from fields import silent_fields
+from inputs import nets
 
 NOISE = '{ type: "gaussian" }'
 DATA = f"""name: "data" top: "x"
@@ -36,7 +37,6 @@ VALUES = {
     "regularization_type": '"L1"',
     "larc_policy": '"clip"',
     "min_lr": "0.009",
-    "weights": '"missing.caffemodel"',
     "sparsity_itr_increment_bfr_applying": "true",
     "sparsity_start_factor": "0.3",
     "sparsity_threshold_value_max": "0.001",
@@ -62,7 +62,7 @@ def train(observe):
 
 @pytest.fixture
 def train_net(train):
-    return lambda net: train(f'{SOLVER} {TESTS} train_state {{ stage: "present" }}', net)
+    return lambda net: train(f"{SOLVER} {TESTS}", net)
 
 
 # ---- Solvers
@@ -86,18 +86,20 @@ POLICIES = {
 }
 OF_UPDATE_RULES = r"momentum2?|delta|rms_decay|larc\w*|local_\w+|weight_decay|regularization_type"
 OF_POLICIES = "base_lr|gamma|power|stepsize|stepvalue|min_lr|rampup_interval"
+OF_NETS = ".*net(_param)?"
+OF_FINE_TUNING = "weights|ignore_shape_mismatch|ignore_mismatching_blobs"
 OF_DEVICES = "solver_mode|device_id|test_device"
 
 
 def test_solver(train):
     examples = [
         f"""{SOLVER} {TESTS} snapshot: 3 train_state {{}} test_state {{}}
-                    rampup_interval: 2
+                    rampup_interval: 2 momentum: 0.5
                     sparse_mode: SPARSE_UPDATE sparsity_target: 0.2 sparsity_step_iter: 2
                     sparsity_start_factor: 0.1 sparsity_step_factor: 0.1
                     sparsity_threshold_value_max: 9"""
     ]
-    others = f"(?!({OF_UPDATE_RULES}|{OF_POLICIES}|{OF_DEVICES}|.*net(_param)?)$).*"
+    others = f"(?!({OF_UPDATE_RULES}|{OF_POLICIES}|{OF_NETS}|{OF_FINE_TUNING}|{OF_DEVICES})$).*"
     assert silent_fields(SolverParameter, examples, train, VALUES, others) == []
 
 
@@ -110,7 +112,7 @@ def test_nets_of_a_solver(train):
     ]
     values = dict.fromkeys(["net_param", "train_net_param", "test_net_param"], f"{{ {V1_NET} }}")
     values |= dict.fromkeys(["net", "train_net", "test_net"], '"segmenter.prototxt"')
-    assert silent_fields(SolverParameter, examples, train, values, ".*net(_param)?") == []
+    assert silent_fields(SolverParameter, examples, train, values, OF_NETS) == []
 
 
 @pytest.mark.parametrize("rule", UPDATE_RULES)
@@ -123,6 +125,15 @@ def test_update_rule(rule, train):
 def test_learning_rate_policy(policy, train):
     examples = [f'{SOLVER} lr_policy: "{policy}" {POLICIES[policy]}']
     assert silent_fields(SolverParameter, examples, train, VALUES, OF_POLICIES) == []
+
+
+@pytest.mark.parametrize("skips", OF_FINE_TUNING.split("|")[1:])
+def test_fine_tuning(skips, train):
+    """One layer of this net has another shape than in the weights."""
+    net = "".join(nets(shift=1)["segmenter"]).replace("num_output: 4", "num_output: 3")
+    examples = [f'{SOLVER} weights: "segmenter.caffemodel" {skips}: true']
+    only = f"weights|{skips}"
+    assert silent_fields(SolverParameter, examples, lambda s: train(s, net), {}, only) == []
 
 
 def test_devices(command):
@@ -188,7 +199,7 @@ def test_any_layer(train_net):
 @pytest.mark.parametrize("rule", ["include", "exclude"])
 def test_rules(rule, train_net):
     def run(layer):
-        return train_net(f"{NET} layer {{ {layer} }}")
+        return train_net(f'{NET} layer {{ {layer} }} state {{ stage: "present" }}')
 
     examples = [f'{PRODUCT} type: "InnerProduct" {rule} {{}}']
     assert silent_fields(LayerParameter, examples, run, VALUES, rule) == []
