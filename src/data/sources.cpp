@@ -3,7 +3,8 @@
 #include <glog/logging.h>
 
 #include <algorithm>
-#include <atomic>
+#include <mutex>
+#include <set>
 
 #include "core/error.hpp"
 #include "data/database.hpp"
@@ -25,11 +26,24 @@ auto naming(const Collection& collection, Index i, const Work& work) {
   }
 }
 
+// Each list or database gets each warning once, however many layers read it.
+template <class Collection>
+void warn_once(const Collection& collection, Index i, std::string_view caveat) {
+  if (caveat.empty()) return;
+  static std::mutex mutex;
+  static std::set<std::pair<std::string, std::string_view>> said;
+  const std::lock_guard lock(mutex);
+  LOG_IF(WARNING, said.emplace(collection.describe(0), caveat).second)
+      << collection.describe(i) << ' ' << caveat;
+}
+
 Opened open_entry(const ImageList& list, Index i, Pixels pixels) {
-  return naming(list, i, [&] {
+  Opened opened = naming(list, i, [&] {
     const auto file = std::make_shared<const std::string>(read_file(list.path(i)));
     return open_image(*file, pixels, file);
   });
+  warn_once(list, i, opened.caveat);
+  return opened;
 }
 
 template <class Collection>
@@ -44,7 +58,7 @@ StoredSample pair_up(const Collection& images, const Collection& labels, Index i
 
 // Names that are the same on both sides, but in another order, were most likely meant to be paired.
 template <class Collection, class Name>
-void warn_if_reordered(const Collection& images, const Collection& labels, const Name& name) {
+void warn_if_reordered(const Collection& images, const Collection& labels, Problems* problems, const Name& name) {
   const auto stems = [&](const Collection& all) {
     std::vector<std::string_view> found;
     for (Index i = 0; i < all.size(); ++i) {
@@ -60,8 +74,8 @@ void warn_if_reordered(const Collection& images, const Collection& labels, const
   if (first == images.size()) return;
   std::ranges::sort(a);
   std::ranges::sort(b);
-  LOG_IF(WARNING, a == b) << images.describe(first) << " is paired with " << labels.describe(first)
-                          << "; both have the same names, but in different orders";
+  if (a != b) return;
+  suspect(problems, concat(images.describe(first), " is paired with ", labels.describe(first), "; both have the same names, but in different orders"));
 }
 
 class ListSource final : public Source {
@@ -90,13 +104,13 @@ class ListSource final : public Source {
 
 class ListPairSource final : public Source {
  public:
-  ListPairSource(ImageList images, ImageList labels, Pixels pixels)
+  ListPairSource(ImageList images, ImageList labels, Pixels pixels, Problems* problems)
       : images_(std::move(images)), labels_(std::move(labels)), pixels_(pixels) {
     if (images_.size() != labels_.size()) {
       fail(images_.file, " lists ", images_.size(), " images, but ", labels_.file, " lists ",
            labels_.size(), " label maps");
     }
-    warn_if_reordered(images_, labels_, [](const ImageList& list, Index i) {
+    warn_if_reordered(images_, labels_, problems, [](const ImageList& list, Index i) {
       return std::string_view(list.entries[i].name);
     });
   }
@@ -107,9 +121,10 @@ class ListPairSource final : public Source {
   }
   StoredSample open(Index i) const override {
     const Opened image = open_entry(images_, i, pixels_);
-    if (image.rotated && !warned_.exchange(true)) {
-      LOG(WARNING) << images_.describe(i) << " is turned upright by its EXIF rotation; check that "
-                   << "its label map was drawn on the upright image";
+    if (image.rotated) {
+      warn_once(images_, i,
+                "is turned upright by its EXIF rotation; check that its label map was drawn "
+                "on the upright image");
     }
     return pair_up(images_, labels_, i,
                    {image.image, open_entry(labels_, i, Pixels::kLabels).image});
@@ -118,18 +133,37 @@ class ListPairSource final : public Source {
  private:
   ImageList images_, labels_;
   Pixels pixels_;
-  mutable std::atomic<bool> warned_ = false;
 };
 
+// With `raw_as_stored`, only an encoded record is held to `pixels`.
 StoredSample read_record(const Database& database, Index i, Pixels pixels,
                          bool raw_as_stored = false) {
-  return naming(database, i, [&] {
-    RecordView record = parse_record(database.value(i));
-    const bool is_vector = record.height == 1 && record.width == 1 && record.channels > CV_CN_MAX;
-    if (is_vector) std::swap(record.channels, record.width);
-    if (raw_as_stored && !record.encoded) pixels = Pixels::kAsStored;
-    return StoredSample{lazy_record_image(record, pixels), {}, record.label.value_or(0), is_vector};
-  });
+  struct Parsed {
+    std::string_view value;
+    Opened opened;
+    int label;
+  };
+  const auto parse = [=](std::string_view value) {
+    const RecordView record = parse_record(value);
+    return Parsed{value,
+                  record.encoded ? open_image(record.bytes, pixels)
+                                 : Opened{lazy_record_image(
+                                       record, raw_as_stored ? Pixels::kAsStored : pixels)},
+                  record.label.value_or(0)};
+  };
+  const auto first =
+      std::make_shared<const Parsed>(naming(database, i, [&] { return database.read(i, parse); }));
+  warn_once(database, i, first->opened.caveat);
+  // The pixels are read later, and a writer may have moved the record by then.
+  const auto read = [&database, i, parse, first](const cv::Rect& part) {
+    return database.read(i, [&](std::string_view value) {
+      if (value.begin() == first->value.begin() && value.end() == first->value.end())
+        return first->opened.image.read(part);
+      return parse(value).opened.image.read(part);
+    });
+  };
+  const LazyImage& image = first->opened.image;
+  return {{image.size(), read, image.cost()}, {}, first->label};
 }
 
 class DatabaseSource final : public Source {
@@ -147,13 +181,13 @@ class DatabaseSource final : public Source {
 
 class DatabasePairSource final : public Source {
  public:
-  DatabasePairSource(const std::string& images, const std::string& labels, Pixels pixels)
+  DatabasePairSource(const std::string& images, const std::string& labels, Pixels pixels, Problems* problems)
       : images_(images), labels_(labels), pixels_(pixels) {
     if (images_.size() != labels_.size()) {
       fail(images, " holds ", images_.size(), " images, but ", labels, " holds ", labels_.size(),
            " label maps");
     }
-    warn_if_reordered(images_, labels_, [](const Database& database, Index i) {
+    warn_if_reordered(images_, labels_, problems, [](const Database& database, Index i) {
       return database.key(i).substr(database.key(i).find('_') +
                                     1);  // skip convert_imageset's index
     });
@@ -203,8 +237,8 @@ SourcePointer open_list(ImageList images, Pixels pixels) {
   return std::make_shared<ListSource>(std::move(images), pixels);
 }
 
-SourcePointer open_list_pair(ImageList images, ImageList labels, Pixels pixels) {
-  return std::make_shared<ListPairSource>(std::move(images), std::move(labels), pixels);
+SourcePointer open_list_pair(ImageList images, ImageList labels, Pixels pixels, Problems* problems) {
+  return std::make_shared<ListPairSource>(std::move(images), std::move(labels), pixels, problems);
 }
 
 SourcePointer open_database(const std::string& path, Pixels pixels) {
@@ -212,8 +246,8 @@ SourcePointer open_database(const std::string& path, Pixels pixels) {
 }
 
 SourcePointer open_database_pair(const std::string& images, const std::string& labels,
-                                 Pixels pixels) {
-  return std::make_shared<DatabasePairSource>(images, labels, pixels);
+                                 Pixels pixels, Problems* problems) {
+  return std::make_shared<DatabasePairSource>(images, labels, pixels, problems);
 }
 
 SourcePointer selection(SourcePointer source, std::vector<Index> kept) {

@@ -2,6 +2,7 @@
 
 import re
 
+import caffe
 import numpy as np
 import pytest
 from prototxt import append, conv, edit, feed, layer
@@ -69,6 +70,12 @@ def test_mispairing_is_a_problem(project, shell, write):
     write("net", images("x", "list.txt", "shuffle: true") + images("z", "labelled.txt") + rest)
     assert re.search("problem: .*independently", shell("caffe check -model net", 1))
 
+    shell("mkdir maps; for i in 0 1 2 3 4 5; do cp map$i.png maps/$i.png; done")
+    write("reversed.txt", "".join(f"maps/{i}.png\n" for i in reversed(range(6))))
+    lists = 'image_label_data_param { image_list_path: "images.txt" label_list_path: "reversed.txt" }'
+    write("net", layer("ImageLabelListData", "", "x", lists, "x z") + rest)
+    assert re.search("problem: .*different orders", shell("caffe check -model net", 1))
+
 
 def test_a_crop_that_shifts_its_image_is_warned_of(write, shell):
     text = feed("x", 1, 1, 32, 32) + conv("x", "s0", "num_output: 1 kernel_size: 3 pad: 35")
@@ -87,3 +94,16 @@ def test_a_crop_that_shifts_its_image_is_warned_of(write, shell):
     aligned += conv("s", "u", "num_output: 1 kernel_size: 4 stride: 2 pad: 1", "Deconvolution")
     write("net", aligned + layer("Crop", "u x", "c"))
     assert "offset" not in shell("caffe summary -model net")
+
+
+def test_python_can_avoid_winograd_to_keep_a_nan_in_its_window(write):
+    write("net", feed("x", 8, 64, 24, 24) + conv("x", "y", "num_output: 64 kernel_size: 3 pad: 1"))
+    image = np.ones((8, 64, 24, 24), "f")
+    image[0, 0, 9, 9] = np.nan
+
+    def spoilt_pixels(avoided):
+        caffe.avoid_kernels(avoided)
+        return np.isnan(caffe.Net("net", caffe.TEST).forward(x=image)["y"][0, 0]).sum()
+
+    assert spoilt_pixels("winograd") == 9
+    assert spoilt_pixels(None) > 9
