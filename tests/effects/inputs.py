@@ -42,6 +42,7 @@ def write_data(folder, random):
     ]:
         assert run_caffe(line.replace("@", f"{folder}/")) == 0
 
+    cv2.imwrite(folder / "16_bits.png", random.integers(2**16, size=(10, 12, 3), dtype=np.uint16))
     np.save(folder / "x.npy", random.random((1, 3, 8, 8), np.float32))
     matrix = caffe.io.array_to_blobproto(random.random((1, 1, 4, 4)))
     (folder / "infogain.binaryproto").write_bytes(matrix.SerializeToString())

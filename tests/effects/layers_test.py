@@ -290,7 +290,7 @@ def test_preprocessing(command):
     def predict(layer):
         net = f"layer {{ {layer} }} {classifier}"
         flags = "-weights classifier.caffemodel -blobs data -output out"
-        return command(f"predict -model net.prototxt {flags} 0.png", net=net)
+        return command(f"predict -model net.prototxt {flags} 16_bits.png", net=net)
 
     pooling = inputs.layer("Pooling", "features > scores", "pooling_param { global_pooling: true }")
     classifier = inputs.convolution("data > features", 5) + pooling
