@@ -82,10 +82,10 @@ def update_rule(dice):
     kind = dice.one("SGD", "SGD", "Nesterov", "AdaGrad", "RMSProp", "AdaDelta", "Adam")
     fields = dice.one({"type": kind}, {"type": kind}, {"solver_type": kind.upper()})
     if kind not in ("AdaGrad", "RMSProp"):
-        fields |= dice.some(0.8, momentum=(0, 0.5, 0.5, 0.9, 0.9, 0.9, 0.95, 0.99, 1))
+        fields |= dice.some(0.8, momentum=(0, 0.5, 0.9, 0.99) * 8 + (1,))
     fields |= dice.some(0.3, rms_decay=(0, 0.9), momentum2=(0, 0.9))
     fields |= dice.some(0.8, delta=(1e-4, 1e-2, 1))
-    fields |= dice.some(0.3, iter_size=(1, 2, 3), clip_gradients=(-1, 0, 0.1, 0.1, 1, 1, 5))
+    fields |= dice.some(0.3, iter_size=(1, 2, 3), clip_gradients=(-1, 0.1, 1, 5) * 5 + (0,))
     return fields | dice.some(weight_decay=(0, 0.1, -0.01), regularization_type=("L1", "L2"))
 
 

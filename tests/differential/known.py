@@ -61,22 +61,35 @@ def is_loss_with_reader(case, layer):
     return any(losses.intersection(other.bottom) for other in case.net.layer if other != layer)
 
 
-def is_recurrent(layer):
-    return layer.type in ("LSTM", "RNN")
-
-
 def is_shared(layer):
     return any(spec.name for spec in layer.param)
 
 
-def sums_gradients(case, layer):
-    is_summed = case.solver.iter_size > 1 or is_shared(layer)
-    return is_summed and layer.type in ("Scale", "Parameter")
+def is_summed(kind):
+    """For a layer of this type whose gradients add up, over batches or with another layer's."""
+    return lambda case, layer: layer.type == kind and (
+        case.solver.iter_size > 1 or is_shared(layer)
+    )
 
 
 def is_aliased_parameter(case, layer):
     readers = {other.type for other in case.net.layer if set(layer.top) & set(other.bottom)}
     return layer.type == "Parameter" and readers & ALIASING
+
+
+def recurrent(condition):
+    return lambda case, layer: layer.type in ("LSTM", "RNN") and condition(layer)
+
+
+def has_fractional_cont(case, layer):
+    return layer.type == "LSTMUnit" and 0.5 in case.jobs[0].inputs[layer.bottom[2]]
+
+
+def trains_in_tests(case, layer):
+    settings = layer.batch_norm_param
+    if settings.HasField("use_global_stats"):
+        return case.solver.test_iter and not settings.use_global_stats
+    return case.solver.test_iter and layer.type == "BatchNorm" and layer.HasField("phase")
 
 
 def has_tied_scores(case, layer):
@@ -87,43 +100,48 @@ def has_tied_scores(case, layer):
     return scores is None or len(set(scores.flat)) < scores.size
 
 
+def has_negative_rates(case, layer):
+    return case.solver.gamma < 0 and case.solver.lr_policy != "sigmoid"
+
+
+def greys_a_png(case, layer):
+    is_grey = layer.transform_param.force_gray or not layer.image_data_param.is_color
+    is_grey |= "--gray" in case.jobs[0].arguments.get("words", [])
+    files = (path for path in case.folder.glob("**/*") if path.suffix in (".png", ".mdb"))
+    return is_grey and any(b"\x89PNG" in path.read_bytes() for path in files)
+
+
 KNOWN = [
+    # ---- Other results
     Known("Some orders of in-place layers give wrong gradients", GRADIENTS, is_unsafe_in_place),
     Known("An in-place layer also changes the blobs that share", VALUES, is_overwritten_alias),
-    Known("A top that has a loss weight and feeds another layer", GRADIENTS, is_loss_with_reader),
-    Known("Scale and Parameter may overwrite a gradient", GRADIENTS, sums_gradients),
-    Known("Parameter loses the gradient that a Flatten", GRADIENTS, is_aliased_parameter),
+    Known("A loss top that also feeds another layer", GRADIENTS, is_loss_with_reader),
+    Known("Scale layer does not accumulate its gradient", GRADIENTS, is_summed("Scale")),
+    Known("Parameter does not accumulate its gradient", GRADIENTS, is_summed("Parameter")),
+    Known("loses it if a Flatten or Reshape reads its top", GRADIENTS, is_aliased_parameter),
     Known(
         "give an exposed initial state no gradient",
         GRADIENTS,
-        lambda case, layer: layer.recurrent_param.expose_hidden,
+        recurrent(lambda layer: layer.recurrent_param.expose_hidden),
     ),
-    Known(
-        "LSTM and RNN use shared weights only at the first time step",
-        VALUES,
-        lambda case, layer: is_recurrent(layer) and is_shared(layer),
-    ),
+    Known("LSTM and RNN use shared weights only at step 0", VALUES, recurrent(is_shared)),
+    Known("ignore `blobs` in a prototxt", ": initial ", recurrent(lambda layer: layer.blobs)),
     Known(
         "compute gradients for their frozen weights",
         GRADIENTS,
-        lambda case, layer: is_recurrent(layer) and any(not spec.lr_mult for spec in layer.param),
+        recurrent(lambda layer: any(not spec.lr_mult for spec in layer.param)),
     ),
-    Known(
-        "LSTMUnit's gradient is wrong where `cont` is a fraction",
-        GRADIENTS,
-        lambda case, layer: layer.type == "LSTMUnit"
-        and 0.5 in case.jobs[0].inputs[layer.bottom[2]],
-    ),
+    Known("gradient is wrong where `cont` is a fraction", GRADIENTS, has_fractional_cont),
+    Known("alters the running statistics", ": (trained BatchNorm|logged) ", trains_in_tests),
+    Known("ranks equal scores by class in Accuracy", VALUES, has_tied_scores),
+    Known("`min_lr` applies to every policy", ": (trained|logged) ", has_negative_rates),
+    Known("libpng makes a colour PNG grey", ": blob .*data: [^s]", greys_a_png),
     Known(
         "The bilinear filler is off-centre for some sizes",
         ": initial (Dec|C)onvolution",
         lambda case, layer: layer.convolution_param.weight_filler.type == "bilinear",
     ),
-    Known(
-        "`min_lr` applies to every policy",
-        ": (trained|logged) ",
-        lambda case, layer: case.solver.gamma < 0 and case.solver.lr_policy != "sigmoid",
-    ),
+    # ---- Errors
     Known("A kernel may be larger than the padded input", "is larger than the input"),
     Known("a Deconvolution's stride may be 0", "stride_[hw] is missing"),
     Known("Labels are read in order, whatever their shape", "but the label maps"),
@@ -132,8 +150,13 @@ KNOWN = [
         "but the labels have shape",
         lambda case, layer: layer.type == "HingeLoss",
     ),
-    Known("Accuracy ranks the higher class first among equal scores", VALUES, has_tied_scores),
-    Known("Two layers with weights may share a name", "has the same name"),
+    Known("`propagate_down` may be true for the labels of a loss", "is true for the labels"),
+    Known("Layers with weights may share a name", "has the same name"),
     Known("The Filter layer may select no samples", "the selector is zero for every sample"),
     Known("A solver may train a net that has no loss", "the net has no loss"),
+    Known("A policy takes a missing field as 0", "lr_policy .* which is missing"),
+    Known(
+        "`base_lr` may be negative, `momentum` 1 or more, and `clip_gradients` 0",
+        "base_lr is -|momentum is 1|clip_gradients is 0",
+    ),
 ]
