@@ -74,7 +74,7 @@ def is_summed(kind):
 
 def is_aliased_parameter(case, layer):
     readers = {other.type for other in case.net.layer if set(layer.top) & set(other.bottom)}
-    return layer.type == "Parameter" and readers & ALIASING
+    return layer.type == "Parameter" and (readers & ALIASING or any(layer.loss_weight))
 
 
 def recurrent(condition):
@@ -118,7 +118,7 @@ KNOWN = [
     Known("A loss top that also feeds another layer", GRADIENTS, is_loss_with_reader),
     Known("Scale layer does not accumulate its gradient", GRADIENTS, is_summed("Scale")),
     Known("Parameter does not accumulate its gradient", GRADIENTS, is_summed("Parameter")),
-    Known("loses it if a Flatten or Reshape reads its top", GRADIENTS, is_aliased_parameter),
+    Known("loses it if its top has a loss weight or is reshaped", GRADIENTS, is_aliased_parameter),
     Known(
         "give an exposed initial state no gradient",
         GRADIENTS,

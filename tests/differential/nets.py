@@ -61,8 +61,8 @@ class Net:
 
     def probabilities(self, shape):
         bottom = self.like(shape)
-        name = f"sigmoid{len(self.message.layer)}"
-        self.message.layer.add(name=name, type="Sigmoid", bottom=[bottom], top=[name])
+        name = f"softmax{len(self.message.layer)}"
+        self.message.layer.add(name=name, type="Softmax", bottom=[bottom], top=[name])
         return name
 
     def pick(self):

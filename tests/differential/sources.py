@@ -18,7 +18,7 @@ def picture(dice, rows, columns, mode, form):
     image = Image.fromarray(pixels(dice, rows, columns, 4))
     image = image.convert("RGB").convert(mode) if "A" not in mode else image.convert(mode)
     file = io.BytesIO()
-    image.save(file, form, subsampling=0)  # JPEG libraries differ in how they enlarge the chroma
+    image.save(file, form)
     return file.getvalue()
 
 
@@ -26,7 +26,8 @@ def picture_kind(dice):
     """A mode and a format."""
     return dice.one(
         *((mode, "png") for mode in ("RGB", "RGB", "L", "RGBA", "P", "1", "LA")),
-        *((mode, form) for mode in ("RGB", "L") for form in ("jpeg", "bmp", "ppm", "tiff")),
+        *((mode, form) for mode in ("RGB", "L") for form in ("bmp", "ppm", "tiff")),
+        ("L", "jpeg"),  # colours differ between JPEG libraries
     )
 
 
