@@ -100,10 +100,6 @@ def has_tied_scores(case, layer):
     return scores is None or len(set(scores.flat)) < scores.size
 
 
-def has_negative_rates(case, layer):
-    return case.solver.gamma < 0 and case.solver.lr_policy != "sigmoid"
-
-
 def greys_a_png(case, layer):
     is_grey = layer.transform_param.force_gray or not layer.image_data_param.is_color
     is_grey |= "--gray" in case.jobs[0].arguments.get("words", [])
@@ -134,7 +130,6 @@ KNOWN = [
     Known("gradient is wrong where `cont` is a fraction", GRADIENTS, has_fractional_cont),
     Known("alters the running statistics", ": (trained BatchNorm|logged) ", trains_in_tests),
     Known("ranks equal scores by class in Accuracy", VALUES, has_tied_scores),
-    Known("`min_lr` applies to every policy", ": (trained|logged) ", has_negative_rates),
     Known("libpng makes a colour PNG grey", ": blob .*data: [^s]", greys_a_png),
     Known(
         "The bilinear filler is off-centre for some sizes",
