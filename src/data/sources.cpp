@@ -58,7 +58,8 @@ StoredSample pair_up(const Collection& images, const Collection& labels, Index i
 
 // Names that are the same on both sides, but in another order, were most likely meant to be paired.
 template <class Collection, class Name>
-void warn_if_reordered(const Collection& images, const Collection& labels, Problems* problems, const Name& name) {
+void warn_if_reordered(const Collection& images, const Collection& labels, Problems* problems,
+                       const Name& name) {
   const auto stems = [&](const Collection& all) {
     std::vector<std::string_view> found;
     for (Index i = 0; i < all.size(); ++i) {
@@ -75,7 +76,8 @@ void warn_if_reordered(const Collection& images, const Collection& labels, Probl
   std::ranges::sort(a);
   std::ranges::sort(b);
   if (a != b) return;
-  suspect(problems, concat(images.describe(first), " is paired with ", labels.describe(first), "; both have the same names, but in different orders"));
+  suspect(problems, concat(images.describe(first), " is paired with ", labels.describe(first),
+                           "; both have the same names, but in different orders"));
 }
 
 class ListSource final : public Source {
@@ -181,7 +183,8 @@ class DatabaseSource final : public Source {
 
 class DatabasePairSource final : public Source {
  public:
-  DatabasePairSource(const std::string& images, const std::string& labels, Pixels pixels, Problems* problems)
+  DatabasePairSource(const std::string& images, const std::string& labels, Pixels pixels,
+                     Problems* problems)
       : images_(images), labels_(labels), pixels_(pixels) {
     if (images_.size() != labels_.size()) {
       fail(images, " holds ", images_.size(), " images, but ", labels, " holds ", labels_.size(),
@@ -237,7 +240,8 @@ SourcePointer open_list(ImageList images, Pixels pixels) {
   return std::make_shared<ListSource>(std::move(images), pixels);
 }
 
-SourcePointer open_list_pair(ImageList images, ImageList labels, Pixels pixels, Problems* problems) {
+SourcePointer open_list_pair(ImageList images, ImageList labels, Pixels pixels,
+                             Problems* problems) {
   return std::make_shared<ListPairSource>(std::move(images), std::move(labels), pixels, problems);
 }
 

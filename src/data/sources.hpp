@@ -14,12 +14,14 @@ using SourcePointer = std::shared_ptr<const Source>;
 
 /// Images, each with the class numbers on its line.
 SourcePointer open_list(ImageList images, Pixels pixels);
-/// Images and label maps, paired by position. A pairing that looks wrong goes to `problems`, if given.
-SourcePointer open_list_pair(ImageList images, ImageList labels, Pixels pixels = Pixels::kColour, Problems* problems = nullptr);
+/// Images and label maps, paired by position. A pairing that looks wrong goes to `problems`, if
+/// given.
+SourcePointer open_list_pair(ImageList images, ImageList labels, Pixels pixels = Pixels::kColour,
+                             Problems* problems = nullptr);
 
 SourcePointer open_database(const std::string& path, Pixels pixels);
 SourcePointer open_database_pair(const std::string& images, const std::string& labels,
-Pixels pixels, Problems* problems = nullptr);
+                                 Pixels pixels, Problems* problems = nullptr);
 
 /// A source with only the samples at the indices `kept`.
 SourcePointer selection(SourcePointer source, std::vector<Index> kept);

@@ -75,9 +75,10 @@ Predictor::Task predict_files(const NetDescription& net, const NetContext& conte
   for (Index i = 0; i < std::ssize(images); ++i) {
     const std::string& path = images[i];
     const std::string bytes = read_file(path);
-    const Decoded decoded = SourceLocation{path}.with_context(
-        [&] { return decode_image(bytes, predictor.pixels()); });
-    LOG_IF(WARNING, !decoded.caveat.empty() && caveats.insert(decoded.caveat).second) << path << ' ' << decoded.caveat;
+    const Decoded decoded =
+        SourceLocation{path}.with_context([&] { return decode_image(bytes, predictor.pixels()); });
+    LOG_IF(WARNING, !decoded.caveat.empty() && caveats.insert(decoded.caveat).second)
+        << path << ' ' << decoded.caveat;
     const cv::Mat& image = decoded.pixels;
     if (i == 0) predictor.build(image.size());
     const Prediction prediction =

@@ -103,7 +103,8 @@ void ImageInput::study_data_layer(const LayerSpec& source, MeanFile mean_file, b
   cv::Size stored(g.width, g.height);
   const auto& mean = config.normalization.mean_image;
   try {
-    const std::optional<Sample> record = config.database.empty() ? std::nullopt : typical_record(config.database, config.pixels);
+    const std::optional<Sample> record =
+        config.database.empty() ? std::nullopt : typical_record(config.database, config.pixels);
     if (record) {
       channels = channels_of(record->image);
       stored = size_of(record->image);

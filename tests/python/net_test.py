@@ -339,3 +339,26 @@ def test_a_forked_child_can_run_a_net(write):
         child.start()
         child.join(60)
         assert child.exitcode == 0
+
+
+def test_a_loss_weight_in_place_leaves_other_gradients_alone(write):
+    write(
+        "net.prototxt",
+        """force_backward: true
+        layer { name: "in" type: "Input" top: "a" top: "x" top: "cont" input_param {
+          shape { dim: [2, 1, 1, 1, 5] } shape { dim: [4, 1, 1] } shape { dim: [4, 1] } } }
+        layer { name: "s" type: "Scale" bottom: "a" top: "a" loss_weight: 1
+                scale_param { axis: 0 bias_term: true } }
+        layer { name: "r" type: "RNN" bottom: "x" bottom: "cont" top: "y"
+                recurrent_param { num_output: 4 weight_filler { type: "gaussian" } } }""",
+    )
+    gradients = []
+    for optimize in (False, True):
+        caffe.set_random_seed(1)
+        net = caffe.Net("net.prototxt", caffe.TEST, optimize=optimize)
+        net.blobs["x"].data.flat = [-1, -1, 1, 1]
+        net.blobs["cont"].data.flat = [1, 1, 0, 1]
+        net.forward()
+        net.blobs["y"].diff[...] = 0.5
+        gradients.append(net.backward()["x"].copy())
+    np.testing.assert_allclose(*gradients, rtol=1e-4)

@@ -27,7 +27,8 @@ class ImageLabelDataLayer final : public ImageLayer {
               "here");
     }
     const std::string images = settings.required_text("image_list_path");
-    return open_database_pair(images, settings.required_text("label_list_path"), pixels, setup.problems);
+    return open_database_pair(images, settings.required_text("label_list_path"), pixels,
+                              setup.problems);
   }
 };
 

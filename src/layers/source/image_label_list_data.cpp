@@ -31,8 +31,8 @@ class ImageLabelListDataLayer final : public ImageLayer {
       });
     };
     ImageList images = read("image_list_path", "image_dir");
-    const SourcePointer source =
-        open_list_pair(std::move(images), read("label_list_path", "label_dir"), Pixels::kColour, setup.problems);
+    const SourcePointer source = open_list_pair(
+        std::move(images), read("label_list_path", "label_dir"), Pixels::kColour, setup.problems);
     return skips_unreadable ? without_unreadable(source, setup.threads) : source;
   }
 };

@@ -209,7 +209,7 @@ class Activations:
                 name = self.values[id].name
                 raise RuntimeError(f"the diff of {name!r} is its loss_weight, and cannot be set")
         self._send_edited_data()
-        self._send([id for id in crossing.entering if not self.diffs[id].loss_weight], self.diffs)
+        self._send([id for id in crossing.entering if not self.values[id].loss_weight], self.diffs)
         self.net.backward(first, last)
         self._receive(crossing)
 
