@@ -149,9 +149,6 @@ KNOWN = [
     Known("Layers with weights may share a name", "has the same name"),
     Known("The Filter layer may select no samples", "the selector is zero for every sample"),
     Known("A solver may train a net that has no loss", "the net has no loss"),
-    Known("A policy takes a missing field as 0", "lr_policy .* which is missing"),
-    Known(
-        "`base_lr` may be negative, `momentum` 1 or more, and `clip_gradients` 0",
-        "base_lr is -|momentum is 1|clip_gradients is 0",
-    ),
+    Known("or the `gamma` of its `step` policy", 'lr_policy "step" needs'),
+    Known("`momentum` may be negative or above 1", "momentum is 1; it must be .* below 1"),
 ]
