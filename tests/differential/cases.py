@@ -63,7 +63,8 @@ def weights_case(case):
     for _ in range(dice.randint(1, 3)):
         net.grow([*COMMON, "Deconvolution", "PReLU", "Bias", "Embed", "LSTM"], WEIGHT_ODDITIES)
     model = case.write_net(net.message)
-    case.ask_bvlc(net.job(model, "TEST", save="../plain.caffemodel"))
+    if case.ask_bvlc(net.job(model, "TEST", save="../plain.caffemodel")).refusal:
+        return
     stored = caffe_pb2.NetParameter.FromString((case.folder / "plain.caffemodel").read_bytes())
     layers = [layer for layer in stored.layer if layer.blobs]
     if dice.chance(0.3) or not layers:

@@ -69,7 +69,7 @@ def compare(case, bvlc, doppio):
             got = doppio.run(job, folder, name, optimize=optimize)
             if difference := first_difference(expected, got, optimize, noisy_outcomes):
                 return True, f"{folder.name}/{name}: {difference}"
-    return True, None
+    return bool(case.jobs), None
 
 
 def main():
