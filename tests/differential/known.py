@@ -129,6 +129,12 @@ KNOWN = [
     ),
     Known("gradient is wrong where `cont` is a fraction", GRADIENTS, has_fractional_cont),
     Known("alters the running statistics", ": (trained BatchNorm|logged) ", trains_in_tests),
+    Known(
+        "The forward pass that shows the final loss updates",
+        ": logged test ",
+        lambda case, layer: layer.type == "BatchNorm" and case.solver.display,
+    ),
+    Known("BatchNorm ignores stored statistics whose count is 0", r"BatchNorm \d+\.2: 0 in BVLC"),
     Known("ranks equal scores by class in Accuracy", VALUES, has_tied_scores),
     Known("libpng makes a colour PNG grey", ": blob .*data: [^s]", greys_a_png),
     Known(
