@@ -96,7 +96,7 @@ def main():
         case = Case(seed, folder, bvlc)
         KINDS[kind](case)
         ran, difference = compare(case, bvlc, doppio)
-        totals.update(cases=1, ran=ran)
+        totals.update(cases=1, ran=int(ran))
         known = difference and next((k for k in documented if k.explains(case, difference)), None)
         if known:
             excused[known.sentence] += 1
