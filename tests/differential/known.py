@@ -129,6 +129,12 @@ KNOWN = [
     ),
     Known("gradient is wrong where `cont` is a fraction", GRADIENTS, has_fractional_cont),
     Known("alters the running statistics", ": (trained BatchNorm|logged) ", trains_in_tests),
+    Known(
+        "The forward pass that shows the final loss updates",
+        ": logged test ",
+        lambda case, layer: layer.type == "BatchNorm" and case.solver.display,
+    ),
+    Known("BatchNorm ignores stored statistics whose count is 0", r"BatchNorm \d+\.2: 0 in BVLC"),
     Known("ranks equal scores by class in Accuracy", VALUES, has_tied_scores),
     Known("libpng makes a colour PNG grey", ": blob .*data: [^s]", greys_a_png),
     Known(
@@ -149,9 +155,6 @@ KNOWN = [
     Known("Layers with weights may share a name", "has the same name"),
     Known("The Filter layer may select no samples", "the selector is zero for every sample"),
     Known("A solver may train a net that has no loss", "the net has no loss"),
-    Known("A policy takes a missing field as 0", "lr_policy .* which is missing"),
-    Known(
-        "`base_lr` may be negative, `momentum` 1 or more, and `clip_gradients` 0",
-        "base_lr is -|momentum is 1|clip_gradients is 0",
-    ),
+    Known("or the `gamma` of its `step` policy", 'lr_policy "step" needs'),
+    Known("`momentum` may be negative or above 1", "momentum is 1; it must be .* below 1"),
 ]
