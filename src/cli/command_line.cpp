@@ -87,6 +87,7 @@ void add_words(CommandLine& line, const Arguments& arguments, int depth) {
       continue;
     }
     Flag flag = parse_flag(*word);
+    flag.from_file = depth > 0;  // such a file may serve several programs
     if (!flag.value && look_up(flag.name) && word + 1 != arguments.end()) flag.value = *++word;
     if (is_among(flag.name, {"help", "h", "helpfull", "helpshort"})) {
       line.help = true;
@@ -116,10 +117,10 @@ Arguments set_flags(const Command& command, const std::vector<Flag>& flags) {
   const auto undefok = std::ranges::find(flags, "undefok", &Flag::name);
   const Arguments optional = split(undefok != flags.end() ? undefok->value.value_or("") : "", ',');
   Arguments ignored;
-  for (const auto& [name, value] : flags) {
+  for (const auto& [name, value, from_file] : flags) {
     if (!is_among(name, known) && !is_log_flag(name) && name != "undefok") {
       const bool as_in_bvlc = is_among(command.name, kBvlcCommands) && is_among(name, kBvlcFlags);
-      if (!as_in_bvlc && !is_among(name, optional))
+      if (!as_in_bvlc && !from_file && !is_among(name, optional))
         fail("unknown flag -", name, " for ", command.name, did_you_mean(name, known, kAllChoices));
       ignored.push_back(name);
       continue;

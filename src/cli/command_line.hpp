@@ -9,6 +9,7 @@ namespace caffe::cli {
 struct Flag {
   std::string name;
   std::optional<std::string> value;
+  bool from_file = false;
 };
 
 struct CommandLine {

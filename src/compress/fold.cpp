@@ -41,7 +41,7 @@ class LayerFolder {
                 << join(reasons, "; ");
     LOG(INFO) << "Folded " << folded_.size() << " of " << folded_.size() + kept_.size()
               << " BatchNorm, Scale and Bias layers.";
-    return {editor_.text(), {model_.weights.name, std::move(layers)}};
+    return {editor_.text(), {model_.weights.name, std::move(layers), model_.weights.mean_image}};
   }
 
  private:

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "graph/build.hpp"
+#include "graph/shapes.hpp"
 #include "graph/weights.hpp"
 #include "transform/deploy_preprocessing.hpp"
 
@@ -18,6 +19,12 @@ Shape sample_shape(const Subgraph::Feed& feed, const NetContext& context) {
   const Graph source = build_graph({.layers = {feed.source}}, context, Random());
   const Shape shape = std::ranges::find(source.values, feed.blob, &Value::name)->shape;
   return shape.rank() > 0 ? shape.with(0, 1) : shape;
+}
+
+bool takes_larger_images(Graph graph) {
+  Shape& input = graph.values[0].shape;
+  input = input.with(2, 3 * input[2]).with(3, 3 * input[3]);
+  return accepts_shapes(graph);
 }
 
 }  // namespace
@@ -34,13 +41,20 @@ Deployment::Deployment(const NetDescription& description, const NetContext& cont
     if (node.is_input()) inputs_.push_back(node.tops[0]);
   }
   for (const std::string& blob : subgraph.outputs) outputs_.push_back(net_->find(blob));
+  if (images_ && images_->size.empty() && (options.input_shape || !takes_larger_images(graph())))
+    images_->size = spatial_size(shapes[0]);
 }
 
 Shape Deployment::feed_shape(const Subgraph& subgraph, std::size_t feed, const NetContext& context,
                              const DeployOptions& options) {
   const auto& [blob, source] = subgraph.feeds[feed];
-  if ((loads_images(source) || has_preprocessing(source)) && subgraph.feeds.size() == 1)
-    images_.emplace(subgraph, Preprocessing{}, options.weights);
+  try {
+    if ((loads_images(source) || has_preprocessing(source)) && subgraph.feeds.size() == 1)
+      images_.emplace(subgraph, Preprocessing{}, options.weights);
+  } catch (const MissingMeanImage&) {
+    source.location().warn(
+        "its preprocessing is not passed on, since the weights lack its mean image");
+  }
   if (feed == 0 && options.input_shape) return *options.input_shape;
   if (is_input(source)) return declared_shape(source, blob);
   if (images_ && !images_->size.empty()) return images_->shape(images_->size);

@@ -66,7 +66,7 @@ class Translator {
     if (with_quantization_ && node.spec.settings.has("quantization_param"))
       copy_quantization(target);
     if (node.is_input() && net_.images())
-      target.layer.blocks["preprocessing_param"] = preprocessing_fields(net_.images()->config);
+      target.layer.blocks["preprocessing_param"] = preprocessing_fields(*net_.images());
     layers_.push_back(std::move(target.layer));
     for (ExportedLayer& more : target.appended) {
       more.weights.name = unused_name(more.weights.name);

@@ -44,7 +44,7 @@ std::string digits_of(std::string word) {
 // New things are named after old ones by another digit, initial or ending: ReLU6, GELU, AdamW.
 bool is_typo(const std::string& word, const std::string& choice, std::size_t distance) {
   if (distance == 0) return true;
-  if (distance > (word.size() < 10 ? 1 : 2) || std::min(word.size(), choice.size()) < 2)
+  if (distance > (word.size() < 10 ? 1 : 2) || (word.size() < 4 && word.size() != choice.size()))
     return false;
   const bool extends =
       word.starts_with(choice) && word.back() != 's' && word.back() != choice.back();
@@ -61,10 +61,12 @@ std::string did_you_mean(std::string_view word, const std::vector<std::string>& 
   for (const std::string& choice : choices)
     by_distance.emplace(edit_distance(letters, bare(choice)), choice);
 
+  const bool names_an_axis = word.size() > 2 && word[word.size() - 2] == '_';  // as kernel_d does
   std::vector<std::string> typos;
   std::vector<std::string> listed;
   for (const auto& [distance, choice] : by_distance) {
-    if (distance == by_distance.begin()->first && is_typo(letters, bare(choice), distance))
+    if (distance == by_distance.begin()->first && (distance == 0 || !names_an_axis) &&
+        is_typo(letters, bare(choice), distance))
       typos.push_back(quote(choice));
     listed.push_back(choice);
   }

@@ -1,6 +1,8 @@
 #include "format/hdf5_snapshots.hpp"
 
 #include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
+#include <boost/algorithm/string/split.hpp>
 #include <charconv>
 #include <filesystem>
 #include <fstream>
@@ -23,8 +25,27 @@ bool holds(const Hdf5Reader& file, const std::string& name) {
   return std::ranges::count(file.names(), name) > 0;
 }
 
-// HDF5 has no empty names.
-std::string group_of(const LayerWeights& layer) { return layer.name.empty() ? "()" : layer.name; }
+std::string escaped(const std::string& name) {
+  return '%' + boost::replace_all_copy(boost::replace_all_copy(name, "%", "%25"), "/", "%2F");
+}
+
+// A layer's name is a path of groups, unless HDF5 would simplify it, or take a part for a blob.
+std::string group_of(const std::string& name) {
+  std::vector<std::string> parts;
+  boost::split(parts, name, [](char c) { return c == '/'; });
+  const auto is_number = [](const std::string& part) {
+    return part.find_first_not_of("0123456789") == std::string::npos;
+  };
+  const bool is_plain = !name.starts_with('%') && !parts[0].empty() &&
+                        std::ranges::count(parts, ".") == 0 &&
+                        std::none_of(parts.begin() + 1, parts.end(), is_number);
+  return is_plain ? name : escaped(name);
+}
+
+std::string name_of(const std::string& group) {
+  if (!group.starts_with('%')) return group;
+  return boost::replace_all_copy(boost::replace_all_copy(group.substr(1), "%2F", "/"), "%25", "%");
+}
 
 }  // namespace
 
@@ -56,10 +77,11 @@ Caffemodel read_hdf5_weights(const std::string& path) {
     blobs[index] = file.array(name);
   }
   Caffemodel model;
-  for (auto& [name, blobs] : layers) {
-    model.layers.push_back({.name = name == group_of({}) ? "" : name,
-                            .blobs = std::move(blobs),
-                            .nvcaffe_order = names.contains(kNvcaffeOrder + name)});
+  for (auto& [group, blobs] : layers) {
+    model.layers.push_back(
+        {.name = name_of(group),
+         .blobs = std::move(blobs),
+         .nvcaffe_order = names.contains(kNvcaffeOrder + escaped(name_of(group)))});
   }
   return model;
 }
@@ -69,8 +91,8 @@ std::uint32_t write_hdf5_weights(const std::string& path, const Caffemodel& mode
   file.add_group("data");
   for (const LayerWeights& layer : model.layers) {
     for (std::size_t i = 0; i < layer.blobs.size(); ++i)
-      file.add_array(concat("data/", group_of(layer), '/', i), layer.blobs[i]);
-    if (layer.nvcaffe_order) file.add_integer(kNvcaffeOrder + group_of(layer), 1);
+      file.add_array(concat("data/", group_of(layer.name), '/', i), layer.blobs[i]);
+    if (layer.nvcaffe_order) file.add_integer(kNvcaffeOrder + escaped(layer.name), 1);
   }
   return file.write();
 }

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "caffe.pb.h"
+#include "format/net_description.hpp"
 
 namespace caffe {
 namespace {
@@ -220,12 +221,12 @@ void name_after_tops(NetParameter& net) {
   std::map<std::string, int> counts;
   for (LayerParameter& layer : *net.mutable_layer()) {
     if (!layer.name().empty()) continue;
-    const std::string stem = concat(layer.type(), layer.top().empty() ? "" : " " + layer.top(0));
+    const std::vector<std::string> tops(layer.top().begin(), layer.top().end());
     std::string rules;
     for (const NetStateRule& rule : layer.include()) rules += '+' + rule.SerializeAsString();
     for (const NetStateRule& rule : layer.exclude()) rules += '-' + rule.SerializeAsString();
-    const int count = ++counts[stem + rules];
-    layer.set_name(concat('(', stem, count > 1 ? concat(' ', count) : "", ')'));
+    layer.set_name(
+        default_name(layer.type(), tops, ++counts[default_name(layer.type(), tops) + rules]));
   }
 }
 

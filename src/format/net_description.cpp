@@ -84,6 +84,11 @@ Settings read_quantization(const Settings& net, const std::vector<Settings>& lay
 
 }  // namespace
 
+std::string default_name(const std::string& type, const std::vector<std::string>& tops, int copy) {
+  return concat('(', type, tops.empty() ? "" : " " + tops[0], copy > 1 ? concat(' ', copy) : "",
+                ')');
+}
+
 LayerSpec::LayerSpec(Settings layer, NetPhase net_phase)
     : settings(std::move(layer)),
       name(settings.text("name")),

@@ -7,6 +7,11 @@
 
 namespace caffe {
 
+/// If a file has several layers without names, each gets this one as the file is read.
+std::string default_name(const std::string& type, const std::vector<std::string>& tops,
+                         int copy = 1);
+inline bool is_unnamed(const std::string& name) { return name.empty() || name.starts_with('('); }
+
 struct LayerSpec {
   explicit LayerSpec(Settings layer, NetPhase net_phase);
 
@@ -15,8 +20,8 @@ struct LayerSpec {
                         const SourceLocation& origin);
 
   const SourceLocation& location() const { return settings.location(); }
-  /// If a file has several such layers, they get names in parentheses as it is read.
-  bool is_unnamed() const { return name.empty() || name.starts_with('('); }
+  /// What its weights are matched by: its name, or the one that it would get if it has none.
+  std::string weights_name() const { return name.empty() ? default_name(type, tops) : name; }
 
   Settings settings;
   std::string name, type;

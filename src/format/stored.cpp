@@ -151,7 +151,8 @@ void to_layer(const LayerWeights& weights, StoredNet::Layer& layer) {
   layer.clear_blobs();
   for (const Array& array : weights.blobs) {
     BlobProto& blob = *layer.add_blobs();
-    weights.four_axes&& array.shape.rank() == 4 ? to_four_axes(array, blob) : to_blob(array, blob);
+    const bool padded = weights.four_axes && array.shape.rank() == 4;
+    (padded ? to_four_axes : to_blob)(array, blob);
   }
   if (weights.nvcaffe_order) layer.set_forward_type(FLOAT);
 }

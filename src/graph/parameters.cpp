@@ -25,7 +25,7 @@ ParameterPointer new_parameter(const ParameterSpec& spec, Random random) {
 std::unordered_map<std::string, const Node*> layers_with_weights(const Graph& graph) {
   std::unordered_map<std::string, const Node*> layers;
   for (const Node& node : graph.nodes) {
-    if (!node.params.empty()) layers[node.spec.name] = &node;
+    if (!node.params.empty()) layers[node.spec.weights_name()] = &node;
   }
   return layers;
 }
@@ -36,8 +36,11 @@ void use_given_values(const Node& node, std::vector<ParameterSpec>& specs) {
   LayerWeights given = weights_in(node.spec.settings);
   const auto* format = node.layer->as<StoredInDialects>();
   if (format != nullptr) location.with_context([&] { format->from_stored(given); });
-  if (given.blobs.size() > specs.size() || (given.blobs.size() < specs.size() && format == nullptr))
-    location.fail("it takes ", specs.size(), " blobs, but has ", given.blobs.size());
+  const std::string counts =
+      concat("it takes ", counted(specs.size(), "blob"), ", but has ", given.blobs.size());
+  if (given.blobs.size() > specs.size()) location.fail(counts);
+  if (given.blobs.size() < specs.size())
+    location.warn(counts, "; the rest start from their fillers");
   for (std::size_t i = 0; i < given.blobs.size(); ++i) {
     Array& blob = given.blobs[i];
     if (!fits(blob.shape, specs[i].shape, given.four_axes))
@@ -73,7 +76,7 @@ ParameterPointer ParameterTable::obtain(const ParameterSpec& spec, const Setting
 }
 
 bool ParameterTable::take_from_other_net(Node& node) const {
-  const auto found = other_layers_.find(node.spec.name);
+  const auto found = other_layers_.find(node.spec.weights_name());
   if (found == other_layers_.end()) return false;
   const Node& owner = *found->second;
   if (owner.param_shapes != node.param_shapes) {
@@ -161,7 +164,7 @@ void share_values(const Graph& graph, const Graph& owner) {
   std::unordered_map<Parameter*, const Parameter*> owners;
   std::unordered_map<std::string, const Node*> others = layers_with_weights(owner);
   for (const Node& node : graph.nodes) {
-    const Node* other = others[node.spec.name];
+    const Node* other = others[node.spec.weights_name()];
     if (node.params.empty() || other == nullptr) continue;
     if (other->param_shapes != node.param_shapes)
       node.spec.location().fail("its weights are ", join(node.param_shapes, ", "), ", but ",

@@ -6,6 +6,7 @@
 #include <map>
 #include <unordered_map>
 #include <unordered_set>
+#include <utility>
 
 namespace caffe {
 namespace {
@@ -58,26 +59,29 @@ class Staging {
     for (const Node& node : graph_.nodes) {
       by_name.try_emplace(node.spec.name, &node);
       if (node.params.empty()) continue;
-      by_name[ours.emplace_back(node.spec.name)] = &node;
-      if (node.spec.is_unnamed()) unnamed.emplace(first_of(node.spec.tops), &node);
+      by_name[node.spec.weights_name()] = &node;
+      ours.push_back(node.spec.name);
+      if (is_unnamed(node.spec.name)) unnamed.emplace(first_of(node.spec.tops), &node);
     }
-    const bool one_unnamed = unnamed.size() == 1;
+    const Node* only_unnamed = unnamed.size() == 1 ? unnamed.begin()->second : nullptr;
+    const auto find = [&](const LayerWeights& stored) -> const Node* {
+      if (!stored.name.empty()) return by_name[stored.name];
+      if (only_unnamed != nullptr) return std::exchange(only_unnamed, nullptr);
+      const auto [same_top, end] = unnamed.equal_range(first_of(stored.tops));
+      return same_top != end ? unnamed.extract(same_top).mapped() : nullptr;
+    };
     std::vector<Match> matches;
     std::vector<std::string> theirs;
     for (LayerWeights& stored : model.layers) {
       if (stored.blobs.empty()) continue;
       theirs.push_back(stored.name);
-      if (!stored.name.empty()) {
-        const Node* node = by_name[stored.name];
-        if (node != nullptr && node->params.empty())
-          node->spec.location().warn("a ", node->spec.type, " layer takes no weights, so those in ",
-                                     path, " are not used");
-        if (node != nullptr && !node->params.empty()) matches.push_back({node, &stored});
-        continue;
+      const Node* node = find(stored);
+      if (node != nullptr && !node->params.empty()) {
+        matches.push_back({node, &stored});
+      } else if (node != nullptr) {
+        node->spec.location().warn("a ", node->spec.type, " layer takes no weights, so those in ",
+                                   path, " are not used");
       }
-      const auto [same_top, end] = unnamed.equal_range(first_of(stored.tops));
-      const auto found = one_unnamed ? unnamed.begin() : same_top != end ? same_top : unnamed.end();
-      if (found != unnamed.end()) matches.push_back({unnamed.extract(found).mapped(), &stored});
     }
     if (matches.empty() && !ours.empty()) {
       fail("no layer name in ", path, " matches the net: the file has weights for ",
@@ -185,7 +189,15 @@ Caffemodel stored_weights(const Graph& graph, Device& device) {
 }
 
 std::uint32_t save_weights(const Graph& graph, Device& device, const std::string& path) {
-  const Caffemodel model = stored_weights(graph, device);
+  Caffemodel model = stored_weights(graph, device);
+  // Other Caffes can match one layer without a name, though not several.
+  const auto is_nameless = [](const LayerWeights& layer) {
+    return is_unnamed(layer.name) && !layer.blobs.empty();
+  };
+  if (std::ranges::count_if(model.layers, is_nameless) == 1) {
+    LayerWeights& layer = *std::ranges::find_if(model.layers, is_nameless);
+    if (layer.name == default_name(layer.type, layer.tops)) layer.name.clear();
+  }
   auto layer = model.layers.begin();
   for (const Node& node : graph.nodes) {
     if (!node.is_inserted && !std::ranges::all_of(layer++->blobs, all_finite))

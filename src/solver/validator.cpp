@@ -29,9 +29,9 @@ Validator::Validator(const std::vector<SolverNets::Test>& tests, const NetContex
 void Validator::load_own_weights(const Executor& trained, const std::vector<std::string>& paths,
                                  ShapeMismatch mismatch) const {
   std::unordered_set<std::string> shared;
-  for (const Node& node : trained.graph().nodes) shared.insert(node.spec.name);
+  for (const Node& node : trained.graph().nodes) shared.insert(node.spec.weights_name());
   const auto has_own = [&](const Node& node) {
-    return !node.params.empty() && !shared.contains(node.spec.name);
+    return !node.params.empty() && !shared.contains(node.spec.weights_name());
   };
   for (const TestNet& test : tests_) {
     if (std::ranges::any_of(test.net->graph().nodes, has_own))

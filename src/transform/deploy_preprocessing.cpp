@@ -27,8 +27,10 @@ std::string exactly(float value) {
 
 }  // namespace
 
-std::vector<std::string> preprocessing_fields(const TransformConfig& config) {
+std::vector<std::string> preprocessing_fields(const ImageInput& input) {
+  const TransformConfig& config = input.config;
   std::vector<std::string> fields;
+  if (input.size.empty()) fields.emplace_back("any_size: true");
   if (config.pixels == Pixels::kFullDepth) fields.emplace_back("full_depth: true");
   for (const auto& [field, side] : kSides) {
     if (config.geometry.*side > 0) fields.push_back(concat(field, ": ", config.geometry.*side));
@@ -57,9 +59,10 @@ TransformConfig read_preprocessing(const LayerSpec& input, const std::vector<std
   for (auto path = weights.rbegin(); path != weights.rend() && !mean_image; ++path)
     mean_image = read_caffemodel(*path).mean_image;
   if (!mean_image || mean_image->shape.rank() != 4 || mean_image->shape[0] != 1)
-    settings.location("mean_image")
-        .fail("its mean image is in the caffemodel that was converted with it, and not in ",
-              join(weights, " or "), "; give that one, or -mean_value or -mean_file");
+    throw MissingMeanImage(
+        concat(settings.location("mean_image"),
+               ": its mean image is in the caffemodel that was converted with it, and not in ",
+               join(weights, " or "), "; give that one, or -mean_value or -mean_file"));
   return config;
 }
 

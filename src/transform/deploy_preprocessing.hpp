@@ -6,12 +6,17 @@
 
 namespace caffe {
 
+class MissingMeanImage : public LocatedError {
+ public:
+  using LocatedError::LocatedError;
+};
+
 inline bool has_preprocessing(const LayerSpec& layer) {
   return is_input(layer) && layer.settings.has("preprocessing_param");
 }
 
 /// The block's fields, as prototxt. A mean image goes into the caffemodel.
-std::vector<std::string> preprocessing_fields(const TransformConfig& config);
+std::vector<std::string> preprocessing_fields(const ImageInput& input);
 /// Any mean image comes from the last of `weights` that has one.
 TransformConfig read_preprocessing(const LayerSpec& input, const std::vector<std::string>& weights,
                                    MeanFile mean_file);

@@ -65,7 +65,8 @@ ImageInput::ImageInput(const Subgraph& net, Preprocessing given,
     const Shape declared = declared_shape(source, feed.blob);
     if (declared.rank() != 4) source.location().fail("images need a 4-D input, not ", declared);
     channels = declared[1];
-    size = spatial_size(declared);
+    if (!source.settings.block("preprocessing_param").flag("any_size"))
+      size = spatial_size(declared);
     config = read_preprocessing(source, weights, mean_file);
   } else {
     study_data_layer(source, mean_file, given.width > 0);

@@ -24,7 +24,7 @@ def test_scores_that_the_log_loses_are_a_failure(trained, shell):
 
 
 def test_flagfiles(project, shell, write):
-    write("inner", "-phase TEST\n")
+    write("inner", "-phase TEST\n--of_another_program=1\n")
     write(
         "flags", "# timing\r\n--model=net.prototxt\r\n\r\n  --iterations=9\r\n-flagfile=inner\r\n"
     )
@@ -56,7 +56,7 @@ def test_cr_line_ends(project, shell):
 @pytest.mark.parametrize(
     ("kind", "meant"),
     [("Relu", "ReLU"), ("Convolutoin", "Convolution"), ("Batch_Norm", "BatchNorm")]
-    + [(kind, None) for kind in ("ReLU6", "GELU", "RReLU", "DiceLoss", "Pooling3D")],
+    + [(kind, None) for kind in ("ReLU6", "GELU", "RReLU", "DiceLoss", "Pooling3D", "LN")],
 )
 @pytest.mark.parametrize("settings", ["", "own_param { smooth: 1 }"])
 def test_only_typos_get_a_suggestion(write, shell, kind, meant, settings):

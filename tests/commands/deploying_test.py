@@ -33,6 +33,12 @@ def test_a_deploy_net_carries_its_preprocessing(project, shell, mean_file):
     shell(f"caffe convert {trained} -to bvlc -output first; rm -f mean")
     shell(f"caffe threshold {files('first')} -threshold_value_max 0 -output_model second")
     shell(f"caffe convert {files('second')} -to jacinto-0.17 -output third")
+    shell(f"caffe optimize {files('third')} -output_model folded")
+    shell(f"caffe predict {files('folded')} 0.png")
+    log = shell(
+        "caffe convert -model first.prototxt -weights run_iter_2.caffemodel -to onnx -output x"
+    )
+    assert ("not passed on" in log) == mean_file
     for stem in ("first", "second", "third"):
         assert predictions(shell, files(stem)) == expected
         lines = Path(f"{stem}.prototxt").read_text().splitlines()
@@ -92,3 +98,15 @@ def test_predict_reads_pictures_as_the_database_had_them(write, shell, channels,
 def test_predict_warns_when_it_cuts_16_bits(trained, shell):
     cv2.imwrite("deep.png", np.full((10, 12), 3000, np.uint16))
     assert "deep.png has 16 bits" in shell(f"caffe predict {trained} deep.png")
+
+
+def test_a_deploy_net_takes_any_size_if_its_data_layer_did(write, shell):
+    for name, side in (("a.png", 6), ("b.png", 9)):
+        cv2.imwrite(name, np.full((side, side, 3), side, np.uint8))
+    source = write("list.txt", "a.png 0\nb.png 1\n")
+    text = layer("ImageData", "", "x", f'image_data_param {{ source: "{source}" }}')
+    text += conv("x", "y", "num_output: 2 kernel_size: 3")
+    text += layer("Pooling", "y", "z", "pooling_param { global_pooling: true }")
+    caffe.Net(write("net.prototxt", text), caffe.TEST).save("net.caffemodel")
+    shell(f"caffe convert {files('net')} -to bvlc -output deploy")
+    assert "at 9x9" in shell(f"caffe predict {files('deploy')} list.txt")

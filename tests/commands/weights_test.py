@@ -144,3 +144,27 @@ def test_weights_for_a_layer_that_takes_none_are_warned_of(write, shell):
     caffe.Net(write("net", text), caffe.TEST).save("w")
     edit("net", "PReLU", "ReLU")
     assert '"z": a ReLU layer takes no weights' in shell("caffe test -model net -weights w")
+
+
+def test_an_unnamed_layer_is_found_whatever_else_is_unnamed(write):
+    text = ones("x", 1, 2) + dense("x", "y", 2).replace('name: "y"', "")
+    trained = caffe.Net(write("train", text + 'layer { type: "Silence" bottom: "x" }'), caffe.TEST)
+    trained.save("w")
+    assert read_model("w").layer[-2].name == ""
+    loaded, sharing = (
+        caffe.Net(write("deploy", text), "w", caffe.TEST),
+        caffe.Net("deploy", caffe.TEST),
+    )
+    sharing.share_with(trained)
+    for net in (loaded, sharing):
+        assert np.array_equal(net.forward()["y"], trained.forward()["y"])
+
+
+def test_hdf5_keeps_every_name(write):
+    names = ["a", "a/0", "a/b", "/c/Conv", "d//e", "f/", ".", "g/./h", "%2F", "7"]
+    text = ones("x", 1, 2) + "".join(dense("x", name, 1) for name in names)
+    saved = caffe.Net(write("net", text), caffe.TEST)
+    saved.save("w.h5")
+    loaded = caffe.Net("net", "w.h5", caffe.TEST)
+    for name in names:
+        assert np.array_equal(loaded.params[name][0].data, saved.params[name][0].data)
