@@ -66,7 +66,7 @@ Index DynamicAxes::growth_step(int axis) const {
     return shapes_after(grow).has_value();
   };
   for (Index step = 1; step <= kLongestStep; ++step) {
-    const Index enough = max<Index>(4 * step, 64);  // to meet each remainder of the usual strides
+    const auto enough = max<Index>(4 * step, 64);  // to meet each remainder of the usual strides
     Index more = step;
     while (more <= enough && grows_by(more)) more += step;
     if (more > enough) return step;

@@ -5,6 +5,7 @@
 
 #include <map>
 #include <set>
+#include <span>
 
 #include "convert/dynamic_axes.hpp"
 #include "format/files.hpp"
@@ -119,11 +120,11 @@ class GraphWriter final : public OnnxBuilder {
 
   // Gives the tops' names to the results that the nodes from `first_node` on have made.
   void name_tops(const Node& node, const Names& results, int first_node) {
-    const auto made = std::ranges::subrange(graph_.mutable_node()->begin() + first_node,
-                                            graph_.mutable_node()->end());
+    const std::span made(graph_.mutable_node()->mutable_data() + first_node,
+                         graph_.node_size() - first_node);
     std::set<Name> outputs;
-    for (const onnx::NodeProto& added : made)
-      outputs.insert(added.output().begin(), added.output().end());
+    for (const onnx::NodeProto* added : made)
+      outputs.insert(added->output().begin(), added->output().end());
     std::map<Name, Name> renamed;
     for (std::size_t i = 0; i < node.tops.size(); ++i) {
       const ValueId top = node.tops[i];
@@ -132,8 +133,8 @@ class GraphWriter final : public OnnxBuilder {
                         ? renamed.try_emplace(result, blob_names_[top]).first->second
                         : result;
     }
-    for (onnx::NodeProto& added : made) {
-      for (auto* names : {added.mutable_input(), added.mutable_output()}) {
+    for (onnx::NodeProto* added : made) {
+      for (auto* names : {added->mutable_input(), added->mutable_output()}) {
         for (Name& name : *names) {
           if (renamed.contains(name)) name = renamed[name];
         }

@@ -37,6 +37,12 @@ struct Surroundings {
     int line;
   };
 
+  /// Takes in a string field of the layer.
+  void note(const std::string& name, const std::string& quoted) {
+    if (name == "name" && layer.empty()) pb::io::Tokenizer::ParseString(quoted, &layer);
+    if (name == "type" && layer_type.empty()) pb::io::Tokenizer::ParseString(quoted, &layer_type);
+  }
+
   std::vector<Opening> blocks;  ///< the blocks that are open there, outermost first
   std::string layer, layer_type;
   std::string field;  ///< the last field named before the position
@@ -77,12 +83,9 @@ Surroundings find_surroundings(const std::string& text, Position target) {
       }
       here.blocks.pop_back();
     } else if (token.type == pb::io::Tokenizer::TYPE_STRING && layer_depth > 0 &&
-               here.blocks.size() == layer_depth &&
-               (here.field == "name" || here.field == "type")) {
-      const auto member = here.field == "name" ? &Surroundings::layer : &Surroundings::layer_type;
-      pb::io::Tokenizer::ParseString(token.text, &(here.*member));
-      if (in_target_layer && ((*found).*member).empty())
-        (*found).*member = here.*member;  // it stands after the target
+               here.blocks.size() == layer_depth) {
+      here.note(here.field, token.text);
+      if (in_target_layer) found->note(here.field, token.text);  // it stands after the target
     }
   }
   Surroundings result = found.value_or(here);

@@ -19,8 +19,8 @@ struct Prototxt {
 };
 
 /// Nets in an older syntax are upgraded.
-Prototxt parse_prototxt(const std::string& text, std::string_view message, const std::string& file,
-                        TypeCheck check_type = nullptr);
+Prototxt parse_prototxt(const std::string& written, std::string_view message,
+                        const std::string& file, TypeCheck check_type = nullptr);
 
 /// The message as text that other Caffes read too.
 std::string print_prototxt(const google::protobuf::Message& message);

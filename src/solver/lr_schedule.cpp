@@ -12,7 +12,7 @@ LrSchedule::LrSchedule(const Settings& solver)
       base_(solver.number("base_lr")),
       max_iter_(solver.integer("max_iter")),
       min_(policy_ != Policy::kFixed && solver.has("min_lr") ? solver.within("min_lr", 0)
-                                                             : -INFINITY),
+                                                             : -HUGE_VAL),
       ramp_start_(solver.has("rampup_interval") ? solver.within("rampup_lr", 0) : 0),
       ramp_length_(solver.at_least("rampup_interval", 0)) {
   if (!solver.has("base_lr")) solver.location().warn("base_lr is missing, so nothing is learned");
