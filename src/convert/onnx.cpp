@@ -5,7 +5,6 @@
 
 #include <map>
 #include <set>
-#include <span>
 
 #include "convert/dynamic_axes.hpp"
 #include "format/files.hpp"
@@ -120,8 +119,8 @@ class GraphWriter final : public OnnxBuilder {
 
   // Gives the tops' names to the results that the nodes from `first_node` on have made.
   void name_tops(const Node& node, const Names& results, int first_node) {
-    const std::span made(graph_.mutable_node()->mutable_data() + first_node,
-                         graph_.node_size() - first_node);
+    std::vector<onnx::NodeProto*> made;
+    for (int i = first_node; i < graph_.node_size(); ++i) made.push_back(graph_.mutable_node(i));
     std::set<Name> outputs;
     for (const onnx::NodeProto* added : made)
       outputs.insert(added->output().begin(), added->output().end());
