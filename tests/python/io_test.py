@@ -50,7 +50,7 @@ def test_loading_images():
 
 def test_loading_keeps_16_bits():
     for channels in 1, 3:
-        deep = PIXELS[:, :, :channels] * np.uint16(201)
+        deep = PIXELS[:, :, :channels].astype(np.uint16) * 201
         assert_allclose(io.load_image(png(deep), color=False), deep / 65535, 1e-6)
 
 
