@@ -37,7 +37,8 @@ void Checker::check_solver(const std::string& path, const NetVariant& variant) {
     const Settings solver = read_solver(path);
     tolerate(&problems_, [&] { return SolverIntervals(solver); });
     tolerate(&problems_, [&] { return LrSchedule(solver); });
-    tolerate(&problems_, [&] { return Optimizer::Rule(solver); });
+    int history_sets = 1;
+    tolerate(&problems_, [&] { history_sets = Optimizer::Rule(solver).history_sets(); });
     tolerate(&problems_, [&] { return Pruner(solver); });
     tolerate(&problems_, [&] { Snapshots(solver).check_folder(); });
     if (weights_.empty()) weights_ = initial_weights(solver);
@@ -49,8 +50,7 @@ void Checker::check_solver(const std::string& path, const NetVariant& variant) {
     std::vector<NetDescription> tests;
     for (const SolverNets::Test& test : nets.tests) tests.push_back(test.net);
     const std::unique_ptr<Executor> trained = check_nets(nets.train, tests, true);
-    if (problems().empty())
-      Snapshots(solver).check_size(trained->graph(), Optimizer::Rule(solver).history_sets());
+    if (problems().empty()) Snapshots(solver).check_size(trained->graph(), history_sets);
   });
 }
 

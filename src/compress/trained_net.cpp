@@ -19,8 +19,12 @@ TrainedNet::TrainedNet(const Settings& file, const std::vector<std::string>& wei
   std::map<std::string, LayerWeights> others;
   for (const Settings& layer : file.blocks("layer")) others.try_emplace(layer.text("name"));
   for (const LayerSpec& layer : description_.layers) others.erase(layer.name);
+  const auto has_mean_image = [](const LayerSpec& layer) {
+    return has_preprocessing(layer) &&
+           layer.settings.block("preprocessing_param").flag("mean_image");
+  };
   const bool needs_more =
-      !others.empty() || std::ranges::any_of(description_.layers, has_preprocessing);
+      !others.empty() || std::ranges::any_of(description_.layers, has_mean_image);
   for (std::size_t i = 0; i < weights.size() && needs_more; ++i) {
     Caffemodel stored = read_caffemodel(weights[i]);
     if (stored.mean_image) mean_image_ = std::move(stored.mean_image);

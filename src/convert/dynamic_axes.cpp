@@ -43,27 +43,27 @@ DynamicAxes::DynamicAxes(const Deployment& net, bool images_may_vary)
     trials_.resize(earlier);
 }
 
-std::optional<std::vector<Value>> DynamicAxes::shapes_after(
-    const std::function<Shape(const Shape&)>& change) const {
-  Graph graph = net_.graph();
+bool DynamicAxes::accepts(Graph& graph, const Change& change) const {
   for (const ValueId input : net_.inputs())
-    graph.values[input].shape = change(graph.values[input].shape);
-  return accepts_shapes(graph) ? std::optional(std::move(graph.values)) : std::nullopt;
+    graph.values[input].shape = change(trials_[0][input].shape);
+  return accepts_shapes(graph);
 }
 
-void DynamicAxes::attempt(const std::function<Shape(const Shape&)>& change) {
-  if (auto values = shapes_after(change)) trials_.push_back(std::move(*values));
+void DynamicAxes::attempt(const Change& change) {
+  Graph graph = net_.graph();
+  if (accepts(graph, change)) trials_.push_back(std::move(graph.values));
 }
 
 Index DynamicAxes::growth_step(int axis) const {
   constexpr Index kLongestStep = 256;
   const Shape& first = trials_[0][0].shape;
+  Graph graph = net_.graph();
   const auto grows_by = [&](Index more) {
     const auto grow = [&](const Shape& shape) {
       const bool is_image = shape.rank() == 4 && shape.slice(2, 4) == first.slice(2, 4);
       return is_image ? shape.with(axis, shape[axis] + more) : shape;
     };
-    return shapes_after(grow).has_value();
+    return accepts(graph, grow);
   };
   for (Index step = 1; step <= kLongestStep; ++step) {
     const auto enough = max<Index>(4 * step, 64);  // to meet each remainder of the usual strides

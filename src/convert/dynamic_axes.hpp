@@ -17,13 +17,14 @@ class DynamicAxes {
   std::string size_rule() const;
 
  private:
-  /// The values' shapes after that change to the inputs; nothing if the net does not accept it.
-  std::optional<std::vector<Value>> shapes_after(
-      const std::function<Shape(const Shape&)>& change) const;
+  using Change = std::function<Shape(const Shape&)>;
+
+  /// Infers the shapes in `graph`, a copy of the net, for that change to the net's inputs.
+  bool accepts(Graph& graph, const Change& change) const;
   /// The smallest steps in which the images can grow along an axis; 0 if there are none.
   Index growth_step(int axis) const;
   /// Keeps the trial if the net accepts it.
-  void attempt(const std::function<Shape(const Shape&)>& change);
+  void attempt(const Change& change);
 
   const Deployment& net_;
   std::vector<std::vector<Value>> trials_;  // the first is the net as it is

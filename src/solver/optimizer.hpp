@@ -34,6 +34,7 @@ class Optimizer {
   /// A blob for each parameter, frozen ones too; AdaDelta and Adam have a second set after that.
   std::vector<Array> history() const;
   std::size_t history_bytes() const;
+  int history_sets() const { return rule_.history_sets(); }
   const std::string& type() const { return rule_.name; }
   /// `type` is that of the solver whose history it is, if known.
   void restore(std::vector<Array> history, const std::string& type = {});

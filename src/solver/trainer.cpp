@@ -238,7 +238,7 @@ void Trainer::abandon_iteration() {
 
 void Trainer::claim_snapshots() {
   if (claimed_snapshots_) return;
-  snapshots_.check_size(net_->graph(), Optimizer::Rule(settings_).history_sets());
+  snapshots_.check_size(net_->graph(), optimizer_->history_sets());
   run_collectively(ranks_, [&] {
     if (is_first_rank() && snapshots_.are_wanted()) snapshots_.lock();
   });

@@ -91,5 +91,5 @@ def test_hole_is_dilation(write, shell):
 def test_odd_solvers_run_with_a_warning(project, shell, old, new, warning, rate):
     edit("solver.prototxt", old, f"{new} display: 1")
     log = shell("caffe train -solver solver.prototxt")
-    assert warning in log
+    assert log.count(warning) == 1
     assert f"Iteration 3, lr = {rate}\n" in log
