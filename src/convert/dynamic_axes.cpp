@@ -94,7 +94,7 @@ std::string DynamicAxes::size_rule() const {
 std::optional<std::string> DynamicAxes::symbol(ValueId value, int axis) const {
   const Graph& graph = net_.graph();
   const Node& producer = graph.producer(value);
-  if (producer.layer->as<PaddedOutput>() != nullptr && axis == 2) return "";
+  if (graph.padding_of(value) != nullptr && axis == 2) return "";
   const auto size = [&](const std::vector<Value>& trial) { return trial[value].shape[axis]; };
   const bool by_data = std::ranges::any_of(graph.values, &Value::has_dynamic_shape);
   if (by_data && !producer.is_input()) return "";

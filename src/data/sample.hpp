@@ -1,10 +1,11 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 
-#include "core/host_device.hpp"
 #include "data/lazy_image.hpp"
+#include "data/object.hpp"
 
 namespace caffe {
 
@@ -14,18 +15,24 @@ struct Sample {
   cv::Mat image;      ///< interleaved, with any number of channels: see channels.hpp
   cv::Mat label_map;  ///< one channel; empty if the ground truth is `label`
   int label = 0;
+  std::optional<Objects> objects;  ///< for a detector, in place of `label`
 };
 
 /// A sample whose pixels need not have been read yet.
 struct StoredSample {
-  StoredSample(LazyImage pixels, LazyImage labels, int number = 0)
-      : image(std::move(pixels)), label_map(std::move(labels)), label(number) {}
-  StoredSample(const Sample& s) : StoredSample(s.image, s.label_map, s.label) {}
+  StoredSample(LazyImage pixels, LazyImage labels, int number = 0,
+               std::optional<Objects> boxes = std::nullopt)
+      : image(std::move(pixels)),
+        label_map(std::move(labels)),
+        label(number),
+        objects(std::move(boxes)) {}
+  StoredSample(const Sample& s) : StoredSample(s.image, s.label_map, s.label, s.objects) {}
 
-  Sample read() const { return {image.read(), label_map.read(), label}; }
+  Sample read() const { return {image.read(), label_map.read(), label, objects}; }
 
   LazyImage image, label_map;
   int label;
+  std::optional<Objects> objects;
 };
 
 /// A data set that any thread may read from, in any order.

@@ -268,8 +268,7 @@ Array Executor::read_blob(ValueId id) const {
   const Tensor tensor = blob(id);
   Array array{tensor.shape, std::vector<float>(tensor.count())};
   ops::copy_to_host(device(), tensor, array.values.data());
-  if (const auto* padded = graph_.producer(id).layer->as<PaddedOutput>())
-    padded->drop_unused_rows(array);
+  if (const auto* padded = graph_.padding_of(id)) padded->drop_unused_rows(array);
   return array;
 }
 

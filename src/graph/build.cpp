@@ -21,16 +21,25 @@ void check_arity(const LayerSpec& spec, std::string_view what, std::size_t count
                        ", but has ", count);
 }
 
-// For each layer: whether a loss or metric reads its top 0 as class labels.
-std::vector<bool> find_label_tops(const std::vector<LayerSpec>& layers) {
-  std::vector<bool> found(layers.size());
+// What the layers after a layer do with its tops.
+struct Readers {
+  bool top_is_labels = false, need_exact_rows = false;
+};
+
+std::vector<Readers> find_readers(const std::vector<LayerSpec>& layers) {
+  std::vector<Readers> found(layers.size());
   std::unordered_set<std::string> labels;
+  std::unordered_set<std::string> exact;
   for (std::size_t i = layers.size(); i-- > 0;) {
     const LayerSpec& layer = layers[i];
-    found[i] = !layer.tops.empty() && labels.erase(layer.tops[0]) > 0;
+    const TypeProperties& properties = properties_of(layer);
+    found[i].top_is_labels = !layer.tops.empty() && labels.erase(layer.tops[0]) > 0;
+    for (int top = 0; top < std::ssize(layer.tops); ++top)
+      found[i].need_exact_rows |= exact.erase(layer.tops[top]) > 0 && top == properties.padded_top;
     const std::optional<std::size_t> position = label_bottom(layer);
-    if (position && properties_of(layer).labels.kind == LabelBottom::kClasses)
+    if (position && properties.labels.kind == LabelBottom::kClasses)
       labels.insert(layer.bottoms[*position]);
+    if (!properties.skips_unused_rows) exact.insert(layer.bottoms.begin(), layer.bottoms.end());
   }
   return found;
 }
@@ -48,13 +57,13 @@ class Builder {
 
   // After a layer fails, the layers that need its tops are not added; only their
   // settings are checked.
-  void add_if_possible(const LayerSpec& spec, bool top_is_labels) {
+  void add_if_possible(const LayerSpec& spec, Readers readers) {
     const std::size_t values = graph_.values.size();
     const bool fed = std::ranges::none_of(
         spec.bottoms, [&](const std::string& name) { return lost_.contains(name); });
     const bool built = tolerate(context_.problems, [&] {
       spec.location().with_context(
-          [&] { fed ? add(spec, top_is_labels) : void(make_layer(spec, random_, top_is_labels)); });
+          [&] { fed ? add(spec, readers) : void(make_layer(spec, random_, readers)); });
     });
     if (fed && built) return;
     graph_.values.resize(values);
@@ -67,7 +76,7 @@ class Builder {
   Graph finish() && { return std::move(graph_); }
 
  private:
-  LayerPointer make_layer(const LayerSpec& spec, Random random, bool top_is_labels) const {
+  LayerPointer make_layer(const LayerSpec& spec, Random random, Readers readers) const {
     return context_.layers.make({.spec = spec,
                                  .device = context_.device,
                                  .random = random,
@@ -78,15 +87,16 @@ class Builder {
                                  .shard = shard_of(context_.ranks),
                                  .pass_stride = context_.pass_stride,
                                  .sync_batch_norm = context_.sync_batch_norm,
-                                 .top_is_labels = top_is_labels});
+                                 .top_is_labels = readers.top_is_labels,
+                                 .needs_exact_rows = readers.need_exact_rows});
   }
 
-  void add(const LayerSpec& spec, bool top_is_labels) {
+  void add(const LayerSpec& spec, Readers readers) {
     // The sequence is derived from the name, so adding a layer does not change the
     // others' random numbers.
     const Random random = random_.derive(spec.name).derive(name_counts_[spec.name]++);
     Node node{static_cast<int>(graph_.nodes.size()), spec};
-    node.layer = make_layer(spec, random, top_is_labels);
+    node.layer = make_layer(spec, random, readers);
     connect_bottoms(node);
     create_tops(node);
     infer_tops(graph_, node);
@@ -117,11 +127,6 @@ class Builder {
         spec.settings.location("bottom", static_cast<int>(node.bottoms.size()))
             .fail("unknown bottom ", quote(name), ": no earlier layer in this phase has that top",
                   hint_for(name));
-      }
-      const Node& producer = graph_.nodes[graph_.values[found->second].producer];
-      if (producer.layer->as<PaddedOutput>() != nullptr && node.layer->traits().tops.max > 0) {
-        spec.location().fail("the top of a ", producer.spec.type,
-                             " layer can only be an output of the net");
       }
       graph_.values[found->second].is_output = false;
       node.bottoms.push_back(found->second);
@@ -190,9 +195,9 @@ class Builder {
 Graph build_graph(const NetDescription& description, const NetContext& context, Random random,
                   const Graph* weights_from) {
   Builder builder(description, context, random, weights_from);
-  const std::vector<bool> label_tops = find_label_tops(description.layers);
-  for (std::size_t i = 0; i < label_tops.size(); ++i)
-    builder.add_if_possible(description.layers[i], label_tops[i]);
+  const std::vector<Readers> readers = find_readers(description.layers);
+  for (std::size_t i = 0; i < readers.size(); ++i)
+    builder.add_if_possible(description.layers[i], readers[i]);
   Graph graph = std::move(builder).finish();
   if (graph.nodes.size() < description.layers.size()) return graph;
   warn_of_misaligned_crops(graph);

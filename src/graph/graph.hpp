@@ -67,6 +67,16 @@ struct Graph {
   /// The node that computes a value. It is valid only before any graph pass.
   const Node& producer(ValueId id) const { return nodes[values[id].producer]; }
 
+  /// The layer that computes a value, if that may end in unused rows. It is valid only before any
+  /// graph pass.
+  const PaddedOutput* padding_of(ValueId id) const {
+    const Node& node = producer(id);
+    const int top = properties_of(node.spec).padded_top;
+    return top >= 0 && top < std::ssize(node.tops) && node.tops[top] == id
+               ? node.layer->as<PaddedOutput>()
+               : nullptr;
+  }
+
   /// The source layer reached by following first bottoms. It is valid only before any graph pass.
   const Node& origin(ValueId id) const {
     const Node* node = &nodes[values[id].producer];

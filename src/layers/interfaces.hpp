@@ -113,7 +113,8 @@ class DynamicShape {
   virtual void measure(const Call& call) = 0;
 };
 
-/// A layer whose top is planned for its maximum number of rows. No other layer may read that top.
+/// A layer with a top whose number of rows changes with each batch. It is planned for more rows
+/// than are in use, so that the plan lasts. The type's `padded_top` says which top that is.
 class PaddedOutput {
  public:
   virtual ~PaddedOutput() = default;

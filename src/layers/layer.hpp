@@ -37,6 +37,8 @@ struct LayerSetup {
   Index pass_stride = 1;  ///< above 1 where the ranks take test batches round-robin
   bool sync_batch_norm = false;
   bool top_is_labels = false;  ///< a loss or metric reads top 0 as its class labels
+  /// A layer reads its `padded_top` that would take unused rows for real ones.
+  bool needs_exact_rows = false;
 
   /// Returns and logs this rank's part of a data layer's `batch_size`.
   Index shard_size(Index batch_size) const;

@@ -58,6 +58,7 @@ struct LabelBottom {
     kValues,          ///< targets of the predictions' own shape; so is any further bottom
     kPairFlags,       ///< for each sample, whether bottoms 0 and 1 are alike
     kSequences,       ///< a sequence of classes for each sample, as CTC takes it
+    kObjects,         ///< an ObjectRow for each object of the batch
   };
   static constexpr int kLast = -1;
 
@@ -83,6 +84,9 @@ struct TypeProperties {
   bool gives_valid_lengths = false;  ///< top 2 says how much of each sample is not padding
   /// It gives a recurrent layer's `cont`, and takes its sizes from a bottom if it has one.
   bool gives_sequence_starts = false;
+
+  int padded_top = -1;             ///< the top that may end in unused rows: see PaddedOutput
+  bool skips_unused_rows = false;  ///< it can read such a top
 
   /// For messages: "unpool" says that the fields unpool_h and unpool_w set the size of its top.
   std::string_view size_fields;

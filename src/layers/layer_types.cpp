@@ -40,7 +40,7 @@ constexpr LayerType kLayerTypes[] = {
      {.gives_sequence_starts = true}},
     {"SyntheticLabels", create<class SyntheticLabelsLayer>},
     {"HDF5Output", create<class Hdf5OutputLayer>, kOther, kAllDialects},
-    {"Silence", create<class SilenceLayer>, kOther, kAllDialects},
+    {"Silence", create<class SilenceLayer>, kOther, kAllDialects, {.skips_unused_rows = true}},
 
     // ---- Linear layers
     {"Convolution", create<class ConvolutionLayer>, kConvolution, kAllDialects},
@@ -125,7 +125,8 @@ constexpr LayerType kLayerTypes[] = {
 
     // ---- Detection
     {"PriorBox", create<class PriorBoxLayer>, kOther, kJacinto017},
-    {"DetectionOutput", create<class DetectionOutputLayer>, kDetectionOutput, kJacinto017},
+    {"DetectionOutput", create<class DetectionOutputLayer>, kDetectionOutput, kJacinto017,
+     {.padded_top = 0}},
 
     // ---- Losses
     {"SoftmaxWithLoss", create<class SoftmaxWithLossLayer>, kLoss, kAllDialects,

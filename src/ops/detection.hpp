@@ -1,23 +1,10 @@
 // SSD: making the prior boxes, and turning the net's offsets and scores into a list of detections.
 #pragma once
 
+#include "core/bounding_box.hpp"
 #include "ops/op.hpp"
 
 namespace caffe::ops {
-
-/// Corners as fractions of the image.
-struct Box {
-  float left, top, right, bottom;
-
-  CAFFE_HOST_DEVICE float area() const {
-    return right > left && bottom > top ? (right - left) * (bottom - top) : 0;
-  }
-  CAFFE_HOST_DEVICE float iou(const Box& b) const {
-    const float shared =
-        Box{max(left, b.left), max(top, b.top), min(right, b.right), min(bottom, b.bottom)}.area();
-    return shared > 0 ? shared / (area() + b.area() - shared) : 0;
-  }
-};
 
 struct MakePriors {
   Index rows, columns, kinds;
@@ -153,7 +140,7 @@ struct SuppressBoxes {
 /// Writes rows of image, label, score and box, for the best `keep` detections of each image. The
 /// unused rows are all -1, but if there are no detections at all, row i starts with image i.
 struct ListDetections {
-  static constexpr Index kWidth = 7;
+  static constexpr Index kWidth = DetectionRow::kWidth;
 
   Candidates all;
   Survivors survivors;

@@ -417,9 +417,9 @@ TEST(GpuKernels, Detection) {
       float* scores = a.make(kImages * priors * kClasses);  // with many ties
       device.run(ops::FillLabels{
           .count = kImages * priors * kClasses, .classes = 50, .random = Random(1), .y = scores});
-      const ops::Candidates all{
-          kImages, priors, kClasses,
-          1,       scores, reinterpret_cast<ops::Box*>(a.make(4 * kImages * priors))};
+      const ops::Candidates all{kImages,  priors,
+                                kClasses, 1,
+                                scores,   reinterpret_cast<Box*>(a.make(4 * kImages * priors))};
       const auto numbers = [&](Index each) {
         return reinterpret_cast<std::int32_t*>(a.make_unchecked(kImages * kClasses * each));
       };

@@ -7,9 +7,7 @@
 namespace caffe {
 
 /// A tensor's floats, four at a time.
-inline ops::Box* boxes_in(const Tensor& tensor) {
-  return reinterpret_cast<ops::Box*>(tensor.data());
-}
+inline Box* boxes_in(const Tensor& tensor) { return reinterpret_cast<Box*>(tensor.data()); }
 
 /// How DetectionOutput gets from offsets and scores to detections.
 struct DetectionRules {

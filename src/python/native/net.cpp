@@ -76,30 +76,25 @@ bool exchange(Device& device, const Tensor& tensor, const py::buffer& array, boo
   return true;
 }
 
-const PaddedOutput* padded_producer(const Executor& net, ValueId id) {
-  const Graph& graph = net.graph();
-  return graph.nodes[graph.values.at(id).producer].layer->as<PaddedOutput>();
-}
-
 // Of a detector's boxes, only the rows in use are shown.
 Array without_unused_rows(const Executor& net, ValueId id) {
   const Tensor tensor = net.blob(id);
   if (!tensor) return {net.plan().unoptimized.values[id].shape};
   Array array = read(net.device(), tensor);
-  padded_producer(net, id)->drop_unused_rows(array);
+  net.graph().padding_of(id)->drop_unused_rows(array);
   return array;
 }
 
 Sizes shape_of(const NetHandle& handle, ValueId id) {
   const Executor& net = *handle.net;
-  if (padded_producer(net, id) != nullptr) return without_unused_rows(net, id).shape.sizes();
+  if (net.graph().padding_of(id) != nullptr) return without_unused_rows(net, id).shape.sizes();
   const Value& value = net.graph().values[id];
   return (value.is_input ? value : net.plan().unoptimized.values[id]).shape.sizes();
 }
 
 bool read_value(const NetHandle& handle, ValueId id, bool diff, const py::buffer& array) {
   const Executor& net = *handle.net;
-  if (diff || padded_producer(net, id) == nullptr)
+  if (diff || net.graph().padding_of(id) == nullptr)
     return exchange(net.device(), diff ? net.gradient(id) : net.blob(id), array, true);
   const Floats host(array, true);
   const Array rows = without_unused_rows(net, id);

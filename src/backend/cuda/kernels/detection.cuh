@@ -72,7 +72,7 @@ struct Suppress : Ranking<ops::SuppressBoxes> {
               });
     const int own = thread_index();
     const auto box = [&](int rank) { return all.box(image, label, number_of(shared.keys[rank])); };
-    const ops::Box own_box = shared.keys[own] != 0 ? box(own) : ops::Box();
+    const Box own_box = shared.keys[own] != 0 ? box(own) : Box();
     float worst = -INFINITY;
     float limit = local.max_overlap;
     int kept = 0;
@@ -140,7 +140,7 @@ struct WriteDetections : Kernel<ops::ListDetections, int> {
     const int image = list / static_cast<int>(all.classes);
     const int label = list % static_cast<int>(all.classes);
     const Index prior = local.prior(list, rank);
-    const ops::Box box = all.box(image, label, prior);
+    const Box box = all.box(image, label, prior);
     write({static_cast<float>(image), static_cast<float>(label), all.score(image, label, prior),
            box.left, box.top, box.right, box.bottom});
   }
