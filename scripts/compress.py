@@ -35,6 +35,7 @@ class Row:
     steps: int  # of all the training that led here
     accuracy: float | None
     mean_iou: float | None
+    mean_ap: float | None
     zeros: float
     multiply_adds: float
 
@@ -174,9 +175,12 @@ class Run:
 
     def score(self, stage: str, steps: int, weights: Path, net: Path | None = None) -> Row:
         flags = self.model_flags(net or self.net, weights)
+        command = ["test_segmentation"]
+        if self.base.eval_type == "detection" or self.base.HasField("ap_version"):
+            command = ["test_detection", f"-ap_version={self.base.ap_version}"]
         try:
-            log = self.caffe(f"{stage}_test", "test_segmentation", "-display_sparsity", *flags)
-        except StageError:  # its scores may not be of classes
+            log = self.caffe(f"{stage}_test", *command, "-display_sparsity", *flags)
+        except StageError:  # its outputs may not suit that command
             log = self.caffe(f"{stage}_test", "test", "-display_sparsity", *flags)
         zeros, count = re.findall(r"Total Sparsity .*\((\d+)/(\d+)\)", log)[-1]
         return Row(
@@ -184,6 +188,7 @@ class Run:
             steps,
             last_figure(log, "Pixel accuracy: .*", "accuracy"),
             last_figure(log, "Mean IoU: .*"),
+            last_figure(log, " *Test net output mAP #0: .*"),
             int(zeros) / max(1, int(count)),
             last_figure(log, "Non-zero multiply-adds for each sample") or 0,
         )
@@ -246,12 +251,13 @@ def table(runs: list[list[Row]]) -> str:
         spread = f" ({min(known):.2f}-{max(known):.2f})" if len(set(known)) > 1 else ""
         return f"{statistics.mean(known):.2f}{spread}" if known else ""
 
-    lines = [["stage", "steps", "pixel accuracy, %", "mean IoU, %", "zeros, %"]]
-    lines[0].append("non-zero multiply-adds")
+    scores = {"accuracy": "pixel accuracy, %", "mean_iou": "mean IoU, %"}
+    if runs[0][0].mean_ap is not None:
+        scores = {"mean_ap": "mAP, %"}
+    lines = [["stage", "steps", *scores.values(), "zeros, %", "non-zero multiply-adds"]]
     for rows in zip(*runs, strict=True):
         lines.append([rows[0].stage, str(rows[0].steps)])
-        lines[-1].append(percent([row.accuracy for row in rows]))
-        lines[-1].append(percent([row.mean_iou for row in rows]))
+        lines[-1] += [percent([getattr(row, score) for row in rows]) for score in scores]
         lines[-1].append(f"{100 * statistics.mean(row.zeros for row in rows):.1f}")
         lines[-1].append(f"{statistics.mean(row.multiply_adds for row in rows):,.0f}")
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]

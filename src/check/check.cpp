@@ -10,11 +10,12 @@
 #include "graph/gradients.hpp"
 #include "graph/validate_labels.hpp"
 #include "graph/weights.hpp"
+#include "solver/coverage.hpp"
+#include "solver/evaluation.hpp"
 #include "solver/intervals.hpp"
 #include "solver/lr_schedule.hpp"
 #include "solver/optimizer.hpp"
 #include "solver/snapshots.hpp"
-#include "solver/solver_nets.hpp"
 
 namespace caffe {
 namespace {
@@ -47,9 +48,7 @@ void Checker::check_solver(const std::string& path, const NetVariant& variant) {
     for (const char* field : {"random_seed", "solver_mode", "device_id", "test_device"})
       solver.skip(field);
     if (problems().empty()) solver.warn_unread();
-    std::vector<NetDescription> tests;
-    for (const SolverNets::Test& test : nets.tests) tests.push_back(test.net);
-    const std::unique_ptr<Executor> trained = check_nets(nets.train, tests, true);
+    const std::unique_ptr<Executor> trained = check_nets(nets.train, nets.tests, true);
     if (problems().empty()) Snapshots(solver).check_size(trained->graph(), history_sets);
   });
 }
@@ -58,30 +57,35 @@ void Checker::check_model(const std::string& path, NetVariant variant) {
   tolerate(&problems_, [&] {
     const Settings net = read_net(path);
     std::optional<NetDescription> train;
-    std::vector<NetDescription> tests;
+    std::vector<SolverNets::Test> tests;
     variant.phase = NetPhase::kTrain;
     if (has_phases(net)) train = describe_net(net, variant);
     variant.phase = NetPhase::kTest;
-    tests.push_back(describe_net(net, variant));
+    tests.push_back({describe_net(net, variant)});
     // A net may have data for one phase only.
     const auto lacks_data = [](const NetDescription& one) {
       return !one.layers[0].bottoms.empty();
     };
     if (train && lacks_data(*train)) train.reset();
-    if (train && lacks_data(tests[0])) tests.clear();
+    if (train && lacks_data(tests[0].net)) tests.clear();
     check_nets(train, tests, false);
   });
 }
 
 std::unique_ptr<Executor> Checker::check_nets(const std::optional<NetDescription>& train,
-                                              const std::vector<NetDescription>& tests,
+                                              const std::vector<SolverNets::Test>& tests,
                                               bool needs_loss) {
   std::unique_ptr<Executor> trained =
       train ? check_net(*train, "Train net", {.backward = true}) : nullptr;
   const bool is_complete = trained && trained->graph().nodes.size() >= train->layers.size();
   if (is_complete && needs_loss) tolerate(&problems_, [&] { require_loss(trained->graph()); });
-  for (const NetDescription& test : tests)
-    check_net(test, train ? "Test net" : "Net", {.partner = is_complete ? trained.get() : nullptr});
+  for (const SolverNets::Test& test : tests) {
+    const std::unique_ptr<Executor> net = check_net(
+        test.net, train ? "Test net" : "Net", {.partner = is_complete ? trained.get() : nullptr});
+    if (!net || net->graph().nodes.size() < test.net.layers.size()) continue;
+    tolerate(&problems_, [&] { return Scores(*net, test.scoring); });
+    check_image_lists(net->graph(), &problems_);
+  }
   return trained;
 }
 

@@ -3,8 +3,7 @@
 
 #include <iosfwd>
 
-#include "exec/executor.hpp"
-#include "graph/weights.hpp"
+#include "solver/solver_nets.hpp"
 
 namespace caffe {
 
@@ -22,7 +21,7 @@ class Checker {
  private:
   /// Returns the train net.
   std::unique_ptr<Executor> check_nets(const std::optional<NetDescription>& train,
-                                       const std::vector<NetDescription>& tests, bool needs_loss);
+                                       const std::vector<SolverNets::Test>& tests, bool needs_loss);
   std::unique_ptr<Executor> check_net(const NetDescription& description, const char* role,
                                       const ExecutorOptions& options);
 

@@ -27,6 +27,7 @@ struct Exit : std::exception {
 Command train_command();
 Command test_command();
 Command test_segmentation_command();
+Command test_detection_command();
 Command check_command();
 Command time_command();
 Command compare_command();

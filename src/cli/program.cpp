@@ -104,6 +104,7 @@ std::vector<Command> commands() {
   return {train_command(),
           test_command(),
           test_segmentation_command(),
+          test_detection_command(),
           check_command(),
           time_command(),
           compare_command(),

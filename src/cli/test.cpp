@@ -11,11 +11,14 @@
 DEFINE_bool(display_sparsity, false,
             "log the sparsity (fraction of zero weights) of each convolution");
 DEFINE_bool(optimize_net, false, "first fold BatchNorm, Scale and Bias, as caffe optimize does");
+DEFINE_string(ap_version, "11point",
+              "the kind of average precision: 11point, MaxIntegral, Integral or COCO");
+DEFINE_bool(show_per_class_result, true, "log each class's average precision");
 
 namespace caffe::cli {
 namespace {
 
-void run_tests(bool segmentation) {
+void run_tests(bool segmentation, const DetectionScoring& scoring = {}) {
   const Runtime runtime(run_options());
   const std::string stem = FLAGS_output_model.empty() ? "" : output_model();
   TrainedNet trained = trained_net(runtime.context());
@@ -27,14 +30,21 @@ void run_tests(bool segmentation) {
   Executor& net = counting ? *counting : trained.net();
   validate_labels(net.graph());
   log_summary("Net", net);
-  run_test(net, iterations());
+  run_test(net, iterations(), scoring);
   if (FLAGS_display_sparsity) log_sparsity(net);
   if (!stem.empty()) save(with_observed_quantization(trained, net.graph()), stem);
 }
 
-Arguments test_flags() {
-  return with_net_flags(
-      {"model", "weights", "iterations", "display_sparsity", "optimize_net", "output_model"});
+void test_detection(const Arguments& /*none*/) {
+  const auto version =
+      static_cast<ApVersion>(choice("ap_version", FLAGS_ap_version, ap_version_names()));
+  run_tests(false, {version, FLAGS_show_per_class_result, "test_detection, like eval_type \"detection\","});
+}
+
+Arguments test_flags(Arguments own = {}) {
+  own.insert(own.begin(),
+             {"model", "weights", "iterations", "display_sparsity", "optimize_net", "output_model"});
+  return with_net_flags(own);
 }
 
 }  // namespace
@@ -59,6 +69,17 @@ Command test_segmentation_command() {
           0,
           0,
           [](const Arguments& /*none*/) { run_tests(true); }};
+}
+
+Command test_detection_command() {
+  return {"test_detection",
+          "Score a detector, with mean average precision (mAP)",
+          "-model FILE -weights FILE [-iterations N] [-ap_version NAME]",
+          "-model test.prototxt -weights net.caffemodel -iterations 100 -ap_version COCO",
+          test_flags({"ap_version", "show_per_class_result"}),
+          0,
+          0,
+          test_detection};
 }
 
 }  // namespace caffe::cli

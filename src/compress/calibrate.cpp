@@ -286,7 +286,7 @@ class Calibrator {
     const auto after = score(quantized.net(), how_.test_batches).figures();
     Table table{{"output", ">float", ">quantized", ">change"}};
     for (std::size_t i = 0; i < before.size(); ++i) {
-      if (before[i].values.size() > 1) continue;
+      if (before[i].values.size() != 1 || !before[i].classes.empty()) continue;
       const double change = after[i].values[0] - before[i].values[0];
       table.rows.push_back(
           {{before[i].name, fixed(before[i].values[0], 4), fixed(after[i].values[0], 4),

@@ -9,7 +9,8 @@ namespace {
 class Neighbours {
  public:
   explicit Neighbours(const Graph& graph)
-      : graph_(graph), readers_(graph.values.size()), is_label_(graph.values.size()) {
+      : graph_(graph), readers_(graph.values.size()), is_label_(graph.values.size()), is_boxes_(graph.values.size()) {
+    for (const Node& node : graph.nodes) mark_boxes(node);
     for (std::size_t position = graph.nodes.size(); position-- > 0;) {
       const Node* node = &graph.nodes[position];
       const bool splits = category_of(node->spec) == Category::kSplit;
@@ -29,7 +30,7 @@ class Neighbours {
 
   bool is_quantized(const Node& node, std::size_t top) const {
     using enum Category;
-    if (is_label_[node.tops[top]] || (top > 0 && !node.is_linear())) return false;
+    if (is_label_[node.tops[top]] || is_boxes_[node.tops[top]] || (top > 0 && !node.is_linear())) return false;
     const Category own = category_of(node.spec);
     if (node.bottoms.empty()) return own == kData || properties_of(node.spec).stands_in_for_data;
     if (!node.is_linear() && own != kBatchNorm && own != kScale)
@@ -47,6 +48,16 @@ class Neighbours {
   }
 
  private:
+  // Priors, which depend on shapes alone, and lists of boxes are not activations. Nor is anything
+  // that is made of only those.
+  void mark_boxes(const Node& node) {
+    bool of_boxes = !node.bottoms.empty() && node.params.empty();
+    for (std::size_t i = 0; i < node.bottoms.size(); ++i)
+      of_boxes &= node.layer->role(i) == Role::kShapeOnly || is_boxes_[node.bottoms[i]];
+    for (const ValueId top : node.tops)
+      is_boxes_[top] = of_boxes || graph_.padding_of(top) != nullptr;
+  }
+
   bool follows_convolution(const Node& node, int within) const {
     if (within == 0 || node.bottoms.empty()) return false;
     const Node& producer = graph_.nodes[graph_.values[node.bottoms[0]].producer];
@@ -57,7 +68,7 @@ class Neighbours {
 
   const Graph& graph_;
   std::vector<const Node*> readers_;  // the first reader of each value
-  std::vector<bool> is_label_;
+  std::vector<bool> is_label_, is_boxes_;
 };
 
 // Appends a node that reads `from`, and returns its top.

@@ -49,4 +49,12 @@ struct DetectionRow {
   Box box;
 };
 
+/// A row of a detector's evaluation: a detection that is a true positive, a false one, or ignored.
+/// If the image is -1, `score` is the class's number of objects. A row whose label is -1 is unused.
+struct VerdictRow {
+  static constexpr Index kWidth = 5;
+
+  float image, label, score, hit, miss;
+};
+
 }  // namespace caffe

@@ -95,6 +95,7 @@ Call BoundPlan::call_for(const Step& step, const Bound& t, const PassSettings& s
       .bottom_gradients = t.bottom_gradients,
       .param_gradients = t.param_gradients,
       .pass = settings.pass,
+      .batch_size = plan_->batch_size(),
       .fault = {&status_->fault, node.index, settings.pass},
       .ranks = settings.ranks,
       .is_replay = settings.is_replay,

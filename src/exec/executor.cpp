@@ -111,11 +111,6 @@ std::optional<ValueId> Executor::find_input(const std::string& name) const {
   return std::nullopt;
 }
 
-Index Executor::batch_size() const {
-  const Shape& first = plan_->graph.values[0].shape;
-  return first.rank() > 0 ? first[0] : 1;
-}
-
 void Executor::reshape_input(ValueId input, const Shape& shape) {
   graph_.values[input].shape = shape;
   if (memory_.resize_input(input, shape)) bound_.reset();
@@ -284,6 +279,12 @@ Array Executor::read_gradient(ValueId id) const {
 void Executor::copy_weights_from(Device& owner) {
   for (const auto& [original, copy] : copies_)
     write(device(), read(owner, original->values()).values, copy->mutable_values());
+}
+
+void Executor::start_saving_results() {
+  for (const Node& node : graph_.nodes) {
+    if (auto* layer = node.layer->as<SavesResults>()) layer->start_saving();
+  }
 }
 
 void Executor::reset_metrics() {

@@ -50,7 +50,7 @@ class Executor {
   /// The net's outputs, sorted by name.
   const std::vector<ValueId>& outputs() const { return outputs_; }
   /// The first axis of the first blob. Rates in images per second are based on it.
-  Index batch_size() const;
+  Index batch_size() const { return plan_->batch_size(); }
   std::size_t activation_bytes() const { return plan_->arena_bytes; }
 
   // ---- Values
@@ -110,6 +110,8 @@ class Executor {
   void parameters_moved() {
     if (bound_) bound_.emplace(plan_, memory_, device(), status());
   }
+  /// Lets layers write the files of results that their settings ask for: see SavesResults.
+  void start_saving_results();
   /// Makes the metrics forget earlier batches.
   void reset_metrics();
   void set_tracer(Tracer* tracer) {

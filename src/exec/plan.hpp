@@ -84,6 +84,12 @@ struct Shortcut {
 };
 
 struct Plan {
+  /// The first axis of the first blob.
+  Index batch_size() const {
+    const Shape& first = graph.values[0].shape;
+    return first.rank() > 0 ? first[0] : 1;
+  }
+
   Graph graph;  ///< after the graph passes
   std::vector<Slot> slots;
   /// The forward pass, then the updates of running statistics, then the backward pass.

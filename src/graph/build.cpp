@@ -34,12 +34,16 @@ std::vector<Readers> find_readers(const std::vector<LayerSpec>& layers) {
     const LayerSpec& layer = layers[i];
     const TypeProperties& properties = properties_of(layer);
     found[i].top_is_labels = !layer.tops.empty() && labels.erase(layer.tops[0]) > 0;
+    const auto needs_exact = [&](const std::string& top) { return exact.contains(top); };
+    const bool takes_padding = category_of(layer) == Category::kSplit
+                                   ? std::ranges::none_of(layer.tops, needs_exact)
+                                   : properties.skips_unused_rows;
     for (int top = 0; top < std::ssize(layer.tops); ++top)
       found[i].need_exact_rows |= exact.erase(layer.tops[top]) > 0 && top == properties.padded_top;
     const std::optional<std::size_t> position = label_bottom(layer);
     if (position && properties.labels.kind == LabelBottom::kClasses)
       labels.insert(layer.bottoms[*position]);
-    if (!properties.skips_unused_rows) exact.insert(layer.bottoms.begin(), layer.bottoms.end());
+    if (!takes_padding) exact.insert(layer.bottoms.begin(), layer.bottoms.end());
   }
   return found;
 }

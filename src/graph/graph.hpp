@@ -71,6 +71,7 @@ struct Graph {
   /// graph pass.
   const PaddedOutput* padding_of(ValueId id) const {
     const Node& node = producer(id);
+    if (category_of(node.spec) == Category::kSplit) return padding_of(node.bottoms[0]);
     const int top = properties_of(node.spec).padded_top;
     return top >= 0 && top < std::ssize(node.tops) && node.tops[top] == id
                ? node.layer->as<PaddedOutput>()

@@ -2,6 +2,7 @@
 // ask for one with `layer->as<Interface>()`. Fusion has a header of its own, fusion.hpp.
 #pragma once
 
+#include "core/bounding_box.hpp"
 #include "format/stored.hpp"
 #include "layers/layer.hpp"
 #include "layers/onnx_builder.hpp"
@@ -76,6 +77,38 @@ class GivesFractions {
   virtual ~GivesFractions() = default;
   /// For each element of a top, in the last forward pass.
   virtual std::vector<double> denominators(Device& device, std::size_t top) const = 0;
+};
+
+/// A metric whose top is VerdictRows, from which a test works out the mAP.
+class JudgesDetections {
+ public:
+  struct Boxes {
+    std::vector<DetectionRow> detections;
+    std::vector<ObjectRow> objects;
+  };
+
+  virtual ~JudgesDetections() = default;
+  /// The rows that the last forward pass read, with the boxes clipped as they would be saved.
+  virtual Boxes last_boxes(Device& device) const = 0;
+  virtual bool counts_difficult() const = 0;
+};
+
+/// A layer that may know the images from a file, which must list them in the data set's order.
+class ListsImages {
+ public:
+  virtual ~ListsImages() = default;
+  /// 0 if it uses no such file.
+  virtual Index listed_images() const = 0;
+};
+
+/// A layer that can write what it computes for a data set to files. It does so only on request,
+/// since tools such as `predict` and `quantize` run a net on other images.
+class SavesResults {
+ public:
+  virtual ~SavesResults() = default;
+  virtual void start_saving() = 0;
+  /// Called by all the ranks that have shared a test's batches.
+  virtual void end_test(Collective* ranks) = 0;
 };
 
 // ---- State

@@ -53,6 +53,7 @@ struct Call {
   Tensors bottoms, tops, params, saved;
   Tensors top_gradients, bottom_gradients, param_gradients;
   Index pass;  ///< the number of the forward pass, which selects the batch and the random numbers
+  Index batch_size = 1;  ///< the first axis of the net's first blob
   FaultSite fault;
   Collective* ranks = nullptr;  ///< the ranks that run this pass together, if there are several
   bool is_replay = false;       ///< the layer has seen this batch, and must not count it again

@@ -138,6 +138,10 @@ inline Settings ignore_label_block(const LayerSpec& layer) {
                                                                     : "accuracy_param");
 }
 
+/// Like `create`, for a PaddedOutput that can also give exact rows: see exact_rows.hpp.
+template <class L>
+LayerPointer create_padded(const LayerSetup& setup);
+
 /// Reads the settings of an image layer of class L, whose file instantiates this.
 template <class L>
 TransformConfig config_of(const LayerSpec& layer, MeanFile mean_file);

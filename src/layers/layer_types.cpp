@@ -125,7 +125,7 @@ constexpr LayerType kLayerTypes[] = {
 
     // ---- Detection
     {"PriorBox", create<class PriorBoxLayer>, kOther, kJacinto017},
-    {"DetectionOutput", create<class DetectionOutputLayer>, kDetectionOutput, kJacinto017,
+    {"DetectionOutput", create_padded<class DetectionOutputLayer>, kDetectionOutput, kJacinto017,
      {.padded_top = 0}},
 
     // ---- Losses
@@ -157,6 +157,8 @@ constexpr LayerType kLayerTypes[] = {
      {.labels = kAccuracyLabels}},
     {"CTCGreedyDecoder", create<class CtcGreedyDecoderLayer>, kMetric, kNoDialect,
      {.labels = {kSequences}, .picks_classes = true}},
+    {"DetectionEvaluate", create_padded<class DetectionEvaluateLayer>, kMetric, kJacinto017,
+     {.labels = {kObjects}, .padded_top = 0, .skips_unused_rows = true}},
     {"ArgMax", create<class ArgMaxLayer>, kOther, kAllDialects, {.picks_classes = true}},
 
     // ---- Types of other Caffes that are not built in
@@ -166,8 +168,6 @@ constexpr LayerType kLayerTypes[] = {
      {.advice = "cut the windows out into files, and list those for ImageData"}},
     {"AnnotatedData", nullptr, kData, kJacinto017, {.advice = kNoSsdTraining}},
     {"MultiBoxLoss", nullptr, kLoss, kJacinto017, {.advice = kNoSsdTraining}},
-    {"DetectionEvaluate", nullptr, kMetric, kJacinto017,
-     {.advice = "use the deploy net, and score what caffe predict writes"}},
 };
 // clang-format on
 

@@ -8,6 +8,7 @@
 #include "ops/ctc.hpp"
 #include "ops/ctc_decoding.hpp"
 #include "ops/detection.hpp"
+#include "ops/detection_evaluation.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/fill.hpp"
 #include "ops/function.hpp"
@@ -53,6 +54,7 @@ using AllOps = OpList<
     CheckLabels,
     MatrixProduct,
     TopK, Accuracy, CountConfusion, ScoreConfusion,
+    OrderDetections, MatchDetections, JudgeDetections,
     MaxPool, MaxPoolBackward, AveragePool, AveragePoolBackward, StochasticPool, PoolingMask,
     Unpool, ClaimCells, FillClaimedCells, UnpoolBackward, MaskCorners,
     ObserveRange, FakeQuantize,

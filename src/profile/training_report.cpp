@@ -39,10 +39,14 @@ class TrainingReport final : public TrainingObserver {
   }
 
   void tested(Index iteration, std::size_t net, const Scores& scores) override {
-    for (const auto& [name, values] : scores.figures()) {
+    for (const auto& [name, values, classes] : scores.figures()) {
       const std::string title = net == 0 ? "Test: " + name : concat("Test net #", net, ": ", name);
-      for (std::size_t i = 0; i < values.size(); ++i)
-        add(title, values.size() > 1 ? concat("class ", i) : name, iteration, values[i]);
+      for (std::size_t i = 0; i < values.size(); ++i) {
+        const std::string curve = !classes.empty()    ? concat("class ", classes[i])
+                                  : values.size() > 1 ? concat("class ", i)
+                                                      : name;
+        add(title, curve, iteration, values[i]);
+      }
     }
     refresh();
   }

@@ -18,7 +18,9 @@ struct Net::State {
             {.random = Random(options.seed),
              .backward = training || description.force_backward,
              .keep = options.keep,
-             .weights_owner = original != nullptr ? &original->net.graph() : nullptr}) {}
+             .weights_owner = original != nullptr ? &original->net.graph() : nullptr}) {
+    net.start_saving_results();
+  }
 
   const Node& layer(const std::string& name) const {
     std::vector<std::string> names;

@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "layers/metric/confusion_scores.hpp"
+#include "solver/coverage.hpp"
 
 namespace caffe {
 namespace {
@@ -25,6 +26,25 @@ std::size_t position_of(ValueId top, const Node& node) {
 }
 
 }  // namespace
+
+Scores::Scores(const Executor& net, const DetectionScoring& scoring)
+    : per_class_(scoring.per_class) {
+  for (const ValueId id : net.outputs()) {
+    if (scoring.applies_to(net.graph(), id)) {
+      detections_.emplace_back(net.graph(), id, scoring.version);
+    } else {
+      ids_.push_back(id);
+    }
+  }
+}
+
+std::optional<Index> Scores::whole_epoch(Index batches) const {
+  Index longest = 0;
+  for (const DetectionScores& each : detections_)
+    longest = max(longest, each.epoch().value_or(INT64_MAX));
+  if (detections_.empty() || longest > batches) return std::nullopt;
+  return ids_.empty() ? longest : batches;
+}
 
 void Scores::Output::keep_only_mean() {
   sums = {std::reduce(sums.begin(), sums.end()) / static_cast<double>(sums.size())};
@@ -54,8 +74,9 @@ std::vector<double> Scores::Output::values() const {
 
 void Scores::merge(const Executor& net, Collective* ranks) {
   if (ranks == nullptr) return;
-  for (std::size_t i = 0; i < net.outputs().size(); ++i) {
-    const Node& node = net.graph().producer(net.outputs()[i]);
+  for (DetectionScores& each : detections_) each.merge(ranks);
+  for (std::size_t i = 0; i < ids_.size(); ++i) {
+    const Node& node = net.graph().producer(ids_[i]);
     const Metric* metric =
         summary_of(node) == Summary::kCumulative ? node.layer->as<Metric>() : nullptr;
     const Output own = outputs_.empty() ? Output{} : outputs_[i];
@@ -64,7 +85,7 @@ void Scores::merge(const Executor& net, Collective* ranks) {
     const std::vector<std::vector<double>> weights = all_gather_numbers(ranks, own.weights);
     if (ranks->shard.rank > 0 || outputs_.empty()) continue;
     if (metric != nullptr) {
-      outputs_[i].sums = metric->tops_for(all).at(position_of(net.outputs()[i], node));
+      outputs_[i].sums = metric->tops_for(all).at(position_of(ids_[i], node));
       continue;
     }
     for (std::size_t rank = 1; rank < all.size(); ++rank) {
@@ -95,17 +116,18 @@ Scores::Output Scores::read_output(const Executor& net, ValueId id) {
   return output;
 }
 
-void Scores::add(const Executor& net) {
-  for (std::size_t i = 0; i < net.outputs().size(); ++i) {
-    Output batch = read_output(net, net.outputs()[i]);
+void Scores::add(const Executor& net, Index batch) {
+  for (DetectionScores& each : detections_) each.add(net, batch);
+  for (std::size_t i = 0; i < ids_.size(); ++i) {
+    Output latest = read_output(net, ids_[i]);
     if (i == outputs_.size()) {
-      outputs_.push_back(std::move(batch));
-    } else if (batch.summary == Summary::kCumulative) {
-      outputs_[i] = std::move(batch);
+      outputs_.push_back(std::move(latest));
+    } else if (latest.summary == Summary::kCumulative) {
+      outputs_[i] = std::move(latest);
     } else {
-      if (batch.shape != outputs_[i].shape)
+      if (latest.shape != outputs_[i].shape)
         outputs_[i].keep_only_mean();  // elements no longer correspond
-      outputs_[i].merge(std::move(batch));
+      outputs_[i].merge(std::move(latest));
     }
   }
 }
@@ -136,6 +158,18 @@ void Scores::log_confusion(const Output& output, const std::string& prefix,
             << scores.accuracy;
 }
 
+void Scores::log_detections(std::string_view net) const {
+  for (std::size_t i = 0; i < detections_.size(); ++i) {
+    if (detections_[i].is_empty()) continue;
+    const DetectionScores::Result result = detections_[i].result();
+    for (const auto& [label, ap] : result.class_ap)
+      LOG_IF(INFO, per_class_) << "class AP " << label << ": " << ap;
+    for (const auto& [name, value] : result.others) LOG(INFO) << name << ": " << value;
+    LOG(INFO) << "    " << net << " net output mAP #" << i << ": " << detections_[i].name() << " = "
+              << result.mean;
+  }
+}
+
 std::vector<Scores::Figure> Scores::figures() const {
   std::vector<Figure> all;
   for (const Output& output : outputs_) {
@@ -147,6 +181,18 @@ std::vector<Scores::Figure> Scores::figures() const {
       continue;
     }
     all.push_back({output.name, output.values()});
+  }
+  for (const DetectionScores& each : detections_) {
+    if (each.is_empty()) continue;
+    const DetectionScores::Result result = each.result();
+    all.push_back({each.name() + ", mAP", {result.mean}});
+    for (const auto& [name, value] : result.others)
+      all.push_back({concat(each.name(), ", ", name), {value}});
+    Figure& by_class = all.emplace_back(Figure{each.name() + ", class AP"});
+    for (const auto& [label, ap] : result.class_ap) {
+      by_class.classes.push_back(label);
+      by_class.values.push_back(ap);
+    }
   }
   return all;
 }
@@ -162,62 +208,66 @@ void Scores::log_numbered(std::string_view net) const {
     for (const std::string& line : lines(output, true))
       LOG(INFO) << prefix << '#' << number++ << ": " << line;
   }
+  log_detections(net);
 }
 
-void Scores::log_plain(std::string_view prefix, bool final) const {
-  for (const Output& output : outputs_) {
-    if (output.summary != Summary::kConfusionMatrix) {
-      for (const std::string& line : lines(output, final)) LOG(INFO) << prefix << line;
-    } else if (final) {
-      log_confusion(output, std::string(prefix), "");
-    }
+void Scores::log_batch(const Executor& net, Index batch) const {
+  for (const ValueId id : ids_) {
+    const Output output = read_output(net, id);
+    if (output.summary == Summary::kConfusionMatrix) continue;
+    for (const std::string& line : lines(output, false))
+      LOG(INFO) << "Batch " << batch << ", " << line;
   }
 }
 
-void log_coverage(const Executor& net, Index batches, std::string_view setting) {
+void Scores::log_plain() const {
+  for (const Output& output : outputs_) {
+    if (output.summary == Summary::kConfusionMatrix) {
+      log_confusion(output, "", "");
+      continue;
+    }
+    for (const std::string& line : lines(output, true)) LOG(INFO) << line;
+  }
+  log_detections("Test");
+}
+
+void end_test(const Executor& net, Collective* ranks) {
   for (const Node& node : net.graph().nodes) {
-    const auto* source = node.layer->as<DataSource>();
-    const Index samples = source != nullptr ? source->sample_count().value_or(0) : 0;
-    if (samples == 0 || batches == 0) continue;
-    const Index batch_size = net.graph().values[node.tops[0]].shape[0];
-    const Index seen = batches * batch_size;
-    const Index enough = divide_up(samples, batch_size);
-    LOG(INFO) << "A test sees " << min(seen, samples) << " of the " << samples
-              << " samples of layer " << quote(node.spec.name)
-              << (seen < samples ? concat("; ", setting, ' ', enough, " covers them all") : "")
-              << (seen > samples && seen % samples > 0
-                      ? concat(", and counts ", seen % samples, " of them once more than the rest")
-                      : "");
+    if (auto* layer = node.layer->as<SavesResults>()) layer->end_test(ranks);
   }
 }
 
 Scores score(Executor& net, Index batches) {
   net.reset_metrics();
-  Scores scores;
+  Scores scores(net);
+  batches = scores.whole_epoch(batches).value_or(batches);
   for (Index batch = 0; batch < batches; ++batch) {
     net.forward(batch);
     net.collect_loss();
-    scores.add(net);
+    scores.add(net, batch);
   }
   return scores;
 }
 
-void run_test(Executor& net, Index batches) {
+void run_test(Executor& net, Index batches, const DetectionScoring& scoring) {
+  Scores total(net, scoring);
+  net.start_saving_results();
+  check_image_lists(net.graph());
+  const std::optional<Index> epoch = total.whole_epoch(batches);
+  batches = epoch.value_or(batches);
   LOG(INFO) << "Running for " << batches << " iterations.";
   net.reset_metrics();
-  Scores total;
   double loss = 0;
   for (Index batch = 0; batch < batches; ++batch) {
     net.forward(batch);
     loss += net.collect_loss();
-    total.add(net);
-    Scores own;
-    own.add(net);
-    own.log_plain(concat("Batch ", batch, ", "), false);
+    total.add(net, batch);
+    total.log_batch(net, batch);
   }
-  log_coverage(net, batches, "-iterations");
+  end_test(net, nullptr);
+  log_coverage(net, batches, "-iterations", epoch.has_value());
   LOG(INFO) << "Loss: " << loss / static_cast<double>(batches);
-  total.log_plain("", true);
+  total.log_plain();
 }
 
 }  // namespace caffe

@@ -61,7 +61,8 @@ SolverNets::SolverNets(const Settings& solver, const NetVariant& requested) {
     }
     NetVariant testing{phase_in_solver(nets[i], NetPhase::kTest)};
     if (!states.empty()) merge_state(states[i], testing);
-    tests.push_back({describe_net(nets[i], testing), batches[i]});
+    const NetDescription net = describe_net(nets[i], testing);
+    tests.push_back({net, batches[i], DetectionScoring::of_solver(solver, net)});
   }
   for (const char* inline_net : {"net_param", "train_net_param", "test_net_param"})
     solver.skip(inline_net);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "graph/weights.hpp"
+#include "solver/detection_scores.hpp"
 
 namespace caffe {
 
@@ -9,6 +10,7 @@ struct SolverNets {
   struct Test {
     NetDescription net;
     Index batches;
+    DetectionScoring scoring;
   };
 
   /// `requested` has the level and stages from the command line; its phase is not used.

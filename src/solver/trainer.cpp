@@ -254,7 +254,7 @@ void Trainer::display() {
   LOG(INFO) << "Iteration " << iteration_ << " (" << static_cast<double>(iterations) / seconds
             << " iter/s, " << seconds << "s/" << intervals_.display
             << " iters), loss = " << losses_.mean();
-  Scores outputs;
+  Scores outputs(*net_);
   outputs.add(*net_);
   outputs.merge(*net_, ranks_);
   outputs.log_numbered("Train");

@@ -6,6 +6,7 @@
 
 #include "exec/log_summary.hpp"
 #include "graph/validate_labels.hpp"
+#include "solver/coverage.hpp"
 
 namespace caffe {
 
@@ -19,10 +20,14 @@ Validator::Validator(const std::vector<SolverNets::Test>& tests, const NetContex
       listener_(std::move(listener)) {
   for (const SolverNets::Test& test : tests) {
     const ExecutorOptions options{.random = random, .partner = &trained};
-    tests_.push_back({std::make_unique<Executor>(test.net, context, options), test.batches});
-    validate_labels(tests_.back().net->graph());
-    log_summary("Test net", *tests_.back().net);
-    log_coverage(*tests_.back().net, test.batches, "test_iter:");
+    auto net = std::make_unique<Executor>(test.net, context, options);
+    const Scores blank(*net, test.scoring);
+    validate_labels(net->graph());
+    net->start_saving_results();
+    check_image_lists(net->graph());
+    log_summary("Test net", *net);
+    log_coverage(*net, test.batches, "test_iter:", blank.whole_epoch(test.batches).has_value());
+    tests_.push_back({std::move(net), test.batches, blank});
   }
 }
 
@@ -73,23 +78,27 @@ void Validator::finish() {
 }
 
 Validator::Result Validator::run(const TestNet& test) const {
-  // As in Caffe, each test reads on from where the last one stopped.
-  const Index earlier_passes = iteration_ / intervals_.test_interval -
+  // As in Caffe, each test reads on from where the last one stopped, unless it is a whole epoch.
+  const Index earlier_tests = iteration_ / intervals_.test_interval -
                                (intervals_.test_initialization || iteration_ == 0 ? 0 : 1);
+  const std::optional<Index> epoch = test.blank.whole_epoch(test.batches);
+  const Index first_pass = epoch ? 0 : earlier_tests * test.batches;
+  const Index batches = epoch.value_or(test.batches);
   test.net->reset_metrics();
-  Result result;
+  Result result{test.blank};
   run_collectively(ranks_, [&] {
     const Shard shard = shard_of(ranks_);
-    for (Index batch = shard.rank; batch < test.batches; batch += shard.ranks) {
-      test.net->forward(earlier_passes * test.batches + batch);
+    for (Index batch = shard.rank; batch < batches; batch += shard.ranks) {
+      test.net->forward(first_pass + batch);
       // Statistics that have seen few batches can overflow a net that is training well.
       result.loss += test.net->collect_loss(Executor::NonFinite::kAllow);
-      result.scores.add(*test.net);
+      result.scores.add(*test.net, batch);
     }
   });
+  end_test(*test.net, ranks_);
   result.scores.merge(*test.net, ranks_);
   result.loss =
-      all_reduce_sum(ranks_, result.loss) / static_cast<double>(max<Index>(test.batches, 1));
+      all_reduce_sum(ranks_, result.loss) / static_cast<double>(max<Index>(batches, 1));
   return result;
 }
 

@@ -36,6 +36,7 @@ class Validator {
   struct TestNet {
     std::unique_ptr<Executor> net;
     Index batches;
+    Scores blank;  // what each test starts from
   };
   struct Result {
     Scores scores;

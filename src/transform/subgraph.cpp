@@ -8,8 +8,19 @@
 namespace caffe {
 namespace {
 
+// A detector's loss reads offsets, scores and priors, which are its outputs only if no layer makes
+// detections of them.
+std::vector<std::string> detector_outputs(const LayerSpec& scorer, const NetDescription& net) {
+  const auto detector = std::ranges::find(net.layers, Category::kDetectionOutput, category_of);
+  if (category_of(scorer) == Category::kLoss && detector != net.layers.end()) return detector->tops;
+  return {scorer.bottoms.begin(), scorer.bottoms.end() - 1};
+}
+
 std::vector<std::string> default_outputs(const NetDescription& net) {
-  if (const LayerSpec* scorer = main_scorer(net)) return {predictions_of(*scorer, net)};
+  const LayerSpec* scorer = main_scorer(net);
+  if (scorer != nullptr && properties_of(*scorer).labels.kind == LabelBottom::kObjects)
+    return detector_outputs(*scorer, net);
+  if (scorer != nullptr) return {predictions_of(*scorer, net)};
   std::vector<std::string> unread;
   for (const LayerSpec& layer : net.layers) {
     for (const std::string& bottom : layer.bottoms) std::erase(unread, bottom);
@@ -106,6 +117,8 @@ NetDescription with_confusion_matrix(NetDescription net) {
   const LayerSpec* scorer = main_scorer(net);
   if (scorer == nullptr)
     net.location.fail("no loss or metric tells which are its scores and labels");
+  if (properties_of(*scorer).labels.kind == LabelBottom::kObjects)
+    scorer->location().fail("this net is a detector, so score it with test_detection");
   net.layers.push_back(confusion_matrix_layer(*scorer));
   return net;
 }

@@ -1,15 +1,15 @@
-#include "layers/detection/detection_rules.hpp"
-#include "layers/implement.hpp"
+#include "layers/detection/detection_saver.hpp"
+#include "layers/detection/exact_rows.hpp"
 
 namespace caffe {
 
 /// SSD's detections, from box offsets, class probabilities and priors. The top is 1 x 1 x
 /// D x 7, with rows of image, label, score and corners. It is planned for the maximum
 /// number of detections.
-class DetectionOutputLayer final : public Layer, public PaddedOutput, public OnnxExportable {
+class DetectionOutputLayer : public Layer, public PaddedOutput, public SavesResults, public ListsImages, public OnnxExportable {
  public:
   explicit DetectionOutputLayer(const LayerSetup& setup)
-      : Layer({.bottoms = {3, 4}, .differentiable = false}) {
+      : Layer({.bottoms = {3, 4}, .differentiable = false}), shares_tests_(setup.pass_stride > 1) {
     const Settings settings = setup.block("detection_output_param");
     const Settings nms = settings.block("nms_param");
     const auto limit = [](const Settings& block, const char* field) -> Index {
@@ -27,10 +27,8 @@ class DetectionOutputLayer final : public Layer, public PaddedOutput, public Onn
         nms.number("eta"),
         limit(nms, "top_k"),
         limit(settings, "keep_top_k")};
-    if (settings.has("save_output_param")) {
-      settings.location("save_output_param")
-          .warn("save_output_param has no effect here; caffe predict writes the detections");
-    }
+    const Settings saving = settings.block("save_output_param");
+    if (settings.has("save_output_param") && DetectionSaver::is_complete(saving)) saving_ = saving;
     settings.skip("save_output_param");
   }
 
@@ -68,15 +66,21 @@ class DetectionOutputLayer final : public Layer, public PaddedOutput, public Onn
     call.device.run(ops::SuppressBoxes{all, rules_.background, rules_.top_k, rules_.min_score,
                                        rules_.max_overlap, rules_.eta, survivors});
     call.device.run(ops::ListDetections{all, survivors, max_kept(all), call.tops[0].data()});
+    if (!saver_ || call.is_replay) return;
+    std::vector<DetectionRow> rows(call.tops[0].shape[2]);
+    call.device.download(call.tops[0].address, rows.data(), call.tops[0].bytes());
+    saver_->add(call.pass, all.images, rows);
   }
 
-  void drop_unused_rows(Array& top) const override {
-    constexpr Index kWidth = ops::ListDetections::kWidth;
-    Index rows = 0;
-    while (rows < top.shape[2] && top.values[rows * kWidth] >= 0) ++rows;
-    top.shape = top.shape.with(2, rows);
-    top.values.resize(rows * kWidth);
+  void drop_unused_rows(Array& top) const override { cut_at_negative(top, 0); }
+
+  void start_saving() override {
+    if (saving_) saver_ = DetectionSaver::open(*saving_, rules_, shares_tests_);
   }
+  void end_test(Collective* ranks) override {
+    if (saving_ && all_reduce_max(ranks, saver_ ? 0 : 1) == 0) saver_->end_test(ranks);
+  }
+  Index listed_images() const override { return saver_ ? saver_->listed_images() : 0; }
 
   Names to_onnx(OnnxBuilder& onnx) const override { return {detections_to_onnx(onnx, rules_)}; }
 
@@ -90,8 +94,11 @@ class DetectionOutputLayer final : public Layer, public PaddedOutput, public Onn
   }
 
   DetectionRules rules_;
+  bool shares_tests_;
+  std::optional<Settings> saving_;
+  std::unique_ptr<DetectionSaver> saver_;
 };
 
-template LayerPointer create<DetectionOutputLayer>(const LayerSetup&);
+template LayerPointer create_padded<DetectionOutputLayer>(const LayerSetup&);
 
 }  // namespace caffe

@@ -20,7 +20,9 @@ struct OpenNet {
             {.random = Random(how.seed.value_or(draw_seed())),
              .backward = !how.optimize || phase == NetPhase::kTrain || description.force_backward,
              .keep = how.keep,
-             .weights_owner = original ? &original->graph() : nullptr}) {}
+             .weights_owner = original ? &original->graph() : nullptr}) {
+    net.start_saving_results();
+  }
 
   NetDescription description;
   NetPhase phase;
@@ -100,6 +102,18 @@ bool read_value(const NetHandle& handle, ValueId id, bool diff, const py::buffer
   const Array rows = without_unused_rows(net, id);
   if (std::ssize(rows.values) != host.shape().count()) return false;
   std::ranges::copy(rows.values, host.data());
+  return true;
+}
+
+bool write_value(const NetHandle& handle, ValueId id, bool diff, const py::buffer& array) {
+  const Executor& net = *handle.net;
+  const Tensor tensor = diff ? net.gradient(id) : net.blob(id);
+  if (diff || net.graph().padding_of(id) == nullptr)
+    return exchange(net.device(), tensor, array, false);
+  std::vector<float> rows = Floats(array).copy().values;
+  if (!tensor || std::ssize(rows) > tensor.count()) return false;
+  rows.resize(tensor.count(), -1);
+  write(net.device(), rows, tensor);
   return true;
 }
 
@@ -186,11 +200,7 @@ void bind_net(py::module_& module) {
       .def("nodes", describe_nodes)
       .def("shape", shape_of)
       .def("read", read_value)
-      .def("write",
-           [](Net h, ValueId id, bool diff, const py::buffer& array) {
-             return exchange(h.net->device(), diff ? h.net->gradient(id) : h.net->blob(id), array,
-                             false);
-           })
+      .def("write", write_value)
       .def("reshape_input",
            [](Net h, ValueId id, const Sizes& sizes) { h.net->reshape_input(id, Shape(sizes)); })
       .def(

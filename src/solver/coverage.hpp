@@ -1,0 +1,15 @@
+// How a test relates to its data set.
+#pragma once
+
+#include "exec/executor.hpp"
+
+namespace caffe {
+
+/// Logs how much of each data layer's samples that many batches cover. `setting` is what counts
+/// them.
+void log_coverage(const Executor& net, Index batches, std::string_view setting, bool skips_repeats);
+
+/// Suspects any layer whose list of images cannot stay in step with its data layer.
+void check_image_lists(const Graph& graph, Problems* problems = nullptr);
+
+}  // namespace caffe
