@@ -92,6 +92,7 @@ set_target_properties(caffe_proto PROPERTIES UNITY_BUILD OFF)
 target_compile_definitions(caffe_backend_cpu PUBLIC
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)")
 target_compile_options(caffe_backend_cpu PRIVATE -fno-math-errno -fno-trapping-math -fopenmp-simd)
+set_source_files_properties(backend/cpu/overlaps.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 # On x86, GCC interleaves independent chains of instructions only when told to.
 set_source_files_properties(backend/cpu/elementwise.cpp PROPERTIES COMPILE_OPTIONS
                             "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns>")

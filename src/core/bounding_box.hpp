@@ -26,6 +26,10 @@ struct Box {
     const float shared = intersection(b).area();
     return shared > 0 ? shared / area() : 0;
   }
+  CAFFE_HOST_DEVICE bool is_inside() const {
+    return min(min(left, top), min(right, bottom)) >= 0 &&
+           max(max(left, top), max(right, bottom)) <= 1;
+  }
   CAFFE_HOST_DEVICE Box clipped() const {
     const auto clip = [](float x) { return min(max(x, 0.0F), 1.0F); };
     return {clip(left), clip(top), clip(right), clip(bottom)};

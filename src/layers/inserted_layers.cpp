@@ -24,11 +24,10 @@ LayerSpec synthetic_labels_layer(std::string name, LabelBottom::Kind kind, Index
                                  std::string predictions, std::string top,
                                  const SourceLocation& origin) {
   using enum LabelBottom::Kind;
-  const std::map<LabelBottom::Kind, const char*> names{{kClasses, "CLASSES"},
-                                                       {kClassPerSample, "CLASS_PER_SAMPLE"},
-                                                       {kValues, "VALUES"},
-                                                       {kPairFlags, "PAIR_FLAGS"},
-                                                       {kSequences, "SEQUENCES"}};
+  const std::map<LabelBottom::Kind, const char*> names{
+      {kClasses, "CLASSES"},     {kClassPerSample, "CLASS_PER_SAMPLE"},
+      {kValues, "VALUES"},       {kPairFlags, "PAIR_FLAGS"},
+      {kSequences, "SEQUENCES"}, {kObjects, "OBJECTS"}};
   LayerSpec spec = LayerSpec::make(std::move(name), "SyntheticLabels",
                                    concat("synthetic_labels_param { kind: ", names.at(kind),
                                           " } softmax_param { axis: ", class_axis, " }"),

@@ -145,6 +145,8 @@ constexpr LayerType kLayerTypes[] = {
      {.labels = {kValues}}},
     {"ContrastiveLoss", create<class ContrastiveLossLayer>, kLoss, kAllDialects,
      {.labels = {.kind = kPairFlags, .bottom = 2}}},
+    {"MultiBoxLoss", create<class MultiBoxLossLayer>, kLoss, kJacinto017,
+     {.labels = {.kind = kObjects, .bottom = 3}, .skips_unused_rows = true}},
     {"CtcLoss", create<class CtcLossLayer>, kLoss, kNoDialect, {.labels = {kSequences}}},
     {"WarpCTCLoss", create<CtcLossLayer>, kLoss, kNoDialect,
      {.labels = {.kind = kSequences, .bottom = LabelBottom::kLast}}},
@@ -165,7 +167,6 @@ constexpr LayerType kLayerTypes[] = {
     {"WindowData", nullptr, kData, kAllDialects,
      {.advice = "cut the windows out into files, and list those for ImageData"}},
     {"AnnotatedData", nullptr, kData, kJacinto017, {.advice = kNoSsdTraining}},
-    {"MultiBoxLoss", nullptr, kLoss, kJacinto017, {.advice = kNoSsdTraining}},
     {"DetectionEvaluate", nullptr, kMetric, kJacinto017,
      {.advice = "use the deploy net, and score what caffe predict writes"}},
 };

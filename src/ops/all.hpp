@@ -19,6 +19,7 @@
 #include "ops/lstm.hpp"
 #include "ops/matrix.hpp"
 #include "ops/metrics.hpp"
+#include "ops/multibox.hpp"
 #include "ops/normalize.hpp"
 #include "ops/pooling.hpp"
 #include "ops/quantize.hpp"
@@ -40,6 +41,8 @@ using AllOps = OpList<
     NormalizedGradientSums, BatchNormParameterGradients, BatchNormGradientSums, BatchNormBackward,
     FoldAffine, ChannelAffine, ChannelSum, LeakByChannel, SlopeGradient,
     MakePriors, DecodeBoxes, SuppressBoxes, ListDetections,
+    MeasureOverlaps, MatchObjects, LabelPriors, ConfidenceLosses, MineExamples,
+    MultiBoxLoss, MultiBoxGradient,
     ApplyFunction, FunctionBackward, Interpolate, LstmStep, LstmStepBackward,
     LocalResponse, LocalResponseBackward, UnitLength, UnitLengthBackward,
     GatherRows, AddToRows, ListNonZero, SumAlong, Im2col, Col2im,
@@ -49,7 +52,7 @@ using AllOps = OpList<
     Cast<float, double>, Cast<double, float>, Cast<float, std::int32_t>, Cast<std::int32_t, float>,
     Relu, ReluBackward, FinishGradient, Tanh, TanhBackward, Dropout,
     WeightedSum, Multiply, Maximum, SelectWinner,
-    FillConstant, FillUniform, FillGaussian, FillUnitRows, FillBilinear, FillLabels,
+    FillConstant, FillUniform, FillGaussian, FillUnitRows, FillBilinear, FillLabels, FillObjects,
     CheckLabels,
     MatrixProduct,
     TopK, Accuracy, CountConfusion, ScoreConfusion,

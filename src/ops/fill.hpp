@@ -1,6 +1,7 @@
 // Filling tensors with constants and random values.
 #pragma once
 
+#include "core/bounding_box.hpp"
 #include "ops/elementwise.hpp"
 
 namespace caffe::ops {
@@ -64,6 +65,27 @@ struct FillLabels : Elementwise<FillLabels> {
   float* y;
   CAFFE_HOST_DEVICE void operator()(Index i) const {
     y[i] = truncf(random.uniform(i) * static_cast<float>(classes));
+  }
+};
+
+/// Random boxes of class 1, from a tenth to a half of the image on a side.
+struct FillObjects {
+  Index images, per_image;
+  Random random;
+  ObjectRow* rows;
+
+  CAFFE_HOST_DEVICE Index size() const { return images * per_image; }
+  CAFFE_HOST_DEVICE void operator()(Index i) const {
+    const float width = 0.1F + 0.4F * random.uniform(4 * i);
+    const float height = 0.1F + 0.4F * random.uniform(4 * i + 1);
+    const float left = (1 - width) * random.uniform(4 * i + 2);
+    const float top = (1 - height) * random.uniform(4 * i + 3);
+    const Index image = i / per_image;
+    rows[i] = {static_cast<float>(image),
+               1,
+               static_cast<float>(i % per_image),
+               {left, top, left + width, top + height},
+               0};
   }
 };
 

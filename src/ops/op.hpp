@@ -1,4 +1,4 @@
-// An operation is a struct of arguments that is also its own reference kernel. There are three
+// An operation is a struct of arguments that is also its own reference kernel. There are four
 // forms.
 //
 // A map has `size()` and `operator()(i)`; its calls are independent of each other.
@@ -6,6 +6,12 @@
 // A reduction derives from Reduction<Total> and has `segments()`, `length()`, `term(segment, i)`
 // and `finish(segment, total)`. Terms are combined by `+=`, from `Total{}`, in a grouping that the
 // device chooses.
+//
+// Teamwork derives from Teamwork and has `size()` and `operator()(i, team)`. It is a map whose
+// calls are searches and selections, which a team of threads can share. All the team's threads make
+// the call, and they write only within these loops, each of which ends for all before any goes on:
+// `each(count, work)`; `best(count, key_of)`, the highest Ranked; `count(count, holds)`; and
+// `nth_best(keys, count, n)`, which counts from 1 and may reorder the keys.
 //
 // A composite derives from Composite and has `expand(device)`, which runs other operations. It is
 // there so that a back end can do the whole of it better.
@@ -28,6 +34,8 @@ template <class T>
 struct Reduction {
   using Total = T;
 };
+
+struct Teamwork {};
 
 struct Composite {};
 

@@ -59,8 +59,10 @@ class LabelReplacer {
     const auto [entry, is_new] =
         synthetic_.try_emplace(blob, concat(blob, "/synthetic", layers.size()));
     if (is_new) {
-      layers.push_back(synthetic_labels_layer(blob, kind, class_axis(scorer), *predictions,
-                                              entry->second, scorer.location()));
+      // A list of detections does not tell how many images there are.
+      const std::string& model = kind == LabelBottom::kObjects ? images_.tops[0] : *predictions;
+      layers.push_back(synthetic_labels_layer(blob, kind, class_axis(scorer), model, entry->second,
+                                              scorer.location()));
       is_optional.push_back(false);
     }
     blob = entry->second;

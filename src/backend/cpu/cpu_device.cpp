@@ -42,6 +42,7 @@ class CpuDevice final : public Device {
                                           {"unpooling", install_unpooling},
                                           {"lstm", install_lstm},
                                           {"softmax", install_softmax},
+                                          {"detection", install_overlaps},
                                           {"copy", install_copy},
                                           {"snap", install_fake_quantize},  // its released name
                                           {"update", install_update}}) {

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "backend/cpu/kernels.hpp"
+#include "backend/cpu/solo.hpp"
 #include "ops/all.hpp"
 
 namespace caffe::cpu {
@@ -53,6 +54,12 @@ void install_one(Device& device, Workers& workers) {
   device.install<Op>([&](const Op& op) {
     if constexpr (std::is_base_of_v<ops::Composite, Op>) {
       op.expand(device);
+    } else if constexpr (std::is_base_of_v<ops::Teamwork, Op>) {
+      workers.for_each(op.size(), [&op](Index i, int /*thread*/) {
+        const Op local = op;
+        const Solo team;
+        local(i, team);
+      });
     } else if constexpr (requires { typename Op::Total; }) {
       reduce(op, workers);
     } else {

@@ -7,6 +7,7 @@
 #include "backend/cpu/transpose.hpp"
 #include "ops/losses.hpp"
 #include "ops/metrics.hpp"
+#include "ops/multibox.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backend/cpu/softmax.cpp"
@@ -118,6 +119,33 @@ ops::SumPair subtract_labels(float* block, const ops::SoftmaxLoss& op, Index fir
           static_cast<double>(hn::CountTrue(kFloats, counts))};
 }
 
+// These two give the cross-entropy of each lane of a block.
+Vector softmax_losses(const float* block, Index classes, Vector label) {
+  Vector peak = load(block);
+  for (Index c = 1; c < classes; ++c) peak = hn::Max(peak, load(block + c * kLanes));
+  Vector sum = splat(0);
+  Vector truth = splat(0);
+  for (Index c = 0; c < classes; ++c) {
+    const Vector score = hn::Sub(load(block + c * kLanes), peak);
+    sum = hn::Add(sum, exp(score));
+    truth = hn::IfThenElse(hn::Eq(label, splat(static_cast<float>(c))), score, truth);
+  }
+  const Vector logarithm = hn::IfThenElse(hn::IsNaN(sum), sum, hn::Log(kFloats, sum));
+  return clamp(hn::Sub(logarithm, truth), 0, ops::ConfidenceLosses::kMaxLoss);
+}
+
+Vector logistic_losses(const float* block, Index classes, Vector label) {
+  Vector sum = splat(0);
+  for (Index c = 0; c < classes; ++c) {
+    const Vector score = load(block + c * kLanes);
+    const Vector wrong =
+        hn::IfThenElse(hn::Eq(label, splat(static_cast<float>(c))), hn::Neg(score), score);
+    sum = hn::Add(
+        sum, hn::Add(greater(splat(0), wrong), hn::Log1p(kFloats, exp(hn::Neg(hn::Abs(score))))));
+  }
+  return sum;
+}
+
 bool softmax_loss(const ops::SoftmaxLoss& op, Workers& workers) {
   if (op.view.inner != 1 || op.gains != nullptr) return false;
   struct alignas(kCacheLine) TaskSum : ops::SumPair {};
@@ -129,6 +157,17 @@ bool softmax_loss(const ops::SoftmaxLoss& op, Workers& workers) {
                     });
   for (Index task = 1; task < tasks; ++task) sums[0] += sums[task];
   op.finish(0, sums[0]);
+  return true;
+}
+
+bool confidence_losses(const ops::ConfidenceLosses& op, Workers& workers) {
+  for_transposed({op.rows, op.classes, 1}, op.scores, workers,
+                 [&](Index /*task*/, const float* block, Index first, Index lanes) {
+                   const Vector label = load(op.examples.labels + first);
+                   store(op.is_logistic ? logistic_losses(block, op.classes, label)
+                                        : softmax_losses(block, op.classes, label),
+                         op.examples.losses + first, lanes);
+                 });
   return true;
 }
 
@@ -155,6 +194,7 @@ void offer_softmax(Device* device, Workers* workers) {
   offer(*device, *workers, best_class);
   offer(*device, *workers, softmax);
   offer(*device, *workers, softmax_loss);
+  offer(*device, *workers, confidence_losses);
 }
 
 }  // namespace

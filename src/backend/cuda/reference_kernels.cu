@@ -1,6 +1,7 @@
 // Runs the reference kernel of every operation on the GPU.
 #include "backend/cuda/kernels.hpp"
 #include "backend/cuda/kernels/reduction.cuh"
+#include "backend/cuda/kernels/teamwork.cuh"
 #include "ops/all.hpp"
 
 namespace caffe::cuda {
@@ -29,6 +30,8 @@ void run(Device& device, Queue& queue, const Op& op) {
   constexpr Index kMaxBlocks = 8192;  // enough to fill any GPU several times over
   if constexpr (std::is_base_of_v<ops::Composite, Op>) {
     op.expand(device);
+  } else if constexpr (std::is_base_of_v<ops::Teamwork, Op>) {
+    enqueue<Teams<Op>>(queue, op, 0, op.size(), Effects::unknown());
   } else if constexpr (kIsReduction<Op>) {
     enqueue_reduction(queue, op);
   } else {

@@ -4,23 +4,13 @@
 #include "backend/cuda/kernels/kernel.cuh"
 #include "core/device.hpp"
 #include "ops/detection.hpp"
+#include "ops/ranked.hpp"
 
 namespace caffe::cuda {
 
-/// A score and a number, in one word. Higher scores sort first, then lower numbers, then 0:
-/// nothing.
-using Ranked = std::uint64_t;
-
-CAFFE_DEVICE Ranked ranked(float score, int number) {
-  std::uint32_t bits = 0;
-  score += 0;  // -0 is 0
-  memcpy(&bits, &score, sizeof bits);
-  return Ranked{bits >> 31 == 0 ? bits | 1U << 31 : ~bits} << 32 |
-         ~static_cast<std::uint32_t>(number);
-}
-CAFFE_DEVICE int number_of(Ranked key) {
-  return static_cast<int>(~static_cast<std::uint32_t>(key));
-}
+using ops::number_of;
+using ops::Ranked;
+using ops::ranked;
 
 template <class Op>
 struct Ranking : Kernel<Op, int> {
