@@ -1,4 +1,4 @@
-"""Results computed by real BVLC Caffe 1.0."""
+"""Results computed by real BVLC Caffe 1.0, and by the original SSD code."""
 
 import caffe
 import numpy as np
@@ -44,3 +44,11 @@ def test_layer_cases(shared, optimize, tolerance):
     for folder in cases:
         check_case(folder, optimize, tolerance)
     assert len(cases) >= 153
+
+
+@pytest.mark.parametrize("optimize", [False, True])
+def test_multibox_cases(shared, optimize, tolerance):
+    cases = sorted((shared / "detection/golden").glob("multibox_*"))
+    for folder in cases:
+        check_case(folder, optimize, tolerance)
+    assert len(cases) >= 17
