@@ -63,6 +63,7 @@ find_library_package(libhwy libhwy-dev hwy 1.0)
 find_library_package(nlohmann-json nlohmann-json3-dev nlohmann_json 3.9)
 find_library_package(libjpeg libjpeg-dev JPEG)
 find_library_package(libpng libpng-dev PNG)
+find_library_package(libexpat libexpat1-dev EXPAT)
 find_library_package(libz zlib1g-dev ZLIB)
 
 # These are built if they can be, but a wheel is nothing without its module.

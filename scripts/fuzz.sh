@@ -8,7 +8,8 @@ cd "$root"
 
 seconds=${1:-600}
 targets=("${@:2}")
-((${#targets[@]} > 0)) || targets=(prototxt caffemodel solverstate datum list npy timings)
+((${#targets[@]} > 0)) || targets=(prototxt caffemodel solverstate datum list npy timings
+  annotated_datum voc json_annotations text_annotations label_map)
 
 scripts/install_dependencies.sh build test fuzz
 make --no-print-directory BUILD_DIR=build-fuzz CUSTOM_CXX=clang++ CPU_ONLY=1 \

@@ -17,7 +17,7 @@ add_module(ops USES core)
 add_module(backend/cpu USES ops PUBLIC hwy::hwy PRIVATE TBB::tbb)
 add_module(format USES core PRIVATE ${schema} ZLIB::ZLIB deps::opencv_core deps::rapidjson)
 add_module(data USES format PUBLIC deps::opencv_core deps::opencv_imgproc
-         PRIVATE deps::lmdb JPEG::JPEG PNG::PNG Threads::Threads)
+         PRIVATE deps::lmdb JPEG::JPEG PNG::PNG EXPAT::EXPAT nlohmann_json::nlohmann_json Threads::Threads)
 add_module(report USES core)
 add_module(layers USES ops data)
 add_module(graph USES layers)
@@ -66,8 +66,9 @@ target_include_directories(caffe_cli PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/demo)
 # The table must see only the declaration of `create`, which each layer's file instantiates.
 set_source_files_properties(layers/layer_types.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
-# Boost.Math and MultiIndex are slow to compile, so they stay out of the sources that change often.
-set_source_files_properties(profile/statistics.cpp exec/planner.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# Boost.Math, MultiIndex and JSON are slow to compile, so they stay out of the sources that change often.
+set_source_files_properties(profile/statistics.cpp exec/planner.cpp data/annotations/json.cpp
+                            PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 set_source_files_properties(data/resample.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
@@ -173,6 +174,7 @@ set_target_properties(caffe PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${tools} UNITY_B
                                        BUILD_RPATH "$ORIGIN/../lib" INSTALL_RPATH "$ORIGIN/${to_libraries}")
 file(CREATE_LINK caffe ${tools}/caffe.bin SYMBOLIC)
 foreach(tool convert_imageset convert_image_labels compute_image_mean extract_features
+             convert_annoset create_label_map get_image_size
              upgrade_net_proto_text upgrade_net_proto_binary upgrade_solver_proto_text)
   file(CREATE_LINK caffe ${tools}/${tool} SYMBOLIC)
   file(CREATE_LINK caffe ${tools}/${tool}.bin SYMBOLIC)

@@ -7,6 +7,7 @@ DEFINE_int32(resize_width, 0, "resize images to this width");
 DEFINE_int32(resize_height, 0, "resize images to this height");
 DEFINE_bool(shuffle, false, "store in random order; lists of equal length get the same order");
 DEFINE_uint64(seed, 1, "the random seed");
+DEFINE_bool(gray, false, "store images as greyscale");
 DEFINE_bool(encoded, false, "store encoded image files instead of raw pixels");
 DEFINE_string(encode_type, "", "png or jpg; implies -encoded");
 DEFINE_bool(check_size, false, "fail unless all images have the same size");

@@ -1,8 +1,13 @@
 // The flags of the commands that write databases.
 #pragma once
 
+#include <gflags/gflags.h>
+
 #include "cli/command.hpp"
 #include "data/convert.hpp"
+
+DECLARE_bool(gray);
+DECLARE_bool(skip_unreadable);
 
 namespace caffe::cli {
 

@@ -5,7 +5,6 @@
 #include "cli/flags.hpp"
 #include "data/label_maps.hpp"
 
-DEFINE_bool(gray, false, "store images as greyscale");
 DEFINE_bool(label_maps, false,
             "the images are label maps: keep their exact values (detected with -gray)");
 

@@ -1,5 +1,6 @@
 #include "data/convert.hpp"
 
+#include <algorithm>
 #include <iomanip>
 #include <numeric>
 #include <opencv2/core.hpp>
@@ -11,6 +12,7 @@
 #include "data/in_order.hpp"
 #include "data/record_image.hpp"
 #include "data/sources.hpp"
+#include "format/annotated_record.hpp"
 #include "format/files.hpp"
 
 namespace caffe {
@@ -60,15 +62,21 @@ cv::Mat narrowest(const cv::Mat& image) {
 }
 
 // Stores the file's own bytes if they already hold this image, so that a JPEG is not re-encoded.
+// With `states_shape`, the record tells its readers when to make colour of a grey file.
 Record encoded_record(const cv::Mat& image, const std::string& path,
-                      std::optional<ImageFormat> wanted) {
+                      std::optional<ImageFormat> wanted, bool states_shape = false) {
   std::string bytes = read_file(path);
   const std::optional<ImageHeader> header = read_image_header(bytes);
   const ImageFormat format = wanted.value_or(header ? header->format : ImageFormat::kPng);
+  const bool any_channels = states_shape && image.channels() == 3;
   const bool unchanged = header && header->format == format && header->size == image.size() &&
-                         header->channels == image.channels() && header->orientation == 1;
+                         (any_channels || header->channels == image.channels()) &&
+                         header->orientation == 1;
   if (unchanged && format == ImageFormat::kJpeg) add_end_marker(bytes);
-  return {.encoded = true, .bytes = unchanged ? std::move(bytes) : encode_image(image, format)};
+  Record record = states_shape ? Record{image.channels(), image.rows, image.cols} : Record();
+  record.encoded = true;
+  record.bytes = unchanged ? std::move(bytes) : encode_image(image, format);
+  return record;
 }
 
 int stored_channels(const std::string& path) {
@@ -102,6 +110,20 @@ cv::Mat relabelled(const cv::Mat& labels, const std::vector<std::uint16_t>& tabl
   return narrowest(wide);
 }
 
+cv::Size converted_size(cv::Size size, const Conversion& how) {
+  if (how.min_side == 0 && how.max_side == 0)
+    return how.width > 0 ? cv::Size(how.width, how.height) : size;
+  double scale = max(1.0, static_cast<double>(how.min_side) / min(size.width, size.height));
+  if (how.max_side > 0)
+    scale = min(scale, static_cast<double>(how.max_side) / max(size.width, size.height));
+  const auto scaled = [&](int side) { return cvRound(std::clamp(side * scale, 1.0, 1e9)); };
+  return {scaled(size.width), scaled(size.height)};
+}
+
+std::string listed_key(Index position, const ImageList::Entry& entry) {
+  return padded(position, 8) + "_" + entry.name;
+}
+
 // Calls `convert(sample, entry)` in parallel, and `store(position, entry, converted)` in order.
 template <class Convert, class Store>
 Index convert_all(const Source& source, const Conversion& how, int interpolation,
@@ -116,7 +138,7 @@ Index convert_all(const Source& source, const Conversion& how, int interpolation
       source.size(), how.threads, how.skip_unreadable ? OnError::kSkip : OnError::kStop,
       [&](Index i) {
         Sample sample = source.load(order[i]);
-        if (how.width > 0) resize(sample, {how.width, how.height}, interpolation);
+        resize(sample, converted_size(size_of(sample.image), how), interpolation);
         return convert(sample, order[i]);
       },
       [&](Index i, Converted converted) {
@@ -178,8 +200,7 @@ Index convert_images(const ImageList& images, const std::string& database, const
         return Converted{serialize_record(std::move(record)), {}, shape_of(sample.image)};
       },
       [&](Index position, Index entry, Converted converted) {
-        writer.append(0, padded(position, 8) + "_" + images.entries[entry].name,
-                      std::move(converted.image));
+        writer.append(0, listed_key(position, images.entries[entry]), std::move(converted.image));
       });
   writer.publish();
   return count;
@@ -215,6 +236,29 @@ Index convert_image_labels(const ImageList& images, const ImageList& labels,
       [&](Index position, Index /*entry*/, Converted converted) {
         writer.append(0, padded(position, 10), std::move(converted.image));
         writer.append(1, padded(position, 10), std::move(converted.label_map));
+      });
+  writer.publish();
+  return count;
+}
+
+Index convert_annotated(const Source& source, const ImageList& images, const std::string& database,
+                        const Conversion& how) {
+  const std::optional<ImageFormat> format = requested_format(how);
+  DatabaseWriter writer({database});
+  if (!how.skip_unreadable) images.require_files();
+  const Index count = convert_all(
+      source, how, cv::INTER_LINEAR,
+      [&](const Sample& sample, Index entry) {
+        Record record = how.encoded || format ? encoded_record(sample.image, images.path(entry),
+                                                               format, /*states_shape=*/true)
+                                              : raw_record(sample.image);
+        record.label = sample.label;
+        return Converted{serialize_annotated_record(std::move(record), sample.objects),
+                         {},
+                         shape_of(sample.image)};
+      },
+      [&](Index position, Index entry, Converted converted) {
+        writer.append(0, listed_key(position, images.entries[entry]), std::move(converted.image));
       });
   writer.publish();
   return count;

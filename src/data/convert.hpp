@@ -12,13 +12,18 @@
 
 namespace caffe {
 
+class Source;
+
 struct Conversion {
   int width = 0, height = 0;  ///< both 0: no resizing
-  bool shuffle = false;       ///< lists of equal length get the same order from the same seed
+  /// If either is above 0, they replace the size: images are enlarged to a short side of
+  /// `min_side`, and then shrunk to a long side of `max_side`.
+  Index min_side = 0, max_side = 0;
+  bool shuffle = false;  ///< lists of equal length get the same order from the same seed
   std::uint64_t seed = 1;
   bool encoded = false;
   std::string encode_type;          ///< "png" or "jpg"; if empty, the file's own format
-  Pixels pixels = Pixels::kColour;  ///< used only by `convert_images`
+  Pixels pixels = Pixels::kColour;  ///< not used by `convert_image_labels`
   bool check_size = false;
   bool skip_unreadable = false;
   int threads = 1;
@@ -39,6 +44,9 @@ Index convert_images(const ImageList& images, const std::string& database, const
 Index convert_image_labels(const ImageList& images, const ImageList& labels,
                            const std::string& image_database, const std::string& label_database,
                            const Relabelling& relabelling, const Conversion& how);
+/// Writes AnnotatedDatum records of `source`, whose files are the `images`.
+Index convert_annotated(const Source& source, const ImageList& images, const std::string& database,
+                        const Conversion& how);
 
 Array compute_mean_image(const std::string& database, int threads, const Progress& progress);
 

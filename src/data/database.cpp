@@ -1,7 +1,9 @@
 #include "data/database.hpp"
 
 #include <algorithm>
+#include <array>
 #include <filesystem>
+#include <fstream>
 
 #include "core/error.hpp"
 #include "data/database_snapshot.hpp"
@@ -25,6 +27,16 @@ std::string find_data_file(const std::string& path) {
 }
 
 }  // namespace
+
+bool names_database(const std::string& path) {
+  std::error_code error;
+  if (!fs::exists(path, error)) return !fs::path(path).has_extension() || path.ends_with("mdb");
+  if (!fs::is_regular_file(path, error)) return fs::is_directory(path, error);
+  constexpr std::uint32_t kMagic = 0xbeefc0de;  // follows the header of LMDB's first page
+  std::array<std::uint32_t, 5> start{};
+  std::ifstream(path).read(reinterpret_cast<char*>(start.data()), sizeof start);
+  return start.back() == kMagic || path.ends_with(".mdb");
+}
 
 Database::Database(std::string path)
     : path_(std::move(path)),

@@ -14,6 +14,9 @@ namespace caffe {
 
 class DatabaseSnapshot;
 
+/// Whether a path that could also be a list is meant as a database.
+bool names_database(const std::string& path);
+
 /// The records that a database had when it was opened, in key order, for any number of threads.
 /// It creates no file and needs to write none, so it works on read-only disks.
 class Database {

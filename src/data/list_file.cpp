@@ -4,8 +4,6 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <charconv>
-#include <cmath>
 #include <filesystem>
 #include <sstream>
 #include <system_error>
@@ -14,6 +12,7 @@
 #include "core/error.hpp"
 #include "data/image_file.hpp"
 #include "format/files.hpp"
+#include "format/text_lines.hpp"
 
 namespace caffe {
 namespace {
@@ -70,16 +69,6 @@ ImageList located(ImageList list) {
   return list;
 }
 
-// NumPy and pandas write 3 as 3.0 or 3.000e+00.
-std::optional<int> whole_number(std::string_view text) {
-  if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
-  double number = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  const bool whole = error == std::errc() && end == text.end() && std::abs(number) <= INT32_MAX &&
-                     number == std::floor(number);
-  return whole ? std::optional(static_cast<int>(number)) : std::nullopt;
-}
-
 void split_off_label(ImageList::Entry& entry, const std::string& file) {
   const SourceLocation location{file, entry.line};
   const std::string_view text = entry.name;
@@ -124,9 +113,10 @@ void split_off_sequence(ImageList::Entry& entry, const std::string& file,
   entry.name = unquoted(path);
 }
 
-// Splits a line of two paths, and returns the second. Paths may contain spaces, so the first one
-// ends at its image extension.
-std::string split_off_path(ImageList::Entry& entry, const std::string& file) {
+// Splits a line of two paths, and returns the second, which is `what`. Paths may contain spaces, so
+// the first one ends at its image extension.
+std::string split_off_path(ImageList::Entry& entry, const std::string& file,
+                           std::string_view what) {
   const std::string text = entry.name;
   for (std::size_t gap = 0;
        (gap = text.find_first_of(kSeparators, gap + 1)) != std::string::npos;) {
@@ -136,8 +126,8 @@ std::string split_off_path(ImageList::Entry& entry, const std::string& file) {
         second.find_first_of(kSeparators) == std::string_view::npos)
       return unquoted(second);
   }
-  SourceLocation{file, entry.line}.fail("the label map is missing in ", quote(text),
-                                        "; each line is an image, then its label map");
+  SourceLocation{file, entry.line}.fail("the ", what, " is missing in ", quote(text),
+                                        "; each line is an image, then its ", what);
 }
 
 // Bad lines go to `problems`, if given, and are left out.
@@ -190,9 +180,28 @@ std::pair<ImageList, ImageList> ImageList::read_pairs(const std::string& file, s
                                                       Problems* problems) {
   std::vector<Entry> seconds;
   const ImageList first = parse_lines(file, std::move(root), problems, [&](Entry& entry) {
-    seconds.push_back({split_off_path(entry, file), entry.line});
+    seconds.push_back({split_off_path(entry, file, "label map"), entry.line});
   });
   return {first, {file, first.root, std::move(seconds)}};
+}
+
+std::pair<ImageList, ImageList> ImageList::read_annotated(const std::string& file, std::string root,
+                                                          Problems* problems) {
+  std::vector<Entry> seconds;
+  const ImageList first = parse_lines(file, std::move(root), problems, [&](Entry& entry) {
+    const bool alone = has_image_extension(unquoted(entry.name));
+    if (alone) entry.name = unquoted(entry.name);
+    seconds.push_back({alone ? "" : split_off_path(entry, file, "annotation file"), entry.line});
+  });
+  return {first, {file, first.root, std::move(seconds)}};
+}
+
+ImageList ImageList::of(const std::string& file, std::string root,
+                        const std::vector<std::string>& names) {
+  if (names.empty()) fail(file, " lists no images");
+  ImageList list{file, as_prefix(std::move(root))};
+  for (const std::string& name : names) list.entries.push_back({name, 0});
+  return located(std::move(list));
 }
 
 std::string ImageList::path(Index i) const {
@@ -203,7 +212,7 @@ std::string ImageList::path(Index i) const {
 }
 
 std::string ImageList::describe(Index i) const {
-  return concat(path(i), " (", file, ":", entries[i].line, ")");
+  return concat(path(i), " (", SourceLocation{file, entries[i].line}, ")");
 }
 
 void ImageList::require_files() const {

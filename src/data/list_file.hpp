@@ -15,7 +15,7 @@ namespace caffe {
 struct ImageList {
   struct Entry {
     std::string name;  ///< as written
-    int line;
+    int line;          ///< 0 if the file is not a list of lines
     int label = 0;
     std::vector<int> sequence;
   };
@@ -34,6 +34,13 @@ struct ImageList {
   /// Two paths on each line, as two lists.
   static std::pair<ImageList, ImageList> read_pairs(const std::string& file, std::string root,
                                                     Problems* problems = nullptr);
+  /// An image and its annotation file on each line, as two lists. For a line that has only an
+  /// image, the second name is empty.
+  static std::pair<ImageList, ImageList> read_annotated(const std::string& file, std::string root,
+                                                        Problems* problems = nullptr);
+  /// The `names` that were found in a `file` of another kind.
+  static ImageList of(const std::string& file, std::string root,
+                      const std::vector<std::string>& names);
 
   Index size() const { return std::ssize(entries); }
   std::string path(Index i) const;

@@ -4,8 +4,8 @@
 #include <span>
 #include <string>
 
+#include "core/object.hpp"
 #include "data/lazy_image.hpp"
-#include "data/object.hpp"
 
 namespace caffe {
 

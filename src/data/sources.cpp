@@ -1,50 +1,17 @@
 #include "data/sources.hpp"
 
-#include <glog/logging.h>
-
 #include <algorithm>
-#include <mutex>
-#include <set>
 
 #include "core/error.hpp"
 #include "data/database.hpp"
+#include "data/entries.hpp"
 #include "data/in_order.hpp"
 #include "data/record_image.hpp"
 #include "data/sample.hpp"
-#include "format/files.hpp"
+#include "format/annotated_record.hpp"
 
 namespace caffe {
 namespace {
-
-// Adds the sample's name to errors. The name is built only if there is an error.
-template <class Collection, class Work>
-auto naming(const Collection& collection, Index i, const Work& work) {
-  try {
-    return work();
-  } catch (const Error& error) {
-    fail(collection.describe(i), ": ", error.what());
-  }
-}
-
-// Each list or database gets each warning once, however many layers read it.
-template <class Collection>
-void warn_once(const Collection& collection, Index i, std::string_view caveat) {
-  if (caveat.empty()) return;
-  static std::mutex mutex;
-  static std::set<std::pair<std::string, std::string_view>> said;
-  const std::lock_guard lock(mutex);
-  LOG_IF(WARNING, said.emplace(collection.describe(0), caveat).second)
-      << collection.describe(i) << ' ' << caveat;
-}
-
-Opened open_entry(const ImageList& list, Index i, Pixels pixels) {
-  Opened opened = naming(list, i, [&] {
-    const auto file = std::make_shared<const std::string>(read_file(list.path(i)));
-    return open_image(*file, pixels, file);
-  });
-  warn_once(list, i, opened.caveat);
-  return opened;
-}
 
 template <class Collection>
 StoredSample pair_up(const Collection& images, const Collection& labels, Index i,
@@ -137,6 +104,14 @@ class ListPairSource final : public Source {
   Pixels pixels_;
 };
 
+// An annotated record keeps its file's bytes, even those of a grey picture among colour ones, and
+// states the channels that they are meant to give.
+Pixels as_stated(const RecordView& record, Pixels pixels) {
+  if (pixels != Pixels::kAsStored) return pixels;
+  if (record.channels == 1) return Pixels::kGrey;
+  return record.channels == 3 ? Pixels::kColour : pixels;
+}
+
 // With `raw_as_stored`, only an encoded record is held to `pixels`.
 StoredSample read_record(const Database& database, Index i, Pixels pixels,
                          bool raw_as_stored = false) {
@@ -144,14 +119,16 @@ StoredSample read_record(const Database& database, Index i, Pixels pixels,
     std::string_view value;
     Opened opened;
     int label;
+    std::optional<Objects> objects;
   };
   const auto parse = [=](std::string_view value) {
-    const RecordView record = parse_record(value);
+    auto [record, objects] = parse_annotated_record(value);
+    const Pixels decoded = is_annotated_record(value) ? as_stated(record, pixels) : pixels;
     return Parsed{value,
-                  record.encoded ? open_image(record.bytes, pixels)
+                  record.encoded ? open_image(record.bytes, decoded)
                                  : Opened{lazy_record_image(
                                        record, raw_as_stored ? Pixels::kAsStored : pixels)},
-                  record.label.value_or(0)};
+                  record.label.value_or(0), std::move(objects)};
   };
   const auto first =
       std::make_shared<const Parsed>(naming(database, i, [&] { return database.read(i, parse); }));
@@ -165,7 +142,7 @@ StoredSample read_record(const Database& database, Index i, Pixels pixels,
     });
   };
   const LazyImage& image = first->opened.image;
-  return {{image.size(), read, image.cost()}, {}, first->label};
+  return {{image.size(), read, image.cost()}, {}, first->label, first->objects};
 }
 
 class DatabaseSource final : public Source {
@@ -175,6 +152,13 @@ class DatabaseSource final : public Source {
   Index size() const override { return database_.size(); }
   std::string describe(Index i) const override { return database_.describe(i); }
   StoredSample open(Index i) const override { return read_record(database_, i, pixels_, true); }
+
+  bool has_objects() const {
+    const auto has = [](std::string_view value) {
+      return is_annotated_record(value) && parse_annotated_record(value).objects;
+    };
+    return naming(database_, 0, [&] { return database_.read(0, has); });
+  }
 
  private:
   Database database_;
@@ -247,6 +231,13 @@ SourcePointer open_list_pair(ImageList images, ImageList labels, Pixels pixels,
 
 SourcePointer open_database(const std::string& path, Pixels pixels) {
   return std::make_shared<DatabaseSource>(path, pixels);
+}
+
+SourcePointer open_labelled_database(const std::string& path, Pixels pixels) {
+  auto source = std::make_shared<DatabaseSource>(path, pixels);
+  if (source->has_objects())
+    fail(path, " has boxes instead of class labels; read it with an AnnotatedData layer");
+  return source;
 }
 
 SourcePointer open_database_pair(const std::string& images, const std::string& labels,

@@ -19,7 +19,10 @@ SourcePointer open_list(ImageList images, Pixels pixels);
 SourcePointer open_list_pair(ImageList images, ImageList labels, Pixels pixels = Pixels::kColour,
                              Problems* problems = nullptr);
 
+/// Its records are Datum or AnnotatedDatum.
 SourcePointer open_database(const std::string& path, Pixels pixels);
+/// The same, for a reader that needs class numbers: a detector's database is refused.
+SourcePointer open_labelled_database(const std::string& path, Pixels pixels);
 SourcePointer open_database_pair(const std::string& images, const std::string& labels,
                                  Pixels pixels, Problems* problems = nullptr);
 

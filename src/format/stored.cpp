@@ -1,8 +1,6 @@
 #include "format/stored.hpp"
 
 #include <glog/logging.h>
-#include <google/protobuf/io/coded_stream.h>
-#include <google/protobuf/wire_format_lite.h>
 
 #include <algorithm>
 
@@ -12,6 +10,7 @@
 #include "format/hdf5_snapshots.hpp"
 #include "format/packed.hpp"
 #include "format/schema.hpp"
+#include "format/wire.hpp"
 
 namespace caffe {
 namespace {
@@ -162,28 +161,6 @@ std::string layer_key(const Settings& layer) {
   return concat(layer.print("name"), layer.print("include"), layer.print("exclude"));
 }
 
-// The generated parser would copy the pixels, so it is given only the other fields.
-std::optional<std::string_view> parse_all_but_data(std::string_view value, Datum& datum) {
-  using Wire = google::protobuf::internal::WireFormatLite;
-  if (value.size() > kLargestMessage) fail("the record is larger than the limit of 2 GB");
-  google::protobuf::io::CodedInputStream in(reinterpret_cast<const std::uint8_t*>(value.data()),
-                                            static_cast<int>(value.size()));
-  std::string rest;
-  std::string_view data;
-  for (std::size_t start = 0; start < value.size(); start = in.CurrentPosition()) {
-    const std::uint32_t tag = in.ReadTag();
-    if (tag == Wire::MakeTag(Datum::kDataFieldNumber, Wire::WIRETYPE_LENGTH_DELIMITED)) {
-      int size = 0;
-      if (!in.ReadVarintSizeAsInt(&size) || !in.Skip(size)) return std::nullopt;
-      data = value.substr(in.CurrentPosition() - size, size);
-    } else {
-      if (!Wire::SkipField(&in, tag)) return std::nullopt;
-      rest += value.substr(start, in.CurrentPosition() - start);
-    }
-  }
-  return datum.ParseFromString(rest) ? std::optional(data) : std::nullopt;
-}
-
 }  // namespace
 
 const google::protobuf::FileDescriptor& schema() { return *BlobProto::descriptor()->file(); }
@@ -321,7 +298,7 @@ void write_mean_image(const std::string& path, const Array& mean) {
 
 RecordView parse_record(std::string_view value) {
   Datum datum;
-  const std::optional<std::string_view> bytes = parse_all_but_data(value, datum);
+  const auto bytes = parse_all_but(Datum::kDataFieldNumber, value, datum);
   if (!bytes) fail("the record is not a Datum");
   RecordView record{datum.channels(),
                     datum.height(),
@@ -340,7 +317,7 @@ RecordView parse_record(std::string_view value) {
 
 std::string serialize_record(Record record) {
   Datum datum;
-  if (!record.encoded) {
+  if (!record.encoded || record.channels > 0) {
     datum.set_channels(record.channels);
     datum.set_height(record.height);
     datum.set_width(record.width);

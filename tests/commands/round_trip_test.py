@@ -57,6 +57,11 @@ DATABASE_WRITERS = [
         f"caffe convert_imageset {flags} ./ list.txt db"
         for flags in ("", "-gray", "-encoded", "-encode_type jpg", "-gray -encode_type png")
     ),
+    "caffe convert_annoset ./ list.txt db",
+    "echo cat > names; caffe create_label_map -include_background names map; "
+    "echo '1 2 3 8 9' > box.txt; sed 's/$/ box.txt/' images.txt > both.txt; "
+    "caffe get_image_size ./ both.txt sizes; "
+    "caffe convert_annoset -anno_type detection -label_map_file map -encoded ./ both.txt db",
     "sed 's/$/ 0/' maps.txt > both.txt; caffe convert_imageset -label_maps ./ both.txt db",
     *(
         f"caffe convert_image_labels {flags} images.txt maps.txt {databases}"

@@ -39,6 +39,11 @@ MODES = {
     "quantize": f"{CLASSIFIER} -output out -iterations 1 -calibration_iterations 1",
     "convert_imageset": "./ odd_classes.txt out -skip_unreadable -shuffle",
     "convert_image_labels": "odd_images.txt odd_maps.txt out out2 -skip_unreadable",
+    "convert_annoset of classes": "./ odd_classes.txt out -skip_unreadable -shuffle",
+    "convert_annoset of boxes": "./ odd_annotated.txt out -skip_unreadable -anno_type detection "
+    "-label_map_file names_twice.prototxt",
+    "create_label_map": "pairs.txt out",
+    "get_image_size": "./ odd_images.txt out -skip_unreadable",
     "compute_image_mean": "classes_lmdb out",
     "extract_features": "classifier.caffemodel classifier.prototxt scores out 1 lmdb",
     "upgrade_net_proto_text": "classifier.prototxt out",
@@ -94,6 +99,13 @@ VALUES = {
     "-image_dir": "other",
     "-label_dir": "other",
     "-label_map": "0:1,*:0",
+    "-anno_type": "segmentation",
+    "-label_type": "xml",
+    "convert_annoset -label_map_file": "images.txt",
+    "-min_dim": "20",
+    "-max_dim": "5",
+    "-delimiter": "/",
+    "-name_id_file": "classes.txt",
 } | dict.fromkeys(["-output", "-output_model", "-report", "-trace", "-json", "-dot"], "written")
 
 # What a flag needs beside it.

@@ -16,6 +16,7 @@ LISTS = {
     "classes": "{i}.png {label}",
     "pairs": "{i}.png maps/{i}.png",
     "lines": "{i}.png {text}",
+    "annotated": "{i}.png one_box.txt",
 }
 
 
@@ -29,6 +30,8 @@ def write_data(folder, random):
     for place in folder, folder / "maps":
         cv2.imwrite(place / "6.png", np.zeros((8, 8), np.uint8))
         (place / "7.png").write_text("not a picture")
+    (folder / "one_box.txt").write_text("a 1 2 6 7")
+    (folder / "names_twice.prototxt").write_text('item { name: "a" label: 1 }' * 2)
     order = random.permutation(6)
     for name, form in LISTS.items():
         lines = [form.format(i=i, label=i % 3, text="1 " * (i % 3) + "2") for i in [*order, 6, 7]]

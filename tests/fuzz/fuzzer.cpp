@@ -3,12 +3,16 @@
 
 #include <array>
 #include <cstring>
+#include <set>
 
 #include "core/error.hpp"
 #include "core/random.hpp"
 #include "fuzz/targets.hpp"
 
 namespace {
+
+const std::set<std::string> kTexts = {"prototxt",         "timings",          "voc",
+                                      "json_annotations", "text_annotations", "label_map"};
 
 const std::string& target_name() {
   static const char* const name = std::getenv("FUZZ_TARGET");
@@ -43,8 +47,7 @@ std::size_t LLVMFuzzerCustomMutator(char* data, std::size_t size, std::size_t mo
   std::string text(data, size);
   const std::size_t first =
       text.find_first_of("-0123456789", random.below(0, static_cast<caffe::Index>(size) + 1));
-  if ((target_name() != "prototxt" && target_name() != "timings") || first == std::string::npos ||
-      random.below(1, 2) == 0)
+  if (!kTexts.contains(target_name()) || first == std::string::npos || random.below(1, 2) == 0)
     return LLVMFuzzerMutate(data, size, most);
   text.replace(first, text.find_first_not_of("-0123456789.e", first) - first,
                kNumbers[random.below(2, kNumbers.size())]);

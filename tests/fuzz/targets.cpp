@@ -5,10 +5,13 @@
 
 #include <algorithm>
 
+#include "data/annotations/class_labels.hpp"
 #include "data/list_file.hpp"
 #include "data/record_image.hpp"
 #include "exec/executor.hpp"
+#include "format/annotated_record.hpp"
 #include "format/atomic_file.hpp"
+#include "format/image_sizes.hpp"
 #include "format/npy.hpp"
 #include "graph/parameters.hpp"
 #include "graph/weights.hpp"
@@ -108,6 +111,48 @@ void list(std::string_view bytes) {
   ImageList::read_labelled(as_file(bytes), "");
 }
 
+void annotated_datum(std::string_view bytes) {
+  const AnnotatedRecordView record = parse_annotated_record(bytes);
+  if (!record.image.encoded) lazy_record_image(record.image, Pixels::kAsStored).read();
+  // What has been read can be written, and read again.
+  const std::string again = serialize_annotated_record({.encoded = true}, record.objects);
+  if (parse_annotated_record(again).objects.has_value() != record.objects.has_value()) std::abort();
+}
+
+ClassLabels cats_and_dogs() { return {as_file("cat\ndog\n17"), {}}; }
+
+void voc(std::string_view bytes) {
+  Annotations annotations = read_voc(as_file(bytes));
+  cats_and_dogs().assign(annotations);
+}
+
+void json_annotations(std::string_view bytes) {
+  std::variant<Annotations, CocoFile> file = read_json_annotations(as_file(bytes));
+  ClassLabels labels = bytes.size() % 2 == 0 ? cats_and_dogs() : ClassLabels("", {});
+  if (auto* own = std::get_if<Annotations>(&file)) return labels.assign(*own);
+  CocoFile& coco = std::get<CocoFile>(file);
+  for (CocoFile::Image& image : coco.images) labels.assign(image.annotations, coco);
+}
+
+void text_annotations(std::string_view bytes) {
+  Problems errors;
+  tolerate(&errors, [&] { ImageList::read_annotated(as_file(bytes), "", &errors); });
+  Annotations annotations =
+      read_text_annotations(as_file(bytes), static_cast<TextForm>(bytes.size() % 3));
+  cats_and_dogs().assign(annotations);
+}
+
+// Label maps, and the tables of classes, sizes and ids.
+void label_map(std::string_view bytes) {
+  Problems errors;
+  const std::string path = as_file(bytes);
+  tolerate(&errors, [&] { read_image_sizes(path); });
+  tolerate(&errors, [&] { read_image_ids(path); });
+  tolerate(&errors, [&] { LabelMapFile::read_table(path, " \t", true); });
+  tolerate(&errors, [&] { LabelMapFile::read_table(path, ",", false); });
+  LabelMapFile::read(path).require_unique_names();
+}
+
 void npy(std::string_view bytes) { read_npy(as_file(bytes)); }
 
 // Two halves, or one file against itself.
@@ -129,6 +174,11 @@ const std::map<std::string, void (*)(std::string_view)>& fuzz_targets() {
       {"solverstate", solverstate},
       {"datum", datum},
       {"list", list},
+      {"annotated_datum", annotated_datum},
+      {"voc", voc},
+      {"json_annotations", json_annotations},
+      {"text_annotations", text_annotations},
+      {"label_map", label_map},
       {"npy", npy},
       {"timings", timings}};
   return targets;

@@ -20,8 +20,9 @@ class DataLayer final : public ImageLayer {
   static SourcePointer open(const LayerSetup& setup, Pixels pixels) {
     const Settings settings = setup.block("data_param");
     settings.skip("backend");  // the format is detected from the files
+    const auto opener = setup.spec.tops.size() > 1 ? open_labelled_database : open_database;
     return settings.location("source").with_context(
-        [&] { return open_database(settings.required_text("source"), pixels); });
+        [&] { return opener(settings.required_text("source"), pixels); });
   }
 };
 

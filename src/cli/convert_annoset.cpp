@@ -1,0 +1,86 @@
+#include <glog/logging.h>
+
+#include "cli/console.hpp"
+#include "cli/conversion_flags.hpp"
+#include "cli/flags.hpp"
+#include "data/annotations/annotated_list.hpp"
+#include "format/label_map.hpp"
+
+DEFINE_string(anno_type, "classification", "classification (lines of IMAGE LABEL) or detection");
+DEFINE_string(label_type, "", "xml, json, txt, coco or yolo (default: what each file is)");
+DEFINE_string(label_map_file, "", "the classes' names and labels, as from create_label_map");
+DEFINE_bool(check_label, false, "fail if the label map has a name twice");
+DEFINE_uint32(min_dim, 0, "enlarge images whose short side is below this");
+DEFINE_uint32(max_dim, 0, "then shrink those whose long side is above this");
+
+namespace caffe::cli {
+namespace {
+
+// SSD's default is classification, but it has neither of these forms.
+bool is_for_detection(const std::string& list) {
+  if (!is_set("anno_type"))
+    return names_coco_file(list) || FLAGS_label_type == "coco" || FLAGS_label_type == "yolo";
+  return choice("anno_type", FLAGS_anno_type, {"classification", "detection"}) == 1;
+}
+
+Index convert_classes(const Arguments& arguments, const Conversion& how) {
+  warn_if_set({"label_type", "label_map_file", "check_label"}, "without -anno_type detection");
+  ImageList images;
+  try {
+    images = ImageList::read_labelled(arguments[1], arguments[0]);
+  } catch (const LocatedError& error) {
+    fail(error.what(), "; for annotation files, give -anno_type detection");
+  }
+  LOG(INFO) << "A total of " << images.size() << " images.";
+  return convert_annotated(*open_list(images, how.pixels), images, arguments[2], how);
+}
+
+Index convert_objects(const Arguments& arguments, const Conversion& how) {
+  if (FLAGS_label_map_file.empty()) {
+    warn_if_set({"check_label"}, "without -label_map_file");
+  } else if (FLAGS_check_label) {
+    LabelMapFile::read(FLAGS_label_map_file).require_unique_names();
+  }
+  Problems bad;
+  AnnotatedList list =
+      AnnotatedList::read({arguments[1], arguments[0], FLAGS_label_type, FLAGS_label_map_file},
+                          how.skip_unreadable ? &bad : nullptr);
+  for (const std::string& message : bad.messages()) LOG(WARNING) << "Skipping " << message;
+  LOG_IF(WARNING, !bad.messages().empty())
+      << "Skipped " << counted(bad.messages().size(), "sample") << " with bad annotations.";
+  const ImageList images = list.images;
+  LOG(INFO) << "A total of " << images.size() << " images.";
+  return convert_annotated(*open_annotated_list(std::move(list), how.pixels), images, arguments[2],
+                           how);
+}
+
+void convert_annoset(const Arguments& arguments) {
+  ProgressBar bar;
+  Conversion how = conversion();
+  how.progress = bar.for_files();
+  how.pixels = FLAGS_gray ? Pixels::kGrey : Pixels::kColour;
+  how.min_side = FLAGS_min_dim;
+  how.max_side = FLAGS_max_dim;
+  if (how.width > 0 && (how.min_side > 0 || how.max_side > 0))
+    warn_if_set({"resize_width", "resize_height"}, "with -min_dim or -max_dim");
+  const Index stored = is_for_detection(arguments[1]) ? convert_objects(arguments, how)
+                                                      : convert_classes(arguments, how);
+  LOG(INFO) << "Processed " << stored << " files.";
+}
+
+}  // namespace
+
+Command convert_annoset_command() {
+  return {"convert_annoset",
+          "Make a detector's LMDB from images with VOC, COCO, YOLO or SSD annotations",
+          "[flags] ROOT_FOLDER/ LIST|COCO.json DB",
+          "-anno_type detection -label_map_file labelmap.prototxt -encoded voc/ train.txt "
+          "train_lmdb",
+          with_conversion_flags({"anno_type", "label_type", "label_map_file", "check_label", "gray",
+                                 "min_dim", "max_dim"}),
+          3,
+          3,
+          convert_annoset};
+}
+
+}  // namespace caffe::cli

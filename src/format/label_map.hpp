@@ -1,0 +1,39 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace caffe {
+
+/// A detector's classes: the `label_map_file`. (`LabelMap` is the generated class of its message.)
+struct LabelMapFile {
+  struct Item {
+    std::string name;
+    int label;
+    std::string display_name;  ///< the name, if the file gives none
+  };
+
+  /// Reads prototxt, or YOLO's list of class names, whose first has label 1.
+  static LabelMapFile read(const std::string& path);
+  /// Reads lines of `name [label [display_name]]`, split at any of the `delimiters`. Names without
+  /// labels are numbered in order.
+  static LabelMapFile read_table(const std::string& path, std::string_view delimiters,
+                                 bool with_background);
+  /// Label 0, as SSD names it.
+  static Item background() { return {"none_of_the_above", 0, "background"}; }
+
+  void write(const std::string& to) const;
+
+  /// These return null if there is no such item. Of several, the last counts, as in SSD.
+  const Item* with_label(int label) const;
+  const Item* with_name(std::string_view name) const;
+  const Item* with_display_name(std::string_view name) const;
+
+  void require_unique_names() const;
+
+  std::string path;
+  std::vector<Item> items;
+};
+
+}  // namespace caffe
