@@ -68,7 +68,7 @@ set_source_files_properties(layers/layer_types.cpp PROPERTIES SKIP_UNITY_BUILD_I
 
 # Boost.Math, MultiIndex and JSON are slow to compile, so they stay out of the sources that change often.
 set_source_files_properties(profile/statistics.cpp exec/planner.cpp data/annotations/json.cpp
-                            PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+                            data/detection_files.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 set_source_files_properties(data/resample.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 

@@ -2,6 +2,7 @@
 
 #include "cli/flags.hpp"
 
+DEFINE_string(label_map_file, "", "the classes' names and labels, as from create_label_map");
 DEFINE_string(backend, "lmdb", "the database format; only lmdb is supported");
 DEFINE_int32(resize_width, 0, "resize images to this width");
 DEFINE_int32(resize_height, 0, "resize images to this height");

@@ -3,8 +3,12 @@
 
 #include <gflags/gflags.h>
 
+#include <gflags/gflags.h>
+
 #include "cli/command.hpp"
 #include "data/convert.hpp"
+
+DECLARE_string(label_map_file);
 
 DECLARE_bool(gray);
 DECLARE_bool(skip_unreadable);

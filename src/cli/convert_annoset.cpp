@@ -8,7 +8,6 @@
 
 DEFINE_string(anno_type, "classification", "classification (lines of IMAGE LABEL) or detection");
 DEFINE_string(label_type, "", "xml, json, txt, coco or yolo (default: what each file is)");
-DEFINE_string(label_map_file, "", "the classes' names and labels, as from create_label_map");
 DEFINE_bool(check_label, false, "fail if the label map has a name twice");
 DEFINE_uint32(min_dim, 0, "enlarge images whose short side is below this");
 DEFINE_uint32(max_dim, 0, "then shrink those whose long side is above this");

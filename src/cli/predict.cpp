@@ -42,7 +42,7 @@ void predict_from_arrays(const Arguments& words) {
        {"mean_value", "mean_file", "scale", "resize_width", "resize_height", "scores"}) {
     if (is_set(flag)) fail("-", flag, " is for images; .npy inputs go to the net as they are");
   }
-  warn_if_set({"top_k", "min_score", "class_names"}, "on .npy inputs");
+  warn_if_set({"top_k", "min_score", "class_names", "label_map_file"}, "on .npy inputs");
   const Runtime runtime(run_options());
   predict_arrays(model(NetPhase::kTest), runtime.context(),
                  {split(FLAGS_weights, ','), inputs, split(FLAGS_blobs, ','),
@@ -61,6 +61,8 @@ void predict(const Arguments& inputs) {
   const std::vector<double> means = numbers(FLAGS_mean_value, "mean_value");
   if (!means.empty() && !FLAGS_mean_file.empty())
     fail("give -mean_value or -mean_file, but not both");
+  if (!FLAGS_class_names.empty() && !FLAGS_label_map_file.empty())
+    fail("give -class_names or -label_map_file, but not both");
   const Conversion resizing = conversion();
   const Preprocessing preprocessing{
       {means.begin(), means.end()},
@@ -72,13 +74,13 @@ void predict(const Arguments& inputs) {
   const Predictor::Task task =
       predict_files(description, runtime.context(),
                     {required_weights(), FLAGS_scores, split(FLAGS_blobs, ','), preprocessing},
-                    {inputs, FLAGS_output, FLAGS_top_k, FLAGS_class_names,
+                    {inputs, FLAGS_output, FLAGS_top_k, FLAGS_class_names, FLAGS_label_map_file,
                      static_cast<float>(FLAGS_min_score), bar.for_files()},
                     std::cout);
   using enum Predictor::Task;
   if (task != kClassify) warn_if_set({"top_k"}, "unless the net is a classifier");
   if (task != kDetect) warn_if_set({"min_score"}, "unless the net is a detector");
-  if (task == kSegment) warn_if_set({"class_names"}, "on label maps");
+  if (task == kSegment) warn_if_set({"class_names", "label_map_file"}, "on label maps");
 }
 
 }  // namespace
@@ -88,9 +90,9 @@ Command predict_command() {
           "Run inference on images (segment, classify, detect, read) or .npy files",
           "-model FILE -weights FILE -output DIR IMAGE|FOLDER|LIST... | -input NAME=FILE.npy",
           "-model train_val.prototxt -weights net.caffemodel -output labelled photos/",
-          with_net_flags({"model", "weights", "output", "top_k", "class_names", "mean_value",
-                          "mean_file", "scale", "resize_width", "resize_height", "scores",
-                          "min_score", "input", "blobs"}),
+          with_net_flags({"model", "weights", "output", "top_k", "class_names", "label_map_file",
+                          "mean_value", "mean_file", "scale", "resize_width", "resize_height",
+                          "scores", "min_score", "input", "blobs"}),
           0,
           SIZE_MAX,
           predict};

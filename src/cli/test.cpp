@@ -38,12 +38,13 @@ void run_tests(bool segmentation, const DetectionScoring& scoring = {}) {
 void test_detection(const Arguments& /*none*/) {
   const auto version =
       static_cast<ApVersion>(choice("ap_version", FLAGS_ap_version, ap_version_names()));
-  run_tests(false, {version, FLAGS_show_per_class_result, "test_detection, like eval_type \"detection\","});
+  run_tests(false, {version, FLAGS_show_per_class_result,
+                    "test_detection, like eval_type \"detection\","});
 }
 
 Arguments test_flags(Arguments own = {}) {
-  own.insert(own.begin(),
-             {"model", "weights", "iterations", "display_sparsity", "optimize_net", "output_model"});
+  own.insert(own.begin(), {"model", "weights", "iterations", "display_sparsity", "optimize_net",
+                           "output_model"});
   return with_net_flags(own);
 }
 

@@ -9,7 +9,10 @@ namespace {
 class Neighbours {
  public:
   explicit Neighbours(const Graph& graph)
-      : graph_(graph), readers_(graph.values.size()), is_label_(graph.values.size()), is_boxes_(graph.values.size()) {
+      : graph_(graph),
+        readers_(graph.values.size()),
+        is_label_(graph.values.size()),
+        is_boxes_(graph.values.size()) {
     for (const Node& node : graph.nodes) mark_boxes(node);
     for (std::size_t position = graph.nodes.size(); position-- > 0;) {
       const Node* node = &graph.nodes[position];
@@ -30,7 +33,8 @@ class Neighbours {
 
   bool is_quantized(const Node& node, std::size_t top) const {
     using enum Category;
-    if (is_label_[node.tops[top]] || is_boxes_[node.tops[top]] || (top > 0 && !node.is_linear())) return false;
+    if (is_label_[node.tops[top]] || is_boxes_[node.tops[top]] || (top > 0 && !node.is_linear()))
+      return false;
     const Category own = category_of(node.spec);
     if (node.bottoms.empty()) return own == kData || properties_of(node.spec).stands_in_for_data;
     if (!node.is_linear() && own != kBatchNorm && own != kScale)

@@ -71,7 +71,8 @@ std::map<std::string, std::string> detection_files(DetectionFormat format,
   std::map<std::string, std::string> files;
   for (const auto& [label, name] : classes) files.try_emplace(voc_file_name(name));
   for (const SavedDetection& each : detections)
-    files[voc_file_name(classes.at(each.label))] += concat(each.image, ' ', score_and_corners(each));
+    files[voc_file_name(classes.at(each.label))] +=
+        concat(each.image, ' ', score_and_corners(each));
   return files;
 }
 

@@ -37,6 +37,21 @@ LayerSpec synthetic_labels_layer(std::string name, LabelBottom::Kind kind, Index
   return spec;
 }
 
+LayerSpec without_image_list(const LayerSpec& layer) {
+  constexpr const char* kBlock = "detection_evaluate_param";
+  if (!layer.settings.has(kBlock)) return layer;
+  const Settings block = layer.settings.block(kBlock);
+  std::string fields;
+  for (const std::string& field : block.fields()) {
+    if (field != "name_size_file" && field != "resize_param") fields += block.print(field) + ' ';
+  }
+  LayerSpec spec = layer;
+  spec.settings =
+      LayerSpec::make(layer.name, layer.type, concat(kBlock, " { ", fields, '}'), layer.location())
+          .settings;
+  return spec;
+}
+
 LayerSpec confusion_matrix_layer(const LayerSpec& scorer) {
   const Settings rule = ignore_label_block(scorer);
   LayerSpec spec =

@@ -18,6 +18,9 @@ LayerSpec synthetic_labels_layer(std::string name, LabelBottom::Kind kind, Index
                                  std::string predictions, std::string top,
                                  const SourceLocation& origin);
 
+/// The layer without any `name_size_file`, for images that are not the listed ones.
+LayerSpec without_image_list(const LayerSpec& layer);
+
 /// A confusion matrix of the scores and labels that a loss or metric reads.
 LayerSpec confusion_matrix_layer(const LayerSpec& scorer);
 bool is_confusion_matrix_layer(const LayerSpec& layer);

@@ -10,6 +10,7 @@
 #include "data/list_file.hpp"
 #include "format/files.hpp"
 #include "predict/arrays.hpp"
+#include "predict/class_names.hpp"
 #include "predict/results.hpp"
 
 namespace caffe {
@@ -69,7 +70,7 @@ Predictor::Task predict_files(const NetDescription& net, const NetContext& conte
                               const PredictorOptions& options, const PredictJob& job,
                               std::ostream& out) {
   const std::vector<std::string> images = find_images(job.inputs);
-  Results results(job, out);
+  Results results(job, class_names(job, net), out);
   Predictor predictor(net, context, options);
   std::set<std::string_view> caveats;
   for (Index i = 0; i < std::ssize(images); ++i) {

@@ -11,7 +11,7 @@ struct PredictJob {
   std::vector<std::string> inputs;  ///< images, folders of images, and lists of images
   std::string folder;               ///< for the results; only segmentation needs one
   Index top_k = 5;
-  std::string class_names_file;
+  std::string class_names_file, label_map_file;
   float min_score = 0.5;  ///< of the boxes to show
   Progress progress;
 };

@@ -12,9 +12,9 @@
 
 namespace caffe {
 
-Results::Results(const PredictJob& job, std::ostream& out) : job_(job), out_(out) {
+Results::Results(const PredictJob& job, ClassNames names, std::ostream& out)
+    : job_(job), out_(out), names_(std::move(names)) {
   if (!job.folder.empty()) prepare_folder(job.folder);
-  if (!job.class_names_file.empty()) names_ = ImageList::read_paths(job.class_names_file, "");
 }
 
 std::string Results::claim_stem(const std::string& path) {
@@ -63,7 +63,7 @@ void Results::add_detections(const std::string& path, const std::string& stem, c
 void Results::add_text(const std::string& path, const std::vector<Index>& labels) {
   std::string text;
   for (const Index label : labels) text += class_name(label);
-  out_ << as_table_cell(path) << "\n  " << (names_.size() > 0 ? text : join(labels, " ")) << '\n';
+  out_ << as_table_cell(path) << "\n  " << (names_.empty() ? join(labels, " ") : text) << '\n';
   table_ += concat(as_table_cell(path), '\t', join(labels, " "), '\t', as_table_cell(text), '\n');
 }
 
@@ -79,7 +79,7 @@ void Results::finish(Predictor::Task task) const {
 }
 
 std::string Results::class_name(Index label) const {
-  return label < names_.size() ? names_.entries[label].name : "";
+  return names_.contains(label) ? names_.at(label) : "";
 }
 
 void Results::add_row(const std::string& path, Index rank, const ClassScore& guess,

@@ -3,15 +3,14 @@
 #include <iosfwd>
 #include <map>
 
-#include "data/list_file.hpp"
-#include "predict/predict_files.hpp"
+#include "predict/class_names.hpp"
 
 namespace caffe {
 
 /// Prints and saves predictions as they come.
 class Results {
  public:
-  Results(const PredictJob& job, std::ostream& out);
+  Results(const PredictJob& job, ClassNames names, std::ostream& out);
 
   /// A name for an image's files, which no earlier image has.
   std::string claim_stem(const std::string& path);
@@ -31,7 +30,7 @@ class Results {
 
   const PredictJob& job_;
   std::ostream& out_;
-  ImageList names_;
+  ClassNames names_;
   std::map<std::string, Index> copies_;  // for each stem, how many images have asked for it
   std::string table_;
 };

@@ -68,7 +68,8 @@ void DetectionScores::add(const Executor& net, Index batch) {
   const Index left = samples_ > 0 ? samples_ - batch * batch_size_ : batch_size_;
   if (left <= 0) return;
   // Without the objects, the counts cannot be split among the images.
-  const float images = left < batch_size_ && judge_ != nullptr ? static_cast<float>(left) : INFINITY;
+  const float images =
+      left < batch_size_ && judge_ != nullptr ? static_cast<float>(left) : INFINITY;
   const std::vector<float> values = net.read_blob(output_).values;
   std::vector<VerdictRow> rows(values.size() / VerdictRow::kWidth);
   std::memcpy(rows.data(), values.data(), std::span(rows).size_bytes());
@@ -107,7 +108,8 @@ void DetectionScores::add_as_coco(const std::vector<VerdictRow>& rows, Device& d
       return object.image < images && object.label == row.label && object.difficult == 0;
     };
     if (counts_objects(row))
-      counts_.push_back({static_cast<Index>(row.label), std::ranges::count_if(boxes.objects, counts)});
+      counts_.push_back(
+          {static_cast<Index>(row.label), std::ranges::count_if(boxes.objects, counts)});
   }
   for (const Verdict& verdict : judge_as_coco(std::move(boxes.detections), boxes.objects))
     entries_.push_back({batch, verdict});
@@ -131,8 +133,9 @@ DetectionScores::Result DetectionScores::result() const {
   std::vector<double> means(thresholds);
   for (const auto& [label, count] : objects) {
     std::vector<Entry>& ranked = by_class[label];
-    std::ranges::stable_sort(
-        ranked, {}, [](const Entry& entry) { return std::pair(-entry.verdict.score, entry.batch); });
+    std::ranges::stable_sort(ranked, {}, [](const Entry& entry) {
+      return std::pair(-entry.verdict.score, entry.batch);
+    });
     for (int i = 0; i < thresholds; ++i) {
       std::vector<bool> hits;
       for (const auto& [batch, verdict] : ranked) {

@@ -80,7 +80,7 @@ void Validator::finish() {
 Validator::Result Validator::run(const TestNet& test) const {
   // As in Caffe, each test reads on from where the last one stopped, unless it is a whole epoch.
   const Index earlier_tests = iteration_ / intervals_.test_interval -
-                               (intervals_.test_initialization || iteration_ == 0 ? 0 : 1);
+                              (intervals_.test_initialization || iteration_ == 0 ? 0 : 1);
   const std::optional<Index> epoch = test.blank.whole_epoch(test.batches);
   const Index first_pass = epoch ? 0 : earlier_tests * test.batches;
   const Index batches = epoch.value_or(test.batches);
@@ -97,8 +97,7 @@ Validator::Result Validator::run(const TestNet& test) const {
   });
   end_test(*test.net, ranks_);
   result.scores.merge(*test.net, ranks_);
-  result.loss =
-      all_reduce_sum(ranks_, result.loss) / static_cast<double>(max<Index>(batches, 1));
+  result.loss = all_reduce_sum(ranks_, result.loss) / static_cast<double>(max<Index>(batches, 1));
   return result;
 }
 

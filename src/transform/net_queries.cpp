@@ -97,6 +97,19 @@ const std::string& predictions_of(const LayerSpec& scorer, const NetDescription&
   return scorer.bottoms[swapped ? 1 : 0];
 }
 
+std::vector<std::string> label_map_files(const NetDescription& net) {
+  std::vector<std::string> paths;
+  for (const LayerSpec& layer : net.layers) {
+    if (layer.settings.has("annotated_data_param"))
+      paths.push_back(layer.settings.block("annotated_data_param").text("label_map_file"));
+    if (category_of(layer) != Category::kDetectionOutput) continue;
+    const Settings settings = layer.settings.block("detection_output_param");
+    paths.push_back(settings.block("save_output_param").text("label_map_file"));
+  }
+  std::erase(paths, "");
+  return paths;
+}
+
 void drop_valid_lengths(LayerSpec& layer, const LayerSpec& source) {
   if (properties_of(source).gives_valid_lengths && source.tops.size() > 2 &&
       layer.bottoms.size() > 1 && layer.bottoms.back() == source.tops[2])

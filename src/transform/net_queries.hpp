@@ -38,6 +38,9 @@ const LayerSpec* main_scorer(const NetDescription& net);
 /// The bottom of a loss or metric that holds the net's predictions.
 const std::string& predictions_of(const LayerSpec& scorer, const NetDescription& net);
 
+/// The label maps that a detector's layers name.
+std::vector<std::string> label_map_files(const NetDescription& net);
+
 /// Removes the source's valid lengths from a layer's bottoms, for input that has no padding.
 void drop_valid_lengths(LayerSpec& layer, const LayerSpec& source);
 

@@ -91,7 +91,7 @@ LayerSpec placeholder(const LayerSpec& source, const std::string& top, const Sha
 NetDescription with_synthetic_data(NetDescription net, const Shape& images) {
   const LayerSpec main = image_source(net);
   LabelReplacer replacer(main);
-  for (const LayerSpec& layer : net.layers) replacer.add(layer);
+  for (const LayerSpec& layer : net.layers) replacer.add(without_image_list(layer));
 
   std::vector<LayerSpec> layers;  // from the last to the first
   std::set<std::string> needed;

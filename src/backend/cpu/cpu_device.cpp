@@ -43,6 +43,7 @@ class CpuDevice final : public Device {
                                           {"lstm", install_lstm},
                                           {"softmax", install_softmax},
                                           {"detection", install_overlaps},
+                                          {"detection", install_suppression},
                                           {"copy", install_copy},
                                           {"snap", install_fake_quantize},  // its released name
                                           {"update", install_update}}) {

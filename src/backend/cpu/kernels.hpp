@@ -26,6 +26,7 @@ void install_unpooling(Device& device, Workers& workers);
 void install_lstm(Device& device, Workers& workers);
 void install_softmax(Device& device, Workers& workers);
 void install_overlaps(Device& device, Workers& workers);
+void install_suppression(Device& device, Workers& workers);
 void install_copy(Device& device, Workers& workers);
 void install_fake_quantize(Device& device, Workers& workers);
 void install_update(Device& device, Workers& workers);

@@ -1,3 +1,4 @@
+#include "layers/detection/candidates.hpp"
 #include "layers/detection/detection_saver.hpp"
 #include "layers/detection/exact_rows.hpp"
 
@@ -6,7 +7,11 @@ namespace caffe {
 /// SSD's detections, from box offsets, class probabilities and priors. The top is 1 x 1 x
 /// D x 7, with rows of image, label, score and corners. It is planned for the maximum
 /// number of detections.
-class DetectionOutputLayer : public Layer, public PaddedOutput, public SavesResults, public ListsImages, public OnnxExportable {
+class DetectionOutputLayer : public Layer,
+                             public PaddedOutput,
+                             public SavesResults,
+                             public ListsImages,
+                             public OnnxExportable {
  public:
   explicit DetectionOutputLayer(const LayerSetup& setup)
       : Layer({.bottoms = {3, 4}, .differentiable = false}), shares_tests_(setup.pass_stride > 1) {
@@ -20,8 +25,7 @@ class DetectionOutputLayer : public Layer, public PaddedOutput, public SavesResu
         settings.integer("background_label_id"),
         settings.flag("share_location"),
         !settings.flag("variance_encoded_in_target"),
-        static_cast<ops::DecodeBoxes::Code>(
-            settings.choice("code_type", {"CORNER", "CENTER_SIZE", "CORNER_SIZE"})),
+        read_box_code(settings),
         settings.has("confidence_threshold") ? settings.number("confidence_threshold") : -INFINITY,
         nms.number("nms_threshold"),
         nms.number("eta"),
@@ -33,14 +37,7 @@ class DetectionOutputLayer : public Layer, public PaddedOutput, public SavesResu
   }
 
   std::vector<Shape> infer(Shapes bottoms) const override {
-    const ops::Candidates all = candidates(bottoms[0], bottoms[2]);
-    if (bottoms[2].count() % 8 != 0 || all.priors > INT32_MAX ||
-        bottoms[0].count() != all.images * all.priors * all.slots * 4 ||
-        bottoms[1].count() != all.images * all.priors * all.classes) {
-      fail(all.priors, " priors and ", all.classes, " classes need ", all.priors * all.slots * 4,
-           " offsets and ", all.priors * all.classes,
-           " scores for each image, but the bottoms are ", join(bottoms, ", "));
-    }
+    const ops::Candidates all = checked_candidates(bottoms, rules_.classes, rules_.shared_location);
     return {{1, 1, all.images * max_kept(all), ops::ListDetections::kWidth}};
   }
 
@@ -51,7 +48,8 @@ class DetectionOutputLayer : public Layer, public PaddedOutput, public SavesResu
   }
 
   void forward(const Call& call) override {
-    ops::Candidates all = candidates(call.bottoms[0].shape, call.bottoms[2].shape);
+    ops::Candidates all = candidates_of(call.bottoms[0].shape, call.bottoms[2].shape,
+                                        rules_.classes, rules_.shared_location);
     all.scores = call.bottoms[1].data();
     all.boxes = boxes_in(call.saved[0]);
     auto* counts = call.saved[2].data<std::int32_t>();
@@ -85,10 +83,6 @@ class DetectionOutputLayer : public Layer, public PaddedOutput, public SavesResu
   Names to_onnx(OnnxBuilder& onnx) const override { return {detections_to_onnx(onnx, rules_)}; }
 
  private:
-  ops::Candidates candidates(const Shape& offsets, const Shape& priors) const {
-    return {offsets[offsets.axis(0)], priors.count() / 8, rules_.classes,
-            rules_.shared_location ? 1 : rules_.classes};
-  }
   Index max_kept(const ops::Candidates& all) const {
     return min(rules_.keep_top_k, all.classes * min(rules_.top_k, all.priors));
   }

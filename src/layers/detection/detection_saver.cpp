@@ -63,8 +63,8 @@ void DetectionSaver::name_classes(const Settings& block, const DetectionRules& r
     classes_[label] = item != nullptr ? item->name : unnamed.emplace_back(concat(label));
   }
   if (!unnamed.empty() && format_ != DetectionFormat::kIlsvrc) {
-    location.warn(block.text("label_map_file"), " has no names for some labels, so they are saved as ",
-                  quote_some(unnamed, 3));
+    location.warn(block.text("label_map_file"),
+                  " has no names for some labels, so they are saved as ", quote_some(unnamed, 3));
   }
 }
 
@@ -86,8 +86,8 @@ void DetectionSaver::end_test(Collective* ranks) {
     location_.with_context([&] { take(std::move(entries)); });
     // What a complete test leaves over must not end up beside the results of later weights.
     if (std::exchange(saved_in_test_, false)) return gathered_.clear();
-    location_.warn("no detections are saved yet, since only ", gathered_.size(), " of the ", wanted_,
-                   " images have been tested");
+    location_.warn("no detections are saved yet, since only ", gathered_.size(), " of the ",
+                   wanted_, " images have been tested");
   });
 }
 
