@@ -8,7 +8,7 @@ from google.protobuf import text_format
 
 # These messages have tests of their own, wherever they occur.
 CHECKED_APART = {"NetParameter", "LayerParameter", "V1LayerParameter"}
-FOR_THE_LOG = re.compile(r"display\w*|debug\w*|average_loss")
+FOR_THE_LOG = re.compile(r"display\w*|show_\w*|debug\w*|average_loss")
 
 
 def other_values(field, value):

@@ -21,6 +21,7 @@ MODES = {
     "train": "-solver classifying.prototxt",
     "test": f"{CLASSIFIER} -iterations 2 -output_model out",
     "test_segmentation": f"{SEGMENTER} -iterations 2 -output_model out",
+    "test_detection": f"{trained('judged')} -iterations 2 -output_model out",
     "check a solver": "-solver classifying.prototxt",
     "check a net": "-model classifier.prototxt",
     "time a solver": "-solver classifying.prototxt -iterations 2 -json out.json",
@@ -79,6 +80,8 @@ VALUES = {
     "-max_slowdown": "1.05",
     "-top_k": "1",
     "-class_names": "images.txt",
+    "-ap_version": "MaxIntegral",
+    "predict -label_map_file": "images.txt",
     "-mean_value": "100",
     "-mean_file": "mean.binaryproto",
     "-resize_width": "9 -resize_height 10",
@@ -141,7 +144,7 @@ def trials(line):
         if flag not in HINTS:
             before = f"{line} {NEEDS[flag]}" if flag in NEEDS else line
             after = f"{before} {changed(flag, default, line)}"
-            yield Trial(flag, after, against=before, is_for_log="display" in flag)
+            yield Trial(flag, after, against=before, is_for_log=bool(re.search("display|show", flag)))
 
 
 @pytest.mark.parametrize("mode", MODES)

@@ -30,6 +30,8 @@ BOTTOMS = {
     "offsets": RANDOM.normal(size=(1, 8 * 4)) / 4,
     "odds": RANDOM.random((1, 8 * 3)),
     "priors": np.array([[np.tile([0, 0, 0.5, 0.6], 8) + np.arange(8).repeat(4) / 30, [0.2] * 32]]),
+    "found": np.array([[0, 1, 0.5, 0, 0, 0.4, 1], [0, 1, 0.5, 0, 0, 0.1, 1]]),
+    "truth": np.array([[0, 1, 0, 0, 0, 1, 1, 1]]),
 }
 
 NOISE = '{ type: "gaussian" }'
@@ -219,6 +221,7 @@ EXAMPLES = {
     "IOUAccuracy": layer("x maps", "accuracy_param"),
     "SegmentationAccuracy": layer("x maps", "accuracy_param"),
     "CTCGreedyDecoder": layer("steps", "ctc_decoder_param"),
+    "DetectionEvaluate": layer("found truth", "detection_evaluate_param num_classes: 3"),
     "ArgMax": layer("x", "argmax_param"),
 }
 
