@@ -11,6 +11,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+import detection
 import example_nets
 import loader
 import recipe
@@ -29,7 +30,7 @@ from contest import (
     numbers,
     print_table,
 )
-from nets import NETS, REFERENCE, Net
+from nets import DETECTORS, NETS, REFERENCE, Net
 
 REFERENCE_BATCH = "128,3,72,72"
 
@@ -219,6 +220,34 @@ def whole_steps(bench: Bench) -> None:
     bench.compete(f"The training recipe on {data}, batch 32", contenders)
 
 
+def detectors(bench: Bench) -> None:
+    board = Scoreboard()
+    for name, (model, shape) in DETECTORS.items():
+        if not model.exists() or not re.search(bench.options.nets, name):
+            continue
+        ours, peers = bench.ours("Doppio", model, shape), bench.pytorch(model, shape)
+        bench.compete(f"{name}, {shape}, forward and backward", [ours, *peers])
+        board.add(f"{name}, {shape}", True, [ours], peers)
+        share = numbers(r"\n +MultiBoxLoss +1 +\S+ +#%", ours.run())[0]
+        print(f"\nThe loss takes {share}% of our step.")
+    board.print("Detectors, forward and backward")
+
+
+def detector_steps(bench: Bench) -> None:
+    if not detection.NET.exists():
+        return
+    caffe, threads = bench.options.caffe, f"--threads={bench.options.threads}"
+    solver = detection.prepare(caffe, bench.folder)
+    timing = [caffe, "time", f"--model={detection.NET}", threads, "--iterations=300"]
+    training = [caffe, "train", f"--solver={solver}", threads]
+    contenders = [
+        Contender("caffe time", timing, mean_pass_time, bench.folder),
+        Contender("caffe time -synthetic", [*timing, f"--synthetic={detection.SHAPE}"]),
+        Contender("caffe train", training, iteration_time, bench.folder),
+    ]
+    bench.compete("The small detector on BCCD, batch 16", contenders)
+
+
 def ranks(bench: Bench) -> None:
     caffe = bench.options.caffe
     data = recipe.prepare(caffe, bench.folder)
@@ -262,6 +291,8 @@ PARTS: dict[str, Callable[[Bench], None]] = {
     "examples": example_models,
     "memory": memory_limits,
     "steps": whole_steps,
+    "detectors": detectors,
+    "detector_steps": detector_steps,
     "threads": threads,
     "ranks": ranks,
     "python": python,

@@ -66,3 +66,10 @@ NETS = [
     Net("Many-groups", families.many_groups, "7,3,187,165", "1,3,187,165"),
     Net("Gated-mobile", families.gated_mobile, "13,3,203,181", "1,3,203,181"),
 ]
+JDETNET = SHARED / "nets/jacinto/0.17/voc0712_jdetnet_ssd768x320/initial/train.prototxt"
+DETECTORS = {
+    "Small-SSD": (SHARED / "detection/net/train_val.prototxt", "16,3,128,160"),
+    "JDetNet": (JDETNET, "4,3,320,768"),
+    "MobileNet-SSD": (SHARED / "zoo/train/mobilenet_ssd_train.prototxt", "8,3,300,300"),
+    "ZF-SSD": (SHARED / "zoo/train/ssd_zf_train.prototxt", "8,3,300,300"),
+}

@@ -9,6 +9,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
+import pytorch_ssd
 import torch
 from torch import nn
 from torch.nn import functional
@@ -55,8 +56,20 @@ def softmax_loss(scores: torch.Tensor, weight: float, device: Any) -> Operation:
     return lambda x: weight * functional.cross_entropy(x, labels)
 
 
-def operation_for(layer: Any, x: torch.Tensor, device: Any) -> Any:
-    """`x` has the shape of the layer's first bottom."""
+class Normalize(nn.Module):  # type: ignore[misc]
+    """Across the channels, with a learned scale for each."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.scale = nn.Parameter(torch.ones(channels, 1, 1))
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return self.scale * functional.normalize(x)
+
+
+def operation_for(layer: Any, bottoms: list[torch.Tensor], device: Any) -> Any:
+    """`bottoms` have only shapes."""
+    x = bottoms[0]
     in_place = layer.top[0] == layer.bottom[0]
     match layer.type:
         case "Convolution" | "Deconvolution":
@@ -97,6 +110,17 @@ def operation_for(layer: Any, x: torch.Tensor, device: Any) -> Any:
         case "Interp":
             size = [(side - 1) * layer.interp_param.zoom_factor + 1 for side in x.shape[2:]]
             return nn.UpsamplingBilinear2d(size)
+        case "Normalize" if not layer.norm_param.across_spatial:
+            return Normalize(x.shape[1])
+        case "Permute":
+            return lambda x: x.permute(layer.permute_param.order)
+        case "Flatten":
+            return nn.Flatten(layer.flatten_param.axis)
+        case "PriorBox":
+            priors = pytorch_ssd.priors(layer.prior_box_param, x.shape, bottoms[1].shape, device)
+            return lambda *_: priors
+        case "MultiBoxLoss":
+            return pytorch_ssd.multibox_loss(layer.multibox_loss_param, x.shape[0], device)
         case "SoftmaxWithLoss":
             return softmax_loss(x, (layer.loss_weight or [1])[0], device)
     raise SystemExit(f"layer {layer.name}: this {layer.type} has no PyTorch peer here")
@@ -111,14 +135,14 @@ class Net(nn.Module):  # type: ignore[misc]  # PyTorch is not installed for the 
         blobs = {self.input: images.to("meta")}  # shapes only
         for layer in layers:
             bottoms = [name for name in layer.bottom if name in blobs]  # but not the labels
-            first = blobs[bottoms[0]]
-            self.steps.append((operation_for(layer, first, images.device), bottoms, layer.top[0]))
-            shaper = operation_for(layer, first, "meta")
+            given = [blobs[name] for name in bottoms]
+            self.steps.append((operation_for(layer, given, images.device), bottoms, layer.top[0]))
+            shaper = operation_for(layer, given, "meta")
             if isinstance(shaper, nn.Module):
                 shaper = shaper.to("meta")
-            blobs[layer.top[0]] = shaper(*(blobs[name] for name in bottoms))
+            blobs[layer.top[0]] = shaper(*given)
         self.last_use = {name: i for i, step in enumerate(self.steps) for name in step[1]}
-        self.losses = [layer.top[0] for layer in layers if layer.type == "SoftmaxWithLoss"]
+        self.losses = [layer.top[0] for layer in layers if layer.type.endswith("Loss")]
         self.last_use.update(dict.fromkeys(self.losses, len(self.steps)))
         self.layers = nn.ModuleList(
             step[0] for step in self.steps if isinstance(step[0], nn.Module)

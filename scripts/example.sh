@@ -3,12 +3,15 @@
 # usage: scripts/example.sh segnet [CAMVID_DOWNLOAD]     without one, on drawn scenes
 #        scripts/example.sh bypass [GENERATOR FLAG...]   as in --steps 32 --feedback
 #        scripts/example.sh text_lines
+#        scripts/example.sh detector                     on drawn scenes
+#        scripts/example.sh bccd BCCD_DOWNLOAD
 # What follows a `--` goes to caffe train. EXAMPLES names another folder than examples/.
 set -euo pipefail
 source "$(dirname "$0")/common.sh"
 
 name=${1:-}
-[[ $name =~ ^(segnet|bypass|text_lines)$ ]] || die "usage: $0 segnet|bypass|text_lines [ARGUMENT...] [-- TRAIN FLAG...]"
+[[ $name =~ ^(segnet|bypass|text_lines|detector|bccd)$ ]] ||
+  die "usage: $0 segnet|bypass|text_lines|detector|bccd [ARGUMENT...] [-- TRAIN FLAG...]"
 shift
 own=()
 while (($# > 0)) && [[ $1 != -- ]]; do
@@ -34,6 +37,15 @@ case $name in
   text_lines)
     ((${#own[@]} == 0)) || die "text_lines takes no arguments; flags for caffe train follow a --"
     "$caffe" generate_digits -train_images 4000 -val_images 512 "$folder"
+    ;;
+  detector)
+    ((${#own[@]} == 0)) || die "detector takes no arguments; flags for caffe train follow a --"
+    "$caffe" generate_scenes -train_images 1000 -val_images 200 "$folder"
+    ;;
+  bccd)
+    ((${#own[@]} == 1)) || die "usage: $0 bccd BCCD_DOWNLOAD [-- TRAIN FLAG...]"
+    rm -rf "$folder"/{train,val,test}_lmdb
+    CAFFE=$caffe "$root/data/prepare_bccd.sh" "${own[0]}" "$folder"
     ;;
 esac
 cd "$folder"

@@ -24,7 +24,7 @@ void generate(const Arguments& arguments) {
 
 Command generate_scenes_command() {
   return {"generate_scenes",
-          "Generate a small synthetic segmentation data set",
+          "Generate a small synthetic data set for segmentation and detection",
           "[flags] FOLDER",
           "-train_images 100 scenes",
           {"train_images", "val_images", "seed"},

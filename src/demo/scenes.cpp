@@ -6,7 +6,6 @@
 #include "core/rng.hpp"
 #include "data/image_file.hpp"
 #include "data/in_order.hpp"
-#include "data/sample.hpp"
 #include "format/files.hpp"
 
 namespace caffe {
@@ -18,11 +17,28 @@ constexpr int kHeight = 120;
 enum Class { kSky, kGrass, kRoad, kBuilding, kTree, kCar, kSign };
 constexpr std::string_view kClassNames = "sky\ngrass\nroad\nbuilding\ntree\ncar\nsign\n";
 
+// A detector finds the classes from buildings on, as labels 1 to 4.
+constexpr int kLabelOffset = kBuilding - 1;
+
+struct Scene {
+  cv::Mat image = cv::Mat(kHeight, kWidth, CV_8UC3);
+cv::Mat label_map = cv::Mat(kHeight, kWidth, CV_8UC1);
+  std::string objects;  // as SSD's text annotations
+};
+
+std::string label_map_file() {
+  const std::vector<std::string> names = split(std::string(kClassNames), '\n');
+  std::string text = "item { name: \"background\" label: 0 }\n";
+  for (int i = kBuilding; i <= kSign; ++i)
+    text += concat("item { name: \"", names[i], "\" label: ", i - kLabelOffset, " }\n");
+  return text;
+}
+
 class Painter : Rng {
  public:
   using Rng::Rng;
 
-  Sample paint() && {
+  Scene paint() && {
     const int horizon = pick(45, 70);
     const int vanishing_point = pick(50, 110);
     box({0, 0, kWidth, horizon}, kSky, near({225, 185, 135}));
@@ -63,6 +79,15 @@ class Painter : Rng {
     cv::fillConvexPoly(scene_.label_map, corners, label);
   }
 
+  void annotate(Class label, cv::Rect extent) {
+    extent &= cv::Rect(0, 0, kWidth, kHeight);
+    if (extent.empty()) return;
+    scene_.objects += concat(label - kLabelOffset, ' ', extent.x, ' ', extent.y, ' ', extent.br().x, ' ', extent.br().y, '\n');
+  }
+  static cv::Rect around(cv::Point centre, int radius) {
+    return {centre.x - radius, centre.y - radius, 2 * radius + 1, 2 * radius + 1};
+  }
+
   // Cars and buildings come in any colour, so the net has to learn shape and context too.
   void building(int horizon) {
     const int height = pick(22, 48);
@@ -72,13 +97,16 @@ class Painter : Rng {
       for (int x = wall.x + 3; x + 6 < wall.br().x; x += 8)
         box({x, y, 4, 5}, kBuilding, {70, 50, 40});
     }
+    annotate(kBuilding, wall);
   }
 
   void tree(int horizon) {
     const cv::Point crown{pick(0, kWidth), horizon - pick(0, 14)};
     const int radius = pick(8, 15);
-    box({crown.x - 2, crown.y, 5, radius + 12}, kTree, near({35, 60, 95}));
+    const cv::Rect trunk{crown.x - 2, crown.y, 5, radius + 12};
+    box(trunk, kTree, near({35, 60, 95}));
     disc(crown, radius, kTree, near({45, 110, 50}));
+    annotate(kTree, trunk | around(crown, radius));
   }
 
   void car(cv::Point corner) {
@@ -90,42 +118,48 @@ class Painter : Rng {
     for (const int axle : {length / 4, 3 * length / 4}) {
       disc(corner + cv::Point(axle, height), height / 3, kCar, {20, 20, 20});
     }
+    annotate(kCar, {corner - cv::Point(0, height / 2), corner + cv::Point(length, height + height / 3 + 1)});
   }
 
   void sign(cv::Point centre) {
     const int radius = pick(6, 10);
     disc(centre, radius, kSign, near({40, 40, 220}));
     disc(centre, radius - 3, kSign, {240, 240, 240});
+    annotate(kSign, around(centre, radius));
   }
 
-  Sample scene_{cv::Mat(kHeight, kWidth, CV_8UC3), cv::Mat(kHeight, kWidth, CV_8UC1)};
+  Scene scene_;
 };
 
 void generate_split(const std::string& folder, const std::string& split, Index count, Random random,
                     int threads, const std::function<void()>& count_one) {
   const auto name = [&](std::string_view kind, Index i) {
-    return concat(split, "/", kind, "/", i, ".png");
+    return concat(split, "/", kind, "/", i, kind == "objects" ? ".txt" : ".png");
   };
-  prepare_folder(concat(folder, "/", split, "/images"));
-  prepare_folder(concat(folder, "/", split, "/labels"));
+  for (const char* kind : {"images", "labels", "objects"})
+    prepare_folder(concat(folder, "/", split, "/", kind));
   std::string images;
   std::string labels;
+  std::string annotated;
   in_order(
       count, threads, OnError::kStop,
       [&](Index i) {
-        const Sample scene = Painter(random.derive(i)).paint();
+        const Scene scene = Painter(random.derive(i)).paint();
         write_file(folder + "/" + name("images", i), encode_image(scene.image, ImageFormat::kPng));
         write_file(folder + "/" + name("labels", i),
                    encode_image(scene.label_map, ImageFormat::kPng));
+        write_file(folder + "/" + name("objects", i), scene.objects);
         return true;
       },
       [&](Index i, bool /*written*/) {
         images += name("images", i) + '\n';
         labels += name("labels", i) + '\n';
+        annotated += name("images", i) + ' ' + name("objects", i) + '\n';
         count_one();
       });
   write_file(concat(folder, "/", split, "_images.txt"), images);
   write_file(concat(folder, "/", split, "_labels.txt"), labels);
+  write_file(concat(folder, "/", split, "_objects.txt"), annotated);
 }
 
 }  // namespace
@@ -139,6 +173,7 @@ void generate_scenes(const std::string& folder, const SceneSet& set, int threads
   generate_split(folder, "train", set.train, Random(set.seed).derive("train"), threads, count_one);
   generate_split(folder, "val", set.validation, Random(set.seed).derive("val"), threads, count_one);
   write_file(folder + "/classes.txt", kClassNames);
+  write_file(folder + "/labelmap.prototxt", label_map_file());
 }
 
 }  // namespace caffe
