@@ -203,3 +203,19 @@ def test_a_net_whose_lists_are_on_another_disk_runs_and_saves_nothing(saving, ca
 def test_an_unknown_format_is_refused_before_any_pass(saving):
     with pytest.raises(RuntimeError, match="KITTI"):
         saving("KITTI")
+
+
+@pytest.mark.parametrize("nms", ["top_k: 40", "nms_threshold: 0.8 eta: 0.99"])
+def test_tuned_suppression_gives_the_reference_kernel_s_rows(write, nms):
+    random = np.random.default_rng(1)
+    corners = random.integers(16, size=(2, 300, 4)) / 16  # with ties, and inverted boxes
+    odds = random.integers(20, size=(2, 900)) / 20
+    priors = [[np.zeros(1200), np.ones(1200)]]
+    write("net", detector(f"nms_param {{ {nms} }}"))
+    found = []
+    for avoided in "detection", None:
+        caffe.avoid_kernels(avoided)
+        net = caffe.Net("net", caffe.TEST)
+        found.append(run(net, offsets=corners, odds=odds, priors=priors)["found"].tolist())
+    assert len(found[0][0][0]) > 100
+    assert found[0] == found[1]

@@ -1,0 +1,204 @@
+"""A small detector in the hands of every command that scores or compresses one."""
+
+import json
+import re
+import shlex
+import sys
+from pathlib import Path
+
+import caffe
+import cv2
+import numpy as np
+import pytest
+from caffe.proto.caffe_pb2 import NetParameter
+from google.protobuf import text_format
+from prototxt import append, conv, edit, layer
+
+DATA = """data_param { source: "list.txt" batch_size: 3 }
+annotated_data_param { label_map_file: "map.prototxt" }
+transform_param { scale: 0.004 resize_param { height: 16 width: 16 } }"""
+SAVING = """save_output_param { output_directory: "saved" output_name_prefix: "boxes"
+output_format: "COCO" label_map_file: "map.prototxt" name_size_file: "sizes" }"""
+BODY = [
+    layer("AnnotatedData", "", "data", DATA, "data label"),
+    conv("data", "x", "num_output: 32 kernel_size: 8 stride: 4 pad: 2"),
+    layer("BatchNorm", "x", "norm", "batch_norm_param { moving_average_fraction: 0.5 }", "x"),
+    layer("ReLU", "x", "relu", tops="x"),
+    *(
+        conv("x", f"{name}0", f"num_output: {outputs} kernel_size: 3 pad: 1")
+        + layer("Permute", f"{name}0", f"{name}1", "permute_param { order: [0, 2, 3, 1] }")
+        + layer("Flatten", f"{name}1", name)
+        for name, outputs in [("loc", 4), ("conf", 3)]
+    ),
+    layer("PriorBox", "x data", "grid", "prior_box_param { min_size: 7 }"),
+    layer("Concat", "grid", "priors", "concat_param { axis: 2 }"),
+]
+TRAIN, TEST = "include { phase: TRAIN }", "include { phase: TEST }"
+LOSS = f"{TRAIN} multibox_loss_param {{ num_classes: 3 }}"
+OUTPUT = f"{TEST} detection_output_param {{ num_classes: 3 {SAVING} }}"
+EVALUATE = f'{TEST} detection_evaluate_param {{ num_classes: 3 name_size_file: "sizes" }}'
+TRAINING = [layer("MultiBoxLoss", "loc conf priors label", "loss", LOSS)]
+TESTING = [
+    layer("Reshape", "conf", "rows", f"{TEST} reshape_param {{ shape {{ dim: [0, -1, 3] }} }}"),
+    layer("Softmax", "rows", "odds", f"{TEST} softmax_param {{ axis: 2 }}"),
+    layer("DetectionOutput", "loc odds priors", "found", OUTPUT),
+    layer("DetectionEvaluate", "found label", "eval", EVALUATE),
+]
+SOLVER = """net: "net.prototxt" base_lr: 0.02 lr_policy: "fixed" max_iter: 20 random_seed: 1
+snapshot_prefix: "run" test_iter: 4 test_interval: 10 eval_type: "detection" ap_version: "COCO"
+show_per_class_result: true
+"""
+TRAINED = "-model net.prototxt -weights run_iter_20.caffemodel"
+
+
+@pytest.fixture
+def scenes(write):
+    """Seven pictures of different sizes. The last is the first with other labels, so scores tie."""
+    random = np.random.default_rng(1)
+    for i in range(7):
+        side = 20 + 4 * (i % 6)
+        if i < 6:
+            image = np.zeros((side, side, 3), np.uint8)
+            x, y = random.integers(side // 2, size=2)
+            image[y : y + side // 2, x : x + side // 2, i % 2] = 255
+            first = (image, x, y) if i == 0 else first
+        else:
+            image, x, y = first[0], 0, 0
+        cv2.imwrite(f"{i}.png", image)
+        write(f"{i}.txt", f"{1 + i % 2} {x} {y} {x + side // 2} {y + side // 2}\n")
+    write("list.txt", "".join(f"{i}.png {i}.txt\n" for i in range(7)))
+    write("sizes", "".join(f"{i} {20 + 4 * (i % 6)} {20 + 4 * (i % 6)}\n" for i in range(7)))
+    write("map.prototxt", 'item { name: "1" label: 1 display_name: "blue" }')
+    append("map.prototxt", 'item { name: "2" label: 2 display_name: "green" }')
+    write("net.prototxt", "".join(BODY + TRAINING + TESTING))
+    write("solver.prototxt", SOLVER)
+
+
+@pytest.fixture
+def training(scenes, shell):
+    return shell("caffe train -solver solver.prototxt -report page.html")
+
+
+def scores(log):
+    """The lines of the log's last test."""
+    last = log.rpartition("Testing net")[2]
+    lines = re.findall(r"(?:class AP \d|AP50|AP75|Test net output mAP #0): .*", last)
+    assert 0 < float(lines[-1].split()[-1]) < 1
+    return lines
+
+
+def mean(log):
+    return float(scores(log)[-1].split()[-1])
+
+
+def take_saved():
+    text = Path("saved/boxes.json").read_text()
+    Path("saved/boxes.json").unlink()
+    return json.loads(text)
+
+
+def test_each_image_counts_once_in_every_test(training, shell):
+    assert len(scores(training)) == 5
+    saved = take_saved()
+    assert {entry["image_id"] for entry in saved} == set(range(7))
+    assert scores(shell(f"caffe test_detection {TRAINED} -ap_version COCO")) == scores(training)
+    assert take_saved() == saved
+
+    in_threes = shell(f"caffe test_detection {TRAINED} -iterations 3")
+    assert "once more" not in in_threes
+    edit("net.prototxt", "batch_size: 3", "batch_size: 1")
+    assert scores(shell(f"caffe test {TRAINED} -iterations 7")) == scores(in_threes)
+    assert scores(shell(f"caffe test_detection {TRAINED} -ap_version COCO")) == scores(training)
+    assert "only 6 of the 7 images" in shell(f"caffe test_detection {TRAINED} -iterations 6")
+
+
+def test_ranks_give_the_scores_and_the_files_of_one(training, shell):
+    if not (Path(caffe.__file__).parents[2] / "lib/libcaffe_mpi.so").exists():
+        pytest.skip("no MPI")
+    saved = take_saved()
+    edit("net.prototxt", "batch_size: 3", "batch_size: 2")
+    edit("solver.prototxt", "max_iter: 20", "max_iter: 0")
+    mpirun = "mpirun --allow-run-as-root --oversubscribe -n 2"
+    log = shell(f"{mpirun} caffe train -solver solver.prototxt -weights run_iter_20.caffemodel")
+    assert scores(log) == scores(training)
+    assert [entry["image_id"] for entry in take_saved()] == [entry["image_id"] for entry in saved]
+
+
+def test_the_page_has_the_mean_and_each_class(training):
+    page = Path("page.html").read_text()
+    for words in "eval, mAP", "eval, AP75", "eval, class AP", "class 1", "class 2":
+        assert words in page
+    assert "class 0" not in page
+
+
+def test_eval_type_refuses_other_outputs_and_is_otherwise_optional(scenes, shell):
+    edit("net.prototxt", f"{TRAIN} multibox", "multibox")
+    for command in "train", "check":
+        log = shell(f"caffe {command} -solver solver.prototxt", status=1)
+        assert re.search('test output "loss" has shape .*, but eval_type', log)
+        assert "Iteration" not in log
+    edit("solver.prototxt", 'eval_type: "detection"', "")
+    log = shell("caffe train -solver solver.prototxt")
+    assert len(scores(log)) == 5
+    assert "Test net output #0: loss" in log
+    assert "no effect" not in log
+
+
+def test_sizes_that_cannot_follow_the_images_are_a_problem(scenes, shell):
+    edit("net.prototxt", "batch_size: 3", "batch_size: 3 shuffle: true")
+    assert "shuffles" in shell("caffe check -solver solver.prototxt", status=1)
+    append("sizes", "more 1 1\n")
+    assert 'lists 8 images, but layer "data" has 7' in shell("caffe train -solver solver.prototxt")
+    Path("sizes").unlink()
+    assert "Iteration" not in shell("caffe train -solver solver.prototxt", status=1)
+    shell("caffe time -model net.prototxt -phase TEST -synthetic 2,3,16,16 -iterations 1")
+
+
+def test_predict_and_convert_end_at_the_detections(training, shell):
+    take_saved()
+    boxes = shell(f"caffe predict {TRAINED} -min_score 0 -minloglevel 1 -output out list.txt")
+    assert "class 1  blue  box" in boxes
+    assert "\tgreen\t" in Path("out/detections.tsv").read_text()
+    assert not Path("saved/boxes.json").exists()
+    shell(f"caffe convert {TRAINED} -to jacinto-0.17 -output deploy")
+    assert caffe.Net("deploy.prototxt", "deploy.caffemodel", caffe.TEST).outputs == ["found"]
+    Path("map.prototxt").rename("moved.prototxt")
+    deployed = "caffe predict -model deploy.prototxt -weights deploy.caffemodel -min_score 0"
+    assert "class 1  box" in shell(f"{deployed} 0.png")
+    assert shell(f"{deployed} -minloglevel 1 -label_map_file moved.prototxt list.txt") == boxes
+
+
+def test_folding_and_quantizing_leave_the_boxes_alone(training, shell):
+    exact = mean(shell(f"caffe test_detection {TRAINED}"))
+    assert mean(shell(f"caffe test_detection {TRAINED} -optimize_net")) == pytest.approx(exact)
+    append("net.prototxt", layer("Concat", "found", "copy", TEST))
+    append("net.prototxt", layer("Silence", "copy", "quiet", TEST, tops=" "))
+    take_saved()
+    table = shell(f"caffe quantize {TRAINED} -output_model calibrated")
+    assert re.search(rf"eval, mAP +{exact:.4f} ", table)
+    assert not Path("saved/boxes.json").exists()
+    append("net.prototxt", "quantize: true")
+    shell(f"caffe test_detection {TRAINED} -output_model observed")
+    for stem in "calibrated", "observed":
+        net = text_format.Parse(Path(f"{stem}.prototxt").read_text(), NetParameter())
+        quantized = [
+            top
+            for each in net.layer
+            for top, entry in zip(each.top, each.quantization_param.qparam_out, strict=False)
+            if entry.quantize
+        ]
+        assert quantized == ["data", "x", "loc0", "conf0"]
+        log = shell(f"caffe test_detection -model {stem}.prototxt -weights {stem}.caffemodel")
+        assert mean(log) == pytest.approx(exact, abs=0.1)
+
+
+def test_the_compression_recipe_scores_by_map(scenes, shell, write, root):
+    write("train.prototxt", "".join(BODY + TRAINING))
+    write("test.prototxt", "".join(BODY + TESTING))
+    edit("solver.prototxt", 'net: "net', 'train_net: "train.prototxt" test_net: "test')
+    script = str(root / "scripts/compress.py")
+    table = shell(shlex.join([sys.executable, script, "solver.prototxt", "out"]))
+    assert re.search("stage +steps +mAP, % +zeros", table)
+    initial = 100 * mean(Path("out/seed_1/initial.log").read_text())
+    assert re.search(rf"initial +20 +{initial:.2f} ", table)
+    assert re.search(r"tuned +\d+ +\d+\.\d\d +[1-9]", table)
