@@ -23,6 +23,18 @@ void pack(const std::vector<Sample>& samples, const Select& select, Batch::Part&
   }
 }
 
+std::vector<ObjectRow> object_rows(const std::vector<Sample>& samples) {
+  std::vector<ObjectRow> rows;
+  for (std::size_t i = 0; i < samples.size(); ++i) {
+    for (const Object& object : *samples[i].objects) {
+      rows.push_back({static_cast<float>(i), static_cast<float>(object.label),
+                      static_cast<float>(object.instance), object.box,
+                      object.difficult ? 1.0F : 0.0F});
+    }
+  }
+  return rows;
+}
+
 }  // namespace
 
 void Assembler::set_shapes(const Sample& sample, Batch& batch) const {
@@ -30,6 +42,7 @@ void Assembler::set_shapes(const Sample& sample, Batch& batch) const {
   const cv::Mat& map = sample.label_map;
   batch.images.shape = {size_, channels_of(image), size_of(image).height, size_of(image).width};
   batch.labels.shape = map.empty() ? Shape{size_} : Shape{size_, 1, map.rows, map.cols};
+  if (sample.objects) batch.objects.emplace();
   if (!lines_) return;
   batch.images.shape = batch.images.shape.with(3, round_up(image.cols, lines_->width_multiple));
   batch.labels.shape = {size_, source_.longest_sequence()};
@@ -62,6 +75,10 @@ void Assembler::pad_lines(const LinePadding& padding, std::vector<Sample>& sampl
 void Assembler::require_alike(const std::vector<Sample>& samples, const Batch& batch) const {
   const cv::Mat& first = samples[0].image;
   for (std::size_t i = 1; i < samples.size(); ++i) {
+    if (samples[i].objects.has_value() != samples[0].objects.has_value()) {
+      fail("only one of ", source_.describe(batch.samples[0]), " and ",
+           source_.describe(batch.samples[i]), " has an annotation type; set anno_type: BBOX");
+    }
     const cv::Mat& image = samples[i].image;
     if (image.size == first.size && image.channels() == first.channels()) continue;
     fail("the images of a batch must be alike, but ", source_.describe(batch.samples[i]), " is ",
@@ -80,7 +97,11 @@ void Assembler::assemble(std::vector<Sample> samples, Batch& batch) const {
     return s.label_map.empty() ? cv::Mat(1, 1, CV_32S, cv::Scalar(s.label)) : s.label_map;
   };
   pack(samples, image, batch.images);
-  pack(samples, truth, batch.labels);
+  if (batch.objects) {
+    batch.objects = object_rows(samples);
+  } else {
+    pack(samples, truth, batch.labels);
+  }
 }
 
 }  // namespace caffe

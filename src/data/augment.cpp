@@ -6,6 +6,7 @@
 
 #include "data/record_image.hpp"
 #include "data/resample.hpp"
+#include "data/transforms/transforms.hpp"
 
 namespace caffe {
 namespace {
@@ -71,6 +72,13 @@ cv::Mat window(const cv::Mat& image, const cv::Rect& crop, bool mirror) {
   return result;
 }
 
+void flip(Objects& objects) {
+  for (Object& object : objects) {
+    const Box box = object.box;
+    object.box = {1 - box.right, box.top, 1 - box.left, box.bottom};
+  }
+}
+
 cv::Mat sliced(const cv::Mat& labels, const LabelSlice& slice) {
   cv::Mat result(slice.size[0], slice.size[1], labels.type());
   for (int i = 0; i < result.rows; ++i) {
@@ -97,7 +105,9 @@ void resize(Sample& sample, cv::Size size, int interpolation) {
 
 Augmenter::Augmenter(const TransformConfig& config)
     : geometry_(config.geometry),
+      transforms_(config.transforms),
       interpolation_(config.pixels == Pixels::kLabels ? cv::INTER_NEAREST : cv::INTER_LINEAR) {
+  if (config.pixels == Pixels::kLabels) transforms_.keep_labels_intact();
   if (const auto& mean = config.normalization.mean_image) {
     const auto size = [&](int axis) { return static_cast<int>(mean->shape[axis]); };
     mean_ = interleave(mean->values.data(), CV_32F, size(1), {size(3), size(2)});
@@ -119,7 +129,7 @@ void Augmenter::pad(Sample& sample) const {
     add(slice->offset[0], slice->offset[0], slice->offset[1], slice->offset[1]);
   }
   const int rows = std::max(geometry_.crop - size_of(sample.image).height, 0);
-  const int columns = std::max(geometry_.crop - size_of(sample.image).width, 0);
+  const int columns = std::max(geometry_.crop_columns() - size_of(sample.image).width, 0);
   add(rows / 2, rows - rows / 2, columns - columns / 2, columns / 2);  // as caffe-jacinto splits it
 }
 
@@ -152,29 +162,46 @@ cv::Mat Augmenter::mean_for(cv::Size size, int channels) const {
 StoredSample Augmenter::prepare(const StoredSample& stored) const {
   const cv::Size fixed = fixed_size(stored.image.size(), geometry_);
   const cv::Size bounded = bounded_size(fixed, geometry_);
-  if (fixed == stored.image.size() && bounded == fixed) return stored;
-  Sample sample = stored.read();
-  resize(
-      sample, fixed,
-      geometry_.line_height > 0 ? interpolation_for(stored.image.size(), fixed) : interpolation_);
-  resize(sample, bounded, interpolation_for(fixed, bounded));
+  StoredSample prepared = stored;
+  if (fixed != stored.image.size() || bounded != fixed) {
+    Sample sample = stored.read();
+    resize(
+        sample, fixed,
+        geometry_.line_height > 0 ? interpolation_for(stored.image.size(), fixed) : interpolation_);
+    resize(sample, bounded, interpolation_for(fixed, bounded));
+    prepared = sample;
+  }
+  if (transforms_.resizing && !transforms_.vary())
+    prepared = resized(prepared, *transforms_.resizing, Random());
+  return prepared;
+}
+
+StoredSample Augmenter::transform(StoredSample sample, Random random) const {
+  const Transforms& t = transforms_;
+  if (t.distortion) sample = distorted(std::move(sample), *t.distortion, random.derive("distort"));
+  if (t.expansion)
+    sample = expanded(std::move(sample), *t.expansion, t.emit, random.derive("expand"));
+  if (!t.samplers.empty())
+    sample = sampled(std::move(sample), t.samplers, t.emit, random.derive("sample"));
+  if (t.resizing && t.vary()) sample = resized(sample, *t.resizing, random.derive("resize"));
+  if (t.noise) sample = with_noise(sample.read(), *t.noise, random.derive("noise"));
   return sample;
 }
 
-Sample Augmenter::vary(const StoredSample& prepared, Random random) const {
+Sample Augmenter::finish(const StoredSample& transformed, Random random) const {
   const Geometry& g = geometry_;
-  cv::Size whole = prepared.image.size();
+  cv::Size whole = transformed.image.size();
   if (random.uniform(kWhetherToScale) < g.scale_probability) {
     const double factor = g.scale_min + (g.scale_max - g.scale_min) * random.uniform(kScale);
     whole = {rounded_side(whole.width * factor), rounded_side(whole.height * factor)};
     check_image_size(whole.width, whole.height);
   }
   const bool padded = g.padding != Geometry::Padding::kNone &&
-                      (g.label_slice || std::min(whole.width, whole.height) < g.crop);
+                      (g.label_slice || whole.width < g.crop_columns() || whole.height < g.crop);
   const cv::Rect part = padded ? cv::Rect({0, 0}, whole) : choose_crop(whole, random);
   Sample sample{
-      resized_part(prepared.image, whole, part, interpolation_for(prepared.image.size(), whole)),
-      resized_part(prepared.label_map, whole, part, cv::INTER_NEAREST), prepared.label};
+      resized_part(transformed.image, whole, part, interpolation_for(transformed.image.size(), whole)),
+      resized_part(transformed.label_map, whole, part, cv::INTER_NEAREST), transformed.label};
   if (padded) {
     pad(sample);
     whole = size_of(sample.image);
@@ -191,6 +218,10 @@ Sample Augmenter::vary(const StoredSample& prepared, Random random) const {
     sample.image = centred;
   }
 
+  if (transformed.objects) {
+    sample.objects = carried(*transformed.objects, box_of(crop, whole), transforms_.emit);
+    if (mirror) flip(*sample.objects);
+  }
   if (sample.label_map.empty()) return sample;
   sample.label_map = window(sample.label_map, in_sample, mirror);
   if (g.classes > 0)

@@ -6,10 +6,7 @@
 
 namespace caffe {
 
-/// The label that padding gets.
-constexpr int kVoidLabel = 255;
-
-/// Applies a TransformConfig's geometry to an image and its label map, and subtracts the mean
+/// Applies a TransformConfig's geometry and transforms to a sample, and subtracts the mean
 /// image. Mean values and scale are left to the device, so that pixels can be sent as bytes.
 class Augmenter {
  public:
@@ -19,18 +16,23 @@ class Augmenter {
   StoredSample prepare(const StoredSample& stored) const;
   /// Applies the remaining steps, reading and resizing only what the crop needs. The result depends
   /// only on the arguments.
-  Sample vary(const StoredSample& prepared, Random random) const;
+  Sample vary(const StoredSample& prepared, Random random) const {
+    return finish(transform(prepared, random), random);
+  }
 
   Sample operator()(const Sample& sample, Random random) const {
     return vary(prepare(sample), random);
   }
 
  private:
+  StoredSample transform(StoredSample sample, Random random) const;
+  Sample finish(const StoredSample& transformed, Random random) const;
   cv::Rect choose_crop(cv::Size size, Random random) const;
   void pad(Sample& sample) const;
   cv::Mat mean_for(cv::Size size, int channels) const;
 
   Geometry geometry_;
+  Transforms transforms_;
   int interpolation_;  // for resizing to a fixed size
   cv::Mat mean_;
 };

@@ -22,7 +22,8 @@ std::string encode_png(const cv::Mat& pixels);
 /// Decodes a part of the image as it is stored, ignoring its EXIF orientation.
 cv::Mat decode_jpeg(std::string_view bytes, bool grey, const cv::Rect& part);
 ImageHeader read_jpeg_header(std::string_view bytes);
-std::string encode_jpeg(const cv::Mat& pixels);
+/// The default quality is OpenCV's, and so Caffe's.
+std::string encode_jpeg(const cv::Mat& pixels, int quality = 95);
 
 /// Any other format that OpenCV reads. The first call loads its codecs.
 Decoded decode_with_opencv(std::string_view bytes, Pixels wanted);

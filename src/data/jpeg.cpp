@@ -16,7 +16,6 @@
 namespace caffe {
 namespace {
 
-constexpr int kQuality = 95;  // OpenCV's, and so Caffe's
 constexpr int kWidestBlock = 32;
 constexpr int kExifMarker = JPEG_APP0 + 1;
 
@@ -142,7 +141,7 @@ cv::Mat decode_jpeg(std::string_view bytes, bool grey, const cv::Rect& part) {
   return pixels.channels() == 4 ? cmyk_to_bgr(pixels) : pixels;
 }
 
-std::string encode_jpeg(const cv::Mat& pixels) {
+std::string encode_jpeg(const cv::Mat& pixels, int quality) {
   Codec<jpeg_compress_struct> codec;
   unsigned char* buffer = nullptr;
   unsigned long size = 0;
@@ -154,7 +153,7 @@ std::string encode_jpeg(const cv::Mat& pixels) {
     jpeg->input_components = pixels.channels();
     jpeg->in_color_space = pixels.channels() == 3 ? JCS_EXT_BGR : JCS_GRAYSCALE;
     jpeg_set_defaults(jpeg);
-    jpeg_set_quality(jpeg, kQuality, TRUE);
+    jpeg_set_quality(jpeg, quality, TRUE);
     jpeg_start_compress(jpeg, TRUE);
     for (int y = 0; y < pixels.rows; ++y) {
       auto* row = const_cast<JSAMPROW>(pixels.ptr(y));

@@ -19,10 +19,14 @@ class LazyImage {
             size_of(pixels), [pixels](const cv::Rect& part) { return part_of(pixels, part); },
             Cost::kDecoding) {}
   LazyImage(cv::Size size, Reader reader, Cost cost)
-      : size_(size), reader_(std::move(reader)), cost_(cost) {}
+      : LazyImage(size, std::move(reader), cost, {{0, 0}, size}) {}
+  LazyImage(cv::Size size, Reader reader, Cost cost, const cv::Rect& content)
+      : size_(size), content_(content), reader_(std::move(reader)), cost_(cost) {}
 
   cv::Size size() const { return size_; }
   bool empty() const { return size_.empty(); }
+  /// All the pixels outside this part are alike, as on a canvas.
+  const cv::Rect& content() const { return content_; }
   /// The cost of opening and reading the image again.
   Cost cost() const { return cost_; }
 
@@ -32,6 +36,7 @@ class LazyImage {
 
  private:
   cv::Size size_;
+  cv::Rect content_;
   Reader reader_;
   Cost cost_ = Cost::kCopy;
 };

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <memory>
 
+#include "core/bounding_box.hpp"
 #include "core/random.hpp"
 #include "core/tracer.hpp"
 #include "data/sources.hpp"
@@ -20,6 +21,8 @@ struct Batch {
 
   Index number = -1;
   Part images, labels;
+  /// For a detector, in place of `labels`. It has as many rows as the images have objects.
+  std::optional<std::vector<ObjectRow>> objects;
   Part valid_lengths;  ///< for lines of text: the fraction of the batch's width that each takes
   std::vector<Index> samples;  ///< their positions in the source
 };

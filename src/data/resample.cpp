@@ -4,8 +4,12 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numbers>
+#include <numeric>
 #include <opencv2/core.hpp>
 #include <opencv2/imgproc.hpp>
+
+#include "data/image_file.hpp"
 
 namespace caffe {
 namespace {
@@ -17,6 +21,24 @@ double cubic_weight(double distance) {
   return x <= 1 ? ((kA + 2) * x - (kA + 3)) * x * x + 1 : kA * (((x - 5) * x + 8) * x - 4);
 }
 
+constexpr int kLanczosReach = 4;
+
+// For the sources around a position that is `fraction` past a pixel.
+std::array<double, std::size_t{2} * kLanczosReach> lanczos_weights(double fraction) {
+  const auto sinc = [](double x) { return x == 0 ? 1 : std::sin(x) / x; };
+  std::array<double, std::size_t{2} * kLanczosReach> weights{};
+  for (int k = 0; k < std::ssize(weights); ++k) {
+    const double x = std::numbers::pi * (k + 1 - kLanczosReach - fraction);
+    weights[k] = sinc(x) * sinc(x / kLanczosReach);
+  }
+  const double sum = std::accumulate(weights.begin(), weights.end(), 0.0);
+  for (double& weight : weights) weight /= sum;
+  return weights;
+}
+
+// If it enlarges along either axis, OpenCV's area filter has just two taps along both.
+constexpr int kEnlargingArea = -1;
+
 // For each output along one axis, `taps` sources (counted from `covered.start`) and their weights.
 struct AxisFilter {
   AxisFilter(int from, int to, cv::Range outputs, int interpolation) {
@@ -25,11 +47,24 @@ struct AxisFilter {
       sources.push_back(std::clamp(static_cast<int>(source), 0, from - 1));
       weights.push_back(static_cast<float>(weight));
     };
+    const auto blend = [&](double source, double fraction) {
+      add(source, 1 - fraction);
+      add(source + 1, fraction);
+    };
     for (int out = outputs.start; out < outputs.end; ++out) {
       const double left = out * scale;
       const double centre = left + scale / 2 - 0.5;
       if (interpolation == cv::INTER_NEAREST) {
         add(left, 1);
+      } else if (interpolation == cv::INTER_LINEAR) {
+        blend(std::floor(centre), centre - std::floor(centre));
+      } else if (interpolation == kEnlargingArea) {
+        const double beyond = std::max(out + 1 - (std::floor(left) + 1) * (1.0 * to / from), 0.0);
+        blend(left, beyond - std::floor(beyond));
+      } else if (interpolation == cv::INTER_LANCZOS4) {
+        double source = std::floor(centre) - kLanczosReach;
+        for (const double weight : lanczos_weights(centre - std::floor(centre)))
+          add(++source, weight);
       } else if (interpolation == cv::INTER_CUBIC) {
         for (int k = -1; k < 3; ++k)
           add(std::floor(centre) + k, cubic_weight(std::floor(centre) + k - centre));
@@ -98,11 +133,21 @@ void filter_pixels(const cv::Mat& from, const AxisFilter& down, const AxisFilter
   }
 }
 
+// The outputs along one axis that any filter might compute from these sources.
+cv::Range reached_by(int first, int end, int from, int to) {
+  const double factor = 1.0 * to / from;
+  return {static_cast<int>(std::max((first - kLanczosReach) * factor - 1, 0.0)),
+          static_cast<int>(std::min((end + kLanczosReach) * factor + 2, 1.0 * to))};
+}
+
 }  // namespace
 
 cv::Mat resized_part(const LazyImage& image, cv::Size size, const cv::Rect& part,
                      int interpolation) {
   if (image.empty() || size == image.size()) return image.read(part);
+  if (interpolation == cv::INTER_AREA &&
+      (size.width > image.size().width || size.height > image.size().height))
+    interpolation = kEnlargingArea;
   const AxisFilter down(image.size().height, size.height, {part.y, part.br().y}, interpolation);
   const AxisFilter across(image.size().width, size.width, {part.x, part.br().x}, interpolation);
   const cv::Mat from = image.read(
@@ -111,6 +156,29 @@ cv::Mat resized_part(const LazyImage& image, cv::Size size, const cv::Rect& part
   cv::Mat to(part.size(), from.type());
   (interpolation == cv::INTER_NEAREST ? pick_pixels : filter_pixels)(from, down, across, to);
   return to;
+}
+
+cv::Mat resampled(const LazyImage& image, cv::Size size, int interpolation) {
+  if (image.empty() || size == image.size()) return image.read();
+  check_image_size(size.width, size.height);
+  const cv::Size from = image.size();
+  const cv::Rect& content = image.content();
+  cv::Mat result;
+  if (2 * cv::Size2d(content.size()).area() > cv::Size2d(from).area()) {
+    const cv::Mat pixels = image.read();
+    require_resizable(pixels);
+    cv::resize(pixels, result, size, 0, 0, interpolation);
+    return result;
+  }
+  const cv::Point blank =
+      content.contains({0, 0}) ? cv::Point(from.width - 1, from.height - 1) : cv::Point(0, 0);
+  cv::repeat(image.read({blank, cv::Size(1, 1)}), size.height, size.width, result);
+  if (content.empty()) return result;
+  const cv::Range columns = reached_by(content.x, content.br().x, from.width, size.width);
+  const cv::Range rows = reached_by(content.y, content.br().y, from.height, size.height);
+  const cv::Rect part(columns.start, rows.start, columns.size(), rows.size());
+  resized_part(image, size, part, interpolation).copyTo(result(part));
+  return result;
 }
 
 }  // namespace caffe

@@ -1,10 +1,29 @@
 #include "data/transform_config.hpp"
 
+#include <algorithm>
 #include <numeric>
 
 #include "core/error.hpp"
 
 namespace caffe {
+
+void Transforms::make_repeatable() {
+  distortion.reset();
+  expansion.reset();
+  samplers.clear();
+  if (resizing) resizing->interpolations = {std::ranges::min(resizing->interpolations)};
+  if (noise) noise->speckle_fraction = 0;
+}
+
+void Transforms::keep_labels_intact() {
+  distortion.reset();
+  noise.reset();
+  if (expansion) expansion->fill = {kVoidLabel};
+  if (!resizing) return;
+  resizing->interpolations = {Resizing::Interpolation::kNearest};
+  resizing->border = Resizing::Border::kConstant;
+  resizing->fill = {kVoidLabel};
+}
 
 std::vector<float> PixelNormalization::channel_means(Index channels) const {
   if (std::ssize(mean_values) == channels) return mean_values;

@@ -7,6 +7,7 @@
 
 #include "caffe/array.hpp"
 #include "data/pixels.hpp"
+#include "data/transforms/config.hpp"
 
 namespace caffe {
 
@@ -36,6 +37,27 @@ struct Geometry {
   int crop_columns() const { return crop_width > 0 ? crop_width : crop; }
 };
 
+/// The steps of transforms.hpp, in the order in which they apply: after the Geometry's `size_max`,
+/// and before its random scale.
+struct Transforms {
+  std::optional<Distortion> distortion;
+  std::optional<Expansion> expansion;
+  std::vector<WindowSampler> samplers;
+  std::optional<Resizing> resizing;
+  std::optional<Noise> noise;
+  EmitRule emit;  ///< for the Geometry's crop too
+
+  /// Whether a step before the noise makes a random choice.
+  bool vary() const {
+    return distortion || expansion || !samplers.empty() ||
+           (resizing && resizing->interpolations.size() > 1);
+  }
+  /// Leaves what a deployed net needs: nothing random.
+  void make_repeatable();
+  /// Leaves the geometry, for images that are themselves label maps.
+  void keep_labels_intact();
+};
+
 /// (pixel - mean) * scale.
 struct PixelNormalization {
   std::vector<float> mean_values;  ///< none, one, or one for each channel
@@ -57,6 +79,7 @@ struct LinePadding {
 struct TransformConfig {
   Pixels pixels = Pixels::kAsStored;
   Geometry geometry;
+  Transforms transforms;
   PixelNormalization normalization;
   Index batch_size = 1;
   bool shuffle = false;
