@@ -25,6 +25,16 @@ bool has_phases(const Settings& net) {
   });
 }
 
+// Public data sets have such boxes, and training copes with them.
+void warn_of_odd_boxes(const Node& source, const LabelHistogram& histogram) {
+  const auto warn = [&](const LabelHistogram::Entry& boxes, const char* what) {
+    if (boxes.count > 0)
+      source.spec.location().warn(counted(boxes.count, "object"), what, ", in ", boxes.where());
+  };
+  warn(histogram.boxes_without_area, " with a box of no area will be dropped");
+  warn(histogram.boxes_outside, " with a box that reaches outside the image will be clipped");
+}
+
 }  // namespace
 
 Checker::Checker(NetContext context, std::vector<std::string> weights, std::ostream& out)
@@ -96,8 +106,9 @@ std::unique_ptr<Executor> Checker::check_net(const NetDescription& description, 
   if (graph.nodes.size() >= description.layers.size()) log_summary(role, *net);
   for (const Node& node : graph.nodes) {
     const auto* source = node.layer->as<DataSource>();
-    if (source != nullptr && source->label_histogram() != nullptr)
-      print_histogram(node, *source->label_histogram(), role);
+    if (source == nullptr || source->label_histogram() == nullptr) continue;
+    print_histogram(node, *source->label_histogram(), role);
+    warn_of_odd_boxes(node, *source->label_histogram());
   }
   validate_labels(graph, &problems_);
   if (options.partner == nullptr && !weights_.empty()) {

@@ -199,9 +199,10 @@ Sample Augmenter::finish(const StoredSample& transformed, Random random) const {
   const bool padded = g.padding != Geometry::Padding::kNone &&
                       (g.label_slice || whole.width < g.crop_columns() || whole.height < g.crop);
   const cv::Rect part = padded ? cv::Rect({0, 0}, whole) : choose_crop(whole, random);
-  Sample sample{
-      resized_part(transformed.image, whole, part, interpolation_for(transformed.image.size(), whole)),
-      resized_part(transformed.label_map, whole, part, cv::INTER_NEAREST), transformed.label};
+  Sample sample{resized_part(transformed.image, whole, part,
+                             interpolation_for(transformed.image.size(), whole)),
+                resized_part(transformed.label_map, whole, part, cv::INTER_NEAREST),
+                transformed.label};
   if (padded) {
     pad(sample);
     whole = size_of(sample.image);

@@ -28,17 +28,6 @@ cv::Mat single_channel_labels(const cv::Mat& pixels) {
   return planes[0];
 }
 
-cv::Mat with_channels(cv::Mat pixels, Pixels wanted) {
-  if (wanted == Pixels::kLabels) return single_channel_labels(pixels);
-  if (wanted == Pixels::kColour && pixels.channels() == 1)
-    cv::cvtColor(pixels, pixels, cv::COLOR_GRAY2BGR);
-  if (wanted == Pixels::kGrey && pixels.channels() == 3)
-    cv::cvtColor(pixels, pixels, cv::COLOR_BGR2GRAY);
-  if (wanted == Pixels::kColourAndAlpha && pixels.channels() < 4)
-    cv::cvtColor(pixels, pixels, pixels.channels() == 1 ? cv::COLOR_GRAY2BGRA : cv::COLOR_BGR2BGRA);
-  return pixels;
-}
-
 bool needs_turning(const ImageHeader& header, Pixels wanted) {
   return header.orientation != 1 && wanted != Pixels::kAsStored;
 }
@@ -52,6 +41,17 @@ void turn_upright(cv::Mat& pixels, int orientation) {
 }
 
 }  // namespace
+
+cv::Mat with_channels(cv::Mat pixels, Pixels wanted) {
+  if (wanted == Pixels::kLabels) return single_channel_labels(pixels);
+  if (wanted == Pixels::kColour && pixels.channels() == 1)
+    cv::cvtColor(pixels, pixels, cv::COLOR_GRAY2BGR);
+  if (wanted == Pixels::kGrey && pixels.channels() == 3)
+    cv::cvtColor(pixels, pixels, cv::COLOR_BGR2GRAY);
+  if (wanted == Pixels::kColourAndAlpha && pixels.channels() < 4)
+    cv::cvtColor(pixels, pixels, pixels.channels() == 1 ? cv::COLOR_GRAY2BGRA : cv::COLOR_BGR2BGRA);
+  return pixels;
+}
 
 std::optional<ImageHeader> read_image_header(std::string_view bytes) {
   if (is_png(bytes)) return read_png_header(bytes);

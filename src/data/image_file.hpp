@@ -24,6 +24,9 @@ struct ImageHeader {
 /// Empty for a format other than PNG and JPEG.
 std::optional<ImageHeader> read_image_header(std::string_view bytes);
 
+/// Converts between grey and colour, as far as `wanted` asks for it.
+cv::Mat with_channels(cv::Mat pixels, Pixels wanted);
+
 struct Decoded {
   cv::Mat pixels;
   bool rotated = false;  ///< by an EXIF orientation

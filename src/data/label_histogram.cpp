@@ -18,6 +18,7 @@ struct Finding {
   std::string error;
   std::array<int, 3> form{};  // width, height, channels
   LabelHistogram::Counts labels;
+  Index boxes_without_area = 0, boxes_outside = 0;
 };
 
 LabelHistogram::Counts count_sequence(std::span<const int> sequence) {
@@ -26,7 +27,14 @@ LabelHistogram::Counts count_sequence(std::span<const int> sequence) {
   return counts;
 }
 
+LabelHistogram::Counts count_objects(const Objects& objects) {
+  LabelHistogram::Counts counts;
+  for (const Object& object : objects) ++counts[static_cast<float>(object.label)];
+  return counts;
+}
+
 LabelHistogram::Counts count_labels(const Sample& sample, int classes) {
+  if (sample.objects) return count_objects(*sample.objects);
   if (sample.label_map.empty()) return {{static_cast<float>(sample.label), 1}};
   cv::Mat_<float> values;
   sample.label_map.convertTo(values, CV_32F);
@@ -41,8 +49,29 @@ LabelHistogram::Counts count_labels(const Sample& sample, int classes) {
   return counts;
 }
 
+void count_odd_boxes(const Sample& sample, Finding& finding) {
+  const cv::Size2f size = size_of(sample.image);
+  for (const Object& object : *sample.objects) {
+    const Box& box = object.box;
+    const float pixels_beyond = max(max(-box.left, box.right - 1) * size.width,
+                                    max(-box.top, box.bottom - 1) * size.height);
+    finding.boxes_without_area += box.area() > 0 ? 0 : 1;
+    finding.boxes_outside += pixels_beyond > 0.5F ? 1 : 0;  // less is rounding
+  }
+}
+
+// Leaves one sampler, which gives the smallest window that any may.
+void keep_smallest_window(std::vector<WindowSampler>& samplers) {
+  const auto lowest_scale = [](const WindowSampler& sampler) { return sampler.scale.low; };
+  const WindowSampler smallest = std::ranges::min(samplers, {}, lowest_scale);
+  samplers = {{{smallest.scale.low, smallest.scale.low}, smallest.aspect_ratio}};
+}
+
 // Fixes the random scale at its minimum, where an image is most likely to be smaller than the crop.
 TransformConfig at_smallest_scale(TransformConfig config) {
+  if (Transforms& t = config.transforms;
+      config.geometry.crop > 0 && !t.resizing && !t.samplers.empty())
+    keep_smallest_window(t.samplers);
   Geometry& g = config.geometry;
   if (g.scale_probability > 0 && (g.scale_min < 1 || g.scale_probability >= 1)) {
     g.scale_probability = 1;
@@ -61,7 +90,8 @@ Finding examine(const Source& source, Index i, const Augmenter& augment, int cla
       if (!cv::checkRange(sample.image)) fail("it holds NaN or infinite values");
       finding.labels = source.longest_sequence() > 0 ? count_sequence(source.listed_labels(i))
                                                      : count_labels(sample, classes);
-      const Sample used = augment(sample, Random());
+      if (sample.objects) count_odd_boxes(sample, finding);
+      const Sample used = augment(sample, Random(i));
       finding.form = {size_of(used.image).width, size_of(used.image).height,
                       channels_of(used.image)};
       if (!used.label_map.empty() && cv::countNonZero(used.label_map == kVoidLabel) > 0)
@@ -73,16 +103,30 @@ Finding examine(const Source& source, Index i, const Augmenter& augment, int cla
   return finding;
 }
 
+void record(const Finding& finding, const LabelHistogram::Describe& describe,
+            LabelHistogram& histogram) {
+  histogram.add(finding.labels, describe);
+  if (finding.boxes_without_area > 0)
+    histogram.boxes_without_area.add(finding.boxes_without_area, describe);
+  if (finding.boxes_outside > 0) histogram.boxes_outside.add(finding.boxes_outside, describe);
+}
+
 }  // namespace
 
-void LabelHistogram::add(const Counts& sample, const std::function<std::string()>& describe) {
+void LabelHistogram::Entry::add(Index in_sample, const Describe& describe) {
+  count += in_sample;
   ++samples;
-  for (const auto& [label, count] : sample) {
-    Entry& entry = labels[label];
-    entry.count += count;
-    ++entry.samples;
-    if (entry.examples.size() < kExamples) entry.examples.push_back(describe());
-  }
+  if (examples.size() < kExamples) examples.push_back(describe());
+}
+
+std::string LabelHistogram::Entry::where() const {
+  const Index others = samples - std::ssize(examples);
+  return concat(join(examples, "; "), others > 0 ? concat("; and ", others, " more") : "");
+}
+
+void LabelHistogram::add(const Counts& sample, const Describe& describe) {
+  ++samples;
+  for (const auto& [label, count] : sample) labels[label].add(count, describe);
 }
 
 SourcePointer scan_dataset(const SourcePointer& source, const TransformConfig& config, int threads,
@@ -94,7 +138,8 @@ SourcePointer scan_dataset(const SourcePointer& source, const TransformConfig& c
       [&](Index i) { return examine(*source, i, augment, config.geometry.classes); },
       [&](Index i, Finding finding) {
         if (!finding.error.empty()) return problems.add(finding.error);
-        histogram.add(finding.labels, [&] { return source->describe(i); });
+        record(
+            finding, [&] { return source->describe(i); }, histogram);
         if (config.batch_size == 1 || config.lines) finding.form[0] = finding.form[1] = 0;
         by_form[finding.form].push_back(i);
       });

@@ -12,18 +12,24 @@ namespace caffe {
 
 /// How often each label occurs, and where.
 struct LabelHistogram {
+  /// Names a sample. It is called only if that is needed as an example.
+  using Describe = std::function<std::string()>;
   struct Entry {
-    Index count = 0;  ///< pixels, or samples
+    void add(Index in_sample, const Describe& describe);
+    /// The examples, and how many others there are.
+    std::string where() const;
+
+    Index count = 0;  ///< pixels, objects or samples
     Index samples = 0;
     std::vector<std::string> examples;  ///< the first few samples
   };
   using Counts = std::map<float, Index>;
 
-  /// `describe` is called only if the sample is needed as an example.
-  void add(const Counts& sample, const std::function<std::string()>& describe);
+  void add(const Counts& sample, const Describe& describe);
 
   Index samples = 0;
   std::map<float, Entry> labels;
+  Entry boxes_without_area, boxes_outside;
 };
 
 /// Reads and augments every sample, and returns those that can be trained on. If samples may be

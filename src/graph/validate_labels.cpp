@@ -9,6 +9,8 @@
 namespace caffe {
 namespace {
 
+ValueId labels_of(const Node& scorer) { return scorer.bottoms[*label_bottom(scorer.spec)]; }
+
 const Source* source_of(const Node& node) {
   const auto* data = node.layer->as<DataSource>();
   return data != nullptr ? data->source() : nullptr;
@@ -21,6 +23,7 @@ TransformConfig read_config(const Node& image_layer) {
 bool drift_apart(const TransformConfig& a, const TransformConfig& b) {
   const auto randomness = [](const TransformConfig& c) {
     return std::array{c.shuffle, c.skip_bound > 0, c.geometry.mirror,
+                      c.transforms.expansion.has_value(),
                       c.geometry.random_crop && c.geometry.crop > 0};
   };
   const bool in_step = randomness(a) == randomness(b) && a.seed && a.seed == b.seed;
@@ -70,12 +73,9 @@ void validate_classes(const Node& scorer, const ops::Labels& valid, const LabelH
     report(concat("every label is its ignore_label, ", valid.ignored));
   for (const auto& [label, entry] : histogram.labels) {
     if (valid.allows(label)) continue;
-    const Index others = entry.samples - std::ssize(entry.examples);
     const bool is_padding = entry.count == 0;  // no pixel of the data itself has this label
-    report(
-        label_out_of_range(label, valid.classes,
-                           concat(is_padding ? "the padding of " : "", join(entry.examples, "; "),
-                                  others > 0 ? concat("; and ", others, " more") : "")));
+    report(label_out_of_range(label, valid.classes,
+                              concat(is_padding ? "the padding of " : "", entry.where())));
   }
 }
 
@@ -90,7 +90,7 @@ void validate_blank(const Node& scorer, Index classes, const Node& image_layer) 
 
 void validate_label_values(const Graph& graph, const Node& scorer, Problems* problems) {
   const auto* reader = scorer.layer->as<ReadsClassLabels>();
-  const Node* data = label_source(graph, scorer.bottoms[1]);
+  const Node* data = label_source(graph, labels_of(scorer));
   if (reader == nullptr || data == nullptr) return;
   const std::optional<ops::Labels> valid = reader->valid_labels(graph.shapes(scorer.bottoms));
   if (!valid) return;
@@ -98,6 +98,9 @@ void validate_label_values(const Graph& graph, const Node& scorer, Problems* pro
   if (source != nullptr) tolerate(problems, [&] { validate_blank(scorer, valid->classes, *data); });
   if (const LabelHistogram* all = data->layer->as<DataSource>()->label_histogram()) {
     validate_classes(scorer, *valid, *all, problems);
+  } else if (properties_of(scorer.spec).labels.kind == LabelBottom::kObjects) {
+    if (auto* objects = data->layer->as<GivesObjects>())
+      objects->watch_labels(valid->classes, scorer.spec.location());
   } else if (source != nullptr) {
     validate_classes(scorer, *valid, invalid_listed_labels(*source, *valid), problems);
   }
@@ -130,8 +133,11 @@ std::string label_out_of_range(float label, Index classes, const std::string& wh
 void validate_labels(const Graph& graph, Problems* problems) {
   std::vector<const Node*> scorers;
   for (const Node& node : graph.nodes) {
-    if (label_bottom(node.spec) == 1 && node.layer->role(1) == Role::kLabels)
+    if (label_bottom(node.spec) && properties_of(node.spec).labels.kind == LabelBottom::kObjects) {
+      validate_label_values(graph, node, problems);
+    } else if (label_bottom(node.spec) == 1 && node.layer->role(1) == Role::kLabels) {
       scorers.push_back(&node);
+    }
   }
   std::set<const Node*> validated;
   for (const Node* scorer : scorers) {

@@ -31,6 +31,14 @@ class DataSource {
   virtual const LabelHistogram* label_histogram() const { return nullptr; }
 };
 
+/// A data source for detectors. Their losses and metrics skip an object of an unknown class.
+class GivesObjects {
+ public:
+  virtual ~GivesObjects() = default;
+  /// From now on, warns if a batch has a label that is not one of the reader's classes.
+  virtual void watch_labels(Index classes, const SourceLocation& reader) = 0;
+};
+
 /// A data source that the program gives its samples to.
 class Feedable {
  public:

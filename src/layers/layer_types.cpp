@@ -9,8 +9,6 @@ using enum LabelBottom::Kind;
 
 constexpr Dialects kJacinto = kJacinto015 | kJacinto017;
 constexpr LabelBottom kAccuracyLabels{.kind = kClasses, .axis_block = "accuracy_param"};
-constexpr std::string_view kNoSsdTraining =
-    "SSD nets can be run but not trained, so use the deploy net";
 
 }  // namespace layer_table
 
@@ -29,6 +27,8 @@ constexpr LayerType kLayerTypes[] = {
      {.read_config = config_of<ImageLabelDataLayer>}},
     {"ImageLabelListData", create<class ImageLabelListDataLayer>, kData, kJacinto,
      {.read_config = config_of<ImageLabelListDataLayer>}},
+    {"AnnotatedData", create<class AnnotatedDataLayer>, kData, kJacinto017,
+     {.read_config = config_of<AnnotatedDataLayer>, .padded_top = 1}},
     {"TextLineData", create<class TextLineDataLayer>, kData, kNoDialect,
      {.read_config = config_of<TextLineDataLayer>, .gives_valid_lengths = true}},
     {"HDF5Data", create<class Hdf5DataLayer>, kData, kAllDialects},
@@ -166,7 +166,6 @@ constexpr LayerType kLayerTypes[] = {
      {.advice = "it takes the caffe command, or a net that is opened from Python"}},
     {"WindowData", nullptr, kData, kAllDialects,
      {.advice = "cut the windows out into files, and list those for ImageData"}},
-    {"AnnotatedData", nullptr, kData, kJacinto017, {.advice = kNoSsdTraining}},
     {"DetectionEvaluate", nullptr, kMetric, kJacinto017,
      {.advice = "use the deploy net, and score what caffe predict writes"}},
 };

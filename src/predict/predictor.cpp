@@ -7,12 +7,14 @@
 #include <opencv2/imgproc.hpp>
 
 #include "data/record_image.hpp"
+#include "data/transforms/transforms.hpp"
 #include "graph/parameters.hpp"
 #include "graph/weights.hpp"
 #include "layers/ctc/ctc_layer.hpp"
 #include "ops/ctc_decoding.hpp"
 #include "ops/metrics.hpp"
 #include "ops/softmax.hpp"
+#include "predict/detector_view.hpp"
 #include "predict/probabilities.hpp"
 #include "transform/deploy_preprocessing.hpp"
 
@@ -35,6 +37,16 @@ std::vector<cv::Size> paddings(cv::Size size) {
     }
   }
   return sizes;
+}
+
+// The part of a prepared image that is not the padding of a resize_param.
+cv::Rect unpadded(cv::Size original, cv::Size prepared, const TransformConfig& config) {
+  const std::optional<Resizing>& resizing = config.transforms.resizing;
+  const cv::Rect whole({}, prepared);
+  if (!resizing || config.geometry.width > 0 || resizing->mode != Resizing::Mode::kFitAndPad)
+    return whole;
+  const cv::Size size = size_before_padding(original, *resizing);
+  return cv::Rect(cv::Point((prepared - size) / 2), size) & whole;
 }
 
 std::vector<std::string> wanted_blobs(const NetDescription& net, const PredictorOptions& options) {
@@ -152,16 +164,17 @@ cv::Mat Predictor::segment(const cv::Mat& image) {
   cv::Mat covered;
   cv::resize(labels, covered, {columns->covered, rows->covered}, 0, 0, cv::INTER_NEAREST);
   cv::Mat label_map;
-  cv::resize(covered(cv::Rect({}, sample.image.size())), label_map, image.size(), 0, 0,
-             cv::INTER_NEAREST);
+  cv::resize(covered(unpadded(image.size(), sample.image.size(), whole)), label_map, image.size(),
+             0, 0, cv::INTER_NEAREST);
   return label_map;
 }
 
 std::vector<ClassScore> Predictor::classify(const cv::Mat& image) {
   TransformConfig config = input_.config;
   Geometry& g = config.geometry;
-  if (g.width == 0 && g.short_side == 0 && min(image.rows, image.cols) < g.crop)
-    g.short_side = g.crop;
+  const bool is_resized = g.width > 0 || g.short_side > 0 || config.transforms.resizing;
+  if (!is_resized && (image.rows < g.crop || image.cols < g.crop_columns()))
+    g.short_side = max(g.crop, g.crop_columns());
   Sample sample = Augmenter(config)({image}, Random());
   if (!input_.size.empty()) resize(sample, input_.size, cv::INTER_LINEAR);
   std::vector<float> scores = run(sample.image).values;
@@ -177,16 +190,13 @@ std::vector<ClassScore> Predictor::classify(const cv::Mat& image) {
   return class_scores;
 }
 
-// Boxes are fractions of the image, so it is simply stretched to the net's size.
 std::vector<Detection> Predictor::detect(const cv::Mat& image) {
-  Sample sample{image};
-  const Geometry& g = input_.config.geometry;
-  const cv::Size size = g.width > 0 ? cv::Size(g.width, g.height) : input_.size;
-  if (!size.empty()) resize(sample, size, cv::INTER_LINEAR);
-  const std::vector<float> rows = run(sample.image).values;
+  const DetectorView view = detector_view(image, input_);
+  const std::vector<float> rows = run(view.pixels).values;
   const auto corner = [&](float x, float y) {
-    return cv::Point2f(std::clamp(x, 0.0F, 1.0F) * static_cast<float>(image.cols),
-                       std::clamp(y, 0.0F, 1.0F) * static_cast<float>(image.rows));
+    const Box point = box_within(view.original, {x, y, x, y}).clipped();
+    return cv::Point2f(point.left * static_cast<float>(image.cols),
+                       point.top * static_cast<float>(image.rows));
   };
   std::vector<Detection> detections;
   for (auto row = rows.begin(); row != rows.end(); row += 7) {  // image, label, score, corners

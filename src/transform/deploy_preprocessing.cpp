@@ -5,6 +5,7 @@
 
 #include "format/stored.hpp"
 #include "layers/source/image_settings.hpp"
+#include "layers/source/transform_settings.hpp"
 
 namespace caffe {
 namespace {
@@ -25,6 +26,13 @@ std::string exactly(float value) {
   return {digits.data(), std::to_chars(digits.begin(), digits.end(), value).ptr};
 }
 
+std::string describe_resizing(const Resizing& resizing) {
+  const std::string size = concat(resizing.width, 'x', resizing.height);
+  if (resizing.mode == Resizing::Mode::kStretch) return "resized to " + size;
+  if (resizing.mode == Resizing::Mode::kCover) return "scaled to cover " + size;
+  return concat("scaled to fit in ", size, ", centred and padded");
+}
+
 }  // namespace
 
 std::vector<std::string> preprocessing_fields(const ImageInput& input) {
@@ -35,6 +43,9 @@ std::vector<std::string> preprocessing_fields(const ImageInput& input) {
   for (const auto& [field, side] : kSides) {
     if (config.geometry.*side > 0) fields.push_back(concat(field, ": ", config.geometry.*side));
   }
+  if (const auto& resizing = config.transforms.resizing)
+    fields.push_back(print_resize_param(*resizing));
+  if (const auto& noise = config.transforms.noise) fields.push_back(print_noise_param(*noise));
   const auto& [mean_values, mean_image, scale] = config.normalization;
   if (mean_image) {
     fields.emplace_back("mean_image: true");
@@ -52,6 +63,9 @@ TransformConfig read_preprocessing(const LayerSpec& input, const std::vector<std
   if (settings.flag("full_depth")) config.pixels = Pixels::kFullDepth;
   for (const auto& [field, side] : kSides) config.geometry.*side = read_side(settings, field);
   read_resizing(settings, config.geometry);
+  config.transforms.resizing = read_resize_param(settings);
+  config.transforms.noise = read_noise_param(settings, /*with_random_part=*/false);
+  config.transforms.make_repeatable();
   auto& [mean_values, mean_image, scale] = config.normalization;
   mean_values = settings.numbers("mean_value");
   scale = settings.number("scale");
@@ -81,8 +95,12 @@ std::string describe_preprocessing(const ImageInput& input) {
     text += concat("; images are first resized to a height of ", g.line_height);
   if (g.size_min > 0) text += concat("; their sides are made at least ", g.size_min);
   if (g.size_max > 0) text += concat("; their sides are made at most ", g.size_max);
+  const Transforms& transforms = input.config.transforms;
+  if (transforms.resizing) text += "; images are " + describe_resizing(*transforms.resizing);
+  if (transforms.noise) text += "; they are filtered by " + print_noise_param(*transforms.noise);
   if (g.crop > 0)
-    text += concat("; a classifier takes the central ", g.crop_columns(), 'x', g.crop);
+    text += concat("; a classifier", transforms.resizing ? " or detector" : "",
+                   " takes the central ", g.crop_columns(), 'x', g.crop);
   return text;
 }
 

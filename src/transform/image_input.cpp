@@ -47,6 +47,29 @@ const Subgraph::Feed& only_feed(const Subgraph& net) {
   return net.feeds[0];
 }
 
+// The size before any crop; empty if it depends on the image.
+cv::Size resized_size(const TransformConfig& config) {
+  const std::optional<Resizing>& resizing = config.transforms.resizing;
+  if (!resizing) return {config.geometry.width, config.geometry.height};
+  if (resizing->mode == Resizing::Mode::kCover) return {};
+  return {resizing->width, resizing->height};
+}
+
+cv::Size final_size(const TransformConfig& config) {
+  const Geometry& g = config.geometry;
+  return g.crop > 0 ? cv::Size(g.crop_columns(), g.crop) : resized_size(config);
+}
+
+void resize_to(cv::Size size, TransformConfig& config) {
+  Geometry& g = config.geometry;
+  if (std::optional<Resizing>& resizing = config.transforms.resizing) {
+    std::tie(resizing->width, resizing->height) = std::tuple(size.width, size.height);
+  } else {
+    std::tie(g.width, g.height, g.short_side, g.line_height) =
+        std::tuple(size.width, size.height, 0, 0);
+  }
+}
+
 }  // namespace
 
 cv::Size spatial_size(const Shape& shape) {
@@ -71,13 +94,10 @@ ImageInput::ImageInput(const Subgraph& net, Preprocessing given,
   } else {
     study_data_layer(source, mean_file, given.width > 0);
   }
-  Geometry& g = config.geometry;
-  if (given.width > 0)
-    std::tie(g.width, g.height, g.short_side, g.line_height) =
-        std::tuple(given.width, given.height, 0, 0);
+  const Geometry& g = config.geometry;
+  if (given.width > 0) resize_to({given.width, given.height}, config);
   if (g.line_height > 0) size = {kNominalLine * g.line_height, g.line_height};
-  if (size.empty())
-    size = g.crop > 0 ? cv::Size(g.crop_columns(), g.crop) : cv::Size(g.width, g.height);
+  if (size.empty()) size = final_size(config);
 
   if (channels == 0 && !weights.empty()) channels = trained_channels(net.net, weights[0]);
   if (channels == 0) channels = config.pixels == Pixels::kGrey ? 1 : 3;
@@ -101,6 +121,10 @@ void ImageInput::study_data_layer(const LayerSpec& source, MeanFile mean_file, b
   g.scale_probability = 0;
   g.padding = Geometry::Padding::kNone;
   g.label_slice.reset();
+  config.transforms.make_repeatable();
+  const bool is_resized = config.transforms.resizing.has_value();
+  // The published detectors crop to the size that they resize to.
+  if (is_resized && final_size(config) == resized_size(config)) g.crop = g.crop_width = 0;
   cv::Size stored(g.width, g.height);
   const auto& mean = config.normalization.mean_image;
   try {
@@ -112,7 +136,7 @@ void ImageInput::study_data_layer(const LayerSpec& source, MeanFile mean_file, b
       if (record->image.depth() == CV_16U) config.pixels = Pixels::kFullDepth;
     }
   } catch (const Error& error) {
-    if (!mean && !has_size)
+    if (!mean && !has_size && !is_resized)
       source.location().warn(error.what(),
                              "; give the size of its images with -resize_width and -resize_height");
   }
@@ -120,6 +144,7 @@ void ImageInput::study_data_layer(const LayerSpec& source, MeanFile mean_file, b
     channels = mean->shape[1];
     stored = spatial_size(mean->shape);
   }
+  if (is_resized) return;
   g.width = stored.width;
   g.height = stored.height;
 }

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <array>
 #include <opencv2/imgproc.hpp>
 
@@ -25,11 +26,6 @@ cv::Size2d scaled_size(cv::Size2d size, const Resizing& resizing) {
              : cv::Size2d(target.height * size.width / size.height, target.height);
 }
 
-cv::Size floored(cv::Size2d size) {
-  const auto side = [](double length) { return static_cast<int>(std::clamp(length, 1.0, 1e9)); };
-  return {side(size.width), side(size.height)};
-}
-
 void pad_around(Sample& sample, const Resizing& resizing) {
   const cv::Size target(resizing.width, resizing.height);
   check_image_size(target.width, target.height);
@@ -50,6 +46,12 @@ void pad_around(Sample& sample, const Resizing& resizing) {
 
 }  // namespace
 
+cv::Size size_before_padding(cv::Size size, const Resizing& resizing) {
+  const cv::Size2d scaled = scaled_size(size, resizing);
+  const auto side = [](double length) { return static_cast<int>(std::clamp(length, 1.0, 1e9)); };
+  return {side(scaled.width), side(scaled.height)};
+}
+
 Box placement(cv::Size size, const Resizing& resizing) {
   const cv::Size2d scaled = scaled_size(size, resizing);
   const auto share = [](double pixels, int side) { return static_cast<float>(pixels / side); };
@@ -59,12 +61,13 @@ Box placement(cv::Size size, const Resizing& resizing) {
     return {left, top, 1 - left, 1 - top};
   }
   if (resizing.height_unit == 0) return {0, 0, 1, 1};
-  return {0, 0, share(floored(scaled).width, resizing.width_unit),
-          share(floored(scaled).height, resizing.height_unit)};
+  const cv::Size pixels = size_before_padding(size, resizing);
+  return {0, 0, share(pixels.width, resizing.width_unit),
+          share(pixels.height, resizing.height_unit)};
 }
 
 Sample resized(const StoredSample& sample, const Resizing& resizing, Random random) {
-  const cv::Size size = floored(scaled_size(sample.image.size(), resizing));
+  const cv::Size size = size_before_padding(sample.image.size(), resizing);
   const Resizing::Interpolation interpolation =
       resizing.interpolations[random.below(0, std::ssize(resizing.interpolations))];
   Sample result{

@@ -45,6 +45,7 @@ StoredSample sampled(StoredSample sample, std::span<const WindowSampler> sampler
 // ---- Size
 
 Sample resized(const StoredSample& sample, const Resizing& resizing, Random random);
+cv::Size size_before_padding(cv::Size size, const Resizing& resizing);
 /// Where `resized` puts an image of this size, in the coordinates that it gives to boxes.
 Box placement(cv::Size size, const Resizing& resizing);
 

@@ -20,7 +20,8 @@ bool stays(const Box& box, const Box& window, const EmitRule& emit) {
 
 StoredSample reframed(StoredSample sample, const cv::Rect& window, const EmitRule& emit,
                       const std::vector<float>& fill = {}) {
-  if (sample.objects) sample.objects = carried(*sample.objects, box_of(window, sample.image.size()), emit);
+  if (sample.objects)
+    sample.objects = carried(*sample.objects, box_of(window, sample.image.size()), emit);
   sample.image = window_of(sample.image, window, fill, "mean_value");
   sample.label_map = window_of(sample.label_map, window, {kVoidLabel});
   return sample;
@@ -114,7 +115,8 @@ StoredSample sampled(StoredSample sample, std::span<const WindowSampler> sampler
   const Box& window = accepted[random.below(0, std::ssize(accepted))];
   const cv::Range columns = pixels_under(window.left, window.right, sample.image.size().width);
   const cv::Range rows = pixels_under(window.top, window.bottom, sample.image.size().height);
-  return reframed(std::move(sample), {columns.start, rows.start, columns.size(), rows.size()}, emit);
+  return reframed(std::move(sample), {columns.start, rows.start, columns.size(), rows.size()},
+                  emit);
 }
 
 }  // namespace caffe

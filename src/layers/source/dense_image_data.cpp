@@ -16,11 +16,7 @@ class DenseImageDataLayer final : public ImageLayer {
     config.pixels = read_colour(data);
     Geometry& geometry = config.geometry;
     read_resizing(data, geometry);
-    geometry.crop = read_side(data, "crop_height");
-    geometry.crop_width = read_side(data, "crop_width");
-    if ((geometry.crop == 0) != (geometry.crop_width == 0))
-      data.location().fail("give both crop_height and crop_width, or neither");
-    geometry.random_crop = true;
+    if (read_crop(data, "crop_height", "crop_width", geometry)) geometry.random_crop = true;
     geometry.mirror = data.flag("mirror");
     return config;
   }

@@ -45,6 +45,16 @@ ImageLayer::ImageLayer(const LayerSetup& setup, Opener open, const TransformConf
 }
 
 TransformConfig ImageLayer::for_this_net(TransformConfig config, const LayerSetup& setup) {
+  const std::optional<Resizing>& resizing = config.transforms.resizing;
+  if (resizing && resizing->mode == Resizing::Mode::kCover && config.geometry.crop == 0 &&
+      config.batch_size > 1) {
+    setup.block("transform_param")
+        .location("resize_param")
+        .fail(
+            "FIT_SMALL_SIZE gives images of different sizes, so it needs a crop or batch_size 1, "
+            "not ",
+            config.batch_size);
+  }
   if (setup.top_is_labels) config.pixels = Pixels::kLabels;
   config.batch_size = setup.shard_size(config.batch_size);
   return config;
@@ -65,13 +75,13 @@ std::vector<Shape> ImageLayer::infer(Shapes /*bottoms*/) const {
     fail(loader_.describe(batch.number, 0), " has ", batch.images.shape[1],
          " channels, but the first image has ", means_.count());
   }
-  return {batch.images.shape, batch.labels.shape, batch.valid_lengths.shape};
+  return {batch.images.shape, labels().shape, batch.valid_lengths.shape};
 }
 
 void ImageLayer::forward(const Call& call) {
   const Batch& batch = loader_.batch();
   convert(call.device, batch.images, means_.data(), scale_, call.tops[0]);
-  if (call.tops.size() > 1) convert(call.device, batch.labels, nullptr, 1, call.tops[1]);
+  if (call.tops.size() > 1) convert(call.device, labels(), nullptr, 1, call.tops[1]);
   if (call.tops.size() > 2) convert(call.device, batch.valid_lengths, nullptr, 1, call.tops[2]);
 }
 

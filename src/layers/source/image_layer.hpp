@@ -34,6 +34,10 @@ class ImageLayer : public Layer, public DataSource {
   ImageLayer(const LayerSetup& setup, const TransformConfig& config, Opener open)
       : ImageLayer(setup, open, for_this_net(config, setup)) {}
 
+  const Batch& batch() const { return loader_.batch(); }
+  /// The contents of top 1.
+  virtual const Batch::Part& labels() const { return batch().labels; }
+
  private:
   ImageLayer(const LayerSetup& setup, Opener open, const TransformConfig& config);
   static TransformConfig for_this_net(TransformConfig config, const LayerSetup& setup);

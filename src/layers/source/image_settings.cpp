@@ -1,6 +1,7 @@
 #include "layers/source/image_settings.hpp"
 
 #include "format/stored.hpp"
+#include "layers/source/transform_settings.hpp"
 
 namespace caffe {
 namespace {
@@ -13,7 +14,7 @@ int checked_side(Index value, const SourceLocation& location, std::string_view f
   return static_cast<int>(value);
 }
 
-LabelSlice read_label_slice(const Settings& slice, int crop) {
+LabelSlice read_label_slice(const Settings& slice, const Geometry& geometry) {
   const auto pair = [&](std::string_view field) -> std::array<int, 2> {
     const std::vector<Index> values = slice.integers(field);
     if (values.size() != 2)
@@ -23,6 +24,7 @@ LabelSlice read_label_slice(const Settings& slice, int crop) {
   };
   const LabelSlice result{pair("dim"), pair("stride"), pair("offset")};
   for (int axis = 0; axis < 2; ++axis) {
+    const int crop = axis == 0 ? geometry.crop : geometry.crop_columns();
     const Index last = result.offset[axis] + Index{result.size[axis] - 1} * result.stride[axis];
     if (result.size[axis] == 0 || last >= crop)
       slice.location().fail("label_slice reaches pixel ", last, ", outside the crop_size of ",
@@ -31,15 +33,24 @@ LabelSlice read_label_slice(const Settings& slice, int crop) {
   return result;
 }
 
+void read_reframing(const Settings& transform, TransformConfig& config) {
+  config.transforms.expansion = read_expand_param(transform);
+  config.transforms.resizing = read_resize_param(transform);
+  if (config.geometry.crop == 0) read_crop(transform, "crop_h", "crop_w", config.geometry);
+}
+
 }  // namespace
 
 TransformConfig read_common_settings(const LayerSpec& layer, const Settings& data,
-                                     MeanFile mean_file) {
+                                     MeanFile mean_file, Reframing reframing) {
   const Settings transform = layer.settings.block("transform_param");
   TransformConfig config;
   config.geometry.crop = read_side(transform, "crop_size");
   config.geometry.random_crop = layer.phase == NetPhase::kTrain;
   config.geometry.mirror = transform.flag("mirror");
+  config.transforms.distortion = read_distort_param(transform);
+  config.transforms.noise = read_noise_param(transform);
+  if (reframing == Reframing::kAllowed) read_reframing(transform, config);
   config.normalization.scale = transform.number("scale");
   config.normalization.mean_values = transform.numbers("mean_value");
   if (transform.has("mean_file") && mean_file == MeanFile::kRead) {
@@ -64,6 +75,18 @@ void read_resizing(const Settings& data, Geometry& geometry) {
   geometry.width = read_side(data, "new_width");
   if ((geometry.height == 0) != (geometry.width == 0))
     data.location().fail("give both new_height and new_width, or neither");
+}
+
+bool read_crop(const Settings& settings, std::string_view height, std::string_view width,
+               Geometry& geometry) {
+  const int rows = read_side(settings, height);
+  const int columns = read_side(settings, width);
+  if ((rows == 0) != (columns == 0))
+    settings.location().fail("give both ", height, " and ", width, ", or neither");
+  if (rows == 0) return false;
+  geometry.crop = rows;
+  geometry.crop_width = columns;
+  return true;
 }
 
 Pixels read_colour(const Settings& data) {
@@ -100,7 +123,7 @@ void read_label_geometry(const LayerSpec& layer, bool always_pads, Geometry& geo
   }
   geometry.classes = read_side(layer.settings.block("transform_param"), "num_labels");
   if (data.has("label_slice"))
-    geometry.label_slice = read_label_slice(data.block("label_slice"), geometry.crop);
+    geometry.label_slice = read_label_slice(data.block("label_slice"), geometry);
   const bool reshapes = geometry.scale_probability > 0 || geometry.size_min > 0 ||
                         geometry.size_max > 0 || geometry.label_slice || data.has("padding");
   if (always_pads || reshapes) {

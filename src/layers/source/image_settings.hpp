@@ -6,16 +6,23 @@
 
 namespace caffe {
 
+/// Whether `expand_param`, `resize_param`, `crop_h` and `crop_w` apply.
+enum class Reframing { kAllowed, kNone };
+
 /// Starts a config from the layer's `transform_param`, and from the `batch_size`, `shuffle` and
 /// `rand_skip` of `data`, which is the layer's own block.
 TransformConfig read_common_settings(const LayerSpec& layer, const Settings& data,
-                                     MeanFile mean_file);
+                                     MeanFile mean_file, Reframing reframing = Reframing::kAllowed);
 
 /// A length in pixels, which is 0 if the field is not set.
 int read_side(const Settings& settings, std::string_view field);
 
 /// Reads `new_height` and `new_width`.
 void read_resizing(const Settings& data, Geometry& geometry);
+
+/// Reads a crop from a pair of fields, and says whether they are set.
+bool read_crop(const Settings& settings, std::string_view height, std::string_view width,
+               Geometry& geometry);
 
 /// Reads `is_color`.
 Pixels read_colour(const Settings& data);
