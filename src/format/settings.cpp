@@ -203,7 +203,8 @@ std::vector<float> Settings::numbers(std::string_view field) const {
 
 std::vector<std::string> Settings::texts(std::string_view field) const {
   return block_->list(field, [&](const Field* f, int i) {
-    return block_->values().GetRepeatedString(block_->message, f, i);
+    if (f->enum_type() == nullptr) return block_->values().GetRepeatedString(block_->message, f, i);
+    return concat(block_->values().GetRepeatedEnum(block_->message, f, i)->name());
   });
 }
 

@@ -9,25 +9,23 @@ namespace caffe {
 
 DetectorView detector_view(const cv::Mat& image, const ImageInput& input) {
   const Geometry& g = input.config.geometry;
-  const Transforms& transforms = input.config.transforms;
+  const std::optional<Resizing>& resizing = input.config.transforms.resizing;
   Sample sample{image};
-  Box original{0, 0, 1, 1};
   if (g.width > 0) resize(sample, {g.width, g.height}, cv::INTER_LINEAR);
-  TransformConfig rest{.transforms = transforms};
-  if (transforms.resizing) {
-    cv::Size size = sample.image.size();
-    original = placement(size, *transforms.resizing);
-    size = transforms.resizing->mode == Resizing::Mode::kFitAndPad
-               ? cv::Size(transforms.resizing->width, transforms.resizing->height)
-               : size_before_padding(size, *transforms.resizing);
-    if (const cv::Size crop(g.crop_columns(), g.crop); !crop.empty())
-      original = box_within(box_of({cv::Point((size - crop) / 2), crop}, size), original);
-    rest.geometry = {.crop = g.crop, .crop_width = g.crop_width};
-    rest.normalization = input.config.normalization;
+  Box original = resizing ? placement(sample.image.size(), *resizing) : Box{0, 0, 1, 1};
+  sample = Augmenter({.transforms = input.config.transforms})(sample, Random());
+
+  // After new_width and new_height, a crop only makes test batches.
+  const bool is_final = g.width > 0 && !resizing;
+  const cv::Size size = sample.image.size();
+  const cv::Size crop(g.crop_columns(), g.crop);
+  TransformConfig rest{.normalization = input.config.normalization};
+  if (!is_final && !crop.empty() && crop.width <= size.width && crop.height <= size.height) {
+    rest.geometry = {.crop = crop.height, .crop_width = crop.width};
+    original = box_within(box_of({cv::Point((size - crop) / 2), crop}, size), original);
   }
   sample = Augmenter(rest)(sample, Random());
-  if (!input.size.empty() && (transforms.resizing || g.width == 0))
-    resize(sample, input.size, cv::INTER_LINEAR);
+  if (!is_final && !input.size.empty()) resize(sample, input.size, cv::INTER_LINEAR);
   return {sample.image, original};
 }
 
