@@ -22,7 +22,7 @@ constexpr int kLabelOffset = kBuilding - 1;
 
 struct Scene {
   cv::Mat image = cv::Mat(kHeight, kWidth, CV_8UC3);
-cv::Mat label_map = cv::Mat(kHeight, kWidth, CV_8UC1);
+  cv::Mat label_map = cv::Mat(kHeight, kWidth, CV_8UC1);
   std::string objects;  // as SSD's text annotations
 };
 
@@ -82,7 +82,8 @@ class Painter : Rng {
   void annotate(Class label, cv::Rect extent) {
     extent &= cv::Rect(0, 0, kWidth, kHeight);
     if (extent.empty()) return;
-    scene_.objects += concat(label - kLabelOffset, ' ', extent.x, ' ', extent.y, ' ', extent.br().x, ' ', extent.br().y, '\n');
+    scene_.objects += concat(label - kLabelOffset, ' ', extent.x, ' ', extent.y, ' ', extent.br().x,
+                             ' ', extent.br().y, '\n');
   }
   static cv::Rect around(cv::Point centre, int radius) {
     return {centre.x - radius, centre.y - radius, 2 * radius + 1, 2 * radius + 1};
@@ -118,7 +119,8 @@ class Painter : Rng {
     for (const int axle : {length / 4, 3 * length / 4}) {
       disc(corner + cv::Point(axle, height), height / 3, kCar, {20, 20, 20});
     }
-    annotate(kCar, {corner - cv::Point(0, height / 2), corner + cv::Point(length, height + height / 3 + 1)});
+    annotate(kCar, {corner - cv::Point(0, height / 2),
+                    corner + cv::Point(length, height + height / 3 + 1)});
   }
 
   void sign(cv::Point centre) {

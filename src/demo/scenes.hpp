@@ -13,7 +13,9 @@ struct SceneSet {
 };
 
 /// Draws cartoon streets with exact label maps of 7 classes, and lists them in train_images.txt,
-/// train_labels.txt, val_images.txt and val_labels.txt, relative to `folder`. For detectors, train_objects.txt and val_objects.txt pair the images with the boxes of 4 classes, which labelmap.prototxt names.
+/// train_labels.txt, val_images.txt and val_labels.txt, relative to `folder`. For detectors,
+/// train_objects.txt and val_objects.txt pair the images with the boxes of 4 classes, which
+/// labelmap.prototxt names.
 void generate_scenes(const std::string& folder, const SceneSet& set, int threads,
                      const Progress& progress);
 

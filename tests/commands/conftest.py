@@ -1,6 +1,7 @@
 import cv2
 import numpy as np
 import pytest
+from detector import write_detector
 
 CLASSIFIER = """
 layer { name: "data" type: "ImageData" top: "data" top: "label"
@@ -37,3 +38,8 @@ def project(write):
 def trained(project, shell):
     shell("caffe train -solver solver.prototxt")
     return "-model net.prototxt -weights run_iter_4.caffemodel"
+
+
+@pytest.fixture
+def detector(write):
+    write_detector(write)

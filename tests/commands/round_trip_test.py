@@ -7,6 +7,7 @@ from pathlib import Path
 
 import caffe
 import pytest
+from detector import TRAINED as DETECTOR
 from prototxt import append, dense, edit, layer
 
 TRAINED = "-model net.prototxt -weights run_iter_4.caffemodel"
@@ -148,6 +149,12 @@ def test_timings(project, shell, work):
         shell(writer.format(work, name))
     for pair in itertools.product(range(len(TIMING_WRITERS)), repeat=2):
         assert "conv" in shell(TIMING_READER.format(*pair))
+
+
+def test_detectors(detector, shell):
+    shell(f"{TRAIN}; caffe test_detection {DETECTOR} -optimize_net -output_model m")
+    for reader in "test_detection", "check", "predict 0.png", "convert -to onnx -output n":
+        shell(f"caffe {reader} {GIVEN}")
 
 
 def test_solvers(project, shell):

@@ -17,6 +17,7 @@ LISTS = {
     "pairs": "{i}.png maps/{i}.png",
     "lines": "{i}.png {text}",
     "annotated": "{i}.png one_box.txt",
+    "objects": "{i}.png box_{label}.txt",
 }
 
 
@@ -31,6 +32,8 @@ def write_data(folder, random):
         cv2.imwrite(place / "6.png", np.zeros((8, 8), np.uint8))
         (place / "7.png").write_text("not a picture")
     (folder / "one_box.txt").write_text("a 1 2 6 7")
+    for i in range(3):
+        (folder / f"box_{i}.txt").write_text(f"1 {2 * i} 2 {2 * i + 6} 7")
     (folder / "names_twice.prototxt").write_text('item { name: "a" label: 1 }' * 2)
     order = random.permutation(6)
     for name, form in LISTS.items():
@@ -79,6 +82,9 @@ IMAGES = 'image_data_param {{ source: "{}" batch_size: 2 }} include {{ phase: {}
 PAIRS = 'dense_image_data_param { source: "pairs.txt" batch_size: 2 }'
 LINES = 'text_line_data_param { source: "lines.txt" height: 8 is_color: true }'
 BOXES = "detection_output_param { num_classes: 3 code_type: CENTER_SIZE }"
+OBJECTS = """data_param { source: "objects.txt" batch_size: 1 } transform_param { scale: 0.004 }"""
+ALL_BOXES = "detection_output_param { num_classes: 2 nms_param { nms_threshold: 1 } }"
+VERDICTS = "detection_evaluate_param { num_classes: 2 overlap_threshold: 0.3 }"
 
 
 def nets(shift):
@@ -120,6 +126,15 @@ def nets(shift):
                 "PriorBox", "odds data > priors", "prior_box_param { min_size: 4 variance: 1e-3 }"
             ),
             layer("DetectionOutput", "offsets odds priors > boxes", BOXES),
+        ],
+        "judged": [
+            layer("AnnotatedData", "> data label", OBJECTS),
+            *features,
+            convolution("features > offsets", 4, kernel=8),
+            convolution("features > odds", 2, kernel=8),
+            layer("PriorBox", "odds data > priors", "prior_box_param { min_size: 6 }"),
+            layer("DetectionOutput", "offsets odds priors > boxes", ALL_BOXES),
+            layer("DetectionEvaluate", "boxes label > verdicts", VERDICTS),
         ],
         # With layers of each width that pruning tells apart.
         "wide": [

@@ -7,6 +7,7 @@ namespace caffe {
 /// Judges detections against the labels. The top is 1 x 1 x (C - 1 + D) x 5, in VerdictRows.
 class DetectionEvaluateLayer : public Layer,
                                public PaddedOutput,
+                               public ReadsClassLabels,
                                public JudgesDetections,
                                public ListsImages {
  public:
@@ -16,7 +17,7 @@ class DetectionEvaluateLayer : public Layer,
   std::vector<Shape> infer(Shapes bottoms) const override {
     const Index detections = count_rows<DetectionRow>(bottoms[0], "first bottom, the detections");
     count_rows<ObjectRow>(bottoms[1], "second bottom, the labels");
-    return {{1, 1, classes_ + detections, VerdictRow::kWidth}};
+    return {{1, 1, scored_classes() + detections, VerdictRow::kWidth}};
   }
 
   std::vector<TensorType> saved(Shapes bottoms) const override {
@@ -43,13 +44,16 @@ class DetectionEvaluateLayer : public Layer,
                              .listed = images_.size(),
                              .originals = static_cast<ops::OriginalImage*>(originals_.get())});
     call.device.run(ops::JudgeDetections{.e = e,
-                                         .classes = classes_,
+                                         .classes = scored_classes(),
                                          .background = background_,
                                          .counts_difficult = counts_difficult_,
                                          .rows = static_cast<VerdictRow*>(call.tops[0].address)});
   }
 
   Role role(std::size_t bottom) const override { return bottom == 1 ? Role::kLabels : Role::kData; }
+  std::optional<ops::Labels> valid_labels(Shapes /*bottoms*/) const override {
+    return ops::Labels{.classes = classes_};
+  }
   void drop_unused_rows(Array& top) const override { cut_at_negative(top, 1); }
   Index listed_images() const override { return images_.size(); }
   bool counts_difficult() const override { return counts_difficult_; }
@@ -71,7 +75,6 @@ class DetectionEvaluateLayer : public Layer,
         min_overlap_(settings.within("overlap_threshold", 0, 1)),
         counts_difficult_(settings.flag("evaluate_difficult_gt")),
         position_(device.allocate(sizeof(ops::BatchPosition))) {
-    if (background_ < classes_) --classes_;
     device.zero(position_.get(), sizeof(ops::BatchPosition));
     if (settings.text("name_size_file").empty()) return;
     images_ = ListedImages(settings);
@@ -79,6 +82,8 @@ class DetectionEvaluateLayer : public Layer,
     originals_ = device.allocate(bytes);
     device.upload(images_.originals.data(), originals_.get(), bytes);
   }
+
+  Index scored_classes() const { return background_ < classes_ ? classes_ - 1 : classes_; }
 
   template <class Row>
   static Index count_rows(const Shape& shape, std::string_view bottom) {
