@@ -36,14 +36,22 @@ bool names_two_images(const std::string& line) {
          }) == 2;
 }
 
+bool names_annotations(const ImageList::Entry& line) {
+  const std::string name = lower_case(std::string(trim(line.name, "\"'")));
+  return name.ends_with(".xml") || name.ends_with(".json") || name.ends_with(".txt");
+}
+
 // Labels in the list are ignored.
 void add_list(const std::string& file, std::vector<std::string>& images) {
   ImageList list = ImageList::read_paths(file, "");
   const std::string& first = list.entries[0].name;
-  const bool labelled =
-      !has_image_extension(first) && first.find_first_of(" \t,;") != std::string::npos;
-  if (labelled) list = ImageList::read_sequences(file, "", std::nullopt);
-  if (!labelled && names_two_images(first)) list = ImageList::read_pairs(file, "").first;
+  if (std::ranges::any_of(list.entries, names_annotations)) {
+    list = ImageList::read_annotated(file, "").first;
+  } else if (!has_image_extension(first) && first.find_first_of(" \t,;") != std::string::npos) {
+    list = ImageList::read_sequences(file, "", std::nullopt);
+  } else if (names_two_images(first)) {
+    list = ImageList::read_pairs(file, "").first;
+  }
   list.require_files();
   for (Index i = 0; i < list.size(); ++i) images.push_back(list.path(i));
 }
