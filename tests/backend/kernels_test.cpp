@@ -251,11 +251,59 @@ TEST(Kernels, OperationsOnClasses) {
                                                   .labels = {labels, view.size, true, 2},
                                                   .class_weights = weights});
       }
+      device.run(ops::FillLabels{
+          .count = view.outer, .classes = view.size, .random = Random(1), .y = labels});
+      for (const bool is_logistic : {false, true}) {
+        harness.run({"softmax"}, ops::ConfidenceLosses{.rows = view.outer,
+                                                       .classes = view.size,
+                                                       .is_logistic = is_logistic,
+                                                       .scores = x,
+                                                       .examples = {labels, a.make(view.outer)}});
+      }
       harness.run({"channel"}, ops::ScaleByRatio{.count = view.count(),
                                                  .x = x,
                                                  .numerator = a.make(1),
                                                  .denominator = a.make(1),
                                                  .y = a.make(view.count())});
+    });
+  }
+}
+
+// A grid of equal priors has many ties. On a GPU, a block must find what one thread does.
+TEST(Kernels, MatchingAndMining) {
+  Harness harness;
+  for (const Index side : {1, 5, 27}) {
+    harness.compare([&](Device& device, SeededArrays& a) {
+      constexpr Index kImages = 2;
+      constexpr Index kObjects = 9;
+      const Index count = side * side;
+      auto* priors = reinterpret_cast<Box*>(a.make(8 * count));
+      float* sizes = a.make(2);
+      device.run(ops::FillConstant{.count = 2, .value = 8, .y = sizes});
+      const float step = 32 / static_cast<float>(side);
+      device.run(ops::MakePriors{
+          side, side, 1, sizes, 32, 32, step, step, 0.5F, false, {1, 1, 1, 1}, priors});
+      auto* rows = reinterpret_cast<ObjectRow*>(a.make(kImages * kObjects * ObjectRow::kWidth));
+      device.run(ops::FillObjects{kImages, kObjects, Random(1), rows});
+      const auto keys = [&](Index each) {
+        return reinterpret_cast<ops::Ranked*>(a.make_unchecked(2 * kImages * each));
+      };
+      const ops::Matching matching{
+          .truth = {.rows = rows, .count = kImages * kObjects, .classes = 2},
+          .all = {kImages, count, 2, 1},
+          .priors = priors,
+          .overlaps = a.make(kImages * count),
+          .matches = reinterpret_cast<std::int32_t*>(a.make_unchecked(kImages * count)),
+          .claims = keys(kObjects)};
+      const ops::Examples examples{a.make(kImages * count), a.make(kImages * count)};
+      harness.run({"detection"}, ops::MeasureOverlaps{.matching = matching});
+      device.run(ops::MatchObjects{.matching = matching, .threshold = 0.5F});
+      device.run(ops::LabelPriors{.matching = matching, .labels = examples.labels});
+      device.run(ops::MineExamples{.matching = matching,
+                                   .examples = examples,
+                                   .negatives_per_positive = 1.5F,
+                                   .max_overlap = 0.4F,
+                                   .keys = keys(count)});
     });
   }
 }

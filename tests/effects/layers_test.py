@@ -32,6 +32,22 @@ BOTTOMS = {
     "priors": np.array([[np.tile([0, 0, 0.5, 0.6], 8) + np.arange(8).repeat(4) / 30, [0.2] * 32]]),
 }
 
+# A detector's predictions for two images, with priors that overlap, some of them over the edge.
+CENTRES, REACH = RANDOM.uniform(0.15, 0.85, (40, 2)), RANDOM.uniform(0.1, 0.3, (40, 2))
+BOTTOMS |= {
+    "anchors": np.stack([np.c_[CENTRES - REACH, CENTRES + REACH], np.full((40, 4), 0.2)]),
+    "shifts": RANDOM.normal(size=(2, 40 * 4)) / 2,
+    "logits": RANDOM.normal(size=(2, 40 * 3)),
+    "truth": np.c_[
+        np.arange(6) % 2,
+        np.arange(6) // 3 + 1,
+        np.zeros(6),
+        CENTRES[:6] - 0.2,
+        CENTRES[:6] + 0.2,
+        np.arange(6) == 2,
+    ],
+}
+
 NOISE = '{ type: "gaussian" }'
 FILLED = f"weight_filler {NOISE} bias_filler {{}}"
 WINDOWS = ["kernel_size: 3", "kernel_h: 3 kernel_w: 3 stride_h: 1 stride_w: 1 pad_h: 1 pad_w: 1"]
@@ -213,6 +229,13 @@ EXAMPLES = {
     "L1Loss": layer("x x2"),
     "SmoothL1Loss": layer("x x2"),
     "ContrastiveLoss": layer("rows rows2 flags", "contrastive_loss_param margin: 9"),
+    "MultiBoxLoss": layer(
+        "shifts logits anchors truth",
+        "multibox_loss_param num_classes: 3",
+        "nms_param { nms_threshold: 0.6 }",
+        "mining_type: HARD_EXAMPLE sample_size: 9",
+        more="loss_param { normalize: true }",
+    ),
     "CtcLoss": layer("steps words", "ctc_loss_param"),
     "WarpCTCLoss": layer("steps words", "ctc_loss_param"),
     "Accuracy": layer("x maps", "accuracy_param"),

@@ -12,7 +12,7 @@ Kernel = namedtuple("Kernel", "name registers stack code")
 
 # The kernels that stream through a tensor.
 STREAMING = r"Pointwise<|SumChannels<|Pool<|Depthwise<|SumTaps<|CopyRows<|Transpose|Respond<"
-REFERENCE = r"::Map<|::Reduce<"
+REFERENCE = r"::Map<|::Reduce<|::Teams<"
 # These keep weights or many sums in registers.
 MORE_REGISTERS = r"RecurForward<|RecurBackward<|SumTaps<|CtcGradientRows"
 

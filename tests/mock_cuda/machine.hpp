@@ -27,6 +27,7 @@ struct Counts {
   int timings = 0;
   std::size_t library_bytes = 0;  ///< of x and y in cuDNN's calls
   int launches = 0;  ///< from the host: kernels, library calls and memsets outside graphs
+  int captures = 0;
   int graph_launches = 0;
   int waits = 0;
   int allocations = 0;

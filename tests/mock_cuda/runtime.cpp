@@ -388,6 +388,7 @@ cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEve
 
 cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode /*mode*/) {
   forbid_during_capture("a capture");
+  ++controls().counts.captures;
   machine().capturing = stream;
   machine().captured = std::make_unique<CUgraph_st>();
   return cudaSuccess;

@@ -90,6 +90,36 @@ TEST_F(MockCudaSteps, AStepHasFewKernelsOfOurs) {
   }
 }
 
+TEST_F(MockCudaSteps, ADetectorKeepsItsGraphWhileTheNumberOfBoxesChanges) {
+  std::string list;
+  for (int i = 0; i < 4; ++i) {
+    std::string boxes;
+    for (int object = 0; object < i * i; ++object) boxes += "1 1 1 5 6\n";
+    write_file(concat(i, ".txt"), boxes);
+    list += concat("images/", i, ".png ", i, ".txt\n");
+  }
+  write_file("objects.txt", list);
+  const auto head = [](const char* name, int outputs) {
+    return layer("Convolution", "data", name,
+                 concat("convolution_param { kernel_size: 8 num_output: ", outputs, " }"));
+  };
+  write_file("net.prototxt",
+             layer("AnnotatedData", "", "data",
+                   "top: 'label' data_param { source: 'objects.txt' batch_size: 1 }") +
+                 head("loc", 4) + head("conf", 2) +
+                 layer("PriorBox", "loc data", "priors", "prior_box_param { min_size: 4 }") +
+                 layer("MultiBoxLoss", "loc conf priors label", "loss",
+                       "multibox_loss_param { num_classes: 2 }"));
+  write_file("solver.prototxt",
+             "net: 'net.prototxt' base_lr: 1e-6 lr_policy: 'fixed' max_iter: 99");
+  const Counts counts = count_steps({}, 3, 8);
+  EXPECT_EQ(counts.graph_launches, 8);
+  EXPECT_EQ(counts.captures, 0);
+  EXPECT_EQ(counts.launches, 0);
+  EXPECT_EQ(counts.waits, 0);
+  EXPECT_EQ(counts.allocations, 0);
+}
+
 class Warnings final : public google::LogSink {
  public:
   Warnings() { google::AddLogSink(this); }

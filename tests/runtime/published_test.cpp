@@ -54,31 +54,30 @@ std::string made_up_shape(const fs::path& net) {
   return names(net, "ssd") ? "1,3,320,768" : "2,3,64,64";
 }
 
-TEST_F(PublishedNets, AllParseAndRunOnMadeUpData) {
-  SKIP_WITHOUT_SHARED();
-  int runs = 0;
-  for (const fs::path& solver : published_files(true))
-    EXPECT_GT(Settings::read(solver, "SolverParameter").number("base_lr"), 0);
-  for (const fs::path& net : published_files(false)) {
-    EXPECT_TRUE(read_net(net).has("layer"));
-    if (names(net, "ssd") && net.stem() != "deploy") continue;
-    fs::copy_file(net, "net.prototxt", fs::copy_options::overwrite_existing);
-    const bool trains = net.stem().string().find("train") != std::string::npos;
-    const Outcome outcome =
-        shell(concat("caffe time -model net.prototxt -iterations 1 -phase ",
-                     trains ? "TRAIN" : "TEST", " -synthetic ", made_up_shape(net)));
-    EXPECT_EQ(outcome.status, 0) << net << outcome.output;
-    fs::remove("net.prototxt");
-    ++runs;
-  }
-  EXPECT_EQ(runs, 43);
-}
-
 std::string with_fields(std::string text, const std::map<std::string, std::string>& values) {
   for (const auto& [field, value] : values)
     text = std::regex_replace(text, std::regex(concat("\\b", field, ": *[^ \n]+")),
                               concat(field, ": ", value));
   return text;
+}
+
+TEST_F(PublishedNets, AllParseAndRunOnMadeUpData) {
+  SKIP_WITHOUT_SHARED();
+  int runs = 0;
+  for (const fs::path& solver : published_files(true))
+    EXPECT_GT(Settings::read(solver, "SolverParameter").number("base_lr"), 0);
+  write_file("sizes", "0 120 160\n");
+  for (const fs::path& net : published_files(false)) {
+    EXPECT_TRUE(read_net(net).has("layer"));
+    write_file("net.prototxt", with_fields(read_file(net), {{"name_size_file", "'sizes'"}}));
+    const bool trains = net.stem().string().find("train") != std::string::npos;
+    const Outcome outcome =
+        shell(concat("caffe time -model net.prototxt -iterations 1 -phase ",
+                     trains ? "TRAIN" : "TEST", " -synthetic ", made_up_shape(net)));
+    EXPECT_EQ(outcome.status, 0) << net << outcome.output;
+    ++runs;
+  }
+  EXPECT_EQ(runs, 48);
 }
 
 void write_databases(int side, bool grey) {
@@ -120,6 +119,46 @@ TEST_F(PublishedNets, SolversTakeSteps) {
     ++runs;
   }
   EXPECT_EQ(runs, 15);
+}
+
+TEST_F(PublishedNets, DetectorsTrainAndAreScored) {
+  SKIP_WITHOUT_SHARED();
+  succeed(
+      "caffe generate_scenes -train_images 2 -val_images 1 . && get_image_size ./ "
+      "train_objects.txt sizes && "
+      "convert_annoset -anno_type detection -label_type txt -encoded ./ train_objects.txt "
+      "objects_lmdb");
+  const std::string jdetnet = "nets/jacinto/0.17/voc0712_jdetnet_ssd768x320/";
+  const std::string initial = jdetnet + "initial/";
+  // The solver, and the beginnings of the paths of the train net and of the test net.
+  for (const auto& [solver, train, test] : std::vector<std::array<std::string, 3>>{
+           {initial, initial, initial},
+           {jdetnet + "sparse/", initial, jdetnet + "sparse/"},
+           {jdetnet + "test_quantize/", jdetnet + "test_quantize/", jdetnet + "test_quantize/"},
+           {initial, "zoo/train/ssd_zf_", "zoo/train/ssd_zf_"},
+           {initial, "zoo/train/mobilenet_ssd_", "zoo/train/mobilenet_ssd_"}}) {
+    SCOPED_TRACE(test);
+    for (const auto& [stem, name] :
+         {std::pair(solver, "solver"), {train, "train"}, {test, "test"}}) {
+      write_file(concat(name, ".prototxt"),
+                 with_fields(read_file(shared_path(concat(stem, name, ".prototxt"))),
+                             {{"source", "'objects_lmdb'"},
+                              {"name_size_file", "'sizes'"},
+                              {"label_map_file", "'labelmap.prototxt'"},
+                              {"batch_size", "1"},
+                              {"train_net", "'train.prototxt'"},
+                              {"test_net", "'test.prototxt'"},
+                              {"max_iter", "2"},
+                              {"test_iter", "1"},
+                              {"test_interval", "2"},
+                              {"iter_size", "1"},
+                              {"snapshot_after_train", "false"},
+                              {"snapshot_prefix", "'run'"}}));
+    }
+    const std::string log = succeed("caffe train -solver solver.prototxt -cpu");
+    EXPECT_TRUE(mentions(log, {"Test net output mAP #0: detection_eval = ", "Optimization Done."}));
+    EXPECT_GT(logged(log, ", loss = "), 0);
+  }
 }
 
 }  // namespace
