@@ -27,6 +27,7 @@ struct Exit : std::exception {
 Command train_command();
 Command test_command();
 Command test_segmentation_command();
+Command test_detection_command();
 Command check_command();
 Command time_command();
 Command compare_command();
@@ -39,6 +40,9 @@ Command quantize_command();
 Command device_query_command();
 Command convert_imageset_command();
 Command convert_image_labels_command();
+Command convert_annoset_command();
+Command create_label_map_command();
+Command get_image_size_command();
 Command compute_image_mean_command();
 Command extract_features_command();
 Command upgrade_net_proto_text_command();

@@ -21,6 +21,7 @@ MODES = {
     "train": "-solver classifying.prototxt",
     "test": f"{CLASSIFIER} -iterations 2 -output_model out",
     "test_segmentation": f"{SEGMENTER} -iterations 2 -output_model out",
+    "test_detection": f"{trained('judged')} -iterations 2 -output_model out",
     "check a solver": "-solver classifying.prototxt",
     "check a net": "-model classifier.prototxt",
     "time a solver": "-solver classifying.prototxt -iterations 2 -json out.json",
@@ -39,6 +40,11 @@ MODES = {
     "quantize": f"{CLASSIFIER} -output out -iterations 1 -calibration_iterations 1",
     "convert_imageset": "./ odd_classes.txt out -skip_unreadable -shuffle",
     "convert_image_labels": "odd_images.txt odd_maps.txt out out2 -skip_unreadable",
+    "convert_annoset of classes": "./ odd_classes.txt out -skip_unreadable -shuffle",
+    "convert_annoset of boxes": "./ odd_annotated.txt out -skip_unreadable -anno_type detection "
+    "-label_map_file names_twice.prototxt",
+    "create_label_map": "pairs.txt out",
+    "get_image_size": "./ odd_images.txt out -skip_unreadable",
     "compute_image_mean": "classes_lmdb out",
     "extract_features": "classifier.caffemodel classifier.prototxt scores out 1 lmdb",
     "upgrade_net_proto_text": "classifier.prototxt out",
@@ -74,6 +80,8 @@ VALUES = {
     "-max_slowdown": "1.05",
     "-top_k": "1",
     "-class_names": "images.txt",
+    "-ap_version": "MaxIntegral",
+    "predict -label_map_file": "images.txt",
     "-mean_value": "100",
     "-mean_file": "mean.binaryproto",
     "-resize_width": "9 -resize_height 10",
@@ -94,6 +102,13 @@ VALUES = {
     "-image_dir": "other",
     "-label_dir": "other",
     "-label_map": "0:1,*:0",
+    "-anno_type": "segmentation",
+    "-label_type": "xml",
+    "convert_annoset -label_map_file": "images.txt",
+    "-min_dim": "20",
+    "-max_dim": "5",
+    "-delimiter": "/",
+    "-name_id_file": "classes.txt",
 } | dict.fromkeys(["-output", "-output_model", "-report", "-trace", "-json", "-dot"], "written")
 
 # What a flag needs beside it.
@@ -129,7 +144,7 @@ def trials(line):
         if flag not in HINTS:
             before = f"{line} {NEEDS[flag]}" if flag in NEEDS else line
             after = f"{before} {changed(flag, default, line)}"
-            yield Trial(flag, after, against=before, is_for_log="display" in flag)
+            yield Trial(flag, after, against=before, is_for_log=bool(re.search("display|show", flag)))
 
 
 @pytest.mark.parametrize("mode", MODES)

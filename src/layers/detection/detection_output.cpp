@@ -1,15 +1,20 @@
-#include "layers/detection/detection_rules.hpp"
-#include "layers/implement.hpp"
+#include "layers/detection/candidates.hpp"
+#include "layers/detection/detection_saver.hpp"
+#include "layers/detection/exact_rows.hpp"
 
 namespace caffe {
 
 /// SSD's detections, from box offsets, class probabilities and priors. The top is 1 x 1 x
 /// D x 7, with rows of image, label, score and corners. It is planned for the maximum
 /// number of detections.
-class DetectionOutputLayer final : public Layer, public PaddedOutput, public OnnxExportable {
+class DetectionOutputLayer : public Layer,
+                             public PaddedOutput,
+                             public SavesResults,
+                             public ListsImages,
+                             public OnnxExportable {
  public:
   explicit DetectionOutputLayer(const LayerSetup& setup)
-      : Layer({.bottoms = {3, 4}, .differentiable = false}) {
+      : Layer({.bottoms = {3, 4}, .differentiable = false}), shares_tests_(setup.pass_stride > 1) {
     const Settings settings = setup.block("detection_output_param");
     const Settings nms = settings.block("nms_param");
     const auto limit = [](const Settings& block, const char* field) -> Index {
@@ -20,29 +25,19 @@ class DetectionOutputLayer final : public Layer, public PaddedOutput, public Onn
         settings.integer("background_label_id"),
         settings.flag("share_location"),
         !settings.flag("variance_encoded_in_target"),
-        static_cast<ops::DecodeBoxes::Code>(
-            settings.choice("code_type", {"CORNER", "CENTER_SIZE", "CORNER_SIZE"})),
+        read_box_code(settings),
         settings.has("confidence_threshold") ? settings.number("confidence_threshold") : -INFINITY,
         nms.number("nms_threshold"),
         nms.number("eta"),
         limit(nms, "top_k"),
         limit(settings, "keep_top_k")};
-    if (settings.has("save_output_param")) {
-      settings.location("save_output_param")
-          .warn("save_output_param has no effect here; caffe predict writes the detections");
-    }
+    const Settings saving = settings.block("save_output_param");
+    if (settings.has("save_output_param") && DetectionSaver::is_complete(saving)) saving_ = saving;
     settings.skip("save_output_param");
   }
 
   std::vector<Shape> infer(Shapes bottoms) const override {
-    const ops::Candidates all = candidates(bottoms[0], bottoms[2]);
-    if (bottoms[2].count() % 8 != 0 || all.priors > INT32_MAX ||
-        bottoms[0].count() != all.images * all.priors * all.slots * 4 ||
-        bottoms[1].count() != all.images * all.priors * all.classes) {
-      fail(all.priors, " priors and ", all.classes, " classes need ", all.priors * all.slots * 4,
-           " offsets and ", all.priors * all.classes,
-           " scores for each image, but the bottoms are ", join(bottoms, ", "));
-    }
+    const ops::Candidates all = checked_candidates(bottoms, rules_.classes, rules_.shared_location);
     return {{1, 1, all.images * max_kept(all), ops::ListDetections::kWidth}};
   }
 
@@ -53,7 +48,8 @@ class DetectionOutputLayer final : public Layer, public PaddedOutput, public Onn
   }
 
   void forward(const Call& call) override {
-    ops::Candidates all = candidates(call.bottoms[0].shape, call.bottoms[2].shape);
+    ops::Candidates all = candidates_of(call.bottoms[0].shape, call.bottoms[2].shape,
+                                        rules_.classes, rules_.shared_location);
     all.scores = call.bottoms[1].data();
     all.boxes = boxes_in(call.saved[0]);
     auto* counts = call.saved[2].data<std::int32_t>();
@@ -68,30 +64,35 @@ class DetectionOutputLayer final : public Layer, public PaddedOutput, public Onn
     call.device.run(ops::SuppressBoxes{all, rules_.background, rules_.top_k, rules_.min_score,
                                        rules_.max_overlap, rules_.eta, survivors});
     call.device.run(ops::ListDetections{all, survivors, max_kept(all), call.tops[0].data()});
+    if (!saver_ || call.is_replay) return;
+    std::vector<DetectionRow> rows(call.tops[0].shape[2]);
+    call.device.download(call.tops[0].address, rows.data(), call.tops[0].bytes());
+    saver_->add(call.pass, all.images, rows);
   }
 
-  void drop_unused_rows(Array& top) const override {
-    constexpr Index kWidth = ops::ListDetections::kWidth;
-    Index rows = 0;
-    while (rows < top.shape[2] && top.values[rows * kWidth] >= 0) ++rows;
-    top.shape = top.shape.with(2, rows);
-    top.values.resize(rows * kWidth);
+  void drop_unused_rows(Array& top) const override { cut_at_negative(top, 0); }
+
+  void start_saving() override {
+    if (saving_) saver_ = DetectionSaver::open(*saving_, rules_, shares_tests_);
   }
+  void end_test(Collective* ranks) override {
+    if (saving_ && all_reduce_max(ranks, saver_ ? 0 : 1) == 0) saver_->end_test(ranks);
+  }
+  Index listed_images() const override { return saver_ ? saver_->listed_images() : 0; }
 
   Names to_onnx(OnnxBuilder& onnx) const override { return {detections_to_onnx(onnx, rules_)}; }
 
  private:
-  ops::Candidates candidates(const Shape& offsets, const Shape& priors) const {
-    return {offsets[offsets.axis(0)], priors.count() / 8, rules_.classes,
-            rules_.shared_location ? 1 : rules_.classes};
-  }
   Index max_kept(const ops::Candidates& all) const {
     return min(rules_.keep_top_k, all.classes * min(rules_.top_k, all.priors));
   }
 
   DetectionRules rules_;
+  bool shares_tests_;
+  std::optional<Settings> saving_;
+  std::unique_ptr<DetectionSaver> saver_;
 };
 
-template LayerPointer create<DetectionOutputLayer>(const LayerSetup&);
+template LayerPointer create_padded<DetectionOutputLayer>(const LayerSetup&);
 
 }  // namespace caffe
