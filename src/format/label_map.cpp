@@ -50,9 +50,9 @@ LabelMapFile LabelMapFile::read(const std::string& path) {
   if (!path.ends_with(".prototxt") && text.find('{') == std::string::npos)
     return read_table(path, "", /*with_background=*/true);
   LabelMapFile map{path};
-  for (const Settings& item : Settings::read(path, "LabelMap").blocks("item")) {
-    if (!item.has("label")) item.location().fail("the item has no label");
+  for (const Settings& item : Settings::parse(text, "LabelMap", {path}).blocks("item")) {
     const std::string name(trim(item.text("name")));
+    if (!item.has("label")) fail(path, ": the item ", quote(name), " has no label");
     map.items.push_back({name, static_cast<int>(item.integer("label")),
                          item.has("display_name") ? item.text("display_name") : name});
   }

@@ -24,7 +24,8 @@ TextRow parse_row(const TextLine& line) {
       text, [&](char c) { return separators.find(c) != std::string_view::npos; }, ' ');
   TextRow row{.location = line.location};
   for (const std::string& written : split(text, ' ')) {
-    const std::string_view word = trim(written, ",;");
+    const std::string_view word = trim(written, ",;\"");
+    if (word.empty()) continue;
     if (row.name.empty()) {
       row.name = word;
     } else {
@@ -38,12 +39,13 @@ bool in_fractions(const TextRow& row) {
   return std::ranges::all_of(row.numbers, [](float x) { return x < kLargestFraction; });
 }
 
-// As pixels, all these boxes would be specks in one corner.
+// As pixels, these boxes would be specks in one corner.
 bool look_like_yolo(const std::vector<TextRow>& rows) {
-  const auto has_fraction = [](const TextRow& row) {
-    return std::ranges::any_of(row.numbers, [](float x) { return x != std::floor(x); });
-  };
-  return std::ranges::all_of(rows, in_fractions) && std::ranges::any_of(rows, has_fraction);
+  const Index specks = std::ranges::count_if(rows, [](const TextRow& row) {
+    return in_fractions(row) &&
+           std::ranges::any_of(row.numbers, [](float x) { return x != std::floor(x); });
+  });
+  return specks > 0 && 2 * specks >= std::ssize(rows);
 }
 
 Box ssd_box(const TextRow& row) {
@@ -89,8 +91,9 @@ float parse_coordinate(std::string_view text, std::string_view what) {
 Annotations read_text_annotations(const std::string& path, TextForm form) {
   std::vector<TextRow> rows;
   for (const TextLine& line : read_text_lines(path)) {
-    if (!line.text.starts_with('#'))
-      rows.push_back(line.location.with_context([&] { return parse_row(line); }));
+    if (line.text.starts_with('#')) continue;
+    TextRow row = line.location.with_context([&] { return parse_row(line); });
+    if (!row.name.empty()) rows.push_back(std::move(row));
   }
   const bool yolo = form == TextForm::kYolo || look_like_yolo(rows);
   if (yolo && form == TextForm::kSsd)
