@@ -256,6 +256,7 @@ VALUES = {
     "rand_skip": "100",
     "history_size": "1",
     "HDF5Data.transform_param": "{}",  # refused, so it cannot be tried with the other blocks
+    "do_neg_mining": "false",  # it only has to agree with mining_type
     "pad_beg": "-1",
     "pad_end": "-1",
 }
