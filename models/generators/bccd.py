@@ -1,5 +1,6 @@
 """An SSD for the red cells, white cells and platelets of the BCCD data set. At half the pictures'
-size, those are about 50, 95 and 20 pixels wide."""
+size, those are about 50, 95 and 20 pixels wide. It is tested on the validation split, or
+with `-stage test` on the test split."""
 
 from ssd import Detector, warped, whole_or_cropped
 
@@ -12,19 +13,20 @@ LIGHT = {
 }
 
 model = Detector("bccd", classes=4)
-for phase, transform, source, samplers in [
+for rule, transform, source, samplers in [
     (
-        "TRAIN",
+        {"phase": "TRAIN"},
         {"mirror": True, "emit_constraint": {"emit_type": "CENTER"}, "distort_param": LIGHT},
         {"source": "train_lmdb", "batch_size": 8, "shuffle": True},
         whole_or_cropped(0.75),
     ),
-    ("TEST", {}, {"source": "val_lmdb", "batch_size": 3}, []),
+    ({"phase": "TEST", "not_stage": "test"}, {}, {"source": "val_lmdb", "batch_size": 3}, []),
+    ({"phase": "TEST", "stage": "test"}, {}, {"source": "test_lmdb", "batch_size": 3}, []),
 ]:
     data, label = model.data(
         "AnnotatedData",
         ["data", "label"],
-        include={"phase": phase},
+        include=rule,
         transform_param=warped(240, 320) | transform,
         data_param=source | {"backend": "LMDB"},
         annotated_data_param={"batch_sampler": samplers, "label_map_file": "labelmap.prototxt"},
