@@ -104,10 +104,10 @@ TEST(LazyImages, AResizedPartIsThatPartOfOpenCvsResult) {
   cv::RNG rng(2);
   for (int trial = 0; trial < 300; ++trial) {
     const int type = std::array{CV_8UC1, CV_8UC3, CV_16UC1, CV_32FC(4)}[trial % 4];
-    const int interpolation =
-        std::array{cv::INTER_NEAREST, cv::INTER_CUBIC, cv::INTER_AREA}[trial % 3];
+    const int interpolation = std::array{cv::INTER_NEAREST, cv::INTER_CUBIC, cv::INTER_AREA,
+                                         cv::INTER_LINEAR, cv::INTER_LANCZOS4}[trial % 5];
     const cv::Mat image = random_image(rng.uniform(5, 60), rng.uniform(5, 60), type, trial);
-    const double factor = rng.uniform(0.2, interpolation == cv::INTER_AREA ? 1 : 3.0);
+    const double factor = rng.uniform(0.2, trial % 3 == 0 ? 3.0 : 1);
     const cv::Size size(cvCeil(image.cols * factor), cvCeil(image.rows * factor));
     cv::Mat whole;
     cv::resize(image, whole, size, 0, 0, interpolation);

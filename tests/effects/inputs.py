@@ -34,6 +34,7 @@ def write_data(folder, random):
     (folder / "one_box.txt").write_text("a 1 2 6 7")
     for i in range(3):
         (folder / f"box_{i}.txt").write_text(f"1 {2 * i} 2 {2 * i + 6} 7")
+    (folder / "a.prototxt").write_text(f'item {{ name: "a" label: {len(folder.parts) + 1} }}')
     (folder / "names_twice.prototxt").write_text('item { name: "a" label: 1 }' * 2)
     order = random.permutation(6)
     for name, form in LISTS.items():

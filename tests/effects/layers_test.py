@@ -65,8 +65,18 @@ def layer(bottoms, block="", *variants, tops="y", more=""):
     return [f"{wiring} {name} {{ {fields} {variant} }}" for variant in variants or [""]]
 
 
-def source(block, *variants, transform="", tops="y labels"):
-    return layer("", block, *variants, tops=tops, more=f"transform_param {{ {transform} }}")
+FILTERS = "noise_param { saltpepper: true saltpepper_param { fraction: 0.2 } }"
+COLOURS = f"""{FILTERS} distort_param {{ brightness_prob: 1 brightness_delta: 9 hue_prob: 1
+    hue_delta: 9 contrast_prob: 1 contrast_upper: 2 saturation_prob: 1 saturation_upper: 2 }}"""
+FITTED = """resize_param { height: 9 width: 8 interp_mode: LINEAR
+    resize_mode: FIT_LARGE_SIZE_AND_PAD }"""
+TRANSFORMS = f"{COLOURS} {FITTED} expand_param {{ prob: 0.5 max_expand_ratio: 2 }}"
+
+
+def source(block, *variants, transform="", tops="y labels", steps=TRANSFORMS):
+    """The last example has the `steps`, which would hide the effects of other fields."""
+    plain = layer("", block, *variants, tops=tops, more=f"transform_param {{ {transform} }}")
+    return [*plain, f"{plain[0]} transform_param {{ {steps} }}"]
 
 
 def convolutions(fields):
@@ -108,7 +118,20 @@ EXAMPLES = {
     "TextLineData": source(
         'text_line_data_param source: "lines.txt" batch_size: 4 shuffle: true',
         tops="y labels lengths",
+        steps=COLOURS,
     ),
+    "AnnotatedData": [
+        *source('data_param source: "grey_lmdb" batch_size: 4 shuffle: true'),
+        *layer(
+            "",
+            'annotated_data_param label_map_file: "a.prototxt" batch_sampler {'
+            " sampler { min_scale: 0.3 min_aspect_ratio: 0.5 max_aspect_ratio: 2 }"
+            " sample_constraint {} }",
+            tops="y labels",
+            more='data_param { source: "annotated.txt" batch_size: 16 }'
+            f" transform_param {{ {TRANSFORMS} emit_constraint {{ emit_type: MIN_OVERLAP }} }}",
+        ),
+    ],
     "HDF5Data": layer("", 'hdf5_data_param source: "rows.txt" batch_size: 4', tops="data"),
     "HDF5Output": layer("x x2", 'hdf5_output_param file_name: "out.h5"', tops=""),
     "MemoryData": layer(
@@ -323,6 +346,7 @@ def test_preprocessing(command):
     classifier = inputs.convolution("data > features", 5) + pooling
     picture = 'name: "it" type: "Input" input_param { shape { dim: [1, 3, 4, 4] } }'
     sizes = ["size_max: 6", "new_height: 9 new_width: 9", "crop_height: 4 crop_width: 4"]
+    sizes.append(f"{FITTED} noise_param {{}}")
     examples = layer("", "preprocessing_param", *sizes, tops="data", more=picture)
     assert silent_fields(LayerParameter, examples, predict, {}, only="preprocessing_param") == []
 

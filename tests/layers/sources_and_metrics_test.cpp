@@ -112,6 +112,31 @@ TEST_F(DataLayers, ImageDataSubtractsAndScalesInBgrOrderAndFollowsTheImageSize) 
   }
 }
 
+TEST_F(DataLayers, ThePlanOutlastsAChangingNumberOfObjects) {
+  const std::vector<Index> counts = {3, 0, 32, 1, 100, 2, 128, 33};
+  save_image("a.png", random_image(4, 4, CV_8UC3, 1));
+  std::string list;
+  for (const Index count : counts) {
+    write_file(concat(count, ".txt"), join(std::vector(count, "1 1 1 3 3"), "\n"));
+    list += concat("a.png ", count, ".txt\n");
+  }
+  write_file("list", list);
+  const std::string source =
+      layer("AnnotatedData", "", "x", "top: 'label' data_param { source: 'list' batch_size: 1 }");
+  TestNet padded(source);
+  TestNet exact(source + layer("Power", "label", "copy", ""));
+  std::vector<const Plan*> plans;
+  for (Index pass = 0; pass < std::ssize(counts); ++pass) {
+    padded.forward(pass);
+    exact.forward(pass);
+    plans.push_back(&padded.plan());
+    EXPECT_EQ(plans.back(), plans[pass < 4 ? 0 : 4]);
+    EXPECT_EQ(padded.blob(padded.find("label")).shape[2], pass < 4 ? 32 : 128);
+    EXPECT_EQ(exact.get("copy").shape, (Shape{1, 1, max<Index>(counts[pass], 1), 8}));
+    EXPECT_TRUE(close(padded.get("label"), exact.get("copy"), 0));
+  }
+}
+
 void write_one_record(const Record& record) {
   DatabaseWriter writer({"db"});
   writer.append(0, "0", serialize_record(record));
