@@ -45,18 +45,21 @@ cv::Mat draw_boxes(const cv::Mat& image, const std::vector<CaptionedBox>& boxes)
   cv::Mat canvas = in_colour(image);
   const int thickness = 1 + std::min(image.rows, image.cols) / 600;
   const double font_scale = 0.45 * thickness;
-  for (std::size_t i = boxes.size(); i-- > 0;) {
-    const auto& [box, label, caption] = boxes[i];
+  for (auto each = boxes.rbegin(); each != boxes.rend(); ++each)
+    cv::rectangle(canvas, each->box, cv::Scalar(colours(each->label % kColours)), 2 * thickness);
+  for (auto each = boxes.rbegin(); each != boxes.rend(); ++each) {
+    const auto& [box, label, caption] = *each;
     const cv::Scalar colour(colours(label % kColours));
-    cv::rectangle(canvas, box, colour, 2 * thickness);
+    const bool is_light = colour.dot({0.114, 0.587, 0.299}) > 150;
     int descent = 0;
     const cv::Size text =
         cv::getTextSize(caption, cv::FONT_HERSHEY_SIMPLEX, font_scale, thickness, &descent);
-    const cv::Rect tag(box.x, std::max(0, box.y - text.height - 2 * descent), text.width,
+    const cv::Rect tag(std::max(0, std::min(box.x, image.cols - text.width)),
+                       std::max(0, box.y - text.height - 2 * descent), text.width,
                        text.height + 2 * descent);
     cv::rectangle(canvas, tag, colour, cv::FILLED);
     cv::putText(canvas, caption, {tag.x, tag.br().y - descent}, cv::FONT_HERSHEY_SIMPLEX,
-                font_scale, cv::Scalar::all(255), thickness, cv::LINE_AA);
+                font_scale, cv::Scalar::all(is_light ? 0 : 255), thickness, cv::LINE_AA);
   }
   return canvas;
 }

@@ -13,7 +13,7 @@ struct CaptionedBox {
   std::string caption;
 };
 
-/// Earlier boxes lie over later ones.
+/// Earlier boxes lie over later ones, and captions over all boxes.
 cv::Mat draw_boxes(const cv::Mat& image, const std::vector<CaptionedBox>& boxes);
 
 }  // namespace caffe

@@ -29,6 +29,7 @@ class DetectionScores {
   DetectionScores(const Graph& graph, ValueId output, ApVersion version);
 
   const std::string& name() const { return name_; }
+  ApVersion version() const { return version_; }
   bool is_empty() const { return counts_.empty(); }
   /// The number of batches after which the images repeat; nothing if that is not known.
   std::optional<Index> epoch() const;

@@ -185,7 +185,8 @@ std::vector<Scores::Figure> Scores::figures() const {
   for (const DetectionScores& each : detections_) {
     if (each.is_empty()) continue;
     const DetectionScores::Result result = each.result();
-    all.push_back({each.name() + ", mAP", {result.mean}});
+    const std::string version = ap_version_names()[static_cast<int>(each.version())];
+    all.push_back({concat(each.name(), ", mAP (", version, ")"), {result.mean}});
     for (const auto& [name, value] : result.others)
       all.push_back({concat(each.name(), ", ", name), {value}});
     Figure& by_class = all.emplace_back(Figure{each.name() + ", class AP"});

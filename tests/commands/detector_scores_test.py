@@ -66,7 +66,7 @@ def test_ranks_give_the_scores_and_the_files_of_one(training, shell):
 
 def test_the_page_has_the_mean_and_each_class(training):
     page = Path("page.html").read_text()
-    for words in "eval, mAP", "eval, AP75", "eval, class AP", "class 1", "class 2":
+    for words in "eval, mAP (COCO)", "eval, AP75", "eval, class AP", "class 1", "class 2":
         assert words in page
     assert "class 0" not in page
 
@@ -115,7 +115,7 @@ def test_folding_and_quantizing_leave_the_boxes_alone(training, shell):
     append("net.prototxt", layer("Silence", "copy", "quiet", TEST, tops=" "))
     take_saved()
     table = shell(f"caffe quantize {TRAINED} -output_model calibrated")
-    assert re.search(rf"eval, mAP +{exact:.4f} ", table)
+    assert re.search(rf"eval, mAP \(11point\) +{exact:.4f} ", table)
     assert not Path("saved/boxes.json").exists()
     append("net.prototxt", "quantize: true")
     shell(f"caffe test_detection {TRAINED} -output_model observed")
