@@ -94,6 +94,7 @@ std::unique_ptr<Executor> Checker::check_nets(const std::optional<NetDescription
         test.net, train ? "Test net" : "Net", {.partner = is_complete ? trained.get() : nullptr});
     if (!net || net->graph().nodes.size() < test.net.layers.size()) continue;
     tolerate(&problems_, [&] { return Scores(*net, test.scoring); });
+    tolerate(&problems_, [&] { net->start_saving_results(); });
     check_image_lists(net->graph(), &problems_);
   }
   return trained;

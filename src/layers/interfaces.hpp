@@ -115,6 +115,8 @@ class SavesResults {
  public:
   virtual ~SavesResults() = default;
   virtual void start_saving() = 0;
+  /// Fails now if writing would fail later.
+  virtual void prepare_files() const = 0;
   /// Called by all the ranks that have shared a test's batches.
   virtual void end_test(Collective* ranks) = 0;
 };

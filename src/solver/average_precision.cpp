@@ -33,7 +33,7 @@ double average_precision(ApVersion version, const std::vector<bool>& hits, Index
   double sum = 0;
   Index found = 1;
   for (int point = 0; point < points; ++point) {
-    while (!reaches(found, point)) ++found;
+    while (found <= std::ssize(precisions) && !reaches(found, point)) ++found;
     if (found > std::ssize(precisions)) break;
     sum += precisions[found - 1];
   }

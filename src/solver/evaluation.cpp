@@ -232,6 +232,14 @@ void Scores::log_plain() const {
   log_detections("Test");
 }
 
+void prepare_tests(Executor& net) {
+  net.start_saving_results();
+  for (const Node& node : net.graph().nodes) {
+    if (const auto* layer = node.layer->as<SavesResults>()) layer->prepare_files();
+  }
+  check_image_lists(net.graph());
+}
+
 void end_test(const Executor& net, Collective* ranks) {
   for (const Node& node : net.graph().nodes) {
     if (auto* layer = node.layer->as<SavesResults>()) layer->end_test(ranks);
@@ -252,8 +260,7 @@ Scores score(Executor& net, Index batches) {
 
 void run_test(Executor& net, Index batches, const DetectionScoring& scoring) {
   Scores total(net, scoring);
-  net.start_saving_results();
-  check_image_lists(net.graph());
+  prepare_tests(net);
   const std::optional<Index> epoch = total.whole_epoch(batches);
   batches = epoch.value_or(batches);
   LOG(INFO) << "Running for " << batches << " iterations.";

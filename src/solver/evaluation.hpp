@@ -62,6 +62,8 @@ class Scores {
   bool per_class_;
 };
 
+/// Lets the net's layers save their results, and reports what would go wrong with their files.
+void prepare_tests(Executor& net);
 /// Tells the layers that save results that the ranks' test is over.
 void end_test(const Executor& net, Collective* ranks);
 

@@ -23,8 +23,7 @@ Validator::Validator(const std::vector<SolverNets::Test>& tests, const NetContex
     auto net = std::make_unique<Executor>(test.net, context, options);
     const Scores blank(*net, test.scoring);
     validate_labels(net->graph());
-    net->start_saving_results();
-    check_image_lists(net->graph());
+    prepare_tests(*net);
     log_summary("Test net", *net);
     log_coverage(*net, test.batches, "test_iter:", blank.whole_epoch(test.batches).has_value());
     tests_.push_back({std::move(net), test.batches, blank});

@@ -42,21 +42,18 @@ TRAINED = "-model net.prototxt -weights run_iter_20.caffemodel"
 
 
 def write_detector(write):
-    """Seven pictures of different sizes. The last is the first with other labels, so scores tie."""
-    random = np.random.default_rng(1)
-    for i in range(7):
-        side = 20 + 4 * (i % 6)
-        if i < 6:
-            image = np.zeros((side, side, 3), np.uint8)
-            x, y = random.integers(side // 2, size=2)
-            image[y : y + side // 2, x : x + side // 2, i % 2] = 255
-            first = (image, x, y) if i == 0 else first
-        else:
-            image, x, y = first[0], 0, 0
+    """Seven pictures of different sizes. Two differ only in their labels, so scores tie."""
+    sides = [20, 24, 28, 32, 28, 40, 44]
+    for i, side in enumerate(sides):
+        half = side // 2
+        image = np.zeros((side, side, 3), np.uint8)
+        x, y = np.random.default_rng(side).integers(half, size=2)
+        image[y : y + half, x : x + half, i % 2] = 255
         cv2.imwrite(f"{i}.png", image)
-        write(f"{i}.txt", f"{1 + i % 2} {x} {y} {x + side // 2} {y + side // 2}\n")
+        x = (x + half // 2) % half if i == 4 else x
+        write(f"{i}.txt", f"{1 + i % 2} {x} {y} {x + half} {y + half}\n")
     write("list.txt", "".join(f"{i}.png {i}.txt\n" for i in range(7)))
-    write("sizes", "".join(f"{i} {20 + 4 * (i % 6)} {20 + 4 * (i % 6)}\n" for i in range(7)))
+    write("sizes", "".join(f"{i} {side} {side}\n" for i, side in enumerate(sides)))
     write("map.prototxt", 'item { name: "1" label: 1 display_name: "blue" }')
     append("map.prototxt", 'item { name: "2" label: 2 display_name: "green" }')
     write("net.prototxt", "".join(BODY + TRAINING + TESTING))

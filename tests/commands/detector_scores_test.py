@@ -94,6 +94,14 @@ def test_sizes_that_cannot_follow_the_images_are_a_problem(detector, shell):
     shell("caffe time -model net.prototxt -phase TEST -synthetic 2,3,16,16 -iterations 1")
 
 
+def test_a_folder_that_cannot_be_made_stops_a_test_before_it_starts(detector, shell, write):
+    write("saved", "a file")
+    log = shell("caffe train -solver solver.prototxt", status=1)
+    assert "cannot create the folder saved" in log
+    assert "Iteration" not in log
+    assert caffe.Net("net.prototxt", caffe.TEST).forward()["eval"].shape[3] == 5
+
+
 def test_predict_and_convert_end_at_the_detections(training, shell):
     take_saved()
     boxes = shell(f"caffe predict {TRAINED} -min_score 0 -minloglevel 1 -output out list.txt")

@@ -80,7 +80,7 @@ VALUES = {
     "-max_slowdown": "1.05",
     "-top_k": "1",
     "-class_names": "images.txt",
-    "-ap_version": "MaxIntegral",
+    "-ap_version": "COCO",
     "predict -label_map_file": "images.txt",
     "-mean_value": "100",
     "-mean_file": "mean.binaryproto",
@@ -144,7 +144,9 @@ def trials(line):
         if flag not in HINTS:
             before = f"{line} {NEEDS[flag]}" if flag in NEEDS else line
             after = f"{before} {changed(flag, default, line)}"
-            yield Trial(flag, after, against=before, is_for_log=bool(re.search("display|show", flag)))
+            yield Trial(
+                flag, after, against=before, is_for_log=bool(re.search("display|show", flag))
+            )
 
 
 @pytest.mark.parametrize("mode", MODES)

@@ -14,7 +14,9 @@ def layer(kind, bottoms, tops, settings=""):
 
 
 def inputs(**shapes):
-    return "".join(f'input: "{name}" input_shape {{ dim: {dims} }}\n' for name, dims in shapes.items())
+    return "".join(
+        f'input: "{name}" input_shape {{ dim: {dims} }}\n' for name, dims in shapes.items()
+    )
 
 
 def run(net, **arrays):

@@ -75,6 +75,9 @@ class DetectionOutputLayer : public Layer,
   void start_saving() override {
     if (saving_) saver_ = DetectionSaver::open(*saving_, rules_, shares_tests_);
   }
+  void prepare_files() const override {
+    if (saver_) saver_->prepare_files();
+  }
   void end_test(Collective* ranks) override {
     if (saving_ && all_reduce_max(ranks, saver_ ? 0 : 1) == 0) saver_->end_test(ranks);
   }

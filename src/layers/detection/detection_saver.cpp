@@ -49,7 +49,10 @@ DetectionSaver::DetectionSaver(const Settings& block, const DetectionRules& rule
     wanted_ = images_.size();
   }
   name_classes(block, rules);
-  block.location("output_directory").with_context([&] { prepare_folder(folder_of(prefix_)); });
+}
+
+void DetectionSaver::prepare_files() const {
+  location_.with_context([&] { prepare_folder(folder_of(prefix_)); });
 }
 
 void DetectionSaver::name_classes(const Settings& block, const DetectionRules& rules) {
@@ -114,6 +117,7 @@ void DetectionSaver::take(std::vector<Entry> entries) {
 }
 
 void DetectionSaver::save() const {
+  prepare_files();
   std::vector<SavedDetection> all;
   for (const auto& [line, detections] : gathered_)
     all.insert(all.end(), detections.begin(), detections.end());

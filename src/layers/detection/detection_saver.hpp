@@ -24,6 +24,7 @@ class DetectionSaver {
   DetectionSaver(const Settings& block, const DetectionRules& rules, bool shares_tests);
 
   Index listed_images() const { return images_.size(); }
+  void prepare_files() const;
   void add(Index pass, Index batch_size, const std::vector<DetectionRow>& rows);
   void end_test(Collective* ranks);
 
