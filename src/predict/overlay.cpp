@@ -45,10 +45,10 @@ cv::Mat draw_boxes(const cv::Mat& image, const std::vector<CaptionedBox>& boxes)
   cv::Mat canvas = in_colour(image);
   const int thickness = 1 + std::min(image.rows, image.cols) / 600;
   const double font_scale = 0.45 * thickness;
-  for (auto each = boxes.rbegin(); each != boxes.rend(); ++each)
-    cv::rectangle(canvas, each->box, cv::Scalar(colours(each->label % kColours)), 2 * thickness);
-  for (auto each = boxes.rbegin(); each != boxes.rend(); ++each) {
-    const auto& [box, label, caption] = *each;
+  const std::vector back_to_front(boxes.rbegin(), boxes.rend());
+  for (const auto& [box, label, caption] : back_to_front)
+    cv::rectangle(canvas, box, cv::Scalar(colours(label % kColours)), 2 * thickness);
+  for (const auto& [box, label, caption] : back_to_front) {
     const cv::Scalar colour(colours(label % kColours));
     const bool is_light = colour.dot({0.114, 0.587, 0.299}) > 150;
     int descent = 0;

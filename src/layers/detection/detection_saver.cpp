@@ -2,6 +2,7 @@
 
 #include <glog/logging.h>
 
+#include <array>
 #include <filesystem>
 #include <utility>
 
@@ -12,12 +13,12 @@
 namespace caffe {
 
 bool DetectionSaver::is_complete(const Settings& block) {
-  for (const char* field : {"output_directory", "label_map_file", "name_size_file"}) {
-    if (!block.text(field).empty()) continue;
-    block.location().warn("save_output_param has no effect without ", field);
-    return false;
-  }
-  return true;
+  const std::array fields{"output_directory", "label_map_file", "name_size_file"};
+  const auto* missing =
+      std::ranges::find_if(fields, [&](const char* field) { return block.text(field).empty(); });
+  if (missing != fields.end())
+    block.location().warn("save_output_param has no effect without ", *missing);
+  return missing == fields.end();
 }
 
 std::unique_ptr<DetectionSaver> DetectionSaver::open(const Settings& block,
