@@ -2,7 +2,7 @@
 
 #include <fcntl.h>
 #include <rapidjson/encodedstream.h>
-#include <rapidjson/stringbuffer.h>
+#include <rapidjson/ostreamwrapper.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
@@ -48,13 +48,14 @@ std::string to_utf8(std::string bytes) {
   rapidjson::AutoUTFInputStream<unsigned, rapidjson::MemoryStream> in(memory);
   // It is not validated, since a list may name files in Latin-1 or any other 8-bit encoding.
   if (in.GetType() == rapidjson::kUTF8) return bytes.substr(in.Tell() - 1, size + 1 - in.Tell());
-  rapidjson::StringBuffer text;
+  std::ostringstream text;
+  rapidjson::OStreamWrapper out(text);  // its StringBuffer does arithmetic on a null pointer
   while (in.Tell() <= size) {
     unsigned code = in.Peek();  // an unpaired surrogate stays as it is
     rapidjson::AutoUTF<unsigned>::Decode(in, &code);
-    rapidjson::UTF8<>::Encode(text, code <= kMaxCodePoint ? code : 0);
+    rapidjson::UTF8<>::Encode(out, code <= kMaxCodePoint ? code : 0);
   }
-  return {text.GetString(), text.GetSize()};
+  return text.str();
 }
 
 }  // namespace

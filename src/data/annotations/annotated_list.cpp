@@ -21,8 +21,8 @@ const std::vector<LabelType> kLabelTypes = {
     {"xml", ".xml"}, {"json", ".json"}, {"txt", ".txt"}, {"coco", ".json"}, {"yolo", ".txt"}};
 
 void check_label_type(const std::string& type) {
-  std::vector<std::string> names;
-  for (const LabelType& known : kLabelTypes) names.push_back(known.name);
+  std::vector<std::string> names(kLabelTypes.size());
+  std::ranges::transform(kLabelTypes, names.begin(), &LabelType::name);
   if (!type.empty() && std::ranges::count(names, type) == 0)
     fail("unknown label_type ", quote(type), did_you_mean(type, names));
 }

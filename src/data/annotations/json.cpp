@@ -49,10 +49,10 @@ Annotations::Mark json_mark(const Json& object) {
   };
   const float x = at(0);
   const float y = at(1);
-  const Json& crowd = member(object, "iscrowd");
+  const std::string crowd = member(object, "iscrowd").is_null() ? "" : text_at(object, "iscrowd");
   return {text_at(object, "category_id"),
           {x, y, x + at(2), y + at(3)},
-          crowd == 1 || crowd == true || crowd == "1"};
+          crowd == "1" || crowd == "true"};
 }
 
 // Takes the elements of the top-level arrays from the parser one by one, so that the polygons of a
