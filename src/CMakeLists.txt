@@ -68,7 +68,7 @@ set_source_files_properties(layers/layer_types.cpp PROPERTIES SKIP_UNITY_BUILD_I
 
 # Boost.Math, MultiIndex and JSON are slow to compile, so they stay out of the sources that change often.
 set_source_files_properties(profile/statistics.cpp exec/planner.cpp data/annotations/json.cpp
-                            PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+                            data/detection_files.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 set_source_files_properties(data/resample.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
@@ -93,6 +93,7 @@ set_target_properties(caffe_proto PROPERTIES UNITY_BUILD OFF)
 target_compile_definitions(caffe_backend_cpu PUBLIC
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)")
 target_compile_options(caffe_backend_cpu PRIVATE -fno-math-errno -fno-trapping-math -fopenmp-simd)
+set_source_files_properties(backend/cpu/overlaps.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 # On x86, GCC interleaves independent chains of instructions only when told to.
 set_source_files_properties(backend/cpu/elementwise.cpp PROPERTIES COMPILE_OPTIONS
                             "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns>")

@@ -10,11 +10,12 @@
 #include "graph/gradients.hpp"
 #include "graph/validate_labels.hpp"
 #include "graph/weights.hpp"
+#include "solver/coverage.hpp"
+#include "solver/evaluation.hpp"
 #include "solver/intervals.hpp"
 #include "solver/lr_schedule.hpp"
 #include "solver/optimizer.hpp"
 #include "solver/snapshots.hpp"
-#include "solver/solver_nets.hpp"
 
 namespace caffe {
 namespace {
@@ -23,6 +24,16 @@ bool has_phases(const Settings& net) {
   return std::ranges::any_of(net.blocks("layer"), [](const Settings& layer) {
     return layer.has("include") || layer.has("exclude");
   });
+}
+
+// Public data sets have such boxes, and training copes with them.
+void warn_of_odd_boxes(const Node& source, const LabelHistogram& histogram) {
+  const auto warn = [&](const LabelHistogram::Entry& boxes, const char* what) {
+    if (boxes.count > 0)
+      source.spec.location().warn(counted(boxes.count, "object"), what, ", in ", boxes.where());
+  };
+  warn(histogram.boxes_without_area, " with a box of no area will be dropped");
+  warn(histogram.boxes_outside, " with a box that reaches outside the image will be clipped");
 }
 
 }  // namespace
@@ -47,9 +58,7 @@ void Checker::check_solver(const std::string& path, const NetVariant& variant) {
     for (const char* field : {"random_seed", "solver_mode", "device_id", "test_device"})
       solver.skip(field);
     if (problems().empty()) solver.warn_unread();
-    std::vector<NetDescription> tests;
-    for (const SolverNets::Test& test : nets.tests) tests.push_back(test.net);
-    const std::unique_ptr<Executor> trained = check_nets(nets.train, tests, true);
+    const std::unique_ptr<Executor> trained = check_nets(nets.train, nets.tests, true);
     if (problems().empty()) Snapshots(solver).check_size(trained->graph(), history_sets);
   });
 }
@@ -58,30 +67,35 @@ void Checker::check_model(const std::string& path, NetVariant variant) {
   tolerate(&problems_, [&] {
     const Settings net = read_net(path);
     std::optional<NetDescription> train;
-    std::vector<NetDescription> tests;
+    std::vector<SolverNets::Test> tests;
     variant.phase = NetPhase::kTrain;
     if (has_phases(net)) train = describe_net(net, variant);
     variant.phase = NetPhase::kTest;
-    tests.push_back(describe_net(net, variant));
+    tests.push_back({describe_net(net, variant)});
     // A net may have data for one phase only.
     const auto lacks_data = [](const NetDescription& one) {
       return !one.layers[0].bottoms.empty();
     };
     if (train && lacks_data(*train)) train.reset();
-    if (train && lacks_data(tests[0])) tests.clear();
+    if (train && lacks_data(tests[0].net)) tests.clear();
     check_nets(train, tests, false);
   });
 }
 
 std::unique_ptr<Executor> Checker::check_nets(const std::optional<NetDescription>& train,
-                                              const std::vector<NetDescription>& tests,
+                                              const std::vector<SolverNets::Test>& tests,
                                               bool needs_loss) {
   std::unique_ptr<Executor> trained =
       train ? check_net(*train, "Train net", {.backward = true}) : nullptr;
   const bool is_complete = trained && trained->graph().nodes.size() >= train->layers.size();
   if (is_complete && needs_loss) tolerate(&problems_, [&] { require_loss(trained->graph()); });
-  for (const NetDescription& test : tests)
-    check_net(test, train ? "Test net" : "Net", {.partner = is_complete ? trained.get() : nullptr});
+  for (const SolverNets::Test& test : tests) {
+    const std::unique_ptr<Executor> net = check_net(
+        test.net, train ? "Test net" : "Net", {.partner = is_complete ? trained.get() : nullptr});
+    if (!net || net->graph().nodes.size() < test.net.layers.size()) continue;
+    tolerate(&problems_, [&] { return Scores(*net, test.scoring); });
+    check_image_lists(net->graph(), &problems_);
+  }
   return trained;
 }
 
@@ -96,8 +110,9 @@ std::unique_ptr<Executor> Checker::check_net(const NetDescription& description, 
   if (graph.nodes.size() >= description.layers.size()) log_summary(role, *net);
   for (const Node& node : graph.nodes) {
     const auto* source = node.layer->as<DataSource>();
-    if (source != nullptr && source->label_histogram() != nullptr)
-      print_histogram(node, *source->label_histogram(), role);
+    if (source == nullptr || source->label_histogram() == nullptr) continue;
+    print_histogram(node, *source->label_histogram(), role);
+    warn_of_odd_boxes(node, *source->label_histogram());
   }
   validate_labels(graph, &problems_);
   if (options.partner == nullptr && !weights_.empty()) {

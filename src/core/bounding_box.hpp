@@ -26,6 +26,10 @@ struct Box {
     const float shared = intersection(b).area();
     return shared > 0 ? shared / area() : 0;
   }
+  CAFFE_HOST_DEVICE bool is_inside() const {
+    return min(min(left, top), min(right, bottom)) >= 0 &&
+           max(max(left, top), max(right, bottom)) <= 1;
+  }
   CAFFE_HOST_DEVICE Box clipped() const {
     const auto clip = [](float x) { return min(max(x, 0.0F), 1.0F); };
     return {clip(left), clip(top), clip(right), clip(bottom)};
@@ -47,6 +51,14 @@ struct DetectionRow {
 
   float image, label, score;
   Box box;
+};
+
+/// A row of a detector's evaluation: a detection that is a true positive, a false one, or ignored.
+/// If the image is -1, `score` is the class's number of objects. A row whose label is -1 is unused.
+struct VerdictRow {
+  static constexpr Index kWidth = 5;
+
+  float image, label, score, hit, miss;
 };
 
 }  // namespace caffe

@@ -24,17 +24,31 @@ LayerSpec synthetic_labels_layer(std::string name, LabelBottom::Kind kind, Index
                                  std::string predictions, std::string top,
                                  const SourceLocation& origin) {
   using enum LabelBottom::Kind;
-  const std::map<LabelBottom::Kind, const char*> names{{kClasses, "CLASSES"},
-                                                       {kClassPerSample, "CLASS_PER_SAMPLE"},
-                                                       {kValues, "VALUES"},
-                                                       {kPairFlags, "PAIR_FLAGS"},
-                                                       {kSequences, "SEQUENCES"}};
+  const std::map<LabelBottom::Kind, const char*> names{
+      {kClasses, "CLASSES"},     {kClassPerSample, "CLASS_PER_SAMPLE"},
+      {kValues, "VALUES"},       {kPairFlags, "PAIR_FLAGS"},
+      {kSequences, "SEQUENCES"}, {kObjects, "OBJECTS"}};
   LayerSpec spec = LayerSpec::make(std::move(name), "SyntheticLabels",
                                    concat("synthetic_labels_param { kind: ", names.at(kind),
                                           " } softmax_param { axis: ", class_axis, " }"),
                                    origin);
   spec.bottoms = {std::move(predictions)};
   spec.tops = {std::move(top)};
+  return spec;
+}
+
+LayerSpec without_image_list(const LayerSpec& layer) {
+  constexpr const char* kBlock = "detection_evaluate_param";
+  if (!layer.settings.has(kBlock)) return layer;
+  const Settings block = layer.settings.block(kBlock);
+  std::string fields;
+  for (const std::string& field : block.fields()) {
+    if (field != "name_size_file" && field != "resize_param") fields += block.print(field) + ' ';
+  }
+  LayerSpec spec = layer;
+  spec.settings =
+      LayerSpec::make(layer.name, layer.type, concat(kBlock, " { ", fields, '}'), layer.location())
+          .settings;
   return spec;
 }
 

@@ -59,8 +59,10 @@ class LabelReplacer {
     const auto [entry, is_new] =
         synthetic_.try_emplace(blob, concat(blob, "/synthetic", layers.size()));
     if (is_new) {
-      layers.push_back(synthetic_labels_layer(blob, kind, class_axis(scorer), *predictions,
-                                              entry->second, scorer.location()));
+      // A list of detections does not tell how many images there are.
+      const std::string& model = kind == LabelBottom::kObjects ? images_.tops[0] : *predictions;
+      layers.push_back(synthetic_labels_layer(blob, kind, class_axis(scorer), model, entry->second,
+                                              scorer.location()));
       is_optional.push_back(false);
     }
     blob = entry->second;
@@ -89,7 +91,7 @@ LayerSpec placeholder(const LayerSpec& source, const std::string& top, const Sha
 NetDescription with_synthetic_data(NetDescription net, const Shape& images) {
   const LayerSpec main = image_source(net);
   LabelReplacer replacer(main);
-  for (const LayerSpec& layer : net.layers) replacer.add(layer);
+  for (const LayerSpec& layer : net.layers) replacer.add(without_image_list(layer));
 
   std::vector<LayerSpec> layers;  // from the last to the first
   std::set<std::string> needed;

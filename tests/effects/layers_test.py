@@ -30,6 +30,24 @@ BOTTOMS = {
     "offsets": RANDOM.normal(size=(1, 8 * 4)) / 4,
     "odds": RANDOM.random((1, 8 * 3)),
     "priors": np.array([[np.tile([0, 0, 0.5, 0.6], 8) + np.arange(8).repeat(4) / 30, [0.2] * 32]]),
+    "found": np.array([[0, 1, 0.5, 0, 0, 0.4, 1], [0, 1, 0.5, 0, 0, 0.1, 1]]),
+    "truth": np.array([[0, 1, 0, 0, 0, 1, 1, 1]]),
+}
+
+# A detector's predictions for two images, with priors that overlap, some of them over the edge.
+CENTRES, REACH = RANDOM.uniform(0.15, 0.85, (40, 2)), RANDOM.uniform(0.1, 0.3, (40, 2))
+BOTTOMS |= {
+    "anchors": np.stack([np.c_[CENTRES - REACH, CENTRES + REACH], np.full((40, 4), 0.2)]),
+    "shifts": RANDOM.normal(size=(2, 40 * 4)) / 2,
+    "logits": RANDOM.normal(size=(2, 40 * 3)),
+    "truth": np.c_[
+        np.arange(6) % 2,
+        np.arange(6) // 3 + 1,
+        np.zeros(6),
+        CENTRES[:6] - 0.2,
+        CENTRES[:6] + 0.2,
+        np.arange(6) == 2,
+    ],
 }
 
 NOISE = '{ type: "gaussian" }'
@@ -213,12 +231,20 @@ EXAMPLES = {
     "L1Loss": layer("x x2"),
     "SmoothL1Loss": layer("x x2"),
     "ContrastiveLoss": layer("rows rows2 flags", "contrastive_loss_param margin: 9"),
+    "MultiBoxLoss": layer(
+        "shifts logits anchors truth",
+        "multibox_loss_param num_classes: 3",
+        "nms_param { nms_threshold: 0.6 }",
+        "mining_type: HARD_EXAMPLE sample_size: 9",
+        more="loss_param { normalize: true }",
+    ),
     "CtcLoss": layer("steps words", "ctc_loss_param"),
     "WarpCTCLoss": layer("steps words", "ctc_loss_param"),
     "Accuracy": layer("x maps", "accuracy_param"),
     "IOUAccuracy": layer("x maps", "accuracy_param"),
     "SegmentationAccuracy": layer("x maps", "accuracy_param"),
     "CTCGreedyDecoder": layer("steps", "ctc_decoder_param"),
+    "DetectionEvaluate": layer("found truth", "detection_evaluate_param num_classes: 3"),
     "ArgMax": layer("x", "argmax_param"),
 }
 
@@ -230,6 +256,7 @@ VALUES = {
     "rand_skip": "100",
     "history_size": "1",
     "HDF5Data.transform_param": "{}",  # refused, so it cannot be tried with the other blocks
+    "do_neg_mining": "false",  # it only has to agree with mining_type
     "pad_beg": "-1",
     "pad_end": "-1",
 }
