@@ -130,7 +130,7 @@ void json_annotations(std::string_view bytes) {
   std::variant<Annotations, CocoFile> file = read_json_annotations(as_file(bytes));
   ClassLabels labels = bytes.size() % 2 == 0 ? cats_and_dogs() : ClassLabels("", {});
   if (auto* own = std::get_if<Annotations>(&file)) return labels.assign(*own);
-  CocoFile& coco = std::get<CocoFile>(file);
+  auto& coco = std::get<CocoFile>(file);
   for (CocoFile::Image& image : coco.images) labels.assign(image.annotations, coco);
 }
 
