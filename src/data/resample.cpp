@@ -59,7 +59,8 @@ struct AxisFilter {
       } else if (interpolation == cv::INTER_LINEAR) {
         blend(std::floor(centre), centre - std::floor(centre));
       } else if (interpolation == kEnlargingArea) {
-        const double beyond = std::max(out + 1 - (std::floor(left) + 1) * (1.0 * to / from), 0.0);
+        const double reach = out + 1 - (std::floor(left) + 1) * (1.0 * to / from);
+        const float beyond = std::max(static_cast<float>(reach), 0.0F);  // rounded as OpenCV's is
         blend(left, beyond - std::floor(beyond));
       } else if (interpolation == cv::INTER_LANCZOS4) {
         double source = std::floor(centre) - kLanczosReach;
@@ -136,8 +137,8 @@ void filter_pixels(const cv::Mat& from, const AxisFilter& down, const AxisFilter
 // The outputs along one axis that any filter might compute from these sources.
 cv::Range reached_by(int first, int end, int from, int to) {
   const double factor = 1.0 * to / from;
-  return {static_cast<int>(std::max((first - kLanczosReach) * factor - 1, 0.0)),
-          static_cast<int>(std::min((end + kLanczosReach) * factor + 2, 1.0 * to))};
+  return {static_cast<int>(std::max((first - kLanczosReach) * factor, 0.0)),
+          static_cast<int>(std::min(std::ceil((end + kLanczosReach) * factor), 1.0 * to))};
 }
 
 }  // namespace

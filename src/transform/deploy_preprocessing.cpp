@@ -66,6 +66,7 @@ TransformConfig read_preprocessing(const LayerSpec& input, const std::vector<std
   config.transforms.resizing = read_resize_param(settings);
   config.transforms.noise = read_noise_param(settings, /*with_random_part=*/false);
   config.transforms.make_repeatable();
+  for (const char* block : {"resize_param", "noise_param"}) settings.block(block).warn_unread();
   auto& [mean_values, mean_image, scale] = config.normalization;
   mean_values = settings.numbers("mean_value");
   scale = settings.number("scale");

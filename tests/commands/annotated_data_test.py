@@ -209,9 +209,9 @@ def test_each_accepted_window_is_as_likely():
         batch_sampler { sampler { min_scale: 0.1 max_scale: 0.1 } use_original_image: false }
         batch_sampler { sampler { min_scale: 0.1 max_scale: 0.1 }
                         sample_constraint { min_jaccard_overlap: 0.9 } }"""
-    shapes = [picture.shape[:2] for picture, _ in samples("", samplers, count=200)]
+    shapes = [picture.shape[:2] for picture, _ in samples("", samplers, count=1000)]
     assert set(shapes) == {(90, 120), (45, 60)}
-    assert 30 < shapes.count((90, 120)) < 70
+    assert 205 < shapes.count((90, 120)) < 295
 
 
 @pytest.mark.parametrize("rule", ["", "emit_type: MIN_OVERLAP emit_overlap: 0.3"])
@@ -312,7 +312,7 @@ def test_label_maps_move_with_their_images(write):
         ("", "sampler { min_scale: 1e-30 max_scale: 1e-30 }"),
         ("", "sampler { min_scale: 0.01 min_aspect_ratio: 1e-6 max_aspect_ratio: 1e6 }"),
         ("", "sample_constraint { min_jaccard_overlap: 2 } max_trials: 4294967295"),
-        ("expand_param { max_expand_ratio: 1000 }", WINDOWS),
+        ("expand_param { max_expand_ratio: 30 }", WINDOWS),
     ],
 )
 def test_extreme_settings_load(transform, sampler):
@@ -329,7 +329,7 @@ def test_extreme_settings_load(transform, sampler):
     [
         ("", "sampler { min_scale: 0 }", "min_scale must be above 0"),
         ("", "sampler { max_scale: 0.5 }", "min_scale 1 exceeds max_scale 0.5"),
-        ("", "sampler { max_aspect_ratio: nan }", "max_aspect_ratio is nan"),
+        ("expand_param { max_expand_ratio: 1e9 }", "", "from 1 to 100"),
         ("expand_param { max_expand_ratio: 0.5 }", "", "max_expand_ratio is 0.5"),
         ("resize_param { height: 4 }", "", "width"),
         (resize(9, 9, "resize_mode: FIT_SMALL_SIZE"), "", "batch_size 1"),
@@ -372,7 +372,7 @@ def test_training_repeats_resumes_and_warns_of_unknown_classes(shell, write):
     resizing = resize(20, 20, f"interp_mode: [{', '.join(INTERPOLATIONS)}]")
     write("net", detector(annotated(f"{DISTORT} {EXPAND} {resizing}", SAMPLER, 4), LOSS))
     weights = set()
-    for flags in "-threads 1 -cache_mb 0", "-threads 1", "-snapshot run_iter_3.solverstate":
+    for flags in "-threads 1 -cache_mb 0", "-threads 1", "-threads 1 -snapshot run_iter_3*state":
         log = shell(f"caffe train -solver {write('solver', SOLVER)} {flags}")
         assert len(re.findall(r"label 2 is outside the valid range 0 to 1, in \S*0.png", log)) == 1
         weights.add(Path("run_iter_6.caffemodel").read_bytes())

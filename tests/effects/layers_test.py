@@ -70,7 +70,7 @@ COLOURS = f"""{FILTERS} distort_param {{ brightness_prob: 1 brightness_delta: 9 
     hue_delta: 9 contrast_prob: 1 contrast_upper: 2 saturation_prob: 1 saturation_upper: 2 }}"""
 FITTED = """resize_param { height: 9 width: 8 interp_mode: LINEAR
     resize_mode: FIT_LARGE_SIZE_AND_PAD }"""
-TRANSFORMS = f"{COLOURS} {FITTED} expand_param {{ prob: 0.5 max_expand_ratio: 2 }}"
+TRANSFORMS = f"{COLOURS} {FITTED} expand_param {{ prob: 1 max_expand_ratio: 2 }}"
 
 
 def source(block, *variants, transform="", tops="y labels", steps=TRANSFORMS):
@@ -117,6 +117,8 @@ EXAMPLES = {
     "ImageLabelListData": segmentation("odd_images.txt", "odd_maps.txt", "check_image_files: true"),
     "TextLineData": source(
         'text_line_data_param source: "lines.txt" batch_size: 4 shuffle: true',
+        "is_color: true",
+        "",
         tops="y labels lengths",
         steps=COLOURS,
     ),

@@ -117,7 +117,7 @@ TEST_F(DataLayers, ThePlanOutlastsAChangingNumberOfObjects) {
   save_image("a.png", random_image(4, 4, CV_8UC3, 1));
   std::string list;
   for (const Index count : counts) {
-    write_file(concat(count, ".txt"), join(std::vector(count, "1 1 1 3 3"), "\n"));
+    write_file(concat(count, ".txt"), join(std::vector<std::string>(count, "1 1 1 3 3"), "\n"));
     list += concat("a.png ", count, ".txt\n");
   }
   write_file("list", list);

@@ -9,7 +9,7 @@ namespace caffe {
 namespace {
 
 constexpr float kLargestAmount = 1e6;
-constexpr float kLargestExpansion = 1000;
+constexpr float kLargestExpansion = 100;
 constexpr Index kMostTrials = 100'000;
 
 // In the order of Resizing's enums.
