@@ -16,16 +16,17 @@ DetectorView detector_view(const cv::Mat& image, const ImageInput& input) {
   sample = Augmenter({.transforms = input.config.transforms})(sample, Random());
 
   // After new_width and new_height, a crop only makes test batches.
-  const bool is_final = g.width > 0 && !resizing;
+  const bool may_crop = resizing || g.width == 0;
   const cv::Size size = sample.image.size();
   const cv::Size crop(g.crop_columns(), g.crop);
   TransformConfig rest{.normalization = input.config.normalization};
-  if (!is_final && !crop.empty() && crop.width <= size.width && crop.height <= size.height) {
+  if (may_crop && !crop.empty() && crop.width <= size.width && crop.height <= size.height) {
     rest.geometry = {.crop = crop.height, .crop_width = crop.width};
     original = box_within(box_of({cv::Point((size - crop) / 2), crop}, size), original);
   }
   sample = Augmenter(rest)(sample, Random());
-  if (!is_final && !input.size.empty()) resize(sample, input.size, cv::INTER_LINEAR);
+  if (!resizing && g.width == 0 && !input.size.empty())
+    resize(sample, input.size, cv::INTER_LINEAR);
   return {sample.image, original};
 }
 

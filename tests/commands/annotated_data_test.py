@@ -420,3 +420,14 @@ def test_predict_prepares_pictures_as_a_test_does(shell, write, transform, box):
         np.testing.assert_allclose(
             np.load("out/data.npy")[0].transpose(1, 2, 0), expected, atol=1e-6
         )
+
+
+def test_predict_cuts_the_padding_off_a_label_map(shell, write):
+    store((scene() | np.uint8([1, 0, 0]), []))  # so that no scores tie
+    resizing = resize(60, 40, "resize_mode: FIT_LARGE_SIZE_AND_PAD")
+    settings = f"""image_data_param {{ source: "{write("classes", "0.png 0")}" }}
+        transform_param {{ {resizing} }}"""
+    text = layer("ImageData", "", "data", settings) + layer("Scale", "data", "scores")
+    caffe.Net(write("net", text), caffe.TEST).save("weights")
+    shell("caffe predict -model net -weights weights -output out 0.png")
+    np.testing.assert_array_equal(cv2.imread("out/0_labels.png", -1), scene().argmax(axis=2))
