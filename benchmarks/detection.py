@@ -12,8 +12,8 @@ DATA = SHARED / "data/bccd"
 
 def prepare(caffe: str, folder: Path) -> Path:
     """Writes the database, and returns a solver that neither tests nor writes snapshots."""
-    convert = [Path(caffe).with_name("convert_annoset"), "-anno_type=detection", "-encoded"]
-    files = [f"-label_map_file={DATA}/labelmap.prototxt", f"{DATA}/", DATA / "train.txt"]
+    convert = [caffe, "convert_annoset", "-anno_type=detection", "-encoded"]
+    files = [f"-label_map_file={DATA}/labelmap.prototxt", f"{DATA}/", f"{DATA}/train.txt"]
     subprocess.run([*convert, *files, folder / "train_lmdb"], check=True, capture_output=True)
     settings = NET.with_name("solver.prototxt").read_text()
     settings = re.sub(r"(?m)^(net|test_\w+|eval_type|ap_version|show_\w+):.*", "", settings)

@@ -1,4 +1,4 @@
-"""SSD's priors and loss in PyTorch, with the published nets' settings, for a whole batch at once."""
+"""SSD's priors and loss in PyTorch, with the published nets' settings, for a whole batch."""
 
 import math
 from collections.abc import Callable

@@ -65,6 +65,8 @@ class Detector(Model):
             "keep_top_k": 100,
             "confidence_threshold": 0.02,
         }
-        x = L.DetectionOutput(loc, x, priors, include=IN_TEST, detection_output_param=classes | CODE | rules)
+        x = L.DetectionOutput(
+            loc, x, priors, include=IN_TEST, detection_output_param=classes | CODE | rules
+        )
         x = self.add("detection_out", x)
         self.spec.detection_eval = L.DetectionEvaluate(x, label, include=IN_TEST, **classes)

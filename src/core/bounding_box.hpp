@@ -30,6 +30,16 @@ struct Box {
     return min(min(left, top), min(right, bottom)) >= 0 &&
            max(max(left, top), max(right, bottom)) <= 1;
   }
+  /// This box in coordinates that run from 0 to 1 across `frame`.
+  CAFFE_HOST_DEVICE Box within(const Box& frame) const {
+    return {(left - frame.left) / frame.width(), (top - frame.top) / frame.height(),
+            (right - frame.left) / frame.width(), (bottom - frame.top) / frame.height()};
+  }
+  /// The inverse of `within`.
+  CAFFE_HOST_DEVICE Box placed_in(const Box& frame) const {
+    return {frame.left + left * frame.width(), frame.top + top * frame.height(),
+            frame.left + right * frame.width(), frame.top + bottom * frame.height()};
+  }
   CAFFE_HOST_DEVICE Box clipped() const {
     const auto clip = [](float x) { return min(max(x, 0.0F), 1.0F); };
     return {clip(left), clip(top), clip(right), clip(bottom)};

@@ -13,10 +13,7 @@ struct OriginalImage {
 
   /// A box of the net's input, in this image's pixels and clipped to them.
   CAFFE_HOST_DEVICE Box pixels(const Box& box) const {
-    const Box own =
-        Box{(box.left - place.left) / place.width(), (box.top - place.top) / place.height(),
-            (box.right - place.left) / place.width(), (box.bottom - place.top) / place.height()}
-            .clipped();
+    const Box own = box.within(place).clipped();
     return {own.left * width, own.top * height, own.right * width, own.bottom * height};
   }
 };

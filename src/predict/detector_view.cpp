@@ -22,7 +22,7 @@ DetectorView detector_view(const cv::Mat& image, const ImageInput& input) {
   TransformConfig rest{.normalization = input.config.normalization};
   if (may_crop && !crop.empty() && crop.width <= size.width && crop.height <= size.height) {
     rest.geometry = {.crop = crop.height, .crop_width = crop.width};
-    original = box_within(box_of({cv::Point((size - crop) / 2), crop}, size), original);
+    original = original.within(box_of({cv::Point((size - crop) / 2), crop}, size));
   }
   sample = Augmenter(rest)(sample, Random());
   if (!resizing && g.width == 0 && !input.size.empty())

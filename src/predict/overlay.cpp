@@ -43,8 +43,9 @@ cv::Mat draw_boxes(const cv::Mat& image, const std::vector<CaptionedBox>& boxes)
   constexpr int kColours = 60;  // the palette repeats after so many
   const cv::Mat_<cv::Vec3b> colours = palette(kColours);
   cv::Mat canvas = in_colour(image);
-  const int thickness = 1 + std::min(image.rows, image.cols) / 600;
-  const double font_scale = 0.45 * thickness;
+  const int side = std::min(image.rows, image.cols);
+  const int thickness = 1 + side / 600;
+  const double font_scale = std::clamp(side / 600.0, 0.25, 0.45) * thickness;
   const std::vector back_to_front(boxes.rbegin(), boxes.rend());
   for (const auto& [box, label, caption] : back_to_front)
     cv::rectangle(canvas, box, cv::Scalar(colours(label % kColours)), 2 * thickness);

@@ -194,7 +194,7 @@ std::vector<Detection> Predictor::detect(const cv::Mat& image) {
   const DetectorView view = detector_view(image, input_);
   const std::vector<float> rows = run(view.pixels).values;
   const auto corner = [&](float x, float y) {
-    const Box point = box_within(view.original, {x, y, x, y}).clipped();
+    const Box point = Box{x, y, x, y}.within(view.original).clipped();
     return cv::Point2f(point.left * static_cast<float>(image.cols),
                        point.top * static_cast<float>(image.rows));
   };

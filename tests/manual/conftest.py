@@ -1,3 +1,4 @@
+import json
 import re
 import shutil
 import subprocess
@@ -44,6 +45,27 @@ def project(prepared, root):
     """The files that the manual speaks of, for a net that trains at once."""
     shutil.copytree(prepared, ".", dirs_exist_ok=True)
     Path("models").symlink_to(root / "models")
+
+
+@pytest.fixture
+def detector(project, root, write):
+    """The files of the page on detection, in place of their namesakes."""
+    shutil.copy(root / "models/detector/train_val.prototxt", ".")
+    caffe.Net("train_val.prototxt", caffe.TEST).save("net.caffemodel")
+    write("classes.txt", "building\ntree\ncar\nsign\n")
+    for folder in "voc", "train2017":
+        shutil.copytree("photos", folder)
+    corners = "<xmin>1</xmin><ymin>2</ymin><xmax>30</xmax><ymax>40</ymax>"
+    car = f"<object><name>car</name><bndbox>{corners}</bndbox></object>"
+    write("voc/0.xml", f"<annotation>{car}</annotation>")
+    for name in "train.txt", "test.txt":
+        write(name, "0.png 0.xml")
+    coco = {
+        "images": [{"id": 1, "file_name": "0.png"}],
+        "annotations": [{"image_id": 1, "category_id": 3, "bbox": [1, 2, 29, 38]}],
+        "categories": [{"id": 3, "name": "car"}],
+    }
+    write("instances_train2017.json", json.dumps(coco))
 
 
 @pytest.fixture

@@ -27,6 +27,7 @@ RESULTS = [
     (r"caffe train .*-gpu", r"on GPU \d", ""),
     (r"mpirun -n (\d)", r"\b{0} ranks", ""),
     (r"caffe test\b", rf"\] accuracy = {NUMBER}\n", ""),
+    (r"caffe test_detection", rf"mAP #0: detection_eval = {NUMBER}\n", ""),
     (r"caffe test_segmentation", rf"Mean IoU: .* = {NUMBER}\n", ""),
     (r"caffe predict .*-output (\S+) .*photos/", r"\d images to {0}", "{0}/0_overlay.png"),
     (r"caffe predict .*-blobs (\w+),(\w+) -output (\S+)", r"1x7x16x16", "{2}/{0}.npy {2}/{1}.npy"),
@@ -43,6 +44,8 @@ RESULTS = [
     (r"caffe device_query", r"Total global memory", ""),
     (r"convert_imageset .* (\S+)$", r"Processed 1 files", "{0}/data.mdb"),
     (r"convert_image_labels .* (\S+) (\S+)$", r"Processed [28] f", "{0}/data.mdb {1}/data.mdb"),
+    (r"convert_annoset .* (\S+)$", r"Processed 1 files", "{0}/data.mdb"),
+    (r"(?:create_label_map|get_image_size) .* (\S+)$", "", "{0}"),
     (r"compute_image_mean \S+ (\S+)", rf"mean_value channel \[2\]: {NUMBER}", "{0}"),
     (r"extract_features .* (\w+),(\w+) 100", r"features of 200 ", "{0}/data.mdb {1}/data.mdb"),
 ]
@@ -92,7 +95,9 @@ def pages_with(language):
 
 
 @pytest.mark.parametrize("page", pages_with("sh"))
-def test_commands(page, examples, project, build, shell, monkeypatch):
+def test_commands(page, examples, project, build, shell, monkeypatch, request):
+    if page == "docs/detection.md":
+        request.getfixturevalue("detector")
     mock_cuda = build / "tests/mock_cuda"
     monkeypatch.setenv("LD_LIBRARY_PATH", str(mock_cuda))
     for setting in "ALLOW_RUN_AS_ROOT", "ALLOW_RUN_AS_ROOT_CONFIRM", "MCA_rmaps_base_oversubscribe":

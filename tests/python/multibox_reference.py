@@ -117,7 +117,12 @@ def multibox_loss(loc, conf, priors, rows, p, code):
         row[1] = 1
     results = [
         image_loss(
-            loc[n], conf[n], *priors, [r for r in rows if r[0] == n and r[1] < p.num_classes], p, code
+            loc[n],
+            conf[n],
+            *priors,
+            [r for r in rows if r[0] == n and r[1] < p.num_classes],
+            p,
+            code,
         )
         for n in range(len(loc))
     ]

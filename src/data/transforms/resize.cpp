@@ -76,7 +76,7 @@ Sample resized(const StoredSample& sample, const Resizing& resizing, Random rand
   if (resizing.mode == Resizing::Mode::kFitAndPad) pad_around(result, resizing);
   if (result.objects) {
     const Box frame = placement(sample.image.size(), resizing);
-    for (Object& object : *result.objects) object.box = box_placed_in(frame, object.box);
+    for (Object& object : *result.objects) object.box = object.box.placed_in(frame);
   }
   return result;
 }

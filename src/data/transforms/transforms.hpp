@@ -12,18 +12,6 @@ namespace caffe {
 
 // ---- Boxes
 
-/// The box in coordinates that run from 0 to 1 across `frame`.
-inline Box box_within(const Box& frame, const Box& box) {
-  return {(box.left - frame.left) / frame.width(), (box.top - frame.top) / frame.height(),
-          (box.right - frame.left) / frame.width(), (box.bottom - frame.top) / frame.height()};
-}
-
-/// The inverse of `box_within`.
-inline Box box_placed_in(const Box& frame, const Box& box) {
-  return {frame.left + box.left * frame.width(), frame.top + box.top * frame.height(),
-          frame.left + box.right * frame.width(), frame.top + box.bottom * frame.height()};
-}
-
 /// A window of an image of this size, in fractions of the image.
 inline Box box_of(const cv::Rect& window, cv::Size size) {
   const auto share = [](int pixels, int side) { return static_cast<float>(1.0 * pixels / side); };

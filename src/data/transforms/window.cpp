@@ -77,7 +77,7 @@ Objects carried(const Objects& objects, const Box& window, const EmitRule& emit)
   Objects kept;
   for (Object object : objects) {
     if (!stays(object.box, window, emit)) continue;
-    object.box = box_within(window, object.box).clipped();
+    object.box = object.box.within(window).clipped();
     if (object.box.area() > 0) kept.push_back(object);
   }
   return kept;

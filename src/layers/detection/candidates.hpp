@@ -1,10 +1,13 @@
-// What the layers that read a detector's offsets, scores and priors have in common.
+// What the layers that make or read a detector's offsets, scores and priors have in common.
 #pragma once
 
 #include "layers/layer.hpp"
 #include "ops/detection.hpp"
 
 namespace caffe {
+
+/// A tensor's floats, four at a time.
+inline Box* boxes_in(const Tensor& tensor) { return reinterpret_cast<Box*>(tensor.data()); }
 
 inline ops::DecodeBoxes::Code read_box_code(const Settings& settings) {
   return static_cast<ops::DecodeBoxes::Code>(

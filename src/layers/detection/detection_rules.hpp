@@ -1,13 +1,9 @@
 #pragma once
 
-#include "core/tensor.hpp"
 #include "layers/onnx_builder.hpp"
 #include "ops/detection.hpp"
 
 namespace caffe {
-
-/// A tensor's floats, four at a time.
-inline Box* boxes_in(const Tensor& tensor) { return reinterpret_cast<Box*>(tensor.data()); }
 
 /// How DetectionOutput gets from offsets and scores to detections.
 struct DetectionRules {

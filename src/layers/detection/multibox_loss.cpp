@@ -1,5 +1,4 @@
 #include "layers/detection/candidates.hpp"
-#include "layers/detection/detection_rules.hpp"
 #include "layers/loss/loss.hpp"
 #include "ops/multibox.hpp"
 

@@ -1,4 +1,4 @@
-#include "layers/detection/detection_rules.hpp"
+#include "layers/detection/candidates.hpp"
 #include "layers/implement.hpp"
 #include "ops/detection.hpp"
 
