@@ -64,6 +64,7 @@ find_library_package(nlohmann-json nlohmann-json3-dev nlohmann_json 3.9)
 find_library_package(libjpeg libjpeg-dev JPEG)
 find_library_package(libpng libpng-dev PNG)
 find_library_package(libexpat libexpat1-dev EXPAT)
+find_plain_library(yaml-cpp yaml-cpp/yaml.h libyaml-cpp-dev)
 find_library_package(libz zlib1g-dev ZLIB)
 
 # These are built if they can be, but a wheel is nothing without its module.

@@ -9,7 +9,7 @@ cd "$root"
 seconds=${1:-600}
 targets=("${@:2}")
 ((${#targets[@]} > 0)) || targets=(prototxt caffemodel solverstate datum list npy timings
-  annotated_datum voc json_annotations text_annotations label_map)
+  annotated_datum voc json_annotations text_annotations label_map yaml)
 
 scripts/install_dependencies.sh build test fuzz
 make --no-print-directory BUILD_DIR=build-fuzz CUSTOM_CXX=clang++ CPU_ONLY=1 \

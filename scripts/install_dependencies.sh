@@ -8,7 +8,7 @@ declare -A groups=(
     libgoogle-glog-dev libgflags-dev libopencv-core-dev libopencv-imgproc-dev libjpeg-dev
     libpng-dev libopencv-imgcodecs-dev zlib1g-dev libtbb-dev libhwy-dev nlohmann-json3-dev
     libonnx-dev libhdf5-dev libboost-dev rapidjson-dev libopenmpi-dev openmpi-bin pybind11-dev
-    libexpat1-dev python3-dev python3-venv"
+    libexpat1-dev libyaml-cpp-dev python3-dev python3-venv"
   [test]="libgtest-dev libgmock-dev libboost-context-dev procps dpkg-dev file xz-utils"
   [lint]="git clang-format clang-tidy shellcheck"
   [fuzz]="clang libclang-rt-dev"

@@ -15,7 +15,8 @@ set(schema $<IF:$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>,caffe_proto,caffe
 add_module(core PUBLIC glog::glog deps::boost PRIVATE ${CMAKE_DL_LIBS})
 add_module(ops USES core)
 add_module(backend/cpu USES ops PUBLIC hwy::hwy PRIVATE TBB::tbb)
-add_module(format USES core PRIVATE ${schema} ZLIB::ZLIB deps::opencv_core deps::rapidjson)
+add_module(format USES core PRIVATE ${schema} ZLIB::ZLIB deps::opencv_core deps::rapidjson
+         deps::yaml-cpp)
 add_module(data USES format PUBLIC deps::opencv_core deps::opencv_imgproc
          PRIVATE deps::lmdb JPEG::JPEG PNG::PNG EXPAT::EXPAT nlohmann_json::nlohmann_json Threads::Threads)
 add_module(report USES core)

@@ -10,6 +10,7 @@
 #include "graph/gradients.hpp"
 #include "graph/validate_labels.hpp"
 #include "graph/weights.hpp"
+#include "layers/detection/agreement.hpp"
 #include "solver/coverage.hpp"
 #include "solver/evaluation.hpp"
 #include "solver/intervals.hpp"
@@ -73,11 +74,9 @@ void Checker::check_model(const std::string& path, NetVariant variant) {
     variant.phase = NetPhase::kTest;
     tests.push_back({describe_net(net, variant)});
     // A net may have data for one phase only.
-    const auto lacks_data = [](const NetDescription& one) {
-      return !one.layers[0].bottoms.empty();
-    };
-    if (train && lacks_data(*train)) train.reset();
-    if (train && lacks_data(tests[0].net)) tests.clear();
+    if (train && train->lacks_data()) train.reset();
+    if (train && tests[0].net.lacks_data()) tests.clear();
+    if (train && !tests.empty()) warn_if_detection_layers_disagree(*train, tests[0].net);
     check_nets(train, tests, false);
   });
 }

@@ -72,7 +72,7 @@ void convert_annoset(const Arguments& arguments) {
 Command convert_annoset_command() {
   return {"convert_annoset",
           "Make a detector's LMDB from images with VOC, COCO, YOLO or SSD annotations",
-          "[flags] ROOT_FOLDER/ LIST|COCO.json DB",
+          "[flags] ROOT_FOLDER/ LIST|COCO.json|IMAGE_FOLDER DB",
           "-anno_type detection -label_map_file labelmap.prototxt -encoded voc/ train.txt "
           "train_lmdb",
           with_conversion_flags({"anno_type", "label_type", "label_map_file", "check_label", "gray",

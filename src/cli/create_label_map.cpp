@@ -10,10 +10,10 @@ namespace caffe::cli {
 namespace {
 
 LabelMapFile listed_classes(const std::string& path) {
-  if (names_coco_file(path)) {
+  if (names_coco_file(path) || LabelMapFile::is_yaml(path)) {
     warn_if_set({"delimiter", "include_background"},
-                "on a COCO file, whose label map always has the background");
-    return label_map_of(read_coco(path));
+                "on a COCO or YAML file, whose label map always has the background");
+    return names_coco_file(path) ? label_map_of(read_coco(path)) : LabelMapFile::read(path);
   }
   const std::string delimiters = FLAGS_delimiter == " " ? " \t" : FLAGS_delimiter;
   return LabelMapFile::read_table(path, delimiters, FLAGS_include_background);
@@ -30,7 +30,7 @@ void create_label_map(const Arguments& arguments) {
 Command create_label_map_command() {
   return {"create_label_map",
           "Make a detector's label map from lines of NAME [LABEL [DISPLAY_NAME]], or from COCO",
-          "[flags] CLASSES|COCO.json LABEL_MAP",
+          "[flags] CLASSES|COCO.json|data.yaml LABEL_MAP",
           "-include_background classes.txt labelmap.prototxt",
           {"include_background", "delimiter"},
           2,

@@ -116,6 +116,16 @@ NetDescription model(NetPhase phase) {
 
 NetPhase phase() { return static_cast<NetPhase>(choice("phase", FLAGS_phase, {"TRAIN", "TEST"})); }
 
+NetDescription model_in_phase() {
+  NetDescription net = model(phase());
+  if (is_set("phase") || !net.lacks_data()) return net;
+  NetDescription tested = model(NetPhase::kTest);
+  if (tested.lacks_data()) return net;
+  LOG(INFO) << "Using the TEST phase, since the net has no data in the TRAIN phase.";
+  FLAGS_phase = "TEST";
+  return tested;
+}
+
 NetDescription with_requested_data(const NetDescription& net) {
   if (!is_set("synthetic")) return net;
   const Shape shape = shape_of(FLAGS_synthetic, "synthetic");

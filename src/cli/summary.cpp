@@ -13,7 +13,8 @@ namespace {
 void summarize_net(const Arguments& /*none*/) {
   if (!FLAGS_dot.empty()) prepare_file(FLAGS_dot);
   const Runtime runtime(run_options());
-  const Executor net(with_requested_data(model(phase())), runtime.context(),
+  const NetDescription description = with_requested_data(model_in_phase());
+  const Executor net(description, runtime.context(),
                      {.backward = phase() == NetPhase::kTrain, .shapes_only = true});
   std::cout << render_text(summarize(net));
   if (!FLAGS_dot.empty()) write_file(FLAGS_dot, draw(net.plan().unoptimized));

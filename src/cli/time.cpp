@@ -59,7 +59,7 @@ void record_options(Timings& timings) {
 
 Timings time_model_or_solver(Timeline& timeline) {
   if (FLAGS_solver.empty())
-    return time_steps(Runtime(run_options(), &timeline), model(phase()), nullptr, timeline);
+    return time_steps(Runtime(run_options(), &timeline), model_in_phase(), nullptr, timeline);
   if (!FLAGS_model.empty()) fail("give -model or -solver, but not both");
   if (phase() != NetPhase::kTrain) fail("-solver times training steps, so -phase must be TRAIN");
   const Settings solver = read_solver(FLAGS_solver);

@@ -7,6 +7,7 @@
 
 #include "core/error.hpp"
 #include "data/database_snapshot.hpp"
+#include "data/image_file.hpp"
 
 namespace caffe {
 namespace {
@@ -31,7 +32,12 @@ std::string find_data_file(const std::string& path) {
 bool names_database(const std::string& path) {
   std::error_code error;
   if (!fs::exists(path, error)) return !fs::path(path).has_extension() || path.ends_with("mdb");
-  if (!fs::is_regular_file(path, error)) return fs::is_directory(path, error);
+  if (fs::is_directory(path, error)) {
+    return fs::exists(path + "/data.mdb", error) ||
+           std::ranges::none_of(fs::directory_iterator(path, error),
+                                [](const fs::path& file) { return has_image_extension(file); });
+  }
+  if (!fs::is_regular_file(path, error)) return false;
   constexpr std::uint32_t kMagic = 0xbeefc0de;  // follows the header of LMDB's first page
   std::array<std::uint32_t, 5> start{};
   std::ifstream(path).read(reinterpret_cast<char*>(start.data()), sizeof start);

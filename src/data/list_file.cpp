@@ -165,6 +165,19 @@ ImageList ImageList::read_words(const std::string& file) {
   return located(std::move(list));
 }
 
+ImageList ImageList::read_folder(const std::string& folder) {
+  ImageList list{folder, as_prefix(folder)};
+  std::error_code error;
+  for (const std::filesystem::path path : std::filesystem::directory_iterator(folder, error)) {
+    const std::string name = path.filename();
+    if (!name.starts_with('.') && has_image_extension(name)) list.entries.push_back({name, 0});
+  }
+  if (error) fail_system("read the folder", folder, error.value());
+  if (list.entries.empty()) fail("the folder ", folder, " holds no images");
+  std::ranges::sort(list.entries, {}, &Entry::name);
+  return list;
+}
+
 ImageList ImageList::read_labelled(const std::string& file, std::string root, Problems* problems) {
   return parse_lines(file, std::move(root), problems,
                      [&](Entry& entry) { split_off_label(entry, file); });
@@ -187,6 +200,10 @@ std::pair<ImageList, ImageList> ImageList::read_pairs(const std::string& file, s
 
 std::pair<ImageList, ImageList> ImageList::read_annotated(const std::string& file, std::string root,
                                                           Problems* problems) {
+  if (std::error_code absent; std::filesystem::is_directory(file, absent)) {
+    const ImageList images = read_folder(file);
+    return {images, {file, images.root, std::vector<Entry>(images.size())}};
+  }
   std::vector<Entry> seconds;
   const ImageList first = parse_lines(file, std::move(root), problems, [&](Entry& entry) {
     const bool alone = has_image_extension(unquoted(entry.name));

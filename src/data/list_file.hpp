@@ -24,6 +24,8 @@ struct ImageList {
   static ImageList read_paths(const std::string& file, std::string root);
   /// Any number of paths on each line, unless the whole line names a file.
   static ImageList read_words(const std::string& file);
+  /// The images in a folder, by name.
+  static ImageList read_folder(const std::string& folder);
   /// A path and then a class number on each line, separated by spaces, a comma or a semicolon. Bad
   /// lines go to `problems`, if given, and are left out.
   static ImageList read_labelled(const std::string& file, std::string root,

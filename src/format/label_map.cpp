@@ -1,6 +1,9 @@
 #include "format/label_map.hpp"
 
+#include <yaml-cpp/yaml.h>
+
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "format/files.hpp"
@@ -43,9 +46,23 @@ ClassItem unlabelled_item(const TextLine& line, std::string_view delimiters, int
   return {name, label, name};
 }
 
+// They are a list, or a map from the classes' numbers.
+std::map<int, std::string> names_in_yaml(const std::string& path) try {
+  const YAML::Node file = YAML::Load(read_text_file(path));
+  if (!file.IsMap() || !file["names"] || file["names"].size() == 0)
+    fail(path, " has no list of the classes' names");
+  if (file["names"].IsMap()) return file["names"].as<std::map<int, std::string>>();
+  std::map<int, std::string> names;
+  for (const YAML::Node& name : file["names"]) names.emplace(names.size(), name.as<std::string>());
+  return names;
+} catch (const YAML::Exception& error) {
+  SourceLocation{path, error.mark.line + 1}.fail("the names cannot be read: ", error.msg);
+}
+
 }  // namespace
 
 LabelMapFile LabelMapFile::read(const std::string& path) {
+  if (is_yaml(path)) return read_yaml(path, /*with_background=*/true);
   const std::string text = read_text_file(path);
   if (!path.ends_with(".prototxt") && text.find('{') == std::string::npos)
     return read_table(path, "", /*with_background=*/true);
@@ -80,6 +97,19 @@ LabelMapFile LabelMapFile::read_table(const std::string& path, std::string_view 
     if (with_background && item.label == 0)
       line.location.fail(quote(item.name), " has label 0, which is the background's");
     map.items.push_back(item);
+  }
+  return map;
+}
+
+LabelMapFile LabelMapFile::read_yaml(const std::string& path, bool with_background) {
+  LabelMapFile map{path};
+  if (with_background) map.items.push_back(background());
+  int expected = 0;
+  for (const auto& [number, name] : names_in_yaml(path)) {
+    if (number != expected++)
+      fail(path, ": its names must be numbered from 0 without gaps, but ", quote(name), " is ",
+           number);
+    map.items.push_back({name, static_cast<int>(map.items.size()), name});
   }
   return map;
 }

@@ -14,12 +14,17 @@ struct LabelMapFile {
     std::string display_name;  ///< the name, if the file gives none
   };
 
-  /// Reads prototxt, or YOLO's list of class names, whose first has label 1.
+  /// Reads prototxt, or YOLO's class names, as a list or as YAML, whose first has label 1.
   static LabelMapFile read(const std::string& path);
   /// Reads lines of `name [label [display_name]]`, split at any of the `delimiters`. Names without
   /// labels are numbered in order.
   static LabelMapFile read_table(const std::string& path, std::string_view delimiters,
                                  bool with_background);
+  /// Reads the `names` of Ultralytics' data.yaml, and numbers them likewise.
+  static LabelMapFile read_yaml(const std::string& path, bool with_background);
+  static bool is_yaml(std::string_view path) {
+    return path.ends_with(".yaml") || path.ends_with(".yml");
+  }
   /// Label 0, as SSD names it.
   static Item background() { return {"none_of_the_above", 0, "background"}; }
 

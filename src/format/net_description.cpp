@@ -124,9 +124,12 @@ NetDescription describe_net(const Settings& net, NetVariant variant) {
     description.layers.emplace_back(layers[i], variant.phase).position = i;
     read_precision(layers[i], "", description);
   }
-  if (description.layers.empty()) {
-    net.location().fail("the net has no layers in the ",
-                        variant.phase == NetPhase::kTrain ? "TRAIN" : "TEST", " phase");
+  const char* phase = variant.phase == NetPhase::kTrain ? "TRAIN" : "TEST";
+  if (description.layers.empty())
+    net.location().fail("the net has no layers in the ", phase, " phase");
+  if (description.lacks_data() && layers[0].texts("bottom").empty()) {
+    description.data_left_out = concat("; the rules of layer ", quote(layers[0].text("name")),
+                                       " leave it out of the ", phase, " net that is asked for");
   }
 
   net.skip("layer");  // each is checked once it has been built

@@ -37,6 +37,10 @@ struct NetDescription {
   std::vector<LayerSpec> layers;
   std::optional<SourceLocation> half_precision;  ///< where the file first asks for FLOAT16
   std::optional<Settings> quantization;  ///< `net_quantization_param`, if `quantize` is true
+  /// For messages: why the net has no data, if its file has some for another phase or stage.
+  std::string data_left_out;
+
+  bool lacks_data() const { return !layers[0].bottoms.empty(); }
 };
 
 NetDescription describe_net(const Settings& net, NetVariant variant);

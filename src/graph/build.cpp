@@ -56,6 +56,7 @@ class Builder {
           const Graph* weights_from)
       : context_(context),
         random_(random),
+        data_left_out_(description.data_left_out),
         parameters_(weights_from),
         graph_{description.name, description.location} {}
 
@@ -115,6 +116,7 @@ class Builder {
 
   // A hint reads every name, so only the first few unknown bottoms get one.
   std::string hint_for(const std::string& bottom) {
+    if (latest_.empty()) return data_left_out_;
     if (++hints_ > kMostHints) return "";
     std::vector<std::string> known;
     known.reserve(latest_.size());
@@ -186,6 +188,7 @@ class Builder {
 
   const NetContext& context_;
   Random random_;
+  std::string data_left_out_;
   ParameterTable parameters_;
   Graph graph_;
   std::unordered_map<std::string, ValueId> latest_;

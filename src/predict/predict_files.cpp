@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <set>
 
+#include "data/annotations/annotated_list.hpp"
 #include "data/image_file.hpp"
 #include "data/list_file.hpp"
 #include "format/files.hpp"
@@ -17,18 +18,6 @@ namespace caffe {
 namespace {
 
 namespace fs = std::filesystem;
-
-void add_folder(const std::string& folder, std::vector<std::string>& images) {
-  std::set<std::string> sorted;
-  std::error_code error;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
-    const bool hidden = entry.path().filename().string().starts_with('.');
-    if (!hidden && has_image_extension(entry.path())) sorted.insert(entry.path());
-  }
-  if (error) fail_system("read the folder", folder, error.value());
-  if (sorted.empty()) fail("the folder ", folder, " holds no images");
-  images.insert(images.end(), sorted.begin(), sorted.end());
-}
 
 bool names_two_images(const std::string& line) {
   return std::ranges::count_if(split(line, ' '), [](const std::string& word) {
@@ -42,7 +31,8 @@ bool names_annotations(const ImageList::Entry& line) {
 }
 
 // Labels in the list are ignored.
-void add_list(const std::string& file, std::vector<std::string>& images) {
+ImageList images_listed_in(const std::string& file) {
+  if (names_coco_file(file)) return images_of(read_coco(file), "");
   ImageList list = ImageList::read_paths(file, "");
   const std::string& first = list.entries[0].name;
   if (std::ranges::any_of(list.entries, names_annotations)) {
@@ -52,8 +42,7 @@ void add_list(const std::string& file, std::vector<std::string>& images) {
   } else if (names_two_images(first)) {
     list = ImageList::read_pairs(file, "").first;
   }
-  list.require_files();
-  for (Index i = 0; i < list.size(); ++i) images.push_back(list.path(i));
+  return list;
 }
 
 std::vector<std::string> find_images(const std::vector<std::string>& inputs) {
@@ -61,13 +50,14 @@ std::vector<std::string> find_images(const std::vector<std::string>& inputs) {
   for (const std::string& input : inputs) {
     std::error_code error;
     if (!fs::exists(input, error)) fail_system("read", input, error ? error.value() : ENOENT);
-    if (fs::is_directory(input, error)) {
-      add_folder(input, images);
-    } else if (has_image_extension(input)) {
+    const bool is_folder = fs::is_directory(input, error);
+    if (!is_folder && has_image_extension(input)) {
       images.push_back(input);
-    } else {
-      add_list(input, images);
+      continue;
     }
+    const ImageList list = is_folder ? ImageList::read_folder(input) : images_listed_in(input);
+    list.require_files();
+    for (Index i = 0; i < list.size(); ++i) images.push_back(list.path(i));
   }
   return images;
 }

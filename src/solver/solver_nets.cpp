@@ -1,5 +1,6 @@
 #include "solver/solver_nets.hpp"
 
+#include "layers/detection/agreement.hpp"
 #include "layers/registry.hpp"
 
 namespace caffe {
@@ -62,6 +63,7 @@ SolverNets::SolverNets(const Settings& solver, const NetVariant& requested) {
     NetVariant testing{phase_in_solver(nets[i], NetPhase::kTest)};
     if (!states.empty()) merge_state(states[i], testing);
     const NetDescription net = describe_net(nets[i], testing);
+    warn_if_detection_layers_disagree(train, net);
     tests.push_back({net, batches[i], DetectionScoring::of_solver(solver, net)});
   }
   for (const char* inline_net : {"net_param", "train_net_param", "test_net_param"})

@@ -69,7 +69,7 @@ const LayerSpec& image_source(const NetDescription& net) {
         net.layers, [](const LayerSpec& layer) { return properties_of(layer).stands_in_for_data; });
   }
   if (found == net.layers.end() || found->tops.empty())
-    net.location.fail("the net has no Input or data layer in this phase");
+    net.location.fail("the net has no Input or data layer in this phase", net.data_left_out);
   return *found;
 }
 

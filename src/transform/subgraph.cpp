@@ -124,8 +124,13 @@ NetDescription with_confusion_matrix(NetDescription net) {
 }
 
 std::string main_output(const NetDescription& net) {
+  const LayerSpec* scorer = main_scorer(net);
+  if (scorer != nullptr && properties_of(*scorer).labels.kind == LabelBottom::kObjects &&
+      detector_outputs(*scorer, net).size() > 1)
+    scorer->location().fail(
+        "no layer makes detections of what this loss reads; give the test or deploy net");
   const LayerSpec& last = net.layers.back();
-  if (main_scorer(net) == nullptr && !last.bottoms.empty()) {
+  if (scorer == nullptr && !last.bottoms.empty()) {
     if (properties_of(last).picks_classes) return last.bottoms[0];
     if (!last.tops.empty()) return last.tops[0];
   }

@@ -188,6 +188,22 @@ def test_yolo_labels_are_found_from_the_images(convert, write, shell):
     assert "obj.names names 0 to 1" in shell(f"{DETECT} ./ list.txt other", 1)
 
 
+@pytest.mark.parametrize("names", ["['dog', \"café & bar\"]", "\n  1: café & bar\n  0: dog"])
+def test_an_export_of_ultralytics_needs_no_list(convert, write, shell, names):
+    shell("mkdir -p set/train/labels; cp -r images set/train")
+    write("set/train/labels/a b.txt", "0 .3 .3 .4 .4")
+    write("set/train/labels/empty.txt", "")
+    write("set/data.yaml", f"train: ../train/images  # a comment\nnc: 2\nnames: {names}\n")
+    shell(f"{MAPPED} ./ set/train/images db")
+    assert_objects(records()[0], STORED[:1])
+    shell("create_label_map set/data.yaml own.prototxt")
+    assert 'name: "dog"\n  label: 1' in Path("own.prototxt").read_text()
+    assert "one split's images" in shell(f"{MAPPED} ./ set/data.yaml other", 1)
+    for text, cause in [("names: [a", "cannot be read"), ("names: {1: a}", "numbered from 0")]:
+        write("set/data.yaml", text)
+        assert cause in shell(f"{MAPPED} ./ set/train/images other", 1)
+
+
 BAD_FILES = [
     ("a.xml", voc()[:-5], "a.xml:12: malformed XML"),
     ("a.xml", "", "malformed XML"),
@@ -222,6 +238,8 @@ def test_bad_annotations_are_named(convert, name, text, cause):
 def test_the_two_text_forms_are_not_confused(convert):
     assert "label_type is yolo" in convert("a.txt", YOLO, f"{DETECT} -label_type txt", 1)
     assert "label_type is txt" in convert("a.txt", SSD_TEXT, f"{DETECT} -label_type yolo", 1)
+    convert("a.txt", "1 0.5 0.5 1.5 1.5\n1 4 2 20 10", f"{DETECT} -label_type txt")
+    assert_objects(records()[0], [(1, 0, 0.0125, 0.025, 0.0375, 0.075), (1, 1, 0.1, 0.1, 0.5, 0.5)])
 
 
 def test_odd_boxes_are_named_and_kept(convert):

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import caffe
+import caffe
 import pytest
 from caffe.proto.caffe_pb2 import NetParameter
 from detector import BODY, TEST, TESTING, TRAIN, TRAINED, TRAINING
@@ -150,3 +151,37 @@ def test_the_compression_recipe_scores_by_map(detector, shell, write, root):
     initial = 100 * mean(Path("out/seed_1/initial.log").read_text())
     assert re.search(rf"initial +20 +{initial:.2f} ", table)
     assert re.search(r"tuned +\d+ +\d+\.\d\d +[1-9]", table)
+
+
+def test_a_script_can_repeat_a_batch_and_edit_its_labels(detector):
+    net = caffe.Net("net.prototxt", caffe.TRAIN)
+    loss = float(net.forward()["loss"])
+    assert net.forward(start="x")["loss"] == loss > 0
+    net.blobs["label"].data[...] = -1
+    assert net.forward(start="x")["loss"] == 0
+
+
+def test_layers_that_disagree_are_warned_of(detector, shell):
+    assert "code_type" not in shell("caffe check -solver solver.prototxt")
+    edit("net.prototxt", "multibox_loss_param {", "multibox_loss_param { code_type: CENTER_SIZE")
+    edit("net.prototxt", "evaluate_param { num_classes: 3", "evaluate_param { num_classes: 4")
+    for command in "check -model net.prototxt", "train -solver solver.prototxt":
+        log = shell(f"caffe {command}")
+        assert "code_type is CORNER, but code_type is CENTER_SIZE at net.prototxt" in log
+        assert "num_classes is 4, but num_classes is 3 at net.prototxt" in log
+
+
+def test_a_file_of_one_phase(training, shell, write):
+    for name, rule, layers in [("train", TRAIN, TRAINING), ("test", TEST, TESTING)]:
+        data = BODY[0].replace("data_param", f"{rule} data_param", 1)
+        write(f"{name}.prototxt", "".join([data, *BODY[1:], *layers]))
+        shell(f"caffe time -model {name}.prototxt -iterations 1")
+        shell(f"caffe summary -model {name}.prototxt -synthetic 2,3,16,16")
+    weights = "-weights run_iter_20.caffemodel -output out"
+    for command in "optimize", "convert -to onnx":
+        log = shell(f"caffe {command} -model train.prototxt {weights}", 1)
+        assert 'the rules of layer "data" leave it out of the TEST net' in log
+    write("bare.prototxt", "".join(BODY + TRAINING).replace(TRAIN, ""))
+    assert "no layer makes detections" in shell(
+        f"caffe predict -model bare.prototxt {weights} .", 1
+    )

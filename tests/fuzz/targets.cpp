@@ -153,6 +153,8 @@ void label_map(std::string_view bytes) {
   LabelMapFile::read(path).require_unique_names();
 }
 
+void yaml(std::string_view bytes) { LabelMapFile::read_yaml(as_file(bytes), true); }
+
 void npy(std::string_view bytes) { read_npy(as_file(bytes)); }
 
 // Two halves, or one file against itself.
@@ -179,6 +181,7 @@ const std::map<std::string, void (*)(std::string_view)>& fuzz_targets() {
       {"json_annotations", json_annotations},
       {"text_annotations", text_annotations},
       {"label_map", label_map},
+      {"yaml", yaml},
       {"npy", npy},
       {"timings", timings}};
   return targets;

@@ -64,4 +64,4 @@ def test_the_generators_write_the_committed_models(root, shell):
     for net in nets:
         generator = root / "models/generators" / f"{net.parent.name}.py"
         assert shell(shlex.join([sys.executable, "-B", str(generator)])) == net.read_text()
-    assert len(nets) == 5
+    assert len(nets) == 7

@@ -165,6 +165,8 @@ AnnotatedList AnnotatedList::read(const AnnotatedFiles& files, Problems* problem
       return std::move(coco.images[i].annotations);
     });
   }
+  if (LabelMapFile::is_yaml(files.source))
+    fail(files.source, " describes several splits; give the folder of one split's images");
   const auto lists = ImageList::read_annotated(files.source, files.root, problems);
   const ImageList& images = lists.first;
   const ImageList& named = lists.second;

@@ -14,6 +14,7 @@ namespace caffe {
 namespace {
 
 constexpr std::array kYoloNameFiles = {"classes.txt", "obj.names", "classes.names"};
+constexpr std::array kYoloYamlFiles = {"data.yaml", "dataset.yaml"};
 
 // A label map may name the categories by id, as in SSD, or by name. Names may be numbers too, so
 // one reading holds for the whole file: that which fits the most.
@@ -103,7 +104,12 @@ int ClassLabels::of_position(const std::string& text, const std::string& folder)
   const Index count = std::ssize(names->items);
   if (position < 0 || position >= count)
     fail("the class ", quote(text), " is unknown: ", names->path, " names 0 to ", count - 1);
-  return map_ ? of_name(names->items[position].name) : static_cast<int>(position) + 1;
+  if (!map_) return static_cast<int>(position) + 1;
+  try {
+    return of_name(names->items[position].name);
+  } catch (const Error& error) {
+    fail(error.what(), "; ", names->path, " gives that name to class ", position);
+  }
 }
 
 const std::optional<LabelMapFile>& ClassLabels::names_for(const std::string& folder) {
@@ -114,6 +120,14 @@ const std::optional<LabelMapFile>& ClassLabels::names_for(const std::string& fol
     for (const char* name : kYoloNameFiles) {
       if (std::error_code absent; std::filesystem::exists(place / name, absent))
         return yolo_names_[folder] = LabelMapFile::read_table(place / name, "", false);
+    }
+  }
+  // Ultralytics has it above train/labels or labels/train.
+  places.insert(places.begin(), {folder + "/..", folder + "/../.."});
+  for (const std::filesystem::path place : places) {
+    for (const char* name : kYoloYamlFiles) {
+      if (std::error_code absent; std::filesystem::exists(place / name, absent))
+        return yolo_names_[folder] = LabelMapFile::read_yaml(place / name, false);
     }
   }
   return yolo_names_[folder];

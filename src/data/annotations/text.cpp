@@ -61,7 +61,9 @@ Box yolo_box(const TextRow& row) {
   const std::vector<float>& x = row.numbers;
   if (!in_fractions(row)) {
     row.location.fail("YOLO's coordinates are fractions of the image, but these reach ",
-                      std::ranges::max(x), "; for corners in pixels, the label_type is txt");
+                      std::ranges::max(x),
+                      x.size() == 4 ? "; for corners in pixels, the label_type is txt"
+                                    : "; rows with keypoints are not supported");
   }
   if (x.size() == 4 || x.size() == 5)  // the fifth is a confidence
     return {x[0] - x[2] / 2, x[1] - x[3] / 2, x[0] + x[2] / 2, x[1] + x[3] / 2};
@@ -95,8 +97,8 @@ Annotations read_text_annotations(const std::string& path, TextForm form) {
     TextRow row = line.location.with_context([&] { return parse_row(line); });
     if (!row.name.empty()) rows.push_back(std::move(row));
   }
-  const bool yolo = form == TextForm::kYolo || look_like_yolo(rows);
-  if (yolo && form == TextForm::kSsd)
+  const bool yolo = form == TextForm::kYolo || (form == TextForm::kEither && look_like_yolo(rows));
+  if (look_like_yolo(rows) && form == TextForm::kSsd && std::ranges::all_of(rows, in_fractions))
     fail(path, " has fractions of the image, not pixels; for YOLO's files, the label_type is yolo");
   Annotations annotations{path, yolo ? Annotations::Classes::kYolo : Annotations::Classes::kLabels};
   for (const TextRow& row : rows) {

@@ -113,7 +113,7 @@ bool write_value(const NetHandle& handle, ValueId id, bool diff, const py::buffe
   std::vector<float> rows = Floats(array).copy().values;
   if (!tensor || std::ssize(rows) > tensor.count()) return false;
   rows.resize(tensor.count(), -1);
-  write(net.device(), rows, tensor);
+  ops::copy_from_host(net.device(), rows.data(), tensor);
   return true;
 }
 
