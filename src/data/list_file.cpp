@@ -168,8 +168,8 @@ ImageList ImageList::read_words(const std::string& file) {
 ImageList ImageList::read_folder(const std::string& folder) {
   ImageList list{folder, as_prefix(folder)};
   std::error_code error;
-  for (const std::filesystem::path path : std::filesystem::directory_iterator(folder, error)) {
-    const std::string name = path.filename();
+  for (const auto& file : std::filesystem::directory_iterator(folder, error)) {
+    const std::string name = file.path().filename();
     if (!name.starts_with('.') && has_image_extension(name)) list.entries.push_back({name, 0});
   }
   if (error) fail_system("read the folder", folder, error.value());

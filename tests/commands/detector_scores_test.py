@@ -7,7 +7,6 @@ import sys
 from pathlib import Path
 
 import caffe
-import caffe
 import pytest
 from caffe.proto.caffe_pb2 import NetParameter
 from detector import BODY, TEST, TESTING, TRAIN, TRAINED, TRAINING
