@@ -3,8 +3,6 @@
 
 #include <gflags/gflags.h>
 
-#include <gflags/gflags.h>
-
 #include "cli/command.hpp"
 #include "data/convert.hpp"
 

@@ -30,6 +30,10 @@ struct Box {
     return min(min(left, top), min(right, bottom)) >= 0 &&
            max(max(left, top), max(right, bottom)) <= 1;
   }
+  /// Whether it reaches outside an image of this size by more than rounding explains.
+  CAFFE_HOST_DEVICE bool overhangs(float columns, float rows) const {
+    return max(max(-left, right - 1) * columns, max(-top, bottom - 1) * rows) > 0.5F;
+  }
   /// This box in coordinates that run from 0 to 1 across `frame`.
   CAFFE_HOST_DEVICE Box within(const Box& frame) const {
     return {(left - frame.left) / frame.width(), (top - frame.top) / frame.height(),

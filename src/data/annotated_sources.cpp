@@ -92,11 +92,9 @@ class AnnotatedListSource final : public Source {
                        mark.box.left, ", ", mark.box.top, ", ", mark.box.right, ", ",
                        mark.box.bottom, ") of class ", quote(mark.name)));
     };
-    const float beyond = max(max(-box.left, box.right - 1) * frame.width,
-                             max(-box.top, box.bottom - 1) * frame.height);
     if (box.width() < 0 || box.height() < 0) {
       warn(concat("in ", images_.path(i), " is inverted, so it has no area"));
-    } else if (beyond > 0.5F) {  // less is rounding
+    } else if (box.overhangs(frame.width, frame.height)) {
       warn(concat("reaches outside its image ", images_.path(i), ", of ", frame.width, "x",
                   frame.height));
     }

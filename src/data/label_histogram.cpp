@@ -53,10 +53,8 @@ void count_odd_boxes(const Sample& sample, Finding& finding) {
   const cv::Size2f size = size_of(sample.image);
   for (const Object& object : *sample.objects) {
     const Box& box = object.box;
-    const float pixels_beyond = max(max(-box.left, box.right - 1) * size.width,
-                                    max(-box.top, box.bottom - 1) * size.height);
     finding.boxes_without_area += box.area() > 0 ? 0 : 1;
-    finding.boxes_outside += pixels_beyond > 0.5F ? 1 : 0;  // less is rounding
+    finding.boxes_outside += box.overhangs(size.width, size.height) ? 1 : 0;
   }
 }
 

@@ -165,7 +165,7 @@ struct MineExamples : Teamwork {
     if (nms_threshold > 0) {
       keep_apart(image, quota, team, keep);
     } else if (quota > 0) {
-      const Ranked least = max<Ranked>(team.nth_best(own, count, min(quota, count)), 1);
+      const auto least = max<Ranked>(team.nth_best(own, count, min(quota, count)), 1);
       team.each(count, [&](Index i) {
         if (own[i] >= least) keep(number_of(own[i]));
       });
