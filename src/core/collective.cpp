@@ -2,20 +2,14 @@
 
 #include <algorithm>
 
+#include "core/all_gather.hpp"
 #include "core/error.hpp"
 
 namespace caffe {
 
 std::vector<std::vector<double>> all_gather_numbers(Collective* ranks,
                                                     const std::vector<double>& own) {
-  if (ranks == nullptr) return {own};
-  std::vector<std::vector<double>> all;
-  for (const std::string& bytes : ranks->all_gather(
-           {reinterpret_cast<const char*>(own.data()), own.size() * sizeof(double)})) {
-    std::ranges::copy(
-        bytes, reinterpret_cast<char*>(all.emplace_back(bytes.size() / sizeof(double)).data()));
-  }
-  return all;
+  return all_gather_by_rank(ranks, own);
 }
 
 double all_reduce_sum(Collective* ranks, double own) {

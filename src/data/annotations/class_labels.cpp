@@ -6,6 +6,7 @@
 #include <array>
 #include <climits>
 #include <filesystem>
+#include <span>
 
 #include "format/files.hpp"
 #include "format/text_lines.hpp"
@@ -15,6 +16,17 @@ namespace {
 
 constexpr std::array kYoloNameFiles = {"classes.txt", "obj.names", "classes.names"};
 constexpr std::array kYoloYamlFiles = {"data.yaml", "dataset.yaml"};
+
+std::optional<std::string> first_existing(const std::vector<std::string>& folders,
+                                          std::span<const char* const> names) {
+  for (const std::filesystem::path folder : folders) {
+    for (const char* name : names) {
+      if (std::error_code absent; std::filesystem::exists(folder / name, absent))
+        return folder / name;
+    }
+  }
+  return std::nullopt;
+}
 
 // A label map may name the categories by id, as in SSD, or by name. Names may be numbers too, so
 // one reading holds for the whole file: that which fits the most.
@@ -116,20 +128,12 @@ const std::optional<LabelMapFile>& ClassLabels::names_for(const std::string& fol
   if (const auto known = yolo_names_.find(folder); known != yolo_names_.end()) return known->second;
   std::vector<std::string> places = folders_;
   places.insert(places.begin(), folder);
-  for (const std::filesystem::path place : places) {
-    for (const char* name : kYoloNameFiles) {
-      if (std::error_code absent; std::filesystem::exists(place / name, absent))
-        return yolo_names_[folder] = LabelMapFile::read_table(place / name, "", false);
-    }
-  }
+  if (const std::optional<std::string> list = first_existing(places, kYoloNameFiles))
+    return yolo_names_[folder] = LabelMapFile::read_table(*list, "", false);
   // Ultralytics has it above train/labels or labels/train.
   places.insert(places.begin(), {folder + "/..", folder + "/../.."});
-  for (const std::filesystem::path place : places) {
-    for (const char* name : kYoloYamlFiles) {
-      if (std::error_code absent; std::filesystem::exists(place / name, absent))
-        return yolo_names_[folder] = LabelMapFile::read_yaml(place / name, false);
-    }
-  }
+  if (const std::optional<std::string> yaml = first_existing(places, kYoloYamlFiles))
+    return yolo_names_[folder] = LabelMapFile::read_yaml(*yaml, false);
   return yolo_names_[folder];
 }
 

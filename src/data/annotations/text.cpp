@@ -98,7 +98,7 @@ Annotations read_text_annotations(const std::string& path, TextForm form) {
     if (!row.name.empty()) rows.push_back(std::move(row));
   }
   const bool yolo = form == TextForm::kYolo || (form == TextForm::kEither && look_like_yolo(rows));
-  if (look_like_yolo(rows) && form == TextForm::kSsd && std::ranges::all_of(rows, in_fractions))
+  if (form == TextForm::kSsd && look_like_yolo(rows) && std::ranges::all_of(rows, in_fractions))
     fail(path, " has fractions of the image, not pixels; for YOLO's files, the label_type is yolo");
   Annotations annotations{path, yolo ? Annotations::Classes::kYolo : Annotations::Classes::kLabels};
   for (const TextRow& row : rows) {
