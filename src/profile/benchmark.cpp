@@ -60,7 +60,7 @@ class Runner {
     for (Index i = 0; asynchronous && i < b_.iterations; ++i) by_layer_.push_back(step(true));
     log_averages();
 
-    if (loading > 0)
+    if (has_loader())
       result_.loader_cores = loading / (mean(result_.step_ms) * static_cast<double>(b_.iterations));
     if (!untimed_.empty()) result_.untimed_step_ms = median(untimed_);
     if (!peaks_.empty()) result_.peak_gflops = quantile(peaks_, 0.9);
@@ -70,6 +70,9 @@ class Runner {
   }
 
  private:
+  // Settled by the first step, which waits for a batch. Later ones may all find theirs prefetched.
+  bool has_loader() const { return b_.timeline.loader_milliseconds() > 0; }
+
   StepTimes step(bool by_layer) {
     net_.set_tracer(by_layer ? &timer_ : nullptr);
     for (Index part = 0; part < b_.passes; ++part) {
@@ -109,7 +112,7 @@ class Runner {
       untimed_.push_back(times.total);
     }
     // Loader threads would disturb the microbenchmarks, and would use the pause to get ahead.
-    if (b_.timeline.loader_milliseconds() > 0) return;
+    if (has_loader()) return;
     const std::optional<double> peak = net_.device().run_microbenchmark(Microbenchmark::kPeak);
     if (!peak) return;
     peaks_.push_back(*peak);
@@ -171,7 +174,7 @@ class Runner {
     const Samples none(by_layer_.size());
     Samples waiting;
     for (const StepTimes& times : by_layer_) waiting.push_back(times.waiting);
-    if (b_.timeline.loader_milliseconds() > 0)
+    if (has_loader())
       result_.layers.push_back({.name = TimedLayer::kDataWait,
                                 .type = TimedLayer::kDataWait,
                                 .forward_ms = waiting,
