@@ -28,7 +28,7 @@ seed timings tests/profile/recorded/reference*
            s/^ *(optional|repeated|required) bool (\w+) =.*/" \2: true "/p
            s/^ *(optional|repeated|required) \S+ (\w+) =.*/" \2: 1 "/p
            s/^ *([A-Z_0-9]+) = .*/"\1"/p' proto/caffe.proto
-  grep -o '"[A-Z]\w*"' src/layers/registry.cpp
+  grep -o '"[A-Z]\w*"' src/layers/layer_types.cpp
 } | sort -u >"$work/prototxt.dictionary"
 
 fuzz() {
