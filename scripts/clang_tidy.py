@@ -15,6 +15,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+# Earlier versions also walk the system headers, and take over twice as long.
+CLANG_TIDY = "clang-tidy-22"
 ROOT = Path(__file__).resolve().parent.parent
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "doppio" / "clang-tidy"
 
@@ -41,7 +43,7 @@ def check(entry: dict[str, str], database: str, common: bytes) -> bool:
         return True
     start = time.monotonic()
     result = subprocess.run(
-        ["clang-tidy", "--quiet", "-p", database, entry["file"]],
+        [CLANG_TIDY, "--quiet", "-p", database, entry["file"]],
         capture_output=True,
         text=True,
         check=False,
@@ -60,7 +62,7 @@ def main(build: Path) -> int:
         for entry in json.loads((build / "compile_commands.json").read_text())
         if not entry["file"].endswith(".pb.cc") and "nvcc" not in entry["command"]
     }
-    common = subprocess.check_output(["clang-tidy", "--version"]).split(b"Host CPU")[0]
+    common = subprocess.check_output([CLANG_TIDY, "--version"]).split(b"Host CPU")[0]
     for configuration in sorted([ROOT / ".clang-tidy", *ROOT.glob("[st]*/**/.clang-tidy")]):
         common += configuration.read_bytes()
     CACHE.mkdir(parents=True, exist_ok=True)

@@ -10,7 +10,7 @@ declare -A groups=(
     libonnx-dev libhdf5-dev libboost-dev rapidjson-dev libopenmpi-dev openmpi-bin pybind11-dev
     libexpat1-dev libyaml-cpp-dev python3-dev python3-venv"
   [test]="libgtest-dev libgmock-dev libboost-context-dev procps dpkg-dev file xz-utils"
-  [lint]="git clang-format clang-tidy shellcheck"
+  [lint]="git clang-format clang-tidy-22 shellcheck"
   [fuzz]="clang libclang-rt-dev"
   [benchmark]="python3-venv"
 )

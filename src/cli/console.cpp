@@ -29,7 +29,7 @@ class StatusLine {
 
  private:
   void print(const std::string& line, std::string* replacement) {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     std::string output = (text_.empty() ? "" : "\r\033[K") + line;
     if (replacement != nullptr) text_ = std::move(*replacement);
     output += text_;

@@ -26,7 +26,7 @@ void enter_folder(const fs::path& folder) {
 }
 
 void show(const std::string& command) {
-  std::cout << "\n$ caffe " << command << std::endl;
+  std::cout << "\n$ caffe " << command << '\n' << std::flush;
   run_command(split(command, ' '));
 }
 

@@ -10,8 +10,7 @@
 
 namespace caffe::cli {
 
-const std::string& required(const std::string& value, std::string_view flag,
-                            std::string_view what) {
+std::string required(const std::string& value, std::string_view flag, std::string_view what) {
   if (value.empty()) fail("the flag -", flag, " is missing; it names ", what);
   return value;
 }

@@ -8,7 +8,7 @@
 
 namespace caffe::cli {
 
-const std::string& required(const std::string& value, std::string_view flag, std::string_view what);
+std::string required(const std::string& value, std::string_view flag, std::string_view what);
 bool is_set(const char* flag);
 /// Warns that those of the flags that are set have no effect `where`, as in "with one rank".
 void warn_if_set(const Arguments& flags, std::string_view where);

@@ -115,6 +115,7 @@ class Calibrator {
   Quantized run() {
     fit_activations();
     std::vector<LayerQuantization> per_layer;
+    per_layer.reserve(graph_.nodes.size());
     for (const Node& node : graph_.nodes) per_layer.push_back(quantization_of(node));
     Model model = with_quantization(trained_, per_layer, settings());
     const TrainedNet quantized(trained_, model);

@@ -33,6 +33,7 @@ Deployment::Deployment(const NetDescription& description, const NetContext& cont
                        const DeployOptions& options) {
   const Subgraph subgraph(description, options.blobs);
   std::vector<Shape> shapes;
+  shapes.reserve(subgraph.feeds.size());
   for (std::size_t i = 0; i < subgraph.feeds.size(); ++i)
     shapes.push_back(feed_shape(subgraph, i, context, options));
   net_.emplace(subgraph.fed_with(shapes), context, ExecutorOptions{.plan_only = true});
@@ -75,6 +76,7 @@ std::string Deployment::describe_input() const {
 
 std::vector<Array> Deployment::parameters(const Node& node) const {
   std::vector<Array> arrays;
+  arrays.reserve(node.params.size());
   for (std::size_t i = 0; i < node.params.size(); ++i)
     arrays.push_back({node.param_shapes[i], read(net_->device(), node.params[i]->values()).values});
   return arrays;

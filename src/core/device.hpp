@@ -96,13 +96,13 @@ class Device {
 
   /// Sets the kernel for Op. A back end installs one for every operation.
   template <class Op, class Kernel>
-  void install(Kernel kernel) {
+  void install(const Kernel& kernel) {
     kernels_[typeid(Op)] = [kernel](const void* op) { kernel(*static_cast<const Op*>(op)); };
   }
 
   /// Tries `kernel` before the installed one. It returns false for a case that it does not cover.
   template <class Op, class Kernel>
-  void prefer(Kernel kernel) {
+  void prefer(const Kernel& kernel) {
     install<Op>(
         [this, kernel, family = family_, otherwise = kernels_.at(typeid(Op))](const Op& op) {
           if (family->second || !kernel(op)) return otherwise(&op);

@@ -44,7 +44,7 @@ std::string digits_of(std::string word) {
 // New things are named after old ones by another digit, initial or ending: ReLU6, GELU, AdamW.
 bool is_typo(const std::string& word, const std::string& choice, std::size_t distance) {
   if (distance == 0) return true;
-  if (distance > (word.size() < 10 ? 1 : 2) || (word.size() < 4 && word.size() != choice.size()))
+  if (distance > (word.size() < 10 ? 1U : 2U) || (word.size() < 4 && word.size() != choice.size()))
     return false;
   const bool extends =
       word.starts_with(choice) && word.back() != 's' && word.back() != choice.back();

@@ -70,14 +70,14 @@ void Database::visit(Index i, const std::function<void(std::string_view)>& work)
 }
 
 Database::SnapshotPointer Database::snapshot() const {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   return snapshot_;
 }
 
 // A database that had no lock file gets one from its first writer. So the latest commit can be
 // protected, and the same records are found in it by their keys.
 void Database::replace(const SnapshotPointer& stale) const {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   if (snapshot_ != stale) return;
   std::unique_ptr<DatabaseSnapshot> latest = DatabaseSnapshot::open(file_, path_);
   if (!latest->is_protected()) {

@@ -124,7 +124,7 @@ std::string_view DatabaseSnapshot::last_in_file(const std::vector<Entry>& listed
   }
   MDB_envinfo info;
   mdb_env_info(environment_.get(), &info);
-  if (last.empty() || static_cast<std::size_t>(last.end() - first) > info.me_mapsize)
+  if (last.empty() || std::cmp_greater(last.end() - first, info.me_mapsize))
     fail("the database ", name_, " is damaged");
   [[maybe_unused]] const volatile char last_byte = last.back();
   return last;

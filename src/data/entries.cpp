@@ -12,7 +12,7 @@ namespace caffe {
 void warn_once(const std::string& key, std::string_view caveat, const std::string& subject) {
   static std::mutex mutex;
   static std::set<std::pair<std::string, std::string>> said;
-  const std::lock_guard lock(mutex);
+  const std::scoped_lock lock(mutex);
   LOG_IF(WARNING, said.emplace(key, caveat).second) << subject << ' ' << caveat;
 }
 

@@ -75,7 +75,7 @@ class ReaderSlot::Table {
 };
 
 ReaderSlot::ReaderSlot(const std::string& data_file) {
-  const std::lock_guard lock(table_mutex());
+  const std::scoped_lock lock(table_mutex());
   try {
     table_ = Table::of(data_file);
     if (table_) transaction_ = begin_reading(table_->environment.get(), data_file);
@@ -85,7 +85,7 @@ ReaderSlot::ReaderSlot(const std::string& data_file) {
 }
 
 ReaderSlot::~ReaderSlot() {
-  const std::lock_guard lock(table_mutex());
+  const std::scoped_lock lock(table_mutex());
   // Ending the transaction frees its slot, which may be the parent's or by now a stranger's.
   if (table_ && (table_->process != getpid() || !is_held())) std::ignore = transaction_.release();
   transaction_.reset();

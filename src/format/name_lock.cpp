@@ -14,7 +14,7 @@ namespace caffe {
 std::shared_ptr<void> lock_name(const std::string& path) {
   static std::mutex mutex;
   static std::map<std::pair<pid_t, std::string>, std::weak_ptr<void>> held;
-  const std::lock_guard guard(mutex);
+  const std::scoped_lock guard(mutex);
   const std::string name =
       std::filesystem::weakly_canonical(std::filesystem::absolute(path + ".lock"));
   std::weak_ptr<void>& entry = held[{getpid(), name}];

@@ -129,7 +129,7 @@ std::size_t typographic_quote(std::string_view text, int line) {
   if (const std::size_t column = typographic_quote(text, error.position.first)) {
     location.fail("column ", column, " has a typographic quote; use the plain \" character");
   }
-  if (around.unclosed && !around.blocks.empty() && error.message.find("String") != 0) {
+  if (around.unclosed && !around.blocks.empty() && !error.message.starts_with("String")) {
     location.line = around.blocks.back().line;
     location.fail("the ", around.blocks.back().name,
                   " block that opens here is not closed: a \"}\" ", "is missing by line ",

@@ -172,6 +172,7 @@ void share_values(const Graph& graph, const Graph& owner) {
     for (std::size_t i = 0; i < node.params.size(); ++i)
       owners[node.params[i].get()] = other->params[i].get();
   }
+  // NOLINTNEXTLINE(bugprone-nondeterministic-pointer-iteration-order): any order gives the same
   for (const auto& [parameter, its_owner] : owners) parameter->share_values_of(*its_owner);
 }
 

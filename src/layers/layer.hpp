@@ -59,7 +59,7 @@ struct Call {
   bool is_replay = false;       ///< the layer has seen this batch, and must not count it again
   bool has_backward = true;     ///< if not, nothing will read what the forward pass saves
   /// For each parameter, where kernels may keep packed forms of it; null if it changes too often.
-  std::span<PackedWeights* const> packed_params = {};
+  std::span<PackedWeights* const> packed_params;
   /// A number that changes whenever a parameter may have; nothing if that could be at any time.
   std::optional<std::uint64_t> params_version = std::nullopt;
   /// If it has an address, top 0 is needed only as the channels of this image from `first_channel`
@@ -67,7 +67,7 @@ struct Call {
   Tensor whole = {};
   Index first_channel = 0;
   /// For each bottom, if the layer `finishes_gradients`.
-  std::span<const ops::GradientTail> gradient_tails = {};
+  std::span<const ops::GradientTail> gradient_tails;
 
   PackedWeights* packed(std::size_t i) const {
     return i < packed_params.size() ? packed_params[i] : nullptr;

@@ -32,6 +32,7 @@ void LayerRegistry::add(const std::string& type, Factory factory) {
 
 std::vector<std::string> LayerRegistry::types() const {
   std::vector<std::string> names;
+  names.reserve(factories_.size());
   for (const auto& [type, factory] : factories_) names.push_back(type);
   return names;
 }

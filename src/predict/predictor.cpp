@@ -184,6 +184,7 @@ std::vector<ClassScore> Predictor::classify(const cv::Mat& image) {
     ops::Softmax{.view = {1, std::ssize(scores), 1}, .x = scores.data(), .y = scores.data()}(0);
   }
   std::vector<ClassScore> class_scores;
+  class_scores.reserve(scores.size());
   for (Index label = 0; label < std::ssize(scores); ++label)
     class_scores.push_back({label, scores[label]});
   std::ranges::stable_sort(class_scores, std::greater(), &ClassScore::probability);

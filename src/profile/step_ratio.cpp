@@ -106,7 +106,8 @@ double common_factor(std::vector<std::pair<double, double>> layers) {
   double remaining = 0;
   for (const auto& [before, after] : layers) remaining += before / 2;
   for (const auto& [before, after] : layers) {
-    if ((remaining -= before) <= 0) return after / before;
+    remaining -= before;
+    if (remaining <= 0) return after / before;
   }
   return 0;
 }

@@ -14,7 +14,7 @@ constexpr std::size_t kMaxEvents = 500'000;  // a file of some 40 MB
 
 void Timeline::record(std::string_view track, std::string_view name, Clock::time_point begin,
                       Clock::time_point end) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   if (track.starts_with("loader")) loading_ += end - begin;
   if (!keep_spans_ || events_.size() == kMaxEvents) return;
   const std::size_t number = tracks_.emplace(track, tracks_.size() + 1).first->second;
@@ -22,12 +22,12 @@ void Timeline::record(std::string_view track, std::string_view name, Clock::time
 }
 
 double Timeline::loader_milliseconds() const {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   return std::chrono::duration<double, std::milli>(loading_).count();
 }
 
 void Timeline::write(const std::string& path) const {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   LOG_IF(WARNING, events_.size() == kMaxEvents)
       << path << " holds only the first " << kMaxEvents << " events";
   const auto event = [](const char* kind, const std::string& name, std::size_t track) {

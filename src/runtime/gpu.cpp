@@ -8,7 +8,7 @@ namespace caffe {
 namespace {
 
 const GpuPlugin& load_gpu_plugin() {
-  if (std::string_view(CAFFE_NO_GPU_PLUGIN).length() > 0) fail(CAFFE_NO_GPU_PLUGIN);
+  if (!std::string_view(CAFFE_NO_GPU_PLUGIN).empty()) fail(CAFFE_NO_GPU_PLUGIN);
   void* entry = load_from_plugin("libcaffe_cuda.so", "caffe_gpu_plugin");
   return *reinterpret_cast<decltype(&caffe_gpu_plugin)>(entry)();
 }

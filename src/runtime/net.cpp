@@ -61,7 +61,7 @@ Net& Net::operator=(Net&&) noexcept = default;
 Net::~Net() = default;
 
 Net Net::clone() const {
-  const std::lock_guard lock(shared_description_mutex());
+  const std::scoped_lock lock(shared_description_mutex());
   return Net(std::make_unique<State>(state_->description, state_->options, state_.get()));
 }
 

@@ -42,7 +42,7 @@ class CocoMatcher {
   struct Target {
     Box box;
     float overlap = 0;
-    std::bitset<kCocoThresholds> taken = {};
+    std::bitset<kCocoThresholds> taken;
   };
 
   bool take_best(int level, float threshold) {

@@ -24,7 +24,7 @@ class Scores {
   struct Figure {
     std::string name;
     std::vector<double> values;
-    std::vector<Index> classes = {};  ///< their labels, unless those are 0, 1, 2 and so on
+    std::vector<Index> classes;  ///< their labels, unless those are 0, 1, 2 and so on
   };
   std::vector<Figure> figures() const;
 

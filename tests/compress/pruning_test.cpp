@@ -30,6 +30,7 @@ class Pruning : public Project {
   static std::vector<bool> zeros(int iteration, const std::string& name) {
     const Array weights = weights_in(concat("out/run_iter_", iteration, ".caffemodel"), name);
     std::vector<bool> found;
+    found.reserve(weights.values.size());
     for (const float weight : weights.values) found.push_back(weight == 0);
     return found;
   }

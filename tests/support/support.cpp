@@ -171,6 +171,7 @@ Outcome shell(const std::string& command) {
   setenv("SHARED", shared_path("").c_str(), 1);
   const std::string script =
       R"(export PATH="$TOOLS:$PATH" CAFFE="${TOOLS}caffe"; exec 2>&1; )" + command;
+  // NOLINTNEXTLINE(bugprone-command-processor): the tests type commands as users do
   FILE* pipe = popen(script.c_str(), "r");
   std::string output;
   std::array<char, 4096> chunk{};

@@ -65,6 +65,7 @@ TEST(SyntheticData, LearnedTargetsAndTheImagesStay) {
                     layer("TanH", "data", "copy") + layer("EuclideanLoss", "copy data", "same")),
       {2, 3, 5, 5});
   std::vector<std::string> types;
+  types.reserve(net.layers.size());
   for (const LayerSpec& spec : net.layers) types.push_back(spec.type);
   EXPECT_THAT(types, ElementsAre("Input", "InnerProduct", "Parameter", "EuclideanLoss", "TanH",
                                  "EuclideanLoss"));

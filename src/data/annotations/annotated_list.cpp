@@ -148,6 +148,7 @@ AnnotatedList annotate_all(const ImageList& images, Problems* problems, const An
 
 ImageList images_of(const CocoFile& coco, const std::string& root) {
   std::vector<std::string> names;
+  names.reserve(coco.images.size());
   for (const CocoFile::Image& image : coco.images) names.push_back(image.file_name);
   return ImageList::of(coco.path, root, names);
 }

@@ -101,7 +101,7 @@ void DetectionSaver::take(std::vector<Entry> entries) {
     const Index position = entry->position;
     const Index line = position % images_.size();
     std::vector<SavedDetection> detections;
-    while (++entry != entries.end() && entry->position == position) {
+    for (++entry; entry != entries.end() && entry->position == position; ++entry) {
       const DetectionRow& row = entry->row;
       // A box that is not finite would make the file unreadable.
       const Box box = images_.originals[line].pixels(row.box);

@@ -49,7 +49,7 @@ NetHandle open_net(const std::string& path, bool training, const Opening& how) {
 NetHandle clone_net(const NetHandle& original) {
   const OpenNet* open = original.opened;
   if (open == nullptr) fail("a solver's net cannot be cloned; open a Net, and call its share_with");
-  const std::lock_guard lock(shared_description_mutex());
+  const std::scoped_lock lock(shared_description_mutex());
   return handle_of(
       std::make_shared<OpenNet>(open->description, open->phase, open->how, original.net));
 }
@@ -179,6 +179,7 @@ auto describe_nodes(const NetHandle& handle) {
       nodes;
   for (const Node& node : handle.net->graph().nodes) {
     std::vector<ParameterHandle> parameters;
+    parameters.reserve(node.params.size());
     for (std::size_t i = 0; i < node.params.size(); ++i)
       parameters.push_back({handle.net, node.params[i], node.param_shapes[i]});
     nodes.emplace_back(node.spec.name, node.spec.type, node.bottoms, node.tops, parameters);

@@ -75,7 +75,7 @@ void transform_lines(const winograd::Lines& given) {
 }
 
 template <const auto& kMatrix>
-constexpr winograd::LineTransform kLineTransform{kMatrix.kColumns, kMatrix.kRows,
+constexpr winograd::LineTransform kLineTransform{std::size(kMatrix.at[0]), std::size(kMatrix.at),
                                                  transform_lines<kMatrix>};
 
 template <class M>
