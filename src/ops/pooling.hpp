@@ -30,6 +30,7 @@ struct PoolingGeometry {
   bool sums = false;  ///< each window's sum is not divided by its area
   /// Only MaxPoolBackward reads the winners, so a back end may store them in a form of its own.
   bool private_winners = false;
+  bool counts_padding = true;  ///< a window's area includes the padding that it covers
 
   CAFFE_HOST_DEVICE ImageView x() const {
     return {images, channels, rows.input, columns.input, layout};
@@ -37,13 +38,15 @@ struct PoolingGeometry {
   CAFFE_HOST_DEVICE ImageView y() const {
     return {images, channels, rows.output, columns.output, layout};
   }
-  /// An average counts the padding, but not overhang beyond it.
+  /// An average never counts overhang beyond the padding.
   CAFFE_HOST_DEVICE float average_weight(Index row, Index column) const {
     if (sums) return 1;
-    return 1 / static_cast<float>(padded_length(rows, row) * padded_length(columns, column));
+    return 1 / static_cast<float>(length(rows, row) * length(columns, column));
   }
-  CAFFE_HOST_DEVICE static Index padded_length(const Window& w, Index out) {
-    return max<Index>(1, min(w.kernel, w.input + w.pad - w.source(out, 0)));
+  CAFFE_HOST_DEVICE Index length(const Window& w, Index out) const {
+    const Index margin = counts_padding ? w.pad : 0;
+    const Index start = w.source(out, 0);
+    return max<Index>(1, min(start + w.kernel, w.input + margin) - max(start, -margin));
   }
 };
 

@@ -189,6 +189,7 @@ TEST(GpuKernels, Pooling) {
     if (trial >= 15)
       g.rows = g.columns = sliding(trial, trial, 1, 0);  // global, and too large for bytes
     g.private_winners = trial % 2 == 1;
+    g.counts_padding = trial % 4 < 2;
     compare_forms(harness, [&](Device& /*device*/, SeededArrays& a, const Maker& make) {
       const Floats x = make(g.x().count());
       const Floats dy = make(g.y().count());

@@ -141,10 +141,22 @@ TEST_F(Onnx, UnpoolingToAFixedSize) {
   check_nets(nets, {{1, 2, 4, 4}, {3, 2, 4, 4}});
 }
 
+TEST_F(Onnx, SmallLayersOfTheForks) {
+  SKIP_WITHOUT_PEERS();
+  const std::string wide = layer("Power", "x", "wide", "power_param { scale: 9 }");
+  check_nets({wide + layer("ReLU6", "wide", "y"),
+              wide + layer("ReLU6", "wide", "y", "relu6_param { negative_slope: 0.1 }"),
+              one("ShuffleChannel", "shuffle_channel_param { group: 2 }"),
+              one("CropCenter", "crop_center_param { crop_size: [0, 1, 0, 2] }"),
+              layer("Pooling", "x", "small", "pooling_param { kernel_size: 2 stride: 2 }") +
+                  layer("Interp", "small x", "y", "interp_param { use_blob_size: true }")},
+             {{1, 6, 4, 7}, {2, 6, 5, 6}});
+}
+
 TEST_F(Onnx, PoolingHasCaffesSizesAtEveryImageSize) {
   SKIP_WITHOUT_PEERS();
   std::vector<std::string> nets;
-  for (const char* method : {"MAX", "AVE"}) {
+  for (const char* method : {"MAX", "AVE", "AVE count_include_pad: false"}) {
     for (const char* window :
          {"kernel_size: 2 stride: 2", "kernel_size: 3 stride: 2", "kernel_size: 3 stride: 2 pad: 1",
           "kernel_size: 2 stride: 2 pad: 1", "kernel_size: 3 stride: 3 pad: 2",

@@ -183,6 +183,7 @@ EXAMPLES = {
     "Power": layer("positive", "power_param"),
     "PReLU": layer("x", "prelu_param filler {}"),
     "ReLU": layer("x", "relu_param"),
+    "ReLU6": layer("x", "relu6_param"),
     "Sigmoid": layer("x", "sigmoid_param"),
     "Softmax": layer("x", "softmax_param"),
     "Swish": layer("x", "swish_param"),
@@ -190,12 +191,14 @@ EXAMPLES = {
     "Threshold": layer("x", "threshold_param"),
     "Dropout": layer("x", "dropout_param") + layer("x", "dropout_param", more="phase: TEST"),
     # ---- Pooling and resampling
-    "Pooling": layer("image", "pooling_param", *WINDOWS, "kernel_size: 3 stride: 2"),
+    "Pooling": layer("image", "pooling_param", *WINDOWS, "kernel_size: 3 stride: 2")
+    + layer("image", "pooling_param pool: AVE kernel_size: 3 pad: 1"),
     "SPP": layer("x", "spp_param pyramid_height: 2"),
     "Im2col": layer("image", "convolution_param", *WINDOWS),
     "Interp": layer(
         "x", "interp_param", "zoom_factor: 2", "shrink_factor: 2", "height: 3 width: 3"
-    ),
+    )
+    + layer("x image", "interp_param use_blob_size: true"),
     "Unpooling": layer(
         "x",
         "unpooling_param",
@@ -214,6 +217,8 @@ EXAMPLES = {
     "Reverse": layer("x", "reverse_param"),
     "Tile": layer("x", "tile_param tiles: 2"),
     "Crop": layer("image x", "crop_param"),
+    "CropCenter": layer("image", "crop_center_param crop_size: [0, 0, 1, 1]"),
+    "ShuffleChannel": layer("x", "shuffle_channel_param"),
     "Slice": layer("x", "slice_param", tops="y y2"),
     "Concat": layer("x x2", "concat_param"),
     "BatchReindex": layer("x classes"),

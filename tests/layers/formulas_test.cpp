@@ -17,6 +17,54 @@ TEST(Formulas, SwishClipAndAxpy) {
               ElementsAre(-3, 0, -1, -4));
 }
 
+TEST(Formulas, Relu6) {
+  const Array x{{5}, {-2, 0, 3, 6, 7}};
+  EXPECT_THAT(compute(layer("ReLU6", "a", "y"), {x}).values, ElementsAre(0, 0, 3, 6, 6));
+  EXPECT_THAT(compute(layer("ReLU6", "a", "y", "relu6_param { negative_slope: 0.5 }"), {x}).values,
+              ElementsAre(-1, 0, 3, 6, 6));
+}
+
+TEST(Formulas, ShuffleChannelInBothLayouts) {
+  const Array x{{1, 6, 1, 2}, {0, 10, 1, 11, 2, 12, 3, 13, 4, 14, 5, 15}};
+  for (const std::string& first :
+       {layer("Power", "a", "x"), layer("Pooling", "a", "x", "pooling_param { kernel_size: 1 }")}) {
+    const auto shuffle = [&](int groups) {
+      return compute(first + layer("ShuffleChannel", "x", "y",
+                                   concat("shuffle_channel_param { group: ", groups, " }")),
+                     {x})
+          .values;
+    };
+    EXPECT_THAT(shuffle(2), ElementsAre(0, 10, 3, 13, 1, 11, 4, 14, 2, 12, 5, 15));
+    EXPECT_THAT(shuffle(3), ElementsAre(0, 10, 2, 12, 4, 14, 1, 11, 3, 13, 5, 15));
+    EXPECT_THAT(error_of([&] { shuffle(4); }), HasSubstr("does not divide the 6 channels"));
+  }
+}
+
+TEST(Formulas, PoolingRoundsAndCountsAsItIsTold) {
+  const auto average = [](const std::string& settings) {
+    const std::string window = "pool: AVE kernel_h: 1 kernel_w: 3 stride: 2 pad_h: 0 pad_w: 1 ";
+    return compute(layer("Pooling", "a", "y", "pooling_param { " + window + settings + " }"),
+                   {{{1, 1, 1, 4}, {3, 6, 9, 12}}});
+  };
+  EXPECT_TRUE(close(average("ceil_mode: true"), {{1, 1, 1, 3}, {3, 9, 6}}));
+  EXPECT_TRUE(close(average("ceil_mode: false"), {{1, 1, 1, 2}, {3, 9}}));
+  EXPECT_TRUE(close(average("count_include_pad: false"), {{1, 1, 1, 3}, {4.5, 9, 12}}));
+  for (const char* both :
+       {"ceil_mode: false round_mode: CEIL", "ceil_mode: true round_mode: FLOOR"})
+    EXPECT_THAT(error_of([&] { average(both); }), HasSubstr("ceil_mode contradicts round_mode"));
+}
+
+TEST(Formulas, CropCenterAndInterpToABlobsSize) {
+  const Array x{{1, 1, 1, 4}, {0, 3, 6, 12}};
+  EXPECT_THAT(
+      compute(layer("CropCenter", "a", "y", "crop_center_param { crop_size: [0, 0, 0, 1] }"), {x})
+          .values,
+      ElementsAre(3, 6));
+  EXPECT_TRUE(close(compute(layer("Interp", "a b", "y", "interp_param { use_blob_size: true }"),
+                            {x, random_array({2, 3, 1, 3}, 1)}),
+                    {{1, 1, 1, 3}, {0, 4.5, 12}}));
+}
+
 TEST(Formulas, DistanceLosses) {
   const std::vector<Array> pair{{{2, 2}, {0.5, 3, -2, 1}}, {{2, 2}, {0, 0, 0, 1}}};
   EXPECT_THAT(compute(layer("L1Loss", "a b", "y"), pair).values, ElementsAre(5.5 / 2));

@@ -22,6 +22,13 @@ TEST(Gradient, Relu) {
     check_layer("ReLU", concat("relu_param { negative_slope: ", slope, " }"));
 }
 
+TEST(Gradient, Relu6) {
+  const std::string wide = layer("Power", "x", "wide", "power_param { scale: 9 }");
+  for (const char* slope : {"0", "0.3"})
+    check_channels_last(
+        wide + layer("ReLU6", "wide", "y", concat("relu6_param { negative_slope: ", slope, " }")));
+}
+
 TEST(Gradient, Tanh) { check_layer("TanH", ""); }
 
 TEST(Gradient, Dropout) {
@@ -59,6 +66,9 @@ TEST(Gradient, Pooling) {
       check_layer("Pooling", concat("pooling_param { pool: ", method, " ", window, " }"));
     }
   }
+  check_layer(
+      "Pooling",
+      "pooling_param { pool: AVE kernel_size: 3 stride: 2 pad: 1 count_include_pad: false }");
 }
 
 TEST(Gradient, InnerProduct) {
@@ -109,6 +119,21 @@ TEST(Gradient, ConcatAndCrop) {
         layer("Concat", "x in x", "y", concat("concat_param { axis: ", axis, " }")));
   check_channels_last(input("size", {2, 2, 2, 3}) +
                       layer("Crop", "x size", "y", "crop_param { axis: 1 offset: [2, 0, 1] }"));
+}
+
+TEST(Gradient, CropCenterAndInterpToABlobsSize) {
+  check_channels_last(
+      layer("CropCenter", "x", "y", "crop_center_param { crop_size: [0, 1, 1, 1] }"));
+  check_channels_last(input("size", {1, 1, 4, 7}) +
+                      layer("Interp", "x size", "y", "interp_param { use_blob_size: true }"));
+}
+
+TEST(Gradient, ShuffleChannel) {
+  for (const int groups : {2, 3}) {
+    check_channels_last(layer("Concat", "x x x", "wide") +
+                        layer("ShuffleChannel", "wide", "y",
+                              concat("shuffle_channel_param { group: ", groups, " }")));
+  }
 }
 
 TEST(Gradient, SoftmaxWithLoss) {

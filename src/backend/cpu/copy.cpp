@@ -19,6 +19,8 @@ void copy_block(const Axis& down, Index height, const Axis& across, Index width,
   if (across.from_stride == 1 && across.to_stride == 1) {
     for (Index row = 0; row < height; ++row)
       std::copy_n(from + row * down.from_stride, width, to + row * down.to_stride);
+  } else if (down.from_stride == 1 && across.to_stride == 1 && width == 2 && down.to_stride == 2) {
+    interleave_two(from, from + across.from_stride, height, to);
   } else if (down.from_stride == 1 && across.to_stride == 1 && width == 3 && down.to_stride == 3) {
     interleave_three(from, across.from_stride, height, to);
   } else if (down.from_stride == 1 && across.to_stride == 1) {
@@ -41,6 +43,17 @@ bool copy(const ops::StridedCopy& op, Workers& workers) {
   const Index pieces = divide_up(middle.size, height) * across;
   const Index planes = op.size() / (middle.size * inner.size);
 
+  if (op.rank == 3 && pieces == 1) {  // many small blocks, such as each pixel's channels
+    const Axis outer = op.axes[0];
+    const Index grain = divide_up(kFloatsPerTask, middle.size * inner.size);
+    workers.for_ranges(planes, grain, [&](Index begin, Index end) {
+      for (Index i = begin; i < end; ++i) {
+        copy_block(middle, middle.size, inner, inner.size, op.from + i * outer.from_stride,
+                   op.to + i * outer.to_stride);
+      }
+    });
+    return true;
+  }
   workers.for_each(planes * pieces, [&](Index task, int /*thread*/) {
     const Index top = task % pieces / across * height;
     const Index left = task % across * width;

@@ -59,6 +59,14 @@ void transpose(Index rows, Index columns, const From& from, const To& to) {
   }
 }
 
+inline void interleave_two(const float* first, const float* second, Index count, float* to) {
+#pragma omp simd
+  for (Index i = 0; i < count; ++i) {
+    to[2 * i] = first[i];
+    to[2 * i + 1] = second[i];
+  }
+}
+
 /// Interleaves three planes, such as the colours of an image.
 inline void interleave_three(const float* planes, Index plane_stride, Index count, float* to) {
   const std::array from{planes, planes + plane_stride, planes + 2 * plane_stride};

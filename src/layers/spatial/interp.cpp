@@ -4,7 +4,7 @@
 namespace caffe {
 
 /// PSPNet's bilinear resizing, with the corners aligned, after negative pads have cropped the
-/// image.
+/// image. With `use_blob_size`, bottom 1 gives the top's size.
 class InterpLayer final : public Layer, public OnnxExportable {
  public:
   explicit InterpLayer(const LayerSetup& setup) : Layer({}) {
@@ -14,26 +14,36 @@ class InterpLayer final : public Layer, public OnnxExportable {
     if (first_ < 0 || cut_ < first_)
       settings.location().fail("pad_beg and pad_end cannot be above 0");
     const bool one_factor = settings.has("shrink_factor") != settings.has("zoom_factor");
-    if (!one_factor && settings.has("height") && settings.has("width")) {
+    if (settings.flag("use_blob_size")) {
+      traits_.bottoms = {2, 2};
+    } else if (!one_factor && settings.has("height") && settings.has("width")) {
       size_ = {settings.at_least("height", 1), settings.at_least("width", 1)};
     } else if (one_factor || settings.has("zoom_factor")) {
       shrink_ = settings.at_least("shrink_factor", 1);
       zoom_ = settings.at_least("zoom_factor", 1);
     } else {
-      settings.location().fail("it needs zoom_factor, shrink_factor, or height and width");
+      settings.location().fail(
+          "it needs zoom_factor, shrink_factor, height and width, or use_blob_size");
     }
   }
 
   std::vector<Shape> infer(Shapes bottoms) const override {
     const Shape& x = bottoms[0];
-    require_images(x);
+    std::ranges::for_each(bottoms, require_images);
     if (min(x[2], x[3]) <= cut_) fail("its pads leave nothing of a bottom of shape ", x);
-    return {{x[0], x[1], stretch(x, 0).outputs, stretch(x, 1).outputs}};
+    const auto size = [&](int axis) {
+      if (bottoms.size() > 1) return bottoms[1][axis];
+      return size_.empty() ? (x[axis] - cut_ - 1) / shrink_ * zoom_ + 1 : size_[axis - 2];
+    };
+    return {{x[0], x[1], size(2), size(3)}};
   }
 
   void forward(const Call& call) override { resize(call, false, call.bottoms[0], call.tops[0]); }
   void backward(const Call& call) override {
     resize(call, true, call.top_gradients[0], call.bottom_gradients[0]);
+  }
+  Role role(std::size_t bottom) const override {
+    return bottom == 0 ? Role::kData : Role::kShapeOnly;
   }
   LayoutUse layout_use(Shapes /*bottoms*/) const override { return LayoutUse::kEither; }
 
@@ -41,29 +51,30 @@ class InterpLayer final : public Layer, public OnnxExportable {
     Name x = onnx.bottoms[0];
     for (Index axis = 2; cut_ > 0 && axis < 4; ++axis)
       x = onnx.slice(x, axis, first_, cut_ > first_ ? first_ - cut_ : INT64_MAX);
-    const Name one = onnx.integer(1);
-    const auto by_factors = [&] {
+    const auto top_size = [&] {
+      if (onnx.bottoms.size() > 1) return onnx.sizes(onnx.bottoms[1], 2, 4);
+      if (!size_.empty()) return onnx.list(size_);
+      const Name one = onnx.integer(1);
       return onnx("Add", {onnx("Mul", {onnx("Div", {onnx("Sub", {onnx.sizes(x, 2, 4), one}),
                                                     onnx.integer(shrink_)}),
                                        onnx.integer(zoom_)}),
                           one});
     };
-    const Name sizes =
-        onnx.join({onnx.sizes(x, 0, 2), size_.empty() ? by_factors() : onnx.list(size_)});
+    const Name sizes = onnx.join({onnx.sizes(x, 0, 2), top_size()});
     return {onnx("Resize", {x, "", "", sizes},
                  {{"mode", "linear"}, {"coordinate_transformation_mode", "align_corners"}})};
   }
 
  private:
-  ops::Stretch stretch(const Shape& x, int axis) const {
-    const Index length = x[2 + axis] - cut_;
-    return {first_, length, size_.empty() ? (length - 1) / shrink_ * zoom_ + 1 : size_[axis]};
+  ops::Stretch stretch(const Shape& x, const Shape& y, int axis) const {
+    return {first_, x[axis] - cut_, y[axis]};
   }
 
   void resize(const Call& call, bool transposed, const Tensor& from, const Tensor& to) const {
-    const Shape& x = call.bottoms[0].shape;
-    call.device.run(ops::Interpolate{.rows = stretch(x, 0),
-                                     .columns = stretch(x, 1),
+    const Shape& x = (transposed ? to : from).shape;
+    const Shape& y = (transposed ? from : to).shape;
+    call.device.run(ops::Interpolate{.rows = stretch(x, y, 2),
+                                     .columns = stretch(x, y, 3),
                                      .transposed = transposed,
                                      .from_view = from.images(),
                                      .to_view = to.images(),

@@ -17,7 +17,12 @@ ops::PoolingGeometry PoolingWindow::over(const TensorType& x) const {
     return w;
   };
   if (x.shape.count(2, 4) > INT32_MAX) fail("pooling takes at most 2^31 pixels, not ", x.shape);
-  return {x.shape[0], x.shape[1], along(0), along(1), x.layout};
+  return {.images = x.shape[0],
+          .channels = x.shape[1],
+          .rows = along(0),
+          .columns = along(1),
+          .layout = x.layout,
+          .counts_padding = counts_padding};
 }
 
 void PoolOp::forward(const Call& call, const ops::PoolingGeometry& g, ConstFloats x, Floats y,
@@ -73,9 +78,10 @@ Names PoolOp::to_onnx(OnnxBuilder& onnx, const PoolingWindow& window) const {
   const Index left = window.pad[1];
   OnnxBuilder::Attributes attributes{{"kernel_shape", std::vector{g.rows.kernel, g.columns.kernel}},
                                      {"strides", std::vector{g.rows.stride, g.columns.stride}}};
-  if (method_ == Method::kMaximum) {
+  if (is_maximum() || !window.counts_padding) {
     attributes.push_back({"pads", std::vector{top, left, ends[0], ends[1]}});
     const Name& x = onnx.bottoms[0];
+    if (!is_maximum()) return {onnx("AveragePool", {x}, attributes)};
     Names tops = onnx.apply("MaxPool", {x}, attributes, onnx.tops);
     if (tops.size() > 1)  // ONNX's indices run across all planes
       tops[1] = onnx.to_float(onnx("Mod", {tops[1], onnx("ReduceProd", {onnx.sizes(x, 2, 4)})}));

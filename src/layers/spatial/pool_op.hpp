@@ -13,6 +13,7 @@ struct PoolingWindow {
 
   SizePair kernel, stride, pad;
   bool rounds_up = true;
+  bool counts_padding = true;
 };
 
 class PoolOp {

@@ -54,7 +54,9 @@ class PoolingLayer final : public Layer, public DialectExportable, public OnnxEx
   /// Each dialect has its own field for rounding the top's size down.
   void to_dialect(DialectExport& target) const override {
     ExportedLayer& layer = target.layer;
-    for (const char* field : {"round_mode", "torch_pooling"}) layer.unset("pooling_param", field);
+    for (const char* field : {"round_mode", "torch_pooling", "ceil_mode", "count_include_pad"})
+      layer.unset("pooling_param", field);
+    if (!window_.counts_padding) target.refuse("average that leaves out the padding");
     if (window_.rounds_up) return;
     if (target.dialect == kJacinto015) target.refuse("pooling that rounds down");
     target.dialect == kBvlc ? layer.set("pooling_param", "round_mode", "FLOOR")
@@ -79,9 +81,9 @@ class PoolingLayer final : public Layer, public DialectExportable, public OnnxEx
         global_(settings.flag("global_pooling")),
         window_{read_size_pair(settings, "kernel", "kernel_size", global_ ? 0 : 1, 0),
                 read_size_pair(settings, "stride", "stride", 1, 1),
-                read_size_pair(settings, "pad", "pad", 0, 0),
-                settings.text("round_mode") == "CEIL" && !settings.flag("torch_pooling")} {
-    const auto& [kernel, stride, pad, rounds_up] = window_;
+                read_size_pair(settings, "pad", "pad", 0, 0), read_rounds_up(settings),
+                pool_op.picks() || settings.flag("count_include_pad")} {
+    const auto& [kernel, stride, pad, rounds_up, counts_padding] = window_;
     if (pool_op.is_stochastic() && pad != SizePair{})
       settings.location("pad").fail("STOCHASTIC pooling takes no pad");
     if (global_ && (kernel != SizePair{} || pad != SizePair{} || stride != SizePair{1, 1})) {
@@ -93,6 +95,19 @@ class PoolingLayer final : public Layer, public DialectExportable, public OnnxEx
         settings.location("pad").fail("pad ", pad[axis], " must be below kernel_size ",
                                       kernel[axis]);
     }
+  }
+
+  // Three forks gave this choice a field each.
+  static bool read_rounds_up(const Settings& settings) {
+    const bool rounds_up = settings.text("round_mode") == "CEIL" && !settings.flag("torch_pooling");
+    const bool ceil_mode = settings.flag("ceil_mode");
+    if (settings.has("ceil_mode") && ceil_mode != rounds_up &&
+        (ceil_mode || settings.has("round_mode"))) {
+      settings.location("ceil_mode")
+          .fail("ceil_mode contradicts ",
+                settings.flag("torch_pooling") ? "torch_pooling" : "round_mode");
+    }
+    return rounds_up && ceil_mode;
   }
 
   ops::PoolingGeometry geometry(const TensorType& x) const {

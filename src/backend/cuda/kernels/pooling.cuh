@@ -104,17 +104,19 @@ struct MaxPoolingBackward : Kernel<ops::MaxPoolBackward, WindowGrid> {
 struct Averaging {
   ConstFloats source;
   Floats target;
-  bool sums;
+  bool sums, counts_padding;
   ops::GradientTail tail;
 };
 
 template <class Form>
 struct AveragePooling : Kernel<Averaging, WindowGrid> {
-  // An average counts the padding, but not overhang beyond it.
-  static CAFFE_DEVICE int length(const Slide& s, int target, int source) {
+  // PoolingGeometry::length, in 32 bits.
+  static CAFFE_DEVICE int length(const Slide& s, int target, int source, bool counts_padding) {
     const bool back = s.transposed != 0;
-    return max(1, min(s.kernel, (back ? int{s.targets} : s.sources) + 2 * s.pad -
-                                    (back ? source : target) * s.stride));
+    const int margin = counts_padding ? s.pad : 0;
+    const int start = (back ? source : target) * s.stride - s.pad;
+    const int end = min(start + s.kernel, (back ? int{s.targets} : s.sources) + margin);
+    return max(1, end - max(start, -margin));
   }
 
   CAFFE_DEVICE void pool(const Op& local, const Pixel32& p) const {
@@ -122,8 +124,8 @@ struct AveragePooling : Kernel<Averaging, WindowGrid> {
     grid.for_sources(p, [&](const Walk& row, const Walk& column) {
       const auto packet =
           Form::read(local.source, grid.source_offset(p, row.source, column.source));
-      const int area =
-          length(grid.rows, p.row, row.source) * length(grid.columns, p.column, column.source);
+      const int area = length(grid.rows, p.row, row.source, local.counts_padding) *
+                       length(grid.columns, p.column, column.source, local.counts_padding);
       const float weight = local.sums ? 1 : reciprocal(static_cast<float>(area));
       CAFFE_UNROLL
       for (int l = 0; l < Form::kWidth; ++l) sums[l] += weight * Form::at(packet, l);
@@ -186,12 +188,14 @@ inline void install_pooling(Device& device, Queue& queue) {
   });
   device.prefer<ops::AveragePool>([&queue](const ops::AveragePool& op) {
     if (is_global_and_large(op.geometry)) return run_sums<AverageRule>(queue, op);
-    return run_pooling<AveragePooling>(queue, Averaging{op.x, op.y, op.geometry.sums, {}},
-                                       op.geometry, false, op.x, op.y, nullptr, {});
+    const Averaging averaging{op.x, op.y, op.geometry.sums, op.geometry.counts_padding, {}};
+    return run_pooling<AveragePooling>(queue, averaging, op.geometry, false, op.x, op.y, nullptr,
+                                       {});
   });
   device.prefer<ops::AveragePoolBackward>([&queue](const ops::AveragePoolBackward& op) {
-    return run_pooling<AveragePooling>(queue, Averaging{op.dy, op.dx, op.geometry.sums, op.tail},
-                                       op.geometry, true, op.dx, op.dy, nullptr, op.tail);
+    const Averaging averaging{op.dy, op.dx, op.geometry.sums, op.geometry.counts_padding, op.tail};
+    return run_pooling<AveragePooling>(queue, averaging, op.geometry, true, op.dx, op.dy, nullptr,
+                                       op.tail);
   });
 }
 

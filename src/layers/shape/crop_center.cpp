@@ -1,0 +1,59 @@
+#include "layers/implement.hpp"
+#include "ops/box.hpp"
+
+namespace caffe {
+
+/// Cuts `crop_size[i]` values from both ends of axis i.
+class CropCenterLayer final : public Layer, public OnnxExportable {
+ public:
+  explicit CropCenterLayer(const LayerSetup& setup)
+      : Layer({}), margins_(setup.block("crop_center_param").integers("crop_size")) {}
+
+  std::vector<Shape> infer(Shapes bottoms) const override {
+    const Shape& x = bottoms[0];
+    if (std::ssize(margins_) != x.rank())
+      fail("it needs a crop_size for each axis of ", x, ", but has ", margins_.size());
+    Shape y = x;
+    for (int axis = 0; axis < x.rank(); ++axis) {
+      if (x[axis] <= 2 * margins_[axis])
+        fail("crop_size ", margins_[axis], " leaves nothing of axis ", axis, " of ", x);
+      y = y.with(axis, x[axis] - 2 * margins_[axis]);
+    }
+    return {y};
+  }
+
+  void forward(const Call& call) override {
+    const Tensor& y = call.tops[0];
+    call.device.run(ops::copy_box(y.shape, corner(call.bottoms[0]), {y}));
+  }
+
+  void backward(const Call& call) override {
+    const Tensor& dy = call.top_gradients[0];
+    const Tensor& dx = call.bottom_gradients[0];
+    call.device.zero(dx.address, dx.bytes());
+    call.device.run(ops::copy_box(dy.shape, {dy}, corner(dx)));
+  }
+
+  LayoutUse layout_use(Shapes /*bottoms*/) const override { return LayoutUse::kEither; }
+
+  Names to_onnx(OnnxBuilder& onnx) const override {
+    Name x = onnx.bottoms[0];
+    for (Index axis = 0; axis < std::ssize(margins_); ++axis) {
+      if (margins_[axis] > 0) x = onnx.slice(x, axis, margins_[axis], -margins_[axis]);
+    }
+    return {x};
+  }
+
+ private:
+  ops::Corner corner(const Tensor& x) const {
+    Index start = 0;
+    for (int axis = 0; axis < x.shape.rank(); ++axis) start += margins_[axis] * x.stride(axis);
+    return {x, start};
+  }
+
+  std::vector<Index> margins_;
+};
+
+template LayerPointer create<CropCenterLayer>(const LayerSetup&);
+
+}  // namespace caffe
