@@ -39,6 +39,8 @@ struct TensorType {
     return element == Element::kFloat32 || element == Element::kBfloat16;
   }
 
+  /// The axis that is stored i-th, counted from the outermost.
+  int stored_axis(int i) const { return layout == Layout::kNchw || i == 0 ? i : i % 3 + 1; }
   /// The distance in elements between neighbours along `axis`.
   Index stride(int axis) const;
   AxisView around(int axis) const;

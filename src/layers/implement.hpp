@@ -46,6 +46,11 @@ inline float* data_or_null(Tensors tensors, std::size_t i) {
   return i < tensors.size() ? tensors[i].data() : nullptr;
 }
 
+/// A row of the first saved tensor, which is a matrix.
+inline float* saved_row(const Call& call, Index row) {
+  return call.saved[0].data() + row * call.saved[0].shape[1];
+}
+
 /// Copies between tensors of one size and layout, unless the plan has given them the same address.
 inline void copy_values(Device& device, const Tensor& from, const Tensor& to) {
   if (from.address != to.address)

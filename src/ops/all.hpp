@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ops/batch_norm.hpp"
+#include "ops/broadcast.hpp"
 #include "ops/channel.hpp"
 #include "ops/convolution.hpp"
 #include "ops/copy.hpp"
@@ -13,15 +14,18 @@
 #include "ops/fill.hpp"
 #include "ops/function.hpp"
 #include "ops/fused_convolution.hpp"
+#include "ops/group_norm.hpp"
 #include "ops/im2col.hpp"
 #include "ops/interpolate.hpp"
 #include "ops/labels.hpp"
+#include "ops/layer_norm.hpp"
 #include "ops/losses.hpp"
 #include "ops/lstm.hpp"
 #include "ops/matrix.hpp"
 #include "ops/metrics.hpp"
 #include "ops/multibox.hpp"
 #include "ops/normalize.hpp"
+#include "ops/pad.hpp"
 #include "ops/pooling.hpp"
 #include "ops/quantize.hpp"
 #include "ops/ranks.hpp"
@@ -40,6 +44,7 @@ using AllOps = OpList<
     ChannelMoments, NormalizingFactors, BatchFactors,
     UpdateStatistics, UpdateStatisticsWeight, UpdateRunningStatistics,
     NormalizedGradientSums, BatchNormParameterGradients, BatchNormGradientSums, BatchNormBackward,
+    LayerNorm, LayerNormParameterGradients, LayerNormBackward, GroupFactors, GroupGradientFactors,
     FoldAffine, ChannelAffine, ChannelSum, LeakByChannel, SlopeGradient,
     MakePriors, DecodeBoxes, SuppressBoxes, ListDetections,
     MeasureOverlaps, MatchObjects, LabelPriors, ConfidenceLosses, MineExamples,
@@ -53,9 +58,10 @@ using AllOps = OpList<
     Cast<float, double>, Cast<double, float>, Cast<float, std::int32_t>, Cast<std::int32_t, float>,
     Relu, ReluBackward, FinishGradient, Tanh, TanhBackward, Dropout,
     WeightedSum, Multiply, Maximum, SelectWinner,
+    Combine, ReduceAxes<double>, ReduceAxes<Greatest>, Pad, PadBackward,
     FillConstant, FillUniform, FillGaussian, FillUnitRows, FillBilinear, FillLabels, FillObjects,
     CheckLabels,
-    MatrixProduct,
+    MatrixProduct, BatchedProduct,
     TopK, Accuracy, CountConfusion, ScoreConfusion,
     OrderDetections, MatchDetections, JudgeDetections,
     MaxPool, MaxPoolBackward, AveragePool, AveragePoolBackward, StochasticPool, PoolingMask,

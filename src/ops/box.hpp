@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+
 #include "core/tensor.hpp"
 #include "ops/copy.hpp"
 
@@ -9,10 +11,16 @@ namespace caffe::ops {
 struct Corner {
   const Tensor& tensor;
   Index offset = 0;
+  std::span<const Index> steps = {};  ///< for each axis, if the box does not take every cell
+
+  Index stride(int axis) const { return tensor.stride(axis) * (steps.empty() ? 1 : steps[axis]); }
 };
 
 /// The copy of a box of shape `box` between two tensors of its rank, in any layouts.
 StridedCopy copy_box(const Shape& box, const Corner& from, const Corner& to);
+
+/// The copy that repeats `from` to fill `to`, by NumPy's broadcasting.
+StridedCopy copy_broadcast(const Tensor& from, const Tensor& to);
 
 /// Calls `visit(part, its corner)` for tensors that lie one after another along an axis of `whole`.
 template <class Parts, class Visit>

@@ -30,4 +30,21 @@ struct MatrixProduct {
   }
 };
 
+/// `count` products like the first, whose matrices follow one another in all three arrays.
+struct BatchedProduct {
+  Index count;
+  MatrixProduct first;
+
+  CAFFE_HOST_DEVICE MatrixProduct product(Index n) const {
+    MatrixProduct nth = first;
+    nth.a.values += n * first.rows * first.depth;
+    nth.b.values += n * first.depth * first.columns;
+    nth.c += n * first.size();
+    return nth;
+  }
+
+  CAFFE_HOST_DEVICE Index size() const { return count * first.size(); }
+  CAFFE_HOST_DEVICE void operator()(Index i) const { product(i / first.size())(i % first.size()); }
+};
+
 }  // namespace caffe::ops

@@ -1,4 +1,4 @@
-// Bilinear resizing and its transpose, on channels-last images, one axis at a time. Source rows are
+// Resizing and its transpose, on channels-last images, one axis at a time. Source rows are
 // blended as flat arrays, and the pixels of that blend are then blended into the target row.
 #include "backend/cpu/kernels.hpp"
 #include "ops/interpolate.hpp"
@@ -20,20 +20,20 @@ struct Term {
 using Terms = std::span<const Term>;
 
 // For each target cell along an axis, the source cells that it blends.
-const Terms* terms_along(const ops::Stretch& stretch, bool transposed, Index targets, Index stride,
-                         Scratch& scratch) {
-  const auto range = [&](Index cell) {
-    return transposed ? stretch.readers(cell) : stretch.sources(cell);
-  };
+const Terms* terms_along(const ops::Interpolate& op, const ops::Stretch& axis, Index targets,
+                         Index stride, Scratch& scratch) {
   Index total = 0;
-  for (Index cell = 0; cell < targets; ++cell)
-    total += max<Index>(0, range(cell).end - range(cell).begin);
+  for (Index cell = 0; cell < targets; ++cell) {
+    const auto [begin, end] = op.terms(axis, cell);
+    total += max<Index>(0, end - begin);
+  }
   auto* next = scratch.take<Term>(total);
   return scratch.tabulate(targets, [&](Index cell) {
     Term* first = next;
-    for (auto [other, end] = range(cell); other < end; ++other)
-      *next++ = {other * stride,
-                 transposed ? stretch.weight(other, cell) : stretch.weight(cell, other)};
+    for (auto [other, end] = op.terms(axis, cell); other < end; ++other) {
+      if (const float weight = op.weight(axis, cell, other); weight != 0)
+        *next++ = {other * stride, weight};
+    }
     return Terms(first, next);
   });
 }
@@ -53,8 +53,8 @@ bool interpolate(const ops::Interpolate& op, Workers& workers) {
   if (from.layout != Layout::kChannelsLast) return false;
   Scratch& scratch = workers.scratch();
   const Index line = from.columns * from.channels;
-  const Terms* down = terms_along(op.rows, op.transposed, to.rows, line, scratch);
-  const Terms* across = terms_along(op.columns, op.transposed, to.columns, from.channels, scratch);
+  const Terms* down = terms_along(op, op.rows, to.rows, line, scratch);
+  const Terms* across = terms_along(op, op.columns, to.columns, from.channels, scratch);
   const Slabs blends(scratch, workers.threads(), line);
   workers.for_each(to.images * to.rows, [&](Index number, int thread) {
     blend(op.from + from.offset(number / to.rows, 0, 0, 0), down[number % to.rows], blends[thread],

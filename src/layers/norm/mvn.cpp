@@ -24,9 +24,9 @@ class MvnLayer final : public Layer, public OnnxExportable {
     using Kind = ops::Function::Kind;
     const Tensor& x = call.bottoms[0];
     const ChannelView v = view(x);
-    float* scale = row(call, kScale);
-    call.device.run(
-        ops::ChannelMoments{.view = v, .x = x.data(), .mean = row(call, kMean), .variance = scale});
+    float* scale = saved_row(call, kScale);
+    call.device.run(ops::ChannelMoments{
+        .view = v, .x = x.data(), .mean = saved_row(call, kMean), .variance = scale});
     if (divides_) {
       call.device.run(ops::ApplyFunction{
           .count = v.channels(), .f = {Kind::kPower, 0.5}, .x = scale, .y = scale});
@@ -36,10 +36,13 @@ class MvnLayer final : public Layer, public OnnxExportable {
                                          .y = scale});
     } else {
       call.device.run(ops::FillConstant{.count = v.channels(), .value = 1, .y = scale});
-      call.device.run(ops::FillConstant{.count = v.channels(), .value = 0, .y = row(call, kZeros)});
+      call.device.run(
+          ops::FillConstant{.count = v.channels(), .value = 0, .y = saved_row(call, kZeros)});
     }
-    call.device.run(ops::ChannelAffine{
-        .view = v, .x = x.data(), .affine = {row(call, kMean), scale}, .y = call.tops[0].data()});
+    call.device.run(ops::ChannelAffine{.view = v,
+                                       .x = x.data(),
+                                       .affine = {saved_row(call, kMean), scale},
+                                       .y = call.tops[0].data()});
   }
 
   void backward(const Call& call) override {
@@ -47,14 +50,16 @@ class MvnLayer final : public Layer, public OnnxExportable {
     const ops::NormalizedGradient gradient{
         .x = call.bottoms[0].data(),
         .dy = call.top_gradients[0].data(),
-        .affine = {row(call, kMean), row(call, kScale)},
-        .inverse_deviation = row(call, divides_ ? kScale : kZeros)};
-    call.device.run(ops::NormalizedGradientSums{
-        .view = v, .gradient = gradient, .dbeta = row(call, kSum), .dgamma = row(call, kTrend)});
+        .affine = {saved_row(call, kMean), saved_row(call, kScale)},
+        .inverse_deviation = saved_row(call, divides_ ? kScale : kZeros)};
+    call.device.run(ops::NormalizedGradientSums{.view = v,
+                                                .gradient = gradient,
+                                                .dbeta = saved_row(call, kSum),
+                                                .dgamma = saved_row(call, kTrend)});
     call.device.run(ops::BatchNormBackward{.view = v,
                                            .gradient = gradient,
-                                           .dbeta = row(call, kSum),
-                                           .dgamma = row(call, kTrend),
+                                           .dbeta = saved_row(call, kSum),
+                                           .dgamma = saved_row(call, kTrend),
                                            .weight = 1 / static_cast<float>(v.positions()),
                                            .dx = call.bottom_gradients[0].data()});
   }
@@ -85,9 +90,6 @@ class MvnLayer final : public Layer, public OnnxExportable {
     const Shape images = padded_to_images(x.shape);
     if (first_axis_ == 1) return {1, images[0], images.count(1, 4)};
     return TensorType{images, x.layout}.around_sample_channels();
-  }
-  static float* row(const Call& call, Row which) {
-    return call.saved[0].data() + which * call.saved[0].shape[1];
   }
 
   bool divides_;

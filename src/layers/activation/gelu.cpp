@@ -1,0 +1,30 @@
+#include <numbers>
+
+#include "layers/activation/function_layer.hpp"
+
+namespace caffe {
+
+/// y = x (1 + erf(x / sqrt 2)) / 2, or with `approximate` a tanh in place of the erf.
+class GeluLayer final : public FunctionLayer {
+ public:
+  explicit GeluLayer(const LayerSetup& setup)
+      : FunctionLayer(
+            {setup.block("gelu_param").flag("approximate") ? Kind::kTanhGelu : Kind::kGelu}) {}
+
+ private:
+  // Operator set 17 has no Gelu. These are the forms that PyTorch writes, which runtimes recognize.
+  Name function_to_onnx(OnnxBuilder& onnx, const Name& u, const ops::Function& f) const override {
+    Name odd;
+    if (f.kind == Kind::kGelu) {
+      odd = onnx("Erf", {onnx("Div", {u, onnx.number(std::numbers::sqrt2_v<float>)})});
+    } else {
+      const Name cubic = onnx.affine(onnx("Pow", {u, onnx.number(3)}), ops::kGeluCubic, 0);
+      odd = onnx("Tanh", {onnx.affine(onnx("Add", {u, cubic}), ops::kGeluSlope, 0)});
+    }
+    return onnx.affine(onnx("Mul", {u, onnx.affine(odd, 1, 1)}), 0.5F, 0);
+  }
+};
+
+template LayerPointer create<GeluLayer>(const LayerSetup&);
+
+}  // namespace caffe
