@@ -10,8 +10,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 SOURCES = Path(__file__).resolve().parent.parent / "src"
-# The old prototxt syntaxes are defined by type names, which their upgrade has to write.
-EXEMPT = ("layers/", "format/legacy.cpp")
+# The old prototxt syntaxes are defined by type names, which their upgrade has to write. The
+# importer is an author of prototxt, as a user is, and decides nothing about a user's layers.
+EXEMPT = ("layers/", "format/legacy.cpp", "importer/")
 WAIVER = "not a layer type"  # in a comment, for a string that only looks like one
 
 

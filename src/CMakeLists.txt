@@ -30,10 +30,11 @@ add_module(compress USES solver transform report)
 add_module(check USES compress)
 add_module(predict USES exec transform)
 add_module(convert USES exec transform PRIVATE deps::onnx deps::onnx_proto protobuf::libprotobuf)
+add_module(importer USES exec PRIVATE deps::onnx_proto protobuf::libprotobuf)
 add_module(demo USES data)
 add_module(parallel USES core)
 add_module(runtime USES compress profile parallel backend_cpu)
-add_module(cli USES runtime check predict convert demo PRIVATE gflags)
+add_module(cli USES runtime check predict convert importer demo PRIVATE gflags)
 
 target_compile_definitions(caffe_cli PRIVATE CAFFE_VERSION="${PROJECT_VERSION}")
 
@@ -73,7 +74,9 @@ set_source_files_properties(profile/statistics.cpp exec/planner.cpp data/annotat
 
 set_source_files_properties(data/resample.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 
-target_compile_definitions(caffe_convert PRIVATE ONNX_ML=1 ONNX_NAMESPACE=onnx)
+foreach(module convert importer)
+  target_compile_definitions(caffe_${module} PRIVATE ONNX_ML=1 ONNX_NAMESPACE=onnx)
+endforeach()
 
 if(USE_HDF5)
   target_compile_definitions(caffe_format PRIVATE CAFFE_USE_HDF5)

@@ -2,43 +2,79 @@
 
 #include <utility>
 
+#include "cli/any_model.hpp"
 #include "cli/model_files.hpp"
 #include "convert/dialect.hpp"
 #include "convert/onnx.hpp"
+#include "importer/self_check.hpp"
 #include "runtime/runtime.hpp"
 
-DEFINE_string(to, "", "the target format: bvlc, jacinto-0.15, jacinto-0.17 or onnx");
+DEFINE_string(to, "",
+              "the target format: bvlc, jacinto-0.15, jacinto-0.17, onnx, or doppio for ONNX");
 DEFINE_string(input_shape, "",
               "N,C,H,W: the shape of the first input; for onnx, it makes all shapes static");
 
 namespace caffe::cli {
 namespace {
 
+enum class Target { kBvlc, kJacinto015, kJacinto017, kOnnx, kDoppio };
+
+std::optional<Shape> input_shape() {
+  return is_set("input_shape") ? std::optional(shape_of(FLAGS_input_shape, "input_shape"))
+                               : std::nullopt;
+}
+
+void export_net(NetDescription& description, const DeployOptions& options, Target target,
+                const std::string& stem, const NetContext& context) {
+  const std::optional<Settings> passed_on =
+      target == Target::kOnnx ? std::nullopt
+                              : std::exchange(description.quantization, std::nullopt);
+  const Deployment net(description, context, options);
+  if (target == Target::kOnnx) {
+    write_onnx(net, stem + ".onnx", input_shape() ? OnnxShapes::kStatic : OnnxShapes::kDynamic);
+  } else {
+    const std::array dialects{kBvlc, kJacinto015, kJacinto017};
+    write_dialect(net, dialects[static_cast<int>(target)], stem, passed_on);
+  }
+  if (net.images()) LOG(INFO) << net.describe_input();
+}
+
+void convert_onnx(Target target, const std::string& stem, const NetContext& context) {
+  if (!FLAGS_weights.empty()) fail("-weights is for a prototxt; an ONNX model has its own");
+  ImportOptions options{.blobs = split(FLAGS_blobs, ',')};
+  if (input_shape()) options.input_shapes[""] = *input_shape();
+  ImportedNet imported = imported_model(context, options);
+  NetDescription net = ImportedNet(imported).describe(variant(NetPhase::kTest));
+  if (options.blobs.empty() && !has_normalization())
+    check_against_test_data(net, FLAGS_model, imported.inputs, imported.outputs, context);
+  if (target == Target::kDoppio) {
+    const Deployment built(net, context, {});  // a net that does not build is not written
+    if (built.images()) LOG(INFO) << built.describe_input();
+    return std::move(imported.model).write(stem);
+  }
+  export_net(net, {.blobs = imported.outputs}, target, stem, context);
+  if (target != Target::kOnnx) check_against_rewrite(net, stem, context);
+}
+
 void convert_net(const Arguments& /*none*/) {
-  const Arguments targets{"bvlc", "jacinto-0.15", "jacinto-0.17", "onnx"};
-  const std::size_t target =
-      choice("to", required(FLAGS_to, "to", "one of " + join(targets, ", ")), targets);
-  const bool to_onnx = targets[target] == "onnx";
-  const Arguments endings = to_onnx ? Arguments{".onnx"} : Arguments{".prototxt", ".caffemodel"};
+  const Arguments targets{"bvlc", "jacinto-0.15", "jacinto-0.17", "onnx", "doppio"};
+  const auto target = static_cast<Target>(
+      choice("to", required(FLAGS_to, "to", "one of " + join(targets, ", ")), targets));
+  const Arguments endings =
+      target == Target::kOnnx ? Arguments{".onnx"} : Arguments{".prototxt", ".caffemodel"};
   const std::string stem = output_stem(
       required(FLAGS_output, "output", "the stem of the files to write"), "output", endings);
 
-  NetDescription description = model(NetPhase::kTest);
-  const std::optional<Settings> passed_on =
-      to_onnx ? std::nullopt : std::exchange(description.quantization, std::nullopt);
   const Runtime runtime(run_options());
-  const Deployment net(
-      description, runtime.context(),
-      {split(FLAGS_weights, ','), split(FLAGS_blobs, ','),
-       is_set("input_shape") ? std::optional(shape_of(FLAGS_input_shape, "input_shape"))
-                             : std::nullopt});
-  if (to_onnx) {
-    write_onnx(net, stem + ".onnx",
-               is_set("input_shape") ? OnnxShapes::kStatic : OnnxShapes::kDynamic);
+  if (is_onnx(FLAGS_model)) {
+    convert_onnx(target, stem, runtime.context());
   } else {
-    write_dialect(net, std::array{kBvlc, kJacinto015, kJacinto017}[target], stem, passed_on);
+    NetDescription net = any_model(NetPhase::kTest, runtime.context());
+    if (target == Target::kDoppio)
+      fail("-to doppio is for a model whose name ends in .onnx; Doppio reads a prototxt as it is");
+    export_net(net, {split(FLAGS_weights, ','), split(FLAGS_blobs, ','), input_shape()}, target,
+               stem, runtime.context());
   }
-  if (net.images()) LOG(INFO) << net.describe_input();
   LOG(INFO) << "Wrote " << stem << join(endings, " and " + stem);
 }
 
@@ -46,10 +82,11 @@ void convert_net(const Arguments& /*none*/) {
 
 Command convert_command() {
   return {"convert",
-          "Export a trained net to ONNX, BVLC Caffe or caffe-jacinto",
-          "-model FILE -weights FILE -to TARGET -output STEM",
+          "Import an ONNX model, or export a net to ONNX, BVLC Caffe or caffe-jacinto",
+          "-model FILE [-weights FILE] -to TARGET -output STEM",
           "-model train_val.prototxt -weights net.caffemodel -to onnx -output net",
-          {"model", "weights", "to", "output", "blobs", "input_shape", "level", "stage"},
+          with_normalization_flags(
+              {"model", "weights", "to", "output", "blobs", "input_shape", "level", "stage"}),
           0,
           0,
           convert_net};

@@ -11,7 +11,7 @@
 
 DEFINE_int32(threads, 0, "the number of CPU threads (default: all cores)");
 
-DEFINE_string(model, "", "the net's prototxt");
+DEFINE_string(model, "", "the net's prototxt; convert, predict, summary and time take .onnx too");
 DEFINE_string(solver, "", "the solver's prototxt");
 DEFINE_string(phase, "TRAIN", "TRAIN (forward and backward passes) or TEST (forward pass only)");
 DEFINE_string(synthetic, "", "N,C,H,W: replace the data layers with synthetic data of this shape");
@@ -115,16 +115,6 @@ NetDescription model(NetPhase phase) {
 }
 
 NetPhase phase() { return static_cast<NetPhase>(choice("phase", FLAGS_phase, {"TRAIN", "TEST"})); }
-
-NetDescription model_in_phase() {
-  NetDescription net = model(phase());
-  if (is_set("phase") || !net.lacks_data()) return net;
-  NetDescription tested = model(NetPhase::kTest);
-  if (tested.lacks_data()) return net;
-  LOG(INFO) << "Using the TEST phase, since the net has no data in the TRAIN phase.";
-  FLAGS_phase = "TEST";
-  return tested;
-}
 
 NetDescription with_requested_data(const NetDescription& net) {
   if (!is_set("synthetic")) return net;

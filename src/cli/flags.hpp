@@ -34,9 +34,6 @@ NetVariant variant(NetPhase phase);
 /// The net of -model.
 NetDescription model(NetPhase phase);
 NetPhase phase();
-/// The model in `phase()`. If -phase is not given and only the TEST phase has data, it becomes
-/// TEST.
-NetDescription model_in_phase();
 /// The net, with synthetic data layers if -synthetic is given.
 NetDescription with_requested_data(const NetDescription& net);
 Arguments required_weights();

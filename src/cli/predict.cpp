@@ -1,11 +1,14 @@
+#include <glog/logging.h>
+
 #include <iostream>
 
+#include "cli/any_model.hpp"
 #include "cli/console.hpp"
 #include "cli/conversion_flags.hpp"
-#include "cli/flags.hpp"
 #include "predict/arrays.hpp"
 #include "predict/predict_files.hpp"
 #include "runtime/runtime.hpp"
+#include "transform/deploy_preprocessing.hpp"
 
 DEFINE_string(input, "",
               "NAME=FILE.npy: the values of an input, in place of images; may be repeated");
@@ -38,15 +41,29 @@ void predict_from_arrays(const Arguments& words) {
     if (!word.ends_with(".npy")) fail("give .npy inputs or images, but not both");
     inputs.push_back(word);
   }
-  for (const char* flag :
-       {"mean_value", "mean_file", "scale", "resize_width", "resize_height", "scores"}) {
+  for (const char* flag : {"mean_value", "mean_file", "scale", "mean", "std", "rgb", "resize_width",
+                           "resize_height", "scores"}) {
     if (is_set(flag)) fail("-", flag, " is for images; .npy inputs go to the net as they are");
   }
   warn_if_set({"top_k", "min_score", "class_names", "label_map_file"}, "on .npy inputs");
   const Runtime runtime(run_options());
-  predict_arrays(model(NetPhase::kTest), runtime.context(),
+  ImportOptions for_onnx{.blobs = split(FLAGS_blobs, ',')};
+  if (is_onnx(FLAGS_model)) for_onnx.input_shapes = shapes_of_inputs(inputs);
+  predict_arrays(any_model(NetPhase::kTest, runtime.context(), for_onnx), runtime.context(),
                  {split(FLAGS_weights, ','), inputs, split(FLAGS_blobs, ','),
                   required(FLAGS_output, "output", "the folder for the .npy files")});
+}
+
+NetDescription model_for_images(const NetContext& context) {
+  ImportOptions for_onnx{.blobs = split(concat(FLAGS_blobs, ',', FLAGS_scores), ','),
+                         .keeps_outputs = FLAGS_scores.empty()};
+  NetDescription net = any_model(NetPhase::kTest, context, std::move(for_onnx));
+  const bool is_told = has_preprocessing(net.layers[0]) || is_set("mean_value") ||
+                       is_set("mean_file") || is_set("scale");
+  LOG_IF(WARNING, is_onnx(FLAGS_model) && !is_told)
+      << FLAGS_model << " does not say how to prepare images, so it gets BGR pixels from 0 to 255. "
+      << "Most models from PyTorch need -mean 0.485,0.456,0.406 -std 0.229,0.224,0.225.";
+  return net;
 }
 
 void predict(const Arguments& inputs) {
@@ -55,7 +72,7 @@ void predict(const Arguments& inputs) {
   if (inputs.empty())
     fail("arguments are missing; give images, folders or lists of them, or -input NAME=FILE.npy");
   const Runtime runtime(run_options());
-  const NetDescription description = model(NetPhase::kTest);
+  const NetDescription description = model_for_images(runtime.context());
   if (FLAGS_top_k == 0) fail("-top_k is 0; it must be at least 1");
   if (!FLAGS_blobs.empty()) required(FLAGS_output, "output", "the folder for the .npy files");
   const std::vector<double> means = numbers(FLAGS_mean_value, "mean_value");
@@ -73,7 +90,7 @@ void predict(const Arguments& inputs) {
   ProgressBar bar;
   const Predictor::Task task =
       predict_files(description, runtime.context(),
-                    {required_weights(), FLAGS_scores, split(FLAGS_blobs, ','), preprocessing},
+                    {weights_of_any_model(), FLAGS_scores, split(FLAGS_blobs, ','), preprocessing},
                     {inputs, FLAGS_output, FLAGS_top_k, FLAGS_class_names, FLAGS_label_map_file,
                      static_cast<float>(FLAGS_min_score), bar.for_files()},
                     std::cout);
@@ -88,11 +105,12 @@ void predict(const Arguments& inputs) {
 Command predict_command() {
   return {"predict",
           "Run inference on images (segment, classify, detect, read) or .npy files",
-          "-model FILE -weights FILE -output DIR IMAGE|FOLDER|LIST... | -input NAME=FILE.npy",
+          "-model FILE [-weights FILE] -output DIR IMAGE|FOLDER|LIST... | -input NAME=FILE.npy",
           "-model train_val.prototxt -weights net.caffemodel -output labelled photos/",
-          with_net_flags({"model", "weights", "output", "top_k", "class_names", "label_map_file",
-                          "mean_value", "mean_file", "scale", "resize_width", "resize_height",
-                          "scores", "min_score", "input", "blobs"}),
+          with_net_flags(with_normalization_flags(
+              {"model", "weights", "output", "top_k", "class_names", "label_map_file", "mean_value",
+               "mean_file", "scale", "resize_width", "resize_height", "scores", "min_score",
+               "input", "blobs"})),
           0,
           SIZE_MAX,
           predict};

@@ -1,6 +1,6 @@
 #include <iostream>
 
-#include "cli/flags.hpp"
+#include "cli/any_model.hpp"
 #include "format/files.hpp"
 #include "profile/costs.hpp"
 #include "runtime/runtime.hpp"
@@ -13,7 +13,7 @@ namespace {
 void summarize_net(const Arguments& /*none*/) {
   if (!FLAGS_dot.empty()) prepare_file(FLAGS_dot);
   const Runtime runtime(run_options());
-  const NetDescription description = with_requested_data(model_in_phase());
+  const NetDescription description = with_requested_data(model_in_phase(runtime.context()));
   const Executor net(description, runtime.context(),
                      {.backward = phase() == NetPhase::kTrain, .shapes_only = true});
   std::cout << render_text(summarize(net));

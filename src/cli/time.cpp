@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <iostream>
 
-#include "cli/flags.hpp"
+#include "cli/any_model.hpp"
 #include "exec/log_summary.hpp"
 #include "format/files.hpp"
 #include "graph/validate_labels.hpp"
@@ -58,8 +58,10 @@ void record_options(Timings& timings) {
 }
 
 Timings time_model_or_solver(Timeline& timeline) {
-  if (FLAGS_solver.empty())
-    return time_steps(Runtime(run_options(), &timeline), model_in_phase(), nullptr, timeline);
+  if (FLAGS_solver.empty()) {
+    const Runtime runtime(run_options(), &timeline);
+    return time_steps(runtime, model_in_phase(runtime.context()), nullptr, timeline);
+  }
   if (!FLAGS_model.empty()) fail("give -model or -solver, but not both");
   if (phase() != NetPhase::kTrain) fail("-solver times training steps, so -phase must be TRAIN");
   const Settings solver = read_solver(FLAGS_solver);

@@ -8,6 +8,8 @@
 
 #include "convert/dynamic_axes.hpp"
 #include "format/files.hpp"
+#include "format/onnx_metadata.hpp"
+#include "transform/deploy_preprocessing.hpp"
 
 namespace caffe {
 namespace {
@@ -203,6 +205,21 @@ std::string declare(const Name& name, const Shape& shape,
   return concat(name, " (", join(words, " x "), ")");
 }
 
+void record_inputs(const Deployment& net, onnx::ModelProto& model) {
+  const auto record = [&](const std::string& key, const std::string& value) {
+    onnx::StringStringEntryProto& entry = *model.add_metadata_props();
+    entry.set_key(key);
+    entry.set_value(value);
+  };
+  for (int i = 0; i < model.graph().input_size(); ++i)
+    record(kShapeKey + model.graph().input(i).name(),
+           join(net.graph().values[net.inputs()[i]].shape.sizes(), " "));
+  if (std::optional<ImageInput> images = net.images()) {
+    images->config.normalization.mean_image.reset();  // its channel averages remain
+    record(kPreprocessingKey, join(preprocessing_fields(*images), " "));
+  }
+}
+
 }  // namespace
 
 void write_onnx(const Deployment& net, const std::string& path, OnnxShapes shapes) {
@@ -229,6 +246,7 @@ void write_onnx(const Deployment& net, const std::string& path, OnnxShapes shape
   const std::string rule = sizes ? sizes->size_rule() : "";
   LOG_IF(INFO, !rule.empty()) << rule;
   model.set_doc_string(std::string(trim(concat(net.describe_input(), ' ', rule))));
+  record_inputs(net, model);
 
   if (model.ByteSizeLong() > std::numeric_limits<int>::max())
     fail("cannot write ", path, ": the format holds at most 2 GB");

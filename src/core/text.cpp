@@ -1,10 +1,12 @@
 #include "core/text.hpp"
 
 #include <algorithm>
+#include <array>
 #include <boost/algorithm/string/case_conv.hpp>
 #include <boost/algorithm/string/classification.hpp>
 #include <boost/algorithm/string/split.hpp>
 #include <boost/algorithm/string/trim.hpp>
+#include <charconv>
 #include <iomanip>
 
 namespace caffe {
@@ -77,6 +79,11 @@ std::string lower_case(const std::string& text) {
 
 std::string upper_case(const std::string& text) {
   return boost::to_upper_copy(text, std::locale::classic());
+}
+
+std::string exactly(float value) {
+  std::array<char, 32> digits{};
+  return {digits.data(), std::to_chars(digits.begin(), digits.end(), value).ptr};
 }
 
 std::string format_bytes(std::size_t bytes) {

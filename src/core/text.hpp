@@ -57,6 +57,9 @@ std::string_view trim_right(std::string_view text, std::string_view characters);
 std::string lower_case(const std::string& text);
 std::string upper_case(const std::string& text);
 
+/// The fewest digits that read back as the same float.
+std::string exactly(float value);
+
 /// "1.5 GB", "320 MB", "12 kB".
 std::string format_bytes(std::size_t bytes);
 

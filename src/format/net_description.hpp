@@ -12,6 +12,8 @@ std::string default_name(const std::string& type, const std::vector<std::string>
                          int copy = 1);
 inline bool is_unnamed(const std::string& name) { return name.empty() || name.starts_with('('); }
 
+struct LayerWeights;
+
 struct LayerSpec {
   explicit LayerSpec(Settings layer, NetPhase net_phase);
 
@@ -22,12 +24,15 @@ struct LayerSpec {
   const SourceLocation& location() const { return settings.location(); }
   /// What its weights are matched by: its name, or the one that it would get if it has none.
   std::string weights_name() const { return name.empty() ? default_name(type, tops) : name; }
+  /// Whether its blobs have values that need no caffemodel.
+  bool has_weights() const { return weights != nullptr || settings.has("blobs"); }
 
   Settings settings;
   std::string name, type;
   std::vector<std::string> bottoms, tops;
   NetPhase phase;
-  int position = -1;  ///< its index among all the layers of its file
+  int position = -1;                            ///< its index among all the layers of its file
+  std::shared_ptr<const LayerWeights> weights;  ///< those that came with an imported model
 };
 
 struct NetDescription {

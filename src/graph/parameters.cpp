@@ -30,10 +30,10 @@ std::unordered_map<std::string, const Node*> layers_with_weights(const Graph& gr
   return layers;
 }
 
-// A layer's `blobs` take the place of its fillers.
+// A layer's `blobs`, or its imported weights, take the place of its fillers.
 void use_given_values(const Node& node, std::vector<ParameterSpec>& specs) {
   const SourceLocation location = node.spec.settings.location("blobs");
-  LayerWeights given = weights_in(node.spec.settings);
+  LayerWeights given = node.spec.weights ? *node.spec.weights : weights_in(node.spec.settings);
   const auto* format = node.layer->as<StoredInDialects>();
   if (format != nullptr) location.with_context([&] { format->from_stored(given); });
   const std::string counts =
@@ -100,7 +100,7 @@ void ParameterTable::attach(Node& node, Shapes bottoms, Random random) {
               " blobs; the surplus has no effect");
   }
   if (specs.empty()) return;
-  if (layer.settings.has("blobs")) use_given_values(node, specs);
+  if (layer.has_weights()) use_given_values(node, specs);
   if (const auto [first, fresh] = lines_.try_emplace(layer.name, layer.location().line); !fresh) {
     layer.location().fail("the layer on line ", first->second, " has the same name; layers with ",
                           "weights are saved by name, so each needs its own");
@@ -125,7 +125,7 @@ void ParameterTable::attach(Node& node, Shapes bottoms, Random random) {
       node.params[i]->lr_mult = node.params[i]->decay_mult = 0;
     }
   }
-  if (has_other_net_ && untrained && !layer.settings.has("blobs")) {
+  if (has_other_net_ && untrained && !layer.has_weights()) {
     layer.location().warn(
         "the train net has no layer of this name, so its weights are never trained");
   }

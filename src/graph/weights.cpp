@@ -34,7 +34,7 @@ class Staging {
   std::vector<std::string> missing() const {
     std::vector<std::string> names;
     for (const Node& node : graph_.nodes) {
-      if (!node.params.empty() && !matched_.contains(&node) && !node.spec.settings.has("blobs") &&
+      if (!node.params.empty() && !matched_.contains(&node) && !node.spec.has_weights() &&
           lacks_blobs(node))
         names.push_back(node.spec.name);
     }

@@ -1,5 +1,7 @@
 #include "layers/registry.hpp"
 
+#include "format/onnx_metadata.hpp"
+
 namespace caffe {
 namespace {
 
@@ -46,6 +48,9 @@ LayerPointer LayerRegistry::make(const LayerSetup& setup) const {
 }
 
 Settings read_net(const std::string& path) {
+  if (is_onnx(path))
+    fail(path,
+         " is an ONNX model, and a prototxt is needed here; caffe convert -to doppio makes one");
   return Settings::read(path, "NetParameter", check_built_in);
 }
 

@@ -75,6 +75,16 @@ Array read_input(const std::string& path, const Subgraph::Feed& feed) {
 
 }  // namespace
 
+std::map<std::string, Shape> shapes_of_inputs(const std::vector<std::string>& inputs) {
+  std::map<std::string, Shape> shapes;
+  for (const std::string& input : inputs) {
+    const std::size_t equals = input.find('=');
+    shapes[equals == std::string::npos ? "" : input.substr(0, equals)] =
+        read_npy(input.substr(equals + 1)).shape;
+  }
+  return shapes;
+}
+
 std::vector<std::string> save_blobs(const Executor& net, const std::vector<std::string>& blobs,
                                     const std::string& folder) {
   std::map<std::string, std::string> files;

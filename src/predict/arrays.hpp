@@ -19,4 +19,7 @@ void predict_arrays(const NetDescription& net, const NetContext& context, const 
 std::vector<std::string> save_blobs(const Executor& net, const std::vector<std::string>& blobs,
                                     const std::string& folder);
 
+/// The shapes in a job's `inputs`, by name. That is empty for a file that is given without one.
+std::map<std::string, Shape> shapes_of_inputs(const std::vector<std::string>& inputs);
+
 }  // namespace caffe

@@ -1,7 +1,6 @@
 #include "transform/deploy_preprocessing.hpp"
 
 #include <array>
-#include <charconv>
 
 #include "format/stored.hpp"
 #include "layers/source/image_settings.hpp"
@@ -19,12 +18,6 @@ constexpr std::array<std::pair<const char*, int Geometry::*>, 8> kSides{
      {"size_max", &Geometry::size_max},
      {"crop_height", &Geometry::crop},
      {"crop_width", &Geometry::crop_width}}};
-
-// The fewest digits that read back as the same float.
-std::string exactly(float value) {
-  std::array<char, 32> digits{};
-  return {digits.data(), std::to_chars(digits.begin(), digits.end(), value).ptr};
-}
 
 std::string describe_resizing(const Resizing& resizing) {
   const std::string size = concat(resizing.width, 'x', resizing.height);

@@ -1,0 +1,224 @@
+// Pooling with ONNX's rounding and counting, and unpooling.
+#include "importer/operators/operators.hpp"
+#include "importer/operators/window.hpp"
+#include "layers/implement.hpp"
+
+namespace caffe::importer {
+namespace {
+
+// The windows along one axis.
+struct PooledAxis {
+  // ONNX and PyTorch drop a last window that starts beyond the image.
+  Index outputs(Index size, bool rounds_up) const {
+    const Index slack = size + begin + end - kernel + (rounds_up ? stride - 1 : 0);
+    if (slack < 0) fail("its kernel of ", kernel, " is larger than its input of ", size);
+    return slack / stride + (rounds_up && slack / stride * stride >= size + begin ? 0 : 1);
+  }
+
+  Index kernel = 1, stride = 1, begin = 0, end = 0;
+};
+using PooledAxes = std::array<PooledAxis, 2>;
+
+class Pooler {
+ public:
+  Pooler(Operation& op, bool is_average)
+      : op_(op),
+        is_average_(is_average),
+        rounds_up_(op.flag("ceil_mode")),
+        counts_padding_(is_average && op.flag("count_include_pad")),
+        tops_(op.gives(1) ? 2 : 1) {}
+
+  Blob pool(Blob x, PooledAxes axes) const {
+    const bool is_even = axes[0].begin == axes[0].end && axes[1].begin == axes[1].end;
+    const bool is_narrow = std::ranges::all_of(
+        axes, [](const PooledAxis& axis) { return max(axis.begin, axis.end) < axis.kernel; });
+    if (counts_padding_ && !(is_even && is_narrow)) {
+      x = pad(op_, x, 2, {axes[0].begin, axes[1].begin}, {axes[0].end, axes[1].end}).blob;
+      return pool_clipped(x, without_padding(axes), sizes(x, without_padding(axes)));
+    }
+    if (!is_narrow) refuse("its padding is as wide as its kernel");
+    if (const std::optional<Blob> y = pool_padded_image(x, axes)) return *y;
+    return pool_clipped(x, axes, sizes(x, axes));
+  }
+
+ private:
+  static PooledAxes without_padding(PooledAxes axes) {
+    for (PooledAxis& axis : axes) axis.begin = axis.end = 0;
+    return axes;
+  }
+
+  Indices sizes(Blob x, const PooledAxes& axes) const {
+    return {axes[0].outputs(x.shape()[2], rounds_up_), axes[1].outputs(x.shape()[3], rounds_up_)};
+  }
+  static Indices sizes(Blob y) { return {y.shape()[2], y.shape()[3]}; }
+
+  bool needs_rounding_up(const PooledAxes& axes) const {
+    return rounds_up_ || axes[0].end > axes[0].begin || axes[1].end > axes[1].begin;
+  }
+
+  // Caffe's pooling pads both ends of an axis by `begin`.
+  Blob layer(Blob x, const PooledAxes& axes, bool rounds_up, bool counts_padding) const {
+    const auto& [rows, columns] = axes;
+    Block block("pooling_param");
+    block("pool", is_average_ ? "AVE" : "MAX");
+    set_sizes(block, "kernel_size", "kernel", {rows.kernel, columns.kernel}, 0);
+    set_sizes(block, "stride", "stride", {rows.stride, columns.stride}, 1);
+    set_sizes(block, "pad", "pad", {rows.begin, columns.begin}, 0);
+    if (!rounds_up && rows.stride * columns.stride > 1) block("round_mode", "FLOOR");
+    if (is_average_ && !counts_padding && rows.begin + columns.begin > 0)
+      block("count_include_pad", false);
+    return op_.add({.type = "Pooling", .bottoms = {x}, .block = block, .tops = tops_});
+  }
+
+  // Exporters write an average that counts its padding as a Pad, and then an average.
+  std::optional<Blob> pool_padded_image(Blob x, PooledAxes axes) const {
+    const Indices wanted = sizes(x, axes);
+    const bool rounds_up = needs_rounding_up(axes);
+    Indices begin(2);
+    Indices end(2);
+    if (!is_average_ || axes[0].begin + axes[1].begin > 0 || !take_over_padding(x, begin, end) ||
+        begin != end || begin[0] >= axes[0].kernel || begin[1] >= axes[1].kernel)
+      return std::nullopt;
+    for (int i = 0; i < 2; ++i) axes[i].begin = begin[i];
+    const Blob y = layer(x, axes, rounds_up, true);
+    return sizes(y) == wanted ? std::optional(y) : std::nullopt;
+  }
+
+  // Padding that does not count only decides which windows there are. So the layer pads by whole
+  // strides more until it has them all, and the surplus is cut off.
+  Blob pool_clipped(Blob x, PooledAxes axes, const Indices& wanted) const {
+    const bool rounds_up = needs_rounding_up(axes);
+    Indices skipped(2);
+    for (int i = 0; i < 2; ++i) {
+      PooledAxis& axis = axes[i];
+      const auto available = [&] {
+        const Index slack = x.shape()[2 + i] + 2 * axis.begin - axis.kernel;
+        return slack + axis.stride <= 0 ? 0 : divide_up(slack + axis.stride, axis.stride);
+      };
+      for (; rounds_up && available() < skipped[i] + wanted[i]; axis.begin += axis.stride)
+        ++skipped[i];
+    }
+    const Blob y = layer(x, axes, rounds_up, counts_padding_);
+    if (sizes(y) == wanted && skipped == Indices(2)) return y;
+    if (tops_ > 1) refuse("it gives indices, and its windows are not those of a Pooling layer");
+    const auto surplus = [&](int i) { return sizes(y)[i] - skipped[i] - wanted[i]; };
+    return pad(op_, y, 2, {-skipped[0], -skipped[1]}, {-surplus(0), -surplus(1)}).blob;
+  }
+
+  Operation& op_;
+  bool is_average_, rounds_up_, counts_padding_;
+  int tops_;
+};
+
+Operands translate_pooling(Operation& op) {
+  Operand x = op.blob(op.input(0));
+  if (x.rank() < 3) fail("it needs spatial axes, and its input is ", x.shape());
+  if (!op.has_attribute("kernel_shape")) fail("its attribute kernel_shape is missing");
+  const SlidingWindow window(op, x.shape(), read_sizes(op, "kernel_shape", x.rank() - 2, 1));
+  if (window.dilation != Indices(window.axes(), 1)) refuse("its windows are dilated");
+  if ((op.flag("storage_order") || x.rank() != 4) && op.gives(1))
+    refuse("it gives indices other than those of images in row-major order");
+  const Pooler pooler(op, op.node().type == "AveragePool");
+  const auto along = [&](int i) {
+    return PooledAxis{window.kernel[i], window.stride[i], window.begin[i], window.end[i]};
+  };
+  const Indices ones(window.axes(), 1);
+  const Indices zeros(window.axes(), 0);
+  if (!op.gives(1) && window.kernel == ones && window.stride == ones && window.begin == zeros &&
+      window.end == zeros)
+    return {x};  // what an adaptive pooling to its input's size becomes
+
+  if (x.rank() == 4) {
+    const Blob y = pooler.pool(x.blob, {along(0), along(1)});
+    if (!op.gives(1)) return {y};
+    Operand indices(Blob{y.layer, 1}, true);
+    indices.stands = Operand::Stand::kForPoolingIndices;
+    return {y, indices};
+  }
+  // Pooling is separable, so each axis in turn becomes the height of an image.
+  for (int axis = 2; axis < x.rank(); ++axis) {
+    const Shape shape = x.shape();
+    const Indices before = shape.slice(1, axis).sizes();
+    const Indices after = shape.slice(axis + 1, shape.rank()).sizes();
+    x = replace_axes(op, x, axis + 1, static_cast<int>(after.size()), {after.empty() ? 1 : -1});
+    x = pooler.pool(replace_axes(op, x, 1, axis - 1, {-1}).blob, {along(axis - 2), {}});
+    x = replace_axes(op, replace_axes(op, x, 3, 1, after), 1, 1, before);
+  }
+  return {x};
+}
+
+Translate pooling_globally(Reduction how) {
+  return [=](Operation& op) -> Operands {
+    const Operand& x = op.input(0);
+    if (x.rank() < 3) fail("it needs spatial axes, and its input is ", x.shape());
+    return {reduce(op, x, how, counting(2, x.rank()))};
+  };
+}
+
+// ---- Unpooling
+
+bool is_mask(Blob x) { return x.layer != nullptr && x.layer->type == "Pooling" && x.top == 1; }
+
+Blob unpool(Operation& op, Blob x, Blob mask, Index height) {
+  const Index width = mask.bottom().shape()[3];
+  const Index rows = divide_up(height, mask.shape()[2]);
+  const Index columns = divide_up(width, mask.shape()[3]);
+  const bool is_odd_high = rows * mask.shape()[2] != height;
+  const bool is_odd_wide = columns * mask.shape()[3] != width;
+  Block block("upsample_param");
+  if (rows == 2 && columns == 2 && 2 * mask.shape()[2] <= height + 1 &&
+      2 * mask.shape()[3] <= width + 1) {
+    block("scale", 2)("pad_out_h", is_odd_high, false)("pad_out_w", is_odd_wide, false);
+  } else if (!is_odd_high && !is_odd_wide) {
+    set_sizes(block, "scale", "scale", {rows, columns}, 0);
+  } else {
+    block("upsample_h", height)("upsample_w", width);
+  }
+  return op.add({"Upsample", {x, mask}, block});
+}
+
+Operands translate_unpooling(Operation& op) {
+  const Operand& indices = op.input(1, Operand::Stand::kForPoolingIndices);
+  if (indices.stands != Operand::Stand::kForPoolingIndices || op.input(0).rank() != 4)
+    refuse("its indices must come straight from a MaxPool of images");
+  const Shape& x = op.input(0).shape();
+  const SlidingWindow window(op, x, read_sizes(op, "kernel_shape", 2, 1));
+  Indices sizes{x[0], x[1]};
+  for (int i = 0; i < 2; ++i)
+    sizes.push_back((x[2 + i] - 1) * window.stride[i] + window.kernel[i] - window.begin[i] -
+                    window.end[i]);
+  const Shape shape(op.list("output_shape", 2).value_or(sizes));
+  if (shape != indices.blob.bottom().shape())
+    refuse("its result is not of the size that was pooled");
+  return {unpool(op, op.blob(op.input(0)), indices.blob, shape[2])};
+}
+
+// Doppio exports unpooling as a scatter into planes of zeros.
+Operands translate_scatter(Operation& op) {
+  const auto images = [&](std::size_t i) {
+    const Blob planes = op.input(i, Operand::Stand::kForTruncation).blob;
+    return planes.is("Flatten") && planes.shape().rank() == 3 ? planes.bottom() : Blob();
+  };
+  const Operand& zeros = op.input(0);
+  const Blob mask = images(1);
+  if (op.integer("axis", 0) != 2 || !zeros.constant || !zeros.constant->is_all(0) ||
+      zeros.rank() != 3 || !is_mask(mask) || images(2).layer == nullptr ||
+      zeros.shape()[2] % mask.bottom().shape()[3] != 0 ||
+      zeros.shape()[2] < mask.bottom().shape().count(2, 4))
+    refuse("it is supported only as max unpooling");
+  const Blob y = unpool(op, images(2), mask, zeros.shape()[2] / mask.bottom().shape()[3]);
+  return {replace_axes(op, y, 2, 2, {-1})};
+}
+
+}  // namespace
+
+Operators pooling_operators() {
+  return {{"MaxPool", translate_pooling},
+          {"AveragePool", translate_pooling},
+          {"GlobalMaxPool", pooling_globally(Reduction::kMaximum)},
+          {"GlobalAveragePool", pooling_globally(Reduction::kMean)},
+          {"MaxUnpool", translate_unpooling},
+          {"ScatterElements", translate_scatter}};
+}
+
+}  // namespace caffe::importer

@@ -1,0 +1,108 @@
+#include "importer/self_check.hpp"
+
+#include <glog/logging.h>
+
+#include <cfloat>
+#include <cmath>
+#include <filesystem>
+#include <iomanip>
+
+#include "exec/executor.hpp"
+#include "format/files.hpp"
+#include "graph/weights.hpp"
+#include "importer/stored_tensor.hpp"
+
+namespace caffe {
+namespace {
+
+using Arrays = std::map<std::string, Array>;
+
+// Logs the largest difference from the expected outputs, relative to their largest value.
+void compare_outputs(Executor& net, const Arrays& inputs, const Arrays& expected,
+                     const std::string& what) {
+  constexpr float kRounding = 1e-3F;
+  for (const auto& [name, values] : inputs) net.set_input(net.find(name), values);
+  net.forward(0);
+  float worst = 0;
+  for (const auto& [name, wanted] : expected) {
+    const Array got = net.read_blob(net.find(name));
+    if (got.shape != wanted.shape) fail(quote(name), " is ", got.shape, ", not ", wanted.shape);
+    float largest = FLT_MIN;
+    float difference = 0;
+    for (std::size_t i = 0; i < got.values.size(); ++i) {
+      if (!std::isfinite(wanted.values[i])) continue;
+      largest = max(largest, std::abs(wanted.values[i]));
+      difference = std::isnan(got.values[i])
+                       ? INFINITY
+                       : max(difference, std::abs(got.values[i] - wanted.values[i]));
+    }
+    worst = max(worst, difference / largest);
+  }
+  const std::string figure = concat(std::setprecision(2), worst, " of their largest value");
+  LOG_IF(INFO, worst <= kRounding) << "Checked " << what << ": the outputs agree to " << figure;
+  LOG_IF(WARNING, worst > kRounding) << "Checked " << what << ": the outputs differ by " << figure;
+}
+
+void check(const std::string& what, const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const Error& error) {
+    LOG(WARNING) << "Could not check " << what << ": " << error.what();
+  }
+}
+
+Arrays read_test_arrays(const std::string& stem, const std::vector<std::string>& names) {
+  Arrays arrays;
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    const std::string path = concat(stem, i, ".pb");
+    onnx::TensorProto tensor;
+    if (!tensor.ParseFromString(read_file(path))) fail(path, " does not hold a tensor");
+    arrays[names[i]] = importer::read_tensor(tensor, folder_of(path)).array();
+  }
+  return arrays;
+}
+
+}  // namespace
+
+void check_against_test_data(const NetDescription& net, const std::string& model_path,
+                             const std::vector<std::string>& inputs,
+                             const std::vector<std::string>& outputs, const NetContext& context) {
+  const std::string folder = folder_of(model_path) + "/test_data_set_0";
+  if (std::error_code absent; !std::filesystem::is_directory(folder, absent)) return;
+  const std::string what = "the net against " + folder;
+  check(what, [&] {
+    Executor imported(net, context, {});
+    compare_outputs(imported, read_test_arrays(folder + "/input_", inputs),
+                    read_test_arrays(folder + "/output_", outputs), what);
+  });
+}
+
+void check_against_rewrite(const NetDescription& net, const std::string& stem,
+                           const NetContext& context) {
+  const std::string what = "the written net against the imported one, on a random input";
+  check(what, [&] {
+    Arrays inputs;
+    Arrays outputs;
+    Executor imported(net, context, {});
+    const std::vector<Value>& values = imported.graph().values;
+    for (ValueId id = 0; id < std::ssize(values); ++id) {
+      if (!values[id].is_input) continue;
+      Array& array = inputs[values[id].name] = {values[id].shape};
+      const Random random = Random().derive(id);
+      for (Index i = 0; i < array.shape.count(); ++i) array.values.push_back(random.uniform(i));
+      imported.set_input(id, array);
+    }
+    imported.forward(0);
+    for (const ValueId id : imported.outputs()) outputs[values[id].name] = imported.read_blob(id);
+
+    NetDescription written = describe_net(read_net(stem + ".prototxt"), {NetPhase::kTest});
+    written.quantization.reset();
+    ExecutorOptions options;
+    for (const auto& [name, array] : outputs) options.keep.push_back(name);
+    Executor rewritten(written, context, options);
+    load_weights(rewritten.graph(), context.device, {stem + ".caffemodel"}, MissingWeights::kFail);
+    compare_outputs(rewritten, inputs, outputs, what);
+  });
+}
+
+}  // namespace caffe
