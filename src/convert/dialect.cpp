@@ -1,5 +1,7 @@
 #include "convert/dialect.hpp"
 
+#include <glog/logging.h>
+
 #include <algorithm>
 #include <array>
 #include <set>
@@ -22,14 +24,37 @@ class Translator {
         dialect_(dialect),
         readers_(graph_.values.size()) {
     for (const Node& node : graph_.nodes) {
-      layer_names_.insert(node.spec.name);
+      taken_.insert(node.spec.name);
       for (const ValueId bottom : node.bottoms) ++readers_[bottom];
     }
     names_ = net.name_values([this](const Node& node) { return is_safe_in_place(node); });
-    for (const Node& node : graph_.nodes) node.spec.location().with_context([&] { add(node); });
+    taken_.insert(names_.begin(), names_.end());
+    std::vector<std::string> refusals;
+    for (const Node& node : graph_.nodes) {
+      try {
+        node.spec.location().with_context([&] { add(node); });
+      } catch (const Error& error) {
+        refusals.emplace_back(error.what());
+      }
+    }
+    if (refusals.size() == 1) throw LocatedError(refusals[0]);
+    if (!refusals.empty())
+      throw LocatedError(concat(refusals.size(), " layers cannot be written for ",
+                                dialect_name(dialect), ":\n  ", join(refusals, "\n  ")));
+    if (net.images()) describe_images(*net.images());
   }
 
   const std::vector<ExportedLayer>& layers() const { return layers_; }
+
+  /// A sentence that says which inputs the rewritten layers are exact for; empty if for all.
+  std::string limits() const {
+    if (!fixes_batch_size_ && !fixes_image_size_) return "";
+    std::vector<Shape> shapes;
+    for (const ValueId input : net_.inputs()) shapes.push_back(graph_.values[input].shape);
+    return concat("Some layers are rewritten for an input of ", join(shapes, " and "),
+                  fixes_batch_size_ ? "" : ", at any batch size",
+                  "; for another shape, convert again with -input_shape.");
+  }
 
  private:
   // The other Caffes let some tops share memory with their bottoms, and check nothing.
@@ -58,20 +83,35 @@ class Translator {
   }
 
   void add(const Node& node) {
-    const LayerType& type = layer_type(node.spec.type);
-    DialectExport target{dialect_, node.spec, graph_.shapes(node.bottoms), copy(node)};
-    if ((type.dialects & dialect_) == 0) target.refuse(node.spec.type + " layer");
-    if (!type.properties.synonym_of.empty()) target.layer.weights.type = type.properties.synonym_of;
+    std::vector<ExportedBlob> bottoms;
+    for (const ValueId id : node.bottoms)
+      bottoms.push_back({names_[id], graph_.values[id].shape, constants_.contains(id)});
+    if (!node.is_input() && std::ranges::all_of(bottoms, &ExportedBlob::is_constant))
+      constants_.insert(node.tops.begin(), node.tops.end());
+    DialectExport target(dialect_, node.spec, copy(node), bottoms,
+                         node.tops.empty() ? Shape() : graph_.values[node.tops[0]].shape, taken_);
+    if (const std::string_view type = properties_of(node.spec).synonym_of; !type.empty())
+      target.layer.weights.type = type;
     if (const auto* layer = node.layer->as<DialectExportable>()) layer->to_dialect(target);
-    if (with_quantization_ && node.spec.settings.has("quantization_param"))
-      copy_quantization(target);
-    if (node.is_input() && net_.images())
-      target.layer.blocks["preprocessing_param"] = preprocessing_fields(*net_.images());
-    layers_.push_back(std::move(target.layer));
-    for (ExportedLayer& more : target.appended) {
-      more.weights.name = unused_name(more.weights.name);
-      layers_.push_back(std::move(more));
+    if (target.is_replaced()) {
+      // Each new layer would be quantized there, with no record of its range.
+      if (with_quantization_)
+        target.refuse(concat("quantized form of this ", node.spec.type, " layer"));
+    } else {
+      if (!target.has_type()) target.refuse(node.spec.type + " layer");
+      if (with_quantization_ && node.spec.settings.has("quantization_param"))
+        copy_quantization(target);
+      if (node.is_input()) input_ = layers_.size();
+      layers_.push_back(std::move(target.layer));
     }
+    std::ranges::move(target.built, std::back_inserter(layers_));
+    fixes_batch_size_ |= target.fixes_batch_size;
+    fixes_image_size_ |= target.fixes_image_size;
+  }
+
+  void describe_images(ImageInput images) {
+    if (fixes_image_size_) images.size = spatial_size(graph_.values[net_.inputs()[0]].shape);
+    layers_[input_].blocks["preprocessing_param"] = preprocessing_fields(images);
   }
 
   static void copy_quantization(DialectExport& target) {
@@ -83,19 +123,17 @@ class Translator {
     layer.blocks["quantization_param"] = {record.print()};
   }
 
-  std::string unused_name(std::string name) const {
-    while (layer_names_.contains(name)) name += '_';
-    return name;
-  }
-
   bool with_quantization_;
   const Deployment& net_;
   const Graph& graph_;
   Dialect dialect_;
-  std::vector<int> readers_;  // of each value
-  std::set<std::string> layer_names_;
-  std::vector<std::string> names_;
+  std::vector<int> readers_;        // of each value
+  std::set<std::string> taken_;     // the names of all layers and blobs
+  std::vector<std::string> names_;  // of each value
+  std::set<ValueId> constants_;
   std::vector<ExportedLayer> layers_;
+  std::size_t input_ = 0;  // the position of the Input layer
+  bool fixes_batch_size_ = false, fixes_image_size_ = false;
 };
 
 }  // namespace
@@ -109,6 +147,10 @@ void write_dialect(const Deployment& net, Dialect dialect, const std::string& st
   const Translator translator(net, dialect, with_quantization);
   std::string text = concat("# For ", dialect_name(dialect), ".\n");
   if (net.images()) text += concat("# ", net.describe_input(), '\n');
+  if (const std::string limits = translator.limits(); !limits.empty()) {
+    LOG(INFO) << limits;
+    text += concat("# ", limits, '\n');
+  }
   text += concat("name: ", prototxt_string(net.graph().name), '\n');
   if (with_quantization)
     text += concat("quantize: true\nnet_quantization_param { ", quantization->print(), "}\n");

@@ -220,7 +220,8 @@ class StoredInDialects {
   virtual void to_stored(LayerWeights& weights) const = 0;
 };
 
-/// A layer that another Caffe needs written differently. Any other is copied as it is.
+/// A layer that another Caffe needs written differently, or built from other layers. Any other is
+/// copied as it is, if that Caffe has its type.
 class DialectExportable {
  public:
   virtual ~DialectExportable() = default;

@@ -74,7 +74,7 @@ constexpr LayerType kLayerTypes[] = {
     // ---- Activations
     {"AbsVal", create<class AbsValLayer>, kActivation, kAllDialects},
     {"BNLL", create<class BnllLayer>, kActivation, kAllDialects},
-    {"Clip", create<class ClipLayer>, kActivation, kBvlc},
+    {"Clip", create<class ClipLayer>, kActivation},
     {"ELU", create<class EluLayer>, kActivation, kAllDialects, {.safe_in_place = kAllDialects}},
     {"Exp", create<class ExpLayer>, kActivation, kAllDialects},
     {"Erf", create<class ErfLayer>, kActivation},
@@ -90,7 +90,7 @@ constexpr LayerType kLayerTypes[] = {
      {.quantized_output = true, .fused_on_chip = true}},
     {"Sigmoid", create<class SigmoidLayer>, kActivation, kAllDialects,
      {.gives_probabilities = true, .safe_in_place = kAllDialects}},
-    {"Swish", create<class SwishLayer>, kActivation, kBvlc},
+    {"Swish", create<class SwishLayer>, kActivation},
     {"TanH", create<class TanhLayer>, kActivation, kAllDialects, {.safe_in_place = kAllDialects}},
     {"Threshold", create<class ThresholdLayer>, kActivation, kAllDialects},
     {"PReLU", create<class PreluLayer>, kOther, kAllDialects,

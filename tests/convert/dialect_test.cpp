@@ -109,9 +109,8 @@ TEST_F(Dialects, WhatTheTargetLacksIsRefusedAndInputsAreNotOverwritten) {
   write_model("m", input("x", {1, 2, 5, 5}) +
                        layer("Pooling", "x", "p",
                              "pooling_param { kernel_size: 2 stride: 2 round_mode: FLOOR }") +
-                       layer("Swish", "p", "y"));
-  expect_refusal(convert("m", "-to jacinto-0.17"), {"layer \"y\"", "0.17 has no Swish"});
-  expect_refusal(convert("m", "-to jacinto-0.15"), {"layer \"p\"", "rounds down"});
+                       layer("Reverse", "p", "y"));
+  expect_refusal(convert("m", "-to jacinto-0.17"), {"layer \"y\"", "0.17 has no Reverse"});
   expect_refusal(convert("m", "-to bvcl"), {"\"bvlc\""});
   EXPECT_FALSE(fs::exists("m/out.caffemodel") || fs::exists("m/out.prototxt"));
   expect_refusal(convert("m", "-to bvlc -output net"), {"overwrite", "net.prototxt"});

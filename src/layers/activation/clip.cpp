@@ -1,10 +1,11 @@
 #include "layers/activation/function_layer.hpp"
+#include "layers/dialect_rewrites.hpp"
 #include "layers/fusion.hpp"
 
 namespace caffe {
 
 /// x, limited to between min and max.
-class ClipLayer final : public FunctionLayer, public Fusable {
+class ClipLayer final : public FunctionLayer, public Fusable, public DialectExportable {
  public:
   explicit ClipLayer(const LayerSetup& setup)
       : FunctionLayer(function_of(setup.block("clip_param"))) {}
@@ -12,6 +13,10 @@ class ClipLayer final : public FunctionLayer, public Fusable {
   std::optional<Epilogue> as_epilogue(Shapes /*bottoms*/) const override {
     return Epilogue{.activation =
                         ops::Activation{.clips = true, .low = function().a, .high = function().b}};
+  }
+
+  void to_dialect(DialectExport& target) const override {
+    target.replace_with(rewrite::clip(target, target.bottoms[0], function().a, function().b));
   }
 
  private:

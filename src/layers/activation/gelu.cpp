@@ -1,15 +1,28 @@
 #include <numbers>
 
 #include "layers/activation/function_layer.hpp"
+#include "layers/dialect_export.hpp"
 
 namespace caffe {
 
 /// y = x (1 + erf(x / sqrt 2)) / 2, or with `approximate` a tanh in place of the erf.
-class GeluLayer final : public FunctionLayer {
+class GeluLayer final : public FunctionLayer, public DialectExportable {
  public:
   explicit GeluLayer(const LayerSetup& setup)
       : FunctionLayer(
             {setup.block("gelu_param").flag("approximate") ? Kind::kTanhGelu : Kind::kGelu}) {}
+
+  void to_dialect(DialectExport& target) const override {
+    if (function().kind == Kind::kGelu)
+      target.refuse("GELU layer, and can only build its approximate form");
+    // (1 + tanh u) / 2 is the sigmoid of 2 u.
+    const ExportedBlob& x = target.bottoms[0];
+    const float slope = 2 * ops::kGeluSlope;
+    const ExportedBlob factor =
+        target.power(target.power(x, 1, 0, 2), ops::kGeluCubic * slope, slope);
+    target.replace_with(
+        target.eltwise("PROD", x, target.activation("Sigmoid", target.eltwise("PROD", x, factor))));
+  }
 
  private:
   // Operator set 17 has no Gelu. These are the forms that PyTorch writes, which runtimes recognize.

@@ -1,11 +1,18 @@
 #include "layers/activation/function_layer.hpp"
+#include "layers/dialect_export.hpp"
 
 namespace caffe {
 
 /// y = x tanh(ln(1 + e^x)).
-class MishLayer final : public FunctionLayer {
+class MishLayer final : public FunctionLayer, public DialectExportable {
  public:
   explicit MishLayer(const LayerSetup& /*setup*/) : FunctionLayer({Kind::kMish}) {}
+
+  void to_dialect(DialectExport& target) const override {
+    const ExportedBlob& x = target.bottoms[0];
+    target.replace_with(
+        target.eltwise("PROD", x, target.activation("TanH", target.activation("BNLL", x))));
+  }
 
  private:
   Name function_to_onnx(OnnxBuilder& onnx, const Name& u,

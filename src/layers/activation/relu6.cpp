@@ -1,12 +1,13 @@
 #include <cfloat>
 
 #include "layers/activation/function_layer.hpp"
+#include "layers/dialect_rewrites.hpp"
 #include "layers/fusion.hpp"
 
 namespace caffe {
 
 /// y = min(ReLU(x), 6), where the ReLU may be leaky.
-class Relu6Layer final : public FunctionLayer, public Fusable {
+class Relu6Layer final : public FunctionLayer, public Fusable, public DialectExportable {
  public:
   explicit Relu6Layer(const LayerSetup& setup)
       : Relu6Layer(setup.block("relu6_param").number("negative_slope")) {}
@@ -37,6 +38,11 @@ class Relu6Layer final : public FunctionLayer, public Fusable {
   std::optional<Epilogue> as_epilogue(Shapes /*bottoms*/) const override {
     if (slope_ != 0) return std::nullopt;
     return Epilogue{.activation = ops::Activation{.clips = true, .low = 0, .high = kCeiling}};
+  }
+
+  void to_dialect(DialectExport& target) const override {
+    target.replace_with(
+        rewrite::clip(target, target.relu(target.bottoms[0], slope_), -FLT_MAX, kCeiling));
   }
 
  private:

@@ -1,12 +1,19 @@
 #include "layers/activation/function_layer.hpp"
+#include "layers/dialect_export.hpp"
 
 namespace caffe {
 
 /// y = x sigmoid(beta x).
-class SwishLayer final : public FunctionLayer {
+class SwishLayer final : public FunctionLayer, public DialectExportable {
  public:
   explicit SwishLayer(const LayerSetup& setup)
       : FunctionLayer({Kind::kSwish, setup.block("swish_param").number("beta")}) {}
+
+  void to_dialect(DialectExport& target) const override {
+    const ExportedBlob& x = target.bottoms[0];
+    target.replace_with(
+        target.eltwise("PROD", x, target.activation("Sigmoid", target.power(x, function().a, 0))));
+  }
 
  private:
   Name function_to_onnx(OnnxBuilder& onnx, const Name& u, const ops::Function& f) const override {

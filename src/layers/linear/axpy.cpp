@@ -1,3 +1,4 @@
+#include "layers/dialect_export.hpp"
 #include "layers/fusion.hpp"
 #include "layers/implement.hpp"
 
@@ -5,7 +6,10 @@ namespace caffe {
 
 /// y = a x + z, with one a for each channel of each sample: the end of a squeeze-and-excitation
 /// block.
-class AxpyLayer final : public Layer, public Fusable, public OnnxExportable {
+class AxpyLayer final : public Layer,
+                        public Fusable,
+                        public OnnxExportable,
+                        public DialectExportable {
  public:
   explicit AxpyLayer(const LayerSetup& /*setup*/) : Layer({.bottoms = {3, 3}}) {}
 
@@ -54,6 +58,13 @@ class AxpyLayer final : public Layer, public Fusable, public OnnxExportable {
     const auto fused = std::make_shared<AxpyLayer>(*this);
     fused->traits_.final_relu = stages->sum_relu_slope;
     return fused;
+  }
+
+  void to_dialect(DialectExport& target) const override {
+    if (target.has_type()) return;
+    const ExportedBlob factors = target.reshape(target.bottoms[0], target.top.slice(0, 2));
+    target.replace_with(
+        target.eltwise("SUM", target.scale(target.bottoms[1], 0, factors), target.bottoms[2]));
   }
 
   Names to_onnx(OnnxBuilder& onnx) const override {

@@ -1,3 +1,4 @@
+#include "layers/dialect_rewrites.hpp"
 #include "layers/implement.hpp"
 #include "ops/broadcasting.hpp"
 
@@ -5,7 +6,7 @@ namespace caffe {
 
 /// The sum, difference, product, quotient, maximum or minimum of two bottoms, with NumPy's
 /// broadcasting. In a tie, bottom 0 gets the gradient.
-class BroadcastLayer final : public Layer, public OnnxExportable {
+class BroadcastLayer final : public Layer, public OnnxExportable, public DialectExportable {
  public:
   explicit BroadcastLayer(const LayerSetup& setup)
       : Layer({.bottoms = {2, 2}}),
@@ -60,6 +61,17 @@ class BroadcastLayer final : public Layer, public OnnxExportable {
   }
   BackwardReads backward_reads(const std::vector<bool>& /*learned*/) const override {
     return {.bottoms = !is_sum(), .tops = kind_ == Kind::kDivide};
+  }
+
+  void to_dialect(DialectExport& target) const override {
+    constexpr std::array kOperations = {"SUM", "SUM", "PROD", "PROD", "MAX", "MAX"};
+    const float sign = kind_ == Kind::kMin ? -1 : 1;
+    const ExportedBlob a = target.power(target.bottoms[0], sign, 0);
+    const ExportedBlob b = target.power(target.bottoms[1], kind_ == Kind::kSubtract ? -1 : sign, 0,
+                                        kind_ == Kind::kDivide ? -1 : 1);
+    const ExportedBlob y =
+        rewrite::broadcast(target, kOperations[static_cast<int>(kind_)], a, b, target.top);
+    target.replace_with(target.power(y, sign, 0));
   }
 
   Names to_onnx(OnnxBuilder& onnx) const override {

@@ -1,3 +1,4 @@
+#include "layers/dialect_rewrites.hpp"
 #include "layers/implement.hpp"
 #include "ops/box.hpp"
 #include "ops/broadcasting.hpp"
@@ -6,7 +7,7 @@ namespace caffe {
 
 /// The sum, mean, maximum or minimum over each listed `axis`, or over all axes if none is listed.
 /// Values that tie share the gradient equally.
-class ReduceLayer final : public Layer, public OnnxExportable {
+class ReduceLayer final : public Layer, public OnnxExportable, public DialectExportable {
  public:
   explicit ReduceLayer(const LayerSetup& setup)
       : Layer({}),
@@ -56,6 +57,21 @@ class ReduceLayer final : public Layer, public OnnxExportable {
     return {.bottoms = !is_sum(), .tops = !is_sum()};
   }
 
+  void to_dialect(DialectExport& target) const override {
+    const Shape& shape = target.bottoms[0].shape;
+    const std::vector<bool> listed = listed_axes(shape);
+    float factor = operation_ == Operation::kMin ? -1 : 1;
+    ExportedBlob x = target.power(target.bottoms[0], factor, 0);
+    for (int first = 0, last = 0; first < shape.rank(); first = last + 1) {
+      for (last = first; last < shape.rank() && listed[last];) ++last;
+      x = rewrite::reduce(target, is_sum() ? "AVE" : "MAX", x, first, last);
+      if (operation_ != Operation::kSum || first == last) continue;
+      factor *= static_cast<float>(shape.count(first, last));
+      target.fix_size(last - 1);
+    }
+    target.replace_with(target.power(target.reshape(x, target.top), factor, 0));
+  }
+
   Names to_onnx(OnnxBuilder& onnx) const override {
     constexpr std::array kOps = {"ReduceSum", "ReduceMean", "ReduceMax", "ReduceMin"};
     Names inputs = onnx.bottoms;
@@ -74,12 +90,17 @@ class ReduceLayer final : public Layer, public OnnxExportable {
     return operation_ == Operation::kMean ? 1 / static_cast<float>(terms) : 1;
   }
 
-  Shape reduced(const Shape& x, bool keeps_axes) const {
+  std::vector<bool> listed_axes(const Shape& x) const {
     std::vector<bool> listed(x.rank(), axes_.empty());
     for (const Index axis : axes_) {
       if (listed[x.axis(axis)]) fail("it lists axis ", x.axis(axis), " twice");
       listed[x.axis(axis)] = true;
     }
+    return listed;
+  }
+
+  Shape reduced(const Shape& x, bool keeps_axes) const {
+    const std::vector<bool> listed = listed_axes(x);
     std::vector<Index> sizes;
     for (int axis = 0; axis < x.rank(); ++axis) {
       if (!listed[axis] || keeps_axes) sizes.push_back(listed[axis] ? 1 : x[axis]);

@@ -89,8 +89,8 @@ void to_dialect(DialectExport& target) {
     return to_stored(layer.weights);
   }
   if (affine) {
-    ExportedLayer& scale = target.appended.emplace_back();
-    scale.weights = {.name = layer.weights.name + "/scale",
+    ExportedLayer& scale = target.built.emplace_back();
+    scale.weights = {.name = target.new_name("Scale"),
                      .type = "Scale",
                      .bottoms = layer.weights.tops,
                      .tops = layer.weights.tops,

@@ -1,10 +1,14 @@
+#include "layers/dialect_export.hpp"
 #include "layers/norm/normalizing_layer.hpp"
 
 namespace caffe {
 
 /// Two layers under one name, told apart by the fields in use. SegNet's and DeconvNet's has a scale
 /// and a shift, and uses either the batch's statistics or none. PSPNet's keeps running ones too.
-class BnLayer final : public NormalizingLayer, public Foldable, public OnnxExportable {
+class BnLayer final : public NormalizingLayer,
+                      public Foldable,
+                      public OnnxExportable,
+                      public DialectExportable {
  public:
   explicit BnLayer(const LayerSetup& setup) : BnLayer(setup.block("bn_param"), read_form(setup)) {}
 
@@ -22,6 +26,16 @@ class BnLayer final : public NormalizingLayer, public Foldable, public OnnxExpor
 
   ChannelMap channel_map(Shapes /*bottoms*/, std::vector<Array> params) const override {
     return normalization_map(params);
+  }
+
+  void to_dialect(DialectExport& target) const override {
+    if (form().uses_batch) target.refuse("BN layer that uses the batch's statistics");
+    const ChannelMap map = normalization_map(target.layer.weights.blobs);
+    const Shape channels{target.top[1]};
+    target.replace_with(
+        target.scale(target.bottoms[0], 1,
+                     tabulate(channels, [&](Index c, Index /*only*/) { return map.scale(c); }),
+                     tabulate(channels, [&](Index c, Index /*only*/) { return map.shift(c); })));
   }
 
  private:

@@ -1,5 +1,6 @@
 #include "ops/group_norm.hpp"
 
+#include "layers/dialect_rewrites.hpp"
 #include "layers/implement.hpp"
 #include "ops/batch_norm.hpp"
 
@@ -7,7 +8,7 @@ namespace caffe {
 
 /// y = scale (x - mean) / sqrt(variance + eps) + bias, with the statistics of each `group` of
 /// channels in each sample, and a scale and a bias for each channel.
-class GroupNormLayer final : public Layer, public OnnxExportable {
+class GroupNormLayer final : public Layer, public OnnxExportable, public DialectExportable {
  public:
   explicit GroupNormLayer(const LayerSetup& setup)
       : Layer({}),
@@ -83,6 +84,18 @@ class GroupNormLayer final : public Layer, public OnnxExportable {
   std::size_t bfloat16_bottoms(Shapes /*bottoms*/) const override { return 1; }
   BackwardReads backward_reads(const std::vector<bool>& /*learned*/) const override {
     return {.bottoms = true};
+  }
+
+  void to_dialect(DialectExport& target) const override {
+    const Shape& shape = target.top;
+    const bool is_instance_norm = shape.rank() == 4 && groups(shape) == shape[1];
+    const Shape grouped = is_instance_norm ? shape
+                                           : Shape{shape[0], groups(shape),
+                                                   shape.count(1, shape.rank()) / groups(shape), 1};
+    const ExportedBlob x = target.reshape(target.bottoms[0], grouped);
+    const ExportedBlob y = target.reshape(rewrite::standardize(target, x, 2, 4, eps_), shape);
+    const std::vector<Array>& blobs = target.layer.weights.blobs;
+    target.replace_with(has_affine_ ? target.scale(y, 1, blobs[0], blobs[1]) : y);
   }
 
   // Operator set 17 has no GroupNormalization. As in PyTorch's files, each group is an instance.

@@ -1,11 +1,12 @@
 #include "ops/layer_norm.hpp"
 
+#include "layers/dialect_rewrites.hpp"
 #include "layers/implement.hpp"
 
 namespace caffe {
 
 /// y = scale (x - mean) / sqrt(variance + eps) + bias, over `num_axes` axes from `axis` on.
-class LayerNormLayer final : public Layer, public OnnxExportable {
+class LayerNormLayer final : public Layer, public OnnxExportable, public DialectExportable {
  public:
   explicit LayerNormLayer(const LayerSetup& setup)
       : LayerNormLayer(setup.block("layer_norm_param")) {}
@@ -48,6 +49,14 @@ class LayerNormLayer final : public Layer, public OnnxExportable {
   std::size_t bfloat16_bottoms(Shapes /*bottoms*/) const override { return 1; }
   BackwardReads backward_reads(const std::vector<bool>& /*learned*/) const override {
     return {.bottoms = true};
+  }
+
+  void to_dialect(DialectExport& target) const override {
+    const int first = axis_.in(target.top);
+    const ExportedBlob y = rewrite::standardize(target, target.bottoms[0], first,
+                                                first + static_cast<int>(axes_), eps_);
+    const std::vector<Array>& blobs = target.layer.weights.blobs;
+    target.replace_with(has_affine_ ? target.scale(y, first, blobs[0], blobs[1]) : y);
   }
 
   // ONNX normalizes over the last axes, so any others are moved there and back.

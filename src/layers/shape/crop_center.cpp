@@ -1,10 +1,11 @@
+#include "layers/dialect_rewrites.hpp"
 #include "layers/implement.hpp"
 #include "ops/box.hpp"
 
 namespace caffe {
 
 /// Cuts `crop_size[i]` values from both ends of axis i.
-class CropCenterLayer final : public Layer, public OnnxExportable {
+class CropCenterLayer final : public Layer, public OnnxExportable, public DialectExportable {
  public:
   explicit CropCenterLayer(const LayerSetup& setup)
       : Layer({}), margins_(setup.block("crop_center_param").integers("crop_size")) {}
@@ -35,6 +36,18 @@ class CropCenterLayer final : public Layer, public OnnxExportable {
   }
 
   LayoutUse layout_use(Shapes /*bottoms*/) const override { return LayoutUse::kEither; }
+
+  void to_dialect(DialectExport& target) const override {
+    ExportedBlob x = target.bottoms[0];
+    const bool is_images = x.shape.rank() == 4;
+    for (int axis = 0; axis < (is_images ? 2 : x.shape.rank()); ++axis) {
+      if (margins_[axis] > 0)
+        x = target.slice(x, axis, margins_[axis], x.shape[axis] - margins_[axis]);
+    }
+    if (is_images)
+      x = rewrite::trim(target, x, {margins_[2], margins_[2], margins_[3], margins_[3]});
+    target.replace_with(x);
+  }
 
   Names to_onnx(OnnxBuilder& onnx) const override {
     Name x = onnx.bottoms[0];

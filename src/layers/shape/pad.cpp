@@ -1,12 +1,13 @@
 #include "ops/pad.hpp"
 
+#include "layers/dialect_rewrites.hpp"
 #include "layers/implement.hpp"
 #include "ops/box.hpp"
 
 namespace caffe {
 
 /// Adds `begin` and `end` cells to the axes from `axis` on: a constant, or copies of the bottom's.
-class PadLayer final : public Layer, public OnnxExportable {
+class PadLayer final : public Layer, public OnnxExportable, public DialectExportable {
  public:
   explicit PadLayer(const LayerSetup& setup) : PadLayer(setup.block("pad_param")) {}
 
@@ -44,6 +45,35 @@ class PadLayer final : public Layer, public OnnxExportable {
 
   LayoutUse layout_use(Shapes /*bottoms*/) const override { return LayoutUse::kEither; }
   std::size_t bfloat16_bottoms(Shapes /*bottoms*/) const override { return 1; }
+
+  void to_dialect(DialectExport& target) const override {
+    ExportedBlob y = target.bottoms[0];
+    const Shape x = y.shape;
+    const bool has_margins = mode_ == Mode::kConstant && x.rank() == 4;
+    if (has_margins) {
+      y = rewrite::pad(
+          target, y,
+          {cells(begin_, x, 2), cells(end_, x, 2), cells(begin_, x, 3), cells(end_, x, 3)});
+    }
+    for (int axis = 0; axis < x.rank(); ++axis) {
+      const ops::Padding::Axis along{x[axis], cells(begin_, x, axis), target.top[axis]};
+      if (y.shape[axis] == along.padded) continue;
+      y = rewrite::multiply_axis(target, y, axis, along.padded, [&](Index out, Index in) {
+        return ops::Padding{.mode = mode_}.source(along, out) == in ? 1 : 0;
+      });
+    }
+    if (value_ != 0) {
+      const int first = axis_.in(x);
+      const Shape part = target.top.slice(first, x.rank());
+      const ops::Padding whole = padding({x}, {target.top});
+      Array terms{part};
+      for (Index i = 0; i < part.count(); ++i)
+        terms.values.push_back(
+            whole.source_cell(whole.rank, i / whole.block) == ops::Padding::kNone ? value_ : 0);
+      y = target.scale(y, first, {part, std::vector<float>(part.count(), 1)}, terms);
+    }
+    target.replace_with(y);
+  }
 
   Names to_onnx(OnnxBuilder& onnx) const override {
     const Shape& x = onnx.shapes[0];

@@ -1,10 +1,11 @@
+#include "layers/dialect_rewrites.hpp"
 #include "layers/implement.hpp"
 #include "ops/copy.hpp"
 
 namespace caffe {
 
 /// Axis i of the top is axis `order[i]` of the bottom; those not listed follow in their own order.
-class PermuteLayer final : public Layer, public OnnxExportable {
+class PermuteLayer final : public Layer, public OnnxExportable, public DialectExportable {
  public:
   explicit PermuteLayer(const LayerSetup& setup)
       : Layer({}),
@@ -28,6 +29,11 @@ class PermuteLayer final : public Layer, public OnnxExportable {
     copy.from = call.top_gradients[0].data();
     copy.to = call.bottom_gradients[0].data();
     call.device.run(copy);
+  }
+
+  void to_dialect(DialectExport& target) const override {
+    const ExportedBlob& x = target.bottoms[0];
+    if (!target.has_type()) target.replace_with(rewrite::permute(target, x, full_order(x.shape)));
   }
 
   Names to_onnx(OnnxBuilder& onnx) const override {

@@ -1,10 +1,11 @@
+#include "layers/dialect_rewrites.hpp"
 #include "layers/implement.hpp"
 #include "ops/copy.hpp"
 
 namespace caffe {
 
 /// ShuffleNet's shuffle: the channels, as a matrix with a row for each group, are transposed.
-class ShuffleChannelLayer final : public Layer, public OnnxExportable {
+class ShuffleChannelLayer final : public Layer, public OnnxExportable, public DialectExportable {
  public:
   explicit ShuffleChannelLayer(const LayerSetup& setup)
       : Layer({}), groups_(setup.block("shuffle_channel_param").at_least("group", 1)) {}
@@ -26,6 +27,14 @@ class ShuffleChannelLayer final : public Layer, public OnnxExportable {
 
   LayoutUse layout_use(Shapes /*bottoms*/) const override { return LayoutUse::kEither; }
   std::size_t bfloat16_bottoms(Shapes /*bottoms*/) const override { return 1; }
+
+  void to_dialect(DialectExport& target) const override {
+    const Index channels = target.top[1];
+    const auto weight = [&](Index out, Index in) {
+      return in == out % groups_ * (channels / groups_) + out / groups_ ? 1 : 0;
+    };
+    target.replace_with(rewrite::multiply_axis(target, target.bottoms[0], 1, channels, weight));
+  }
 
   Names to_onnx(OnnxBuilder& onnx) const override {
     const Name& x = onnx.bottoms[0];

@@ -1,10 +1,11 @@
+#include "layers/dialect_rewrites.hpp"
 #include "layers/implement.hpp"
 #include "ops/box.hpp"
 
 namespace caffe {
 
 /// Takes x[begin:end:step] along each listed `axis`, as ONNX's Slice does.
-class StridedSliceLayer final : public Layer, public OnnxExportable {
+class StridedSliceLayer final : public Layer, public OnnxExportable, public DialectExportable {
  public:
   explicit StridedSliceLayer(const LayerSetup& setup) : Layer({}) {
     const Settings settings = setup.block("strided_slice_param");
@@ -44,6 +45,18 @@ class StridedSliceLayer final : public Layer, public OnnxExportable {
 
   LayoutUse layout_use(Shapes /*bottoms*/) const override { return LayoutUse::kEither; }
   std::size_t bfloat16_bottoms(Shapes /*bottoms*/) const override { return 1; }
+
+  void to_dialect(DialectExport& target) const override {
+    ExportedBlob y = target.bottoms[0];
+    const TensorType x{y.shape};
+    const Selection part = select(x);
+    for (const Index listed : axes_) {
+      const int axis = x.shape.axis(listed);
+      const Index begin = part.offset / x.stride(axis) % x.shape[axis];
+      y = rewrite::select(target, y, axis, begin, part.shape[axis], part.steps[axis]);
+    }
+    target.replace_with(y);
+  }
 
   Names to_onnx(OnnxBuilder& onnx) const override {
     return {onnx("Slice", {onnx.bottoms[0], onnx.list(begins_), onnx.list(ends_), onnx.list(axes_),

@@ -165,7 +165,7 @@ void ConvolutionBase::to_dialect(DialectExport& target) const {
   if (groups_ > 0) return;
   ExportedLayer& layer = target.layer;
   layer.weights.type = "Convolution";
-  layer.set("convolution_param", "group", concat(groups_for(target.bottoms[0])));
+  layer.set("convolution_param", "group", concat(groups_for(target.bottoms[0].shape)));
   layer.set("convolution_param", "num_output", concat(layer.weights.blobs[0].shape[0]));
 }
 

@@ -1,3 +1,4 @@
+#include "layers/dialect_rewrites.hpp"
 #include "layers/implement.hpp"
 #include "ops/interpolate.hpp"
 
@@ -5,7 +6,7 @@ namespace caffe {
 
 /// PSPNet's bilinear resizing, with the corners aligned, after negative pads have cropped the
 /// image. With `use_blob_size`, bottom 1 gives the top's size.
-class InterpLayer final : public Layer, public OnnxExportable {
+class InterpLayer final : public Layer, public OnnxExportable, public DialectExportable {
  public:
   explicit InterpLayer(const LayerSetup& setup) : Layer({}) {
     const Settings settings = setup.block("interp_param");
@@ -46,6 +47,16 @@ class InterpLayer final : public Layer, public OnnxExportable {
     return bottom == 0 ? Role::kData : Role::kShapeOnly;
   }
   LayoutUse layout_use(Shapes /*bottoms*/) const override { return LayoutUse::kEither; }
+
+  void to_dialect(DialectExport& target) const override {
+    const ExportedBlob x =
+        rewrite::trim(target, target.bottoms[0], {first_, cut_ - first_, first_, cut_ - first_});
+    const auto weights = [&](int axis) {
+      return std::bind_front(&ops::Stretch::weight,
+                             ops::Stretch{0, x.shape[axis], target.top[axis]});
+    };
+    target.replace_with(rewrite::resample(target, x, target.top, {weights(2), weights(3)}));
+  }
 
   Names to_onnx(OnnxBuilder& onnx) const override {
     Name x = onnx.bottoms[0];

@@ -51,16 +51,38 @@ class PoolingLayer final : public Layer, public DialectExportable, public OnnxEx
     return {.top_gradients = 1};
   }
 
-  /// Each dialect has its own field for rounding the top's size down.
   void to_dialect(DialectExport& target) const override {
-    ExportedLayer& layer = target.layer;
     for (const char* field : {"round_mode", "torch_pooling", "ceil_mode", "count_include_pad"})
-      layer.unset("pooling_param", field);
-    if (!window_.counts_padding) target.refuse("average that leaves out the padding");
-    if (window_.rounds_up) return;
-    if (target.dialect == kJacinto015) target.refuse("pooling that rounds down");
-    target.dialect == kBvlc ? layer.set("pooling_param", "round_mode", "FLOOR")
-                            : layer.set("pooling_param", "torch_pooling", "true");
+      target.layer.unset("pooling_param", field);
+    if (global_) return;
+    PoolingWindow there = window_;
+    there.counts_padding = true;
+    there.rounds_up |= target.dialect != kJacinto017;
+    if (!there.rounds_up) target.layer.set("pooling_param", "torch_pooling", "true");
+
+    const ops::PoolingGeometry ours = window_.over({target.bottoms[0].shape});
+    const ops::PoolingGeometry theirs = there.over({target.bottoms[0].shape});
+    const Shape pooled = target.top.with(2, theirs.rows.output).with(3, theirs.columns.output);
+    const bool rescales = !window_.counts_padding && window_.pad != SizePair{};
+    if (pooled == target.top) {
+      if (there.rounds_up != window_.rounds_up && window_.stride != SizePair{1, 1})
+        target.fix_size(2);
+      if (!rescales) return;
+    }
+    if (has_mask_) target.refuse("pooling with a mask that rounds down");
+    ExportedBlob y = target.keep(pooled);
+    if (pooled != target.top) {
+      // A window that is longer by stride - 1 rounds up to the size that ours rounds down to.
+      const auto longer = [](const ops::Window& w) {
+        return plain_window(w.kernel + w.stride - 1, w.stride, w.pad);
+      };
+      y = target.crop(
+          y, target.pooling("MAX", target.bottoms[0], longer(ours.rows), longer(ours.columns)));
+    }
+    const auto ratio = [&](Index row, Index column) {
+      return ours.average_weight(row, column) / theirs.average_weight(row, column);
+    };
+    target.replace_with(rescales ? target.scale(y, 2, tabulate(target.top.slice(2, 4), ratio)) : y);
   }
 
   Names to_onnx(OnnxBuilder& onnx) const override {

@@ -1,3 +1,4 @@
+#include "layers/dialect_rewrites.hpp"
 #include "layers/implement.hpp"
 #include "ops/interpolate.hpp"
 
@@ -5,7 +6,7 @@ namespace caffe {
 
 /// Resizes images as ONNX's Resize does: by two scales, to a height and a width, or to the size of
 /// bottom 1.
-class ResizeLayer final : public Layer, public OnnxExportable {
+class ResizeLayer final : public Layer, public OnnxExportable, public DialectExportable {
  public:
   explicit ResizeLayer(const LayerSetup& setup) : Layer({.bottoms = {1, 2}}) {
     const Settings settings = setup.block("resize_param");
@@ -52,6 +53,17 @@ class ResizeLayer final : public Layer, public OnnxExportable {
   }
   LayoutUse layout_use(Shapes /*bottoms*/) const override { return LayoutUse::kEither; }
 
+  void to_dialect(DialectExport& target) const override {
+    const ExportedBlob& x = target.bottoms[0];
+    const Shape& y = target.top;
+    const auto weights = [&](int i) {
+      return std::bind_front(&ops::Stretch::weight, stretch(x.shape, y, i));
+    };
+    target.replace_with(repeats_pixels()
+                            ? rewrite::enlarge(target, x, y[2] / x.shape[2], y[3] / x.shape[3])
+                            : rewrite::resample(target, x, y, {weights(0), weights(1)}));
+  }
+
   Names to_onnx(OnnxBuilder& onnx) const override {
     constexpr std::array kModes = {"nearest", "linear", "cubic"};
     constexpr std::array kCoordinates = {"half_pixel", "pytorch_half_pixel", "align_corners",
@@ -87,16 +99,29 @@ class ResizeLayer final : public Layer, public OnnxExportable {
       sampling_.cubic_coefficient = settings.number("cubic_coefficient");
   }
 
+  // Whether it does at every image size.
+  bool repeats_pixels() const {
+    using enum Sampling::Coordinates;
+    using enum Sampling::Rounding;
+    const auto [filter, coordinates, rounding, cubic_coefficient] = sampling_;
+    const auto is_whole = [](float scale) { return scale == std::floor(scale); };
+    if (filter != Sampling::Filter::kNearest || scales_.empty() ||
+        !std::ranges::all_of(scales_, is_whole))
+      return false;
+    if (coordinates == kAsymmetric) return rounding == kFloor;
+    return coordinates != kAlignCorners && (rounding == kHalfDown || rounding == kHalfUp);
+  }
+
+  // Scales that change neither size leave the image as it is, in onnxruntime and PyTorch alike.
+  ops::Stretch stretch(const Shape& x, const Shape& y, int i) const {
+    return {0, x[2 + i], y[2 + i], sampling_, scales_.empty() || x == y ? 0 : scales_[i]};
+  }
+
   void resize(const Call& call, bool transposed, const Tensor& from, const Tensor& to) const {
     const Shape& x = call.bottoms[0].shape;
     const Shape& y = call.tops[0].shape;
-    // Scales that change neither size leave the image as it is, in onnxruntime and PyTorch alike.
-    const auto stretch = [&](int i) {
-      return ops::Stretch{0, x[2 + i], y[2 + i], sampling_,
-                          scales_.empty() || x == y ? 0 : scales_[i]};
-    };
-    call.device.run(ops::Interpolate{.rows = stretch(0),
-                                     .columns = stretch(1),
+    call.device.run(ops::Interpolate{.rows = stretch(x, y, 0),
+                                     .columns = stretch(x, y, 1),
                                      .transposed = transposed,
                                      .from_view = from.images(),
                                      .to_view = to.images(),

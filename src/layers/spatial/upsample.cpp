@@ -1,9 +1,10 @@
+#include "layers/dialect_rewrites.hpp"
 #include "layers/spatial/unpooling_base.hpp"
 
 namespace caffe {
 
 /// With a mask, SegNet's max unpooling. With one bottom, enlarging by nearest neighbour.
-class UpsampleLayer final : public UnpoolingBase {
+class UpsampleLayer final : public UnpoolingBase, public DialectExportable {
  public:
   explicit UpsampleLayer(const LayerSetup& setup) {
     const Settings settings = setup.block("upsample_param");
@@ -21,6 +22,11 @@ class UpsampleLayer final : public UnpoolingBase {
         settings.location().fail(
             "pad_out_h and pad_out_w need a scale of 2; give upsample_h and upsample_w instead");
     }
+  }
+
+  void to_dialect(DialectExport& target) const override {
+    if (method_ == Method::kMask) target.refuse("Upsample layer with a mask");
+    target.replace_with(rewrite::enlarge(target, target.bottoms[0], stride_[0], stride_[1]));
   }
 };
 
