@@ -23,6 +23,11 @@ void pack(const std::vector<Sample>& samples, const Select& select, Batch::Part&
   }
 }
 
+cv::Mat valid_size(const Sample& sample) {
+  return cv::Mat_<int>{std::min(sample.image.rows, sample.original_size.height),
+                       std::min(sample.image.cols, sample.original_size.width)};
+}
+
 std::vector<ObjectRow> object_rows(const std::vector<Sample>& samples) {
   std::vector<ObjectRow> rows;
   for (std::size_t i = 0; i < samples.size(); ++i) {
@@ -43,6 +48,7 @@ void Assembler::set_shapes(const Sample& sample, Batch& batch) const {
   batch.images.shape = {size_, channels_of(image), size_of(image).height, size_of(image).width};
   batch.labels.shape = map.empty() ? Shape{size_} : Shape{size_, 1, map.rows, map.cols};
   if (sample.objects) batch.objects.emplace();
+  if (gives_sizes_) batch.valid_lengths.shape = {size_, 1, 1, 2};
   if (!lines_) return;
   batch.images.shape = batch.images.shape.with(3, round_up(image.cols, lines_->width_multiple));
   batch.labels.shape = {size_, source_.longest_sequence()};
@@ -97,6 +103,7 @@ void Assembler::assemble(std::vector<Sample> samples, Batch& batch) const {
     return s.label_map.empty() ? cv::Mat(1, 1, CV_32S, cv::Scalar(s.label)) : s.label_map;
   };
   pack(samples, image, batch.images);
+  if (gives_sizes_) pack(samples, valid_size, batch.valid_lengths);
   if (batch.objects) {
     batch.objects = object_rows(samples);
   } else {

@@ -9,7 +9,10 @@ namespace caffe {
 class Assembler {
  public:
   Assembler(const Source& source, const TransformConfig& config)
-      : source_(source), size_(config.batch_size), lines_(config.lines) {}
+      : source_(source),
+        size_(config.batch_size),
+        lines_(config.lines),
+        gives_sizes_(config.gives_sizes) {}
 
   /// Sets the shapes that a batch of samples like this one has.
   void set_shapes(const Sample& sample, Batch& batch) const;
@@ -24,6 +27,7 @@ class Assembler {
   const Source& source_;
   Index size_;
   std::optional<LinePadding> lines_;
+  bool gives_sizes_;
 };
 
 }  // namespace caffe

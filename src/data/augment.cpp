@@ -46,6 +46,36 @@ int interpolation_for(cv::Size from, cv::Size to) {
   return to.area() > from.area() ? cv::INTER_CUBIC : cv::INTER_AREA;
 }
 
+struct Rescaling {
+  cv::Size size;
+  int interpolation;
+};
+
+Rescaling draw_short_side(cv::Size size, const Geometry& g, Random random) {
+  const ShortSideRange& range = *g.short_side_range;
+  const int shorter = std::min(size.width, size.height);
+  const int side = range.low + static_cast<int>(random.below(kScale, range.high - range.low + 1));
+  const double factor = 1.0 * (range.enlarges ? side : std::min(side, shorter)) / shorter;
+  const cv::Size to(std::max(rounded_side(size.width * factor), g.crop_columns()),
+                    std::max(rounded_side(size.height * factor), g.crop));
+  return {to, to.width > size.width || to.height > size.height ? range.enlarging : range.shrinking};
+}
+
+Rescaling draw_rescaling(cv::Size size, const Geometry& g, Random random) {
+  if (g.short_side_range) return draw_short_side(size, g, random);
+  if (!g.scale_factors.empty()) {
+    const float factor = g.scale_factors[random.below(kScale, std::ssize(g.scale_factors))];
+    const auto side = [&](int length) {
+      return rounded_side(std::floor(static_cast<float>(length) * factor));
+    };
+    return {{side(size.width), side(size.height)}, cv::INTER_LINEAR};
+  }
+  if (!(random.uniform(kWhetherToScale) < g.scale_probability)) return {size, cv::INTER_NEAREST};
+  const double factor = g.scale_min + (g.scale_max - g.scale_min) * random.uniform(kScale);
+  const cv::Size to(rounded_side(size.width * factor), rounded_side(size.height * factor));
+  return {to, interpolation_for(size, to)};
+}
+
 cv::Mat bordered(const cv::Mat& image, int top, int bottom, int left, int right, int border,
                  int value = 0) {
   cv::Mat result;
@@ -79,6 +109,16 @@ void flip(Objects& objects) {
   }
 }
 
+cv::Mat shrunk(const cv::Mat& labels, int divisor) {
+  if (divisor == 1) return labels;
+  if (std::min(labels.rows, labels.cols) < divisor)
+    fail("label_divide_factor ", divisor, " leaves nothing of a label map of ",
+         size_text(labels.size()));
+  cv::Mat result;
+  cv::resize(labels, result, labels.size() / divisor, 0, 0, cv::INTER_NEAREST);
+  return result;
+}
+
 cv::Mat sliced(const cv::Mat& labels, const LabelSlice& slice) {
   cv::Mat result(slice.size[0], slice.size[1], labels.type());
   for (int i = 0; i < result.rows; ++i) {
@@ -106,7 +146,8 @@ void resize(Sample& sample, cv::Size size, int interpolation) {
 Augmenter::Augmenter(const TransformConfig& config)
     : geometry_(config.geometry),
       transforms_(config.transforms),
-      interpolation_(config.pixels == Pixels::kLabels ? cv::INTER_NEAREST : cv::INTER_LINEAR) {
+      interpolation_(config.pixels == Pixels::kLabels ? cv::INTER_NEAREST : cv::INTER_LINEAR),
+      normalization_{config.normalization.mean_values} {
   if (config.pixels == Pixels::kLabels) transforms_.keep_labels_intact();
   if (const auto& mean = config.normalization.mean_image) {
     const auto size = [&](int axis) { return static_cast<int>(mean->shape[axis]); };
@@ -130,7 +171,24 @@ void Augmenter::pad(Sample& sample) const {
   }
   const int rows = std::max(geometry_.crop - size_of(sample.image).height, 0);
   const int columns = std::max(geometry_.crop_columns() - size_of(sample.image).width, 0);
+  if (geometry_.padding == Geometry::Padding::kMean) return pad_with_mean(sample, rows, columns);
   add(rows / 2, rows - rows / 2, columns - columns / 2, columns / 2);  // as caffe-jacinto splits it
+}
+
+// Bytes could hold neither a mean with a fraction nor every void label.
+void Augmenter::pad_with_mean(Sample& sample, int rows, int columns) const {
+  const cv::Rect corner({0, 0}, sample.image.size());
+  const cv::Size size = corner.size() + cv::Size(columns, rows);
+  check_image_size(size.width, size.height);
+  const auto pad_with = [&](cv::Mat& image, const cv::Scalar& value) {
+    const cv::Mat canvas(size, CV_32FC(image.channels()), value);
+    image.convertTo(canvas(corner), CV_32F);
+    image = canvas;
+  };
+  cv::Scalar means;
+  std::ranges::copy(normalization_.channel_means(sample.image.channels()), means.val);
+  pad_with(sample.image, means);
+  pad_with(sample.label_map, geometry_.void_label);
 }
 
 cv::Rect Augmenter::choose_crop(cv::Size size, Random random) const {
@@ -173,7 +231,14 @@ StoredSample Augmenter::prepare(const StoredSample& stored) const {
   }
   if (transforms_.resizing && !transforms_.vary())
     prepared = resized(prepared, *transforms_.resizing, Random());
+  prepared.original_size = stored.image.size();
   return prepared;
+}
+
+Sample Augmenter::vary(const StoredSample& prepared, Random random) const {
+  Sample sample = finish(transform(prepared, random), random);
+  sample.original_size = prepared.original_size;
+  return sample;
 }
 
 StoredSample Augmenter::transform(StoredSample sample, Random random) const {
@@ -190,17 +255,12 @@ StoredSample Augmenter::transform(StoredSample sample, Random random) const {
 
 Sample Augmenter::finish(const StoredSample& transformed, Random random) const {
   const Geometry& g = geometry_;
-  cv::Size whole = transformed.image.size();
-  if (random.uniform(kWhetherToScale) < g.scale_probability) {
-    const double factor = g.scale_min + (g.scale_max - g.scale_min) * random.uniform(kScale);
-    whole = {rounded_side(whole.width * factor), rounded_side(whole.height * factor)};
-    check_image_size(whole.width, whole.height);
-  }
+  auto [whole, interpolation] = draw_rescaling(transformed.image.size(), g, random);
+  if (whole != transformed.image.size()) check_image_size(whole.width, whole.height);
   const bool padded = g.padding != Geometry::Padding::kNone &&
                       (g.label_slice || whole.width < g.crop_columns() || whole.height < g.crop);
   const cv::Rect part = padded ? cv::Rect({0, 0}, whole) : choose_crop(whole, random);
-  Sample sample{resized_part(transformed.image, whole, part,
-                             interpolation_for(transformed.image.size(), whole)),
+  Sample sample{resized_part(transformed.image, whole, part, interpolation),
                 resized_part(transformed.label_map, whole, part, cv::INTER_NEAREST),
                 transformed.label};
   if (padded) {
@@ -215,7 +275,9 @@ Sample Augmenter::finish(const StoredSample& transformed, Random random) const {
   if (!mean_.empty()) {
     cv::Mat centred;  // the source may be in the cache
     sample.image.convertTo(centred, CV_32F);
-    centred -= window(mean_for(whole, channels_of(centred)), crop, mirror);
+    const bool fits_crop = size_of(mean_) == crop.size();
+    centred -= window(mean_for(fits_crop ? crop.size() : whole, channels_of(centred)),
+                      fits_crop ? crop - crop.tl() : crop, mirror);
     sample.image = centred;
   }
 
@@ -224,7 +286,8 @@ Sample Augmenter::finish(const StoredSample& transformed, Random random) const {
     if (mirror) flip(*sample.objects);
   }
   if (sample.label_map.empty()) return sample;
-  sample.label_map = window(sample.label_map, in_sample, mirror);
+  const cv::Mat labels = shrunk(sample.label_map(in_sample), g.label_divisor);
+  sample.label_map = window(labels, {{0, 0}, labels.size()}, mirror);
   if (g.classes > 0)
     sample.label_map = sample.label_map.clone().setTo(kVoidLabel, sample.label_map >= g.classes);
   if (g.label_slice) sample.label_map = sliced(sample.label_map, *g.label_slice);

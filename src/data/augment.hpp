@@ -16,9 +16,7 @@ class Augmenter {
   StoredSample prepare(const StoredSample& stored) const;
   /// Applies the remaining steps, reading and resizing only what the crop needs. The result depends
   /// only on the arguments.
-  Sample vary(const StoredSample& prepared, Random random) const {
-    return finish(transform(prepared, random), random);
-  }
+  Sample vary(const StoredSample& prepared, Random random) const;
 
   Sample operator()(const Sample& sample, Random random) const {
     return vary(prepare(sample), random);
@@ -29,11 +27,13 @@ class Augmenter {
   Sample finish(const StoredSample& transformed, Random random) const;
   cv::Rect choose_crop(cv::Size size, Random random) const;
   void pad(Sample& sample) const;
+  void pad_with_mean(Sample& sample, int rows, int columns) const;
   cv::Mat mean_for(cv::Size size, int channels) const;
 
   Geometry geometry_;
   Transforms transforms_;
-  int interpolation_;  // for resizing to a fixed size
+  int interpolation_;                 // for resizing to a fixed size
+  PixelNormalization normalization_;  // without the mean image
   cv::Mat mean_;
 };
 

@@ -80,20 +80,20 @@ TransformConfig at_smallest_scale(TransformConfig config) {
   return config;
 }
 
-Finding examine(const Source& source, Index i, const Augmenter& augment, int classes) {
+Finding examine(const Source& source, Index i, const Augmenter& augment, const Geometry& geometry) {
   Finding finding;
   try {
     const Sample sample = source.load(i);
     SourceLocation{source.describe(i)}.with_context([&] {
       if (!cv::checkRange(sample.image)) fail("it holds NaN or infinite values");
       finding.labels = source.longest_sequence() > 0 ? count_sequence(source.listed_labels(i))
-                                                     : count_labels(sample, classes);
+                                                     : count_labels(sample, geometry.classes);
       if (sample.objects) count_odd_boxes(sample, finding);
       const Sample used = augment(sample, Random(i));
       finding.form = {size_of(used.image).width, size_of(used.image).height,
                       channels_of(used.image)};
-      if (!used.label_map.empty() && cv::countNonZero(used.label_map == kVoidLabel) > 0)
-        finding.labels.try_emplace(kVoidLabel);
+      if (!used.label_map.empty() && cv::countNonZero(used.label_map == geometry.void_label) > 0)
+        finding.labels.try_emplace(static_cast<float>(geometry.void_label));
     });
   } catch (const Error& error) {
     finding.error = error.what();
@@ -133,7 +133,7 @@ SourcePointer scan_dataset(const SourcePointer& source, const TransformConfig& c
   std::map<std::array<int, 3>, std::vector<Index>> by_form;
   in_order(
       source->size(), threads, OnError::kStop,
-      [&](Index i) { return examine(*source, i, augment, config.geometry.classes); },
+      [&](Index i) { return examine(*source, i, augment, config.geometry); },
       [&](Index i, Finding finding) {
         if (!finding.error.empty()) return problems.add(finding.error);
         record(

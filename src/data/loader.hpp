@@ -23,7 +23,9 @@ struct Batch {
   Part images, labels;
   /// For a detector, in place of `labels`. It has as many rows as the images have objects.
   std::optional<std::vector<ObjectRow>> objects;
-  Part valid_lengths;  ///< for lines of text: the fraction of the batch's width that each takes
+  /// For lines of text, the fraction of the batch's width that each takes. With `gives_sizes`, the
+  /// height and width of each image's file, or the batch's if they are smaller.
+  Part valid_lengths;
   std::vector<Index> samples;  ///< their positions in the source
 };
 

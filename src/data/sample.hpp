@@ -16,6 +16,7 @@ struct Sample {
   cv::Mat label_map;  ///< one channel; empty if the ground truth is `label`
   int label = 0;
   std::optional<Objects> objects;  ///< for a detector, in place of `label`
+  cv::Size original_size;          ///< before any augmentation, which sets it
 };
 
 /// A sample whose pixels need not have been read yet.
@@ -26,13 +27,16 @@ struct StoredSample {
         label_map(std::move(labels)),
         label(number),
         objects(std::move(boxes)) {}
-  StoredSample(const Sample& s) : StoredSample(s.image, s.label_map, s.label, s.objects) {}
+  StoredSample(const Sample& s) : StoredSample(s.image, s.label_map, s.label, s.objects) {
+    original_size = s.original_size;
+  }
 
-  Sample read() const { return {image.read(), label_map.read(), label, objects}; }
+  Sample read() const { return {image.read(), label_map.read(), label, objects, original_size}; }
 
   LazyImage image, label_map;
   int label;
   std::optional<Objects> objects;
+  cv::Size original_size;
 };
 
 /// A data set that any thread may read from, in any order.

@@ -47,7 +47,7 @@ void warn_if_reordered(const Collection& images, const Collection& labels, Probl
                            "; both have the same names, but in different orders"));
 }
 
-class ListSource final : public Source {
+class ListSource : public Source {
  public:
   ListSource(ImageList images, Pixels pixels) : images_(std::move(images)), pixels_(pixels) {
     for (const ImageList::Entry& entry : images_.entries)
@@ -69,6 +69,21 @@ class ListSource final : public Source {
   ImageList images_;
   Pixels pixels_;
   Index longest_ = 0;
+};
+
+class UniformMapSource final : public ListSource {
+ public:
+  using ListSource::ListSource;
+
+  StoredSample open(Index i) const override {
+    StoredSample sample = ListSource::open(i);
+    const auto fill = [label = sample.label](const cv::Rect& part) {
+      return cv::Mat(part.size(), label == static_cast<uchar>(label) ? CV_8U : CV_32F,
+                     cv::Scalar(label));
+    };
+    sample.label_map = {sample.image.size(), fill, LazyImage::Cost::kCopy};
+    return sample;
+  }
 };
 
 class ListPairSource final : public Source {
@@ -227,6 +242,10 @@ SourcePointer open_list(ImageList images, Pixels pixels) {
 SourcePointer open_list_pair(ImageList images, ImageList labels, Pixels pixels,
                              Problems* problems) {
   return std::make_shared<ListPairSource>(std::move(images), std::move(labels), pixels, problems);
+}
+
+SourcePointer open_list_with_uniform_maps(ImageList images, Pixels pixels) {
+  return std::make_shared<UniformMapSource>(std::move(images), pixels);
 }
 
 SourcePointer open_database(const std::string& path, Pixels pixels) {

@@ -18,6 +18,8 @@ SourcePointer open_list(ImageList images, Pixels pixels);
 /// given.
 SourcePointer open_list_pair(ImageList images, ImageList labels, Pixels pixels = Pixels::kColour,
                              Problems* problems = nullptr);
+/// Images, each with a label map that is filled with the class number on its line.
+SourcePointer open_list_with_uniform_maps(ImageList images, Pixels pixels);
 
 /// Its records are Datum or AnnotatedDatum.
 SourcePointer open_database(const std::string& path, Pixels pixels);

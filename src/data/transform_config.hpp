@@ -16,6 +16,13 @@ struct LabelSlice {
   std::array<int, 2> size, stride, offset;
 };
 
+/// NVCaffe's random resizing, by the short side.
+struct ShortSideRange {
+  int low, high;
+  bool enlarges;             ///< beyond what the crop needs
+  int shrinking, enlarging;  ///< OpenCV's interpolations
+};
+
 /// The steps that change a sample's geometry, in the order in which they apply. 0 means off.
 struct Geometry {
   int height = 0, width = 0;
@@ -23,9 +30,13 @@ struct Geometry {
   int line_height = 0;  ///< with the width in proportion
   int size_min = 0, size_max = 0;
   float scale_probability = 0, scale_min = 1, scale_max = 1;
+  std::vector<float> scale_factors;  ///< one is drawn for each sample
+  std::optional<ShortSideRange> short_side_range;
 
-  enum class Padding { kNone, kZero, kReflect };
+  /// kMean adds the mean values below and to the right. The others add to all sides.
+  enum class Padding { kNone, kZero, kReflect, kMean };
   Padding padding = Padding::kNone;  ///< for an image smaller than the crop
+  int void_label = kVoidLabel;
 
   int crop = 0;
   int crop_width = 0;  ///< if it is not square
@@ -33,6 +44,7 @@ struct Geometry {
   bool mirror = false;
   int classes = 0;  ///< labels of this value or more become the void label
   std::optional<LabelSlice> label_slice;
+  int label_divisor = 1;  ///< of the label map's sides
 
   int crop_columns() const { return crop_width > 0 ? crop_width : crop; }
 };
@@ -86,7 +98,8 @@ struct TransformConfig {
   Index skip_bound = 0;  ///< start at a random position below this
   std::optional<std::uint64_t> seed;
   std::optional<LinePadding> lines;
-  std::string database;  ///< the LMDB that the images come from at their final size, if any
+  bool gives_sizes = false;  ///< a batch has its images' own sizes as its `valid_lengths`
+  std::string database;      ///< the LMDB that the images come from at their final size, if any
 };
 
 /// Whether reading a config reads its `mean_file` too.

@@ -44,10 +44,12 @@ void validate_separate_sources(const Node& images, const Node& labels, Problems*
   }
 }
 
-// The data layer whose labels a value holds, if only their arrangement has changed since.
+// The data layer whose labels a value holds, if only their arrangement or size has changed since.
 const Node* label_source(const Graph& graph, ValueId id) {
   const Node& node = graph.nodes[graph.values[id].producer];
-  if (properties_of(node.spec).only_rearranges) return label_source(graph, node.bottoms[0]);
+  if (const TypeProperties& type = properties_of(node.spec);
+      type.only_rearranges || type.only_resizes)
+    return label_source(graph, node.bottoms[0]);
   const bool is_label_top = node.tops.size() > 1 && node.tops[1] == id;
   return is_label_top && node.layer->as<DataSource>() != nullptr ? &node : nullptr;
 }

@@ -66,6 +66,8 @@ struct LabelBottom {
   int bottom = 1;
   /// The block whose `axis` is the class axis; if empty, that is axis 1.
   std::string_view axis_block;
+  /// The block with the `ignore_label`, if that is not `loss_param` or `accuracy_param`.
+  std::string_view ignore_block;
 };
 
 /// Facts that hold for few types.
@@ -79,6 +81,7 @@ struct TypeProperties {
   bool applies_softmax = false;  ///< it applies a softmax to bottom 0
   bool picks_classes = false;    ///< it picks classes from the scores in bottom 0
   bool only_rearranges = false;  ///< each top has the values of bottom 0, in some shape or order
+  bool only_resizes = false;     ///< its top is bottom 0 at another size, as label maps are shrunk
   bool has_shape_reference = false;  ///< bottom 1 only says how large an image is
   bool stands_in_for_data = false;   ///< a generator whose tops may be the net's images and labels
   bool gives_valid_lengths = false;  ///< top 2 says how much of each sample is not padding
@@ -107,7 +110,7 @@ struct LayerType {
   std::string_view name;
   LayerPointer (*create)(const LayerSetup&);  ///< null if this Caffe does not implement it
   Category category = Category::kOther;
-  Dialects dialects = kNoDialect;  ///< the other Caffes that it can be written for
+  Dialects dialects = kNoDialect;  ///< the other Caffes that have it
   TypeProperties properties;
 };
 
@@ -134,6 +137,8 @@ inline Index class_axis(const LayerSpec& layer) {
 
 /// The block that holds a loss's or metric's `ignore_label`.
 inline Settings ignore_label_block(const LayerSpec& layer) {
+  if (const std::string_view block = properties_of(layer).labels.ignore_block; !block.empty())
+    return layer.settings.block(block);
   return layer.settings.block(category_of(layer) == Category::kLoss ? "loss_param"
                                                                     : "accuracy_param");
 }

@@ -60,7 +60,7 @@ using AllOps = OpList<
     WeightedSum, Multiply, Maximum, SelectWinner,
     Combine, ReduceAxes<double>, ReduceAxes<Greatest>, Pad, PadBackward,
     FillConstant, FillUniform, FillGaussian, FillUnitRows, FillBilinear, FillLabels, FillObjects,
-    CheckLabels,
+    CheckLabels, ReplaceLabel,
     MatrixProduct, BatchedProduct,
     TopK, Accuracy, CountConfusion, ScoreConfusion,
     OrderDetections, MatchDetections, JudgeDetections,

@@ -27,6 +27,18 @@ struct Labels {
   }
 };
 
+struct ReplaceLabel {
+  Index count;
+  const float* labels;
+  float from, to;
+  float* result;
+
+  CAFFE_HOST_DEVICE Index size() const { return count; }
+  CAFFE_HOST_DEVICE void operator()(Index i) const {
+    result[i] = truncf(labels[i]) == from ? to : labels[i];
+  }
+};
+
 /// A reduction total that keeps the minimum position of its terms.
 struct FirstPosition {
   static constexpr Index kNone = INT64_MAX;

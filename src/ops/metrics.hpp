@@ -113,6 +113,26 @@ CAFFE_HOST_DEVICE Overlap overlap(Index classes, Index c, Count count) {
   return result;
 }
 
+/// Writes the pixel accuracy, the mean recall of the classes that have labels, and the mean IoU of
+/// all classes, in which one that does not occur counts as 1.
+template <class Count>
+CAFFE_HOST_DEVICE void score_segmentation(Index classes, Count count, float* scores) {
+  SumPair pixels;
+  SumPair recalls;
+  double ious = 0;
+  for (Index c = 0; c < classes; ++c) {
+    const Overlap of_class = overlap(classes, c, count);
+    double labelled = 0;
+    for (Index other = 0; other < classes; ++other) labelled += count(c * classes + other);
+    pixels += {of_class.intersection, labelled};
+    if (labelled > 0) recalls += {of_class.intersection / labelled, 1};
+    ious += of_class.occurs() ? of_class.iou() : 1;
+  }
+  scores[0] = static_cast<float>(pixels.first / max(pixels.second, 1.0));
+  scores[1] = static_cast<float>(recalls.first / max(recalls.second, 1.0));
+  scores[2] = static_cast<float>(ious / static_cast<double>(classes));
+}
+
 /// Writes whichever outputs are present, then scales the matrix by `keep`.
 struct ScoreConfusion {
   Index classes;
@@ -121,6 +141,7 @@ struct ScoreConfusion {
   float* mean_iou;  ///< over the classes that occur
   float* class_iou;
   float* counts;
+  float* segmentation;  ///< the three values of score_segmentation
 
   CAFFE_HOST_DEVICE static Index size() { return 1; }
   CAFFE_HOST_DEVICE void operator()(Index /*only*/) const {
@@ -134,6 +155,7 @@ struct ScoreConfusion {
     if (mean_iou != nullptr) {
       *mean_iou = static_cast<float>(total.first / max(total.second, 1.0));
     }
+    if (segmentation != nullptr) score_segmentation(classes, count, segmentation);
     for (Index cell = 0; cell < classes * classes; ++cell) {
       if (counts != nullptr) counts[cell] = static_cast<float>(count(cell));
       matrix[cell].value = static_cast<unsigned long long>(count(cell) * keep);

@@ -1,6 +1,7 @@
 #include "transform/image_input.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "data/channels.hpp"
 #include "data/sample.hpp"
@@ -119,6 +120,9 @@ void ImageInput::study_data_layer(const LayerSpec& source, MeanFile mean_file, b
   Geometry& g = config.geometry;
   g.random_crop = g.mirror = false;
   g.scale_probability = 0;
+  g.scale_factors.clear();
+  const std::optional<ShortSideRange> range = std::exchange(g.short_side_range, std::nullopt);
+  if (range) g.short_side = std::max({(range->low + range->high) / 2, g.crop, g.crop_columns()});
   g.padding = Geometry::Padding::kNone;
   g.label_slice.reset();
   config.transforms.make_repeatable();
@@ -144,7 +148,7 @@ void ImageInput::study_data_layer(const LayerSpec& source, MeanFile mean_file, b
     channels = mean->shape[1];
     stored = spatial_size(mean->shape);
   }
-  if (is_resized) return;
+  if (is_resized || range) return;
   g.width = stored.width;
   g.height = stored.height;
 }

@@ -36,7 +36,7 @@ bool prepares_labels(const LayerSpec& layer) {
   using enum Category;
   const Category category = category_of(layer);
   return category == kSplit || category == kReshape || category == kIndexing ||
-         category == kActivation;
+         category == kActivation || properties_of(layer).only_resizes;
 }
 
 bool feeds_weights(const std::string& blob, const NetDescription& net) {

@@ -115,6 +115,14 @@ EXAMPLES = {
     "ImageLabelData": segmentation("images_lmdb", "maps_lmdb")
     + source('image_label_data_param image_list_path: "grey_lmdb" label_list_path: "maps_lmdb"'),
     "ImageLabelListData": segmentation("odd_images.txt", "odd_maps.txt", "check_image_files: true"),
+    "ImageSegData": source(
+        'image_data_param source: "pairs.txt" batch_size: 4 label_type: PIXEL',
+        "",
+        "new_height: 6 new_width: 6",
+        transform="crop_height: 20 crop_width: 20",
+        tops="y labels sizes",
+        steps=COLOURS,
+    ),
     "TextLineData": source(
         'text_line_data_param source: "lines.txt" batch_size: 4 shuffle: true',
         "is_color: true",
@@ -195,9 +203,7 @@ EXAMPLES = {
     + layer("image", "pooling_param pool: AVE kernel_size: 3 pad: 1"),
     "SPP": layer("x", "spp_param pyramid_height: 2"),
     "Im2col": layer("image", "convolution_param", *WINDOWS),
-    "Interp": layer(
-        "x", "interp_param", "zoom_factor: 2", "shrink_factor: 2", "height: 3 width: 3"
-    )
+    "Interp": layer("x", "interp_param", "zoom_factor: 2", "shrink_factor: 2", "height: 3 width: 3")
     + layer("x image", "interp_param use_blob_size: true"),
     "Unpooling": layer(
         "x",
@@ -273,6 +279,7 @@ EXAMPLES = {
     "Accuracy": layer("x maps", "accuracy_param"),
     "IOUAccuracy": layer("x maps", "accuracy_param"),
     "SegmentationAccuracy": layer("x maps", "accuracy_param"),
+    "SegAccuracy": layer("x maps", "seg_accuracy_param"),
     "CTCGreedyDecoder": layer("steps", "ctc_decoder_param"),
     "DetectionEvaluate": layer("found truth", "detection_evaluate_param num_classes: 3"),
     "ArgMax": layer("x", "argmax_param"),

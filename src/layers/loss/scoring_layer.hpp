@@ -21,10 +21,15 @@ class ScoringLayer : public Layer, public ReadsClassLabels {
 
   /// `axis` and `ignore_label` are read from the two blocks, which may be the same.
   ScoringLayer(const Traits& traits, const Settings& with_axis, const Settings& with_ignore_label)
+      : ScoringLayer(traits, with_axis,
+                     with_ignore_label.has("ignore_label")
+                         ? std::optional(with_ignore_label.integer("ignore_label"))
+                         : std::nullopt) {}
+  ScoringLayer(const Traits& traits, const Settings& with_axis, std::optional<Index> ignored)
       : Layer(traits),
         axis_(with_axis),
-        has_ignored_(with_ignore_label.has("ignore_label")),
-        ignored_(static_cast<float>(with_ignore_label.integer("ignore_label"))) {}
+        has_ignored_(ignored.has_value()),
+        ignored_(static_cast<float>(ignored.value_or(0))) {}
 
  protected:
   /// Also checks that there is a label for each position.

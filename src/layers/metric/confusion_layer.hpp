@@ -28,9 +28,15 @@ class ConfusionLayer : public ScoringLayer, public CountingMetric {
 
  protected:
   ConfusionLayer(const LayerSetup& setup, Arity tops, Summary summary)
+      : ConfusionLayer(setup, tops, summary, setup.block("accuracy_param")) {}
+  /// `ignored` is a label, or the block with the `ignore_label`.
+  template <class Ignored>
+  ConfusionLayer(const LayerSetup& setup, Arity tops, Summary summary, const Ignored& ignored)
       : ScoringLayer({.bottoms = {2, 2}, .tops = tops, .differentiable = false},
-                     setup.block("accuracy_param"), setup.block("accuracy_param")),
+                     setup.block("accuracy_param"), ignored),
         summary_(summary) {}
+
+  Index classes() const { return classes_; }
 
   /// Adds the batch to the matrix, and returns the operation that reads it, with no outputs yet.
   ops::ScoreConfusion count(const Call& call, double keep) {

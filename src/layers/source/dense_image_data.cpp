@@ -18,21 +18,14 @@ class DenseImageDataLayer final : public ImageLayer {
     read_resizing(data, geometry);
     if (read_crop(data, "crop_height", "crop_width", geometry)) geometry.random_crop = true;
     geometry.mirror = data.flag("mirror");
+    data.at_least("label_divide_factor", 1);
+    geometry.label_divisor = read_side(data, "label_divide_factor");
     return config;
   }
 
  private:
   static SourcePointer open(const LayerSetup& setup, Pixels pixels) {
-    const Settings settings = setup.block("dense_image_data_param");
-    return settings.location("source").with_context([&] {
-      auto [images, labels] = ImageList::read_pairs(settings.required_text("source"),
-                                                    settings.text("root_folder"), setup.problems);
-      if (setup.problems == nullptr) {
-        images.require_files();
-        labels.require_files();
-      }
-      return open_list_pair(std::move(images), std::move(labels), pixels, setup.problems);
-    });
+    return open_pairs(setup, setup.block("dense_image_data_param"), pixels);
   }
 };
 

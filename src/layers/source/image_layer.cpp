@@ -24,7 +24,7 @@ void convert(Device& device, const Batch::Part& part, const float* means, float 
 }  // namespace
 
 ImageLayer::ImageLayer(const LayerSetup& setup, Opener open, const TransformConfig& config)
-    : Layer({.bottoms = {0, 0}, .tops = {1, config.lines ? 3U : 2U}}),
+    : Layer({.bottoms = {0, 0}, .tops = {1, config.lines || config.gives_sizes ? 3U : 2U}}),
       shard_(setup.shard),
       source_(open(setup, config.pixels)),
       loader_(scanned(source_, config, setup), config,
@@ -38,9 +38,11 @@ ImageLayer::ImageLayer(const LayerSetup& setup, Opener open, const TransformConf
     write(setup.device, config.normalization.channel_means(means_.count()), means_);
   });
   const Geometry& geometry = config.geometry;
-  if (setup.spec.phase == NetPhase::kTest && (geometry.mirror || geometry.scale_probability > 0)) {
-    setup.spec.location().warn(geometry.mirror ? "mirror" : "scale_prob",
-                               " also applies in the TEST phase, so scores will vary");
+  for (const auto& [field, varies] : {std::pair("mirror", geometry.mirror),
+                                      {"scale_prob", geometry.scale_probability > 0},
+                                      {"scale_factors", geometry.scale_factors.size() > 1}}) {
+    if (varies && setup.spec.phase == NetPhase::kTest)
+      setup.spec.location().warn(field, " also applies in the TEST phase, so scores will vary");
   }
 }
 
@@ -65,6 +67,19 @@ SourcePointer ImageLayer::scanned(SourcePointer source, const TransformConfig& c
   return setup.problems != nullptr ? scan_dataset(source, config, setup.threads,
                                                   label_histogram_.emplace(), *setup.problems)
                                    : std::move(source);
+}
+
+SourcePointer ImageLayer::open_pairs(const LayerSetup& setup, const Settings& settings,
+                                     Pixels pixels) {
+  return settings.location("source").with_context([&] {
+    auto [images, labels] = ImageList::read_pairs(settings.required_text("source"),
+                                                  settings.text("root_folder"), setup.problems);
+    if (setup.problems == nullptr) {
+      images.require_files();
+      labels.require_files();
+    }
+    return open_list_pair(std::move(images), std::move(labels), pixels, setup.problems);
+  });
 }
 
 std::optional<Index> ImageLayer::sample_count() const { return source_->size(); }

@@ -34,6 +34,9 @@ class ImageLayer : public Layer, public DataSource {
   ImageLayer(const LayerSetup& setup, const TransformConfig& config, Opener open)
       : ImageLayer(setup, open, for_this_net(config, setup)) {}
 
+  /// Opens the list of `image label_map` lines that `source` names.
+  static SourcePointer open_pairs(const LayerSetup& setup, const Settings& settings, Pixels pixels);
+
   const Batch& batch() const { return loader_.batch(); }
   /// The contents of top 1.
   virtual const Batch::Part& labels() const { return batch().labels; }

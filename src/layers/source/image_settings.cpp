@@ -33,6 +33,19 @@ LabelSlice read_label_slice(const Settings& slice, const Geometry& geometry) {
   return result;
 }
 
+Array centre_of(const Array& image, Index rows, Index columns) {
+  const Shape& shape = image.shape;
+  if (shape[2] < rows || shape[3] < columns)
+    fail("the mean image, ", shape, ", is smaller than the crop");
+  Array centre{shape.with(2, rows).with(3, columns)};
+  for (Index line = 0; line < shape[1] * rows; ++line) {
+    const Index row = line / rows * shape[2] + (shape[2] - rows) / 2 + line % rows;
+    const auto first = image.values.begin() + row * shape[3] + (shape[3] - columns) / 2;
+    centre.values.insert(centre.values.end(), first, first + columns);
+  }
+  return centre;
+}
+
 void read_reframing(const Settings& transform, TransformConfig& config) {
   config.transforms.expansion = read_expand_param(transform);
   config.transforms.resizing = read_resize_param(transform);
@@ -75,6 +88,30 @@ void read_resizing(const Settings& data, Geometry& geometry) {
   geometry.width = read_side(data, "new_width");
   if ((geometry.height == 0) != (geometry.width == 0))
     data.location().fail("give both new_height and new_width, or neither");
+}
+
+void read_short_side_range(const LayerSpec& layer, TransformConfig& config) {
+  const Settings transform = layer.settings.block("transform_param");
+  const int low = read_side(transform, "img_rand_resize_lower");
+  const int high = read_side(transform, "img_rand_resize_upper");
+  if (low == 0 && high == 0) return;
+  if (low == 0 || low > high) {
+    transform.location("img_rand_resize_lower")
+        .fail("img_rand_resize_lower is ", low, "; it must be from 1 to img_rand_resize_upper, ",
+              high);
+  }
+  const auto interpolation = [&](std::string_view field) {  // in OpenCV's order
+    return static_cast<int>(
+        transform.choice(field, {"INTER_NEAREST", "INTER_LINEAR", "INTER_CUBIC", "INTER_AREA"}));
+  };
+  Geometry& g = config.geometry;
+  g.short_side_range = {low, high, transform.flag("allow_upscale"),
+                        interpolation("interpolation_algo_down"),
+                        interpolation("interpolation_algo_up")};
+  if (std::optional<Array>& mean = config.normalization.mean_image; mean && g.crop > 0)
+    mean = transform.location("mean_file").with_context([&] {
+      return centre_of(*mean, g.crop, g.crop_columns());
+    });
 }
 
 bool read_crop(const Settings& settings, std::string_view height, std::string_view width,

@@ -20,6 +20,9 @@ int read_side(const Settings& settings, std::string_view field);
 /// Reads `new_height` and `new_width`.
 void read_resizing(const Settings& data, Geometry& geometry);
 
+/// Reads `img_rand_resize_lower` and `_upper`. With them, only the mean image's centre is kept.
+void read_short_side_range(const LayerSpec& layer, TransformConfig& config);
+
 /// Reads a crop from a pair of fields, and says whether they are set.
 bool read_crop(const Settings& settings, std::string_view height, std::string_view width,
                Geometry& geometry);
