@@ -61,6 +61,21 @@ TEST_F(Quantizing, QuantParamsMatchTheirFormulasAndKeepZero) {
   EXPECT_TRUE(close(product({0, 0, 0, 0}, "").blob("y"), steps(0, weights)));
 }
 
+TEST_F(Quantizing, Relu6IsQuantizedInPlaceOfTheLayerBeforeIt) {
+  write_file(
+      "clipped.prototxt",
+      "quantize: true net_quantization_param { quantize_weights: false bitwidth_activations: 2 "
+      "range_expansion_factor: 1 }" +
+          input("x", {4, 1}) +
+          layer("InnerProduct", "x", "sum",
+                "inner_product_param { num_output: 1 weight_filler { value: 1 } }") +
+          layer("ReLU6", "sum", "y"));
+  Net net("clipped.prototxt", {.run = test_options(1)});
+  net.set_input("x", {{4, 1}, {-100, 2.2F, 3.9F, 100}});
+  net.forward();
+  EXPECT_THAT(net.blob("y").values, ElementsAre(0, 2, 4, 6));
+}
+
 TEST_F(Quantizing, RangesLagBehindThePasses) {
   Net net = product({1, 3},
                     "quantize_weights: false bitwidth_activations: 2 range_expansion_factor: 1 "

@@ -20,6 +20,7 @@ BOTTOMS = {
     "classes": np.array([0, 1, 2, 3]),
     "flags": np.array([0, 1, 0, 1]),
     "maps": RANDOM.integers(4, size=(4, 1, 4, 4)),
+    "moving_maps": np.arange(64).reshape(4, 1, 4, 4) % 3,  # they change with each pass
     "bits": RANDOM.integers(2, size=(4, 4)),
     "mask": np.arange(256).reshape(4, 4, 4, 4) % 16,
     "steps": RANDOM.normal(size=(8, 2, 4)),
@@ -279,7 +280,7 @@ EXAMPLES = {
     "Accuracy": layer("x maps", "accuracy_param"),
     "IOUAccuracy": layer("x maps", "accuracy_param"),
     "SegmentationAccuracy": layer("x maps", "accuracy_param"),
-    "SegAccuracy": layer("x maps", "seg_accuracy_param"),
+    "SegAccuracy": layer("x moving_maps", "seg_accuracy_param", more="accuracy_param {}"),
     "CTCGreedyDecoder": layer("steps", "ctc_decoder_param"),
     "DetectionEvaluate": layer("found truth", "detection_evaluate_param num_classes: 3"),
     "ArgMax": layer("x", "argmax_param"),
@@ -318,7 +319,7 @@ def passes():
     seen = []
     for step in 1, 2:
         for name in BOTTOMS.keys() & net.inputs:
-            net.blobs[name].data[...] = BOTTOMS[name]
+            net.blobs[name].data[...] = np.roll(BOTTOMS[name], step if "moving" in name else 0)
         for name, top in net.forward().items():
             if not net.blob_loss_weights[name]:
                 net.blobs[name].diff[...] = top + step

@@ -46,7 +46,8 @@ TEST(Fusion, AConvolutionWithoutGradientsTakesAnySubsetOfTheStages) {
 TEST(Fusion, AConvolutionWithoutGradientsTakesClipOrPrelu) {
   for (const std::string& before : {layer("Scale", "y", "y"), layer("BatchNorm", "y", "y")}) {
     for (const std::string& activation :
-         {layer("Clip", "y", "z", "clip_param { min: -0.2 max: 0.3 }"), layer("PReLU", "y", "z")}) {
+         {layer("Clip", "y", "z", "clip_param { min: -0.2 max: 0.3 }"), layer("ReLU6", "y", "z"),
+          layer("PReLU", "y", "z")}) {
       expect_one_convolution(
           layer("Convolution", "x", "y", "convolution_param { num_output: 16 kernel_size: 1 }") +
               replaced(before, "name: 'y'", "name: 'before'") + activation +
