@@ -93,9 +93,4 @@ std::string format_bytes(std::size_t bytes) {
   return concat(std::fixed, std::setprecision(0), size / 1e3, " kB");
 }
 
-std::string exactly(float value) {
-  std::array<char, 32> digits{};
-  return {digits.data(), std::to_chars(digits.begin(), digits.end(), value).ptr};
-}
-
 }  // namespace caffe

@@ -63,7 +63,4 @@ std::string exactly(float value);
 /// "1.5 GB", "320 MB", "12 kB".
 std::string format_bytes(std::size_t bytes);
 
-/// The fewest digits that read back as the same float.
-std::string exactly(float value);
-
 }  // namespace caffe
