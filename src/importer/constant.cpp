@@ -74,7 +74,7 @@ Strides::Strides(const Shape& from, const Shape& to) : Strides(with_rank(from, t
 
 Index Strides::offset(Index position) const {
   Index result = first;
-  for (std::size_t axis = sizes.size(); axis-- > 0; position /= sizes[axis])
+  for (std::size_t axis = sizes.size(); axis-- > 0 && position > 0; position /= sizes[axis])
     result += position % sizes[axis] * steps[axis];
   return result;
 }

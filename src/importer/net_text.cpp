@@ -56,7 +56,7 @@ class TextWriter {
     for (const auto& [name, blob] : outputs) {
       outputs_.insert(blob);
       if (blob_names_.claim(name) &&
-          (readers_.contains(blob) || !names_.emplace(blob, name).second))
+          (readers_.contains(blob) || blob.is("Parameter") || !names_.emplace(blob, name).second))
         copies_.emplace(blob, name);
     }
     for (const auto& [name, blob] : known) {

@@ -6,13 +6,14 @@
 namespace caffe::ops {
 
 /// The best class at `position` among those that rank behind `previous` (-1: among all).
+/// Among equal scores the last is the best, unless `first_wins`.
 CAFFE_HOST_DEVICE inline Index next_best(const AxisView& view, const float* scores, Index position,
-                                         Index previous) {
+                                         Index previous, bool first_wins = false) {
   const float* score = scores + view.offset(position, 0);
   const auto ahead = [&](Index a, Index b) {
     const float first = score[a * view.inner];
     const float second = score[b * view.inner];
-    return first > second || (first == second && a > b);
+    return first > second || (first == second && (first_wins ? a < b : a > b));
   };
   Index best = -1;
   for (Index c = 0; c < view.size; ++c) {
@@ -29,12 +30,13 @@ struct TopK {
   AxisView result;  ///< the view of both outputs
   float* indices;
   float* values;
+  bool first_wins = false;
 
   CAFFE_HOST_DEVICE Index size() const { return view.positions(); }
   CAFFE_HOST_DEVICE void operator()(Index position) const {
     Index best = -1;
     for (Index rank = 0; rank < k; ++rank) {
-      best = next_best(view, scores, position, best);
+      best = next_best(view, scores, position, best, first_wins);
       const Index i = result.offset(position, rank);
       if (indices != nullptr) indices[i] = static_cast<float>(best);
       if (values != nullptr) values[i] = scores[view.offset(position, best)];

@@ -80,7 +80,7 @@ bool best_class(const ops::TopK& op, Workers& workers) {
                    Vector index = splat(0);
                    for (Index c = 1; c < op.view.size; ++c) {
                      const Vector score = load(block + c * kLanes);
-                     const auto wins = hn::Ge(score, best);
+                     const auto wins = op.first_wins ? hn::Gt(score, best) : hn::Ge(score, best);
                      best = hn::IfThenElse(wins, score, best);
                      index = hn::IfThenElse(wins, splat(static_cast<float>(c)), index);
                    }

@@ -29,9 +29,10 @@ Constant fold(Operation& op, const Constant& a, const Constant& b, bool is_integ
   const Strides in_a(a.shape(), shape);
   const Strides in_b(b.shape(), shape);
   const bool is_uniform = a.is_uniform() && b.is_uniform();
-  const auto at = [&](Index i) {
-    return is_uniform ? formula(a[0], b[0]) : formula(a[in_a.offset(i)], b[in_b.offset(i)]);
+  const auto value = [&](const Constant& x, const Strides& strides, Index i) {
+    return x[x.is_uniform() || x.shape() == shape ? i : strides.offset(i)];
   };
+  const auto at = [&](Index i) { return formula(value(a, in_a, i), value(b, in_b, i)); };
   return op.generate(is_uniform ? Shape() : shape, is_integer, at).reshaped(shape);
 }
 

@@ -91,12 +91,88 @@ Operands translate_gemm(Operation& op) {
   return {addend ? combine(op, scaled, Binary::kAdd, *addend) : scaled};
 }
 
+// A tensor with a letter for each axis.
+struct Term {
+  Indices axes(const std::string& wanted) const {
+    Indices positions;
+    for (const char letter : wanted) positions.push_back(static_cast<Index>(letters.find(letter)));
+    return positions;
+  }
+  Indices sizes(const std::string& wanted) const {
+    Indices result = axes(wanted);
+    for (Index& entry : result) entry = values.shape().sizes()[entry];
+    return result;
+  }
+
+  Operand values;
+  std::string letters;
+};
+
+// The letters of `all` that `others` has, or else those that it lacks.
+std::string among(std::string all, const std::string& others, bool present = true) {
+  std::erase_if(all,
+                [&](char letter) { return (others.find(letter) != std::string::npos) != present; });
+  return all;
+}
+
+Term sum_over_the_rest(Operation& op, const Term& x, const std::string& kept) {
+  const Indices axes = x.axes(among(x.letters, kept, false));
+  return {squeeze(op, reduce(op, x.values, Reduction::kSum, axes), axes), among(x.letters, kept)};
+}
+
+// One batched matrix product, which sums over the letters that both have and that are not kept.
+Term contract(Operation& op, Term a, Term b, const std::string& kept) {
+  a = sum_over_the_rest(op, a, kept + b.letters);
+  b = sum_over_the_rest(op, b, kept + a.letters);
+  const std::string shared = among(a.letters, b.letters);
+  const std::string batch = among(shared, kept);
+  const std::string summed = among(shared, kept, false);
+  const std::string rows = among(a.letters, shared, false);
+  const std::string columns = among(b.letters, shared, false);
+  const auto first = static_cast<int>(batch.size());
+  const auto matrices = [&](const Term& x, const std::string& down, const std::string& across) {
+    Operand y = permute(op, x.values, x.axes(batch + down + across));
+    y = replace_axes(op, y, first, static_cast<int>(down.size()), {down.empty() ? 1 : -1});
+    return replace_axes(op, y, first + 1, static_cast<int>(across.size()),
+                        {across.empty() ? 1 : -1});
+  };
+  Operand y = multiply(op, matrices(a, rows, summed), matrices(b, summed, columns));
+  y = replace_axes(op, y, first + 1, 1, b.sizes(columns));
+  return {replace_axes(op, y, first, 1, a.sizes(rows)), batch + rows + columns};
+}
+
+Operands translate_einsum(Operation& op) {
+  std::string equation = op.text("equation", "");
+  std::erase(equation, ' ');
+  const std::size_t arrow = equation.find("->");
+  if (arrow == std::string::npos || equation.find('.') != std::string::npos)
+    refuse("its equation must name its result's axes, and have no ellipsis");
+  std::vector<std::string> terms = split(equation.substr(0, arrow), ',');
+  const Operands inputs = op.inputs();
+  const std::string result = equation.substr(arrow + 2);
+  if (terms.size() != inputs.size() || among(result, join(terms, "")) != result)
+    fail("its equation does not fit its inputs");
+  terms.push_back(result);
+  for (std::size_t i = 0; i < terms.size(); ++i) {
+    if (i < inputs.size() && std::ssize(terms[i]) != inputs[i].rank())
+      fail("its equation does not fit an input of shape ", inputs[i].shape());
+    if (std::set(terms[i].begin(), terms[i].end()).size() != terms[i].size())
+      refuse("diagonals are not supported");
+  }
+  Term y{inputs[0], terms[0]};
+  for (std::size_t i = 1; i < inputs.size(); ++i)
+    y = contract(op, y, {inputs[i], terms[i]}, join(std::span(terms).subspan(i + 1), ""));
+  y = sum_over_the_rest(op, y, result);
+  return {permute(op, y.values, y.axes(result))};
+}
+
 }  // namespace
 
 Operators matrix_operators() {
-  return {{"Gemm", translate_gemm}, {"MatMul", [](Operation& op) -> Operands {
-                                       return {multiply(op, op.input(0), op.input(1))};
-                                     }}};
+  return {{"Gemm", translate_gemm},
+          {"Einsum", translate_einsum},
+          {"MatMul",
+           [](Operation& op) -> Operands { return {multiply(op, op.input(0), op.input(1))}; }}};
 }
 
 }  // namespace caffe::importer

@@ -121,6 +121,15 @@ Operands translate_unit_length(Operation& op) {
   return {combine(op, x, Binary::kMultiply, power(op, safe, -1 / static_cast<double>(p)))};
 }
 
+Operands translate_root_mean_square(Operation& op) {
+  op.ignore({"stash_type"});
+  const Operand& x = op.input(0);
+  const Indices axes = counting(x.shape().axis(op.integer("axis", -1)), x.rank());
+  const Operand mean_square = reduce(op, power(op, x, 2), Reduction::kMean, axes);
+  return {combine(op, normalize(op, x, mean_square, op.real("epsilon", 1e-5)), Binary::kMultiply,
+                  op.input(1))};
+}
+
 }  // namespace
 
 Operators normalization_operators() {
@@ -129,6 +138,7 @@ Operators normalization_operators() {
           {"GroupNormalization",
            [](Operation& op) { return normalize_groups(op, op.integer("num_groups")); }},
           {"LayerNormalization", translate_layer_norm},
+          {"RMSNormalization", translate_root_mean_square},
           {"LRN", translate_local_response},
           {"LpNormalization", translate_unit_length}};
 }

@@ -7,9 +7,9 @@ const Translate* find_operator(const std::string& type) {
     Operators merged;
     for (const auto family :
          {activation_operators, arithmetic_operators, constant_operators, convolution_operators,
-          matrix_operators, normalization_operators, padding_operators, pooling_operators,
-          quantization_operators, reduction_operators, reshaping_operators, resizing_operators,
-          slicing_operators})
+          indexing_operators, matrix_operators, normalization_operators, padding_operators,
+          pooling_operators, quantization_operators, reduction_operators, reshaping_operators,
+          resizing_operators, slicing_operators})
       merged.merge(family());
     return merged;
   }();

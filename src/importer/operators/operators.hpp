@@ -18,6 +18,7 @@ Operators activation_operators();
 Operators arithmetic_operators();
 Operators constant_operators();
 Operators convolution_operators();
+Operators indexing_operators();
 Operators matrix_operators();
 Operators normalization_operators();
 Operators padding_operators();
@@ -79,6 +80,10 @@ Operand slice(Operation& op, const Operand& x, std::vector<Range> ranges);
 Operand pad(Operation& op, const Operand& x, int first, Indices begin, Indices end,
             const std::string& mode = "CONSTANT", double value = 0);
 
+/// For separable work on tensors that are not images. It gives `work` each spatial axis in turn,
+/// with its number, as the height of an image.
+Operand along_each_axis(Operation& op, Operand x, const std::function<Blob(Blob, int)>& work);
+
 /// The latest blob that has the same height and width as an image of `shape`, at both sizes.
 std::optional<Blob> find_size_reference(const Operation& op, const Shape& shape,
                                         const std::optional<Shape>& other_shape);
@@ -92,10 +97,11 @@ std::optional<Blob> find_size_reference(const Operation& op, const Shape& shape,
 inline const Indices kToChannelsLast{0, 2, 3, 1};
 inline const Indices kToChannelsFirst{0, 3, 1, 2};
 
-inline bool is_channels_last(const Operand& x) {
-  return x.blob.is("Permute") &&
-         x.blob.settings("permute_param").integers("order") == kToChannelsLast;
+/// The order of the transposition that makes `x`; empty if something else does.
+inline Indices permutation_of(const Operand& x) {
+  return x.blob.is("Permute") ? x.blob.settings("permute_param").integers("order") : Indices();
 }
+inline bool is_channels_last(const Operand& x) { return permutation_of(x) == kToChannelsLast; }
 inline Operand channels_first(Operation& op, const Operand& x) {
   return permute(op, reshape(op, x, with_rank(x.shape(), 4)), kToChannelsFirst);
 }

@@ -1,4 +1,6 @@
 // Pooling with ONNX's rounding and counting, and unpooling.
+#include <cfloat>
+
 #include "importer/operators/operators.hpp"
 #include "importer/operators/window.hpp"
 #include "layers/implement.hpp"
@@ -110,12 +112,32 @@ class Pooler {
   int tops_;
 };
 
+// Along each axis in turn, the maximum of the slices that the taps read.
+Operand dilated_maximum(Operation& op, Operand x, const SlidingWindow& window) {
+  if (op.node().type != "MaxPool" || op.gives(1) || std::ranges::max(window.kernel) > 64)
+    refuse("with dilation, only a maximum of up to 64 taps is supported, and without indices");
+  op.ignore({"storage_order"});
+  for (int i = 0; i < window.axes(); ++i) {
+    const PooledAxis axis{window.extent(i), window.stride[i], window.begin[i], window.end[i]};
+    const Index size = x.shape()[2 + i];
+    const Index span = (axis.outputs(size, op.flag("ceil_mode")) - 1) * axis.stride + axis.kernel;
+    const Operand padded =
+        pad(op, x, 2 + i, {axis.begin}, {span - size - axis.begin}, "CONSTANT", -FLT_MAX);
+    for (Index first = 0; first < axis.kernel; first += window.dilation[i]) {
+      const Index end = first + 1 < axis.kernel ? first + 1 - axis.kernel : Range::kOpen;
+      const Operand tap = slice(op, padded, {{2 + i, first, end, axis.stride}});
+      x = first == 0 ? tap : combine(op, x, Binary::kMaximum, tap);
+    }
+  }
+  return x;
+}
+
 Operands translate_pooling(Operation& op) {
-  Operand x = op.blob(op.input(0));
+  const Operand x = op.blob(op.input(0));
   if (x.rank() < 3) fail("it needs spatial axes, and its input is ", x.shape());
   if (!op.has_attribute("kernel_shape")) fail("its attribute kernel_shape is missing");
   const SlidingWindow window(op, x.shape(), read_sizes(op, "kernel_shape", x.rank() - 2, 1));
-  if (window.dilation != Indices(window.axes(), 1)) refuse("its windows are dilated");
+  if (window.dilation != Indices(window.axes(), 1)) return {dilated_maximum(op, x, window)};
   if ((op.flag("storage_order") || x.rank() != 4) && op.gives(1))
     refuse("it gives indices other than those of images in row-major order");
   const Pooler pooler(op, op.node().type == "AveragePool");
@@ -135,16 +157,9 @@ Operands translate_pooling(Operation& op) {
     indices.stands = Operand::Stand::kForPoolingIndices;
     return {y, indices};
   }
-  // Pooling is separable, so each axis in turn becomes the height of an image.
-  for (int axis = 2; axis < x.rank(); ++axis) {
-    const Shape shape = x.shape();
-    const Indices before = shape.slice(1, axis).sizes();
-    const Indices after = shape.slice(axis + 1, shape.rank()).sizes();
-    x = replace_axes(op, x, axis + 1, static_cast<int>(after.size()), {after.empty() ? 1 : -1});
-    x = pooler.pool(replace_axes(op, x, 1, axis - 1, {-1}).blob, {along(axis - 2), {}});
-    x = replace_axes(op, replace_axes(op, x, 3, 1, after), 1, 1, before);
-  }
-  return {x};
+  return {along_each_axis(op, x, [&](Blob image, int axis) {
+    return pooler.pool(image, {along(axis - 2), {}});
+  })};
 }
 
 Translate pooling_globally(Reduction how) {

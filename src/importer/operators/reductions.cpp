@@ -30,30 +30,55 @@ using Step = Operand (*)(Operation&, const Operand&);
 Operand unchanged(Operation& /*op*/, const Operand& x) { return x; }
 Operand squared(Operation& op, const Operand& x) { return power(op, x, 2); }
 
-Translate reducing(Reduction how, Step before = unchanged, Step after = unchanged) {
+Translate along_axes(
+    const std::function<Operand(Operation&, const Operand&, const Indices&)>& work) {
   return [=](Operation& op) -> Operands {
     const Operand& x = op.input(0);
     Indices axes = op.axes("axes", 1, x.rank()).value_or(Indices());
     if (!op.flag("noop_with_empty_axes") && axes.empty()) axes = counting(0, x.rank());
-    const Operand y = after(op, reduce(op, before(op, x), how, axes));
+    const Operand y = work(op, x, axes);
     return {op.flag("keepdims", true) ? y : squeeze(op, y, axes)};
   };
 }
 
-// Among equal values, the layer ranks the last first.
-Blob rank_along(Operation& op, const Operand& x, int axis, Index count, bool gives_values) {
-  return op.add(
-      {"ArgMax",
-       {op.blob(x)},
-       Block("argmax_param")("axis", axis)("top_k", count, 1)("out_max_val", gives_values, false)});
+Translate reducing(Reduction how, Step before = unchanged, Step after = unchanged) {
+  return along_axes([=](Operation& op, const Operand& x, const Indices& axes) {
+    return after(op, reduce(op, before(op, x), how, axes));
+  });
+}
+
+Operand log_of_sum_of_exponentials(Operation& op, const Operand& x, const Indices& axes) {
+  const Operand most = reduce(op, x, Reduction::kMaximum, axes);
+  const Operand terms = function_of(op, "Exp", combine(op, x, Binary::kSubtract, most));
+  const Operand sum = reduce(op, terms, Reduction::kSum, axes);
+  return combine(op, function_of(op, "Log", sum), Binary::kAdd, most);
+}
+
+Operands translate_running_sum(Operation& op) {
+  const Constant& x = op.constant(0, "input");
+  const Indices axes = op.axes("axis", 1, x.shape().rank()).value_or(Indices());
+  if (axes.size() != 1) fail("its axis must be one number");
+  if (op.flag("reverse") || op.flag("exclusive")) refuse("only the plain sum is supported");
+  const auto axis = static_cast<int>(axes[0]);
+  const Index inner = x.shape().count(axis + 1, x.shape().rank());
+  op.spend(x.count());
+  std::vector<double> sums(x.count() > 0 ? inner : 0);
+  return {op.generate(x.shape(), x.is_integer(), [&](Index i) {
+    double& sum = sums[i % inner];
+    return sum = (i / inner % x.shape()[axis] > 0 ? sum : 0) + x[i];
+  })};
+}
+
+Blob rank_along(Operation& op, const Operand& x, int axis, const Block& more) {
+  return op.add({"ArgMax", {op.blob(x)}, Block(more)("axis", axis)});
 }
 
 Translate finding_extreme(double sign) {
   return [=](Operation& op) -> Operands {
-    op.ignore({"select_last_index"});
     const Operand x = affine(op, op.input(0), sign, 0);
     const int axis = x.shape().axis(op.integer("axis", 0));
-    const Operand y(rank_along(op, x, axis, 1, false), true);
+    const Block rule = Block("argmax_param")("first_wins", !op.flag("select_last_index"), false);
+    const Operand y(rank_along(op, x, axis, rule), true);
     return {op.flag("keepdims", true) ? y : squeeze(op, y, {axis})};
   };
 }
@@ -61,14 +86,13 @@ Translate finding_extreme(double sign) {
 Operands translate_top_k(Operation& op) {
   op.ignore({"sorted"});
   const double sign = op.flag("largest", true) ? 1 : -1;
-  const int axis = op.input(0).shape().axis(op.integer("axis", -1));
+  const Operand x = affine(op, op.input(0), sign, 0);
+  const int axis = x.shape().axis(op.integer("axis", -1));
   const Indices count = op.list("k", 1).value_or(Indices());
   if (count.size() != 1 || count[0] < 1) fail("its k must be one number above 0");
-  // Reversed, the first of equal values wins, as in ONNX.
-  const Operand x = slice(op, affine(op, op.input(0), sign, 0), {{axis, -1, -Range::kOpen, -1}});
-  const auto last = static_cast<double>(x.shape()[axis] - 1);
-  return {affine(op, rank_along(op, x, axis, count[0], true), sign, 0),
-          affine(op, {rank_along(op, x, axis, count[0], false), true}, -1, last)};
+  const Block best = Block("argmax_param")("top_k", count[0]);
+  return {affine(op, rank_along(op, x, axis, Block(best)("out_max_val", true)), sign, 0),
+          {rank_along(op, x, axis, Block(best)("first_wins", true)), true}};
 }
 
 }  // namespace
@@ -112,6 +136,8 @@ Operators reduction_operators() {
           {"ReduceL2", reducing(kSum, squared, root)},
           {"ReduceSumSquare", reducing(kSum, squared)},
           {"ReduceLogSum", reducing(kSum, unchanged, logarithm)},
+          {"ReduceLogSumExp", along_axes(log_of_sum_of_exponentials)},
+          {"CumSum", translate_running_sum},
           {"ArgMax", finding_extreme(1)},
           {"ArgMin", finding_extreme(-1)},
           {"TopK", translate_top_k}};

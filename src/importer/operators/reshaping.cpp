@@ -103,8 +103,7 @@ std::optional<Blob> as_grouped_layer(Operation& op, Blob y, const Shape& shape) 
   }
   Indices exchange = counting(0, grouped.rank());
   std::swap(exchange[1], exchange[2]);
-  if (shape.rank() != 4 || grouped.count(1, 3) != shape[1] ||
-      y.settings("permute_param").integers("order") != exchange)
+  if (shape.rank() != 4 || grouped.count(1, 3) != shape[1] || permutation_of(y) != exchange)
     return std::nullopt;
   return op.add({"ShuffleChannel", {*x}, Block("shuffle_channel_param")("group", grouped[1])});
 }
@@ -257,9 +256,8 @@ Operand permute(Operation& op, const Operand& x, const Indices& order) {
     strides.steps = reordered(strides.steps);
     return op.select(*x.constant, strides);
   }
-  if (x.blob.is("Permute"))
-    return permute(op, {x.blob.bottom(), x.is_integer},
-                   reordered(x.blob.settings("permute_param").integers("order")));
+  if (const Indices earlier = permutation_of(x); !earlier.empty())
+    return permute(op, {x.blob.bottom(), x.is_integer}, reordered(earlier));
   return {op.add({"Permute", {x.blob}, Block("permute_param")("order", order)}), x.is_integer};
 }
 
@@ -270,6 +268,17 @@ Operand expand(Operation& op, const Operand& x, const Shape& shape) {
   for (int axis = 0; axis < whole.rank(); ++axis)
     y = repeat(op, y, axis, whole[axis] / y.shape()[axis]);
   return y;
+}
+
+Operand along_each_axis(Operation& op, Operand x, const std::function<Blob(Blob, int)>& work) {
+  for (int axis = 2; axis < x.rank(); ++axis) {
+    const Indices before = x.shape().slice(1, axis).sizes();
+    const Indices after = x.shape().slice(axis + 1, x.rank()).sizes();
+    x = replace_axes(op, x, axis + 1, static_cast<int>(after.size()), {after.empty() ? 1 : -1});
+    x = work(replace_axes(op, x, 1, axis - 1, {-1}).blob, axis);
+    x = replace_axes(op, replace_axes(op, x, 3, 1, after), 1, 1, axis == 2 ? Indices{-1} : before);
+  }
+  return x;
 }
 
 Operators reshaping_operators() {

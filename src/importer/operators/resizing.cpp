@@ -89,31 +89,26 @@ Blob resize_to_size(Operation& op, Blob x, const Shape& shape, const Operand* ot
 }
 
 Operands translate_resize(Operation& op) {
-  Target target(op);
-  Operand x = op.blob(op.input(0));
-  const Block method =
-      read_method(op, std::ranges::any_of(target.scales, [](float s) { return s < 1; }));
-  const auto keeps = [&](int axis) { return axis >= x.rank() || target.scales[axis] == 1; };
-  const bool is_line = x.rank() == 3;
-  const bool is_transposed = x.rank() == 4 && !keeps(1) && keeps(3);
-  if (is_line) {
-    x = replace_axes(op, x, 3, 0, {1});
-    target.scales.push_back(1);
-    target.shape = Shape{target.shape[0], target.shape[1], target.shape[2], 1};
-  } else if (is_transposed) {
-    x = channels_first(op, x);
-    std::rotate(target.scales.begin() + 1, target.scales.begin() + 3, target.scales.end());
-    target.shape = Shape{target.shape[0], target.shape[3], target.shape[1], target.shape[2]};
-  }
-  if (x.rank() != 4 || !keeps(0) || !keeps(1)) refuse("only a height and a width can be resized");
-  const Blob y =
-      target.has_factors
-          ? op.add({"Resize",
-                    {x.blob},
-                    Block(method)("scale_h", target.scales[2])("scale_w", target.scales[3])})
-          : resize_to_size(op, x.blob, target.shape,
-                           is_line || is_transposed ? nullptr : op.other_output(), method);
-  return {is_line ? squeeze(op, y, {3}) : is_transposed ? channels_last(op, y) : y};
+  const Target target(op);
+  const Operand x = op.blob(op.input(0));
+  const auto& scales = target.scales;
+  const Block method = read_method(op, std::ranges::any_of(scales, [](float s) { return s < 1; }));
+  // The axes of the model's tensor that are the image's rows and columns; -1 for none.
+  const auto resized = [&](Blob image, int rows, int columns, const Operand* other = nullptr) {
+    if (target.has_factors)
+      return op.add(
+          {"Resize",
+           {image},
+           Block(method)("scale_h", scales[rows])("scale_w", columns < 0 ? 1 : scales[columns])});
+    const Shape shape = image.shape().with(2, target.shape[rows]);
+    return resize_to_size(op, image, columns < 0 ? shape : shape.with(3, target.shape[columns]),
+                          other, method);
+  };
+  if (x.rank() == 4 && scales[0] == 1 && scales[1] != 1 && scales[3] == 1)
+    return {channels_last(op, resized(channels_first(op, x).blob, 1, 2))};
+  if (x.rank() < 3 || scales[0] != 1 || scales[1] != 1) refuse("only spatial axes can be resized");
+  if (x.rank() == 4) return {resized(x.blob, 2, 3, op.other_output())};
+  return {along_each_axis(op, x, [&](Blob image, int axis) { return resized(image, axis, -1); })};
 }
 
 }  // namespace

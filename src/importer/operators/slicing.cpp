@@ -7,8 +7,6 @@
 namespace caffe::importer {
 namespace {
 
-constexpr Index kMostRuns = 4096;
-
 // The positions that a range takes along an axis.
 struct Positions {
   Positions(const Range& range, Index size) {
@@ -25,13 +23,6 @@ struct Positions {
 
   Index first, count;
 };
-
-bool is_far(Index position) { return std::abs(position) >= INT32_MAX; }
-
-bool is_reversal(const std::vector<Range>& ranges) {
-  return ranges.size() == 1 && ranges[0].begin == -1 && ranges[0].step == -1 && ranges[0].end < 0 &&
-         is_far(ranges[0].end);
-}
 
 // A position that a model computes from the size is written from the end, if it keeps its distance.
 Index from_either_end(Index position, Index size, Index other_position, Index other_size) {
@@ -123,62 +114,6 @@ Operands translate_split(Operation& op) {
   return parts;
 }
 
-Operand look_up(Operation& op, const Operand& table, const Operand& indices) {
-  if (table.constant && table.rank() == 2) {
-    LayerPlan layer{
-        "Embed",
-        {indices.blob},
-        Block("embed_param")("input_dim", table.shape()[0])("num_output", table.shape()[1])};
-    set_weights(layer, *table.constant, std::nullopt);
-    return op.add(std::move(layer));
-  }
-  const Operand list = replace_axes(op, indices, 0, indices.rank(), {indices.rank() > 0 ? -1 : 1});
-  const Blob rows = op.add({"BatchReindex", {op.blob(table), list.blob}});
-  return replace_axes(op, {rows, table.is_integer}, 0, 1, indices.shape().sizes());
-}
-
-Operands translate_gather(Operation& op) {
-  const Operand& x = op.input(0);
-  const int axis = x.shape().axis(op.integer("axis", 0));
-  const Operand& given = op.input(1, Operand::Stand::kForTruncation);
-  if (!given.constant && axis == 0) return {look_up(op, x, given)};
-  const Index size = x.shape()[axis];
-  Indices indices = *op.list("indices", 1);
-  if (given.rank() == 0 && indices[0] >= -size && indices[0] < size) {
-    const Index end = indices[0] == -1 ? Range::kOpen : indices[0] + 1;
-    return {squeeze(op, slice(op, x, {{axis, indices[0], end}}), {axis})};
-  }
-  for (Index& index : indices) {
-    if (index < -size || index >= size)
-      fail("index ", index, " lies outside axis ", axis, " of ", x.shape());
-    if (index < 0) index += size;
-  }
-  if (x.constant) {
-    const Index inner = x.shape().count(axis + 1, x.rank());
-    const Index count = std::ssize(indices);
-    const Operand y = op.generate(x.shape().with(axis, count), x.is_integer, [&](Index i) {
-      return (
-          *x.constant)[(i / inner / count * size + indices[i / inner % count]) * inner + i % inner];
-    });
-    return {replace_axes(op, y, axis, 1, given.shape().sizes())};
-  }
-  Operands runs;  // each of evenly spaced indices
-  for (std::size_t i = 0; i < indices.size();) {
-    const Index first = indices[i++];
-    const Index step = i < indices.size() && indices[i] > first ? indices[i] - first : 1;
-    while (i < indices.size() && indices[i] == indices[i - 1] + step) ++i;
-    if (std::ssize(runs) == kMostRuns) refuse("its indices form over ", kMostRuns, " runs");
-    runs.push_back(slice(op, x, {{axis, first, indices[i - 1] + 1, step}}));
-  }
-  if (runs.empty()) refuse("it selects nothing");
-  return {replace_axes(op, concatenate(op, runs, axis), axis, 1, given.shape().sizes())};
-}
-
-Operands translate_compress(Operation& op) {
-  if (op.integer("axis", -1) != 0) refuse("only samples can be selected, along axis 0");
-  return {op.add({"Filter", {op.blob(op.input(0)), op.blob(op.input(1))}})};
-}
-
 Constant fold_concatenation(Operation& op, const Operands& parts, int axis, const Shape& shape) {
   const Index inner = shape.count(axis + 1, shape.rank());
   Indices ends;  // of each part, within one row of the result
@@ -211,16 +146,9 @@ Operand slice(Operation& op, const Operand& x, std::vector<Range> ranges) {
     return range.step == 1 && strides.sizes[range.axis] == x.shape().sizes()[range.axis];
   });
   if (ranges.empty()) return x;
-  if (is_channels_last(x)) {
-    for (Range& range : ranges) range.axis = kToChannelsLast[range.axis];
-    return channels_last(op, slice(op, channels_first(op, x), ranges));
-  }
-  if (is_reversal(ranges)) {
-    const bool undoes =
-        x.blob.is("Reverse") && x.blob.settings("reverse_param").integer("axis") == ranges[0].axis;
-    return {undoes ? x.blob.bottom()
-                   : op.add({"Reverse", {x.blob}, Block("reverse_param")("axis", ranges[0].axis)}),
-            x.is_integer};
+  if (const Indices order = permutation_of(x); !order.empty()) {
+    for (Range& range : ranges) range.axis = order[range.axis];
+    return permute(op, slice(op, {x.blob.bottom(), x.is_integer}, ranges), order);
   }
   const bool is_open =
       std::ranges::all_of(ranges, [](const Range& r) { return r.step > 0 && r.end >= INT32_MAX; });
@@ -248,9 +176,10 @@ Operand concatenate(Operation& op, const Operands& parts, int axis) {
   if (filled.size() == 1) return filled[0];
   if (std::ranges::all_of(filled, [](const Operand& part) { return part.constant.has_value(); }))
     return fold_concatenation(op, filled, axis, shape);
-  if (std::ranges::all_of(filled, is_channels_last)) {
-    for (Operand& part : filled) part = channels_first(op, part);
-    return channels_last(op, concatenate(op, filled, static_cast<int>(kToChannelsLast[axis])));
+  if (const Indices order = permutation_of(filled[0]);
+      !order.empty() && std::ranges::count(filled, order, permutation_of) == std::ssize(filled)) {
+    for (Operand& part : filled) part.blob = part.blob.bottom();
+    return permute(op, concatenate(op, filled, static_cast<int>(order[axis])), order);
   }
   LayerPlan layer{.type = "Concat", .block = Block("concat_param")("axis", axis, 1)};
   for (const Operand& part : filled) layer.bottoms.push_back(op.blob(part));
@@ -260,8 +189,6 @@ Operand concatenate(Operation& op, const Operands& parts, int axis) {
 Operators slicing_operators() {
   return {{"Slice", translate_slice},
           {"Split", translate_split},
-          {"Gather", translate_gather},
-          {"Compress", translate_compress},
           {"Concat", [](Operation& op) -> Operands {
              return {concatenate(op, op.inputs(), op.input(0).shape().axis(op.integer("axis", 1)))};
            }}};
