@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Prepares the data for one of the models, and trains it in examples/NAME.
 # usage: scripts/example.sh segnet [CAMVID_DOWNLOAD]     without one, on drawn scenes
+#        scripts/example.sh pretrained [CAMVID_DOWNLOAD] the same, on an imported ResNet-18
 #        scripts/example.sh bypass [GENERATOR FLAG...]   as in --steps 32 --feedback
 #        scripts/example.sh text_lines
 #        scripts/example.sh detector                     on drawn scenes
@@ -10,8 +11,8 @@ set -euo pipefail
 source "$(dirname "$0")/common.sh"
 
 name=${1:-}
-[[ $name =~ ^(segnet|bypass|text_lines|detector|bccd)$ ]] ||
-  die "usage: $0 segnet|bypass|text_lines|detector|bccd [ARGUMENT...] [-- TRAIN FLAG...]"
+[[ $name =~ ^(segnet|pretrained|bypass|text_lines|detector|bccd)$ ]] ||
+  die "usage: $0 segnet|pretrained|bypass|text_lines|detector|bccd [ARGUMENT...] [-- TRAIN FLAG...]"
 shift
 own=()
 while (($# > 0)) && [[ $1 != -- ]]; do
@@ -24,7 +25,7 @@ folder=${EXAMPLES:-$root/examples}/$name
 mkdir -p "$folder"
 cp "$root/models/$name"/*.prototxt "$folder"
 case $name in
-  segnet)
+  segnet | pretrained)
     download=${own[0]:-$folder/scenes}
     ((${#own[@]} > 0)) || "$caffe" generate_scenes "$download"
     rm -rf "$folder"/{train,val}_{images,labels}_lmdb
@@ -49,5 +50,16 @@ case $name in
     ;;
 esac
 cd "$folder"
+if [[ $name == pretrained ]]; then
+  if [[ ! -f backbone.onnx ]]; then
+    [[ -n ${PYTHON:-} ]] || python_environment timm-tools timm onnxscript
+    "${PYTHON:-$build/timm-tools/bin/python}" "$root/models/pretrained/export_backbone.py"
+  fi
+  "$caffe" convert -model backbone.onnx -to doppio -output backbone \
+    -mean 0.485,0.456,0.406 -std 0.229,0.224,0.225
+  # The data layers take the place of the backbone's first layer, its Input.
+  sed '1,/^}/d' backbone.prototxt | cat data.prototxt - head.prototxt >train_val.prototxt
+  set -- -- -weights backbone.caffemodel "${@:2}"
+fi
 "$caffe" train -solver solver.prototxt "${@:2}"
 echo "The net, its data and its weights are in $folder."
