@@ -53,6 +53,7 @@ const Constant& Operation::constant(std::size_t i, std::string_view what) const 
 
 Blob Operation::blob(const Operand& operand) {
   if (!operand.constant) return operand.blob;
+  if (operand.shape().count() == 0) refuse("a layer cannot hold its empty constant");
   if (!operand.constant->is_finite()) refuse("a layer cannot hold its NaN or infinite constant");
   return add({.type = "Parameter",
               .block = Block("parameter_param")(Block("shape")("dim", operand.shape().sizes())),

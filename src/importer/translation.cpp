@@ -48,6 +48,8 @@ void Translation::add_inputs(const Translation* other) {
   const std::vector<Declaration>& inputs = request_.model.graph.inputs;
   std::vector<Blob> blobs;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (shapes_[i].count() == 0)
+      fail("the input ", quote(inputs[i].name), " is empty: ", shapes_[i]);
     const auto in_net = [&](const Shape& shape) {
       return i == 0 && request_.pixels ? request_.pixels->net_shape(shape) : shape;
     };
@@ -65,7 +67,7 @@ void Translation::translate(const OnnxGraph& graph, const std::vector<std::strin
   for (const auto& [name, values] : graph.initializers) bind(name, values);
   for (const OnnxNode* node : needed_nodes(graph, outputs)) translate(*node);
   for (const std::string& name : outputs) {
-    if (!tensors_.contains(name) && !unknown_.contains(name))
+    if (!tensors_.contains(name) && !unknown_.contains(name) && !spare_.contains(name))
       fail("nothing makes the output ", quote(name));
   }
 }

@@ -72,7 +72,7 @@ Operand multiply(Operation& op, const Operand& a, const Operand& b) {
 Operands translate_gemm(Operation& op) {
   op.ignore({"broadcast"});
   const Operand& b = op.input(1);
-  if (op.input(0).rank() != 2 || b.rank() != 2)
+  if (op.input(0).rank() < 1 || b.rank() != 2 || (op.flag("transA") && op.input(0).rank() != 2))
     fail("it needs two matrices, but has ", op.input(0).shape(), " and ", b.shape());
   const Operand a = op.flag("transA") ? transposed(op, op.input(0)) : op.input(0);
   const bool is_transposed = op.flag("transB");

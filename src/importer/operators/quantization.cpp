@@ -14,6 +14,7 @@ struct Grid {
         zero(op.has(2) ? op.constant(2, "zero point") : Constant({}, Indices{0})),
         is_signed(zero.bytes == Constant::Bytes::kSigned) {
     op.ignore({"saturate"});  // for floats of 8 bits
+    if (op.integer("block_size", 0) != 0) refuse("scales for blocks are not supported");
     if (op.has(2) && !zero.is_integer()) refuse("it is for floats of 8 bits, not for integers");
     const Shape& x = op.input(0, Operand::Stand::kForSteps).shape();
     const Index given_axis = op.integer("axis", 1);
