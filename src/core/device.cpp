@@ -29,6 +29,7 @@ OwnedTensor::OwnedTensor(Device& device, const Shape& of, Element kind)
 }
 
 Array read(Device& device, const Tensor& tensor) {
+  if (tensor.count() == 0) return {tensor.shape};
   CHECK(tensor && tensor.holds_floats());
   std::vector<float> stored(tensor.count());
   device.download(tensor.address, stored.data(), tensor.bytes());

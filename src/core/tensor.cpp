@@ -15,7 +15,7 @@ Index TensorType::stride(int axis) const {
 
 AxisView TensorType::around(int axis) const {
   const Index inner = stride(axis);
-  return {count() / (shape[axis] * inner), shape[axis], inner};
+  return {count() / max<Index>(shape[axis] * inner, 1), shape[axis], inner};
 }
 
 void Tensor::wrong_element(Element asked) const {

@@ -19,6 +19,11 @@ void refresh_parametrizations(const Node& node, const Call& call) {
 
 Floats floats_or_null(const Tensor& tensor) { return tensor ? tensor.floats() : Floats(); }
 
+bool is_same_tensor(const Tensor& a, const Tensor& b) {
+  return a.address == b.address && a.shape == b.shape && a.layout == b.layout &&
+         a.element == b.element;
+}
+
 // Versions only grow, so their sum changes with any of them.
 std::optional<std::uint64_t> params_version(const Node& node) {
   std::uint64_t sum = 0;
@@ -114,19 +119,40 @@ std::size_t BoundPlan::forward_step(int layer) const {
   return std::ranges::find_if(plan_->steps, is_it) - plan_->steps.begin();
 }
 
+bool BoundPlan::begins_like(const BoundPlan& other, int layer) const {
+  const std::size_t end = forward_step(layer);
+  if (end != other.forward_step(layer)) return false;
+  for (std::size_t i = 0; i < end; ++i) {
+    const Step& step = plan_->steps[i];
+    const Step& theirs = other.plan_->steps[i];
+    const Bound& a = steps_[i];
+    const Bound& b = other.steps_[i];
+    if (step.kind != theirs.kind || a.node->index != b.node->index ||
+        a.node->fused != b.node->fused ||
+        has_backward_[step.node] != other.has_backward_[theirs.node])
+      return false;
+    for (const auto tensors : {&Bound::bottoms, &Bound::tops, &Bound::saved, &Bound::wholes}) {
+      if (!std::ranges::equal(a.*tensors, b.*tensors, is_same_tensor)) return false;
+    }
+  }
+  return true;
+}
+
 void BoundPlan::measure(std::size_t step, const PassSettings& settings) const {
   const Node& node = plan_->graph.nodes[plan_->steps[step].node];
+  auto* layer = node.layer->as<DynamicShape>();
+  if (layer == nullptr) return;  // it is idle
   if (settings.tracer != nullptr) settings.tracer->begin(node.index, Activity::kForward);
   // A user's own layer may keep statistics in its parameters.
   for (const ParameterPointer& parameter : node.params) parameter->mark_changed();
-  node.spec.location().with_context([&] {
-    node.layer->as<DynamicShape>()->measure(call_for(plan_->steps[step], steps_[step], settings));
-  });
+  node.spec.location().with_context(
+      [&] { layer->measure(call_for(plan_->steps[step], steps_[step], settings)); });
   if (settings.tracer != nullptr) settings.tracer->end();
 }
 
 void BoundPlan::execute(const Step& step, const Bound& t, const PassSettings& settings) const {
   const Node& node = *t.node;
+  if (!step.calls_layer() && (t.tops.empty() ? t.bottoms : t.tops)[0].count() == 0) return;
   const Call call = call_for(step, t, settings);
   const Arena::Fence fence(arena_);
   for (const auto* operands : {&t.bottoms, &t.tops, &t.saved, &t.top_gradients, &t.bottom_gradients,

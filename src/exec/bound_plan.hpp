@@ -33,6 +33,9 @@ class BoundPlan {
 
   /// The forward step of a layer with dynamic shapes. Its bottoms are ready there.
   std::size_t forward_step(int layer) const;
+  /// Whether the steps before that one leave memory just as they do in `other`, so that a pass can
+  /// start in one plan and go on in the other.
+  bool begins_like(const BoundPlan& other, int layer) const;
   /// Calls DynamicShape::measure on the layer of that step.
   void measure(std::size_t step, const PassSettings& settings) const;
 

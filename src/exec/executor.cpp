@@ -3,6 +3,7 @@
 #include <glog/logging.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "exec/memory_need.hpp"
 #include "graph/build.hpp"
@@ -15,7 +16,7 @@ namespace caffe {
 namespace {
 
 void check_count(const Array& array, const std::string& name) {
-  if (array.values.empty() || std::ssize(array.values) != array.shape.count()) {
+  if (std::ssize(array.values) != array.shape.count()) {
     fail("the array for ", quote(name), " has shape ", array.shape, " and ", array.values.size(),
          " values");
   }
@@ -166,18 +167,21 @@ void Executor::choose_plan(std::optional<int> halt) {
   plan_ = planner_.plan(graph_);
 }
 
-// Returns whether the blobs have moved.
-bool Executor::bind() {
+// Returns whether the blobs have moved. In a pass that has halted, only those before the halt
+// count.
+bool Executor::bind(std::optional<int> halted_at) {
   Arena& arena = memory_.arena();
   if (bound_ && &bound_->plan() == plan_.get() && bound_arena_bytes_ == arena.bytes()) return false;
+  const std::optional<BoundPlan> earlier = std::move(bound_);
   bound_.reset();
   graph_.location.with_context([&] {
     arena.reserve(plan_->arena_bytes);
-    // A script may run layers whose operands nothing has written.
-    if (shows_everything() && arena.bytes() > 0) device().zero(arena.at(0), plan_->arena_bytes);
     bound_.emplace(plan_, memory_, device(), status());
   });
-  bound_arena_bytes_ = arena.bytes();
+  const bool has_grown = std::exchange(bound_arena_bytes_, arena.bytes()) != arena.bytes();
+  if (halted_at && !has_grown && bound_->begins_like(*earlier, *halted_at)) return false;
+  // A script may run layers whose operands nothing has written.
+  if (shows_everything() && plan_->arena_bytes > 0) device().zero(arena.at(0), plan_->arena_bytes);
   return true;
 }
 
@@ -186,8 +190,8 @@ void Executor::reshape() {
   bind();
 }
 
-// The pass halts at each layer with dynamic shapes. If they turn out to be as planned, it goes on.
-// If not, the steps so far are replayed under the new plan.
+// The pass halts at each layer with dynamic shapes. If they are not as planned, it goes on under a
+// new plan. The steps so far are replayed only if that plan stores their results elsewhere.
 void Executor::forward(Index pass, LayerSpan layers, const std::function<void()>& prepare) {
   if (context_.before_pass) context_.before_pass();
   progress_ = Progress::kNothing;
@@ -197,7 +201,7 @@ void Executor::forward(Index pass, LayerSpan layers, const std::function<void()>
   std::optional<int> halted_at;
   const auto run_until = [&](std::optional<int> halt) {
     choose_plan(halt);
-    const bool moved = bind();
+    const bool moved = bind(halted_at);
     const auto [begin, end] = steps_of(*plan_, 0, plan_->statistics_begin, layers);
     const std::size_t reached = halted_at ? bound_->forward_step(*halted_at) : begin;
     if (!halted_at || all_reduce_max(ranks(), moved ? 1 : 0) > 0) {

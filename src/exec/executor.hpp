@@ -126,7 +126,7 @@ class Executor {
   PassStatus* status() const { return static_cast<PassStatus*>(status_.get()); }
   void fetch_data(Index pass, LayerSpan layers);
   void choose_plan(std::optional<int> halt = std::nullopt);
-  bool bind();
+  bool bind(std::optional<int> halted_at = std::nullopt);
   void require_kept(ValueId id) const;
 
   void all_reduce_status(Index pass);

@@ -55,6 +55,9 @@ struct Step {
   /// Like `in_place`, with the last saved tensor in the role of top 0 and of its gradient.
   bool saves_in_place = false;
 
+  bool calls_layer() const {
+    return kind == Kind::kForward || kind == Kind::kUpdateStatistics || kind == Kind::kBackward;
+  }
   SlotId result() const {
     if (kind == Kind::kBackward) return bottom_gradients[0].slot;
     return (saves_in_place ? saved.back() : tops[0]).slot;
@@ -88,6 +91,13 @@ struct Plan {
   Index batch_size() const {
     const Shape& first = graph.values[0].shape;
     return first.rank() > 0 ? first[0] : 1;
+  }
+
+  /// Whether a pass stops before the step, to measure shapes that depend on values.
+  bool halts_at(const Step& step) const {
+    const std::vector<ValueId>& tops = graph.nodes[step.node].tops;
+    return step.kind == Step::Kind::kForward && !tops.empty() &&
+           graph.values[tops[0]].has_dynamic_shape;
   }
 
   Graph graph;  ///< after the graph passes

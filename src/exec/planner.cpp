@@ -5,6 +5,7 @@
 #include "core/lru_cache.hpp"
 #include "exec/recompute.hpp"
 #include "graph/shapes.hpp"
+#include "layers/idle_layer.hpp"
 
 namespace caffe {
 namespace {
@@ -23,6 +24,21 @@ PlanKey key_of(const Graph& graph) {
   return key;
 }
 
+// Empty labels alone do not stop a loss: an image may have no objects.
+bool lacks_work(const Graph& graph, const Node& node) {
+  if (node.layer->traits().takes_empty_bottoms) return false;
+  for (std::size_t i = 0; i < node.bottoms.size(); ++i) {
+    if (graph.values[node.bottoms[i]].shape.count() == 0 &&
+        (node.layer->role(i) == Role::kData || graph.any_is_empty(node.tops)))
+      return true;
+  }
+  return false;
+}
+
+void make_idle(const Graph& graph, Node& node) {
+  node.layer = std::make_shared<IdleLayer>(node.layer, graph.shapes(node.tops));
+}
+
 }  // namespace
 
 struct Planner::Cache {
@@ -38,14 +54,16 @@ PlanPointer Planner::plan(const Graph& graph) {
 }
 
 PlanPointer Planner::plan_through(Graph graph, int layer) const {
-  graph.nodes.erase(graph.nodes.begin() + layer + 1, graph.nodes.end());
-  for (Value& value : graph.values) value.has_gradient = false;
+  for (Node& node : std::span(graph.nodes).subspan(layer + 1)) make_idle(graph, node);
   return compile(std::move(graph));
 }
 
 PlanPointer Planner::compile(Graph unoptimized) const {
   infer_shapes(unoptimized);
   Graph graph = unoptimized;
+  for (Node& node : graph.nodes) {
+    if (lacks_work(graph, node)) make_idle(graph, node);
+  }
   for (const GraphPass& pass : context_.passes) pass(graph);
   Plan plan = schedule(std::move(graph));
   const bool reuse = !context_.keeps_every_blob();

@@ -16,8 +16,8 @@ class Planner {
 
   /// The plan for the current shapes of the graph's sources and of its layers with dynamic shapes.
   PlanPointer plan(const Graph& graph);
-  /// A plan for the forward pass up to and including `layer`. Later layers need not
-  /// accept the shapes.
+  /// A plan for the forward pass up to and including `layer`. Later layers are idle, so they need
+  /// not accept the shapes.
   PlanPointer plan_through(Graph graph, int layer) const;
 
  private:

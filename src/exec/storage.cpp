@@ -21,17 +21,23 @@ struct Block {
   std::size_t bytes = 0;
   std::size_t first = SIZE_MAX, last = 0;
   std::size_t offset = 0;
+  std::size_t stage = 0;  // how many layers with dynamic shapes have been measured at `first`
 };
 
 std::vector<Block> lifetimes(const Plan& plan, bool reuse) {
   std::vector<Block> blocks(plan.slots.size());
+  std::size_t stage = 0;
   for (std::size_t time = 0; time < plan.steps.size(); ++time) {
+    if (time < plan.statistics_begin && plan.halts_at(plan.steps[time])) ++stage;
     for_slots(plan.steps[time], [&](SlotId id) {
       const Slot& slot = plan.slots[id];
       if (slot.home != Slot::Home::kArena) return;
       blocks[id].bytes =
           (slot.type.bytes() + kArenaRedZone + kAlignment - 1) / kAlignment * kAlignment;
-      blocks[id].first = std::min(blocks[id].first, time);
+      if (blocks[id].first > time) {
+        blocks[id].first = time;
+        blocks[id].stage = stage;
+      }
       blocks[id].last = slot.kept || !reuse ? plan.steps.size() : time;
     });
   }
@@ -77,12 +83,15 @@ struct Storage {
   std::vector<SlotId> block_of;
 };
 
+// Stage by stage, so that no block's place depends on shapes that are measured later.
 std::vector<Block*> largest_first(std::vector<Block>& blocks) {
   std::vector<Block*> waiting;
   for (Block& block : blocks) {
     if (block.bytes > 0) waiting.push_back(&block);
   }
-  std::ranges::stable_sort(waiting, std::greater(), &Block::bytes);
+  std::ranges::stable_sort(waiting, [](const Block* a, const Block* b) {
+    return std::pair(a->stage, b->bytes) < std::pair(b->stage, a->bytes);
+  });
   return waiting;
 }
 
@@ -180,6 +189,7 @@ void assign_storage(Plan& plan, bool reuse) {
 
 void centre_storage(Plan& plan, std::size_t limit) {
   if (plan.arena_bytes > kMaxBytesToCentre || plan.slots.size() > kMaxToPackTightly) return;
+  if (std::ranges::any_of(plan.graph.values, &Value::has_dynamic_shape)) return;
   Storage storage(plan, true);
   const std::size_t total = place_centred(storage.blocks);
   if (total <= std::min(limit, plan.arena_bytes * 3 / 2)) storage.apply_to(plan, total);

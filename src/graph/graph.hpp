@@ -2,6 +2,8 @@
 // its bottom's name, so no way of writing layers in place can corrupt a gradient.
 #pragma once
 
+#include <algorithm>
+
 #include "graph/parameter.hpp"
 #include "layers/layer_type.hpp"
 
@@ -58,6 +60,10 @@ struct Graph {
     result.reserve(ids.size());
     for (const ValueId id : ids) result.push_back(values[id].shape);
     return result;
+  }
+
+  bool any_is_empty(const std::vector<ValueId>& ids) const {
+    return std::ranges::any_of(ids, [&](ValueId id) { return values[id].shape.count() == 0; });
   }
 
   LinearShape linear_shape(const Node& linear) const {

@@ -100,6 +100,8 @@ void ParameterTable::attach(Node& node, Shapes bottoms, Random random) {
               " blobs; the surplus has no effect");
   }
   if (specs.empty()) return;
+  if (specs[0].shape.count() == 0 && !bottoms.empty() && bottoms[0].count() == 0)
+    fail("a bottom of shape ", bottoms[0], " leaves it without weights");
   if (layer.has_weights()) use_given_values(node, specs);
   if (const auto [first, fresh] = lines_.try_emplace(layer.name, layer.location().line); !fresh) {
     layer.location().fail("the layer on line ", first->second, " has the same name; layers with ",

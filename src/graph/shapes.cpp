@@ -28,7 +28,7 @@ void infer_tops(Graph& graph, const Node& node) {
       [&] { return node.layer->infer(graph.shapes(node.bottoms)); });
   for (std::size_t i = 0; i < node.tops.size(); ++i) {
     Value& top = graph.values[node.tops[i]];
-    if (tops[i].count() == 0)
+    if (tops[i].count() == 0 && !top.has_dynamic_shape && !graph.any_is_empty(node.bottoms))
       node.spec.location().fail("the top ", quote(top.name), " is empty: ", tops[i]);
     top.shape = tops[i];
   }

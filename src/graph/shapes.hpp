@@ -5,7 +5,8 @@
 
 namespace caffe {
 
-/// Sets the shapes of a node's tops from those of its bottoms.
+/// Sets the shapes of a node's tops from those of its bottoms. A top may be empty only if its shape
+/// depends on values, or if a bottom is empty.
 void infer_tops(Graph& graph, const Node& node);
 
 /// Follows a change of input shape through the net. Fails if a layer or its weights no longer fit.

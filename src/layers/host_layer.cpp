@@ -11,6 +11,7 @@ namespace {
 void download_values(Device& device, Tensors tensors, const Blobs& blobs) {
   for (std::size_t i = 0; i < tensors.size(); ++i) {
     blobs[i]->reshape(tensors[i].shape);
+    if (tensors[i].count() == 0) continue;
     device.download(tensors[i].address, blobs[i]->data(), tensors[i].bytes());
   }
 }
@@ -32,7 +33,7 @@ void Blob::reshape(const Shape& shape) {
 }
 
 HostLayer::HostLayer(const LayerSetup& setup, const LayerTypes::mapped_type& make)
-    : Layer({.bottoms = {0, Arity::kAny}, .tops = {0, Arity::kAny}}) {
+    : Layer({.bottoms = {0, Arity::kAny}, .tops = {0, Arity::kAny}, .takes_empty_bottoms = true}) {
   const LayerSpec& spec = setup.spec;
   const Settings settings = setup.block("python_param");
   settings.skip("share_in_parallel");
@@ -80,6 +81,7 @@ void HostLayer::measure(const Call& call) {
 void HostLayer::forward(const Call& call) {
   for (std::size_t i = 0; i < tops_.size(); ++i) {
     require_shape(*tops_[i], call.tops[i]);
+    if (call.tops[i].count() == 0) continue;
     call.device.upload(tops_[i]->data(), call.tops[i].address, call.tops[i].bytes());
   }
 }
@@ -92,6 +94,7 @@ void HostLayer::backward(const Call& call) {
   for (std::size_t i = 0; i < tops_.size(); ++i) {
     const Tensor& gradient = call.top_gradients[i];
     require_shape(*tops_[i], gradient);
+    if (gradient.count() == 0) continue;
     call.device.download(gradient.address, tops_[i]->diff(), gradient.bytes());
   }
   for (const auto& blob : custom_->blobs) std::fill_n(blob->diff(), blob->count(), 0);
@@ -100,7 +103,7 @@ void HostLayer::backward(const Call& call) {
 
   for (std::size_t i = 0; i < bottoms_.size(); ++i) {
     const Tensor& gradient = call.bottom_gradients[i];
-    if (!gradient) continue;
+    if (!gradient || gradient.count() == 0) continue;
     require_shape(*bottoms_[i], gradient);
     call.device.upload(bottoms_[i]->diff(), gradient.address, gradient.bytes());
   }

@@ -94,6 +94,8 @@ struct Traits {
   /// The element type of its data bottoms, its tops and their gradients. The plan
   /// inserts any casts.
   Element element = Element::kFloat32;
+  /// It runs even if a data bottom is empty. Any other layer is then idle: see IdleLayer.
+  bool takes_empty_bottoms = false;
   /// Its forward pass has an all-reduce, so one rank cannot recompute it alone.
   bool needs_other_ranks = false;
   /// Adding a constant to a channel of bottom 0 leaves the tops as they are.
@@ -153,7 +155,8 @@ class Layer {
 
   // ---- Shapes
 
-  /// The shapes of the tops, optional ones included. Fails if the bottoms do not fit.
+  /// The shapes of the tops, optional ones included. Fails if the bottoms do not fit. They may be
+  /// empty.
   virtual std::vector<Shape> infer(Shapes bottoms) const = 0;
   virtual std::vector<ParameterSpec> parameters(Shapes /*bottoms*/) const { return {}; }
   /// Working tensors. What the forward pass puts there lasts through the backward pass.

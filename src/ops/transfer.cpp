@@ -26,6 +26,7 @@ void cast(Device& device, const Tensor& from, const Tensor& to) {
 }
 
 void copy_to_host(Device& device, const Tensor& tensor, float* host) {
+  if (tensor.count() == 0) return;
   if (tensor.layout == Layout::kNchw) return device.download(tensor.address, host, tensor.bytes());
   if (device.has_host_memory())
     return device.run(copy_box(tensor.shape, {tensor}, {Tensor{{tensor.shape}, host}}));
@@ -35,8 +36,9 @@ void copy_to_host(Device& device, const Tensor& tensor, float* host) {
 }
 
 void copy_from_host(Device& device, const float* host, const Tensor& tensor) {
+  if (tensor.count() == 0) return;
   // On the CPU, each thread copies the part that it will read.
-  if (tensor.layout == Layout::kNchw && (!device.has_host_memory() || tensor.count() == 0))
+  if (tensor.layout == Layout::kNchw && !device.has_host_memory())
     return device.upload(host, tensor.address, tensor.bytes());
   const Tensor staged{{tensor.shape}, const_cast<void*>(device.stage(host, tensor.bytes()))};
   device.run(copy_box(tensor.shape, {staged}, {tensor}));

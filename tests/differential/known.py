@@ -153,7 +153,6 @@ KNOWN = [
     ),
     Known("`propagate_down` may be true for the labels of a loss", "is true for the labels"),
     Known("Layers with weights may share a name", "has the same name"),
-    Known("The Filter layer may select no samples", "the selector is zero for every sample"),
     Known("A solver may train a net that has no loss", "the net has no loss"),
     Known("or the `gamma` of its `step` policy", 'lr_policy "step" needs'),
     Known("`momentum` may be negative or above 1", "momentum is 1; it must be .* below 1"),

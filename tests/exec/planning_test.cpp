@@ -173,5 +173,49 @@ TEST(Planning, LayerTypesCanBeAddedAtRunTime) {
   EXPECT_THAT(net.read_blob(1).values, ElementsAre(0, 2));
 }
 
+struct ForwardCounter final : Tracer {
+  void begin(int layer, Activity activity) override {
+    if (activity == Activity::kForward) ++steps[layer];
+  }
+  void used_kernel(std::string_view /*name*/) override {}
+  void end() override {}
+
+  std::map<int, int> steps;
+};
+
+// As with a backbone, the proposals and the head of Faster R-CNN.
+TEST(Planning, ANewNumberOfRowsDoesNotRepeatTheLayersBeforeIt) {
+  constexpr int kBackbone = 2;
+  const std::string text =
+      "force_backward: true " + input("x", {6, 3, 8, 8}) + input("label", {6}) +
+      layer("Convolution", "x", "a", "convolution_param { num_output: 4 kernel_size: 3 }") +
+      layer("TanH", "a", "b") + layer("Filter", "b label", "some") +
+      layer("Deconvolution", "some", "y", "convolution_param { num_output: 2 kernel_size: 9 }");
+  const auto select = [](TestNet& net, Index rows) {
+    Array selector{{6}, std::vector<float>(6)};
+    std::fill_n(selector.values.begin(), rows, 1);
+    net.set("label", selector);
+  };
+  for (const Passes passes : {Passes::kOn, Passes::kOff}) {
+    TestNet net(text, passes);
+    net.randomize();
+    std::optional<int> steps;
+    for (const Index rows : {6, 1, 4, 0, 5}) {
+      ForwardCounter counter;
+      select(net, rows);
+      net.set_tracer(&counter);
+      net.forward(0);
+      net.set_tracer(nullptr);
+      EXPECT_EQ(counter.steps[kBackbone], steps.value_or(counter.steps[kBackbone])) << rows;
+      steps = counter.steps[kBackbone];
+
+      const Array changed = net.get("y");
+      net.forward(0);
+      EXPECT_EQ(changed.shape[0], rows);
+      EXPECT_EQ(changed.values, net.get("y").values);
+    }
+  }
+}
+
 }  // namespace
 }  // namespace caffe::testing

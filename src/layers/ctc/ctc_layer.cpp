@@ -44,7 +44,7 @@ Index CtcLayer::longest(Shapes bottoms) const {
   if (form_ == Form::kPadded) {
     require(has_items(bottoms[1], 0), 1, "N x L labels");
     if (bottoms.size() > 2) require(bottoms[2].count() == items, 2, "N valid lengths");
-    return bottoms[1].count() / items;
+    return bottoms[1].count(1, bottoms[1].rank());
   }
   if (form_ == Form::kContinued) {
     require(has_items(bottoms[1], 1) && bottoms[1].count() == scores.count(0, 2), 1,

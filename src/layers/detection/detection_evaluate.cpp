@@ -69,7 +69,7 @@ class DetectionEvaluateLayer : public Layer,
 
  private:
   DetectionEvaluateLayer(const Settings& settings, Device& device)
-      : Layer({.bottoms = {2, 2}, .differentiable = false}),
+      : Layer({.bottoms = {2, 2}, .differentiable = false, .takes_empty_bottoms = true}),
         background_(settings.integer("background_label_id")),
         classes_(settings.at_least("num_classes", background_ == 0 ? 2 : 1)),
         min_overlap_(settings.within("overlap_threshold", 0, 1)),

@@ -19,7 +19,7 @@ class ArgMaxLayer final : public Layer, public DialectExportable, public OnnxExp
 
   std::vector<Shape> infer(Shapes bottoms) const override {
     const Shape& x = bottoms[0];
-    const Index candidates = axis_ ? x[axis_->in(x)] : x.count() / x[x.axis(0)];
+    const Index candidates = axis_ ? x[axis_->in(x)] : x.count(x.axis(0) + 1, x.rank());
     if (k_ > candidates)
       fail("top_k is ", k_, ", but there are only ", candidates, " values to rank");
     if (axis_) return {x.with(axis_->in(x), k_)};

@@ -70,7 +70,8 @@ std::vector<ParameterSpec> RecurrentLayer::parameters(Shapes bottoms) const {
   specs[0] = weights({width(), bottoms[0].count(2, bottoms[0].rank())});
   specs[bias_blob_] = bias(width());
   specs[hidden_blob_] = weights({width(), units_});
-  if (has_static_) specs[kStatic] = weights({width(), bottoms[kStatic].count() / bottoms[0][1]});
+  if (has_static_)
+    specs[kStatic] = weights({width(), bottoms[kStatic].count(1, bottoms[kStatic].rank())});
   return specs;
 }
 

@@ -22,20 +22,22 @@ class ConcatLayer final : public Layer, public Fusable, public OnnxExportable {
   }
 
   void forward(const Call& call) override {
+    if (call.tops[0].count() == 0) return;
     ops::for_parts(call.bottoms, call.tops[0], axis_.in(call.tops[0].shape),
                    [&](const Tensor& x, const ops::Corner& y) {
-                     if (x) call.device.run(ops::copy_box(x.shape, {x}, y));
+                     if (x && x.count() > 0) call.device.run(ops::copy_box(x.shape, {x}, y));
                    });
   }
 
   void backward(const Call& call) override {
     const Tensor& dy = call.top_gradients[0];
+    if (dy.count() == 0) return;
     const int axis = axis_.in(dy.shape);
     const AxisView whole = dy.around(axis);
     ConstFloats from = dy.floats();
     for (std::size_t i = 0; i < call.bottoms.size(); ++i) {
       const Index width = call.bottoms[i].shape[axis] * whole.inner;
-      if (const Floats dx = call.bottom_gradients[i].floats()) {
+      if (const Floats dx = call.bottom_gradients[i].floats(); dx && width > 0) {
         call.device.run(ops::FinishGradient{whole.outer, width, whole.size * whole.inner, from,
                                             call.gradient_tail(i), dx});
       }
@@ -55,7 +57,8 @@ class ConcatLayer final : public Layer, public Fusable, public OnnxExportable {
 
  private:
   explicit ConcatLayer(const Settings& settings)
-      : Layer({.bottoms = {1, Arity::kAny}, .finishes_gradients = true}),
+      : Layer(
+            {.bottoms = {1, Arity::kAny}, .takes_empty_bottoms = true, .finishes_gradients = true}),
         axis_(settings, settings.has("concat_dim") ? "concat_dim" : "axis") {
     if (settings.has("concat_dim") && settings.has("axis")) {
       settings.location("concat_dim").fail("give axis or concat_dim, but not both");

@@ -24,12 +24,11 @@ class FilterLayer final : public Layer, public DynamicShape, public OnnxExportab
 
   void measure(const Call& call) override {
     const std::vector<float> selector = read(call.device, call.bottoms.back()).values;
-    const Index count = std::ssize(selector) - std::ranges::count(selector, 0.0F);
-    if (count == 0) fail("the selector is zero for every sample, and a blob cannot be empty");
-    selected_ = count;
+    selected_ = std::ssize(selector) - std::ranges::count(selector, 0.0F);
   }
 
   void forward(const Call& call) override {
+    if (call.tops[0].count() == 0) return;
     const Tensor& selector = call.bottoms.back();
     call.device.run(ops::ListNonZero{
         .count = selector.count(), .values = selector.data(), .positions = call.saved[0].data()});
@@ -48,6 +47,7 @@ class FilterLayer final : public Layer, public DynamicShape, public OnnxExportab
       const Tensor& dx = call.bottom_gradients[i];
       if (!dx) continue;
       call.device.zero(dx.address, dx.bytes());
+      if (call.tops[i].count() == 0) continue;
       call.device.run(ops::AddToRows{.indices = indices(call),
                                      .count = call.tops[i].shape[0],
                                      .width = dx.stride(0),

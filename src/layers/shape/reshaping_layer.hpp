@@ -25,7 +25,9 @@ class ReshapingLayer : public Layer, public OnnxExportable {
     sizes.insert(sizes.end(), x.sizes().begin() + change.last, x.sizes().end());
     if (const auto inferred = std::ranges::find(sizes, -1); inferred != sizes.end()) {
       *inferred = 1;
-      *inferred = x.count() / Shape(sizes).count();
+      const Shape others(sizes);
+      *inferred = others.count() > 0 ? x.count() / others.count()
+                                     : count_unless_empty(x) / count_unless_empty(others);
     }
     if (Shape(sizes).count() != x.count())
       fail("a bottom of shape ", x, " cannot be given the sizes ", join(change.sizes, ", "),
@@ -51,6 +53,14 @@ class ReshapingLayer : public Layer, public OnnxExportable {
     std::vector<Index> sizes;
   };
   virtual Replacement replacement(const Shape& x) const = 0;
+
+ private:
+  // The count that a shape would have with 1 for each 0.
+  static Index count_unless_empty(const Shape& shape) {
+    Index count = 1;
+    for (const Index size : shape.sizes()) count *= max<Index>(size, 1);
+    return count;
+  }
 };
 
 }  // namespace caffe

@@ -54,7 +54,7 @@ class ConvolutionBase : public Layer,
   /// The convolution from bottom to top, or for a deconvolution, from top to bottom.
   ConvOp conv_op(const TensorType& bottom, const Shape& top) const;
   Index groups_for(const Shape& bottom) const {
-    return groups_ > 0 ? groups_ : bottom[window_.channel_axis(bottom)];
+    return groups_ > 0 ? groups_ : max<Index>(bottom[window_.channel_axis(bottom)], 1);
   }
 
   Settings settings_;

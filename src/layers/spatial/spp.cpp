@@ -77,7 +77,7 @@ class SppLayer final : public Layer, public OnnxExportable {
     return w;
   }
   static Shape pooled(const Shape& x, Index level) {
-    return {x[0], window(x, level).over({x}).y().count() / x[0]};
+    return {x[0], window(x, level).over({x.with(0, 1)}).y().count()};
   }
 
   template <class Visit>
