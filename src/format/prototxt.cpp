@@ -37,6 +37,11 @@ struct Surroundings {
     int line;
   };
 
+  struct TypedLayer {
+    std::string name, type;
+    int line;
+  };
+
   /// Takes in a string field of the layer.
   void note(const std::string& name, const std::string& quoted) {
     if (name == "name" && layer.empty()) pb::io::Tokenizer::ParseString(quoted, &layer);
@@ -45,7 +50,9 @@ struct Surroundings {
 
   std::vector<Opening> blocks;  ///< the blocks that are open there, outermost first
   std::string layer, layer_type;
-  std::string field;  ///< the last field named before the position
+  int type_line = 0;
+  std::vector<TypedLayer> all_layers;  ///< of the whole file
+  std::string field;                   ///< the last field named before the position
   int field_line = 0;
   bool unclosed = false;  ///< whether the file ends inside a block
 };
@@ -59,16 +66,22 @@ Surroundings find_surroundings(const std::string& text, Position target) {
   Surroundings here;
   std::optional<Surroundings> found;
   std::string word;
+  std::string v1_type;          // which stands without quotes
   std::size_t layer_depth = 0;  // the depth of the innermost open layer, or 0
   bool in_target_layer = false;
+  std::vector<Surroundings::TypedLayer> all_layers;
   while (tokens.Next()) {
     const pb::io::Tokenizer::Token& token = tokens.current();
     if (!found && Position(token.line, token.column) >= target) {
       found = here;
       in_target_layer = layer_depth > 0;
     }
+    const bool is_type = layer_depth > 0 && here.blocks.size() == layer_depth &&
+                         here.field == "type" && tokens.previous().text == ":";
+    if (is_type) here.type_line = token.line + 1;
     if (token.type == pb::io::Tokenizer::TYPE_IDENTIFIER) {
       word = token.text;
+      if (is_type) v1_type = word;
     } else if (token.text == ":") {
       here.field = word;
       here.field_line = token.line + 1;
@@ -77,8 +90,9 @@ Surroundings find_surroundings(const std::string& text, Position target) {
       if (word == "layer" || word == "layers") layer_depth = here.blocks.size();
     } else if (token.text == "}" && !here.blocks.empty()) {
       if (here.blocks.size() == layer_depth) {
+        all_layers.push_back({here.layer, here.layer_type + v1_type, here.type_line});
         layer_depth = 0;
-        here.layer = here.layer_type = "";
+        here.layer = here.layer_type = v1_type = "";
         in_target_layer = false;
       }
       here.blocks.pop_back();
@@ -89,6 +103,7 @@ Surroundings find_surroundings(const std::string& text, Position target) {
     }
   }
   Surroundings result = found.value_or(here);
+  result.all_layers = std::move(all_layers);
   result.unclosed = !here.blocks.empty();
   return result;
 }
@@ -121,6 +136,24 @@ std::size_t typographic_quote(std::string_view text, int line) {
   return first + 1;
 }
 
+// Fails if the net has a type that explains why `word`, at `location`, is unknown.
+void blame_layer_types(const Surroundings& around, const SourceLocation& location,
+                       std::string_view kind, const std::string& word, TypeCheck check_type) {
+  if (check_type == nullptr) return;
+  if (!around.layer_type.empty()) {
+    if (const std::string fault = check_type(around.layer_type, true); !fault.empty())
+      location.fail(fault, "; its ", kind, " ", quote(word), " is unknown too");
+  }
+  for (const auto& [name, type, line] : around.all_layers) {
+    const std::string fault = check_type(type, false);
+    if (fault.empty()) continue;
+    SourceLocation{location.file, line, name}.fail(
+        fault, type == word ? ""
+                            : concat("; the ", kind, " ", quote(word), " on line ", location.line,
+                                     " is unknown too"));
+  }
+}
+
 [[noreturn]] void explain(const FirstParseError& error, const std::string& text,
                           const pb::Descriptor* root, const std::string& file,
                           TypeCheck check_type) {
@@ -138,10 +171,7 @@ std::size_t typographic_quote(std::string_view text, int line) {
   const pb::Descriptor* type = innermost(root, around);
   std::vector<std::string> valid;
   if (const auto name = quoted_after(error.message, "has no field named")) {
-    if (check_type != nullptr && !around.layer_type.empty()) {
-      if (const std::string fault = check_type(around.layer_type); !fault.empty())
-        location.fail(fault, "; its field ", quote(*name), " is unknown too");
-    }
+    blame_layer_types(around, location, "field", *name, check_type);
     for (int i = 0; i < type->field_count(); ++i) valid.emplace_back(type->field(i)->name());
     const std::string owner = around.blocks.empty() ? type->name() : around.blocks.back().name;
     location.fail("unknown field ", quote(*name), " in ", owner,
@@ -154,6 +184,7 @@ std::size_t typographic_quote(std::string_view text, int line) {
     for (int i = 0; i < values.value_count(); ++i) valid.emplace_back(values.value(i)->name());
     // The parser has moved on to the next token, which may be on the next line.
     location.line = around.field_line;
+    blame_layer_types(around, location, "value", *value, check_type);
     location.fail("unknown ", around.field, " ", quote(*value),
                   did_you_mean(*value, valid, kAllChoices));
   }

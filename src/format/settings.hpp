@@ -11,9 +11,10 @@
 
 namespace caffe {
 
-/// Says what is wrong with a layer type, or nothing. A fork's layer often comes with settings that
-/// do not parse, and then its type is the thing to report.
-using TypeCheck = std::string (*)(const std::string& type);
+/// Says what is wrong with a layer type, or nothing. A fork's net often comes with settings that do
+/// not parse, and then the type of its layer is the thing to report. If those settings are in
+/// another layer, a type that may be the user's own is not to blame.
+using TypeCheck = std::string (*)(const std::string& type, bool is_same_layer);
 
 /// One block of a prototxt file, read by field name; names and defaults are caffe.proto's.
 ///

@@ -1,21 +1,52 @@
 #include "layers/registry.hpp"
 
+#include <algorithm>
+
 #include "format/onnx_metadata.hpp"
 
 namespace caffe {
 namespace {
 
+struct ForkTypes {
+  const char* names;
+  std::string_view advice;
+};
+
+// The best-known types of other forks that are not built in. Those in capitals are V1's.
+constexpr ForkTypes kLeftOut[] = {
+    {"BoxAnnotatorOHEM SoftmaxWithLossOHEM SmoothL1LossOHEM",
+     "train R-FCN with a net that has no hard example mining"},
+    {"Yolov3 GaussianYolov3 RegionLoss YoloSeg", "a YOLO net can be run, but not trained"},
+    {"MarginInnerProduct LargeMarginInnerProduct CenterLoss LabelSpecificAdd",
+     "it only serves a face net's loss, so use the deploy net"},
+    {"Correlation Correlation1D FlowWarp Resample ChannelNorm Downsample DataAugmentation "
+     "FlowAugmentation GenerateAugmentationParameters CustomData",
+     "neither are FlowNet's other layers"},
+    {"Convolution3D NdConvolution CONVOLUTION3D", "Convolution takes any number of axes"},
+    {"Pooling3D NdPooling POOLING3D", "Pooling takes only images"},
+    {"VideoData VIDEO_DATA", "give clips to HDF5Data, or load them in a Python layer"},
+    {"DetectNetTransformation", "a DetectNet can be run, but not trained"}};
+
+std::string_view advice_for(const std::string& type) {
+  for (const auto& [names, advice] : kLeftOut) {
+    if (std::ranges::count(split(names, ' '), type) > 0) return advice;
+  }
+  return layer_type(type).properties.advice;
+}
+
 std::string refusal_of(const std::string& type, const std::vector<std::string>& known) {
-  const std::string_view advice = layer_type(type).properties.advice;
+  const std::string_view advice = advice_for(type);
   if (!advice.empty()) return concat("the layer type ", type, " is not supported; ", advice);
   const std::string hint = did_you_mean(type, known, kAllChoices);
   return concat("unknown layer type ", quote(type),
                 hint.ends_with('?') ? "" : ", which is not supported", hint);
 }
 
-std::string check_built_in(const std::string& type) {
+std::string check_built_in(const std::string& type, bool is_same_layer) {
   const bool known = layer_type(type).create != nullptr || type == "Python";
-  return known ? "" : refusal_of(type, LayerRegistry().types());
+  return known || (!is_same_layer && advice_for(type).empty())
+             ? ""
+             : refusal_of(type, LayerRegistry().types());
 }
 
 }  // namespace

@@ -56,7 +56,7 @@ def test_cr_line_ends(project, shell):
 @pytest.mark.parametrize(
     ("kind", "meant"),
     [("Relu", "ReLU"), ("Convolutoin", "Convolution"), ("Batch_Norm", "BatchNorm")]
-    + [(kind, None) for kind in ("ReLU6", "GELU", "RReLU", "DiceLoss", "Pooling3D", "LN")],
+    + [(kind, None) for kind in ("ReLU1", "SELU", "RReLU", "DiceLoss", "Pooling1D", "LN")],
 )
 @pytest.mark.parametrize("settings", ["", "own_param { smooth: 1 }"])
 def test_only_typos_get_a_suggestion(write, shell, kind, meant, settings):
@@ -64,6 +64,34 @@ def test_only_typos_get_a_suggestion(write, shell, kind, meant, settings):
     log = shell(f"caffe summary -model {write('net', text)}", 1)
     assert f'layer "y": unknown layer type "{kind}"' in log
     assert (f'did you mean "{meant}"?' if meant else 'the choices are "AbsVal", ') in log
+
+
+@pytest.mark.parametrize(
+    ("kind", "text"),
+    [
+        ("BoxAnnotatorOHEM", 'layer { box_annotator_ohem_param {} type: "BoxAnnotatorOHEM" }'),
+        (
+            "SmoothL1LossOHEM",
+            'layer { type: "SmoothL1LossOHEM" loss_param { normalization: PRE_FIXED } }',
+        ),
+        (
+            "Yolov3",
+            'layer { type: "AnnotatedData" annotated_data_param { yolo_data_type: 1 } }\n'
+            'layer { type: "Yolov3" yolov3_param { num: 3 } }',
+        ),
+        ("CONVOLUTION3D", "layers { type: CONVOLUTION3D convolution_param { kernel_depth: 3 } }"),
+        ("FlowWarp", 'layer { type: "FlowWarp" top: "y" }'),
+    ],
+)
+def test_a_fork_s_type_that_is_left_out_is_named_as_the_cause(write, shell, kind, text):
+    log = shell(f"caffe summary -model {write('net', text)}", 1)
+    assert f"the layer type {kind} is not supported; " in log
+    assert "did you mean" not in log
+
+
+def test_a_type_that_may_be_the_user_s_own_does_not_excuse_a_typo_elsewhere(write, shell):
+    text = 'layer { type: "Mine" } layer { type: "ReLU" relu_param { negative_slop: 1 } }'
+    assert 'did you mean "negative_slope"' in shell(f"caffe summary -model {write('net', text)}", 1)
 
 
 def test_other_words_get_the_choices(project, shell):
