@@ -17,6 +17,11 @@ DynamicAxes::DynamicAxes(const Deployment& net, bool images_may_vary)
                  : shape;
     });
   }
+  for (const Node& node : net.graph().nodes) {
+    for (std::size_t i = 0; i < node.bottoms.size(); ++i) {
+      if (node.layer->role(i) == Role::kLabels) attempt_more_rows(node.bottoms[i]);
+    }
+  }
   if (!images_may_vary || first.rank() != 4) return;
   const auto resize = [&](Index down, Index across, Index odd) {
     attempt([&](const Shape& shape) {
@@ -52,6 +57,14 @@ bool DynamicAxes::accepts(Graph& graph, const Change& change) const {
 void DynamicAxes::attempt(const Change& change) {
   Graph graph = net_.graph();
   if (accepts(graph, change)) trials_.push_back(std::move(graph.values));
+}
+
+void DynamicAxes::attempt_more_rows(ValueId id) {
+  Graph graph = net_.graph();
+  Value& value = graph.values[id];
+  if (!value.is_input || id == 0 || value.shape.rank() == 0) return;
+  value.shape = value.shape.with(0, value.shape[0] + 1);
+  if (accepts_shapes(graph)) trials_.push_back(std::move(graph.values));
 }
 
 Index DynamicAxes::growth_step(int axis) const {
@@ -106,7 +119,7 @@ std::optional<std::string> DynamicAxes::symbol(ValueId value, int axis) const {
   };
   if (std::ranges::all_of(trials_, is_batch)) return "batch";
   // An output that is as large as the input at these sizes may be rounded at others.
-  if (producer.is_input()) return axis == 2 ? "height" : "width";
+  if (producer.is_input() && axis > 0) return axis == 2 ? "height" : "width";
   return "";
 }
 

@@ -25,6 +25,8 @@ class DynamicAxes {
   Index growth_step(int axis) const;
   /// Keeps the trial if the net accepts it.
   void attempt(const Change& change);
+  /// Likewise for one input alone, since a list, as of regions, need not grow with the batch.
+  void attempt_more_rows(ValueId id);
 
   const Deployment& net_;
   std::vector<std::vector<Value>> trials_;  // the first is the net as it is

@@ -13,6 +13,7 @@ struct Fault {
     kBlankLabel,
     kLengthOutOfRange,
     kTooManyLabels,
+    kImageOutOfRange,
     kLossNotFinite,
     kOnAnotherRank
   };
@@ -21,7 +22,7 @@ struct Fault {
   int layer = 0;
   Index pass = 0;
   Index item = 0;   ///< position in the batch
-  Index bound = 0;  ///< the number of classes or time steps
+  Index bound = 0;  ///< the number of classes, time steps or images
   float value = 0;
 
   CAFFE_HOST_DEVICE bool raised() const { return kind != Kind::kNone; }

@@ -52,6 +52,10 @@ void Executor::report(const Fault& fault) {
 
 void Executor::report_label(const Fault& fault) const {
   const Node& node = graph_.nodes[fault.layer];
+  if (fault.kind == Fault::Kind::kImageOutOfRange) {
+    node.spec.location().fail("region ", fault.item, " lies in image ", fault.value,
+                              ", but the batch has ", counted(fault.bound, "image"));
+  }
   std::size_t labels = 0;
   while (node.layer->role(labels) == Role::kData) ++labels;
   const auto* source = graph_.origin(node.bottoms[labels]).layer->as<DataSource>();

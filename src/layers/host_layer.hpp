@@ -11,6 +11,8 @@ class HostLayer final : public Layer, public DynamicShape {
  public:
   HostLayer(const LayerSetup& setup, const LayerTypes::mapped_type& make);
 
+  CustomLayer& custom() const { return *custom_; }
+
   std::vector<Shape> infer(Shapes bottoms) const override;
   std::vector<ParameterSpec> parameters(Shapes bottoms) const override;
   void measure(const Call& call) override;

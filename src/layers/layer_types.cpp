@@ -148,6 +148,11 @@ constexpr LayerType kLayerTypes[] = {
     {"PriorBox", create<class PriorBoxLayer>, kOther, kJacinto017},
     {"DetectionOutput", create_padded<class DetectionOutputLayer>, kDetectionOutput, kJacinto017,
      {.padded_top = 0}},
+    {"Yolov3DetectionOutput", create_padded<class Yolov3DetectionOutputLayer>, kDetectionOutput,
+     kNoDialect, {.padded_top = 0}},
+    {"ROIPooling", create<class RoiPoolingLayer>},
+    {"PSROIPooling", create<class PsroiPoolingLayer>},
+    {"Reorg", create<class ReorgLayer>, kIndexing, kNoDialect, {.only_rearranges = true}},
 
     // ---- Losses
     {"SoftmaxWithLoss", create<class SoftmaxWithLossLayer>, kLoss, kAllDialects,

@@ -30,12 +30,14 @@
 #include "ops/quantize.hpp"
 #include "ops/ranks.hpp"
 #include "ops/recurrence.hpp"
+#include "ops/region_pooling.hpp"
 #include "ops/rows.hpp"
 #include "ops/softmax.hpp"
 #include "ops/time.hpp"
 #include "ops/transcripts.hpp"
 #include "ops/unpooling.hpp"
 #include "ops/update.hpp"
+#include "ops/yolo.hpp"
 
 namespace caffe::ops {
 
@@ -46,7 +48,8 @@ using AllOps = OpList<
     NormalizedGradientSums, BatchNormParameterGradients, BatchNormGradientSums, BatchNormBackward,
     LayerNorm, LayerNormParameterGradients, LayerNormBackward, GroupFactors, GroupGradientFactors,
     FoldAffine, ChannelAffine, ChannelSum, LeakByChannel, SlopeGradient,
-    MakePriors, DecodeBoxes, SuppressBoxes, ListDetections,
+    MakePriors, DecodeBoxes, SuppressBoxes, ListDetections, DiscardBackground, DecodeYolo,
+    LocateBins, MaxOfBins, MaxOfBinsBackward, MeanOfBins, MeanOfBinsBackward,
     MeasureOverlaps, MatchObjects, LabelPriors, ConfidenceLosses, MineExamples,
     MultiBoxLoss, MultiBoxGradient,
     ApplyFunction, FunctionBackward, Interpolate, LstmStep, LstmStepBackward,

@@ -17,6 +17,14 @@ struct StridedCopy {
   ConstFloats from;
   Floats to;
 
+  /// The copy that takes each element back, from an array like `to` into one like `from`.
+  StridedCopy inverse(ConstFloats source, Floats target) const {
+    StridedCopy back{rank, {}, source, target};
+    for (int a = 0; a < rank; ++a)
+      back.axes[a] = {axes[a].size, axes[a].to_stride, axes[a].from_stride};
+    return back;
+  }
+
   CAFFE_HOST_DEVICE Index size() const {
     Index count = 1;
     for (int a = 0; a < rank; ++a) count *= axes[a].size;

@@ -36,12 +36,17 @@ struct Candidates {
   Index images, priors, classes, slots;
   const float* scores;
   Box* boxes;
+  const float* labels = nullptr;  ///< [image][prior], where all classes share one list
 
   CAFFE_HOST_DEVICE float score(Index image, Index label, Index prior) const {
     return scores[(image * priors + prior) * classes + label];
   }
   CAFFE_HOST_DEVICE const Box& box(Index image, Index label, Index prior) const {
     return boxes[(image * priors + prior) * slots + label % slots];
+  }
+  /// The label that is written for a detection.
+  CAFFE_HOST_DEVICE float label_of(Index image, Index label, Index prior) const {
+    return labels != nullptr ? labels[image * priors + prior] : static_cast<float>(label);
   }
 };
 
@@ -53,11 +58,13 @@ struct DecodeBoxes {
   bool with_variance;
   const Box* offsets;
   const Box* priors;
+  bool refines = false;  ///< it moves the boxes that are there, and uses only the priors' variances
 
   CAFFE_HOST_DEVICE Index size() const { return all.images * all.priors * all.slots; }
   CAFFE_HOST_DEVICE void operator()(Index i) const {
-    const Box& p = priors[i / all.slots % all.priors];
-    const Box v = with_variance ? (&p)[all.priors] : Box{1, 1, 1, 1};
+    const Index prior = i / all.slots % all.priors;
+    const Box p = refines ? all.boxes[i] : priors[prior];
+    const Box v = with_variance ? priors[all.priors + prior] : Box{1, 1, 1, 1};
     const Box d{offsets[i].left * v.left, offsets[i].top * v.top, offsets[i].right * v.right,
                 offsets[i].bottom * v.bottom};
     const float width = code == Code::kCorner ? 1 : p.right - p.left;
@@ -72,6 +79,23 @@ struct DecodeBoxes {
     const float half_width = expf(d.right) * width / 2;
     const float half_height = expf(d.bottom) * height / 2;
     all.boxes[i] = {x - half_width, y - half_height, x + half_width, y + half_height};
+  }
+};
+
+/// RefineDet: a prior that the first stage takes for background gets the score 1 for class 0, and 0
+/// for the others.
+struct DiscardBackground {
+  Candidates all;
+  const float* first_stage;  ///< [image][prior]: the probabilities of background and of an object
+  float min_objectness;
+  float* scores;
+
+  CAFFE_HOST_DEVICE Index size() const { return all.images * all.priors; }
+  CAFFE_HOST_DEVICE void operator()(Index i) const {
+    const bool discards = first_stage[2 * i + 1] < min_objectness;
+    for (Index at = i * all.classes; at < (i + 1) * all.classes; ++at)
+      scores[at] = discards ? 0 : all.scores[at];
+    if (discards) scores[i * all.classes] = 1;
   }
 };
 
@@ -178,7 +202,7 @@ struct ListDetections {
         for (Index rank = 0; rank < survivors.quotas[list]; ++rank) {
           const Box& box = all.box(image, label, prior(list, rank));
           const float values[kWidth] = {static_cast<float>(image),
-                                        static_cast<float>(label),
+                                        all.label_of(image, label, prior(list, rank)),
                                         all.score(image, label, prior(list, rank)),
                                         box.left,
                                         box.top,

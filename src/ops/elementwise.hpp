@@ -98,12 +98,13 @@ struct Dropout {
   float ratio;
   Random random;
   Floats y;
+  float factor = 1 / (1 - ratio);  ///< for the values that are kept
 
   CAFFE_HOST_DEVICE Index size() const { return nchw.positions(); }
   CAFFE_HOST_DEVICE void operator()(Index position) const {
     const Index first_draw = nchw.offset(position, 0);
     for (Index c = 0, i = position * nchw.size; c < nchw.size; ++c, ++i) {
-      y[i] = x[i] * (random.uniform(first_draw + c * nchw.inner) < ratio ? 0 : 1 / (1 - ratio));
+      y[i] = x[i] * (random.uniform(first_draw + c * nchw.inner) < ratio ? 0 : factor);
     }
   }
 };

@@ -86,14 +86,18 @@ struct DistanceLoss : LossReduction<DistanceLoss> {
   Kind kind;
   const float* a;
   const float* b;
-  const float* weights;  ///< optional
+  const float* weights;                    ///< optional
+  const float* outside_weights = nullptr;  ///< optional; they multiply the losses
+  float curvature = 1;                     ///< multiplies d^2, and so narrows smooth L1's parabola
 
   CAFFE_HOST_DEVICE SumPair term(Index /*segment*/, Index i) const {
     const float weight = weights != nullptr ? weights[i] : 1;
     const float d = weight * (a[i] - b[i]);
-    const bool squared = kind == Kind::kSquared || (kind == Kind::kSmooth && fabsf(d) < 1);
-    sum.errors[i] = weight * (squared ? d : sign_of(d));
-    return {squared ? d * d / 2 : fabsf(d) - (kind == Kind::kSmooth ? 0.5F : 0), 1};
+    const float outside = outside_weights != nullptr ? outside_weights[i] : 1;
+    const float knee = kind == Kind::kSmooth ? 1 / curvature : 0;
+    const bool squared = kind == Kind::kSquared || fabsf(d) < knee;
+    sum.errors[i] = outside * weight * (squared ? curvature * d : sign_of(d));
+    return {outside * (squared ? curvature * d * d / 2 : fabsf(d) - knee / 2), 1};
   }
 };
 

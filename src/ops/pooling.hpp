@@ -50,30 +50,50 @@ struct PoolingGeometry {
   }
 };
 
-/// The first maximum in row order wins. An empty window gives 0, and its winner is -1.
+struct Peak {
+  float value;
+  std::int32_t position;  ///< row * width + column
+};
+
+/// The first maximum in row order of a window in one plane; 0 at position -1 if that is empty.
+template <class Values>
+CAFFE_HOST_DEVICE Peak peak_of(const Values& x, const ImageView& view, Index image, Index channel,
+                               Range rows, Range columns) {
+  Peak best{0, -1};
+  for (Index row = rows.begin; row < rows.end; ++row) {
+    for (Index column = columns.begin; column < columns.end; ++column) {
+      const float value = x[view.offset(image, channel, row, column)];
+      if (best.position < 0 || value > best.value)
+        best = {value, static_cast<std::int32_t>(row * view.columns + column)};
+    }
+  }
+  return best;
+}
+
+template <class Values>
+CAFFE_HOST_DEVICE float sum_of(const Values& x, const ImageView& view, Index image, Index channel,
+                               Range rows, Range columns) {
+  float sum = 0;
+  for (Index row = rows.begin; row < rows.end; ++row) {
+    for (Index column = columns.begin; column < columns.end; ++column)
+      sum += x[view.offset(image, channel, row, column)];
+  }
+  return sum;
+}
+
 struct MaxPool {
   PoolingGeometry geometry;
   ConstFloats x;
   Floats y;
-  std::int32_t* winner;  ///< row * width + column; optional
+  std::int32_t* winner;  ///< the position of each peak; optional
 
   CAFFE_HOST_DEVICE Index size() const { return geometry.y().count(); }
   CAFFE_HOST_DEVICE void operator()(Index i) const {
     const Pixel out = geometry.y().pixel(i);
-    const Range rows = cells(geometry.rows, out.row);
-    const Range columns = cells(geometry.columns, out.column);
-    float best = 0;
-    Index where = -1;
-    for (Index row = rows.begin; row < rows.end; ++row) {
-      for (Index column = columns.begin; column < columns.end; ++column) {
-        const float value = x[geometry.x().offset(out.image, out.channel, row, column)];
-        if (where >= 0 && !(value > best)) continue;
-        best = value;
-        where = row * geometry.columns.input + column;
-      }
-    }
-    y[i] = best;
-    if (winner != nullptr) winner[i] = static_cast<std::int32_t>(where);
+    const Peak peak = peak_of(x, geometry.x(), out.image, out.channel,
+                              cells(geometry.rows, out.row), cells(geometry.columns, out.column));
+    y[i] = peak.value;
+    if (winner != nullptr) winner[i] = peak.position;
   }
 };
 
@@ -85,14 +105,8 @@ struct AveragePool {
   CAFFE_HOST_DEVICE Index size() const { return geometry.y().count(); }
   CAFFE_HOST_DEVICE void operator()(Index i) const {
     const Pixel out = geometry.y().pixel(i);
-    const Range rows = cells(geometry.rows, out.row);
-    const Range columns = cells(geometry.columns, out.column);
-    float sum = 0;
-    for (Index row = rows.begin; row < rows.end; ++row) {
-      for (Index column = columns.begin; column < columns.end; ++column) {
-        sum += x[geometry.x().offset(out.image, out.channel, row, column)];
-      }
-    }
+    const float sum = sum_of(x, geometry.x(), out.image, out.channel, cells(geometry.rows, out.row),
+                             cells(geometry.columns, out.column));
     y[i] = sum * geometry.average_weight(out.row, out.column);
   }
 };

@@ -369,6 +369,32 @@ TEST(Kernels, Pooling) {
   }
 }
 
+TEST(Kernels, PoolingOverRegions) {
+  Harness harness;
+  const std::vector<float> regions{1, 0, 0, 6, 4, 0, 2, 1, 3, 9, 1, -4, -3, 1, 1, 0, 20, 2, 30, 3};
+  for (const Index channels : {1, 16, 37, 150}) {
+    harness.compare([&](Device& device, SeededArrays& a) {
+      const ImageView y{4, channels, 2, 3, Layout::kChannelsLast};
+      const OwnedTensor rows(device, {std::ssize(regions)});
+      write(device, regions, rows);
+      const OwnedTensor table(device, {4, 11}, Element::kInt32);
+      const OwnedTensor winners(device, {y.count()}, Element::kInt32);
+      auto* winner = winners.data<std::int32_t>();
+      ops::RegionBins bins{{2, channels, 5, 7, y.layout}, y, table.data<std::int32_t>()};
+      device.run(ops::LocateBins{
+          .bins = bins, .regions = reinterpret_cast<ops::RegionRow*>(rows.data()), .scale = 1});
+      const auto like_x = [&] { return a.make(bins.x.count()); };
+      const auto like_y = [&] { return a.make(y.count()); };
+      harness.run({"pooling"}, ops::MaxOfBins{bins, like_x(), like_y(), nullptr});
+      harness.run({"pooling"}, ops::MaxOfBins{bins, like_x(), like_y(), winner});
+      harness.run({"pooling"}, ops::MaxOfBinsBackward{bins, like_y(), winner, like_x()});
+      bins.x.channels *= y.rows * y.columns;
+      harness.run({"pooling"}, ops::MeanOfBins{bins, like_x(), like_y()});
+      harness.run({"pooling"}, ops::MeanOfBinsBackward{bins, like_y(), like_x()});
+    });
+  }
+}
+
 TEST(Kernels, Unpooling) {
   Harness harness;
   for (const Index channels : {1, 5, 37}) {

@@ -1,5 +1,7 @@
 """Each layer type, with every field of every `_param` block."""
 
+import contextlib
+import itertools
 import re
 
 import caffe
@@ -33,6 +35,12 @@ BOTTOMS = {
     "priors": np.array([[np.tile([0, 0, 0.5, 0.6], 8) + np.arange(8).repeat(4) / 30, [0.2] * 32]]),
     "found": np.array([[0, 1, 0.5, 0, 0, 0.4, 1], [0, 1, 0.5, 0, 0, 0.1, 1]]),
     "truth": np.array([[0, 1, 0, 0, 0, 1, 1, 1]]),
+}
+
+BOTTOMS |= {
+    "regions": np.array([[0, 1, 0, 6, 5], [1, 2, 3, 4, 7]]),
+    "objectness": np.linspace(0, 0.1, 8 * 2)[None],
+    "grid": np.random.default_rng(2).normal(size=(1, 14, 4, 4)),
 }
 
 # A detector's predictions for two images, with priors that overlap, some of them over the edge.
@@ -248,7 +256,18 @@ EXAMPLES = {
         "offsets odds priors",
         "detection_output_param num_classes: 3 code_type: CENTER_SIZE",
         "nms_param { nms_threshold: 0.8 }",
+    )
+    + layer("offsets odds priors objectness offsets", "detection_output_param num_classes: 3"),
+    "Yolov3DetectionOutput": layer(
+        "grid",
+        "yolov3_detection_output_param num_classes: 2 num_box: 2 mask_group_num: 1"
+        " biases: [20, 30, 30, 20, 9, 9] mask: [0, 1] anchors_scale: 8 confidence_threshold: 0.3",
     ),
+    "ROIPooling": layer("image regions", "roi_pooling_param pooled_h: 2 pooled_w: 2"),
+    "PSROIPooling": layer(
+        "image regions", "psroi_pooling_param output_dim: 1 group_size: 2 spatial_scale: 1"
+    ),
+    "Reorg": layer("x", "reorg_param stride: 2"),
     # ---- Losses and metrics
     "SoftmaxWithLoss": class_loss("softmax_param")
     + layer(
@@ -266,7 +285,7 @@ EXAMPLES = {
     "MultinomialLogisticLoss": layer("positive classes"),
     "EuclideanLoss": layer("x x2"),
     "L1Loss": layer("x x2"),
-    "SmoothL1Loss": layer("x x2"),
+    "SmoothL1Loss": layer("x x2", "smooth_l1_loss_param"),
     "ContrastiveLoss": layer("rows rows2 flags", "contrastive_loss_param margin: 9"),
     "MultiBoxLoss": layer(
         "shifts logits anchors truth",
@@ -329,14 +348,18 @@ def passes():
     return seen
 
 
+def net_around(layer, bottoms):
+    declared = "".join(
+        f'input: "{name}" input_shape {{ dim: {list(BOTTOMS[name].shape)} }} '
+        for name in dict.fromkeys(bottoms)
+    )
+    return f"{declared} force_backward: true layer {{ {layer} }}"
+
+
 @pytest.fixture
 def run(observe):
     def run(layer):
-        declared = "".join(
-            f'input: "{name}" input_shape {{ dim: {list(BOTTOMS[name].shape)} }} '
-            for name in re.findall(r'bottom: "(.*)"', layer)
-        )
-        return observe(passes, net=f"{declared} force_backward: true layer {{ {layer} }}")
+        return observe(passes, net=net_around(layer, re.findall(r'bottom: "(.*)"', layer)))
 
     return run
 
@@ -347,6 +370,33 @@ def test_layer_type(kind, run):
     values = {field.removeprefix(f"{kind}."): value for field, value in VALUES.items()}
     blocks = r"(?!preprocessing_param)\w+_param" if kind == "Input" else r"\w+_param"
     assert silent_fields(LayerParameter, examples, run, values, only=blocks) == []
+
+
+@pytest.mark.parametrize("kind", caffe.layer_type_list())
+@pytest.mark.usefixtures("observe")
+def test_empty_bottoms_are_taken_or_refused(kind, write, tmp_path):
+    """Either way, the next pass is as if they had not been."""
+    example = EXAMPLES[kind][0]
+    bottoms = re.findall(r"'(\w+)'", example.partition("top:")[0])
+    text = net_around(f'name: "it" type: "{kind}" {example}', bottoms)
+    net = caffe.Net(write(tmp_path / "net.prototxt", text), caffe.TEST) if bottoms else None
+
+    def shapes_after(emptied, axis):
+        for name in bottoms:
+            values = BOTTOMS[name]
+            values = values.take([], axis) if name in emptied and axis < values.ndim else values
+            net.blobs[name].reshape(*values.shape)
+            net.blobs[name].data[...] = values
+        shapes = [top.shape for top in net.forward().values()]
+        net.backward()
+        return shapes
+
+    groups = [bottoms] + [[name] for name in bottoms] if bottoms else []
+    for emptied, axis in itertools.product(groups, range(4)):
+        before = shapes_after([], 0)
+        with contextlib.suppress(RuntimeError):
+            shapes_after(emptied, axis)
+        assert shapes_after([], 0) == before
 
 
 def test_preprocessing(command):

@@ -190,6 +190,26 @@ TEST(Gradient, Rearrangements) {
   }
 }
 
+// The labels, from 0 to 2, serve as images and as corners.
+TEST(Gradient, PoolingOverRegions) {
+  const std::string inputs = input("x", {3, 8, 4, 5}) + input("label", {6, 5});
+  check_gradients(inputs + layer("ROIPooling", "x label", "y",
+                                 "roi_pooling_param { pooled_h: 2 pooled_w: 3 spatial_scale: 2 }"));
+  check_gradients(inputs +
+                  layer("PSROIPooling", "x label", "y",
+                        "psroi_pooling_param { output_dim: 2 group_size: 2 spatial_scale: 1.5 }"));
+}
+
+TEST(Gradient, Reorg) {
+  check_gradients(input("x", {2, 4, 2, 4}) + layer("Reorg", "x", "y", "reorg_param { stride: 2 }"));
+}
+
+TEST(Gradient, SmoothL1LossWithBothWeights) {
+  check_gradients(
+      input("a", {4, 6}) + input("b", {4, 6}) + input("label", {4, 6}) +
+      layer("SmoothL1Loss", "a b label label", "loss", "smooth_l1_loss_param { sigma: 1.5 }"));
+}
+
 TEST(Gradient, OtherConvolutions) {
   check_layer("ConvolutionDepthwise", "convolution_param { kernel_size: 2 }");
   for (const char* type : {"Convolution", "Deconvolution"}) {

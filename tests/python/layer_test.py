@@ -76,3 +76,36 @@ def test_training_on_two_ranks(fitting, shell):
     shell(f"{mpirun} python3 -m caffe train -solver solver.prototxt")
     net = caffe.Net("net.prototxt", "r_iter_60.caffemodel", caffe.TEST)
     assert_allclose(net.params["Gain"][0].data, 3, atol=1e-3)
+
+
+def test_what_faster_rcnn_s_layers_and_scripts_rely_on(write):
+    net = caffe.Net(write("net.prototxt", python("Line", 'top: "x" top: "t"', "8")), caffe.TEST)
+    own = net.layers[0]
+    assert (own.type, own.param_str_) == ("Python", "8")
+    assert own.phase == caffe.TEST
+    assert {"TEST": 1}[str(own.phase)]
+    own.param_str = "3"
+    assert net.forward()["x"].shape == (3, 1)
+
+
+@pytest.mark.parametrize("optimize", [False, True])
+def test_an_empty_branch_adds_nothing_to_outputs_losses_or_gradients(write, optimize):
+    """As in a feature pyramid, where a level may get no regions."""
+    text = """force_backward: true
+      input: "x" input_shape { dim: [3, 2] } input: "keep" input_shape { dim: 3 }
+      layer { name: "some" type: "Filter" bottom: ["x", "keep"] top: "some" }
+      layer { name: "fc" type: "InnerProduct" bottom: "some" top: "fc"
+              inner_product_param { num_output: 2 weight_filler { value: 1 } } }
+      layer { name: "flat" type: "Reshape" bottom: "fc" top: "flat"
+              reshape_param { shape { dim: [0, -1] } } }
+      layer { name: "loss" type: "L1Loss" bottom: ["flat", "some"] top: "loss" }
+      layer { name: "y" type: "Concat" bottom: ["flat", "x"] top: "y" concat_param { axis: 0 } }"""
+    net = caffe.Net(write("net.prototxt", text), caffe.TRAIN, optimize=optimize)
+    x = np.array([[1, 2], [3, 4], [5, 6]], np.float32)
+    for keep, rows, loss in ([0, 1, 0], [[7, 7]], 7), ([0] * 3, [], 0), ([1, 0, 0], [[3, 3]], 3):
+        tops = net.forward(x=x, keep=keep)
+        assert (tops["y"].tolist(), tops["loss"]) == (rows + x.tolist(), loss)
+        net.clear_param_diffs()
+        net.blobs["y"].diff[...] = 1
+        assert_array_equal(net.backward()["x"], [[1 + 3 * kept] * 2 for kept in keep])
+        assert net.params["fc"][1].diff.tolist() == [2 * len(rows)] * 2

@@ -160,7 +160,7 @@ bool dropout(const ops::Dropout& op, Workers& workers) {
   const auto drop = [op](Index first, Index count, Index first_draw, Index spacing) {
     const Random random = op.random.from(first_draw);
     const float ratio = op.ratio;
-    const float factor = 1 / (1 - ratio);
+    const float factor = op.factor;
     const float* x = op.x + first;
     float* y = op.y + first;
 #pragma omp simd

@@ -1,8 +1,10 @@
-// Channels-last pooling: the loops of ops/pooling.hpp, for a few vectors of channels at a time.
+// Channels-last pooling: the loops of ops/pooling.hpp and ops/region_pooling.hpp, for a few vectors
+// of channels at a time.
 #include "ops/pooling.hpp"
 
 #include "backend/cpu/kernels.hpp"
 #include "backend/cpu/prefetcher.hpp"
+#include "ops/region_pooling.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backend/cpu/pooling.cpp"
@@ -25,6 +27,10 @@ struct PoolWindow {
   Index offset, lanes;
   ops::Range rows, columns;
   Index other_origin, other_width, channels;
+
+  HWY_INLINE Index area() const {
+    return max<Index>(rows.end - rows.begin, 0) * max<Index>(columns.end - columns.begin, 0);
+  }
 
   /// Calls `visit(v, offset, row, column)` for each vector of each pixel of the box.
   template <class Visit>
@@ -93,41 +99,83 @@ bool for_windows(const ops::PoolingGeometry& g, Workers& workers,
   return true;
 }
 
+// Like `for_windows`, for the bins of regions. A task is a row of bins.
+template <class Body>
+bool for_bins(const ops::RegionBins& bins, bool have_own_channels, Workers& workers,
+              const Body& given) {
+  if (bins.x.layout != Layout::kChannelsLast || bins.y.layout != Layout::kChannelsLast)
+    return false;
+  workers.for_each(bins.y.images * bins.y.rows, [&](Index line, int /*thread*/) {
+    const Body body = given;
+    const Index region = line / bins.y.rows;
+    const Index row = line % bins.y.rows;
+    const ops::Range rows = bins.rows(region, row);
+    for (Index column = 0; column < bins.y.columns; ++column) {
+      const ops::Range columns = bins.columns(region, column);
+      const Index target = bins.y.offset(region, 0, row, column);
+      const Index origin = bins.x.offset(
+          bins.image(region), have_own_channels ? bins.first_channel(row, column) : 0, 0, 0);
+      for_blocks<4>(0, divide_up(bins.y.channels, kLanes),
+                    [&](auto count, Index vector) CAFFE_INLINE {
+                      const Index c = vector * kLanes;
+                      body(PoolWindow<count>{row, column, target + c, bins.y.channels - c, rows,
+                                             columns, origin + c, bins.x.columns, bins.x.channels});
+                    });
+    }
+  });
+  return true;
+}
+
+// The body of a kernel that takes maxima.
 template <bool kTracksWinners>
-bool max_pool_with(const ops::MaxPool& op, Workers& workers) {
-  return for_windows<Side::kOutputs>(
-      op.geometry, workers, {op.x},
-      [op]<int kCount>(const PoolWindow<kCount>& window) CAFFE_INLINE {
-        const auto number = [&](Index y, Index x)
-                                CAFFE_INLINE { return y * window.other_width + x; };
-        const bool is_empty =
-            window.rows.begin >= window.rows.end || window.columns.begin >= window.columns.end;
-        const Index first = is_empty ? -1 : number(window.rows.begin, window.columns.begin);
-        Vector best[kCount];
-        hn::Vec<Integers> where[kCount];
-        unrolled<kCount>([&](int v) CAFFE_INLINE {
-          best[v] = is_empty
-                        ? splat(0)
-                        : load(op.x + window.other_origin + first * window.channels + v * kLanes);
-          where[v] = hn::Set(kIntegers, static_cast<std::int32_t>(first));
-        });
-        window.for_box([&](int v, Index offset, Index y, Index x) CAFFE_INLINE {
-          const Vector value = load(op.x + offset);
-          if (kTracksWinners) {
-            where[v] = hn::IfThenElse(hn::RebindMask(kIntegers, hn::Gt(value, best[v])),
-                                      hn::Set(kIntegers, static_cast<std::int32_t>(number(y, x))),
-                                      where[v]);
-          }
-          best[v] = greater(value, best[v]);
-        });
-        window.write(kFloats, best, op.y);
-        if (kTracksWinners) window.write(kIntegers, where, op.winner);
-      });
+struct TakeMaxima {
+  const float* x;
+  float* y;
+  std::int32_t* winner;
+
+  template <int kCount>
+  HWY_INLINE void operator()(const PoolWindow<kCount>& window) const {
+    const auto number = [&](Index row, Index column)
+                            CAFFE_INLINE { return row * window.other_width + column; };
+    const Index first = window.area() == 0 ? -1 : number(window.rows.begin, window.columns.begin);
+    Vector best[kCount];
+    hn::Vec<Integers> where[kCount];
+    unrolled<kCount>([&](int v) CAFFE_INLINE {
+      best[v] = first < 0 ? splat(0)
+                          : load(x + window.other_origin + first * window.channels + v * kLanes);
+      where[v] = hn::Set(kIntegers, static_cast<std::int32_t>(first));
+    });
+    window.for_box([&](int v, Index offset, Index row, Index column) CAFFE_INLINE {
+      const Vector value = load(x + offset);
+      if (kTracksWinners) {
+        const auto here = hn::Set(kIntegers, static_cast<std::int32_t>(number(row, column)));
+        where[v] =
+            hn::IfThenElse(hn::RebindMask(kIntegers, hn::Gt(value, best[v])), here, where[v]);
+      }
+      best[v] = greater(value, best[v]);
+    });
+    window.write(kFloats, best, y);
+    if (kTracksWinners) window.write(kIntegers, where, winner);
+  }
+};
+
+template <int kCount>
+HWY_INLINE void write_sums(const PoolWindow<kCount>& window, const float* x, float weight,
+                           float* y) {
+  Vector sums[kCount];
+  unrolled<kCount>([&](int v) CAFFE_INLINE { sums[v] = splat(0); });
+  window.for_box([&](int v, Index offset, Index /*y*/, Index /*x*/)
+                     CAFFE_INLINE { sums[v] = hn::Add(sums[v], load(x + offset)); });
+  unrolled<kCount>([&](int v) CAFFE_INLINE { sums[v] = hn::Mul(sums[v], splat(weight)); });
+  window.write(kFloats, sums, y);
 }
 
 bool max_pool(const ops::MaxPool& op, Workers& workers) {
-  return op.winner != nullptr ? max_pool_with<true>(op, workers)
-                              : max_pool_with<false>(op, workers);
+  const auto run = [&](const auto& body) {
+    return for_windows<Side::kOutputs>(op.geometry, workers, {op.x}, body);
+  };
+  return op.winner != nullptr ? run(TakeMaxima<true>{op.x, op.y, op.winner})
+                              : run(TakeMaxima<false>{op.x, op.y});
 }
 
 bool max_pool_backward(const ops::MaxPoolBackward& op, Workers& workers) {
@@ -151,13 +199,7 @@ bool average_pool(const ops::AveragePool& op, Workers& workers) {
   return for_windows<Side::kOutputs>(
       op.geometry, workers, {op.x},
       [op]<int kCount>(const PoolWindow<kCount>& window) CAFFE_INLINE {
-        Vector sums[kCount];
-        unrolled<kCount>([&](int v) CAFFE_INLINE { sums[v] = splat(0); });
-        window.for_box([&](int v, Index offset, Index /*y*/, Index /*x*/)
-                           CAFFE_INLINE { sums[v] = hn::Add(sums[v], load(op.x + offset)); });
-        const Vector weight = splat(op.geometry.average_weight(window.row, window.column));
-        unrolled<kCount>([&](int v) CAFFE_INLINE { sums[v] = hn::Mul(sums[v], weight); });
-        window.write(kFloats, sums, op.y);
+        write_sums(window, op.x, op.geometry.average_weight(window.row, window.column), op.y);
       });
 }
 
@@ -178,11 +220,43 @@ bool average_pool_backward(const ops::AveragePoolBackward& op, Workers& workers)
       });
 }
 
+bool max_of_bins(const ops::MaxOfBins& op, Workers& workers) {
+  return op.winner != nullptr
+             ? for_bins(op.bins, false, workers, TakeMaxima<true>{op.x, op.y, op.winner})
+             : for_bins(op.bins, false, workers, TakeMaxima<false>{op.x, op.y});
+}
+
+bool mean_of_bins(const ops::MeanOfBins& op, Workers& workers) {
+  return for_bins(
+      op.bins, true, workers, [op]<int kCount>(const PoolWindow<kCount>& window) CAFFE_INLINE {
+        write_sums(window, op.x, 1 / static_cast<float>(max<Index>(window.area(), 1)), op.y);
+      });
+}
+
+// A task has whole cache lines of channels, few enough that its part of dx stays in the cache.
+bool max_of_bins_backward(const ops::MaxOfBinsBackward& op, Workers& workers) {
+  if (op.bins.x.layout != Layout::kChannelsLast) return false;
+  const Index grain = round_up(workers.even_grain(op.size(), 128), kCacheLineFloats);
+  workers.for_ranges(op.size(), grain, [op](Index begin, Index end) { op.add(begin, end); });
+  return true;
+}
+
+bool mean_of_bins_backward(const ops::MeanOfBinsBackward& op, Workers& workers) {
+  const ImageView& y = op.bins.y;
+  workers.for_each(y.rows * y.columns,
+                   [&](Index bin, int /*thread*/) { op.add(bin, 0, y.channels); });
+  return true;
+}
+
 void offer_pooling(Device* device, Workers* workers) {
   offer(*device, *workers, max_pool);
   offer(*device, *workers, max_pool_backward);
   offer(*device, *workers, average_pool);
   offer(*device, *workers, average_pool_backward);
+  offer(*device, *workers, max_of_bins);
+  offer(*device, *workers, max_of_bins_backward);
+  offer(*device, *workers, mean_of_bins);
+  offer(*device, *workers, mean_of_bins_backward);
 }
 
 }  // namespace

@@ -6,7 +6,8 @@ namespace caffe {
 
 /// SSD's detections, from box offsets, class probabilities and priors. The top is 1 x 1 x
 /// D x 7, with rows of image, label, score and corners. It is planned for the maximum
-/// number of detections.
+/// number of detections. RefineDet adds a first stage, whose probabilities discard priors and
+/// whose offsets move them.
 class DetectionOutputLayer : public Layer,
                              public PaddedOutput,
                              public SavesResults,
@@ -14,7 +15,7 @@ class DetectionOutputLayer : public Layer,
                              public OnnxExportable {
  public:
   explicit DetectionOutputLayer(const LayerSetup& setup)
-      : Layer({.bottoms = {3, 4}, .differentiable = false}), shares_tests_(setup.pass_stride > 1) {
+      : Layer({.bottoms = {3, 5}, .differentiable = false}), shares_tests_(setup.pass_stride > 1) {
     const Settings settings = setup.block("detection_output_param");
     const Settings nms = settings.block("nms_param");
     const auto limit = [](const Settings& block, const char* field) -> Index {
@@ -31,6 +32,10 @@ class DetectionOutputLayer : public Layer,
         nms.number("eta"),
         limit(nms, "top_k"),
         limit(settings, "keep_top_k")};
+    if (setup.spec.bottoms.size() > kFirstScores)
+      rules_.min_objectness = settings.number("objectness_score");
+    if (setup.spec.bottoms.size() > kFirstOffsets && !rules_.shared_location)
+      settings.location("share_location").fail("a first stage's offsets need share_location: true");
     const Settings saving = settings.block("save_output_param");
     if (settings.has("save_output_param") && DetectionSaver::is_complete(saving)) saving_ = saving;
     settings.skip("save_output_param");
@@ -38,13 +43,15 @@ class DetectionOutputLayer : public Layer,
 
   std::vector<Shape> infer(Shapes bottoms) const override {
     const ops::Candidates all = checked_candidates(bottoms, rules_.classes, rules_.shared_location);
+    if (has_first_stage(bottoms)) check_first_stage(bottoms, all);
     return {{1, 1, all.images * max_kept(all), ops::ListDetections::kWidth}};
   }
 
   std::vector<TensorType> saved(Shapes bottoms) const override {
     return {{bottoms[0]},
             {.shape = bottoms[1], .element = Element::kInt32},
-            {.shape = {2, bottoms[0][0], rules_.classes}, .element = Element::kInt32}};
+            {.shape = {2, bottoms[0][0], rules_.classes}, .element = Element::kInt32},
+            {has_first_stage(bottoms) ? bottoms[kScores] : Shape{0}}};
   }
 
   void forward(const Call& call) override {
@@ -56,11 +63,24 @@ class DetectionOutputLayer : public Layer,
     const ops::Survivors survivors{.lists = call.saved[1].data<std::int32_t>(),
                                    .counts = counts,
                                    .quotas = counts + all.images * all.classes};
-    call.device.run(ops::DecodeBoxes{.all = all,
-                                     .code = rules_.code,
-                                     .with_variance = rules_.with_variance,
-                                     .offsets = boxes_in(call.bottoms[0]),
-                                     .priors = boxes_in(call.bottoms[2])});
+    if (const Tensor& kept = call.saved[3]; kept.count() > 0) {
+      call.device.run(ops::DiscardBackground{.all = all,
+                                             .first_stage = call.bottoms[kFirstScores].data(),
+                                             .min_objectness = rules_.min_objectness,
+                                             .scores = kept.data()});
+      all.scores = kept.data();
+    }
+    const auto decode = [&](std::size_t offsets, bool refines) {
+      call.device.run(ops::DecodeBoxes{.all = all,
+                                       .code = rules_.code,
+                                       .with_variance = rules_.with_variance,
+                                       .offsets = boxes_in(call.bottoms[offsets]),
+                                       .priors = boxes_in(call.bottoms[kPriors]),
+                                       .refines = refines});
+    };
+    const bool moves_priors = call.bottoms.size() > kFirstOffsets;
+    if (moves_priors) decode(kFirstOffsets, false);
+    decode(kOffsets, moves_priors);
     call.device.run(ops::SuppressBoxes{all, rules_.background, rules_.top_k, rules_.min_score,
                                        rules_.max_overlap, rules_.eta, survivors});
     call.device.run(ops::ListDetections{all, survivors, max_kept(all), call.tops[0].data()});
@@ -86,6 +106,17 @@ class DetectionOutputLayer : public Layer,
   Names to_onnx(OnnxBuilder& onnx) const override { return {detections_to_onnx(onnx, rules_)}; }
 
  private:
+  using enum DetectionBottom::Position;
+
+  static void check_first_stage(Shapes bottoms, const ops::Candidates& all) {
+    const Index count = all.images * all.priors;
+    if (bottoms[kFirstScores].count() == 2 * count &&
+        (bottoms.size() == kFirstOffsets || bottoms[kFirstOffsets].count() == 4 * count))
+      return;
+    fail("the first stage needs ", 2 * all.priors, " probabilities, and may have ", 4 * all.priors,
+         " offsets, for each image, but the bottoms are ", join(bottoms, ", "));
+  }
+
   Index max_kept(const ops::Candidates& all) const {
     return min(rules_.keep_top_k, all.classes * min(rules_.top_k, all.priors));
   }

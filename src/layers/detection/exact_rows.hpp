@@ -27,6 +27,8 @@ class ExactRows final : public Padded, public DynamicShape {
     return {rows_.values.empty() ? padded : rows_.shape};
   }
 
+  LayoutUse layout_use(Shapes /*bottoms*/) const override { return LayoutUse::kNchwOnly; }
+
   void measure(const Call& call) override {
     std::vector<Shape> bottoms;
     for (const Tensor& bottom : call.bottoms) bottoms.push_back(bottom.shape);

@@ -12,6 +12,10 @@ class MultiBoxLossLayer final : public Layer, public ReadsClassLabels {
       : Layer({.bottoms = {4, 4}}), normalization_(setup, "VALID") {
     traits_.needs_other_ranks = normalization_.needs_other_ranks();
     const Settings settings = setup.block("multibox_loss_param");
+    if (setup.spec.bottoms.size() == 5 || setup.spec.bottoms.size() == 6)
+      fail(
+          "RefineDet's loss, with a first stage after the four bottoms, is not supported; "
+          "such a net can be run, but not trained");
     read_classes(settings);
     read_matching(settings);
     read_mining(settings);

@@ -112,9 +112,14 @@ class DistanceLossLayer : public Loss<> {
                                       .kind = kind_,
                                       .a = a.data(),
                                       .b = call.bottoms[1].data(),
-                                      .weights = data_or_null(call.bottoms, 2)});
+                                      .weights = data_or_null(call.bottoms, 2),
+                                      .outside_weights = data_or_null(call.bottoms, 3),
+                                      .curvature = curvature_});
   }
   Role role(std::size_t bottom) const override { return bottom < 2 ? Role::kData : Role::kLabels; }
+
+ protected:
+  float curvature_ = 1;
 
  private:
   Kind kind_;

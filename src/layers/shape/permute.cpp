@@ -24,11 +24,9 @@ class PermuteLayer final : public Layer, public OnnxExportable, public DialectEx
   }
 
   void backward(const Call& call) override {
-    ops::StridedCopy copy = permutation(call.bottom_gradients[0], call.top_gradients[0]);
-    for (ops::StridedCopy::Axis& axis : copy.axes) std::swap(axis.from_stride, axis.to_stride);
-    copy.from = call.top_gradients[0].data();
-    copy.to = call.bottom_gradients[0].data();
-    call.device.run(copy);
+    const Tensor& dy = call.top_gradients[0];
+    const Tensor& dx = call.bottom_gradients[0];
+    call.device.run(permutation(dx, dy).inverse(dy.data(), dx.data()));
   }
 
   void to_dialect(DialectExport& target) const override {

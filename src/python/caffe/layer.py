@@ -3,15 +3,26 @@
 import importlib
 import traceback
 from collections.abc import Sequence
+from enum import IntEnum
 from types import TracebackType
 from typing import Any
 
-from . import _caffe
+from . import _caffe, mode
 from .blob import Blob, Floats, view_of
 
 
 def layer_type_list() -> list[str]:
     return sorted([*_caffe.layer_types(), _caffe.PYTHON_TYPE])
+
+
+class Phase(IntEnum):
+    """It equals `caffe.TRAIN` or `caffe.TEST`, and Faster R-CNN's layers read its `str`."""
+
+    TRAIN = mode.TRAIN
+    TEST = mode.TEST
+
+    def __str__(self) -> str:
+        return self.name
 
 
 class LayerBlob(Blob):
@@ -40,6 +51,7 @@ class Layer:
     """Subclass this. The attributes are set before `setup`."""
 
     param_str: str
+    param_str_: str  # its name in Faster R-CNN
     phase: int
     blobs: LearnedBlobs
     rank: int  # of `ranks`; in data-parallel training, a data layer gives each its own samples
@@ -73,8 +85,8 @@ class Adapter:
         if not module or not layer:
             raise RuntimeError(f"layer {name!r} needs python_param {{ module: ... layer: ... }}")
         self.layer: Layer = getattr(importlib.import_module(module), layer)()
-        self.layer.param_str = param_str
-        self.layer.phase = phase
+        self.layer.param_str = self.layer.param_str_ = param_str
+        self.layer.phase = Phase(phase)
         self.layer.blobs = LearnedBlobs()
         self.layer.rank, self.layer.ranks = rank, ranks
 

@@ -26,6 +26,19 @@ class NetLayer:
     blobs: list[Blob]
 
 
+class PythonNetLayer(NetLayer):
+    """Has the attributes of the script's own layer too, as in `net.layers[0].set_roidb(...)`."""
+
+    def __init__(self, type: str, blobs: list[Blob], layer: object) -> None:
+        vars(self).update(type=type, blobs=blobs, _layer=layer)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(vars(self).get("_layer"), name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        setattr(self._layer, name, value)
+
+
 class _Blobs(OrderedDict[str, Blob]):
     hidden: frozenset[str] = frozenset()
 
@@ -73,12 +86,15 @@ class Net:
         self._layer_names: list[str] = []
         self._parameters: list[Parameter] = []
         self.layers: list[NetLayer] = []
-        nodes = []
+        nodes: list[Node] = []
         for name, kind, bottoms, tops, parameters in native.nodes():
             blobs = [Parameter(parameter, net_lock) for parameter in parameters]
             self._parameters += blobs
             self._layer_names.append(name)
-            self.layers.append(NetLayer(kind, [*blobs]))
+            own = native.python_layer(len(nodes))
+            self.layers.append(
+                NetLayer(kind, [*blobs]) if own is None else PythonNetLayer(kind, [*blobs], own)
+            )
             nodes.append(Node(name, kind, bottoms, tops))
             if _caffe.LayerType(kind).loads_images or self._is_on_gpu:
                 net_lock.forbid_fork()

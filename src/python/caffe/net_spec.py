@@ -8,12 +8,13 @@ from google.protobuf.message import Message
 
 from .proto import caffe_pb2
 
-# For each layer type, its block of settings.
+# For each layer type, its block of settings. Of two blocks of one kind, the first is its own.
 _BLOCKS = {
     field.message_type.name.removesuffix("Parameter"): field.name  # not a layer type
-    for field in caffe_pb2.LayerParameter.DESCRIPTOR.fields
+    for field in reversed(caffe_pb2.LayerParameter.DESCRIPTOR.fields)
     if field.message_type and field.name.endswith("_param")
 }
+_BLOCKS.update(Deconvolution="convolution_param", ReLU6="relu6_param")
 
 
 def assign_proto(message: Message, name: str, value: Any) -> None:

@@ -1,4 +1,5 @@
 #include "caffe/custom_layer.hpp"
+#include "layers/host_layer.hpp"
 #include "layers/inserted_layers.hpp"
 #include "python/native/native.hpp"
 
@@ -20,6 +21,8 @@ class PythonLayer final : public CustomLayer {
     Py_XDECREF(adapter_.release().ptr());
     PyGILState_Release(state);
   }
+
+  py::object object() const { return adapter_.attr("layer"); }
 
   void setup(const Blobs& bottom, const Blobs& top) override {
     with_gil([&] { blobs = adapter_.attr("setup")(bottom, top).cast<Blobs>(); });
@@ -58,6 +61,12 @@ LayerTypes python_layer_types(bool as_errors) {
   return {{kPythonType, [as_errors](const LayerInfo& info) {
              return std::make_unique<PythonLayer>(info, as_errors);
            }}};
+}
+
+py::object python_object_of(Layer& layer) {
+  const auto* host = layer.as<HostLayer>();
+  const auto* python = host != nullptr ? dynamic_cast<PythonLayer*>(&host->custom()) : nullptr;
+  return python != nullptr ? python->object() : py::none();
 }
 
 void bind_layers(py::module_& module) {

@@ -61,6 +61,9 @@ struct NetHandle {
 /// With `as_errors`, a layer's exception becomes an Error with its traceback.
 LayerTypes python_layer_types(bool as_errors);
 
+/// The caffe.Layer that a layer runs; None if it is not a Python layer.
+py::object python_object_of(Layer& layer);
+
 void bind_layers(py::module_& module);
 void bind_net(py::module_& module);
 void bind_solver(py::module_& module);

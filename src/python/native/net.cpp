@@ -199,6 +199,8 @@ void bind_net(py::module_& module) {
       .def("values", [](Net h) { return h.net->graph().values; })
       .def("forward_count", [](Net h) { return h.net->forward_count(); })
       .def("nodes", describe_nodes)
+      .def("python_layer",
+           [](Net h, int layer) { return python_object_of(*h.net->graph().nodes.at(layer).layer); })
       .def("shape", shape_of)
       .def("read", read_value)
       .def("write", write_value)

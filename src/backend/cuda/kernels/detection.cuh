@@ -131,8 +131,8 @@ struct WriteDetections : Kernel<ops::ListDetections, int> {
     const int label = list % static_cast<int>(all.classes);
     const Index prior = local.prior(list, rank);
     const Box box = all.box(image, label, prior);
-    write({static_cast<float>(image), static_cast<float>(label), all.score(image, label, prior),
-           box.left, box.top, box.right, box.bottom});
+    write({static_cast<float>(image), all.label_of(image, label, prior),
+           all.score(image, label, prior), box.left, box.top, box.right, box.bottom});
   }
 };
 

@@ -200,7 +200,7 @@ struct DropoutRule : Rule<ops::Dropout> {
     return c * static_cast<int>(op.nchw.inner);
   }
   static CAFFE_DEVICE float value(const Op& op, const float* in, int first_draw, int row) {
-    return in[0] * (op.random.uniform(first_draw + row) < op.ratio ? 0 : 1 / (1 - op.ratio));
+    return in[0] * (op.random.uniform(first_draw + row) < op.ratio ? 0 : op.factor);
   }
 };
 
