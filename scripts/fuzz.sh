@@ -9,7 +9,7 @@ cd "$root"
 seconds=${1:-600}
 targets=("${@:2}")
 ((${#targets[@]} > 0)) || targets=(prototxt caffemodel solverstate datum list npy timings
-  annotated_datum voc json_annotations text_annotations label_map yaml)
+  annotated_datum voc json_annotations text_annotations label_map yaml onnx)
 
 scripts/install_dependencies.sh build test fuzz
 make --no-print-directory BUILD_DIR=build-fuzz CUSTOM_CXX=clang++ CPU_ONLY=1 \
@@ -23,6 +23,10 @@ seed caffemodel tests/released/*/*.caffemodel
 seed solverstate tests/released/*/*.solverstate
 seed timings tests/profile/recorded/reference*
 [[ ! -d ../shared/golden ]] || seed prototxt ../shared/golden/layers/*/net.prototxt
+if [[ -d $work/corpus/onnx ]]; then
+  python_environment onnx-tools 'onnx==1.24.*'
+  "$build/onnx-tools/bin/python" -B tests/importer/operator_cases.py "$work/corpus/onnx"
+fi
 {
   sed -nE 's/^ *(optional|repeated|required) [A-Z]\S+ (\w+) =.*/" \2 {} "/p
            s/^ *(optional|repeated|required) bool (\w+) =.*/" \2: true "/p

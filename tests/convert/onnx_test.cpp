@@ -4,18 +4,33 @@
 namespace caffe::testing {
 namespace {
 
+bool has_detection_or_recurrence(const std::string& path) {
+  return std::ranges::any_of(
+      describe_net(read_net(path), {NetPhase::kTest}).layers, [](const LayerSpec& layer) {
+        return category_of(layer) == Category::kRecurrent ||
+               category_of(layer) == Category::kDetectionOutput;
+      });
+}
+
 class Onnx : public Converting {
  protected:
-  /// Every trial of every folder must give the same there as here.
+  /// Every trial of every folder must give the same there as here, and when it is imported again.
   static void expect_agreement(const std::vector<std::string>& folders,
                                const std::string& flags = "") {
     run_elsewhere("onnxruntime", folders);
     for (const std::string& folder : folders) {
       SCOPED_TRACE(read_file(folder + "/net.prototxt"));
+      const bool is_importable = !has_detection_or_recurrence(folder + "/net.prototxt");
       for (const fs::path& trial : fs::directory_iterator(folder)) {
         if (!fs::is_directory(trial)) continue;
         predict(trial, "net.prototxt", "weights.caffemodel", "ours", flags);
+        if (is_importable)
+          predict(trial, "out.onnx", "", "imported", flags);
         for (const fs::path& ours : fs::directory_iterator(trial / "ours")) {
+          if (is_importable) {
+            EXPECT_TRUE(close(read_npy(trial / "imported" / ours.filename()), read_npy(ours), 1e-4))
+                << ours << ", imported again";
+          }
           EXPECT_TRUE(close(read_npy(trial / ("onnxruntime_" + ours.filename().string())),
                             read_npy(ours), 1e-4))
               << ours;

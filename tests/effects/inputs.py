@@ -187,4 +187,7 @@ def write_inputs():
         for name, layers in nets(shift=seed).items():
             (folder / f"{name}.prototxt").write_text("".join(layers))
             caffe.Net(folder / f"{name}.prototxt", caffe.TEST).save(folder / f"{name}.caffemodel")
+        stem = folder / "segmenter"
+        trained = f"-model {stem}.prototxt -weights {stem}.caffemodel"
+        assert run_caffe(f"convert {trained} -to onnx -output {stem}") == 0
     write_runs()

@@ -15,6 +15,7 @@
 #include "format/npy.hpp"
 #include "graph/parameters.hpp"
 #include "graph/weights.hpp"
+#include "importer/import.hpp"
 #include "profile/comparison.hpp"
 #include "runtime/runtime.hpp"
 #include "solver/optimizer.hpp"
@@ -157,6 +158,16 @@ void yaml(std::string_view bytes) { LabelMapFile::read_yaml(as_file(bytes), true
 
 void npy(std::string_view bytes) { read_npy(as_file(bytes)); }
 
+// The net that an import gives must run, if it is small enough.
+void onnx(std::string_view bytes) {
+  ImportOptions options;
+  if (bytes.size() % 8 == 0) options.normalization = {{0.5}, {0.25}};
+  const NetDescription description =
+      import_onnx(as_file(bytes), small_context(), options).describe({NetPhase::kTest});
+  Executor net(description, small_context(), {});
+  net.forward(0);
+}
+
 // Two halves, or one file against itself.
 void timings(std::string_view bytes) {
   const std::size_t middle = bytes.find('\f');
@@ -183,6 +194,7 @@ const std::map<std::string, void (*)(std::string_view)>& fuzz_targets() {
       {"label_map", label_map},
       {"yaml", yaml},
       {"npy", npy},
+      {"onnx", onnx},
       {"timings", timings}};
   return targets;
 }

@@ -33,6 +33,7 @@ RESULTS = [
     (r"caffe predict .*-blobs (\w+),(\w+) -output (\S+)", r"1x7x16x16", "{2}/{0}.npy {2}/{1}.npy"),
     (r"caffe time", rf"Average Forward-Backward: {NUMBER} ms", ""),
     (r"caffe time .*-json (\S+)", "", "{0}"),
+    (r"caffe summary -model \S+\.onnx", r"x7x", ""),
     (r"caffe compare", r"depthwise", ""),
     (r"caffe convert .*-to onnx -output (\S+)", r"Output scores \(batch x 7 x", "{0}.onnx"),
     (r"caffe convert .*-to (?!onnx)\S+ -output (\S+)", "", "{0}.prototxt {0}.caffemodel"),
@@ -98,6 +99,8 @@ def pages_with(language):
 def test_commands(page, examples, project, build, shell, monkeypatch, request):
     if page == "docs/detection.md":
         request.getfixturevalue("detector")
+    if page == "docs/importing.md":
+        shell("caffe convert -model deploy.prototxt -weights net.caffemodel -to onnx -output model")
     mock_cuda = build / "tests/mock_cuda"
     monkeypatch.setenv("LD_LIBRARY_PATH", str(mock_cuda))
     for setting in "ALLOW_RUN_AS_ROOT", "ALLOW_RUN_AS_ROOT_CONFIRM", "MCA_rmaps_base_oversubscribe":

@@ -13,6 +13,8 @@ struct Filter {
     if (groups < 1 || weights.shape()[0] % groups != 0)
       fail("weights of shape ", weights.shape(), " cannot be in ", groups, " groups");
     if (op.has(2)) bias = op.constant(2, "bias");
+    // PyTorch's newer exporter expands a zero where there is no bias.
+    if (bias && bias->count() > 1 && bias->is_uniform() && bias->is_all(0)) bias.reset();
   }
 
   static Indices kernel_of(Operation& op, const Shape& weights) {
