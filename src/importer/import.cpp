@@ -87,22 +87,20 @@ class Importer {
   using TranslationPointer = std::unique_ptr<Translation>;
 
   void translate_first_of(const std::vector<InputShapes>& candidates) {
-    std::exception_ptr first_error;
-    for (auto shapes = candidates.begin(); !best_; ++shapes) {
-      if (shapes == candidates.end()) std::rethrow_exception(first_error);
+    std::string first_error;  // of a node, which may take another size
+    for (const InputShapes& shapes : candidates) {
       try {
-        best_ = std::make_unique<Translation>(request_, *shapes);
+        best_ = std::make_unique<Translation>(request_, shapes);
+        return;
       } catch (const Unsupported& nodes) {
         throw LocatedError(nodes.what());
-      } catch (const Error& error) {
-        const bool is_guess = candidates.size() > 1;
-        if (!first_error)
-          first_error = std::make_exception_ptr(LocatedError(
-              concat(error.what(), is_guess ? concat("; that is for an input of ", (*shapes)[0],
-                                                     ", and -input_shape gives another")
-                                            : "")));
+      } catch (const LocatedError& error) {
+        if (first_error.empty()) first_error = error.what();
       }
     }
+    const std::string guess =
+        concat("; that is for an input of ", candidates[0][0], ", and -input_shape gives another");
+    throw LocatedError(first_error + (candidates.size() > 1 ? guess : ""));
   }
 
   // Null if the model does not take the shapes.

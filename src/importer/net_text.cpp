@@ -53,11 +53,19 @@ class TextWriter {
     for (const auto& [name, blob] : known) {
       if (blob.is("Input") && names_.emplace(blob, name).second) blob_names_.claim(name);
     }
+    std::multimap<Blob, std::string> wanted;
     for (const auto& [name, blob] : outputs) {
       outputs_.insert(blob);
-      if (blob_names_.claim(name) &&
-          (readers_.contains(blob) || blob.is("Parameter") || !names_.emplace(blob, name).second))
+      if (blob_names_.claim(name)) wanted.emplace(blob, name);
+    }
+    for (const auto& [blob, name] : wanted) {
+      const bool is_free =
+          wanted.count(blob) == 1 && !readers_.contains(blob) && !blob.layer->bottoms.empty();
+      if (is_free) {
+        names_.emplace(blob, name);
+      } else {
         copies_.emplace(blob, name);
+      }
     }
     for (const auto& [name, blob] : known) {
       if (!names_.contains(blob) && blob_names_.claim(name)) names_[blob] = name;

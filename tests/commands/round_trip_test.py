@@ -38,7 +38,7 @@ DEPLOY_READERS = [
     "caffe summary -model m.prototxt",
     f"caffe predict {GIVEN} -blobs data,fc -output out 0.png",
     f"caffe predict {GIVEN} -input data=out/data.npy -output again; cmp out/fc.npy again/fc.npy",
-    f"caffe convert {GIVEN} -to onnx -output n",
+    f"caffe convert {GIVEN} -to onnx -output n; caffe convert -model n.onnx -to doppio -output n",
     f"caffe convert {GIVEN} -to bvlc -output n",
     f"caffe optimize {GIVEN} -output_model n",
     f"caffe threshold {GIVEN} -output_model n",

@@ -203,6 +203,9 @@ TEST_F(QuantizedOnnx, OnnxRuntimePicksTheSameClasses) {
     const std::vector<Index> classes = best_classes(ours);
     EXPECT_THAT(std::set(classes.begin(), classes.end()), ElementsAre(0, 1, 2)) << flags;
     EXPECT_GE(share_equal(classes, best_classes(theirs)), 0.999) << flags;
+
+    succeed("caffe predict -model m/out.onnx -output imported m/trial/in_data.npy");
+    EXPECT_GE(share_equal(ours.values, read_npy("imported/up.npy").values), 0.999) << flags;
   }
 }
 

@@ -33,7 +33,7 @@ class Converting : public Project {
   /// TRIAL/RESULTS.
   static void predict(const fs::path& trial, const std::string& net, const std::string& weights,
                       const std::string& results, const std::string& flags = "") {
-    std::string command = concat("cd ", trial, " && caffe predict -model ../", net, weights.empty() ? "" : " -weights ../",
+    std::string command = concat("cd ", trial, " && caffe predict -model ../", net, " -weights ../",
                                  weights, " -output ", results, " ", flags);
     for (const fs::path& file : fs::directory_iterator(trial)) {
       const std::string stem = file.stem();

@@ -1,19 +1,31 @@
 // Exports, run in ONNX Runtime.
 #include "convert/converting.hpp"
+#include "format/onnx_metadata.hpp"
 
 namespace caffe::testing {
 namespace {
 
 bool has_detection_or_recurrence(const std::string& path) {
-  return std::ranges::any_of(
-      describe_net(read_net(path), {NetPhase::kTest}).layers, [](const LayerSpec& layer) {
-        return category_of(layer) == Category::kRecurrent ||
-               category_of(layer) == Category::kDetectionOutput;
-      });
+  return std::ranges::any_of(read_net(path).blocks("layer"), [](const Settings& layer) {
+    const Category category = layer_type(layer.text("type")).category;
+    return category == Category::kRecurrent || category == Category::kDetectionOutput;
+  });
 }
 
 class Onnx : public Converting {
  protected:
+  /// Leaves the outputs in TRIAL/imported. The export has only the inputs that it needs.
+  static void predict_from_export(const fs::path& trial, const std::string& flags) {
+    const std::string model = read_file(trial / "../out.onnx");
+    std::string command = concat("cd ", trial, " && caffe predict -model ../out.onnx -output imported ", flags);
+    for (const fs::path& file : fs::directory_iterator(trial)) {
+      const std::string stem = file.stem();
+      if (stem.starts_with("in_") && model.find(kShapeKey + stem.substr(3)) != std::string::npos)
+        command += concat(" -input ", stem.substr(3), "=", file.filename());
+    }
+    succeed(command);
+  }
+
   /// Every trial of every folder must give the same there as here, and when it is imported again.
   static void expect_agreement(const std::vector<std::string>& folders,
                                const std::string& flags = "") {
@@ -24,8 +36,7 @@ class Onnx : public Converting {
       for (const fs::path& trial : fs::directory_iterator(folder)) {
         if (!fs::is_directory(trial)) continue;
         predict(trial, "net.prototxt", "weights.caffemodel", "ours", flags);
-        if (is_importable)
-          predict(trial, "out.onnx", "", "imported", flags);
+        if (is_importable) predict_from_export(trial, flags);
         for (const fs::path& ours : fs::directory_iterator(trial / "ours")) {
           if (is_importable) {
             EXPECT_TRUE(close(read_npy(trial / "imported" / ours.filename()), read_npy(ours), 1e-4))

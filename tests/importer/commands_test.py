@@ -72,7 +72,7 @@ def test_a_u_net_is_written_in_another_caffes_layers(target):
 
 def test_all_that_another_caffe_cannot_express_is_listed():
     g = Graph(1, 3, 4, 5)
-    g.save(g.Erf(g.Transpose(g.x, perm=[0, 3, 2, 1], name="turn"), name="bend"))
+    g.save(g.Erf(g.Gelu(g.x, name="turn"), name="bend"))
     message = refusal(to="bvlc")
     assert '"turn"' in message
     assert '"bend"' in message

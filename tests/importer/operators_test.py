@@ -13,6 +13,7 @@ from operator_cases import cases, variants
 
 # Dropout follows the net's phase and not the model's flag. The maximum of no booleans is not -inf.
 DIFFERENT = re.compile("training_dropout|empty_set_bool")
+REPEATED = re.compile(r"_(uint\d+|int8|int16|float64)$")  # a case again, for another type
 ROUNDED = re.compile("ceil_last_window_starts_on_pad")  # their results have four digits
 
 
@@ -42,14 +43,15 @@ def test_onnxs_cases_of_the_listed_operators_are_right_or_refused(root):
     results, tried = defaultdict(list), defaultdict(set)
     for name, model, inputs, outputs in cases():
         kind = model.graph.node[0].op_type
-        if kind in listed and not DIFFERENT.search(name):
+        if kind in listed and not DIFFERENT.search(name) and not REPEATED.search(name):
             for blobs, variant, values in variants(model, inputs):
                 result = outcome(variant, values, outputs, 1e-4 if ROUNDED.search(name) else 1e-5)
                 results[result].append(f"{name} with {blobs} blobs")
                 tried[kind].add(result)
     assert results["wrong"] + results["crashed"] == []
-    # These take only the indices of a MaxPool.
-    assert {kind for kind in tried if "right" not in tried[kind]} <= {"MaxUnpool", "ScatterElements"}
+    # Two take only a MaxPool's indices. The third's cases declare a shape that values decide.
+    never = {kind for kind in tried if "right" not in tried[kind]}
+    assert never == {"MaxUnpool", "ScatterElements", "Compress"}
     assert len(results["right"]) > 1000
 
 

@@ -98,7 +98,14 @@ Operands translate_layer_norm(Operation& op) {
                              "num_axes", covered.rank(), 1)("eps", op.real("epsilon", 1e-5)),
                          {values(op.constant(1, "scale")),
                           values(op.has(2) ? op.constant(2, "bias") : Constant::real(0))}});
-  return {is_channels ? channels_last(op, y) : y};
+  const Operand result = is_channels ? channels_last(op, y) : y;
+  if (op.node().outputs.size() == 1) return {result};
+  const Indices axes = counting(axis, x.rank());
+  const Operand mean = reduce(op, x, Reduction::kMean, axes);
+  const Operand squares = power(op, combine(op, x, Binary::kSubtract, mean), 2);
+  return {
+      result, mean,
+      power(op, reduce(op, squares, Reduction::kMean, axes), -0.5, 1, op.real("epsilon", 1e-5))};
 }
 
 Operands translate_local_response(Operation& op) {

@@ -35,8 +35,9 @@ class Pooler {
     const bool is_narrow = std::ranges::all_of(
         axes, [](const PooledAxis& axis) { return max(axis.begin, axis.end) < axis.kernel; });
     if (counts_padding_ && !(is_even && is_narrow)) {
+      const Indices wanted = sizes(x, axes);
       x = pad(op_, x, 2, {axes[0].begin, axes[1].begin}, {axes[0].end, axes[1].end}).blob;
-      return pool_clipped(x, without_padding(axes), sizes(x, without_padding(axes)));
+      return pool_clipped(x, without_padding(axes), wanted);
     }
     if (!is_narrow) refuse("its padding is as wide as its kernel");
     if (const std::optional<Blob> y = pool_padded_image(x, axes)) return *y;
