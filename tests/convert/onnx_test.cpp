@@ -17,7 +17,8 @@ class Onnx : public Converting {
   /// Leaves the outputs in TRIAL/imported. The export has only the inputs that it needs.
   static void predict_from_export(const fs::path& trial, const std::string& flags) {
     const std::string model = read_file(trial / "../out.onnx");
-    std::string command = concat("cd ", trial, " && caffe predict -model ../out.onnx -output imported ", flags);
+    std::string command =
+        concat("cd ", trial, " && caffe predict -model ../out.onnx -output imported ", flags);
     for (const fs::path& file : fs::directory_iterator(trial)) {
       const std::string stem = file.stem();
       if (stem.starts_with("in_") && model.find(kShapeKey + stem.substr(3)) != std::string::npos)
