@@ -104,7 +104,8 @@ constexpr LayerType kLayerTypes[] = {
     // ---- Pooling and resampling
     {"Pooling", create<class PoolingLayer>, kPooling, kAllDialects, {.quantized_output = true}},
     {"SPP", create<class SppLayer>, kPooling, kAllDialects},
-    {"Resize", create<class ResizeLayer>, kOther, kNoDialect, {.has_shape_reference = true}},
+    {"Resize", create<class ResizeLayer>, kOther, kNoDialect,
+     {.only_resizes = true, .has_shape_reference = true}},
     {"Im2col", create<class Im2colLayer>, kOther, kAllDialects},
     {"Interp", create<class InterpLayer>, kOther, kNoDialect,
      {.only_resizes = true, .has_shape_reference = true}},
