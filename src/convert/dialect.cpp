@@ -84,6 +84,7 @@ class Translator {
 
   void add(const Node& node) {
     std::vector<ExportedBlob> bottoms;
+    bottoms.reserve(node.bottoms.size());
     for (const ValueId id : node.bottoms)
       bottoms.push_back({names_[id], graph_.values[id].shape, constants_.contains(id)});
     if (!node.is_input() && std::ranges::all_of(bottoms, &ExportedBlob::is_constant))

@@ -1,6 +1,7 @@
 #include "data/sources.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/error.hpp"
 #include "data/database.hpp"
@@ -78,8 +79,7 @@ class UniformMapSource final : public ListSource {
   StoredSample open(Index i) const override {
     StoredSample sample = ListSource::open(i);
     const auto fill = [label = sample.label](const cv::Rect& part) {
-      return cv::Mat(part.size(), label == static_cast<uchar>(label) ? CV_8U : CV_32F,
-                     cv::Scalar(label));
+      return cv::Mat(part.size(), std::in_range<uchar>(label) ? CV_8U : CV_32F, cv::Scalar(label));
     };
     sample.label_map = {sample.image.size(), fill, LazyImage::Cost::kCopy};
     return sample;

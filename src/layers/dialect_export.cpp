@@ -5,13 +5,13 @@
 namespace caffe {
 
 DialectExport::DialectExport(Dialect target, const LayerSpec& original, ExportedLayer copy,
-                             std::vector<Blob> bottom_blobs, const Shape& top_shape,
+                             std::vector<Blob> bottom_blobs, Shape top_shape,
                              std::set<std::string>& names)
     : DialectBuilder(original.name, names),
       dialect(target),
       spec(original),
       bottoms(std::move(bottom_blobs)),
-      top(top_shape),
+      top(std::move(top_shape)),
       layer(std::move(copy)) {}
 
 void DialectExport::refuse(const std::string& what) const {

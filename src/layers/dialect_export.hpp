@@ -11,8 +11,7 @@ namespace caffe {
 class DialectExport : public DialectBuilder {
  public:
   DialectExport(Dialect target, const LayerSpec& original, ExportedLayer copy,
-                std::vector<Blob> bottom_blobs, const Shape& top_shape,
-                std::set<std::string>& names);
+                std::vector<Blob> bottom_blobs, Shape top_shape, std::set<std::string>& names);
 
   /// Whether that Caffe has the layer's type.
   bool has_type() const { return (layer_type(spec.type).dialects & dialect) != 0; }

@@ -141,8 +141,7 @@ Blob broadcast(DialectBuilder& net, const std::string& operation, Blob a, Blob b
 }
 
 Blob reduce(DialectBuilder& net, const std::string& method, const Blob& x, int first, int last) {
-  const int rank = x.shape.rank();
-  if (rank == 4 && first == 2 && last == 4) return net.global_pooling(method, x);
+  if (x.shape.rank() == 4 && first == 2 && last == 4) return net.global_pooling(method, x);
   Shape y = x.shape;
   for (int axis = first; axis < last; ++axis) {
     net.fix_size(axis);
@@ -150,7 +149,7 @@ Blob reduce(DialectBuilder& net, const std::string& method, const Blob& x, int f
   }
   if (y == x.shape) return x;
   const Shape columns{x.shape.count(0, first), 1, x.shape.count(first, last),
-                      x.shape.count(last, rank)};
+                      x.shape.count(last, x.shape.rank())};
   return net.reshape(
       net.pooling(method, net.reshape(x, columns), plain_window(columns[2]), plain_window(1)), y);
 }
@@ -219,7 +218,7 @@ Blob resample(DialectBuilder& net, const Blob& x, const Shape& y,
   const std::optional<Spreading> columns = as_spreading(x.shape[3], y[3], weights[1]);
   if (!rows || !columns)
     return multiply_axis(net, multiply_axis(net, x, 3, y[3], weights[1]), 2, y[2], weights[0]);
-  const Blob enlarged = spread(net, x, *rows, *columns);
+  Blob enlarged = spread(net, x, *rows, *columns);
   if (!rows->fades && !columns->fades) return enlarged;
   // A Scale by a constant map would do too, but OpenCV takes that for a scale of the channels.
   const Blob sums = spread(net, net.power(x, 0, 1), *rows, *columns);

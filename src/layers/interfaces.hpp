@@ -10,7 +10,7 @@
 
 namespace caffe {
 
-struct DialectExport;
+class DialectExport;
 struct LabelHistogram;
 class Source;
 

@@ -180,6 +180,13 @@ def test_what_the_target_has_is_kept(shell):
     assert re.findall(NEWER_FIELDS, written) == ["torch_pooling"]
 
 
+def test_dropout_that_stays_on_needs_no_field_of_a_fork(shell):
+    write_model(one("Dropout", "dropout_param sample_weights_test: true random_seed: 1"))
+    convert(shell, "bvlc")
+    assert not re.search("sample_weights_test|random_seed", Path("out.prototxt").read_text())
+    assert 0.4 < np.mean(results("out", SHAPE)["y"] == 0) < 0.6
+
+
 def test_new_layers_take_no_name_that_is_in_use(shell):
     write_model(layer("Sigmoid", "x", "y/sigmoid") + one("Swish", bottoms="y/sigmoid"))
     convert(shell, "jacinto-0.15")

@@ -35,7 +35,11 @@ class DropoutLayer final : public ElementwiseLayer,
 
   void to_dialect(DialectExport& target) const override {
     ExportedLayer& layer = target.layer;
-    layer.unset("dropout_param", "scale_train");
+    for (const char* field : {"scale_train", "sample_weights_test"})
+      layer.unset("dropout_param", field);
+    if (target.dialect != kJacinto017) layer.unset("dropout_param", "random_seed");
+    // Those Caffes drop values only in TRAIN, which a layer can ask for by itself.
+    layer.trains |= ratio_ != 0;
     if (scales_train_) return;
     if (ratio_ != 0) target.refuse("Dropout that drops values without scaling the rest");
     layer.weights.type = "Power";

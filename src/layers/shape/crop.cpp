@@ -1,13 +1,12 @@
-#include "layers/implement.hpp"
-#include "ops/box.hpp"
+#include "layers/shape/cropping_layer.hpp"
 
 namespace caffe {
 
 /// Cuts bottom 0 to bottom 1's sizes from `axis` on, starting at `offset`.
-class CropLayer final : public Layer, public OnnxExportable {
+class CropLayer final : public CroppingLayer, public OnnxExportable {
  public:
   explicit CropLayer(const LayerSetup& setup)
-      : Layer({.bottoms = {2, 2}}),
+      : CroppingLayer({.bottoms = {2, 2}}),
         axis_(setup.block("crop_param")),
         offsets_(setup.block("crop_param").integers("offset")) {}
 
@@ -30,22 +29,9 @@ class CropLayer final : public Layer, public OnnxExportable {
     return {y};
   }
 
-  void forward(const Call& call) override {
-    const Tensor& y = call.tops[0];
-    call.device.run(ops::copy_box(y.shape, corner(call.bottoms[0]), {y}));
-  }
-
-  void backward(const Call& call) override {
-    const Tensor& dy = call.top_gradients[0];
-    const Tensor& dx = call.bottom_gradients[0];
-    call.device.zero(dx.address, dx.bytes());
-    call.device.run(ops::copy_box(dy.shape, {dy}, corner(dx)));
-  }
-
   Role role(std::size_t bottom) const override {
     return bottom == 0 ? Role::kData : Role::kShapeOnly;
   }
-  LayoutUse layout_use(Shapes /*bottoms*/) const override { return LayoutUse::kEither; }
 
   Names to_onnx(OnnxBuilder& onnx) const override {
     const int rank = onnx.shapes[0].rank();
@@ -63,7 +49,7 @@ class CropLayer final : public Layer, public OnnxExportable {
     return offsets_.empty() ? 0 : offsets_[offsets_.size() == 1 ? 0 : cropped_axis];
   }
 
-  ops::Corner corner(const Tensor& x) const {
+  ops::Corner corner(const Tensor& x) const override {
     const int first = axis_.in(x.shape);
     Index start = 0;
     for (int axis = first; axis < x.shape.rank(); ++axis)

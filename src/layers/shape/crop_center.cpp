@@ -1,14 +1,15 @@
 #include "layers/dialect_rewrites.hpp"
-#include "layers/implement.hpp"
-#include "ops/box.hpp"
+#include "layers/shape/cropping_layer.hpp"
 
 namespace caffe {
 
 /// Cuts `crop_size[i]` values from both ends of axis i.
-class CropCenterLayer final : public Layer, public OnnxExportable, public DialectExportable {
+class CropCenterLayer final : public CroppingLayer,
+                              public OnnxExportable,
+                              public DialectExportable {
  public:
   explicit CropCenterLayer(const LayerSetup& setup)
-      : Layer({}), margins_(setup.block("crop_center_param").integers("crop_size")) {}
+      : CroppingLayer(Traits()), margins_(setup.block("crop_center_param").integers("crop_size")) {}
 
   std::vector<Shape> infer(Shapes bottoms) const override {
     const Shape& x = bottoms[0];
@@ -22,20 +23,6 @@ class CropCenterLayer final : public Layer, public OnnxExportable, public Dialec
     }
     return {y};
   }
-
-  void forward(const Call& call) override {
-    const Tensor& y = call.tops[0];
-    call.device.run(ops::copy_box(y.shape, corner(call.bottoms[0]), {y}));
-  }
-
-  void backward(const Call& call) override {
-    const Tensor& dy = call.top_gradients[0];
-    const Tensor& dx = call.bottom_gradients[0];
-    call.device.zero(dx.address, dx.bytes());
-    call.device.run(ops::copy_box(dy.shape, {dy}, corner(dx)));
-  }
-
-  LayoutUse layout_use(Shapes /*bottoms*/) const override { return LayoutUse::kEither; }
 
   void to_dialect(DialectExport& target) const override {
     ExportedBlob x = target.bottoms[0];
@@ -58,7 +45,7 @@ class CropCenterLayer final : public Layer, public OnnxExportable, public Dialec
   }
 
  private:
-  ops::Corner corner(const Tensor& x) const {
+  ops::Corner corner(const Tensor& x) const override {
     Index start = 0;
     for (int axis = 0; axis < x.shape.rank(); ++axis) start += margins_[axis] * x.stride(axis);
     return {x, start};
