@@ -33,6 +33,18 @@ from contest import (
 from nets import DETECTORS, NETS, REFERENCE, Net
 
 REFERENCE_BATCH = "128,3,72,72"
+# The models of imported_models.py, with their batches for training.
+IMPORTED = {
+    "mobilenet_v3_large": "16,3,224,224",
+    "efficientnet_b0": "8,3,224,224",
+    "regnet_y_400mf": "16,3,224,224",
+    "shufflenet_v2_x1_0": "16,3,224,224",
+    "convnext_tiny": "4,3,224,224",
+    "deeplabv3_mobilenet_v3_large": "4,3,384,384",
+    "unet": "2,3,256,256",
+}
+MEAN_AS_LOSS = """layer { name: "loss" type: "Reduce" bottom: "scores" top: "loss" loss_weight: 1
+    reduce_param { operation: MEAN } }"""
 
 
 @dataclass
@@ -61,6 +73,11 @@ class Bench:
         engines = {"nchw": "PyTorch NCHW", "channels-last": "PyTorch channels-last"}
         if self.options.compile:
             engines["compile"] = "torch.compile"
+        return [Contender(name, [*PEER, engine, *flags]) for engine, name in engines.items()]
+
+    def runtimes(self, model: Path, shape: str, *more: str) -> list[Contender]:
+        engines = {"openvino": "OpenVINO", "onnxruntime": "ONNX Runtime"}
+        flags = self.flags(model, shape, *more)
         return [Contender(name, [*PEER, engine, *flags]) for engine, name in engines.items()]
 
     def bvlc(self, model: Path, shape: str) -> list[Contender]:
@@ -127,14 +144,42 @@ def inference(bench: Bench) -> None:
             Contender("Python", [*bench.script("forward.py"), *flags, "--optimize"]),
             Contender("dense", [*program, "--avoid_kernels=zero_skipping"]),
         ]
-        flags = bench.flags(stem.with_suffix(".onnx"), net.image, passes)
-        peers = [
-            Contender(name, [*PEER, engine, *flags])
-            for engine, name in [("openvino", "OpenVINO"), ("onnxruntime", "ONNX Runtime")]
-        ]
+        peers = bench.runtimes(stem.with_suffix(".onnx"), net.image, passes)
         bench.compete(f"{net.name}, {net.image}, one image", [*ours, *peers])
         board.add(f"{net.name}, {net.image}", net.is_published, ours, peers)
     board.print("One image")
+
+
+def imported(bench: Bench) -> None:
+    steps, images = Scoreboard(), Scoreboard()
+    for name, batch in IMPORTED.items():
+        if not re.search(bench.options.nets, name):
+            continue
+        image = ",".join(["1", *batch.split(",")[1:]])
+        stem = bench.folder / name
+        onnx, model = stem.with_suffix(".onnx"), stem.with_suffix(".prototxt")
+        for command in [
+            [*bench.script("imported_models.py"), name, image, str(onnx)],
+            [bench.options.caffe, "convert", f"--model={onnx}", "--to=doppio", f"--output={stem}"],
+        ]:
+            subprocess.run(command, check=True, capture_output=True)
+        weights, passes = (
+            f"--weights={stem}.caffemodel",
+            f"--iterations={12 * bench.options.passes}",
+        )
+
+        ours = bench.ours("Doppio", model, image, weights, passes, "--phase=TEST")
+        peers = bench.runtimes(onnx, image, passes)
+        bench.compete(f"{name}, {image}, one image", [ours, *peers])
+        images.add(f"{name}, {image}", True, [ours], peers)
+
+        model.write_text(model.read_text() + MEAN_AS_LOSS)
+        ours = bench.ours("Doppio", model, batch, weights)
+        peers = bench.engines(bench.flags(Path(f"imported:{name}"), batch))
+        bench.compete(f"{name}, {batch}, forward and backward", [ours, *peers])
+        steps.add(f"{name}, {batch}", True, [ours], peers)
+    images.print("Imported models, one image")
+    steps.print("Imported models, forward and backward")
 
 
 def sharing(bench: Bench) -> None:
@@ -286,6 +331,7 @@ PARTS: dict[str, Callable[[Bench], None]] = {
     "peak": peak,
     "training": training,
     "inference": inference,
+    "imported": imported,
     "sharing": sharing,
     "streams": streams,
     "examples": example_models,

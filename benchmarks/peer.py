@@ -28,6 +28,10 @@ def pytorch_pass(options: argparse.Namespace) -> Pass:
     images = (255 * torch.rand(options.synthetic, device=device)).contiguous(memory_format=layout)
     if options.model.suffix == ".json":
         net = Net(options.model, images)
+    elif str(options.model).startswith("imported:"):
+        from imported_models import Model
+
+        net = Model(str(options.model).removeprefix("imported:"), gives_loss=True)
     else:
         net = pytorch_models.build(str(options.model), images)
     net.to(device, memory_format=layout)
@@ -116,7 +120,7 @@ def main() -> None:
         "--model",
         type=Path,
         required=True,
-        help="for PyTorch, JSON or an example's name; else ONNX",
+        help="for PyTorch, JSON, an example's name or imported:NAME; else ONNX",
     )
     parser.add_argument(
         "--synthetic", type=lambda text: [int(size) for size in text.split(",")], required=True

@@ -10,7 +10,7 @@ build_tools
 [[ ${1:-} != scaling ]] || exec python3 "$root/benchmarks/scaling.py" --caffe "$caffe" "${@:2}"
 python=${PYTHON:-}
 if [[ -z $python ]]; then
-  python_environment benchmark-tools torch numpy protobuf onnxruntime openvino 'opencv-python-headless<5'
+  python_environment benchmark-tools torch torchvision numpy protobuf onnx onnxruntime openvino 'opencv-python-headless<5'
   python=$build/benchmark-tools/bin/python
 fi
 bvlc=()

@@ -99,8 +99,8 @@ target_compile_definitions(caffe_backend_cpu PUBLIC
 target_compile_options(caffe_backend_cpu PRIVATE -fno-math-errno -fno-trapping-math -fopenmp-simd)
 set_source_files_properties(backend/cpu/overlaps.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 # On x86, GCC interleaves independent chains of instructions only when told to.
-set_source_files_properties(backend/cpu/elementwise.cpp PROPERTIES COMPILE_OPTIONS
-                            "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns>")
+set_source_files_properties(backend/cpu/elementwise.cpp backend/cpu/curves.cpp PROPERTIES
+                            COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns>")
 # Sanitized, the unrolled kernels are slow to compile: two thirds of that goes to checks of pointers
 # and scopes, while ASan finds a bad access without them.
 if(NOT SANITIZE)

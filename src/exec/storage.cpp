@@ -57,7 +57,12 @@ std::vector<SlotId> merge_in_place(const Plan& plan, std::vector<Block>& blocks)
       int uses = 0;
       for_slots(step, [&](SlotId used) { uses += used == id ? 1 : 0; });
       const Block& block = blocks[block_of[id]];
-      return uses == 1 && (block.last == time || replaces_blob(plan, step)) &&
+      // An operand that is broadcast can be smaller than the result, or in another order.
+      const TensorType& type = plan.slots[result].type;
+      const bool corresponds =
+          operand.type.count() == type.count() && operand.type.layout == type.layout;
+      return uses == 1 && (corresponds || step.saves_in_place) &&
+             (block.last == time || replaces_blob(plan, step)) &&
              block.bytes == blocks[result].bytes;
     });
     if (dying == step.overwritable().end()) continue;

@@ -15,7 +15,7 @@ unsigned stages_of(const Epilogue& epilogue) {
 }  // namespace
 
 std::optional<Epilogue> Epilogue::then(Epilogue next) const {
-  if (residual && !next.residual && next.activation && !next.activation->clips)
+  if (residual && !next.residual && next.activation && next.activation->is_relu())
     next.sum_relu_slope = std::exchange(next.activation, std::nullopt)->slope;
   const unsigned first_of_next = stages_of(next) & -stages_of(next);
   if (stages_of(*this) >= first_of_next) return std::nullopt;
@@ -29,7 +29,7 @@ std::optional<Epilogue> Epilogue::then(Epilogue next) const {
 
 std::optional<float> Epilogue::final_relu() const {
   if (residual) return sum_relu_slope;
-  return activation && !activation->clips ? std::optional(activation->slope) : std::nullopt;
+  return activation && activation->is_relu() ? std::optional(activation->slope) : std::nullopt;
 }
 
 }  // namespace caffe

@@ -14,10 +14,10 @@ struct Combine {
   enum class Kind { kAdd, kSubtract, kMultiply, kDivide, kMax, kMin, kAtLeast, kAbove };
 
   Kind kind;
-  Grid grid;  ///< in y's order
   ConstFloats a;
   ConstFloats b;
   Floats y;
+  Grid grid;  ///< in y's order
 
   CAFFE_HOST_DEVICE float value(float u, float v) const {
     switch (kind) {  // clang-format off
@@ -55,12 +55,12 @@ struct Greatest {
 /// sign and a factor of -1.
 template <class T>
 struct ReduceAxes : Reduction<T> {
-  Grid kept;  ///< in y's order
-  Grid reduced;
   ConstFloats a;
   ConstFloats b = nullptr;  ///< optional
   float sign = 1, factor = 1;
   Floats y;
+  Grid kept;  ///< in y's order
+  Grid reduced;
 
   CAFFE_HOST_DEVICE Index segments() const { return kept.count(); }
   CAFFE_HOST_DEVICE Index length() const { return reduced.count(); }

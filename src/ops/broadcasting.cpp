@@ -48,7 +48,7 @@ Grid grid_of(const TensorType& box, const TensorType& a, const TensorType& b) {
 
 Combine combine(Combine::Kind kind, const Tensor& a, const Tensor& b, const Tensor& y) {
   return {
-      .kind = kind, .grid = grid_of(y, a, b), .a = a.floats(), .b = b.floats(), .y = y.floats()};
+      .kind = kind, .a = a.floats(), .b = b.floats(), .y = y.floats(), .grid = grid_of(y, a, b)};
 }
 
 TensorType reduced_axes(const TensorType& x, const Shape& y) {

@@ -24,12 +24,12 @@ TensorType reduced_axes(const TensorType& x, const Shape& y);
 template <class Total = double>
 ReduceAxes<Total> reduce_to(const Tensor& y, const Tensor& a, const Tensor& b = {},
                             float factor = 1) {
-  return {.kept = grid_of(y, a, b),
-          .reduced = grid_of(reduced_axes(a, y.shape), a, b),
-          .a = a.floats(),
+  return {.a = a.floats(),
           .b = b.floats(),
           .factor = factor,
-          .y = y.floats()};
+          .y = y.floats(),
+          .kept = grid_of(y, a, b),
+          .reduced = grid_of(reduced_axes(a, y.shape), a, b)};
 }
 
 /// The view of x in which the values of `operand` are those of its channels, if it has such a view

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/random.hpp"
-#include "ops/op.hpp"
+#include "ops/curves.hpp"
 
 namespace caffe::ops {
 
@@ -15,17 +15,23 @@ struct Elementwise {
 /// A leaky ReLU, written so that a NaN propagates and is noticed at the loss.
 CAFFE_HOST_DEVICE inline float rectify(float x, float slope) { return x * (x > 0 ? 1 : slope); }
 
-/// A leaky ReLU or a Clip, in the form that other operations take. By default it does nothing.
+/// A leaky ReLU, a Clip or a Curve, in the form that other operations take. By default it does
+/// nothing.
 struct Activation {
-  float slope = 1;
-  bool clips = false;  ///< then the slope is 1
+  float slope = 1;  ///< 1 for the other two
+  bool clips = false;
   float low = 0, high = 0;
+  Curve curve = Curve::kNone;
 
-  CAFFE_HOST_DEVICE bool empty() const { return slope == 1 && !clips; }
+  CAFFE_HOST_DEVICE bool is_curve() const { return curve != Curve::kNone; }
+  CAFFE_HOST_DEVICE bool is_relu() const { return !clips && !is_curve(); }
+  CAFFE_HOST_DEVICE bool empty() const { return slope == 1 && is_relu(); }
   CAFFE_HOST_DEVICE float operator()(float x) const {
+    if (is_curve()) return x * gate(curve, x);
     return clips ? min(max(x, low), high) : rectify(x, slope);
   }
   CAFFE_HOST_DEVICE float backward(float x, float dy) const {
+    if (is_curve()) return dy * curve_slope(curve, x);
     if (clips) return x >= low && x <= high ? dy : dy * 0;
     return x > 0 ? dy : dy * slope;
   }

@@ -48,6 +48,7 @@ struct LayerNormParameterGradients : Reduction<SumPair> {
   float* dgamma;
   float* dbeta;
 
+  bool wanted() const { return dgamma != nullptr || dbeta != nullptr; }
   CAFFE_HOST_DEVICE Index segments() const { return input.view.size; }
   CAFFE_HOST_DEVICE Index length() const { return input.view.positions(); }
   CAFFE_HOST_DEVICE SumPair term(Index c, Index position) const {
@@ -69,7 +70,7 @@ struct LayerNormBackward : Composite {
 
   template <class Device>
   void expand(Device& device) const {
-    if (parameters.dgamma != nullptr || parameters.dbeta != nullptr) device.run(parameters);
+    if (parameters.wanted()) device.run(parameters);
     if (dx == nullptr) return;
     const Standardized& input = parameters.input;
     const ChannelView positions = input.by_position();

@@ -80,10 +80,10 @@ struct Padding {
 };
 
 struct Pad {
-  Padding padding;
-  float value;
   ConstFloats x;
   Floats y;
+  float value;
+  Padding padding;
 
   CAFFE_HOST_DEVICE Index size() const { return padding.count(true); }
   CAFFE_HOST_DEVICE void operator()(Index i) const {
@@ -93,9 +93,9 @@ struct Pad {
 };
 
 struct PadBackward {
-  Padding padding;
   ConstFloats dy;
   Floats dx;
+  Padding padding;
 
   CAFFE_HOST_DEVICE Index size() const { return padding.count(false); }
   CAFFE_HOST_DEVICE void operator()(Index i) const {

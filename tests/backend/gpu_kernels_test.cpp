@@ -46,8 +46,9 @@ TEST(GpuKernels, Elementwise) {
             family,
             ops::FinishGradient{
                 3, count, pitch, make(3 * pitch), {.sign = make(3 * count)}, make(3 * count)});
-      for (const auto kind : {ops::Function::Kind::kClip, ops::Function::Kind::kSwish}) {
-        const ops::Function f{kind, -0.3F, 0.6F};
+      for (const auto kind :
+           {ops::Function::Kind::kClip, ops::Function::Kind::kSwish, ops::Function::Kind::kCurve}) {
+        const ops::Function f{kind, -0.3F, 0.6F, 1, 0, ops::Curve::kGelu};
         harness.run(family, ops::ApplyFunction{{}, count, f, x, make(count)});
         harness.run(family, ops::FunctionBackward{{}, count, f, x, z, make(count)});
       }
@@ -108,6 +109,12 @@ TEST(GpuKernels, Channels) {
       for (const ops::GradientTail& tail : {ops::GradientTail(), {dy, x, 0.1F}})
         harness.run(family, ops::BatchNormBackward{view, gradient, channels(), channels(), 0.3F,
                                                    tensor(), tail});
+      ops::NormalizedGradient curved = gradient;
+      curved.activation = {.curve = static_cast<ops::Curve>(1 + (n + view.each.outer) % 5)};
+      harness.run(family, ops::ChannelAffine{view, x, affine, tensor(), curved.activation});
+      harness.run(family, ops::NormalizedGradientSums{{}, view, curved, channels(), channels()});
+      harness.run(family,
+                  ops::BatchNormBackward{view, curved, channels(), channels(), 0.3F, tensor()});
     });
   }
 }

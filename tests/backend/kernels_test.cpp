@@ -53,6 +53,7 @@ TEST(Kernels, ElementwiseOperations) {
                                               {.sign = a.make(5 * count)},
                                               a.make(5 * count)});
       harness.run(family, ops::TanhBackward{{}, count, x, z, y()});
+      using ops::Curve;
       using Kind = ops::Function::Kind;
       for (const float scale : {1.0F, 200.0F}) {
         float* scaled = y();
@@ -67,6 +68,14 @@ TEST(Kernels, ElementwiseOperations) {
                                 0.6F};
           harness.run(family, ops::ApplyFunction{{}, count, f, scaled, a.make(count, 1e-6)});
           harness.run(family, ops::FunctionBackward{{}, count, f, scaled, z, a.make(count, 1e-6)});
+        }
+        for (const ops::Function& f :
+             {ops::Function{Kind::kErf}, ops::Function::of(Curve::kSwish),
+              ops::Function::of(Curve::kHardSwish), ops::Function::of(Curve::kGelu),
+              ops::Function::of(Curve::kTanhGelu), ops::Function::of(Curve::kMish)}) {
+          // Far below zero, a gate is the small difference of numbers near 1.
+          harness.run(family, ops::ApplyFunction{{}, count, f, scaled, a.make(count, 0.1)});
+          harness.run(family, ops::FunctionBackward{{}, count, f, scaled, z, a.make(count, 0.1)});
         }
       }
       for (const AxisView order : {AxisView{count, 1, 1}, {2, count, 3}})
@@ -107,6 +116,8 @@ TEST(Kernels, ExponentialsArePreciseAtEveryMagnitude) {
   expect([](double u) { return 1 / (1 + std::exp(-u)); });
   device->run(ops::ApplyFunction{{}, count, {Kind::kElu}, in.data(), out.data()});
   expect([](double u) { return u > 0 ? u : std::expm1(u); });
+  device->run(ops::ApplyFunction{{}, count, {Kind::kErf}, in.data(), out.data()});
+  expect([](double u) { return std::erf(u); });
 }
 
 TEST(Kernels, LocalResponse) {
@@ -214,6 +225,14 @@ TEST(Kernels, ChannelOperations) {
                                                       .weight = 0.3F,
                                                       .dx = a.make(view.count()),
                                                       .tail = {dy, x, 0.1F}});
+      ops::NormalizedGradient curved = gradient;
+      curved.activation = {.curve = ops::Curve::kSwish};
+      harness.run({"channel"}, ops::ChannelAffine{view, x, affine, a.make(view.count()),
+                                                  curved.activation, nullptr, dy});
+      harness.run({"channel"},
+                  ops::NormalizedGradientSums{{}, view, curved, channels(), channels()});
+      harness.run({"channel"}, ops::BatchNormBackward{view, curved, channels(), channels(), 0.3F,
+                                                      a.make(view.count())});
     });
   }
 }

@@ -180,6 +180,9 @@ EXAMPLES = {
     "Eltwise": layer("x x2", "eltwise_param", "", "coeff: [1, 2]"),
     "Axpy": layer("rows x x2"),
     "Reduction": layer("x", "reduction_param"),
+    "Broadcast": layer("x rows", "broadcast_param"),
+    "Reduce": layer("x", "reduce_param axis: 1"),
+    "MatMul": layer("x rows"),
     # ---- Normalization and activations
     "BatchNorm": layer("x", "batch_norm_param", "", "scale_filler { value: 1 } bias_filler {}"),
     "BN": layer(
@@ -188,6 +191,8 @@ EXAMPLES = {
         "scale_filler { value: 1 } shift_filler {}",
         "slope_filler { value: 1 } bias_filler {}",
     ),
+    "LayerNorm": layer("x", "layer_norm_param axis: 1"),
+    "GroupNorm": layer("x", "group_norm_param"),
     "LRN": layer("x", "lrn_param"),
     "MVN": layer("x", "mvn_param"),
     "Normalize": layer("x", f"norm_param scale_filler {NOISE}"),
@@ -196,6 +201,11 @@ EXAMPLES = {
     "Clip": layer("x", "clip_param min: 0 max: 1"),
     "ELU": layer("x", "elu_param"),
     "Exp": layer("x", "exp_param"),
+    "Erf": layer("x"),
+    "GELU": layer("x", "gelu_param"),
+    "HardSigmoid": layer("x", "hard_sigmoid_param"),
+    "HardSwish": layer("x"),
+    "Mish": layer("x"),
     "Log": layer("positive", "log_param"),
     "Power": layer("positive", "power_param"),
     "PReLU": layer("x", "prelu_param filler {}"),
@@ -211,6 +221,13 @@ EXAMPLES = {
     "Pooling": layer("image", "pooling_param", *WINDOWS, "kernel_size: 3 stride: 2")
     + layer("image", "pooling_param pool: AVE kernel_size: 3 pad: 1"),
     "SPP": layer("x", "spp_param pyramid_height: 2"),
+    "Resize": layer(
+        "x",
+        "resize_param",
+        "scale_h: 2 scale_w: 2",
+        "height: 1 width: 3 mode: CUBIC",
+        "height: 2 width: 2",
+    ),
     "Im2col": layer("image", "convolution_param", *WINDOWS),
     "Interp": layer("x", "interp_param", "zoom_factor: 2", "shrink_factor: 2", "height: 3 width: 3")
     + layer("x image", "interp_param use_blob_size: true"),
@@ -236,6 +253,8 @@ EXAMPLES = {
     "ShuffleChannel": layer("x", "shuffle_channel_param"),
     "Slice": layer("x", "slice_param", tops="y y2"),
     "Concat": layer("x x2", "concat_param"),
+    "StridedSlice": layer("x", "strided_slice_param axis: 1 begin: 0 end: 3 step: 1"),
+    "Pad": layer("x", "pad_param begin: 1 end: 1"),
     "BatchReindex": layer("x classes"),
     "Filter": layer("x flags"),
     # ---- Sequences

@@ -81,6 +81,16 @@ TEST(Bfloat16, EachLayerThatTakesItStaysNearFloat32) {
             4},
            {layer("Pooling", "b", "c", "pooling_param { pool: AVE kernel_size: 3 }"), 4},
            {layer("Swish", "b", "s") + layer("Sigmoid", "s", "t") + layer("Dropout", "t", "c"), 4},
+           {layer("BatchNorm", "b", "n") + layer("Swish", "n", "s") + layer("GELU", "s", "c"), 4},
+           {layer("LayerNorm", "b", "c", "layer_norm_param { axis: 1 }"), 4},
+           {layer("GroupNorm", "b", "c", "group_norm_param { group: 2 }"), 4},
+           {layer("Pad", "b", "p", "pad_param { begin: 1 end: 2 mode: EDGE }") +
+                layer("StridedSlice", "p", "c", "strided_slice_param { axis: 3 begin: 1 step: 2 }"),
+            4},
+           {layer("Reshape", "gate", "g", "reshape_param { shape { dim: [3, 8, 1, 1] } }") +
+                layer("Broadcast", "b g", "s", "broadcast_param { operation: MUL }") +
+                layer("Broadcast", "s a", "c"),
+            4},
            {layer("LRN", "b", "c"), 4},
            {layer("Deconvolution", "b", "c",
                   "convolution_param { num_output: 8 group: 8 kernel_size: 4 stride: 2 }"),

@@ -119,6 +119,34 @@ TEST(Fusion, TrainingGivesTheSameWithAndWithoutIt) {
     expect_same_without_passes("force_backward: true\n" + random_blocks(rng));
 }
 
+TEST(Fusion, CurvesJoinConvolutionsAndBatchNorm) {
+  const char* windows[] = {"kernel_size: 1", "kernel_size: 3 pad: 1",
+                           "kernel_size: 3 pad: 1 group: 8"};
+  for (const std::string& curve : {layer("Swish", "b", "c"), layer("HardSwish", "b", "c"),
+                                   layer("GELU", "b", "c"), layer("Mish", "b", "c")}) {
+    for (const char* window : windows) {
+      expect_one_convolution(layer("Convolution", "x", "a",
+                                   concat("convolution_param { num_output: 16 ", window, " }")) +
+                                 layer("BatchNorm", "a", "b") + curve +
+                                 layer("Eltwise", "x c", "y"),
+                             "y");
+    }
+    const std::string start =
+        "force_backward: true\n" + input("x", {2, 8, 7, 9}) + convolution("x", "a", windows[0]);
+    for (const std::string& end :
+         {convolution("c", "y", windows[0]), convolution("c", "y", windows[2]),
+          layer("Eltwise", "x c", "y")}) {
+      const std::string text = concat(
+          start, layer("BatchNorm", "a", "b", "batch_norm_param { scale_bias: true }"), curve, end);
+      expect_same_without_passes(text);
+      const TestNet net(text);
+      for (const Node& node : net.plan().graph.nodes) EXPECT_NE(node.spec.name, "c") << text;
+    }
+    // Neither a curve nor a ReLU after a sum may be taken for the other.
+    expect_same_without_passes(concat(start, layer("Eltwise", "x a", "b"), curve));
+  }
+}
+
 TEST(Fusion, GatesAndMvnStayChannelsLast) {
   const std::string start = "force_backward: true\n" + input("x", {3, 8, 5, 7}) +
                             input("gate", {3, 8}) + convolution("x", "a", "kernel_size: 1") +
@@ -128,7 +156,11 @@ TEST(Fusion, GatesAndMvnStayChannelsLast) {
         layer("Bias", "b gate", "c", "bias_param { axis: 0 }"),
         layer("Scale", "b", "c", "scale_param { axis: 2 }"),
         layer("Axpy", "gate b a", "sum") + layer("ReLU", "sum", "c"), layer("MVN", "b", "c"),
-        layer("MVN", "b", "c", "mvn_param { across_channels: true }")}) {
+        layer("MVN", "b", "c", "mvn_param { across_channels: true }"),
+        layer("Reduce", "b", "mean", "reduce_param { axis: 1 }") +
+            layer("Broadcast", "mean b", "c"),
+        layer("LayerNorm", "b", "c", "layer_norm_param { axis: 1 }"),
+        layer("GroupNorm", "b", "c")}) {
     const std::string text =
         start + middle + convolution("c", "y", "kernel_size: 1 bias_term: false");
     expect_same_without_passes(text);

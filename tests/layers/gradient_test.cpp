@@ -103,6 +103,78 @@ TEST(Gradient, ScaleAndBias) {
   check_channels_last(input("b", {4, 3}) + layer("Bias", "x b", "y"));
 }
 
+TEST(Gradient, SmoothActivations) {
+  // The inputs keep away from 0, which the shifts move to the bends at -3 and 3.
+  for (const int shift : {-3, 3}) {
+    const std::string start =
+        input("x", kImages) +
+        layer("Power", "x", "u", concat("power_param { scale: 3 shift: ", shift, " }"));
+    for (const char* type : {"HardSigmoid", "HardSwish", "GELU", "Mish", "Erf"})
+      check_gradients(start + layer(type, "u", "y"));
+    check_gradients(start + layer("GELU", "u", "y", "gelu_param { approximate: true }"));
+  }
+}
+
+TEST(Gradient, PadAndStridedSlice) {
+  for (const char* mode : {"CONSTANT", "REFLECT", "EDGE", "WRAP"}) {
+    check_channels_last(
+        layer("Pad", "x", "y",
+              concat("pad_param { axis: 1 begin: [1, 4, 0] end: [0, 2, 1] mode: ", mode, " }")));
+  }
+  check_channels_last(layer("StridedSlice", "x", "y",
+                            "strided_slice_param { axis: [1, 3] begin: [-1, 1] step: [-2, 3] }"));
+}
+
+TEST(Gradient, Resize) {
+  for (const char* settings :
+       {"scale_h: 2 scale_w: 0.7", "coordinates: ASYMMETRIC rounding: CEIL height: 7 width: 6",
+        "mode: LINEAR scale_h: 1.5 scale_w: 0.5",
+        "mode: LINEAR coordinates: PYTORCH_HALF_PIXEL height: 1 width: 8",
+        "mode: CUBIC height: 5 width: 3",
+        "mode: CUBIC coordinates: ALIGN_CORNERS height: 2 width: 9"})
+    check_channels_last(layer("Resize", "x", "y", concat("resize_param { ", settings, " }")));
+}
+
+TEST(Gradient, Broadcast) {
+  const auto combined = [](const char* operation, const char* bottoms) {
+    return layer("Broadcast", bottoms, "y",
+                 concat("broadcast_param { operation: ", operation, " }"));
+  };
+  for (const Shape& shape : {Shape{2, 4, 1, 1}, {2, 1, 3, 5}, {4, 3, 1}, {2, 4, 3, 5}}) {
+    const std::string operand = input("b", shape);
+    for (const char* operation : {"ADD", "SUB", "MUL"})
+      check_channels_last(operand + combined(operation, shape[1] == 4 ? "x b" : "b x"));
+    check_channels_last(operand + layer("Exp", "b", "e") + combined("DIV", "x e"));
+  }
+  for (const char* operation : {"MAX", "MIN"})
+    check_gradients(input("a", {3, 1}) + input("b", {4}) + combined(operation, "a b"));
+}
+
+TEST(Gradient, Reduce) {
+  for (const char* operation : {"SUM", "MEAN", "MAX", "MIN"}) {
+    for (const char* axes : {"axis: 1", "axis: [2, 3] keep_dims: false", "axis: [0, 2]"})
+      check_channels_last(layer("Reduce", "x", "y",
+                                concat("reduce_param { operation: ", operation, " ", axes, " }")));
+  }
+}
+
+TEST(Gradient, LayerNormAndGroupNorm) {
+  for (const char* settings : {"", "axis: 1", "axis: 1 num_axes: 3 scale_bias: false"})
+    check_channels_last(
+        layer("LayerNorm", "x", "y", concat("layer_norm_param { eps: 0.1 ", settings, " }")));
+  for (const char* settings : {"", "group: 2", "group: 1 scale_bias: false"})
+    check_channels_last(
+        layer("GroupNorm", "x", "y", concat("group_norm_param { ", settings, " }")));
+}
+
+TEST(Gradient, MatMul) {
+  for (const auto& [a, b] : {std::pair(Shape{2, 3, 4}, Shape{2, 4, 2}),
+                             {{2, 3, 4}, {4, 2}},
+                             {{3, 4}, {2, 4, 2}},
+                             {{2, 1, 2, 3}, {3, 3, 2}}})
+    check_gradients(input("a", a) + input("b", b) + layer("MatMul", "a b", "y"));
+}
+
 TEST(Gradient, Eltwise) {
   const std::string inputs =
       input("a", {2, 3, 2, 2}) + input("b", {2, 3, 2, 2}) + input("c", {2, 3, 2, 2});

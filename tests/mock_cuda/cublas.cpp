@@ -67,3 +67,21 @@ cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t op_a, cubla
       });
   return CUBLAS_STATUS_SUCCESS;
 }
+
+cublasStatus_t cublasGemmStridedBatchedEx(cublasHandle_t handle, cublasOperation_t op_a,
+                                          cublasOperation_t op_b, int m, int n, int k,
+                                          const void* alpha, const void* a, cudaDataType a_type,
+                                          int lda, long long a_stride, const void* b,
+                                          cudaDataType b_type, int ldb, long long b_stride,
+                                          const void* beta, void* c, cudaDataType c_type, int ldc,
+                                          long long c_stride, int count, cublasComputeType_t type,
+                                          cublasGemmAlgo_t algorithm) {
+  cublasStatus_t status = CUBLAS_STATUS_SUCCESS;
+  for (int i = 0; i < count && status == CUBLAS_STATUS_SUCCESS; ++i) {
+    status = cublasGemmEx(handle, op_a, op_b, m, n, k, alpha,
+                          static_cast<const float*>(a) + i * a_stride, a_type, lda,
+                          static_cast<const float*>(b) + i * b_stride, b_type, ldb, beta,
+                          static_cast<float*>(c) + i * c_stride, c_type, ldc, type, algorithm);
+  }
+  return status;
+}

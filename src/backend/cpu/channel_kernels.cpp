@@ -25,6 +25,10 @@ struct Coefficients {
   Vector finish(Vector centered, Index j) const {
     return hn::MulAdd(centered, load(scale + j), load(shift + j));
   }
+  // Fills whole vectors.
+  void apply(const float* x, Index j, Index count, float* to) const {
+    for (Index k = 0; k < count; k += kLanes) store(finish(centered(x + k, j + k), j + k), to + k);
+  }
 
   const float* center;
   const float* scale;
@@ -36,13 +40,23 @@ bool affine(const ops::ChannelAffine& op, Workers& workers) {
   const ChannelLoop loop(op.view, workers);
   const Coefficients k(loop, op.affine);
   const float* slopes = op.slopes != nullptr ? loop.repeat(op.slopes, 0) : nullptr;
-  loop.map(op.y, [k, slopes, op](Index i, Index j) {
-    const Vector z = k.finish(k.centered(op.x + i, j), j);
-    const Vector y = slopes != nullptr ? leak_unless_positive(z, z, load(slopes + j))
-                                       : activated(z, op.activation);
+  const auto with_residual = [op](Index i, Index /*j*/, Vector y) {
     if (op.residual == nullptr) return y;
     const Vector sum = hn::Add(y, stream(op.residual + i));
     return leak_unless_positive(sum, sum, op.sum_slope);
+  };
+  if (op.activation.is_curve()) {
+    loop.map(op.y, with_residual, [k, op](Index i, Index j, Index count, float* y) {
+      k.apply(op.x + i, j, count, y);
+      apply_curve(op.activation.curve, y, y, round_up(count, kLanes));
+    });
+    return true;
+  }
+  loop.map(op.y, [k, slopes, op, with_residual](Index i, Index j) {
+    const Vector z = k.finish(k.centered(op.x + i, j), j);
+    return with_residual(i, j,
+                         slopes != nullptr ? leak_unless_positive(z, z, load(slopes + j))
+                                           : activated(z, op.activation));
   });
   return true;
 }
@@ -99,25 +113,39 @@ bool moments(const ops::ChannelMoments& op, Workers& workers) {
   return true;
 }
 
-// Reads the centered input, and the gradient propagated back through the activation.
-auto centered_and_gradient(const Coefficients& k, const ops::NormalizedGradient& g) {
-  return [k, x = g.x, dy = g.dy, activation = g.activation](Index i, Index j) {
-    const Vector centered = k.centered(x + i, j);
-    return VectorPair{centered,
-                      before_activation(k.finish(centered, j), stream(dy + i), activation)};
-  };
+// Calls `use(read)`, or `use(read, stage)` for a curve. `read` gives the centered input, and the
+// gradient propagated back through the activation.
+template <class Use>
+void with_gradient(const Coefficients& k, const ops::NormalizedGradient& g, const Use& use) {
+  if (!g.activation.is_curve()) {
+    return use([k, g](Index i, Index j) {
+      const Vector centered = k.centered(g.x + i, j);
+      return VectorPair{centered,
+                        before_activation(k.finish(centered, j), stream(g.dy + i), g.activation)};
+    });
+  }
+  use(
+      [k, x = g.x](Index i, Index j, Vector gradient) {
+        return VectorPair{hn::Sub(load(x + i), load(k.center + j)), gradient};
+      },
+      [k, g](Index i, Index j, Index count, float* gradients) {
+        k.apply(g.x + i, j, count, gradients);
+        undo_curve(g.activation.curve, gradients, g.dy + i, gradients, round_up(count, kLanes));
+      });
 }
 
 bool gradient_sums(const ops::NormalizedGradientSums& op, Workers& workers) {
   if (!ChannelLoop::suits(op.view)) return false;
   const ChannelLoop loop(op.view, workers);
   const Coefficients k(loop, op.gradient.affine);
-  loop.reduce(
-      [read = centered_and_gradient(k, op.gradient)](Index i, Index j) {
-        const auto [centered, gradient] = read(i, j);
-        return VectorPair{gradient, hn::Mul(gradient, centered)};
-      },
-      [&](Index c, const ops::SumPair& total) { op.finish(c, total); });
+  with_gradient(k, op.gradient, [&](const auto& read, const auto&... stage) {
+    const auto terms = [read](Index i, Index j, auto... staged) {
+      const auto [centered, gradient] = read(i, j, staged...);
+      return VectorPair{gradient, hn::Mul(gradient, centered)};
+    };
+    loop.reduce(
+        terms, [&](Index c, const ops::SumPair& total) { op.finish(c, total); }, stage...);
+  });
   return true;
 }
 
@@ -128,12 +156,14 @@ bool backward(const ops::BatchNormBackward& op, Workers& workers) {
   const float* level = loop.repeat([&](Index c) { return op.weight * op.dbeta[c]; });
   const float* trend = loop.repeat(
       [&](Index c) { return op.weight * op.dgamma[c] * op.gradient.inverse_deviation[c]; });
-  loop.map(op.dx,
-           [=, tail = op.tail, read = centered_and_gradient(k, op.gradient)](Index i, Index j) {
-             const auto [centered, gradient] = read(i, j);
-             const Vector explained = hn::MulAdd(centered, load(trend + j), load(level + j));
-             return with_tail(tail, hn::Mul(load(k.scale + j), hn::Sub(gradient, explained)), i);
-           });
+  with_gradient(k, op.gradient, [&](const auto& read, const auto&... stage) {
+    const auto value = [=, tail = op.tail](Index i, Index j, auto... staged) {
+      const auto [centered, gradient] = read(i, j, staged...);
+      const Vector explained = hn::MulAdd(centered, load(trend + j), load(level + j));
+      return with_tail(tail, hn::Mul(load(k.scale + j), hn::Sub(gradient, explained)), i);
+    };
+    loop.map(op.dx, value, stage...);
+  });
   return true;
 }
 

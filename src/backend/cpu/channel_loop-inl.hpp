@@ -60,29 +60,34 @@ class ChannelLoop {
   }
 
   /// y[i...] = value(i, j), where j is the position of i's coefficients in the tables.
-  template <class Value>
-  void map(float* y, const Value& value) const {
+  ///
+  /// A `stage(i, j, count, buffer)` is for work that is done on arrays. It fills the buffer for up
+  /// to kStaged values at a time, and `value` then gets its vector from there as a third argument.
+  template <class Value, class... Stage>
+  void map(float* y, const Value& value, const Stage&... stage) const {
     for_chunks([&](Index chunk) {
-      sweep(chunk, [=](Index i, Index row, Index j, Index lanes) {
+      const auto body = [=](Index i, Index row, Index j, Index lanes, auto... staged) {
         prefetch_next_page(y + i);
-        store(value(i, row + j), y + i, lanes);
-      });
+        store(value(i, row + j, staged...), y + i, lanes);
+      };
+      sweep(chunk, body, stage...);
     });
   }
 
   /// Sums `terms(i, j)` for each channel: in floats within a chunk, in doubles across chunks.
-  template <class Terms, class Finish>
-  void reduce(const Terms& terms, const Finish& finish) const {
+  template <class Terms, class Finish, class... Stage>
+  void reduce(const Terms& terms, const Finish& finish, const Stage&... stage) const {
     const Slabs partial(workers_.scratch(), chunks_, 2 * period_);
     for_chunks([&](Index chunk) {
       float* first = partial[chunk];
       float* second = first + period_;
       std::fill_n(first, 2 * period_, 0.0F);
-      sweep(chunk, [=](Index i, Index row, Index j, Index lanes) {
-        const VectorPair term = terms(i, row + j);
+      const auto body = [=](Index i, Index row, Index j, Index lanes, auto... staged) {
+        const VectorPair term = terms(i, row + j, staged...);
         store(hn::Add(load(first + j), term.first), first + j, lanes);
         store(hn::Add(load(second + j), term.second), second + j, lanes);
-      });
+      };
+      sweep(chunk, body, stage...);
     });
     auto* totals =
         workers_.scratch().tabulate(view_.channels(), [](Index) { return ops::SumPair{}; });
@@ -98,6 +103,7 @@ class ChannelLoop {
  private:
   static constexpr Index kTaskFloats = 16384;
   static constexpr Index kSmallestPlane = 8;
+  static constexpr Index kStaged = 16 * kLanes;
 
   // Four vectors hide the latency of their sums, but a short run does not repay a long table.
   static Index period_for(Index width, Index run) {
@@ -116,17 +122,36 @@ class ChannelLoop {
                         });
   }
 
+  // Where a chunk begins and ends, and where its run's period starts in the tables.
+  std::array<Index, 3> bounds(Index chunk) const {
+    const Index begin = chunk / per_run_ * run_ + chunk % per_run_ * chunk_;
+    return {begin, min(begin + chunk_, (chunk / per_run_ + 1) * run_),
+            first_channel(chunk) / width_ * period_};
+  }
+
   // Calls `body(i, the start of the run's period, the position within it, lanes)` for each vector.
   template <class Body>
   HWY_FLATTEN void sweep(Index chunk, const Body body) const {
     const Index period = period_;
-    const Index row = first_channel(chunk) / width_ * period;
-    Index i = chunk / per_run_ * run_ + chunk % per_run_ * chunk_;
-    const Index end = min(i + chunk_, (chunk / per_run_ + 1) * run_);
+    auto [i, end, row] = bounds(chunk);
     for (; period % kLanes == 0 && i + period <= end; i += period) {
       for (Index j = 0; j < period; j += kLanes) body(i + j, row, j, kLanes);
     }
     for (Index j = 0; i + j < end; j += kLanes) body(i + j, row, j, end - i - j);
+  }
+
+  template <class Body, class Stage>
+  HWY_FLATTEN void sweep(Index chunk, const Body body, const Stage stage) const {
+    HWY_ALIGN float staged[kStaged];
+    auto [i, end, row] = bounds(chunk);
+    for (Index j = 0; i < end;) {
+      const Index count = min(kStaged, min(period_ - j, end - i));
+      stage(i, row + j, count, staged);
+      for (Index k = 0; k < count; k += kLanes)
+        body(i + k, row, j + k, count - k, load(staged + k));
+      i += count;
+      j = j + count < period_ ? j + count : 0;
+    }
   }
 
   Workers& workers_;

@@ -21,6 +21,9 @@ void copy_block(const Axis& down, Index height, const Axis& across, Index width,
       std::copy_n(from + row * down.from_stride, width, to + row * down.to_stride);
   } else if (down.from_stride == 1 && across.to_stride == 1 && width == 2 && down.to_stride == 2) {
     interleave_two(from, from + across.from_stride, height, to);
+  } else if (across.from_stride == 0 && across.to_stride == 1) {
+    for (Index row = 0; row < height; ++row)
+      std::fill_n(to + row * down.to_stride, width, from[row * down.from_stride]);
   } else if (down.from_stride == 1 && across.to_stride == 1 && width == 3 && down.to_stride == 3) {
     interleave_three(from, across.from_stride, height, to);
   } else if (down.from_stride == 1 && across.to_stride == 1) {

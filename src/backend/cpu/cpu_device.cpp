@@ -35,9 +35,11 @@ class CpuDevice final : public Device {
                                           {"depthwise", install_depthwise_backward},
                                           {"", install_nchw_convolution},
                                           {"elementwise", install_elementwise},
+                                          {"elementwise", install_broadcast},
                                           {"lrn", install_lrn},
                                           {"interpolation", install_interpolation},
                                           {"channel", install_channel_kernels},
+                                          {"channel", install_layer_norm},
                                           {"pooling", install_pooling},
                                           {"unpooling", install_unpooling},
                                           {"lstm", install_lstm},
@@ -45,6 +47,7 @@ class CpuDevice final : public Device {
                                           {"detection", install_overlaps},
                                           {"detection", install_suppression},
                                           {"copy", install_copy},
+                                          {"copy", install_pad},
                                           {"snap", install_fake_quantize},  // its released name
                                           {"update", install_update}}) {
       name_kernels(family);

@@ -15,20 +15,14 @@ namespace caffe::cpu::HWY_NAMESPACE {
 namespace {
 
 constexpr Index kTaskFloats = 16384;
-constexpr int kBlock = 4;  // vectors whose instructions interleave, to hide their latency
 
 // y[i...] = value(i). It always accepts, so that a kernel can return its result.
 template <class Value>
 bool map(Index count, float* y, Workers& workers, const Value& given) {
   workers.for_ranges(count, kTaskFloats, [&](Index begin, Index end) {
-    const Value value = given;  // vector stores may alias anything but a local
-    Index i = begin;
-    for (; i + kBlock * kLanes <= end; i += kBlock * kLanes) {
-      Vector values[kBlock];
-      unrolled<kBlock>([&](int v) CAFFE_INLINE { values[v] = value(i + v * kLanes); });
-      unrolled<kBlock>([&](int v) CAFFE_INLINE { store(values[v], y + i + v * kLanes); });
-    }
-    for (; i < end; i += kLanes) store(value(i), y + i, end - i);
+    // The copy of `given` is a local, which vector stores cannot alias.
+    store_all(y + begin, end - begin,
+              [begin, value = given](Index i) CAFFE_INLINE { return value(begin + i); });
   });
   return true;
 }
@@ -116,6 +110,12 @@ bool with_function(const ops::Function& f, const Use& use) {
           [=](Vector u) CAFFE_INLINE {
             return hn::IfThenElse(hn::Gt(u, splat(0)), splat(1), hn::Mul(splat(a), exp(u)));
           });
+    case Kind::kErf:
+      return use([](Vector u) CAFFE_INLINE { return erf(u); },
+                 [](Vector u) CAFFE_INLINE {
+                   return hn::Mul(splat(2 * std::numbers::inv_sqrtpi_v<float>),
+                                  exp(hn::Neg(hn::Mul(u, u))));
+                 });
     case Kind::kSigmoid:
       return use([](Vector u) CAFFE_INLINE { return sigmoid(u); },
                  [](Vector u) CAFFE_INLINE {
@@ -138,7 +138,17 @@ HWY_INLINE Vector argument(const ops::Function& f, const float* x) {
   return hn::MulAdd(splat(f.scale), stream(x), splat(f.shift));
 }
 
+bool is_plain_curve(const ops::Function& f) {
+  return f.kind == ops::Function::Kind::kCurve && f.scale == 1 && f.shift == 0;
+}
+
 bool apply_function(const ops::ApplyFunction& op, Workers& workers) {
+  if (is_plain_curve(op.f)) {
+    workers.for_ranges(op.count, kTaskFloats, [&op](Index begin, Index end) {
+      apply_curve(op.f.curve, op.x + begin, op.y + begin, end - begin);
+    });
+    return true;
+  }
   return with_function(op.f, [&](const auto& value, const auto& /*slope*/) {
     return map(op.count, op.y, workers,
                [op, value](Index i) CAFFE_INLINE { return value(argument(op.f, op.x + i)); });
@@ -146,6 +156,12 @@ bool apply_function(const ops::ApplyFunction& op, Workers& workers) {
 }
 
 bool function_backward(const ops::FunctionBackward& op, Workers& workers) {
+  if (is_plain_curve(op.f)) {
+    workers.for_ranges(op.count, kTaskFloats, [&op](Index begin, Index end) {
+      undo_curve(op.f.curve, op.x + begin, op.dy + begin, op.dx + begin, end - begin);
+    });
+    return true;
+  }
   return with_function(op.f, [&](const auto& /*value*/, const auto& slope) {
     return map(op.count, op.dx, workers, [op, slope](Index i) CAFFE_INLINE {
       return hn::Mul(hn::Mul(stream(op.dy + i), splat(op.f.scale)),

@@ -1,4 +1,4 @@
-// Resizing and its transpose, on channels-last images, one axis at a time. Source rows are
+// Resizing and its transpose, one axis at a time. Source rows are
 // blended as flat arrays, and the pixels of that blend are then blended into the target row.
 #include "backend/cpu/kernels.hpp"
 #include "ops/interpolate.hpp"
@@ -47,10 +47,15 @@ HWY_INLINE void blend(const float* from, Terms terms, float* to, Index count) {
   }
 }
 
+// In NCHW, each channel is an image of its own.
+ImageView interleaved(const ImageView& view) {
+  if (view.layout == Layout::kChannelsLast) return view;
+  return {view.images * view.channels, 1, view.rows, view.columns, Layout::kChannelsLast};
+}
+
 bool interpolate(const ops::Interpolate& op, Workers& workers) {
-  const ImageView from = op.from_view;
-  const ImageView to = op.to_view;
-  if (from.layout != Layout::kChannelsLast) return false;
+  const ImageView from = interleaved(op.from_view);
+  const ImageView to = interleaved(op.to_view);
   Scratch& scratch = workers.scratch();
   const Index line = from.columns * from.channels;
   const Terms* down = terms_along(op, op.rows, to.rows, line, scratch);

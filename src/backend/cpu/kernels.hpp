@@ -18,6 +18,8 @@ void install_depthwise_weight_gradient(Device& device, Workers& workers);
 void install_depthwise_backward(Device& device, Workers& workers);
 void install_nchw_convolution(Device& device, Workers& workers);
 void install_elementwise(Device& device, Workers& workers);
+void install_broadcast(Device& device, Workers& workers);
+void install_layer_norm(Device& device, Workers& workers);
 void install_lrn(Device& device, Workers& workers);
 void install_interpolation(Device& device, Workers& workers);
 void install_channel_kernels(Device& device, Workers& workers);
@@ -28,6 +30,7 @@ void install_softmax(Device& device, Workers& workers);
 void install_overlaps(Device& device, Workers& workers);
 void install_suppression(Device& device, Workers& workers);
 void install_copy(Device& device, Workers& workers);
+void install_pad(Device& device, Workers& workers);
 void install_fake_quantize(Device& device, Workers& workers);
 void install_update(Device& device, Workers& workers);
 

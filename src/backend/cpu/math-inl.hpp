@@ -55,6 +55,22 @@ HWY_INLINE Vector tanh(Vector x) {
   return hn::CopySign(hn::Div(e, hn::Add(e, splat(2))), x);
 }
 
+/// Beyond this, erf is 1 in floats.
+constexpr float kErfReach = 4;
+
+/// ln(1 - erf(t)) for t from 0 to kErfReach, as a minimax fit that gives erf to a relative 4e-8.
+HWY_INLINE Vector log_erfc(Vector t) {
+  Vector series = splat(-4.07031823e-05F);
+  for (const float term : {3.80964949e-4F, -1.25164275e-3F, -2.05864575e-4F, 0.0193218254F,
+                           -0.10281445F, -0.636616491F, -1.12837921F})
+    series = hn::MulAdd(series, t, splat(term));
+  return hn::Mul(series, t);
+}
+
+HWY_INLINE Vector erf(Vector x) {
+  return hn::CopySign(expm1(log_erfc(clamp(hn::Abs(x), 0, kErfReach))), x);
+}
+
 }  // namespace caffe::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

@@ -110,19 +110,22 @@ void by_transpose(const ops::MatrixProduct& op, Workers& workers) {
 }
 
 // A task takes a block of c through the whole depth, and packs each block of b that it needs.
-void by_blocks(const ops::MatrixProduct& op, Workers& workers) {
+void by_blocks(const ops::BatchedProduct& batch, Workers& workers) {
+  const ops::MatrixProduct& op = batch.first;
   Scratch& scratch = workers.scratch();
   const GemmMicrokernel kernel = gemm_microkernel();
   // With few rows, long stretches of each row of b matter more than a long depth.
   const Index depth =
       divide_up(op.depth, divide_up(op.depth, op.rows <= 64 && !op.b.transposed ? 64 : 256));
+  const Index panels = divide_up(op.columns, kernel.panel_width);
+  const Index most_panels = kBlockFloats / depth / kernel.panel_width;
   const Index width =
-      kernel.panel_width * workers.even_grain(divide_up(op.columns, kernel.panel_width),
-                                              kBlockFloats / depth / kernel.panel_width);
+      kernel.panel_width *
+      (batch.count > 1 ? min(panels, most_panels) : workers.even_grain(panels, most_panels));
   const Index across = divide_up(op.columns, width);
-  const Index height = divide_up(
-      op.rows,
-      max(divide_up(op.rows, 384), min(op.rows / 24, divide_up(workers.threads(), across))));
+  const Index for_threads = divide_up(workers.threads(), batch.count * across);
+  const Index height =
+      divide_up(op.rows, max(divide_up(op.rows, 384), min(op.rows / 24, for_threads)));
   const Index down = divide_up(op.rows, height);
   // With little depth, c sets the pace, and is gone through a few rows at a time.
   const Index stripe = op.depth <= 64 ? 12 : height;
@@ -133,26 +136,27 @@ void by_blocks(const ops::MatrixProduct& op, Workers& workers) {
   const Index* a_rows = multiples(scratch, height, op.a.transposed ? 1 : op.depth);
   const Index* a_depths = multiples(scratch, depth, op.a.transposed ? pitch : 1);
   const Index* c_rows = multiples(scratch, height, op.columns);
-  workers.for_each(across * down, [&](Index task, int thread) {
+  workers.for_each(batch.count * across * down, [&](Index task, int thread) {
+    const ops::MatrixProduct own = batch.product(task / (across * down));
     const Index row = task % down * height;
-    const Index column = task / down * width;
+    const Index column = task / down % across * width;
     const Index rows = min(height, op.rows - row);
     const Index columns = min(width, op.columns - column);
     for (Index k = 0; k < op.depth; k += depth) {
       const Index length = min(depth, op.depth - k);
-      pack_block(op.b, op.b.transposed ? op.depth : op.columns, k, length, column, columns, b,
+      pack_block(own.b, op.b.transposed ? op.depth : op.columns, k, length, column, columns, b,
                  thread);
       for (Index i = 0; op.a.transposed && i < length; ++i)
-        std::copy_n(op.a.values + (k + i) * op.rows + row, rows, copies[thread] + i * pitch);
+        std::copy_n(own.a.values + (k + i) * op.rows + row, rows, copies[thread] + i * pitch);
       for (Index first = 0; first < rows; first += stripe) {
         kernel.multiply({.rows = min(stripe, rows - first),
                          .columns = columns,
                          .depth = length,
-                         .a = op.a.transposed ? copies[thread] : op.a.values + row * op.depth + k,
+                         .a = op.a.transposed ? copies[thread] : own.a.values + row * op.depth + k,
                          .a_rows = a_rows + first,
                          .a_depths = a_depths,
                          .b = b[thread],
-                         .c = op.c + row * op.columns + column,
+                         .c = own.c + row * op.columns + column,
                          .c_rows = c_rows + first,
                          .accumulate = op.accumulate || k > 0});
       }
@@ -168,13 +172,20 @@ bool multiply_matrices(const ops::MatrixProduct& op, Workers& workers) {
   } else if (both_along_depth && op.rows < op.columns) {
     by_transpose(op, workers);
   } else {
-    by_blocks(op, workers);
+    by_blocks({1, op}, workers);
   }
+  return true;
+}
+
+bool multiply_batch(const ops::BatchedProduct& op, Workers& workers) {
+  if (op.size() == 0 || op.first.depth == 0) return false;
+  by_blocks(op, workers);
   return true;
 }
 
 void offer_matrix_product(Device* device, Workers* workers) {
   offer(*device, *workers, multiply_matrices);
+  offer(*device, *workers, multiply_batch);
 }
 
 }  // namespace

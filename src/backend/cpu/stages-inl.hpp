@@ -6,6 +6,7 @@
 #define CAFFE_BACKEND_CPU_STAGES_INL_HPP
 #endif
 
+#include "backend/cpu/curves-inl.hpp"
 #include "backend/cpu/stages.hpp"
 #include "backend/cpu/vector-inl.hpp"
 #include "ops/batch_norm.hpp"
@@ -15,6 +16,7 @@ namespace caffe::cpu::HWY_NAMESPACE {
 
 template <class V, int kCount>
 HWY_INLINE void activate(V (&values)[kCount], const ops::Activation& a) {
+  if (HWY_UNLIKELY(a.is_curve())) return apply_curve(a.curve, values);
   if (!a.clips) return rectify(values, a.slope);
   unrolled<kCount>([&](int i) CAFFE_INLINE { values[i] = clamp(values[i], a.low, a.high); });
 }
@@ -31,6 +33,7 @@ HWY_INLINE void apply_prologue(const ops::Prologue& p, Vector (&values)[kCount],
   activate(values, p.activation);
 }
 
+/// This and the next two take no curve.
 HWY_INLINE Vector activated(Vector x, const ops::Activation& a) {
   return a.clips ? clamp(x, a.low, a.high) : leak_unless_positive(x, x, a.slope);
 }
@@ -54,16 +57,31 @@ HWY_INLINE void add_gradient_sums(const ops::NormalizedGradient& g, Index channe
   const Vector shift = load(g.affine.shift + channel);
   Vector sum = splat(0);
   Vector product = splat(0);
+  const auto add = [&](Vector centered, Vector gradient) CAFFE_INLINE {
+    sum = hn::Add(sum, gradient);
+    product = hn::MulAdd(gradient, centered, product);
+  };
   const auto add_terms = [&](const auto& before) CAFFE_INLINE {
     unrolled<kCount>([&](int i) CAFFE_INLINE {
       const Vector centered = hn::Sub(x(i), center);
-      const Vector gradient = before(hn::MulAdd(centered, scale, shift), dy(i));
-      sum = hn::Add(sum, gradient);
-      product = hn::MulAdd(gradient, centered, product);
+      add(centered, before(hn::MulAdd(centered, scale, shift), dy(i)));
     });
   };
   const ops::Activation a = g.activation;
-  if (a.clips) {
+  if (HWY_UNLIKELY(a.is_curve())) {
+    HWY_ALIGN float centered[kCount * kLanes];
+    HWY_ALIGN float z[kCount * kLanes];
+    HWY_ALIGN float gradients[kCount * kLanes];
+    unrolled<kCount>([&](int i) CAFFE_INLINE {
+      const Vector difference = hn::Sub(x(i), center);
+      store(difference, centered + i * kLanes);
+      store(hn::MulAdd(difference, scale, shift), z + i * kLanes);
+      store(dy(i), gradients + i * kLanes);
+    });
+    undo_curve(a.curve, z, gradients, gradients, kCount * kLanes);
+    for (Index i = 0; i < kCount * kLanes; i += kLanes)
+      add(load(centered + i), load(gradients + i));
+  } else if (a.clips) {
     add_terms([a](Vector z, Vector d) CAFFE_INLINE { return before_clip(z, d, a); });
   } else {
     add_terms([a](Vector z, Vector d) CAFFE_INLINE { return leak_unless_positive(z, d, a.slope); });

@@ -127,6 +127,19 @@ HWY_INLINE void unrolled(const Body& body) {
   for (int i = 0; i < kCount; ++i) body(i);
 }
 
+/// to[i...] = value(i), a few vectors at a time, so that their instructions interleave.
+template <class Value>
+HWY_INLINE void store_all(float* to, Index count, const Value& value) {
+  constexpr int kBlock = 4;
+  Index i = 0;
+  for (; i + kBlock * kLanes <= count; i += kBlock * kLanes) {
+    Vector values[kBlock];
+    unrolled<kBlock>([&](int v) CAFFE_INLINE { values[v] = value(i + v * kLanes); });
+    unrolled<kBlock>([&](int v) CAFFE_INLINE { store(values[v], to + i + v * kLanes); });
+  }
+  for (; i < count; i += kLanes) store(value(i), to + i, count - i);
+}
+
 /// A leaky ReLU on each vector, which passes NaNs on.
 template <class V, int kCount>
 HWY_INLINE void rectify(V (&values)[kCount], float slope) {

@@ -37,7 +37,7 @@ bool is_scale_and_bias(const ops::ChannelAffine& a) {
 
 bool ConvolutionTask::cudnn_can_fuse() const {
   if (pass != CudnnPass::kForward || !affine || !is_scale_and_bias(*affine) ||
-      affine->activation.clips)
+      !affine->activation.is_relu())
     return false;
   if (affine->residual != nullptr &&
       (!affine->activation.empty() || affine->residual.is_bfloat16() != y.is_bfloat16()))
@@ -93,7 +93,8 @@ void ConvolutionRunner::enqueue_depthwise(const ConvolutionTask& task) {
   }
   const bool transposed = task.pass == CudnnPass::kBackwardData;
   const bool fused =
-      !task.affine || (is_scale_and_bias(*task.affine) && task.affine->residual == nullptr);
+      !task.affine || (is_scale_and_bias(*task.affine) && task.affine->residual == nullptr &&
+                       !task.affine->activation.is_curve());
   const ops::ChannelAffine own =
       fused ? task.affine.value_or(ops::ChannelAffine()) : ops::ChannelAffine();
   const FilterPacking::Offsets packed = packing_.pack(

@@ -10,21 +10,27 @@ constexpr std::size_t kWorkspaceBytes = std::size_t{32} << 20;  // what cuBLAS a
 MatrixProducts::MatrixProducts(Device& device, Queue& queue, const GpuOptions& options)
     : queue_(queue), options_(options) {
   device.prefer<ops::MatrixProduct>([this](const ops::MatrixProduct& op) {
-    if (max(max(op.rows, op.columns), op.depth) > INT32_MAX) return false;
-    const Queue::Issue issue = [](void* self, const void* on_host, const void* /*on_device*/) {
-      static_cast<MatrixProducts*>(self)->issue(*static_cast<const ops::MatrixProduct*>(on_host));
-    };
-    queue_.push(
-        issue, this, op,
-        {op.rows, op.columns, op.depth, frozen_address(op.a.values), frozen_address(op.b.values),
-         frozen_address(op.c), static_cast<Index>(op.a.transposed),
-         static_cast<Index>(op.b.transposed), static_cast<Index>(op.accumulate), compute_type()},
-        Effects()
-            .reads(op.a.values, op.rows * op.depth)
-            .reads(op.b.values, op.depth * op.columns)
-            .writes(op.c, op.rows * op.columns));
-    return true;
+    return enqueue({1, op});
   });
+  device.prefer<ops::BatchedProduct>([this](const ops::BatchedProduct& op) { return enqueue(op); });
+}
+
+bool MatrixProducts::enqueue(const ops::BatchedProduct& batch) {
+  const auto& [count, op] = batch;
+  if (std::max({count, op.rows, op.columns, op.depth}) > INT32_MAX) return false;
+  const Queue::Issue issue = [](void* self, const void* on_host, const void* /*on_device*/) {
+    static_cast<MatrixProducts*>(self)->issue(*static_cast<const ops::BatchedProduct*>(on_host));
+  };
+  queue_.push(
+      issue, this, batch,
+      {count, op.rows, op.columns, op.depth, frozen_address(op.a.values),
+       frozen_address(op.b.values), frozen_address(op.c), static_cast<Index>(op.a.transposed),
+       static_cast<Index>(op.b.transposed), static_cast<Index>(op.accumulate), compute_type()},
+      Effects()
+          .reads(op.a.values, count * op.rows * op.depth)
+          .reads(op.b.values, count * op.depth * op.columns)
+          .writes(op.c, batch.size()));
+  return true;
 }
 
 cublasComputeType_t MatrixProducts::compute_type() const {
@@ -33,7 +39,8 @@ cublasComputeType_t MatrixProducts::compute_type() const {
                                                 : CUBLAS_COMPUTE_32F_FAST_TF32;
 }
 
-void MatrixProducts::issue(const ops::MatrixProduct& op) {
+void MatrixProducts::issue(const ops::BatchedProduct& batch) {
+  const ops::MatrixProduct& op = batch.first;
   if (!handle_) {
     workspace_ = allocate_device(kWorkspaceBytes);  // or cuBLAS would allocate inside a graph
     handle_ = make<decltype(handle_)>("starting", cublasCreate);
@@ -46,11 +53,19 @@ void MatrixProducts::issue(const ops::MatrixProduct& op) {
   const auto depth = static_cast<int>(op.depth);
   const float one = 1;
   const float kept = op.accumulate ? 1 : 0;
-  check(cublasGemmEx(handle_.get(), op.b.transposed ? CUBLAS_OP_T : CUBLAS_OP_N,
-                     op.a.transposed ? CUBLAS_OP_T : CUBLAS_OP_N, columns, rows, depth, &one,
-                     op.b.values, CUDA_R_32F, op.b.transposed ? depth : columns, op.a.values,
-                     CUDA_R_32F, op.a.transposed ? rows : depth, &kept, op.c, CUDA_R_32F, columns,
-                     compute_type(), CUBLAS_GEMM_DEFAULT),
+  const cublasOperation_t a_form = op.a.transposed ? CUBLAS_OP_T : CUBLAS_OP_N;
+  const cublasOperation_t b_form = op.b.transposed ? CUBLAS_OP_T : CUBLAS_OP_N;
+  const int a_pitch = op.a.transposed ? rows : depth;
+  const int b_pitch = op.b.transposed ? depth : columns;
+  check(batch.count == 1
+            ? cublasGemmEx(handle_.get(), b_form, a_form, columns, rows, depth, &one, op.b.values,
+                           CUDA_R_32F, b_pitch, op.a.values, CUDA_R_32F, a_pitch, &kept, op.c,
+                           CUDA_R_32F, columns, compute_type(), CUBLAS_GEMM_DEFAULT)
+            : cublasGemmStridedBatchedEx(
+                  handle_.get(), b_form, a_form, columns, rows, depth, &one, op.b.values,
+                  CUDA_R_32F, b_pitch, op.depth * op.columns, op.a.values, CUDA_R_32F, a_pitch,
+                  op.rows * op.depth, &kept, op.c, CUDA_R_32F, columns, op.size(),
+                  static_cast<int>(batch.count), compute_type(), CUBLAS_GEMM_DEFAULT),
         "multiplying matrices");
 }
 

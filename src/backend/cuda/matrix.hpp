@@ -14,7 +14,8 @@ class MatrixProducts {
 
  private:
   cublasComputeType_t compute_type() const;
-  void issue(const ops::MatrixProduct& op);
+  bool enqueue(const ops::BatchedProduct& batch);
+  void issue(const ops::BatchedProduct& batch);
 
   Queue& queue_;
   const GpuOptions& options_;

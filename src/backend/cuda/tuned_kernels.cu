@@ -8,6 +8,7 @@
 #include "backend/cuda/kernels/embed.cuh"
 #include "backend/cuda/kernels/filters.cuh"
 #include "backend/cuda/kernels/gradient_tails.cuh"
+#include "backend/cuda/kernels/layer_norm.cuh"
 #include "backend/cuda/kernels/lrn.cuh"
 #include "backend/cuda/kernels/pointwise.cuh"
 #include "backend/cuda/kernels/pooling.cuh"
@@ -22,6 +23,7 @@ void install_tuned_kernels(Device& device, Queue& queue) {
                                         {"channel", install_channel_maps},
                                         {"channel", install_channel_sums},
                                         {"channel", install_statistics},
+                                        {"channel", install_layer_norm},
                                         {"elementwise", install_gradient_tails},
                                         {"copy", install_copy},
                                         {"ctc", install_ctc},

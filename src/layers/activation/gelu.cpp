@@ -1,19 +1,19 @@
 #include <numbers>
 
-#include "layers/activation/function_layer.hpp"
+#include "layers/activation/curve_layer.hpp"
 #include "layers/dialect_export.hpp"
 
 namespace caffe {
 
 /// y = x (1 + erf(x / sqrt 2)) / 2, or with `approximate` a tanh in place of the erf.
-class GeluLayer final : public FunctionLayer, public DialectExportable {
+class GeluLayer final : public CurveLayer, public DialectExportable {
  public:
   explicit GeluLayer(const LayerSetup& setup)
-      : FunctionLayer(
-            {setup.block("gelu_param").flag("approximate") ? Kind::kTanhGelu : Kind::kGelu}) {}
+      : CurveLayer(setup.block("gelu_param").flag("approximate") ? Curve::kTanhGelu
+                                                                 : Curve::kGelu) {}
 
   void to_dialect(DialectExport& target) const override {
-    if (function().kind == Kind::kGelu)
+    if (function().curve == Curve::kGelu)
       target.refuse("GELU layer, and can only build its approximate form");
     // (1 + tanh u) / 2 is the sigmoid of 2 u.
     const ExportedBlob& x = target.bottoms[0];
@@ -28,7 +28,7 @@ class GeluLayer final : public FunctionLayer, public DialectExportable {
   // Operator set 17 has no Gelu. These are the forms that PyTorch writes, which runtimes recognize.
   Name function_to_onnx(OnnxBuilder& onnx, const Name& u, const ops::Function& f) const override {
     Name odd;
-    if (f.kind == Kind::kGelu) {
+    if (f.curve == Curve::kGelu) {
       odd = onnx("Erf", {onnx("Div", {u, onnx.number(std::numbers::sqrt2_v<float>)})});
     } else {
       const Name cubic = onnx.affine(onnx("Pow", {u, onnx.number(3)}), ops::kGeluCubic, 0);

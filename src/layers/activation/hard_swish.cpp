@@ -1,12 +1,12 @@
-#include "layers/activation/function_layer.hpp"
+#include "layers/activation/curve_layer.hpp"
 #include "layers/dialect_rewrites.hpp"
 
 namespace caffe {
 
 /// y = x times x / 6 + 1 / 2, with that factor limited to between 0 and 1.
-class HardSwishLayer final : public FunctionLayer, public DialectExportable {
+class HardSwishLayer final : public CurveLayer, public DialectExportable {
  public:
-  explicit HardSwishLayer(const LayerSetup& /*setup*/) : FunctionLayer({Kind::kHardSwish}) {}
+  explicit HardSwishLayer(const LayerSetup& /*setup*/) : CurveLayer(Curve::kHardSwish) {}
 
   void to_dialect(DialectExport& target) const override {
     const ExportedBlob& x = target.bottoms[0];

@@ -1,12 +1,12 @@
-#include "layers/activation/function_layer.hpp"
+#include "layers/activation/curve_layer.hpp"
 #include "layers/dialect_export.hpp"
 
 namespace caffe {
 
 /// y = x tanh(ln(1 + e^x)).
-class MishLayer final : public FunctionLayer, public DialectExportable {
+class MishLayer final : public CurveLayer, public DialectExportable {
  public:
-  explicit MishLayer(const LayerSetup& /*setup*/) : FunctionLayer({Kind::kMish}) {}
+  explicit MishLayer(const LayerSetup& /*setup*/) : CurveLayer(Curve::kMish) {}
 
   void to_dialect(DialectExport& target) const override {
     const ExportedBlob& x = target.bottoms[0];

@@ -1,13 +1,13 @@
-#include "layers/activation/function_layer.hpp"
+#include "layers/activation/curve_layer.hpp"
 #include "layers/dialect_export.hpp"
 
 namespace caffe {
 
 /// y = x sigmoid(beta x).
-class SwishLayer final : public FunctionLayer, public DialectExportable {
+class SwishLayer final : public CurveLayer, public DialectExportable {
  public:
   explicit SwishLayer(const LayerSetup& setup)
-      : FunctionLayer({Kind::kSwish, setup.block("swish_param").number("beta")}) {}
+      : CurveLayer(function_of(setup.block("swish_param").number("beta"))) {}
 
   void to_dialect(DialectExport& target) const override {
     const ExportedBlob& x = target.bottoms[0];
@@ -16,6 +16,10 @@ class SwishLayer final : public FunctionLayer, public DialectExportable {
   }
 
  private:
+  static ops::Function function_of(float beta) {
+    return beta == 1 ? ops::Function::of(Curve::kSwish) : ops::Function{Kind::kSwish, beta};
+  }
+
   Name function_to_onnx(OnnxBuilder& onnx, const Name& u, const ops::Function& f) const override {
     return onnx("Mul", {u, onnx("Sigmoid", {onnx.affine(u, f.a, 0)})});
   }

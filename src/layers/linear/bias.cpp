@@ -1,5 +1,5 @@
 #include "layers/dialect_export.hpp"
-#include "layers/linear/broadcast.hpp"
+#include "layers/linear/scale_operand.hpp"
 #include "ops/channel.hpp"
 
 namespace caffe {
@@ -12,23 +12,23 @@ class BiasLayer final : public Layer,
  public:
   explicit BiasLayer(const LayerSetup& setup)
       : Layer({.bottoms = {1, 2}, .in_place = true}),
-        broadcast_(setup.block("bias_param")),
+        operand_(setup.block("bias_param")),
         filler_(Filler::read(setup.block("bias_param"), "filler")) {}
 
   std::vector<Shape> infer(Shapes bottoms) const override {
-    broadcast_.operand_shape(bottoms);
+    operand_.shape(bottoms);
     return {bottoms[0]};
   }
 
   std::vector<ParameterSpec> parameters(Shapes bottoms) const override {
     if (bottoms.size() > 1) return {};
-    return {{broadcast_.operand_shape(bottoms), filler_}};
+    return {{operand_.shape(bottoms), filler_}};
   }
 
   void forward(const Call& call) override {
     const Tensor& x = call.bottoms[0];
-    const Tensor& b = Broadcast::operand(call.bottoms, call.params);
-    call.device.run(ops::ChannelAffine{.view = broadcast_.view(x, b.shape),
+    const Tensor& b = ScaleOperand::of(call.bottoms, call.params);
+    call.device.run(ops::ChannelAffine{.view = operand_.view(x, b.shape),
                                        .x = x.floats(),
                                        .affine = {.shift = b.data()},
                                        .y = call.tops[0].floats()});
@@ -36,18 +36,17 @@ class BiasLayer final : public Layer,
 
   void backward(const Call& call) override {
     const Tensor& dy = call.top_gradients[0];
-    const ChannelView view =
-        broadcast_.view(dy, Broadcast::operand(call.bottoms, call.params).shape);
+    const ChannelView view = operand_.view(dy, ScaleOperand::of(call.bottoms, call.params).shape);
     call.device.run(ops::ChannelSum{
-        .view = view, .a = dy.floats(), .b = nullptr, .sums = Broadcast::operand_gradient(call)});
+        .view = view, .a = dy.floats(), .b = nullptr, .sums = ScaleOperand::gradient(call)});
   }
 
   bool has_identity_gradient(std::size_t bottom) const override { return bottom == 0; }
   std::size_t bfloat16_bottoms(Shapes /*bottoms*/) const override { return 1; }
-  LayoutUse layout_use(Shapes bottoms) const override { return broadcast_.layout_use(bottoms); }
+  LayoutUse layout_use(Shapes bottoms) const override { return operand_.layout_use(bottoms); }
 
   ChannelMap channel_map(Shapes bottoms, std::vector<Array> params) const override {
-    ChannelMap map = broadcast_.identity_map(bottoms);
+    ChannelMap map = operand_.identity_map(bottoms);
     std::ranges::copy(params[0].values, map.shifts.begin());
     return map;
   }
@@ -65,11 +64,11 @@ class BiasLayer final : public Layer,
   }
 
   Names to_onnx(OnnxBuilder& onnx) const override {
-    return {onnx("Add", {onnx.bottoms[0], broadcast_.operand_to_onnx(onnx)})};
+    return {onnx("Add", {onnx.bottoms[0], operand_.to_onnx(onnx)})};
   }
 
  private:
-  Broadcast broadcast_;
+  ScaleOperand operand_;
   Filler filler_;
 };
 

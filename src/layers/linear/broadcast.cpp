@@ -9,7 +9,7 @@ namespace caffe {
 class BroadcastLayer final : public Layer, public OnnxExportable, public DialectExportable {
  public:
   explicit BroadcastLayer(const LayerSetup& setup)
-      : Layer({.bottoms = {2, 2}}),
+      : Layer({.bottoms = {2, 2}, .in_place = true}),
         kind_(static_cast<Kind>(
             setup.block("broadcast_param")
                 .choice("operation", {"ADD", "SUB", "MUL", "DIV", "MAX", "MIN"}))) {}
@@ -34,7 +34,7 @@ class BroadcastLayer final : public Layer, public OnnxExportable, public Dialect
     const Tensor& dy = call.top_gradients[0];
     Tensor work = call.saved.empty() ? Tensor() : call.saved[0];
     work.layout = dy.layout;
-    for (const std::size_t i : {1, 0}) {
+    for (const std::size_t i : {1, 0}) {  // bottom 0 last: it may overwrite dy
       const Tensor& dx = call.bottom_gradients[i];
       if (!dx) continue;
       const Tensor& own = call.bottoms[i];

@@ -1,5 +1,5 @@
 #include "layers/fusion.hpp"
-#include "layers/linear/broadcast.hpp"
+#include "layers/linear/scale_operand.hpp"
 #include "ops/channel.hpp"
 
 namespace caffe {
@@ -9,30 +9,30 @@ class ScaleLayer final : public Layer, public Fusable, public Foldable, public O
  public:
   explicit ScaleLayer(const LayerSetup& setup)
       : Layer({.bottoms = {1, 2}, .in_place = true}),
-        broadcast_(setup.block("scale_param")),
+        operand_(setup.block("scale_param")),
         filler_(Filler::read(setup.block("scale_param"), "filler", 1)),
         bias_filler_(Filler::read(setup.block("scale_param"), "bias_filler")),
         has_bias_(setup.block("scale_param").flag("bias_term")),
         learns_scale_(setup.spec.bottoms.size() == 1) {}
 
   std::vector<Shape> infer(Shapes bottoms) const override {
-    broadcast_.operand_shape(bottoms);
+    operand_.shape(bottoms);
     return {bottoms[0]};
   }
 
   std::vector<ParameterSpec> parameters(Shapes bottoms) const override {
     std::vector<ParameterSpec> specs;
-    if (learns_scale_) specs.push_back({broadcast_.operand_shape(bottoms), filler_});
-    if (has_bias_) specs.push_back({broadcast_.operand_shape(bottoms), bias_filler_});
+    if (learns_scale_) specs.push_back({operand_.shape(bottoms), filler_});
+    if (has_bias_) specs.push_back({operand_.shape(bottoms), bias_filler_});
     return specs;
   }
 
   void forward(const Call& call) override {
     const Tensor& x = call.bottoms[0];
-    const Tensor& s = Broadcast::operand(call.bottoms, call.params);
+    const Tensor& s = ScaleOperand::of(call.bottoms, call.params);
     const ops::Affine affine{.scale = s.data(),
                              .shift = has_bias_ ? call.params.back().data() : nullptr};
-    call.device.run(ops::ChannelAffine{.view = broadcast_.view(x, s.shape),
+    call.device.run(ops::ChannelAffine{.view = operand_.view(x, s.shape),
                                        .x = x.floats(),
                                        .affine = affine,
                                        .y = call.tops[0].floats()});
@@ -40,15 +40,15 @@ class ScaleLayer final : public Layer, public Fusable, public Foldable, public O
 
   void backward(const Call& call) override {
     const Tensor& dy = call.top_gradients[0];
-    const Tensor& s = Broadcast::operand(call.bottoms, call.params);
-    const ChannelView view = broadcast_.view(dy, s.shape);
+    const Tensor& s = ScaleOperand::of(call.bottoms, call.params);
+    const ChannelView view = operand_.view(dy, s.shape);
     if (has_bias_ && call.param_gradients.back()) {
       call.device.run(ops::ChannelSum{.view = view,
                                       .a = dy.floats(),
                                       .b = nullptr,
                                       .sums = call.param_gradients.back().data()});
     }
-    if (float* ds = Broadcast::operand_gradient(call)) {
+    if (float* ds = ScaleOperand::gradient(call)) {
       call.device.run(ops::ChannelSum{
           .view = view, .a = dy.floats(), .b = call.bottoms[0].floats(), .sums = ds});
     }
@@ -62,28 +62,28 @@ class ScaleLayer final : public Layer, public Fusable, public Foldable, public O
   BackwardReads backward_reads(const std::vector<bool>& learned) const override {
     return {.bottoms = !learns_scale_ || learned[0]};
   }
-  LayoutUse layout_use(Shapes bottoms) const override { return broadcast_.layout_use(bottoms); }
+  LayoutUse layout_use(Shapes bottoms) const override { return operand_.layout_use(bottoms); }
   std::optional<Epilogue> as_epilogue(Shapes bottoms) const override {
-    if (!broadcast_.per_channel(bottoms)) return std::nullopt;
+    if (!operand_.per_channel(bottoms)) return std::nullopt;
     return Epilogue{.scale = true};
   }
 
   ChannelMap channel_map(Shapes bottoms, std::vector<Array> params) const override {
-    ChannelMap map = broadcast_.identity_map(bottoms);
+    ChannelMap map = operand_.identity_map(bottoms);
     std::ranges::copy(params[0].values, map.scales.begin());
     if (has_bias_) std::ranges::copy(params[1].values, map.shifts.begin());
     return map;
   }
 
   Names to_onnx(OnnxBuilder& onnx) const override {
-    const Name scaled = onnx("Mul", {onnx.bottoms[0], broadcast_.operand_to_onnx(onnx)});
+    const Name scaled = onnx("Mul", {onnx.bottoms[0], operand_.to_onnx(onnx)});
     if (!has_bias_) return {scaled};
     return {onnx("Add", {scaled, onnx.parameter(onnx.params.size() - 1,
-                                                broadcast_.trailing_axes(onnx.shapes))})};
+                                                operand_.trailing_axes(onnx.shapes))})};
   }
 
  private:
-  Broadcast broadcast_;
+  ScaleOperand operand_;
   Filler filler_, bias_filler_;
   bool has_bias_, learns_scale_;
 };

@@ -27,7 +27,7 @@ class PadLayer final : public Layer, public OnnxExportable, public DialectExport
     const Tensor& x = call.bottoms[0];
     const Tensor& y = call.tops[0];
     call.device.run(
-        ops::Pad{.padding = padding(x, y), .value = value_, .x = x.floats(), .y = y.floats()});
+        ops::Pad{.x = x.floats(), .y = y.floats(), .value = value_, .padding = padding(x, y)});
   }
 
   void backward(const Call& call) override {
@@ -35,7 +35,7 @@ class PadLayer final : public Layer, public OnnxExportable, public DialectExport
     const Tensor& dy = call.top_gradients[0];
     if (mode_ != Mode::kConstant) {
       return call.device.run(
-          ops::PadBackward{.padding = padding(dx, dy), .dy = dy.floats(), .dx = dx.floats()});
+          ops::PadBackward{.dy = dy.floats(), .dx = dx.floats(), .padding = padding(dx, dy)});
     }
     Index corner = 0;
     for (int axis = 0; axis < dx.shape.rank(); ++axis)

@@ -6,7 +6,7 @@ namespace {
 // The plan can pass a gradient back through a sum, and through one last ReLU that keeps the sign.
 bool plan_can_undo(const Epilogue& stages) {
   const ops::Activation activation = stages.activation.value_or(ops::Activation());
-  if (stages.normalization || stages.scale || stages.prelu || activation.clips) return false;
+  if (stages.normalization || stages.scale || stages.prelu || !activation.is_relu()) return false;
   if (stages.activation && stages.residual) return false;
   return activation.slope >= 0 && stages.sum_relu_slope.value_or(0) >= 0;
 }

@@ -241,6 +241,7 @@ struct MomentsRule : SumRule<ops::BatchFactors> {
 };
 
 /// The parameters' gradients are optional.
+template <ops::Curve kCurve>
 struct GradientSumsRule : SumRule<ops::BatchNormGradientSums> {
   static constexpr int kSums = 2;
   static constexpr int kBfloat16s = 4;
@@ -260,7 +261,7 @@ struct GradientSumsRule : SumRule<ops::BatchNormGradientSums> {
     return AffineAt::channel(op.sums.gradient.affine, c);
   }
   static CAFFE_DEVICE void add(const Op& op, const float* in, const AffineAt& affine, float* sums) {
-    const float g = op.sums.gradient.activation.backward(affine(in[0]), in[1]);
+    const float g = known<kCurve>(op.sums.gradient.activation).backward(affine(in[0]), in[1]);
     sums[0] += g;
     sums[1] += g * (in[0] - affine.center);
   }
@@ -280,13 +281,19 @@ inline void install_channel_sums(Device& device, Queue& queue) {
   offer_sums<PlainSumRule>(device, queue);
   offer_sums<SlopeSumRule>(device, queue);
   offer_sums<MomentsRule>(device, queue);
-  offer_sums<GradientSumsRule>(device, queue);
+  const auto gradient_sums = [&queue](const ops::BatchNormGradientSums& op) {
+    return with_curve(op.sums.gradient.activation, [&](auto curve) {
+      return run_sums<GradientSumsRule<decltype(curve)::value>>(queue, op);
+    });
+  };
+  device.prefer<ops::BatchNormGradientSums>(gradient_sums);
   device.prefer<ops::ChannelMoments>([&queue](const ops::ChannelMoments& op) {
     return run_sums<MomentsRule>(queue, {{}, op, {}});
   });
-  device.prefer<ops::NormalizedGradientSums>([&queue](const ops::NormalizedGradientSums& op) {
-    return run_sums<GradientSumsRule>(queue, {{}, op, {}});
-  });
+  device.prefer<ops::NormalizedGradientSums>(
+      [gradient_sums](const ops::NormalizedGradientSums& op) {
+        return gradient_sums({{}, op, {}});
+      });
 }
 
 }  // namespace caffe::cuda

@@ -28,7 +28,8 @@ struct Depthwise : Kernel<DepthwisePass, WindowGrid> {
     for (int k = 0; k < kPixels; ++k) {
       if (p.column + k * grid.span >= grid.columns.targets) break;
       CAFFE_UNROLL
-      for (int l = 0; l < kWidth; ++l) sums[k][l] = pass.activation(sums[k][l] + bias[l]);
+      for (int l = 0; l < kWidth; ++l)
+        sums[k][l] = known<ops::Curve::kNone>(pass.activation)(sums[k][l] + bias[l]);
       write_with_tail<Form>(pass.target, grid.target_offset(p) + k * grid.span * grid.channels,
                             sums[k], pass.tail);
     }

@@ -3,6 +3,7 @@
 
 #include "backend/cuda/launch.cuh"
 #include "backend/cuda/queue.hpp"
+#include "ops/elementwise.hpp"
 
 namespace caffe::cuda {
 
@@ -210,6 +211,24 @@ bool enqueue_row_warps(Queue& queue, const typename K::Op& op, Index rows) {
   if (!fits_32_bits(rows)) return false;
   enqueue<K>(queue, op, 0, divide_up(rows, K::kRows), Effects::unknown());
   return true;
+}
+
+/// The activation, with a curve that the compiler knows. A choice among curves at run time would
+/// take too many registers.
+template <ops::Curve kCurve>
+CAFFE_DEVICE ops::Activation known(ops::Activation activation) {
+  activation.curve = kCurve;
+  return activation;
+}
+
+/// Returns `use(the activation's curve, as a constant)`.
+template <ops::Curve kLast = ops::Curve::kMish, class Use>
+bool with_curve(const ops::Activation& activation, const Use& use) {
+  if constexpr (kLast != ops::Curve::kNone) {
+    constexpr auto kEarlier = static_cast<ops::Curve>(static_cast<int>(kLast) - 1);
+    if (activation.curve != kLast) return with_curve<kEarlier>(activation, use);
+  }
+  return use(std::integral_constant<ops::Curve, kLast>());
 }
 
 /// `values[i]`, or `otherwise` if there are no values.

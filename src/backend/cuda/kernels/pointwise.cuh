@@ -204,6 +204,7 @@ struct DropoutRule : Rule<ops::Dropout> {
   }
 };
 
+template <ops::Curve kCurve>
 struct AffineRule : ChannelRule<ops::ChannelAffine> {
   static constexpr int kBfloat16s = 4;
   struct Coefficients {
@@ -220,7 +221,7 @@ struct AffineRule : ChannelRule<ops::ChannelAffine> {
     return {AffineAt::channel(op.affine, c), optional(op.slopes, c, op.activation.slope)};
   }
   static CAFFE_DEVICE float value(const Op& op, const float* in, const Coefficients& k, int) {
-    ops::Activation activation = op.activation;
+    ops::Activation activation = known<kCurve>(op.activation);
     activation.slope = k.slope;
     const float y = activation(k.affine(in[0]));
     return op.residual != nullptr ? ops::rectify(y + in[1], op.sum_slope) : y;
@@ -240,7 +241,7 @@ struct LeakRule : ChannelRule<ops::LeakByChannel> {
 };
 
 /// Without a tail, it has the registers for more loads in flight.
-template <bool kHasTail>
+template <bool kHasTail, ops::Curve kCurve>
 struct BatchNormBackwardRule : ChannelRule<ops::BatchNormBackward> {
   static constexpr int kBfloat16s = 4;
   struct Coefficients {
@@ -268,7 +269,7 @@ struct BatchNormBackwardRule : ChannelRule<ops::BatchNormBackward> {
             op.dgamma[c] * op.gradient.inverse_deviation[c]};
   }
   static CAFFE_DEVICE float value(const Op& op, const float* in, const Coefficients& k, int) {
-    const float g = op.gradient.activation.backward(k.affine(in[0]), in[1]);
+    const float g = known<kCurve>(op.gradient.activation).backward(k.affine(in[0]), in[1]);
     const float dx =
         k.affine.scale * (g - op.weight * (k.constant + k.linear * (in[0] - k.affine.center)));
     return kHasTail ? with_tail(op.tail, dx, in[2], in[3]) : dx;
@@ -287,7 +288,8 @@ void offer_functions(Device& device, Queue& queue) {
   using Op = typename R<Kind::kClip>::Op;
   device.prefer<Op>([&queue](const Op& op) {
     return (op.f.kind == Kind::kClip && run_pointwise<R<Kind::kClip>>(queue, op)) ||
-           (op.f.kind == Kind::kSwish && run_pointwise<R<Kind::kSwish>>(queue, op));
+           (op.f.kind == Kind::kSwish && run_pointwise<R<Kind::kSwish>>(queue, op)) ||
+           (op.f.kind == Kind::kCurve && run_pointwise<R<Kind::kCurve>>(queue, op));
   });
 }
 
@@ -313,11 +315,18 @@ inline void install_elementwise(Device& device, Queue& queue) {
 }
 
 inline void install_channel_maps(Device& device, Queue& queue) {
-  offer_pointwise<AffineRule>(device, queue);
+  device.prefer<ops::ChannelAffine>([&queue](const ops::ChannelAffine& op) {
+    return with_curve(op.activation, [&](auto curve) {
+      return run_pointwise<AffineRule<decltype(curve)::value>>(queue, op);
+    });
+  });
   offer_pointwise<LeakRule>(device, queue);
   device.prefer<ops::BatchNormBackward>([&queue](const ops::BatchNormBackward& op) {
-    return op.tail.empty() ? run_pointwise<BatchNormBackwardRule<false>>(queue, op)
-                           : run_pointwise<BatchNormBackwardRule<true>>(queue, op);
+    if (op.tail.empty() && !op.gradient.activation.is_curve())
+      return run_pointwise<BatchNormBackwardRule<false, ops::Curve::kNone>>(queue, op);
+    return with_curve(op.gradient.activation, [&](auto curve) {
+      return run_pointwise<BatchNormBackwardRule<true, decltype(curve)::value>>(queue, op);
+    });
   });
 }
 

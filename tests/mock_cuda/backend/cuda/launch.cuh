@@ -55,6 +55,11 @@ template <class T>
 #if __has_builtin(__builtin_clear_padding)  // without it, leftovers could pass for addresses
   T copy = *static_cast<const T*>(arguments);
   __builtin_clear_padding(&copy);
+  // GCC 12 misses the padding that follows a long array. Other operations have such arrays last.
+  if constexpr (requires { copy.axes[0].from_stride; }) {
+    __builtin_clear_padding(&copy.from);
+    __builtin_clear_padding(&copy.to);
+  }
   mock_cuda::touch_addresses_in(&copy, sizeof copy);
 #endif
 }

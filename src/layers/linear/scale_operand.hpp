@@ -6,12 +6,12 @@ namespace caffe {
 
 /// How Scale and Bias broadcast their operand over x. The operand is a second bottom, or else a
 /// parameter shaped like `num_axes` axes of x; either matches x from `axis` on.
-class Broadcast {
+class ScaleOperand {
  public:
-  explicit Broadcast(const Settings& settings)
+  explicit ScaleOperand(const Settings& settings)
       : axis_(settings), axes_(settings.at_least("num_axes", -1)) {}
 
-  Shape operand_shape(Shapes bottoms) const {
+  Shape shape(Shapes bottoms) const {
     const Shape& x = bottoms[0];
     Index axes = bottoms.size() > 1 ? bottoms[1].rank() : axes_;
     if (axes == 0) return {};
@@ -29,12 +29,12 @@ class Broadcast {
 
   /// Whether the operand is a parameter with one value for each channel.
   bool per_channel(Shapes bottoms) const {
-    return bottoms.size() == 1 && operand_shape(bottoms).rank() == 1 && axis_.in(bottoms[0]) == 1;
+    return bottoms.size() == 1 && shape(bottoms).rank() == 1 && axis_.in(bottoms[0]) == 1;
   }
 
   LayoutUse layout_use(Shapes bottoms) const {
     if (per_channel(bottoms)) return LayoutUse::kPrefersChannelsLast;
-    const int axes = operand_shape(bottoms).rank();
+    const int axes = shape(bottoms).rank();
     return axes <= 1 || is_gate(bottoms[0], axes) ? LayoutUse::kEither : LayoutUse::kNchwOnly;
   }
 
@@ -48,7 +48,7 @@ class Broadcast {
   /// A map with an entry for each value of the operand. Fails if the layer cannot be folded.
   ChannelMap identity_map(Shapes bottoms) const {
     if (bottoms.size() > 1) fail("its operand is a blob, not a parameter");
-    const Shape operand = operand_shape(bottoms);
+    const Shape operand = shape(bottoms);
     if (operand.rank() > 1) fail("its parameters span several axes");
     return {.axis = operand.rank() == 1 ? std::optional(axis_.in(bottoms[0])) : std::nullopt,
             .scales = std::vector(operand.count(), 1.0),
@@ -57,24 +57,24 @@ class Broadcast {
 
   /// The axes of x after those that the operand covers.
   int trailing_axes(Shapes bottoms) const {
-    const int covered = operand_shape(bottoms).rank();
+    const int covered = shape(bottoms).rank();
     return covered == 0 ? 0 : bottoms[0].rank() - axis_.in(bottoms[0]) - covered;
   }
 
-  Name operand_to_onnx(OnnxBuilder& onnx) const {
+  Name to_onnx(OnnxBuilder& onnx) const {
     const int more = trailing_axes(onnx.shapes);
     if (onnx.bottoms.size() == 1) return onnx.parameter(0, more);
     return more == 0 ? onnx.bottoms[1]
                      : onnx("Unsqueeze", {onnx.bottoms[1], onnx.list(counting(-more, 0))});
   }
 
-  static const Tensor& operand(Tensors bottoms, Tensors params) {
+  static const Tensor& of(Tensors bottoms, Tensors params) {
     return bottoms.size() > 1 ? bottoms[1] : params[0];
   }
 
   /// The address to add the operand's gradient to, or null.
-  static float* operand_gradient(const Call& call) {
-    const Tensor& gradient = operand(call.bottom_gradients, call.param_gradients);
+  static float* gradient(const Call& call) {
+    const Tensor& gradient = of(call.bottom_gradients, call.param_gradients);
     if (gradient && call.bottoms.size() > 1) call.device.zero(gradient.address, gradient.bytes());
     return gradient.data();
   }
