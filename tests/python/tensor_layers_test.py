@@ -190,6 +190,23 @@ def test_mat_mul(check):
         check("MatMul", "", shapes, np.matmul, export=shapes[0] == IMAGES)
 
 
+def test_a_batch_may_be_empty(write):
+    for kind, settings, others in [
+        ("Pad", "pad_param { begin: 1 end: 1 }", []),
+        ("StridedSlice", "strided_slice_param { axis: 1 begin: 1 }", []),
+        ("Resize", "resize_param { height: 2 width: 2 }", []),
+        ("Broadcast", "", [(6, 1, 1)]),
+        ("Reduce", "reduce_param { axis: 1 }", []),
+        ("LayerNorm", "", []),
+        ("GroupNorm", "", []),
+        ("MatMul", "", [(7, 2)]),
+    ]:
+        text = net_text(kind, settings, [IMAGES, *others])
+        net = caffe.Net(write("net.prototxt", text), caffe.TEST)
+        net.blobs["x0"].reshape(0, *IMAGES[1:])
+        assert len(net.forward()["y"]) == 0, kind
+
+
 @pytest.mark.parametrize(
     ("kind", "settings", "others", "cause"),
     [

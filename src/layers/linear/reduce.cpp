@@ -17,8 +17,10 @@ class ReduceLayer final : public Layer, public OnnxExportable, public DialectExp
         keeps_axes_(setup.block("reduce_param").flag("keep_dims")) {}
 
   std::vector<Shape> infer(Shapes bottoms) const override {
-    if (bottoms[0].count() == 0) fail("it cannot reduce an empty bottom, of shape ", bottoms[0]);
-    return {reduced(bottoms[0], keeps_axes_)};
+    const Shape y = reduced(bottoms[0], keeps_axes_);
+    if (bottoms[0].count() == 0 && y.count() > 0)
+      fail("it cannot reduce an empty axis of ", bottoms[0]);
+    return {y};
   }
 
   /// Working space for the backward pass.

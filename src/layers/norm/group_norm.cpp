@@ -18,7 +18,7 @@ class GroupNormLayer final : public Layer, public OnnxExportable, public Dialect
 
   std::vector<Shape> infer(Shapes bottoms) const override {
     const Shape& x = bottoms[0];
-    if (x.rank() < 2 || x.count() == 0) fail("it needs samples of channels, not ", x);
+    if (x.rank() < 2 || x[1] == 0) fail("it needs samples of channels, not ", x);
     if (x[1] % groups(x) != 0) fail(x[1], " channels do not divide into ", groups_, " groups");
     return {x};
   }

@@ -20,7 +20,7 @@ class LayerNormLayer final : public Layer, public OnnxExportable, public Dialect
     return {{normalized(bottoms[0]), Filler(1)}, {normalized(bottoms[0]), Filler(0)}};
   }
   std::vector<TensorType> saved(Shapes bottoms) const override {
-    return {{Shape{kRows, view({bottoms[0]}).positions()}}};
+    return {{Shape{kRows, bottoms[0].count() / normalized(bottoms[0]).count()}}};
   }
 
   void forward(const Call& call) override {

@@ -16,10 +16,10 @@ class PadLayer final : public Layer, public OnnxExportable, public DialectExport
     const int first = axis_.in(x);
     if (first + std::ssize(begin_) > x.rank())
       fail("a bottom of shape ", x, " has no ", begin_.size(), " axes from axis ", first, " on");
-    if (x.count() == 0) fail("it cannot pad an empty bottom, of shape ", x);
     Shape y = x;
     for (int i = 0; i < std::ssize(begin_); ++i)
       y = y.with(first + i, begin_[i] + x[first + i] + end_[i]);
+    if (x.count() == 0 && y.count() > 0) fail("it cannot pad an empty bottom, of shape ", x);
     return {y};
   }
 
