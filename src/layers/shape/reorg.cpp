@@ -26,13 +26,18 @@ class ReorgLayer final : public Layer, public OnnxExportable {
   }
 
   void forward(const Call& call) override {
-    call.device.run(reordering(call.bottoms[0], call.tops[0]));
+    const Tensor& x = call.bottoms[0];
+    for (Index i = 0; i < stride_; ++i)
+      call.device.run(reordering(x.shape, i, x.data(), call.tops[0].data()));
   }
 
   void backward(const Call& call) override {
-    const Tensor& dy = call.top_gradients[0];
     const Tensor& dx = call.bottom_gradients[0];
-    call.device.run(reordering(dx, dy).inverse(dy.data(), dx.data()));
+    for (Index i = 0; i < stride_; ++i) {
+      const ops::StridedCopy copy =
+          reordering(dx.shape, i, dx.data(), call.top_gradients[0].data());
+      call.device.run(copy.inverse(copy.to, dx.data() + i * stride_ * dx.shape[3]));
+    }
   }
 
   Names to_onnx(OnnxBuilder& onnx) const override {
@@ -47,18 +52,20 @@ class ReorgLayer final : public Layer, public OnnxExportable {
   }
 
  private:
-  ops::StridedCopy reordering(const Tensor& x, const Tensor& y) const {
+  // The part at index i of the first axis of size s. That leaves four axes, which a GPU copies
+  // fast.
+  ops::StridedCopy reordering(const Shape& shape, Index i, const float* x, float* y) const {
     const Index s = stride_;
-    const Index width = x.shape[3];
-    const Index part = x.stride(0) / (s * s);
-    return {.rank = 5,
-            .axes = {{x.shape[0], x.stride(0), x.stride(0)},
-                     {s, width * s, part * s},
+    const Index width = shape[3];
+    const Index sample = shape.count(1, 4);
+    const Index part = sample / (s * s);
+    return {.rank = 4,
+            .axes = {{shape[0], sample, sample},
                      {s, 1, part},
                      {part / width, width * s * s, width},
                      {width, s, 1}},
-            .from = x.data(),
-            .to = y.data()};
+            .from = x + i * s * width,
+            .to = y + i * s * part};
   }
 
   Index stride_;
