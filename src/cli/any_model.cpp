@@ -21,6 +21,7 @@ Arguments with_normalization_flags(Arguments own) {
 ImportedNet imported_model(const NetContext& context, ImportOptions options) {
   if (has_normalization())
     options.normalization = {numbers(FLAGS_mean, "mean"), numbers(FLAGS_std, "std"), FLAGS_rgb};
+  warn_if_set({"level", "stage"}, "on an ONNX model");
   ImportedNet net = import_onnx(FLAGS_model, context, options);
   for (const std::string& remark : net.remarks) LOG(INFO) << remark;
   return net;

@@ -25,7 +25,7 @@ std::optional<Shape> input_shape() {
 }
 
 void export_net(NetDescription& description, const DeployOptions& options, Target target,
-                const std::string& stem, const NetContext& context) {
+                const std::string& stem, const NetContext& context, const Arguments& remarks = {}) {
   const std::optional<Settings> passed_on =
       target == Target::kOnnx ? std::nullopt
                               : std::exchange(description.quantization, std::nullopt);
@@ -34,7 +34,7 @@ void export_net(NetDescription& description, const DeployOptions& options, Targe
     write_onnx(net, stem + ".onnx", input_shape() ? OnnxShapes::kStatic : OnnxShapes::kDynamic);
   } else {
     const std::array dialects{kBvlc, kJacinto015, kJacinto017};
-    write_dialect(net, dialects[static_cast<int>(target)], stem, passed_on);
+    write_dialect(net, dialects[static_cast<int>(target)], stem, passed_on, remarks);
   }
   if (net.images()) LOG(INFO) << net.describe_input();
 }
@@ -47,12 +47,13 @@ void convert_onnx(Target target, const std::string& stem, const NetContext& cont
   NetDescription net = ImportedNet(imported).describe(variant(NetPhase::kTest));
   if (options.blobs.empty() && !has_normalization())
     check_against_test_data(net, FLAGS_model, imported.inputs, imported.outputs, context);
+  if (imported.guesses_batch) check_samples_stay_apart(net, context);
   if (target == Target::kDoppio) {
     const Deployment built(net, context, {});  // a net that does not build is not written
     if (built.images()) LOG(INFO) << built.describe_input();
     return std::move(imported.model).write(stem);
   }
-  export_net(net, {.blobs = imported.outputs}, target, stem, context);
+  export_net(net, {.blobs = imported.outputs}, target, stem, context, imported.remarks);
   if (target != Target::kOnnx) check_against_rewrite(net, stem, context);
 }
 

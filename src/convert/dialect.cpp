@@ -140,13 +140,15 @@ class Translator {
 }  // namespace
 
 void write_dialect(const Deployment& net, Dialect dialect, const std::string& stem,
-                   const std::optional<Settings>& quantization) {
+                   const std::optional<Settings>& quantization,
+                   const std::vector<std::string>& remarks) {
   const bool with_quantization = quantization && dialect == kJacinto017;
   if (quantization && !with_quantization)
     net.graph().location.warn(
         "only jacinto-0.17 and onnx keep the quantization; the exported net is in float");
   const Translator translator(net, dialect, with_quantization);
   std::string text = concat("# For ", dialect_name(dialect), ".\n");
+  for (const std::string& remark : remarks) text += concat("# ", remark, '\n');
   if (net.images()) text += concat("# ", net.describe_input(), '\n');
   if (const std::string limits = translator.limits(); !limits.empty()) {
     LOG(INFO) << limits;

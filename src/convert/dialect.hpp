@@ -6,8 +6,10 @@
 namespace caffe {
 
 /// Writes STEM.prototxt and STEM.caffemodel; or neither, if that Caffe lacks a layer or a setting.
-/// The net must be built without its `quantization`, which is only passed on.
+/// The net must be built without its `quantization`, which is only passed on. The `remarks` are
+/// sentences for the prototxt's header.
 void write_dialect(const Deployment& net, Dialect dialect, const std::string& stem,
-                   const std::optional<Settings>& quantization);
+                   const std::optional<Settings>& quantization,
+                   const std::vector<std::string>& remarks = {});
 
 }  // namespace caffe

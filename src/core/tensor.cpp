@@ -32,4 +32,10 @@ bool layouts_coincide(const Shape& shape) {
   return shape.rank() != 4 || shape[1] == 1 || shape.count(2, 4) == 1;
 }
 
+Shape with_rank(const Shape& shape, int rank) {
+  std::vector<Index> sizes(std::max(0, rank - shape.rank()), 1);
+  sizes.insert(sizes.end(), shape.sizes().begin(), shape.sizes().end());
+  return Shape(sizes);
+}
+
 }  // namespace caffe

@@ -11,6 +11,9 @@
 
 namespace caffe {
 
+/// With axes of size 1 put in front, until it has `rank`.
+Shape with_rank(const Shape& shape, int rank);
+
 enum class Element { kFloat32, kFloat64, kInt32, kBfloat16 };
 
 template <class T>

@@ -150,6 +150,15 @@ ImageList ImageList::read_paths(const std::string& file, std::string root) {
   return located(std::move(list));
 }
 
+ImageList ImageList::read_first_paths(const std::string& file, std::string root) {
+  ImageList list = read_paths(file, std::move(root));
+  for (Index i = 0; i < list.size(); ++i) {
+    std::string& name = list.entries[i].name;
+    if (!has_file(list, i)) name = name.substr(0, name.find_first_of(" \t"));
+  }
+  return located(std::move(list));
+}
+
 ImageList ImageList::read_words(const std::string& file) {
   const ImageList lines = read_paths(file, "");
   ImageList list{file};

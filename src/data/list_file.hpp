@@ -22,6 +22,8 @@ struct ImageList {
 
   /// One path on each line.
   static ImageList read_paths(const std::string& file, std::string root);
+  /// The same, but a line that names no file is cut to its first column.
+  static ImageList read_first_paths(const std::string& file, std::string root);
   /// Any number of paths on each line, unless the whole line names a file.
   static ImageList read_words(const std::string& file);
   /// The images in a folder, by name.

@@ -136,13 +136,14 @@ std::size_t typographic_quote(std::string_view text, int line) {
   return first + 1;
 }
 
-// Fails if the net has a type that explains why `word`, at `location`, is unknown.
+// Fails if the net has a type that explains why `word`, at `location`, is unknown or repeated.
 void blame_layer_types(const Surroundings& around, const SourceLocation& location,
-                       std::string_view kind, const std::string& word, TypeCheck check_type) {
+                       std::string_view kind, const std::string& word, TypeCheck check_type,
+                       std::string_view problem = "unknown") {
   if (check_type == nullptr) return;
   if (!around.layer_type.empty()) {
     if (const std::string fault = check_type(around.layer_type, true); !fault.empty())
-      location.fail(fault, "; its ", kind, " ", quote(word), " is unknown too");
+      location.fail(fault, "; its ", kind, " ", quote(word), " is ", problem, " too");
   }
   for (const auto& [name, type, line] : around.all_layers) {
     const std::string fault = check_type(type, false);
@@ -150,7 +151,7 @@ void blame_layer_types(const Surroundings& around, const SourceLocation& locatio
     SourceLocation{location.file, line, name}.fail(
         fault, type == word ? ""
                             : concat("; the ", kind, " ", quote(word), " on line ", location.line,
-                                     " is unknown too"));
+                                     " is ", problem, " too"));
   }
 }
 
@@ -188,6 +189,8 @@ void blame_layer_types(const Surroundings& around, const SourceLocation& locatio
     location.fail("unknown ", around.field, " ", quote(*value),
                   did_you_mean(*value, valid, kAllChoices));
   }
+  if (const auto name = quoted_after(error.message, "Non-repeated field"))
+    blame_layer_types(around, location, "field", *name, check_type, "repeated");
   const bool about_value = around.field_line == location.line && field != nullptr;
   location.fail(about_value ? around.field + ": " : "", error.message);
 }

@@ -48,7 +48,7 @@ void warn_of_misaligned_crops(const Graph& graph) {
                            {(*maps)[0].after(source.maps[0]), (*maps)[1].after(source.maps[1])}};
       } else if (x.slice(2, 4) == y.slice(2, 4)) {
         footprints[top] = source;
-      } else if (properties_of(node.spec).has_shape_reference) {
+      } else if (properties_of(node.spec).has_shape_reference && node.bottoms.size() > 1) {
         footprints[top] = footprints[node.bottoms[1]];  // as it is meant to be
         if (crops_at_corner(node.spec)) warn_unless_aligned(node, source, footprints[top]);
       }

@@ -4,13 +4,18 @@
 #include <cmath>
 
 #include "core/error.hpp"
-#include "core/host_device.hpp"
+#include "ops/broadcasting.hpp"
 
 namespace caffe::importer {
 
 Index to_index(double value) {
   constexpr double kLimit = 0x1p62;  // a sum of two cannot overflow
   return std::isnan(value) ? 0 : static_cast<Index>(std::clamp(value, -kLimit / 2, kLimit / 2));
+}
+
+Index checked_index(Index index, Index size) {
+  if (index < -size || index >= size) fail("index ", index, " lies outside an axis of size ", size);
+  return index < 0 ? index + size : index;
 }
 
 Constant::Constant(Shape shape, std::vector<float> values)
@@ -79,21 +84,10 @@ Index Strides::offset(Index position) const {
   return result;
 }
 
-Shape with_rank(const Shape& shape, int rank) {
-  Indices sizes(max(0, rank - shape.rank()), 1);
-  sizes.insert(sizes.end(), shape.sizes().begin(), shape.sizes().end());
-  return Shape(sizes);
-}
-
 Shape broadcast(const Shape& a, const Shape& b) {
-  Indices sizes = with_rank(a, b.rank()).sizes();
-  const Shape other = with_rank(b, a.rank());
-  for (int axis = 0; axis < other.rank(); ++axis) {
-    if (sizes[axis] == 1) sizes[axis] = other[axis];
-    if (other[axis] != 1 && other[axis] != sizes[axis])
-      fail("the shapes ", a, " and ", b, " cannot be broadcast to one");
-  }
-  return Shape(sizes);
+  const std::optional<Shape> both = ops::broadcast_shape(a, b);
+  if (!both) fail("the shapes ", a, " and ", b, " cannot be broadcast to one");
+  return *both;
 }
 
 }  // namespace caffe::importer

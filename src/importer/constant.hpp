@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "caffe/array.hpp"
+#include "core/tensor.hpp"
 
 namespace caffe::importer {
 
@@ -12,6 +12,9 @@ using Indices = std::vector<Index>;
 
 /// Rounds towards zero. A number beyond the range, such as an "open" end, becomes the limit.
 Index to_index(double value);
+
+/// A negative index counts from the end. Fails if it lies outside.
+Index checked_index(Index index, Index size);
 
 /// Copies share their values. Booleans are the integers 0 and 1.
 class Constant {
@@ -71,7 +74,5 @@ struct Strides {
 
 /// The shape to which NumPy broadcasts both. Fails if there is none.
 Shape broadcast(const Shape& a, const Shape& b);
-/// With axes of size 1 put in front, until it has `rank`.
-Shape with_rank(const Shape& shape, int rank);
 
 }  // namespace caffe::importer

@@ -7,6 +7,7 @@ namespace {
 
 constexpr Index kValuesForAnyModel = Index{1} << 24;
 constexpr Index kValuesPerStoredValue = 16;
+constexpr std::size_t kMostUniformWeights = 1U << 28;
 
 void check_blobs(const std::vector<Constant>& blobs, const std::vector<ParameterSpec>& needed) {
   for (std::size_t i = 0; i < blobs.size(); ++i) {
@@ -58,7 +59,16 @@ Blob Draft::add(LayerPlan plan, const std::string& name, const SourceLocation& o
   }
   const std::vector<Shape> shapes = layer->infer(bottoms);
   check_blobs(plan.blobs, layer->parameters(bottoms));
-  for (const Constant& blob : plan.blobs) spend(blob.count());
+  for (const Constant& blob : plan.blobs) {
+    // A model may be only a structure, whose weights are filled with one number.
+    const auto room = static_cast<Index>(
+        std::min(kMostUniformWeights, context_.device.free_bytes() / sizeof(float)));
+    if (blob.is_uniform() && uniform_weights_ + blob.count() <= room) {
+      uniform_weights_ += blob.count();
+    } else {
+      spend(blob.count());
+    }
+  }
 
   const std::vector<Shape> others = infer_other_shapes(*layer, plan.bottoms);
   std::vector<DraftLayer::Top> tops;
@@ -68,6 +78,11 @@ Blob Draft::add(LayerPlan plan, const std::string& name, const SourceLocation& o
   }
   layers_.push_back({std::move(plan), name, layers_.size(), spec.settings, tops, follows_weights});
   return {&layers_.back()};
+}
+
+Index Draft::samples() const {
+  const Shape& first = layers_[0].shapes[0].shape;
+  return first.rank() > 0 ? first[0] : 1;
 }
 
 void Draft::replace(Blob top, LayerPlan plan, const std::string& name) {

@@ -43,7 +43,7 @@ struct LayerPlan {
   std::vector<Constant> blobs;
   int tops = 1;
   bool is_frozen = false;   ///< its blobs are part of the computation, and must not be trained
-  std::string shared_name;  ///< layers that have the same one share their first blob
+  std::string shared_name;  ///< layers that have the same one share the blobs that are equal
   Formula formula;
   std::string top_quantization;  ///< the fields of its `qparam_out`
 };
@@ -75,6 +75,8 @@ class Draft {
   /// Call before computing so many values. A small file must not make the import run out of memory.
   void spend(Index values);
 
+  /// The size of the first input's first axis.
+  Index samples() const;
   const std::deque<DraftLayer>& layers() const { return layers_; }
   /// The inputs, and the layers that the outputs depend on, in order.
   std::vector<const DraftLayer*> needed_layers(const std::vector<Blob>& outputs) const;
@@ -83,7 +85,7 @@ class Draft {
 
  private:
   const NetContext& context_;
-  Index most_values_, spent_ = 0;
+  Index most_values_, spent_ = 0, uniform_weights_ = 0;
   std::deque<DraftLayer> layers_;
 };
 

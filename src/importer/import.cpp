@@ -59,7 +59,8 @@ class Importer {
     ImportedNet net{.path = model_.path,
                     .inputs = names_of(model_.graph.inputs),
                     .outputs = request_.outputs,
-                    .remarks = remarks()};
+                    .remarks = remarks(),
+                    .guesses_batch = has_fixed_batch_ && follows_batch_};
     std::string& text = net.model.prototxt;
     text = concat("# Imported from ", quote(std::filesystem::path(model_.path).filename().string()),
                   ".\n");
@@ -131,7 +132,8 @@ class Importer {
       follows_batch_ = true;
       break;
     }
-    follows_batch_ |= more_samples == shapes;
+    has_fixed_batch_ = more_samples == shapes && shapes[0].rank() > 1;
+    follows_batch_ |= more_samples == shapes && (!has_fixed_batch_ || best_->takes_other_size());
     for (const auto grow : {+[](Index size, int i) { return size + 1 + 2 * i; },
                             +[](Index size, int i) { return size + 14 - 8 * i; }}) {
       const TranslationPointer odd =
@@ -198,7 +200,7 @@ class Importer {
   Translation::Request request_;
   TranslationPointer best_;
   bool has_free_sides_ = false, follows_sides_ = false, follows_batch_ = false;
-  bool depends_on_remainders_ = false;
+  bool has_fixed_batch_ = false, depends_on_remainders_ = false;
 };
 
 }  // namespace

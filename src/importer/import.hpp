@@ -31,6 +31,7 @@ struct ImportedNet {
   Model model;
   std::vector<std::string> inputs, outputs;
   std::vector<std::string> remarks;  ///< sentences for the user, which also head the prototxt
+  bool guesses_batch = false;        ///< the net takes any batch, though the model has a fixed one
 };
 
 /// Fails with one message, which lists all the nodes that no layers compute.

@@ -30,6 +30,9 @@ Shape shape_for(const Declaration& input, const std::optional<Indices>& given, c
   if (given && given->size() != sizes.size())
     fail("the input ", quote(input.name), " is ", describe_sizes(sizes), ", and cannot be ",
          Shape(*given));
+  if (given && has_channels_last(input) && given->back() != sizes.back())
+    fail("the input ", quote(input.name), " is ", describe_sizes(sizes),
+         ", with its channels last, and cannot be ", Shape(*given));
   for (std::size_t axis = 0; axis < sizes.size(); ++axis) {
     if (sizes[axis] != Declaration::kFree) continue;
     if (given) {

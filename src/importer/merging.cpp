@@ -100,6 +100,11 @@ void merge_layers(Draft& draft, const std::vector<Blob>& outputs) {
   std::map<Blob, int> readers = draft.count_readers(outputs);
   for (const Blob& output : outputs) ++readers[output];
   for (const DraftLayer* layer : draft.needed_layers(outputs)) {
+    if (layer->type == "Pooling" && layer->tops == 2 && readers[{layer, 1}] == 0) {
+      LayerPlan without_mask = *layer;
+      without_mask.tops = 1;
+      draft.replace({layer}, std::move(without_mask), layer->name);
+    }
     while (layer->bottoms.size() == 1 && readers[layer->bottoms[0]] == 1 &&
            merge(draft, layer->bottoms[0], {layer})) {
     }

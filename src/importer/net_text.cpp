@@ -36,7 +36,7 @@ class TextWriter {
     // Layers with weights choose first, since they are saved by name.
     for (const DraftLayer* layer : layers_) {
       if (layer->type == "Input" || !layer->blobs.empty()) name_of(*layer);
-      if (!layer->shared_name.empty()) ++sharers_[layer->shared_name];
+      if (!layer->shared_name.empty()) sharers_[layer->shared_name].push_back(layer);
     }
   }
 
@@ -90,13 +90,27 @@ class TextWriter {
     for (int top = 0; top < layer.tops; ++top) text.tops.push_back(name_of(Blob{&layer, top}));
     if (layer.is_frozen) {
       text.settings.assign(layer.blobs.size(), "param { lr_mult: 0 decay_mult: 0 }");
-    } else if (sharers_[layer.shared_name] > 1) {
-      text.settings.push_back(Block("param")("name", prototxt_string(layer.shared_name)).text());
+    } else {
+      for (std::size_t i = 0; i < layer.blobs.size() && is_shared(layer, i); ++i) {
+        const std::string name = layer.shared_name + (i > 0 ? "/bias" : "");
+        text.settings.push_back(Block("param")("name", prototxt_string(name)).text());
+      }
     }
     for (const std::string& line : {layer.block.text(), quantization_of(layer)}) {
       if (!line.empty()) text.settings.push_back(line);
     }
     written_.push_back(std::move(text));
+  }
+
+  // The first layer of a name decides what it means, since others may have rearranged the weights.
+  bool is_shared(const DraftLayer& layer, std::size_t blob) {
+    const std::vector<const DraftLayer*>& layers = sharers_[layer.shared_name];
+    const auto is_like_first = [&](const DraftLayer* each) {
+      return blob < std::min(each->blobs.size(), layers[0]->blobs.size()) &&
+             each->blobs[blob] == layers[0]->blobs[blob];
+    };
+    return layers.size() > 1 && is_like_first(&layer) &&
+           std::ranges::count_if(layers, is_like_first) > 1;
   }
 
   static std::string quantization_of(const DraftLayer& layer) {
@@ -123,7 +137,7 @@ class TextWriter {
   std::map<Blob, int> readers_;
   std::set<Blob> outputs_;
   std::multimap<Blob, std::string> copies_;  // outputs that cannot be the blob itself
-  std::map<std::string, int> sharers_;
+  std::map<std::string, std::vector<const DraftLayer*>> sharers_;
   UniqueNames blob_names_, unique_layers_;
   std::map<Blob, std::string> names_;
   std::map<const DraftLayer*, std::string> layer_names_;

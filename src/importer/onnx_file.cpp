@@ -1,5 +1,7 @@
 #include "importer/onnx_file.hpp"
 
+#include <google/protobuf/unknown_field_set.h>
+
 #include <filesystem>
 
 #include "core/error.hpp"
@@ -14,6 +16,20 @@ bool is_standard(const std::string& domain) { return domain.empty() || domain ==
 std::string full_type(const std::string& domain, const std::string& type) {
   return is_standard(domain) ? type : concat(domain, '.', type);
 }
+
+// The values of a field that the system's ONNX may be too old to know.
+std::vector<std::string> newer_field(const google::protobuf::MessageLite& message, int number) {
+  google::protobuf::UnknownFieldSet fields;
+  fields.ParseFromString(message.SerializeAsString());
+  std::vector<std::string> values;
+  for (int i = 0; i < fields.field_count(); ++i) {
+    const auto& field = fields.field(i);
+    if (field.number() == number && field.type() == field.TYPE_LENGTH_DELIMITED)
+      values.emplace_back(field.length_delimited());
+  }
+  return values;
+}
+constexpr int kOverloadOfNode = 8, kDefaultsOfFunction = 11, kOverloadOfFunction = 13;
 
 // One call of a local function, or else the main graph.
 struct Scope {
@@ -30,8 +46,14 @@ struct Scope {
 class ModelReader {
  public:
   ModelReader(const onnx::ModelProto& proto, OnnxModel& model) : model_(model) {
-    for (const onnx::FunctionProto& function : proto.functions())
-      functions_[full_type(function.domain(), function.name())] = &function;
+    for (const onnx::FunctionProto& function : proto.functions()) {
+      Function& entry = functions_[full_type(function.domain(), function.name())][join(
+          newer_field(function, kOverloadOfFunction), "")] = {&function};
+      for (const std::string& bytes : newer_field(function, kDefaultsOfFunction)) {
+        if (!entry.defaults.emplace_back().ParseFromString(bytes))
+          fail("a default of its function ", quote(function.name()), " is damaged");
+      }
+    }
   }
 
   OnnxGraph read_graph(const onnx::GraphProto& proto, const Scope& scope, int depth) {
@@ -51,6 +73,11 @@ class ModelReader {
   }
 
  private:
+  struct Function {
+    const onnx::FunctionProto* proto;
+    std::vector<onnx::AttributeProto> defaults;
+  };
+
   Constant read(const onnx::TensorProto& tensor) {
     const auto [entry, fresh] = tensors_.try_emplace(&tensor, Constant::real(0));
     if (fresh) {
@@ -98,10 +125,16 @@ class ModelReader {
         node.attributes.emplace(attribute.name(), scope.attributes.at(attribute.ref_attr_name()));
       }
     }
-    const auto called = functions_.find(node.type);
-    if (called == functions_.end()) return graph.nodes.push_back(std::move(node));
-    const Scope inner = scope_of_call(*called->second, std::move(node));
-    for (const onnx::NodeProto& step : called->second->node())
+    const auto overloads = functions_.find(node.type);
+    if (overloads == functions_.end()) return graph.nodes.push_back(std::move(node));
+    const auto called = overloads->second.find(join(newer_field(proto, kOverloadOfNode), ""));
+    if (called == overloads->second.end())
+      fail(node.describe(), " calls an overload that is missing");
+    const Function& function = called->second;
+    for (const onnx::AttributeProto& usual : function.defaults)
+      node.attributes.emplace(usual.name(), read(usual, scope, depth));
+    const Scope inner = scope_of_call(*function.proto, std::move(node));
+    for (const onnx::NodeProto& step : function.proto->node())
       add_node(step, inner, depth + 1, graph);
   }
 
@@ -118,7 +151,7 @@ class ModelReader {
   }
 
   OnnxModel& model_;
-  std::map<std::string, const onnx::FunctionProto*> functions_;
+  std::map<std::string, std::map<std::string, Function>> functions_;  // by type and overload
   std::map<const onnx::TensorProto*, Constant> tensors_;  // a function may be called many times
   Index nodes_ = 0;
 };

@@ -19,7 +19,8 @@ const Operand* find_tensor(const Tensors* tensors, const std::vector<std::string
 std::string_view Operand::describe_stand() const {
   constexpr std::array kWords{"", "the indices of a MaxPool, which only unpooling can use",
                               "floats that were cast to integers, which only a lookup can use",
-                              "quantized integers, which only DequantizeLinear can use"};
+                              "quantized integers, which only DequantizeLinear can use",
+                              "a sequence, which only SequenceAt can use"};
   return kWords[static_cast<int>(stands)];
 }
 
@@ -34,10 +35,14 @@ Operation::Operation(const OnnxNode& node, const OnnxModel& model, const Tensors
 
 const Operand& Operation::input(std::size_t i, Operand::Stand allowed) const {
   if (!has(i)) fail("its input number ", i + 1, " is missing");
-  const Operand* operand = find_tensor(&tensors_, node_.inputs, i);
+  const Operand* operand = find_input(i);
   if (operand == nullptr) fail("it reads ", quote(node_.inputs[i]), ", which nothing makes");
   if (operand->stands == Operand::Stand::kForItself || operand->stands == allowed) return *operand;
   refuse("it reads ", operand->describe_stand());
+}
+
+const Operand* Operation::find_input(std::size_t i) const {
+  return find_tensor(&tensors_, node_.inputs, i);
 }
 
 Operands Operation::inputs() const {

@@ -31,7 +31,9 @@ struct Operand {
     kForPoolingIndices,  ///< it is a mask, and the tensor's indices run across all planes
     kForTruncation,      ///< the tensor is its integer part
     kForSteps,           ///< it is fake-quantized, and the tensor holds the integers
+    kForSequence,        ///< there is no blob, but a list of `items`
   } stands = Stand::kForItself;
+  std::vector<Operand> items;
 };
 using Operands = std::vector<Operand>;
 using Tensors = std::map<std::string, Operand>;
@@ -63,6 +65,8 @@ class Operation {
   bool has(std::size_t i) const { return i < node_.inputs.size() && !node_.inputs[i].empty(); }
   const Operand& input(std::size_t i, Operand::Stand allowed = {}) const;
   Operands inputs() const;
+  /// Whatever it stands for. Null if it is missing.
+  const Operand* find_input(std::size_t i) const;
   /// Refuses the node if the input, which it calls `what`, is only known when the net runs.
   const Constant& constant(std::size_t i, std::string_view what) const;
   /// A constant becomes a Parameter layer.

@@ -62,7 +62,52 @@ Arrays read_test_arrays(const std::string& stem, const std::vector<std::string>&
   return arrays;
 }
 
+struct Run {
+  Arrays inputs, outputs;
+};
+
+Run run_at_random(Executor& net, Random seed) {
+  Run run;
+  const std::vector<Value>& values = net.graph().values;
+  for (ValueId id = 0; id < std::ssize(values); ++id) {
+    if (!values[id].is_input) continue;
+    Array& array = run.inputs[values[id].name] = {values[id].shape};
+    const Random random = seed.derive(id);
+    for (Index i = 0; i < array.shape.count(); ++i) array.values.push_back(random.uniform(i));
+    net.set_input(id, array);
+  }
+  net.forward(0);
+  for (const ValueId id : net.outputs()) run.outputs[values[id].name] = net.read_blob(id);
+  return run;
+}
+
+// The arrays that have `samples` samples, with those of `more` behind them.
+Arrays stacked(Arrays arrays, const Arrays& more, Index samples) {
+  std::erase_if(arrays, [&](const auto& entry) {
+    return entry.second.shape.rank() == 0 || entry.second.shape[0] != samples;
+  });
+  for (auto& [name, array] : arrays) {
+    array.shape = array.shape.with(0, 2 * samples);
+    std::ranges::copy(more.at(name).values, std::back_inserter(array.values));
+  }
+  return arrays;
+}
+
 }  // namespace
+
+void check_samples_stay_apart(const NetDescription& net, const NetContext& context) {
+  const std::string what = "a larger batch than the model's against its parts, on random inputs";
+  check(what, [&] {
+    Executor imported(net, context, {});
+    const Index samples = imported.graph().values[0].shape[0];
+    const Run first = run_at_random(imported, Random().derive("first"));
+    const Run second = run_at_random(imported, Random().derive("second"));
+    const Arrays inputs = stacked(first.inputs, second.inputs, samples);
+    const Arrays outputs = stacked(first.outputs, second.outputs, samples);
+    if (inputs.size() == first.inputs.size() && !outputs.empty())
+      compare_outputs(imported, inputs, outputs, what);
+  });
+}
 
 void check_against_test_data(const NetDescription& net, const std::string& model_path,
                              const std::vector<std::string>& inputs,
@@ -81,20 +126,8 @@ void check_against_rewrite(const NetDescription& net, const std::string& stem,
                            const NetContext& context) {
   const std::string what = "the written net against the imported one, on a random input";
   check(what, [&] {
-    Arrays inputs;
-    Arrays outputs;
     Executor imported(net, context, {});
-    const std::vector<Value>& values = imported.graph().values;
-    for (ValueId id = 0; id < std::ssize(values); ++id) {
-      if (!values[id].is_input) continue;
-      Array& array = inputs[values[id].name] = {values[id].shape};
-      const Random random = Random().derive(id);
-      for (Index i = 0; i < array.shape.count(); ++i) array.values.push_back(random.uniform(i));
-      imported.set_input(id, array);
-    }
-    imported.forward(0);
-    for (const ValueId id : imported.outputs()) outputs[values[id].name] = imported.read_blob(id);
-
+    const auto [inputs, outputs] = run_at_random(imported, Random());
     NetDescription written = describe_net(read_net(stem + ".prototxt"), {NetPhase::kTest});
     written.quantization.reset();
     ExecutorOptions options;

@@ -44,6 +44,12 @@ Translation::Translation(const Request& request, std::vector<Shape> shapes,
   finish();
 }
 
+Shape Translation::with_more_samples(std::size_t input) const {
+  const Shape& shape = shapes_[input];
+  const bool has_samples = shape.rank() > 0 && shapes_[0].rank() > 1 && shape[0] == shapes_[0][0];
+  return has_samples ? shape.with(0, 3 * shape[0]) : shape;
+}
+
 void Translation::add_inputs(const Translation* other) {
   const std::vector<Declaration>& inputs = request_.model.graph.inputs;
   std::vector<Blob> blobs;
@@ -53,8 +59,8 @@ void Translation::add_inputs(const Translation* other) {
     const auto in_net = [&](const Shape& shape) {
       return i == 0 && request_.pixels ? request_.pixels->net_shape(shape) : shape;
     };
-    blobs.push_back(draft_.add_input(inputs[i].name, in_net(shapes_[i]),
-                                     in_net((other != nullptr ? other : this)->shapes_[i])));
+    const Shape there = other != nullptr ? other->shapes_[i] : with_more_samples(i);
+    blobs.push_back(draft_.add_input(inputs[i].name, in_net(shapes_[i]), in_net(there)));
     bind(inputs[i].name, {blobs[i], inputs[i].is_integer});
   }
   if (!request_.pixels) return;
@@ -99,6 +105,7 @@ Operands Translation::results_of(Operation& op) {
              ", which no layer gives");
   }
   op.ignore({"consumed_inputs"});
+  if (const std::optional<Operand> indices = follow_pooling_indices(op)) return {*indices};
   if (op.node().type != "If") return (*find_operator(op.node().type))(op);
 
   const Constant& condition = op.constant(0, "condition");
@@ -155,7 +162,9 @@ void Translation::finish() {
       refuse(request_.model.path, ": the output ", quote(name),
              " cannot be imported: ", reason.what());
     }
-    outputs.push_back({name, blobs.back()});
+    const Blob y = outputs.emplace_back(NamedBlob{name, blobs.back()}).blob;
+    const bool has_samples = !op.input(0).constant && y.shape().rank() > 0;
+    takes_other_size_ &= y.other_shape() && (!has_samples || y.other_shape() != y.shape());
   }
   merge_layers(draft_, blobs);
   text_.emplace(draft_, outputs, names_);

@@ -9,7 +9,8 @@ namespace caffe::importer {
 /// arithmetic on constants.
 ///
 /// That loses which sizes follow the input's. So a translation can be given another, for inputs of
-/// another size, and each operator then picks a layer that is right for both.
+/// another size, and each operator then picks a layer that is right for both. Without one, the
+/// other size is a larger batch, and each Reshape has to guess where its samples go.
 class Translation {
  public:
   struct Request {
@@ -25,9 +26,12 @@ class Translation {
 
   const std::vector<Shape>& shapes() const { return shapes_; }
   const NetText& text() const { return *text_; }
+  /// Whether the layers take inputs of the other size, and the outputs then change their shapes.
+  bool takes_other_size() const { return takes_other_size_; }
   const Shape& shape_of(const std::string& tensor) const { return tensors_.at(tensor).shape(); }
 
  private:
+  Shape with_more_samples(std::size_t input) const;
   void add_inputs(const Translation* other);
   void translate(const OnnxGraph& graph, const std::vector<std::string>& outputs);
   void translate(const OnnxNode& node);
@@ -47,6 +51,7 @@ class Translation {
   std::map<std::string, const OnnxNode*> spare_;  // optional outputs that no layer gives
   std::vector<std::string> refusals_;
   std::optional<NetText> text_;
+  bool takes_other_size_ = true;
 };
 
 }  // namespace caffe::importer

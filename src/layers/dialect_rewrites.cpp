@@ -14,12 +14,6 @@ constexpr Index kLargestCrop = 4;
 
 double identity(Index row, Index column) { return row == column ? 1 : 0; }
 
-Shape with_rank(const Shape& shape, int rank) {
-  std::vector<Index> sizes = shape.sizes();
-  sizes.insert(sizes.begin(), rank - shape.rank(), 1);
-  return Shape(sizes);
-}
-
 // x with the sizes that y has in its axes [first, last). The others must have a size of 1.
 Blob expand(DialectBuilder& net, Blob x, const Shape& y, int first, int last) {
   x = net.reshape(x, with_rank(x.shape, y.rank()).slice(first, last));
@@ -110,6 +104,8 @@ Blob exchange(DialectBuilder& net, const Blob& x, Index outer, Index a, Index b,
 Blob clip(DialectBuilder& net, Blob x, float low, float high) {
   if (low == 0) {
     x = net.relu(x);
+  } else if (low > 0) {
+    x = net.power(net.relu(net.power(x, 1, -low)), 1, low);
   } else if (low > -FLT_MAX) {
     x = net.eltwise("SUM", x, net.relu(net.power(x, -1, low)));
   }

@@ -91,6 +91,9 @@ struct TypeProperties {
   int padded_top = -1;             ///< the top that may end in unused rows: see PaddedOutput
   bool skips_unused_rows = false;  ///< it can read such a top
 
+  /// For a detector with no background, whose classes count from 1: the block with `num_classes`.
+  std::string_view foreground_block;
+
   /// For messages: "unpool" says that the fields unpool_h and unpool_w set the size of its top.
   std::string_view size_fields;
 

@@ -150,7 +150,7 @@ constexpr LayerType kLayerTypes[] = {
     {"DetectionOutput", create_padded<class DetectionOutputLayer>, kDetectionOutput, kJacinto017,
      {.padded_top = 0}},
     {"Yolov3DetectionOutput", create_padded<class Yolov3DetectionOutputLayer>, kDetectionOutput,
-     kNoDialect, {.padded_top = 0}},
+     kNoDialect, {.padded_top = 0, .foreground_block = "yolov3_detection_output_param"}},
     {"ROIPooling", create<class RoiPoolingLayer>},
     {"PSROIPooling", create<class PsroiPoolingLayer>},
     {"Reorg", create<class ReorgLayer>, kIndexing, kNoDialect, {.only_rearranges = true}},

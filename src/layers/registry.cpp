@@ -25,7 +25,13 @@ constexpr ForkTypes kLeftOut[] = {
     {"Convolution3D NdConvolution CONVOLUTION3D", "Convolution takes any number of axes"},
     {"Pooling3D NdPooling POOLING3D", "Pooling takes only images"},
     {"VideoData VIDEO_DATA", "give clips to HDF5Data, or load them in a Python layer"},
-    {"DetectNetTransformation", "a DetectNet can be run, but not trained"}};
+    {"DetectNetTransformation", "a DetectNet can be run, but not trained"},
+    {"MatWrite MAT_WRITE", "remove it; caffe predict -blobs saves any blob"},
+    {"DenseCRF DENSE_CRF", "remove it, and refine the scores that caffe predict -blobs saves"},
+    {"ImageLabelmapData", "ImageSegData and DenseImageData read images with label maps"},
+    {"YoloDetectionOutput ROIAlign", "write it as a Python layer"},
+    {"INTERP IMAGE_SEG_DATA SEG_ACCURACY",
+     "write the net with layer blocks, where it is Interp, ImageSegData or SegAccuracy"}};
 
 std::string_view advice_for(const std::string& type) {
   for (const auto& [names, advice] : kLeftOut) {

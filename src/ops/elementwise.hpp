@@ -22,6 +22,7 @@ struct Activation {
   bool clips = false;
   float low = 0, high = 0;
   Curve curve = Curve::kNone;
+  float sloped_low = low, sloped_high = high;  ///< the gradient passes between these
 
   CAFFE_HOST_DEVICE bool is_curve() const { return curve != Curve::kNone; }
   CAFFE_HOST_DEVICE bool is_relu() const { return !clips && !is_curve(); }
@@ -32,7 +33,7 @@ struct Activation {
   }
   CAFFE_HOST_DEVICE float backward(float x, float dy) const {
     if (is_curve()) return dy * curve_slope(curve, x);
-    if (clips) return x >= low && x <= high ? dy : dy * 0;
+    if (clips) return x >= sloped_low && x <= sloped_high ? dy : dy * 0;
     return x > 0 ? dy : dy * slope;
   }
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <span>
 
 #include "layers/inserted_layers.hpp"
 
@@ -14,6 +15,26 @@ std::vector<std::string> detector_outputs(const LayerSpec& scorer, const NetDesc
   const auto detector = std::ranges::find(net.layers, Category::kDetectionOutput, category_of);
   if (category_of(scorer) == Category::kLoss && detector != net.layers.end()) return detector->tops;
   return {scorer.bottoms.begin(), scorer.bottoms.end() - 1};
+}
+
+// A deploy net may end by moving its scores' channels last, picking classes, and reshaping those.
+std::string scores_behind(std::span<const LayerSpec> layers) {
+  std::string blob = layers.back().tops[0];
+  const auto step_back = [&](bool only_presents) {
+    if (!only_presents || layers.back().bottoms.empty() || layers.back().tops != std::vector{blob})
+      return;
+    blob = layers.back().bottoms[0];
+    if (layers.size() > 1) layers = layers.first(layers.size() - 1);
+  };
+  step_back(properties_of(layers.back()).only_rearranges && layers.size() > 1 &&
+            properties_of(layers.end()[-2]).picks_classes &&
+            layers.end()[-2].tops == layers.back().bottoms);
+  step_back(properties_of(layers.back()).picks_classes);
+  step_back(properties_of(layers.back()).only_rearranges &&
+            layers.back().settings.has("permute_param") &&
+            layers.back().settings.block("permute_param").integers("order") ==
+                std::vector<Index>{0, 2, 3, 1});
+  return blob;
 }
 
 std::vector<std::string> default_outputs(const NetDescription& net) {
@@ -130,10 +151,8 @@ std::string main_output(const NetDescription& net) {
     scorer->location().fail(
         "no layer makes detections of what this loss reads; give the test or deploy net");
   const LayerSpec& last = net.layers.back();
-  if (scorer == nullptr && !last.bottoms.empty()) {
-    if (properties_of(last).picks_classes) return last.bottoms[0];
-    if (!last.tops.empty()) return last.tops[0];
-  }
+  if (scorer == nullptr && !last.bottoms.empty() && !last.tops.empty())
+    return scores_behind(net.layers);
   return default_outputs(net).back();
 }
 

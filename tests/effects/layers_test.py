@@ -321,7 +321,7 @@ EXAMPLES = {
     "SegAccuracy": layer("x moving_maps", "seg_accuracy_param", more="accuracy_param {}"),
     "CTCGreedyDecoder": layer("steps", "ctc_decoder_param"),
     "DetectionEvaluate": layer("found truth", "detection_evaluate_param num_classes: 3"),
-    "ArgMax": layer("x", "argmax_param"),
+    "ArgMax": layer("x", "argmax_param") + layer("bits", "argmax_param"),
 }
 
 # Fields that need a particular value, by the end of their path.

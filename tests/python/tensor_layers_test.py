@@ -5,8 +5,9 @@ import math
 
 import caffe
 import numpy as np
-import onnxruntime
 import pytest
+
+onnxruntime = pytest.importorskip("onnxruntime")
 
 IMAGES = (2, 6, 5, 7)
 erf = np.vectorize(math.erf)

@@ -98,7 +98,8 @@ std::map<std::string, std::string> model_prototxts() {
   std::map<std::string, std::string> models;
   for (const fs::path& folder : fs::directory_iterator(source_path("models"))) {
     const std::string name = folder.filename();
-    if (!fs::is_directory(folder) || name == "generators") continue;
+    // The pretrained model's backbone is a download.
+    if (!fs::is_directory(folder) || name == "generators" || name == "pretrained") continue;
     models[name] = fs::exists(folder / "generate.py")
                        ? succeed(concat(R"(python3 "$SOURCE/models/)", name, R"(/generate.py")"))
                        : read_file(folder / "train_val.prototxt");

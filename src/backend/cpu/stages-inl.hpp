@@ -39,7 +39,8 @@ HWY_INLINE Vector activated(Vector x, const ops::Activation& a) {
 }
 
 HWY_INLINE Vector before_clip(Vector x, Vector dy, const ops::Activation& a) {
-  return hn::Mul(dy, hn::IfThenElseZero(hn::Eq(clamp(x, a.low, a.high), x), splat(1)));
+  return hn::Mul(dy,
+                 hn::IfThenElseZero(hn::Eq(clamp(x, a.sloped_low, a.sloped_high), x), splat(1)));
 }
 
 /// The gradient before an activation whose input was x.

@@ -90,8 +90,8 @@ Blob combine_blobs(Operation& op, Blob a, Binary how, Blob b) {
   a = without_expansion(a, b.shape());
   b = without_expansion(b, a.shape());
   LayerPlan plan{"Eltwise", {a, b}, Block("eltwise_param")};
-  if (a.shape() != b.shape() || a.other_shape() != b.other_shape() || how == kDivide ||
-      how == kMinimum) {
+  const bool may_differ = a.other_shape() && b.other_shape() && a.other_shape() != b.other_shape();
+  if (a.shape() != b.shape() || may_differ || how == kDivide || how == kMinimum) {
     constexpr std::array kNames{"ADD", "SUB", "MUL", "DIV", "MAX", "MIN"};
     plan.type = "Broadcast";
     plan.block = Block("broadcast_param")("operation", kNames[static_cast<int>(how)]);
@@ -192,13 +192,8 @@ Operands translate_power(Operation& op) {
 
 Operands translate_remainder(Operation& op) {
   const bool has_sign_of_dividend = op.flag("fmod");
-  const Operand& x = op.input(0, Operand::Stand::kForPoolingIndices);
-  const Constant& divisor = op.constant(1, "divisor");
-  // ONNX's indices run across all planes, and a Pooling layer's start anew in each.
-  if (x.stands == Operand::Stand::kForPoolingIndices &&
-      divisor.is_all(static_cast<double>(x.blob.bottom().shape().count(2, 4))))
-    return {{x.blob, true}};
-  return {fold(op, op.constant(0, "dividend"), divisor, x.is_integer, [&](double a, double b) {
+  const Constant& x = op.constant(0, "dividend");
+  return {fold(op, x, op.constant(1, "divisor"), x.is_integer(), [&](double a, double b) {
     return has_sign_of_dividend ? std::fmod(a, b) : a - b * std::floor(a / b);
   })};
 }

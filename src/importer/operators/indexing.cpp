@@ -8,11 +8,6 @@ namespace {
 constexpr Index kMostRuns = 4096;
 constexpr Index kMostRunsOfSamples = 16;
 
-Index checked_index(Index index, Index size) {
-  if (index < -size || index >= size) fail("index ", index, " lies outside an axis of size ", size);
-  return index < 0 ? index + size : index;
-}
-
 // The indices as ranges, each of evenly spaced ones.
 std::vector<Range> runs_of(const Indices& indices, int axis) {
   std::vector<Range> runs;
@@ -101,15 +96,42 @@ Operands translate_gather_tuples(Operation& op) {
   return {replace_axes(op, take(op, rows, 0, tuples.rows), 0, 1, tuples.shape.sizes())};
 }
 
+// The range along one axis that the tuples fill, in order, if they take all of the other axes.
+std::optional<Range> as_range(const Tuples& tuples, const Shape& x) {
+  const Index count = std::ssize(tuples.rows);
+  for (int axis = 0; axis < tuples.axes && count > 0; ++axis) {
+    const Index inner = x.count(axis + 1, tuples.axes);
+    const Index run = count / x.count(0, axis);
+    const Index first = tuples.rows[0];
+    bool fits = run * x.count(0, axis) == count && run % inner == 0 && first % inner == 0 &&
+                first + run <= x[axis] * inner;
+    for (Index i = 0; fits && i < count; ++i)
+      fits = tuples.rows[i] == i / run * x[axis] * inner + first + i % run;
+    if (fits) return Range{axis, first / inner, (first + run) / inner};
+  }
+  return std::nullopt;
+}
+
 // Each row comes either from the old ones or from the new ones, which are put behind them.
 Operands translate_scatter_tuples(Operation& op) {
   if (op.text("reduction", "none") != "none") refuse("it can only replace values");
+  if (const std::optional<Operand> y = as_unpooling(op)) return {*y};
   const Tuples tuples(op);
   const Operand& x = op.input(0);
   const Operand& updates = op.input(2);
   if (updates.rank() < tuples.shape.rank() ||
       updates.shape().slice(0, tuples.shape.rank()) != tuples.shape)
     fail("updates of shape ", updates.shape(), " do not fit its indices");
+  if (const std::optional<Range> range = as_range(tuples, x.shape())) {
+    const auto axis = static_cast<int>(range->axis);
+    const Shape shape = x.shape().with(axis, range->end - range->begin);
+    if (shape.count() != updates.shape().count())
+      fail("updates of shape ", updates.shape(), " do not fit ", x.shape());
+    return {concatenate(op,
+                        {slice(op, x, {{axis, 0, range->begin}}), reshape(op, updates, shape),
+                         slice(op, x, {{axis, range->end}})},
+                        axis)};
+  }
   const Operand old_rows = replace_axes(op, x, 0, tuples.axes, {-1});
   const Operand new_rows = replace_axes(op, updates, 0, tuples.shape.rank(), {-1});
   const Index count = old_rows.shape()[0];

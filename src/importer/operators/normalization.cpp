@@ -33,8 +33,9 @@ Operand standardize(Operation& op, const Operand& x, const Indices& axes, double
 
 Operands translate_batch_norm(Operation& op) {
   op.ignore({"is_test"});
-  if (!op.flag("spatial", true)) refuse("it has statistics for each pixel");
   const Operand& x = op.input(0);
+  if (!op.flag("spatial", true) && x.rank() > 2 && op.input(1).shape().count() != x.shape()[1])
+    refuse("it has statistics for each pixel");
   const double eps = op.real("epsilon", 1e-5);
   const double momentum = op.real("momentum", 0.9);
   const bool trains = op.flag("training_mode") || op.gives(1);

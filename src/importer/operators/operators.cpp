@@ -9,7 +9,7 @@ const Translate* find_operator(const std::string& type) {
          {activation_operators, arithmetic_operators, constant_operators, convolution_operators,
           indexing_operators, matrix_operators, normalization_operators, padding_operators,
           pooling_operators, quantization_operators, reduction_operators, reshaping_operators,
-          resizing_operators, slicing_operators})
+          resizing_operators, slicing_operators, unpooling_operators})
       merged.merge(family());
     return merged;
   }();

@@ -28,6 +28,12 @@ Operators reduction_operators();
 Operators reshaping_operators();
 Operators resizing_operators();
 Operators slicing_operators();
+Operators unpooling_operators();
+
+/// The result of a node that only carries a MaxPool's indices on; nothing for any other node.
+std::optional<Operand> follow_pooling_indices(Operation& op);
+/// The result of a ScatterND, if its indices are a MaxPool's.
+std::optional<Operand> as_unpooling(Operation& op);
 
 // ---- Values
 
@@ -59,8 +65,11 @@ void set_weights(LayerPlan& layer, const Constant& weights, const std::optional<
 // ---- Shapes
 
 /// `other_shape` is the result's shape when the inputs have their other size, if that is known.
+/// `free_axis` is one whose size the model does not give.
 Operand reshape(Operation& op, const Operand& x, const Shape& shape,
-                const std::optional<Shape>& other_shape = std::nullopt);
+                const std::optional<Shape>& other_shape = std::nullopt, int free_axis = -1);
+/// The blob of this shape that `x` is just another view of.
+std::optional<Blob> viewed(Blob x, const Shape& shape);
 /// Replaces `count` axes from `first` on by `sizes`, of which one may be -1.
 Operand replace_axes(Operation& op, const Operand& x, int first, int count, const Indices& sizes);
 /// Removes axes of size 1.
@@ -73,6 +82,7 @@ Operand concatenate(Operation& op, const Operands& parts, int axis);
 struct Range {
   static constexpr Index kOpen = INT64_MAX;
   Index axis, begin, end = kOpen, step = 1;
+  bool matters_elsewhere = false;  ///< it takes the whole axis only at this size
 };
 Operand slice(Operation& op, const Operand& x, std::vector<Range> ranges);
 

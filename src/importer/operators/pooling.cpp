@@ -1,4 +1,4 @@
-// Pooling with ONNX's rounding and counting, and unpooling.
+// Pooling with ONNX's rounding and counting.
 #include <cfloat>
 
 #include "importer/operators/operators.hpp"
@@ -171,70 +171,13 @@ Translate pooling_globally(Reduction how) {
   };
 }
 
-// ---- Unpooling
-
-bool is_mask(Blob x) { return x.layer != nullptr && x.layer->type == "Pooling" && x.top == 1; }
-
-Blob unpool(Operation& op, Blob x, Blob mask, Index height) {
-  const Index width = mask.bottom().shape()[3];
-  const Index rows = divide_up(height, mask.shape()[2]);
-  const Index columns = divide_up(width, mask.shape()[3]);
-  const bool is_odd_high = rows * mask.shape()[2] != height;
-  const bool is_odd_wide = columns * mask.shape()[3] != width;
-  Block block("upsample_param");
-  if (rows == 2 && columns == 2 && 2 * mask.shape()[2] <= height + 1 &&
-      2 * mask.shape()[3] <= width + 1) {
-    block("scale", 2)("pad_out_h", is_odd_high, false)("pad_out_w", is_odd_wide, false);
-  } else if (!is_odd_high && !is_odd_wide) {
-    set_sizes(block, "scale", "scale", {rows, columns}, 0);
-  } else {
-    block("upsample_h", height)("upsample_w", width);
-  }
-  return op.add({"Upsample", {x, mask}, block});
-}
-
-Operands translate_unpooling(Operation& op) {
-  const Operand& indices = op.input(1, Operand::Stand::kForPoolingIndices);
-  if (indices.stands != Operand::Stand::kForPoolingIndices || op.input(0).rank() != 4)
-    refuse("its indices must come straight from a MaxPool of images");
-  const Shape& x = op.input(0).shape();
-  const SlidingWindow window(op, x, read_sizes(op, "kernel_shape", 2, 1));
-  Indices sizes{x[0], x[1]};
-  for (int i = 0; i < 2; ++i)
-    sizes.push_back((x[2 + i] - 1) * window.stride[i] + window.kernel[i] - window.begin[i] -
-                    window.end[i]);
-  const Shape shape(op.list("output_shape", 2).value_or(sizes));
-  if (shape != indices.blob.bottom().shape())
-    refuse("its result is not of the size that was pooled");
-  return {unpool(op, op.blob(op.input(0)), indices.blob, shape[2])};
-}
-
-// Doppio exports unpooling as a scatter into planes of zeros.
-Operands translate_scatter(Operation& op) {
-  const auto images = [&](std::size_t i) {
-    const Blob planes = op.input(i, Operand::Stand::kForTruncation).blob;
-    return planes.is("Flatten") && planes.shape().rank() == 3 ? planes.bottom() : Blob();
-  };
-  const Operand& zeros = op.input(0);
-  const Blob mask = images(1);
-  if (op.integer("axis", 0) != 2 || !zeros.constant || !zeros.constant->is_all(0) ||
-      zeros.rank() != 3 || !is_mask(mask) || images(2).layer == nullptr ||
-      zeros.shape()[2] % mask.bottom().shape()[3] != 0 ||
-      zeros.shape()[2] < mask.bottom().shape().count(2, 4))
-    refuse("it is supported only as max unpooling");
-  const Blob y = unpool(op, images(2), mask, zeros.shape()[2] / mask.bottom().shape()[3]);
-  return {replace_axes(op, y, 2, 2, {-1})};
-}
-
 }  // namespace
 
 Operators pooling_operators() {
   return {{"MaxPool", translate_pooling},
           {"AveragePool", translate_pooling},
           {"GlobalMaxPool", pooling_globally(Reduction::kMaximum)},
-          {"GlobalAveragePool", pooling_globally(Reduction::kMean)},
-          {"MaxUnpool", translate_unpooling},
-          {"ScatterElements", translate_scatter}};
+          {"GlobalAveragePool", pooling_globally(Reduction::kMean)}};
 }
 
 }  // namespace caffe::importer

@@ -1,5 +1,6 @@
 // Models in the QDQ format, which become nets with stored quantization parameters.
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
 
 #include "importer/operators/operators.hpp"
@@ -47,6 +48,16 @@ struct Grid {
   std::optional<int> axis;
 };
 
+// Quantizers drop a ReLU or ReLU6 whose work the range does. A float net would then lack it.
+Blob with_hidden_relu(Operation& op, Blob x, const Grid& grid) {
+  constexpr std::array kLinear{"Convolution", "Deconvolution", "InnerProduct",
+                               "MatMul",      "BatchNorm",     "Scale",
+                               "Bias",        "Eltwise",       "Broadcast"};
+  if (grid.zero[0] != grid.low() || std::ranges::count(kLinear, x.layer->type) == 0) return x;
+  const bool ends_at_six = !grid.axis && std::abs(6 / grid.step[0] - 255) < 0.25;
+  return clip(op, x, 0, ends_at_six ? 6 : FLT_MAX).blob;
+}
+
 Operands translate_quantize(Operation& op) {
   const Grid grid(op);
   const Operand& x = op.input(0);
@@ -61,7 +72,9 @@ Operands translate_quantize(Operation& op) {
     return {integers};
   }
   if (!grid.zero.is_all(grid.zero[0])) refuse("its channels have different zero points");
-  Operand y = op.add({.type = "Split", .bottoms = {x.blob}, .top_quantization = grid.record()});
+  Operand y = op.add({.type = "Split",
+                      .bottoms = {with_hidden_relu(op, x.blob, grid)},
+                      .top_quantization = grid.record()});
   y.stands = Operand::Stand::kForSteps;
   return {y};
 }

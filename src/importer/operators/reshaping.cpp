@@ -30,6 +30,7 @@ Extents extents(const Shape& here, const Shape& there) {
 struct Regrouping {
   int first, count;
   Extents sizes;
+  int position = 0;  ///< of those, in the result
 };
 
 // The shortest runs of axes that hold as many values before as after.
@@ -42,7 +43,8 @@ std::vector<Regrouping> regroupings(Extents from, Extents to) {
   std::vector<Regrouping> runs;
   std::size_t i = 0;
   for (std::size_t j = 0; i < from.size() && j < to.size();) {
-    Regrouping& run = runs.emplace_back(Regrouping{static_cast<int>(i), 1, {to[j]}});
+    Regrouping& run =
+        runs.emplace_back(Regrouping{static_cast<int>(i), 1, {to[j]}, static_cast<int>(j)});
     for (Extent before = from[i++], after = to[j++]; before != after;) {
       if (i < from.size() && (j == to.size() || before.here <= after.here)) {
         before = before * from[i++];
@@ -60,8 +62,9 @@ std::vector<Regrouping> regroupings(Extents from, Extents to) {
   return runs;
 }
 
-// One size of a run is left for the layer to work out: the only one, or one that follows the input.
-Indices written_sizes(const Regrouping& run, bool knows_what_varies) {
+// One size of a run is left for the layer to work out: the only one, or one that follows the input,
+// or the one that the model leaves free.
+Indices written_sizes(const Regrouping& run, bool knows_what_varies, int free_axis) {
   Indices sizes;
   for (const Extent& size : run.sizes) sizes.push_back(size.here);
   const auto is_large = [](Extent size) { return size != Extent(); };
@@ -74,16 +77,30 @@ Indices written_sizes(const Regrouping& run, bool knows_what_varies) {
   if (free < 0 && !sizes.empty() && (sizes.size() == 1 || (run.first == 0 && !knows_what_varies)))
     free = 0;
   if (free < 0) free = position(is_large);
+  if (free < 0 && free_axis < run.position + std::ssize(sizes)) free = free_axis - run.position;
   if (free >= 0) sizes[free] = -1;
   return sizes;
 }
 
-bool only_reshapes(Blob x) { return x.is("Reshape") || x.is("Flatten"); }
-
-// The blob of this shape that `x` is just another view of.
-std::optional<Blob> viewed(Blob x, const Shape& shape) {
-  while (x.shape() != shape && only_reshapes(x)) x = x.bottom();
-  return x.shape() == shape ? std::optional(x) : std::nullopt;
+// What `y`, a view of `x`, would be for a larger batch. The samples stay at their place in memory,
+// and go to an axis there that has their number, or else to the axis that starts there.
+std::optional<Shape> with_more_samples(Blob x, const Shape& y, Index samples) {
+  const Shape& here = x.shape();
+  const Shape there = x.other_shape().value_or(here);
+  const auto axis = static_cast<int>(std::ranges::mismatch(here.sizes(), there.sizes()).in1 -
+                                     here.sizes().begin());
+  if (here.rank() != there.rank() || axis == here.rank() || y.rank() == 0 ||
+      here.with(axis, there[axis]) != there || there[axis] % here[axis] != 0)
+    return std::nullopt;
+  const auto grown = [&](int j) { return y.with(j, y[j] * (there[axis] / here[axis])); };
+  const Index outer = here.count(0, axis);
+  for (int k = 0; k < y.rank() && y.count(0, k + 1) <= outer * here[axis]; ++k) {
+    if (y[k] == samples && y.count(0, k) >= outer) return grown(k);
+  }
+  int j = 0;
+  while (j + 1 < y.rank() && y.count(0, j + 1) <= outer) ++j;
+  // The last axis holds features, so rows of a matrix take the samples from behind.
+  return grown(j > 0 && j == y.rank() - 1 && y.count(0, j) == outer ? j - 1 : j);
 }
 
 // Layers that models spell as a reshape, one operator, and a reshape back to `shape`.
@@ -116,14 +133,20 @@ Operands translate_reshape(Operation& op) {
   for (int axis = 0; axis < std::ssize(sizes); ++axis) {
     if (sizes[axis] == 0 && !keeps_zeros && axis < x.rank()) sizes[axis] = x.shape()[axis];
   }
-  if (const auto free = std::ranges::find(sizes, -1); free != sizes.end()) {
+  const auto free = std::ranges::find(sizes, -1);
+  if (free != sizes.end()) {
     *free = 1;
     *free = x.shape().count() / max<Index>(1, Shape(sizes).count());
   }
   if (Shape(sizes).count() != x.shape().count())
     fail("a tensor of shape ", x.shape(), " cannot be given the sizes ", given);
-  const Operand* other = op.other_output();
-  Operand y = reshape(op, x, Shape(sizes), other ? std::optional(other->shape()) : std::nullopt);
+  std::optional<Shape> other_shape;
+  if (const Operand* other = op.other_output()) {
+    other_shape = other->shape();
+  } else if (!x.constant) {
+    other_shape = with_more_samples(x.blob, Shape(sizes), op.draft().samples());
+  }
+  Operand y = reshape(op, x, Shape(sizes), other_shape, static_cast<int>(free - sizes.begin()));
   y.stands = x.stands;
   return {y};
 }
@@ -185,6 +208,11 @@ Operands translate_tile(Operation& op) {
 
 }  // namespace
 
+std::optional<Blob> viewed(Blob x, const Shape& shape) {
+  while (x.shape() != shape && (x.is("Reshape") || x.is("Flatten"))) x = x.bottom();
+  return x.shape() == shape ? std::optional(x) : std::nullopt;
+}
+
 Operand replace_axes(Operation& op, const Operand& x, int first, int count, const Indices& sizes) {
   const Shape& shape = x.shape();
   Indices result = shape.slice(0, first).sizes();
@@ -212,7 +240,7 @@ Operand replace_axes(Operation& op, const Operand& x, int first, int count, cons
 }
 
 Operand reshape(Operation& op, const Operand& x, const Shape& shape,
-                const std::optional<Shape>& other_shape) {
+                const std::optional<Shape>& other_shape, int free_axis) {
   if (x.constant) return x.constant->reshaped(shape);
   const std::optional<Shape>& other = x.blob.other_shape();
   const bool has_other = other && other_shape && other->count() == other_shape->count() &&
@@ -225,7 +253,7 @@ Operand reshape(Operation& op, const Operand& x, const Shape& shape,
                   extents(shape, has_other ? *other_shape : shape));
   Operand y = x;
   for (auto run = runs.rbegin(); run != runs.rend(); ++run)
-    y = replace_axes(op, y, run->first, run->count, written_sizes(*run, has_other));
+    y = replace_axes(op, y, run->first, run->count, written_sizes(*run, has_other, free_axis));
   return y;
 }
 

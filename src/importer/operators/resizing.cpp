@@ -91,8 +91,13 @@ Blob resize_to_size(Operation& op, Blob x, const Shape& shape, const Operand* ot
 Operands translate_resize(Operation& op) {
   const Target target(op);
   const Operand x = op.blob(op.input(0));
+  if (x.rank() < 3) refuse("only spatial axes can be resized");
   const auto& scales = target.scales;
-  const Block method = read_method(op, std::ranges::any_of(scales, [](float s) { return s < 1; }));
+  const bool shrinks = std::ranges::min(scales) < 1;
+  const Block method = read_method(op, shrinks);
+  if (op.operator_set() < 11 && op.text("mode", "nearest") == "nearest" && shrinks &&
+      std::ranges::max(scales) > 1)
+    refuse("in this operator set, it cannot shrink one axis and enlarge another");
   // The axes of the model's tensor that are the image's rows and columns; -1 for none.
   const auto resized = [&](Blob image, int rows, int columns, const Operand* other = nullptr) {
     if (target.has_factors)
@@ -106,7 +111,7 @@ Operands translate_resize(Operation& op) {
   };
   if (x.rank() == 4 && scales[0] == 1 && scales[1] != 1 && scales[3] == 1)
     return {channels_last(op, resized(channels_first(op, x).blob, 1, 2))};
-  if (x.rank() < 3 || scales[0] != 1 || scales[1] != 1) refuse("only spatial axes can be resized");
+  if (scales[0] != 1 || scales[1] != 1) refuse("only spatial axes can be resized");
   if (x.rank() == 4) return {resized(x.blob, 2, 3, op.other_output())};
   return {along_each_axis(op, x, [&](Blob image, int axis) { return resized(image, axis, -1); })};
 }
@@ -122,7 +127,8 @@ std::optional<Blob> find_size_reference(const Operation& op, const Shape& shape,
     const Blob blob{&layer};
     const bool is_image =
         !blob.is("Permute") && !blob.is("Reshape") && !blob.is("Flatten") && !blob.is("Parameter");
-    if (is_image && has_size(blob.shape(), shape) && has_size(blob.other_shape(), other_shape))
+    if (is_image && has_size(blob.shape(), shape) &&
+        has_size(blob.other_shape().value_or(blob.shape()), other_shape))
       return blob;
   }
   return std::nullopt;

@@ -7,6 +7,9 @@
 namespace caffe::importer {
 namespace {
 
+constexpr Index kLargestBound = 1 << 20;  // models write any larger number for "no end"
+constexpr Index kLongestSequence = 4096;
+
 // The positions that a range takes along an axis.
 struct Positions {
   Positions(const Range& range, Index size) {
@@ -72,7 +75,13 @@ Operands translate_slice(Operation& op) {
       ends_vary |= input == 2 && there != given;
       return from_either_end(given, x.shape()[axis], there, whole->shape()[axis]);
     };
-    ranges.push_back({axis, position(1, begins[i]), position(2, ends[i]), steps[i]});
+    Range& range =
+        ranges.emplace_back(Range{axis, position(1, begins[i]), position(2, ends[i]), steps[i]});
+    const Operand* whole = op.other_input(0);
+    const bool is_bounded =
+        range.end < kLargestBound || (range.begin < 0 && range.begin > -kLargestBound);
+    range.matters_elsewhere =
+        is_bounded && whole != nullptr && whole->shape()[axis] != x.shape()[axis];
   }
   if (ends_vary) {
     std::vector<Range> literal = ranges;
@@ -83,20 +92,13 @@ Operands translate_slice(Operation& op) {
   return {slice(op, x, ranges)};
 }
 
-Operands translate_split(Operation& op) {
-  const Operand& x = op.input(0);
-  const int axis = x.shape().axis(op.integer("axis", 0));
+Operands split(Operation& op, const Operand& x, int axis, const Indices& sizes) {
   const Index size = x.shape()[axis];
-  const Index count = std::ssize(op.node().outputs);
-  if (count == 0 || op.integer("num_outputs", count) != count)
-    fail("it has the wrong number of outputs");
-  Indices even(count, divide_up(size, count));
-  even.back() = size - (count - 1) * even[0];
-  const Indices sizes = op.list("split", 1).value_or(even);
+  const Index count = std::ssize(sizes);
   Indices ends;
   for (const Index part : sizes)
     ends.push_back((ends.empty() ? 0 : ends.back()) + std::clamp<Index>(part, 0, size + 1));
-  if (std::ssize(sizes) != count || ends.back() != size || std::ranges::min(sizes) < 0)
+  if (count == 0 || ends.back() != size || std::ranges::min(sizes) < 0)
     fail("the parts ", join(sizes, ", "), " do not make up axis ", axis, " of ", x.shape());
 
   Operands parts;
@@ -112,6 +114,61 @@ Operands translate_split(Operation& op) {
       {.type = "Slice", .bottoms = {x.blob}, .block = block, .tops = static_cast<int>(count)});
   for (int top = 0; top < count; ++top) parts.emplace_back(Blob{first.layer, top}, x.is_integer);
   return parts;
+}
+
+Operands translate_split(Operation& op) {
+  const Operand& x = op.input(0);
+  const int axis = x.shape().axis(op.integer("axis", 0));
+  const Index count = std::ssize(op.node().outputs);
+  Indices even(count, divide_up(x.shape()[axis], max<Index>(count, 1)));
+  if (count > 0) even.back() = x.shape()[axis] - (count - 1) * even[0];
+  const Indices sizes = op.list("split", 1).value_or(even);
+  if (op.integer("num_outputs", count) != count || std::ssize(sizes) != count)
+    fail("it has the wrong number of outputs");
+  return split(op, x, axis, sizes);
+}
+
+// PyTorch's chunk, split and unbind, unless its exporter optimizes them.
+Operands translate_split_to_sequence(Operation& op) {
+  const Operand& x = op.input(0);
+  const int axis = x.shape().axis(op.integer("axis", 0));
+  const Index size = x.shape()[axis];
+  Indices sizes = op.list("split", 1).value_or(Indices{1});
+  if (!op.has(1) || op.input(1).rank() == 0) {
+    const Index each = sizes.at(0);
+    if (each < 1) fail("its split must be above 0");
+    if (divide_up(size, each) > kLongestSequence)
+      refuse("it has over ", kLongestSequence, " parts");
+    sizes.assign(size / each, each);
+    if (size % each > 0) sizes.push_back(size % each);
+  }
+  Operand sequence = Constant::real(0);
+  sequence.stands = Operand::Stand::kForSequence;
+  sequence.items = split(op, x, axis, sizes);
+  if (!op.flag("keepdims", true) && !op.has(1)) {
+    for (Operand& item : sequence.items) item = squeeze(op, item, {axis});
+  }
+  return {sequence};
+}
+
+Operands translate_sequence_item(Operation& op) {
+  const Operands& items = op.input(0, Operand::Stand::kForSequence).items;
+  if (op.constant(1, "position").count() != 1) fail("its position must be one number");
+  return {items[checked_index(to_index(*op.input(1).scalar()), std::ssize(items))]};
+}
+
+// A constant that is alike for all samples, as a class token is, for as many as `x` has.
+Blob for_each_sample(Operation& op, const Operand& constant, const Operand& x) {
+  const Operand sample = slice(op, constant, {{0, 0, 1}});
+  for (Index i = 0; i < constant.constant->stored(); ++i) {
+    if ((*constant.constant)[i] != (*sample.constant)[i % sample.shape().count()])
+      return op.blob(constant);
+  }
+  std::vector<Range> corner;
+  for (Index axis = 1; axis < x.rank(); ++axis) corner.push_back({axis, 0, 1});
+  const Operand zeros = affine(op, slice(op, x, corner), 0, 0);
+  return op.add(
+      {"Broadcast", {op.blob(sample), zeros.blob}, Block("broadcast_param")("operation", "ADD")});
 }
 
 Constant fold_concatenation(Operation& op, const Operands& parts, int axis, const Shape& shape) {
@@ -143,7 +200,8 @@ Operand slice(Operation& op, const Operand& x, std::vector<Range> ranges) {
   if (const Shape shape(strides.sizes); shape.count() == 0)
     return Constant::real(0).reshaped(shape);
   std::erase_if(ranges, [&](const Range& range) {
-    return range.step == 1 && strides.sizes[range.axis] == x.shape().sizes()[range.axis];
+    return !range.matters_elsewhere && range.step == 1 &&
+           strides.sizes[range.axis] == x.shape().sizes()[range.axis];
   });
   if (ranges.empty()) return x;
   if (const Indices order = permutation_of(x); !order.empty()) {
@@ -182,13 +240,20 @@ Operand concatenate(Operation& op, const Operands& parts, int axis) {
     return permute(op, concatenate(op, filled, static_cast<int>(order[axis])), order);
   }
   LayerPlan layer{.type = "Concat", .block = Block("concat_param")("axis", axis, 1)};
-  for (const Operand& part : filled) layer.bottoms.push_back(op.blob(part));
+  const Operand& x =
+      *std::ranges::find_if(filled, [](const Operand& part) { return !part.constant; });
+  const bool batch_varies = axis > 0 && x.blob.other_shape().value_or(shape)[0] != shape[0];
+  for (const Operand& part : filled)
+    layer.bottoms.push_back(part.constant && batch_varies ? for_each_sample(op, part, x)
+                                                          : op.blob(part));
   return {op.add(std::move(layer)), filled[0].is_integer};
 }
 
 Operators slicing_operators() {
   return {{"Slice", translate_slice},
           {"Split", translate_split},
+          {"SplitToSequence", translate_split_to_sequence},
+          {"SequenceAt", translate_sequence_item},
           {"Concat", [](Operation& op) -> Operands {
              return {concatenate(op, op.inputs(), op.input(0).shape().axis(op.integer("axis", 1)))};
            }}};

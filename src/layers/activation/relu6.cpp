@@ -25,9 +25,7 @@ class Relu6Layer final : public FunctionLayer, public Fusable, public DialectExp
     const Index count = call.bottoms[0].count();
     const ConstFloats x = call.bottoms[0].floats();
     const Floats dx = call.bottom_gradients[0].floats();
-    // Unlike Clip, it passes no gradient at the bounds themselves.
-    const ops::Function inside{Kind::kClip, slope_ == 0 ? FLT_MIN : -FLT_MAX,
-                               std::nextafter(kCeiling, 0.0F)};
+    const ops::Function inside{Kind::kClip, slope_ == 0 ? kAboveFloor : -FLT_MAX, kBelowCeiling};
     call.device.run(ops::FunctionBackward{
         .count = count, .f = inside, .x = x, .dy = call.top_gradients[0].floats(), .dx = dx});
     if (slope_ != 0)
@@ -37,7 +35,11 @@ class Relu6Layer final : public FunctionLayer, public Fusable, public DialectExp
 
   std::optional<Epilogue> as_epilogue(Shapes /*bottoms*/) const override {
     if (slope_ != 0) return std::nullopt;
-    return Epilogue{.activation = ops::Activation{.clips = true, .low = 0, .high = kCeiling}};
+    return Epilogue{.activation = ops::Activation{.clips = true,
+                                                  .low = 0,
+                                                  .high = kCeiling,
+                                                  .sloped_low = kAboveFloor,
+                                                  .sloped_high = kBelowCeiling}};
   }
 
   void to_dialect(DialectExport& target) const override {
@@ -47,6 +49,8 @@ class Relu6Layer final : public FunctionLayer, public Fusable, public DialectExp
 
  private:
   static constexpr float kCeiling = 6;
+  // Unlike Clip, it passes no gradient at the bounds themselves.
+  static constexpr float kAboveFloor = FLT_MIN, kBelowCeiling = kCeiling - 4 * FLT_EPSILON;
 
   explicit Relu6Layer(float slope)
       : FunctionLayer({Kind::kClip, slope == 0 ? 0 : -FLT_MAX, kCeiling}), slope_(slope) {}

@@ -30,6 +30,8 @@ class RegionPoolingLayer : public Layer, public OnnxExportable {
         rows_(settings.at_least(rows, 1)),
         columns_(settings.at_least(columns, 1)),
         scale_(settings.number("spatial_scale")) {
+    if (scale_ == 0 && !settings.has("spatial_scale"))
+      settings.location().fail("spatial_scale is missing");
     if (!(scale_ > 0)) settings.location("spatial_scale").fail("spatial_scale must be above 0");
   }
 

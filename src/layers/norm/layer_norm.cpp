@@ -43,8 +43,9 @@ class LayerNormLayer final : public Layer, public OnnxExportable, public Dialect
   }
 
   LayoutUse layout_use(Shapes bottoms) const override {
-    if (axis_.in(bottoms[0]) != 1) return LayoutUse::kEither;
-    return axes_ == 1 ? LayoutUse::kPrefersChannelsLast : LayoutUse::kNchwOnly;
+    const int first = axis_.in(bottoms[0]);
+    if (first <= 1 && axes_ > 1) return LayoutUse::kNchwOnly;
+    return first == 1 ? LayoutUse::kPrefersChannelsLast : LayoutUse::kEither;
   }
   std::size_t bfloat16_bottoms(Shapes /*bottoms*/) const override { return 1; }
   BackwardReads backward_reads(const std::vector<bool>& /*learned*/) const override {

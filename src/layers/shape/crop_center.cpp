@@ -17,7 +17,7 @@ class CropCenterLayer final : public CroppingLayer,
       fail("it needs a crop_size for each axis of ", x, ", but has ", margins_.size());
     Shape y = x;
     for (int axis = 0; axis < x.rank(); ++axis) {
-      if (x[axis] <= 2 * margins_[axis])
+      if (margins_[axis] > 0 && x[axis] <= 2 * margins_[axis])
         fail("crop_size ", margins_[axis], " leaves nothing of axis ", axis, " of ", x);
       y = y.with(axis, x[axis] - 2 * margins_[axis]);
     }

@@ -41,7 +41,7 @@ class ImageSegDataLayer final : public ImageLayer {
       const std::string file = settings.required_text("source");
       const std::string root = settings.text("root_folder");
       ImageList list = label_type == "IMAGE" ? ImageList::read_labelled(file, root, setup.problems)
-                                             : ImageList::read_paths(file, root);
+                                             : ImageList::read_first_paths(file, root);
       if (label_type == "NONE") {
         for (ImageList::Entry& entry : list.entries)
           entry.label = static_cast<int>(settings.integer("ignore_label"));

@@ -1,14 +1,13 @@
 #include "layers/dialect_rewrites.hpp"
-#include "layers/implement.hpp"
-#include "ops/interpolate.hpp"
+#include "layers/spatial/resizing_layer.hpp"
 
 namespace caffe {
 
 /// PSPNet's bilinear resizing, with the corners aligned, after negative pads have cropped the
 /// image. With `use_blob_size`, bottom 1 gives the top's size.
-class InterpLayer final : public Layer, public OnnxExportable, public DialectExportable {
+class InterpLayer final : public ResizingLayer, public OnnxExportable, public DialectExportable {
  public:
-  explicit InterpLayer(const LayerSetup& setup) : Layer({}) {
+  explicit InterpLayer(const LayerSetup& setup) : ResizingLayer(Traits()) {
     const Settings settings = setup.block("interp_param");
     first_ = -settings.integer("pad_beg");
     cut_ = first_ - settings.integer("pad_end");
@@ -39,15 +38,6 @@ class InterpLayer final : public Layer, public OnnxExportable, public DialectExp
     return {{x[0], x[1], size(2), size(3)}};
   }
 
-  void forward(const Call& call) override { resize(call, false, call.bottoms[0], call.tops[0]); }
-  void backward(const Call& call) override {
-    resize(call, true, call.top_gradients[0], call.bottom_gradients[0]);
-  }
-  Role role(std::size_t bottom) const override {
-    return bottom == 0 ? Role::kData : Role::kShapeOnly;
-  }
-  LayoutUse layout_use(Shapes /*bottoms*/) const override { return LayoutUse::kEither; }
-
   void to_dialect(DialectExport& target) const override {
     const ExportedBlob x =
         rewrite::trim(target, target.bottoms[0], {first_, cut_ - first_, first_, cut_ - first_});
@@ -77,20 +67,8 @@ class InterpLayer final : public Layer, public OnnxExportable, public DialectExp
   }
 
  private:
-  ops::Stretch stretch(const Shape& x, const Shape& y, int axis) const {
+  ops::Stretch stretch(const Shape& x, const Shape& y, int axis) const override {
     return {first_, x[axis] - cut_, y[axis]};
-  }
-
-  void resize(const Call& call, bool transposed, const Tensor& from, const Tensor& to) const {
-    const Shape& x = (transposed ? to : from).shape;
-    const Shape& y = (transposed ? from : to).shape;
-    call.device.run(ops::Interpolate{.rows = stretch(x, y, 2),
-                                     .columns = stretch(x, y, 3),
-                                     .transposed = transposed,
-                                     .from_view = from.images(),
-                                     .to_view = to.images(),
-                                     .from = from.data(),
-                                     .to = to.data()});
   }
 
   Index first_, cut_, shrink_ = 1, zoom_ = 1;

@@ -1,14 +1,13 @@
 #include "layers/dialect_rewrites.hpp"
-#include "layers/implement.hpp"
-#include "ops/interpolate.hpp"
+#include "layers/spatial/resizing_layer.hpp"
 
 namespace caffe {
 
 /// Resizes images as ONNX's Resize does: by two scales, to a height and a width, or to the size of
 /// bottom 1.
-class ResizeLayer final : public Layer, public OnnxExportable, public DialectExportable {
+class ResizeLayer final : public ResizingLayer, public OnnxExportable, public DialectExportable {
  public:
-  explicit ResizeLayer(const LayerSetup& setup) : Layer({.bottoms = {1, 2}}) {
+  explicit ResizeLayer(const LayerSetup& setup) : ResizingLayer(Traits{.bottoms = {1, 2}}) {
     const Settings settings = setup.block("resize_param");
     read_sampling(settings);
     const auto has_both = [&](std::string_view first, std::string_view second) {
@@ -43,25 +42,15 @@ class ResizeLayer final : public Layer, public OnnxExportable, public DialectExp
     return {y};
   }
 
-  void forward(const Call& call) override { resize(call, false, call.bottoms[0], call.tops[0]); }
-  void backward(const Call& call) override {
-    resize(call, true, call.top_gradients[0], call.bottom_gradients[0]);
-  }
-
-  Role role(std::size_t bottom) const override {
-    return bottom == 0 ? Role::kData : Role::kShapeOnly;
-  }
-  LayoutUse layout_use(Shapes /*bottoms*/) const override { return LayoutUse::kEither; }
-
   void to_dialect(DialectExport& target) const override {
     const ExportedBlob& x = target.bottoms[0];
     const Shape& y = target.top;
-    const auto weights = [&](int i) {
-      return std::bind_front(&ops::Stretch::weight, stretch(x.shape, y, i));
+    const auto weights = [&](int axis) {
+      return std::bind_front(&ops::Stretch::weight, stretch(x.shape, y, axis));
     };
     target.replace_with(repeats_pixels()
                             ? rewrite::enlarge(target, x, y[2] / x.shape[2], y[3] / x.shape[3])
-                            : rewrite::resample(target, x, y, {weights(0), weights(1)}));
+                            : rewrite::resample(target, x, y, {weights(2), weights(3)}));
   }
 
   Names to_onnx(OnnxBuilder& onnx) const override {
@@ -113,20 +102,8 @@ class ResizeLayer final : public Layer, public OnnxExportable, public DialectExp
   }
 
   // Scales that change neither size leave the image as it is, in onnxruntime and PyTorch alike.
-  ops::Stretch stretch(const Shape& x, const Shape& y, int i) const {
-    return {0, x[2 + i], y[2 + i], sampling_, scales_.empty() || x == y ? 0 : scales_[i]};
-  }
-
-  void resize(const Call& call, bool transposed, const Tensor& from, const Tensor& to) const {
-    const Shape& x = call.bottoms[0].shape;
-    const Shape& y = call.tops[0].shape;
-    call.device.run(ops::Interpolate{.rows = stretch(x, y, 0),
-                                     .columns = stretch(x, y, 1),
-                                     .transposed = transposed,
-                                     .from_view = from.images(),
-                                     .to_view = to.images(),
-                                     .from = from.data(),
-                                     .to = to.data()});
+  ops::Stretch stretch(const Shape& x, const Shape& y, int axis) const override {
+    return {0, x[axis], y[axis], sampling_, scales_.empty() || x == y ? 0 : scales_[axis - 2]};
   }
 
   Sampling sampling_;

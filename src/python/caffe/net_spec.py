@@ -14,7 +14,12 @@ _BLOCKS = {
     for field in reversed(caffe_pb2.LayerParameter.DESCRIPTOR.fields)
     if field.message_type and field.name.endswith("_param")
 }
-_BLOCKS.update(Deconvolution="convolution_param", ReLU6="relu6_param")
+_BLOCKS.update(
+    Deconvolution="convolution_param",
+    ImageSegData="image_data_param",
+    ReLU6="relu6_param",
+    Resize="resize_param",
+)
 
 
 def assign_proto(message: Message, name: str, value: Any) -> None:
