@@ -62,7 +62,8 @@ NetDescription model_for_images(const NetContext& context) {
                        is_set("mean_file") || is_set("scale");
   LOG_IF(WARNING, is_onnx(FLAGS_model) && !is_told)
       << FLAGS_model << " does not say how to prepare images, so it gets BGR pixels from 0 to 255. "
-      << "Most models from PyTorch need -mean 0.485,0.456,0.406 -std 0.229,0.224,0.225.";
+      << "Most models from PyTorch need -mean 0.485,0.456,0.406 -std 0.229,0.224,0.225. "
+      << "A model that takes its channels last needs one of these flags.";
   return net;
 }
 

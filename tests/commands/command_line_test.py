@@ -79,6 +79,11 @@ def test_only_typos_get_a_suggestion(write, shell, kind, meant, settings):
             'layer { type: "AnnotatedData" annotated_data_param { yolo_data_type: 1 } }\n'
             'layer { type: "Yolov3" yolov3_param { num: 3 } }',
         ),
+        (
+            "RegionLoss",
+            "layer { transform_param { resize_param {} resize_param {} } }\n"
+            'layer { type: "RegionLoss" }',
+        ),
         ("CONVOLUTION3D", "layers { type: CONVOLUTION3D convolution_param { kernel_depth: 3 } }"),
         ("FlowWarp", 'layer { type: "FlowWarp" top: "y" }'),
     ],

@@ -57,7 +57,8 @@ def test_each_scale_and_both_mirror_images_are_drawn(pairs, write):
 
 
 @pytest.mark.parametrize(
-    ("line", "kind", "label"), [("/0.png 2", "IMAGE", 2), ("/0.png", "NONE", 300)]
+    ("line", "kind", "label"),
+    [("/0.png 2", "IMAGE", 2), ("/0.png", "NONE", 300), ("/0.png /map0.png", "NONE", 300)],
 )
 def test_a_list_without_label_maps(project, write, line, kind, label):
     data = f"source: '{write('one.txt', line)}' label_type: {kind} ignore_label: 300"

@@ -46,6 +46,22 @@ def test_images_are_prepared_as_the_model_expects(first, flags, is_folded):
     np.testing.assert_allclose(scores("-model again.onnx"), wanted, atol=1e-4)
 
 
+@pytest.mark.parametrize("ending", ["channels last", "classes", "both"])
+def test_predict_finds_the_scores_behind_a_models_last_steps(ending):
+    pixels = np.random.default_rng(2).integers(0, 256, (8, 10, 3), np.uint8)
+    cv2.imwrite("picture.png", pixels)
+    g = Graph("n", 3, "h", "w")
+    y = g.conv(g.x, 3, 4)
+    y = y if ending == "classes" else g.Transpose(y, perm=[0, 2, 3, 1])
+    if ending != "channels last":
+        y = g.Cast(g.ArgMax(y, axis=1 if ending == "classes" else 3, keepdims=0), to=1)
+    g.save(y)
+    run("predict -model model.onnx -output out -norgb picture.png")
+    wanted = expected(np.float32(pixels.transpose(2, 0, 1)[None]))[y][0]
+    labels = cv2.imread("out/picture_labels.png", cv2.IMREAD_UNCHANGED)
+    np.testing.assert_array_equal(labels, wanted.argmax(2) if wanted.ndim == 3 else wanted)
+
+
 def test_flags_for_images_that_do_not_fit():
     g = Graph(1, 3, 4, 4)
     g.save(g.conv(g.x, 3, 2, name="y"))
@@ -67,6 +83,13 @@ def test_a_u_net_is_written_in_another_caffes_layers(target):
     g.save(g.conv(g.Concat(g.HardSwish(y), skip, axis=1), 8, 2, 1))
     assert "the outputs agree" in convert(to=target)
     assert not layer_types().keys() & {"ReLU6", "Pad", "Resize", "StridedSlice", "HardSwish"}
+    assert_matches(g.shape)
+
+
+def test_a_small_bound_survives_the_rewrite_of_clip():
+    g = Graph(2, 30)
+    g.save(g.Log(g.Clip(g.x, 1e-9, 1.0)))
+    convert(to="bvlc")
     assert_matches(g.shape)
 
 

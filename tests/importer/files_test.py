@@ -82,7 +82,9 @@ def test_local_functions_and_branches():
     is_wide = g.Greater(g.size(g.x, 1), [2])
     model = g.model(g.If(is_wide, then_branch=branch("Exp"), else_branch=branch("Sin")))
     sets = list(model.opset_import)
-    model.functions.append(helper.make_function("local", "Flip", ["a"], ["c"], body, sets, ["slope"]))
+    model.functions.append(
+        helper.make_function("local", "Flip", ["a"], ["c"], body, sets, ["slope"])
+    )
     model.opset_import.append(helper.make_opsetid("local", 1))
     onnx.save(model, "model.onnx")
     convert()
@@ -91,6 +93,22 @@ def test_local_functions_and_branches():
     model.functions[0].node[0].CopyFrom(helper.make_node("Flip", ["a"], ["b"], domain="local"))
     onnx.save(model, "model.onnx")
     assert "nested more than 16 deep" in convert(status=1)
+
+
+def test_defaults_and_overloads_of_functions():
+    g = Graph(2, 3)
+    model = g.model(g.Bend(g.x, domain="local", overload="LeakyRelu"))
+    for kind in "LeakyRelu", "Elu":
+        body = helper.make_node(kind, ["a"], ["b"])
+        body.attribute.add(name="alpha", ref_attr_name="slope", type=onnx.AttributeProto.FLOAT)
+        function = helper.make_function("local", "Bend", ["a"], ["b"], [body], model.opset_import)
+        function.overload = kind
+        function.attribute_proto.append(helper.make_attribute("slope", 0.5))
+        model.functions.append(function)
+    model.opset_import.append(helper.make_opsetid("local", 1))
+    onnx.save(model, "model.onnx")
+    convert()
+    np.testing.assert_array_equal(forward(x := noise(2, 3)).popitem()[1], np.maximum(x, x / 2))
 
 
 def test_a_file_that_is_cut_short_anywhere(g):
@@ -151,6 +169,12 @@ def test_a_small_file_cannot_ask_for_all_memory():
     g = Graph(1)
     g.save(g.Add(g.x, g.Range(0.0, 1e11, 1.0)))
     assert "the limit for a file of its size" in refusal()
+
+
+def test_weights_may_be_filled_with_one_number():
+    g = Graph(1, 4200)
+    g.save(g.MatMul(g.x, g.ConstantOfShape([4200, 4200])))
+    assert "17,640,000" in run("summary -model model.onnx")
 
 
 def test_all_the_nodes_that_cannot_be_imported_are_listed_and_can_be_cut_off(g):

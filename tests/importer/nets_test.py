@@ -2,11 +2,12 @@
 write by hand, and hold for other batches and image sizes."""
 
 import math
+from pathlib import Path
 
 import caffe
 import numpy as np
 import pytest
-from models import Graph, assert_matches, convert, expected, layer_types, noise, run
+from models import Graph, assert_matches, convert, expected, forward, layer_types, noise, run
 
 EXPORTED, OTHER = (1, 8, 8, 12), (3, 8, 16, 20)
 
@@ -52,7 +53,48 @@ def gelu_by_tanh(g):
     return g.Mul(g.Mul(0.5, g.x), g.Add(1.0, g.Tanh(inner)))
 
 
+def attention(g):
+    tokens = g.Transpose(g.Reshape(g.x, [1, 8, 96]), perm=[2, 0, 1])
+    rows = g.Gemm(g.Reshape(tokens, [96, 8]), noise(8, 8))
+    heads = g.Transpose(g.Reshape(g.Reshape(rows, [96, 1, 8]), [96, 2, 4]), perm=[1, 0, 2])
+    weights = g.Softmax(g.MatMul(heads, g.Transpose(heads, perm=[0, 2, 1])))
+    return g.Reshape(g.MatMul(weights, heads), [1, 2, 96, 4])
+
+
+def shuffle_across_the_batch(g):
+    pairs = g.Transpose(g.Reshape(g.x, [4, 2, 96]), perm=[1, 0, 2])
+    halves = g.Reshape(pairs, [2, -1, 4, 8, 12])
+    return g.Concat(g.Gather(halves, 0), g.Relu(g.Gather(halves, 1)), axis=1)
+
+
+def chunks(g):
+    parts = g.SplitToSequence(g.x, 3, axis=1)
+    return g.Concat(g.SequenceAt(parts, -1), g.SequenceAt(parts, 1), g.SequenceAt(parts, 0), axis=1)
+
+
+def assignment(g):
+    return g.ScatterND(g.x, [[[0, 2], [0, 3]]], g.Tanh(g.Slice(g.x, [2], [4], [1])))
+
+
+def box_head(g):
+    return g.Reshape(g.Transpose(g.x, perm=[0, 2, 3, 1]), [1, -1, 4])
+
+
+def unpooling(g):
+    y, indices = g.MaxPool(g.x, kernel_shape=[2, 2], strides=[2, 2], outputs=2)
+    every = g.MaxPool(g.x, kernel_shape=[1, 1], outputs=2)[1]
+    indices = g.Sub(indices, g.Slice(every, [0, 0], [1, 1], [2, 3]))
+    indices = g.Reshape(g.Add(indices, 96 * np.arange(8).reshape(1, 8, 1, 1)), [-1])
+    row = g.ScatterND(np.zeros(768), g.Unsqueeze(indices, [-1]), g.Reshape(g.Tanh(y), [-1]))
+    return g.Reshape(row, EXPORTED)
+
+
 BLOCKS = {
+    "chunks": (chunks, "Slice Concat"),
+    "assignment": (assignment, "StridedSlice TanH StridedSlice StridedSlice Concat"),
+    "box head": (box_head, "Permute Reshape"),
+    "unpooling": (unpooling, "Pooling TanH Upsample"),
+    "unread indices": (lambda g: g.MaxPool(g.x, kernel_shape=[2, 2], outputs=2)[0], "Pooling"),
     "squeeze and excite": (squeeze_and_excite, "Pooling Convolution HardSigmoid Broadcast"),
     "shuffle": (shuffle, "ShuffleChannel"),
     "group norm": (group_norm, "GroupNorm"),
@@ -74,6 +116,12 @@ BLOCKS = {
 }
 
 
+def assert_matches_in_a_batch():
+    batch = noise(3, *EXPORTED[1:])
+    for blob, values in forward(batch).items():
+        np.testing.assert_allclose(values[2:], expected(batch[2:])[blob], rtol=1e-4, atol=1e-4)
+
+
 @pytest.mark.parametrize("name", BLOCKS)
 def test_a_block_of_fixed_shape(name):
     block, types = BLOCKS[name]
@@ -82,14 +130,37 @@ def test_a_block_of_fixed_shape(name):
     convert()
     assert sorted(layer_types().elements()) == sorted(types.split())
     assert_matches(EXPORTED)
+    assert_matches_in_a_batch()
+    assert forward(noise(*OTHER)).popitem()[1].shape[0] == OTHER[0]
 
-    batch = noise(3, *EXPORTED[1:])
-    net = caffe.Net("net.prototxt", caffe.TEST, weights="net.caffemodel")
-    net.blobs["x"].reshape(*batch.shape)
-    for blob, values in net.forward(x=batch).items():
-        np.testing.assert_allclose(values[2:], expected(batch[2:])[blob], rtol=1e-4, atol=1e-4)
-    net.blobs["x"].reshape(*OTHER)
-    assert net.forward().popitem()[1].shape[0] == OTHER[0]
+
+def coordinates(g):
+    return g.conv(g.Concat(g.x, noise(1, 2, 8, 12), axis=1), 10, 4)
+
+
+@pytest.mark.parametrize("block", [attention, shuffle_across_the_batch, coordinates])
+def test_the_samples_are_followed_through_fixed_sizes(block):
+    g = Graph(*EXPORTED)
+    g.save(block(g))
+    assert "against its parts, on random inputs: the outputs agree" in convert()
+    assert_matches_in_a_batch()
+
+
+def test_a_model_that_holds_for_one_batch_is_announced():
+    g = Graph(*EXPORTED)
+    g.save(g.MatMul(g.Squeeze(g.GlobalAveragePool(g.x)), noise(8, 3)))
+    convert(to="bvlc")
+    assert "# The model's layers depend on its input's shape" in Path("net.prototxt").read_text()
+    g = Graph(2, 8)
+    g.save(g.Softmax(g.x, axis=0))
+    assert "against its parts, on random inputs: the outputs differ" in convert()
+
+
+def test_a_bound_beyond_the_image_holds_for_larger_ones():
+    g = Graph("n", 8, "h", "w")
+    g.save(g.Slice(g.x, [0], [512], [2]))
+    convert()
+    assert_matches((1, 8, 520, 2))
 
 
 def computed_shapes(g):
@@ -112,7 +183,9 @@ def test_sizes_that_a_model_computes_follow_the_input():
 def test_layers_that_hold_for_one_size_are_announced_and_predict_imports_for_its_input():
     g = Graph("n", 8, "h", "w")
     g.save(g.Div(g.x, g.Cast(g.size(g.x, 2), to=1), name="y"))
-    assert "depend on its input's size, and these are for 2x8x5x6" in convert("-input_shape 2,8,5,6")
+    assert "depend on its input's size, and these are for 2x8x5x6" in convert(
+        "-input_shape 2,8,5,6"
+    )
     assert_matches((2, 8, 5, 6), (3, 8, 5, 6))
     np.save("x.npy", x := noise(1, 8, 4, 4))
     run("predict -model model.onnx -output out x.npy")
@@ -138,6 +211,16 @@ def test_names_are_the_models_and_an_output_may_also_be_read():
     first, second = (blobs[0].data for name, blobs in net.params.items() if "block.0.conv" in name)
     first[...] = 7
     assert (second == 7).all(), "they share their weights"
+
+
+def test_only_equal_blobs_are_shared():
+    g = Graph(2, 4)
+    weights, bias = g.tensor(noise(4, 4), "w"), g.tensor(noise(4))
+    twice = g.Gemm(g.Tanh(g.Gemm(g.x, weights, bias)), weights, bias)
+    g.save(g.Einsum(twice, weights, noise(4, 4), equation="bi,ji,jk->bk"))
+    convert()
+    assert_matches(g.shape)
+    assert Path("net.prototxt").read_text().count('/bias" }') == 2
 
 
 def test_an_imported_net_learns_but_keeps_its_preprocessing(write):
@@ -177,3 +260,15 @@ def test_a_quantized_model_stays_quantized():
     assert layer_types() == {"Split": 1, "Convolution": 1, "ReLU": 1}
     with open("net.prototxt") as net:
         assert "channel_scale: 2 channel_scale: 4 channel_scale: 8" in net.read()
+
+
+@pytest.mark.parametrize(("step", "kind"), [(0.1, "ReLU"), (6 / 255, "ReLU6")])
+def test_an_activation_that_a_range_stands_for_is_restored(step, kind):
+    g = Graph(2, 3, 6, 6)
+    steps = g.QuantizeLinear(g.conv(g.x, 3, 4), step, np.uint8(0))
+    g.save(g.DequantizeLinear(steps, step, np.uint8(0), name="y"))
+    convert()
+    assert layer_types() == {"Convolution": 1, kind: 1}
+    convert(to="bvlc")
+    x = 3 * noise(*g.shape)
+    np.testing.assert_allclose(forward(x)["y"], expected(x)["y"], atol=0.51 * step)

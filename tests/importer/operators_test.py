@@ -77,7 +77,9 @@ def test_convolutions_and_their_transposes_with_any_padding():
         window = {"strides": [stride, 2], "pads": [begin, 1, end, 0], "dilations": [dilation, 1]}
         outputs.append(g.Conv(g.x, noise(6, 2, 3, 2), noise(6), group=2, **window))
         outputs += [
-            g.ConvTranspose(g.x, noise(4, 3, 3, 2), noise(6), group=2, output_padding=more, **window)
+            g.ConvTranspose(
+                g.x, noise(4, 3, 3, 2), noise(6), group=2, output_padding=more, **window
+            )
             for more in ([0, 0], [stride - 1, 1])
         ]
     for rule, stride in itertools.product(("SAME_UPPER", "SAME_LOWER", "VALID"), (1, 2)):

@@ -188,6 +188,30 @@ def test_yolo(build, optimize, tolerance):
     assert nothing.tolist() == [[[[0] + [-1] * 6, [1] + [-1] * 6]]]
 
 
+def test_predict_draws_yolos_boxes_with_darknets_names(build, write, shell):
+    cv2 = pytest.importorskip("cv2")
+    head = layer("Convolution", "data", "x", "convolution_param { num_output: 7 kernel_size: 32 }")
+    settings = (
+        "num_classes: 2 num_box: 1 mask_group_num: 1 biases: [16, 8] mask: 0 anchors_scale: 32"
+    )
+    found = layer(
+        "Yolov3DetectionOutput", "x", "y", f"yolov3_detection_output_param {{ {settings} }}"
+    )
+    net = build(head + found, {"data": np.zeros((1, 3, 32, 32))})
+    net.params["Convolution x"][1].data[4:] = [9, 9, -9]
+    net.save("net.caffemodel")
+    cv2.imwrite("black.png", np.zeros((64, 64, 3), np.uint8))
+    names = write("names.txt", "cat\ndog\n")
+    shell(
+        f"caffe predict -model net.prototxt -weights net.caffemodel -class_names {names} -output out black.png"
+    )
+    with open("out/detections.tsv") as table:
+        assert "cat" in table.read()
+    drawn = cv2.imread("out/black_boxes.png").any(2)
+    assert drawn[39:41, 17:47].any(0).all()  # the box's lower edge
+    assert not drawn[44:].any()
+
+
 def test_yolo_in_onnx(build, exported):
     in_onnx = exported(YOLO, yolo_maps(1, 2, 2, zoom=1))
     maps = yolo_maps(2, 3, 4, zoom=1)
@@ -277,6 +301,8 @@ def test_netspec_gives_a_deconvolution_its_keywords():
     top = caffe.layers.Deconvolution(caffe.layers.Input(), num_output=3, param={"lr_mult": 2})
     written = top.to_proto().layer[-1]
     assert (written.convolution_param.num_output, written.param[0].lr_mult) == (3, 2)
+    resized = caffe.layers.Resize(top, scale_h=2, mode=caffe.params.ResizeLayer.LINEAR)
+    assert resized.to_proto().layer[-1].resize_param.scale_h == 2
 
 
 # ---- The smaller ones

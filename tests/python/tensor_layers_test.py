@@ -157,7 +157,7 @@ def standardized(x, axes):
 
 
 def test_layer_norm(check):
-    for first, count in (3, 1), (1, 1), (1, 2), (2, 2), (1, 3):
+    for first, count in (0, 2), (3, 1), (1, 1), (1, 2), (2, 2), (1, 3):
         axes, trailing = tuple(range(first, first + count)), (...,) + (None,) * (4 - first - count)
 
         def reference(x, scale, bias, axes=axes, trailing=trailing):
@@ -232,3 +232,16 @@ def test_a_batch_may_be_empty(write):
 def test_bad_settings_name_their_cause(write, kind, settings, others, cause):
     with pytest.raises(RuntimeError, match=cause):
         caffe.Net(write("net.prototxt", net_text(kind, settings, [IMAGES, *others])), caffe.TEST)
+
+
+@pytest.mark.parametrize("optimize", [False, True])
+def test_relu6_passes_no_gradient_at_its_bounds(write, optimize):
+    text = """force_backward: true input: "x" input_shape { dim: [1, 16, 1, 1] }
+        layer { name: "bn" type: "BatchNorm" bottom: "x" top: "y" batch_norm_param { scale_bias: true } }
+        layer { type: "ReLU6" bottom: "y" top: "z" loss_weight: 1 }"""
+    net = caffe.Net(write("net.prototxt", text), caffe.TRAIN, optimize=optimize)
+    bias = net.params["bn"][4]
+    bias.data[:5] = [-1, 0, 3, 6, 7]
+    net.forward()
+    net.backward()
+    assert bias.diff[:5].tolist() == [0, 0, 1, 0, 0]
