@@ -276,6 +276,18 @@ TEST(Kernels, DirectConvolution) {
       {1, 24, 150, 1, sliding(9, 4, 1, 1), sliding(7, 4, 1, 1), Layout::kChannelsLast});
 }
 
+TEST(Kernels, WindowsThatLieMostlyInThePadding) {
+  Harness harness;
+  const auto compare = [&](Index images, Index inputs, Index outputs, const ops::Window& rows,
+                           const ops::Window& columns) {
+    compare_convolution(harness, "direct",
+                        {images, inputs, outputs, 1, rows, columns, Layout::kChannelsLast});
+  };
+  compare(2, 19, 37, sliding(13, 3, 1, 9, 9), sliding(17, 3, 1, 9, 9));  // several blocks of pixels
+  compare(3, 64, 16, sliding(4, 3, 1, 12, 12), sliding(5, 3, 1, 3, 3));  // taps that never count
+  compare(1, 200, 70, sliding(2, 5, 1, 2), sliding(3, 1, 1, 0));
+}
+
 TEST(Kernels, PointwiseConvolution) {
   Harness harness;
   const auto compare = [&](Index images, Index inputs, Index outputs, Index side, Index stride,
@@ -306,6 +318,7 @@ TEST(Kernels, ZeroSkipping) {
        {ops::ConvolutionGeometry{1, 203, 139, 1, sliding(13, 1, 1, 0), sliding(35, 1, 1, 0),
                                  Layout::kChannelsLast},
         {2, 130, 300, 1, sliding(5, 3, 2, 1), sliding(4, 3, 2, 1), Layout::kChannelsLast},
+        {2, 70, 139, 1, sliding(7, 3, 1, 5, 5), sliding(6, 3, 1, 5, 5), Layout::kChannelsLast},
         {1, 64, 128, 1, sliding(1, 1, 1, 0), sliding(1, 1, 1, 0), Layout::kChannelsLast}}) {
     harness.compare([&](Device& device, SeededArrays& a) {
       const float* weights = a.make(g.weights().count());

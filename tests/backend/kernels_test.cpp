@@ -541,18 +541,32 @@ TEST(Kernels, Update) {
   }
 }
 
+TEST(Kernels, SoftmaxOfLongRowsAndAcrossPlanes) {
+  Harness harness;
+  for (const AxisView view : {AxisView{70, 197, 1}, {1, 128, 1}, {3, 16, 1029}, {300, 2, 3}}) {
+    harness.compare([&](Device& /*device*/, SeededArrays& a) {
+      float* x = a.make(view.count());
+      harness.run({"softmax", view.inner == 1 ? "softmax" : ""}, ops::Softmax{view, x, x});
+    });
+  }
+}
+
 TEST(Kernels, TheHarnessNoticesAKernelThatDeclines) {
-  const auto softmax = [](const AxisView& view) {
+  const auto best_class = [](const AxisView& view) {
     Harness harness;
     harness.compare([&](Device& /*device*/, SeededArrays& a) {
-      harness.run({"softmax", "none"},
-                  ops::Softmax{.view = view, .x = a.make(view.count()), .y = a.make(view.count())});
+      harness.run({"softmax", "none"}, ops::TopK{view,
+                                                 a.make(view.count()),
+                                                 1,
+                                                 {view.outer, 1, view.inner},
+                                                 a.make(view.positions()),
+                                                 nullptr});
     });
   };
   ::testing::TestPartResultArray failures;
   {
     const ::testing::ScopedFakeTestPartResultReporter reporter(&failures);
-    softmax({2, 3, 4});  // the tuned kernel takes only classes that are innermost
+    best_class({2, 3, 4});  // the tuned kernel takes only classes that are innermost
   }
   ASSERT_GT(failures.size(), 0);
   EXPECT_THAT(failures.GetTestPartResult(0).message(), HasSubstr("ran in 0 of 1 cases"));

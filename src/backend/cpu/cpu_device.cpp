@@ -30,6 +30,7 @@ class CpuDevice final : public Device {
                                           {"winograd", install_winograd},
                                           {"winograd", install_winograd_weight_gradient},
                                           {"winograd", install_winograd_large_filter},
+                                          {"direct", install_tap_by_tap},
                                           {"depthwise", install_depthwise},
                                           {"depthwise", install_depthwise_weight_gradient},
                                           {"depthwise", install_depthwise_backward},

@@ -62,6 +62,53 @@ void add_patch(const PackedPatch& from, const Patch& patch, const ops::Convoluti
   });
 }
 
+void pack_filter(const ConvArgs& args, const Index* taps, const PackedMatrices& to,
+                 Workers& workers) {
+  const ops::ConvolutionGeometry& g = args.geometry;
+  const GemmMicrokernel kernel = gemm_microkernel();
+  const Index sources = args.group_sources();
+  const Index targets = args.group_targets();
+  const Index width = to.width();
+  // A task reads a few stored rows, each from its beginning to its end.
+  const Index height = args.transposed ? kCacheLineFloats : sources;
+  const Index length = args.transposed ? targets : width;
+  const Index per_group = divide_up(sources, height) * divide_up(targets, length);
+  workers.for_each(g.groups * per_group, [&](Index task, int /*thread*/) {
+    const Index group = task / per_group;
+    const Index source = args.transposed ? task % per_group * height : 0;
+    const Index first = args.transposed ? 0 : task % per_group * width;
+    const Index rows = min(height, sources - source);
+    if (args.transposed && g.taps() == 1) {
+      return kernel.pack(args.group_weights(group) + source * targets, targets, rows, targets,
+                         to.at(group, source, 0), width, to.panel_stride());
+    }
+    for (Index target = first; target < min(targets, first + length); target += width)
+      pack_patch(args, {group, source, rows, target, min(width, targets - target)},
+                 {to.at(group, source, target), taps, width});
+  });
+}
+
+void add_filter_sums(const PackedMatrices& sums, Index partitions, const GradientArgs& op,
+                     Workers& workers) {
+  const ops::ConvolutionGeometry& g = op.geometry;
+  const Index width = sums.width();
+  const Index panels = divide_up(g.group_outputs(), width);
+  const Index floats = g.taps() * g.group_inputs() * width;
+  const Index* taps = multiples(workers.scratch(), g.taps(), g.group_inputs() * width);
+  workers.for_each(g.groups * panels, [&](Index task, int /*thread*/) {
+    const Index group = task / panels;
+    const Index first = task % panels * width;
+    float* total = sums.at(group, 0, first);
+    for (Index partition = 1; partition < partitions; ++partition) {
+      const float* part = sums.at(partition * g.groups + group, 0, first);
+      for (Index i = 0; i < floats; ++i) total[i] += part[i];
+    }
+    add_patch({total, taps, width},
+              {group, 0, g.group_inputs(), first, min(width, g.group_outputs() - first)}, g,
+              op.gradient);
+  });
+}
+
 float* packed_filter(const ConvArgs& args, const Packing& packing, Index floats, Scratch& scratch,
                      const std::function<void(float*)>& pack) {
   if (args.packed != nullptr) {

@@ -24,6 +24,14 @@ void pack_patch(const ConvArgs& args, const Patch& patch, const PackedPatch& to)
 void add_patch(const PackedPatch& from, const Patch& patch, const ops::ConvolutionGeometry& g,
                float* gradient);
 
+/// The whole filter, as a matrix for each group. In a panel, `taps` says where each tap's rows
+/// start.
+void pack_filter(const ConvArgs& args, const Index* taps, const PackedMatrices& to,
+                 Workers& workers);
+/// Adds up sums of that form, [partition][group], and adds them to the stored gradient.
+void add_filter_sums(const PackedMatrices& sums, Index partitions, const GradientArgs& op,
+                     Workers& workers);
+
 /// Names one of the forms that a filter may be packed in.
 struct Packing {
   enum Kernel { kDirect, kDepthwise, kWinograd, kWinogradByParts };

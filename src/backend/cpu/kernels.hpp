@@ -10,6 +10,7 @@ void install_reference_kernels(Device& device, Workers& workers);
 void install_matrix_product(Device& device, Workers& workers);
 void install_direct_convolution(Device& device, Workers& workers);
 void install_direct_weight_gradient(Device& device, Workers& workers);
+void install_tap_by_tap(Device& device, Workers& workers);
 void install_winograd(Device& device, Workers& workers);
 void install_winograd_weight_gradient(Device& device, Workers& workers);
 void install_winograd_large_filter(Device& device, Workers& workers);

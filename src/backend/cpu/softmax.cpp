@@ -1,6 +1,6 @@
-// Softmax, its loss and the best class, over contiguous classes. There are often fewer classes than
-// lanes, so a vector's worth of positions is transposed into cache, and each lane works on a
-// position of its own.
+// Softmax, its loss and the best class, mostly over contiguous classes. There are often fewer
+// classes than lanes, so a vector's worth of positions is transposed into cache, and each lane
+// works on a position of its own.
 #include <atomic>
 
 #include "backend/cpu/kernels.hpp"
@@ -66,9 +66,55 @@ void softmax_by_blocks(const AxisView& view, const float* x, float* y, Workers& 
   });
 }
 
+// Where the classes are not innermost, neighbouring positions already fill the lanes.
+void softmax_across_planes(const ops::Softmax& op, Workers& workers) {
+  const AxisView& view = op.view;
+  const Index vectors = divide_up(view.inner, kLanes);
+  const Index grain = positions_per_task(view) / kLanes;
+  const Slabs blocks(workers.scratch(), workers.threads(), view.size * kLanes);
+  workers.for_each(divide_up(view.outer * vectors, grain), [&](Index task, int thread) {
+    float* block = blocks[thread];
+    for (Index i = task * grain; i < min(view.outer * vectors, (task + 1) * grain); ++i) {
+      const Index within = i % vectors * kLanes;
+      const Index first = i / vectors * view.size * view.inner + within;
+      for (Index c = 0; c < view.size; ++c)
+        store(load(op.x + first + c * view.inner), block + c * kLanes);
+      normalize_lanes(block, view.size);
+      for (Index c = 0; c < view.size; ++c)
+        store(load(block + c * kLanes), op.y + first + c * view.inner, view.inner - within);
+    }
+  });
+}
+
+// Many classes, as attention has, fill the lanes by themselves.
+void softmax_of_row(const float* x, float* y, Index classes) {
+  const auto inside = [=](Index i) { return hn::FirstN(kFloats, min(kLanes, classes - i)); };
+  Vector peak = splat(-INFINITY);
+  for (Index i = 0; i < classes; i += kLanes)
+    peak = hn::Max(peak, hn::IfThenElse(inside(i), load(x + i), peak));
+  peak = hn::MaxOfLanes(kFloats, peak);
+  Vector sum = splat(0);
+  for (Index i = 0; i < classes; i += kLanes) {
+    const Vector power = hn::IfThenElseZero(inside(i), exp(hn::Sub(load(x + i), peak)));
+    store(power, y + i, classes - i);
+    sum = hn::Add(sum, power);
+  }
+  const Vector factor = hn::Div(splat(1), hn::SumOfLanes(kFloats, sum));
+  store_all(y, classes, [=](Index i) CAFFE_INLINE { return hn::Mul(load(y + i), factor); });
+}
+
 bool softmax(const ops::Softmax& op, Workers& workers) {
-  if (op.view.inner != 1) return false;
-  softmax_by_blocks(op.view, op.x, op.y, workers, [](Index, float*, Index, Index) {});
+  const Index classes = op.view.size;
+  if (op.view.inner != 1) {
+    softmax_across_planes(op, workers);
+  } else if (classes >= 8 * kLanes) {
+    workers.for_ranges(op.view.outer, divide_up(8192, classes), [&](Index begin, Index end) {
+      for (Index i = begin; i < end; ++i)
+        softmax_of_row(op.x + i * classes, op.y + i * classes, classes);
+    });
+  } else {
+    softmax_by_blocks(op.view, op.x, op.y, workers, [](Index, float*, Index, Index) {});
+  }
   return true;
 }
 

@@ -19,7 +19,6 @@ constexpr Index kBandFloats = 24576;
 // Fewer pixels than this do not repay a trip through the weights.
 constexpr Index kFewPixels = 96;
 constexpr Index kFewestPixels = 12;
-constexpr Index kFewestSourcesToSkip = 48;
 
 class Convolution {
  public:
@@ -127,7 +126,6 @@ class Convolution {
   // Each tap belongs to one phase, so one matrix holds all phases, one after another.
   void pack(const PackedMatrices& to) const {
     const Index sources = args_.group_sources();
-    const Index targets = args_.group_targets();
     const Index width = to.width();
     auto* taps = scratch_.take<Index>(g_.taps());
     Index next = 0;
@@ -140,23 +138,7 @@ class Convolution {
               next;
       }
     }
-    // A task reads a few stored rows, each from its beginning to its end.
-    const Index height = args_.transposed ? kCacheLineFloats : sources;
-    const Index length = args_.transposed ? targets : width;
-    const Index per_group = divide_up(sources, height) * divide_up(targets, length);
-    workers_.for_each(g_.groups * per_group, [&](Index task, int /*thread*/) {
-      const Index group = task / per_group;
-      const Index source = args_.transposed ? task % per_group * height : 0;
-      const Index first = args_.transposed ? 0 : task % per_group * width;
-      const Index rows = min(height, sources - source);
-      if (args_.transposed && g_.taps() == 1) {
-        return kernel_.pack(args_.group_weights(group) + source * targets, targets, rows, targets,
-                            to.at(group, source, 0), width, to.panel_stride());
-      }
-      for (Index target = first; target < min(targets, first + length); target += width)
-        pack_patch(args_, {group, source, rows, target, min(width, targets - target)},
-                   {to.at(group, source, target), taps, width});
-    });
+    pack_filter(args_, taps, to, workers_);
   }
 
   // Where a band begins in the target, which is also where the one before it ends.
@@ -181,7 +163,7 @@ class Convolution {
     const Index channel = slice.first_group * targets + slice.first_target;
     float* corner = args_.target + target_offset(number) + channel;
     for (const Phase& phase : phases_) {
-      GemmArgs p{
+      const GemmArgs p{
           .rows = band.images * bands_.height(band, phase.row) * bands_.columns.steps(phase.column),
           .columns = slice.targets,
           .depth = phase.taps.count,
@@ -195,13 +177,7 @@ class Convolution {
           .prefetcher = prefetches ? &prefetcher : nullptr,
           .stages = tail_.stages(),
           .first_channel = channel};
-      const Index done = skipping_ ? skipping_->multiply(p, sources, thread) : 0;
-      if (done == p.columns) continue;
-      p.columns -= done;
-      p.b = weights_.from(slice.first_group, phase.first_depth, slice.first_target + done);
-      p.c += done;
-      p.first_channel += done;
-      kernel_.multiply(p);
+      skipping_ ? skipping_->multiply(p, sources, thread) : kernel_.multiply(p);
     }
   }
 
@@ -225,12 +201,6 @@ class Convolution {
   PackedMatrices weights_;
 };
 
-bool suits_zero_skipping(const ConvArgs& args) {
-  const Index width = ZeroSkipping::width();
-  return width > 0 && args.geometry.groups == 1 && args.group_targets() >= width &&
-         args.group_sources() >= kFewestSourcesToSkip;
-}
-
 }  // namespace
 }  // namespace direct
 
@@ -238,9 +208,7 @@ void install_direct_convolution(Device& device, Workers& workers) {
   offer_convolution(device, workers, [&device](ConvArgs args, Workers& threads) {
     if (!direct::is_ordinary(args.geometry)) return false;
     args.geometry = direct::flattened(args.geometry);
-    const bool may_skip =
-        direct::suits_zero_skipping(args) && !device.avoids_kernels(ZeroSkipping::kFamily);
-    direct::Convolution(args, may_skip, threads).run();
+    direct::Convolution(args, ZeroSkipping::suits(args, device), threads).run();
     return true;
   });
 }

@@ -26,28 +26,6 @@ Index count_gradient_slices(const ops::ConvolutionGeometry& g, Index most, Index
   return best;
 }
 
-// Adds up the partitions' sums, [partition][group], and adds them to the stored gradient.
-void add_sums(const PackedMatrices& sums, Index partitions, const GradientArgs& op,
-              Workers& workers) {
-  const ops::ConvolutionGeometry& g = op.geometry;
-  const Index width = sums.width();
-  const Index panels = divide_up(g.group_outputs(), width);
-  const Index floats = g.taps() * g.group_inputs() * width;
-  const Index* taps = multiples(workers.scratch(), g.taps(), g.group_inputs() * width);
-  workers.for_each(g.groups * panels, [&](Index task, int /*thread*/) {
-    const Index group = task / panels;
-    const Index first = task % panels * width;
-    float* total = sums.at(group, 0, first);
-    for (Index partition = 1; partition < partitions; ++partition) {
-      const float* part = sums.at(partition * g.groups + group, 0, first);
-      for (Index i = 0; i < floats; ++i) total[i] += part[i];
-    }
-    add_patch({total, taps, width},
-              {group, 0, g.group_inputs(), first, min(width, g.group_outputs() - first)}, g,
-              op.gradient);
-  });
-}
-
 bool weight_gradient(const GradientArgs& op, Workers& workers) {
   if (!is_ordinary(op.geometry)) return false;
   const ops::ConvolutionGeometry g = flattened(op.geometry);
@@ -111,7 +89,7 @@ bool weight_gradient(const GradientArgs& op, Workers& workers) {
            .prefetcher = &prefetcher});
     }
   });
-  add_sums(sums, partitions, op, workers);
+  add_filter_sums(sums, partitions, op, workers);
   bias.finish();
   return true;
 }

@@ -187,11 +187,23 @@ std::pair<Index, Index> width_and_list_floats() {
 
 Index ZeroSkipping::width() { return width_and_list_floats().first; }
 
+bool ZeroSkipping::suits(const ConvArgs& args, const Device& device) {
+  constexpr Index kFewestSources = 48;
+  return width() > 0 && args.geometry.groups == 1 && args.group_targets() >= width() &&
+         args.group_sources() >= kFewestSources && !device.avoids_kernels(kFamily);
+}
+
 ZeroSkipping::ZeroSkipping(Scratch& scratch, int threads)
     : lists_(scratch, threads, width_and_list_floats().second) {}
 
-Index ZeroSkipping::multiply(const GemmArgs& p, Index run, int thread) const {
-  return HWY_DYNAMIC_DISPATCH(skip_zeros)(p, run, lists_[thread]);
+void ZeroSkipping::multiply(GemmArgs p, Index run, int thread) const {
+  const Index done = HWY_DYNAMIC_DISPATCH(skip_zeros)(p, run, lists_[thread]);
+  if (done == p.columns) return;
+  p.columns -= done;
+  p.b.first += done / dense_.panel_width * p.b.panel_stride;
+  p.c += done;
+  p.first_channel += done;
+  dense_.multiply(p);
 }
 
 }  // namespace caffe::cpu
