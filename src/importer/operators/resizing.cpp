@@ -1,7 +1,6 @@
 // Resize, and Upsample, its form before operator set 10.
 #include <algorithm>
 #include <cmath>
-#include <ranges>
 
 #include "importer/operators/operators.hpp"
 #include "layers/implement.hpp"
@@ -123,8 +122,8 @@ std::optional<Blob> find_size_reference(const Operation& op, const Shape& shape,
   const auto has_size = [](const std::optional<Shape>& image, const std::optional<Shape>& like) {
     return image && like && image->rank() == 4 && image->slice(2, 4) == like->slice(2, 4);
   };
-  for (const DraftLayer& layer : std::views::reverse(op.draft().layers())) {
-    const Blob blob{&layer};
+  for (std::size_t i = op.draft().layers().size(); i-- > 0;) {
+    const Blob blob{&op.draft().layers()[i]};
     const bool is_image =
         !blob.is("Permute") && !blob.is("Reshape") && !blob.is("Flatten") && !blob.is("Parameter");
     if (is_image && has_size(blob.shape(), shape) &&
