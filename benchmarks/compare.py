@@ -41,6 +41,7 @@ IMPORTED = {
     "shufflenet_v2_x1_0": "16,3,224,224",
     "convnext_tiny": "4,3,224,224",
     "deeplabv3_mobilenet_v3_large": "4,3,384,384",
+    "deeplabv3_resnet50": "2,3,224,224",
     "unet": "2,3,256,256",
 }
 MEAN_AS_LOSS = """layer { name: "loss" type: "Reduce" bottom: "scores" top: "loss" loss_weight: 1

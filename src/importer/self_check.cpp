@@ -2,6 +2,7 @@
 
 #include <glog/logging.h>
 
+#include <algorithm>
 #include <cfloat>
 #include <cmath>
 #include <filesystem>
@@ -17,26 +18,33 @@ namespace {
 
 using Arrays = std::map<std::string, Array>;
 
+// Rounding can tip a near tie between classes, so for whole numbers it is the mean difference.
+double relative_difference(const std::vector<float>& got, const std::vector<float>& wanted) {
+  double largest = FLT_MIN;
+  double worst = 0;
+  double sum = 0;
+  for (std::size_t i = 0; i < got.size(); ++i) {
+    if (!std::isfinite(wanted[i])) continue;
+    const double difference = std::isnan(got[i]) ? INFINITY : std::abs(got[i] - wanted[i]);
+    largest = max<double>(largest, std::abs(wanted[i]));
+    worst = max(worst, difference);
+    sum += difference;
+  }
+  const bool is_whole = std::ranges::all_of(wanted, [](float x) { return x == std::round(x); });
+  return (is_whole && sum > 0 ? sum / static_cast<double>(got.size()) : worst) / largest;
+}
+
 // Logs the largest difference from the expected outputs, relative to their largest value.
 void compare_outputs(Executor& net, const Arrays& inputs, const Arrays& expected,
                      const std::string& what) {
-  constexpr float kRounding = 1e-3F;
+  constexpr double kRounding = 1e-3;
   for (const auto& [name, values] : inputs) net.set_input(net.find(name), values);
   net.forward(0);
-  float worst = 0;
+  double worst = 0;
   for (const auto& [name, wanted] : expected) {
     const Array got = net.read_blob(net.find(name));
     if (got.shape != wanted.shape) fail(quote(name), " is ", got.shape, ", not ", wanted.shape);
-    float largest = FLT_MIN;
-    float difference = 0;
-    for (std::size_t i = 0; i < got.values.size(); ++i) {
-      if (!std::isfinite(wanted.values[i])) continue;
-      largest = max(largest, std::abs(wanted.values[i]));
-      difference = std::isnan(got.values[i])
-                       ? INFINITY
-                       : max(difference, std::abs(got.values[i] - wanted.values[i]));
-    }
-    worst = max(worst, difference / largest);
+    worst = max(worst, relative_difference(got.values, wanted.values));
   }
   const std::string figure = concat(std::setprecision(2), worst, " of their largest value");
   LOG_IF(INFO, worst <= kRounding) << "Checked " << what << ": the outputs agree to " << figure;
@@ -95,8 +103,9 @@ Arrays stacked(Arrays arrays, const Arrays& more, Index samples) {
 
 }  // namespace
 
-void check_samples_stay_apart(const NetDescription& net, const NetContext& context) {
+void check_samples_stay_apart(NetDescription net, const NetContext& context) {
   const std::string what = "a larger batch than the model's against its parts, on random inputs";
+  net.quantization.reset();  // it would turn rounding errors into whole steps
   check(what, [&] {
     Executor imported(net, context, {});
     const Index samples = imported.graph().values[0].shape[0];

@@ -12,7 +12,7 @@ void check_against_test_data(const NetDescription& net, const std::string& model
                              const std::vector<std::string>& outputs, const NetContext& context);
 
 /// Runs two random batches, one by one and then as one.
-void check_samples_stay_apart(const NetDescription& net, const NetContext& context);
+void check_samples_stay_apart(NetDescription net, const NetContext& context);
 
 /// Runs the net, and the files that were written from it for another Caffe, on one random input.
 void check_against_rewrite(const NetDescription& net, const std::string& stem,
