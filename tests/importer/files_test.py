@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from models import Graph, assert_matches, convert, expected, forward, noise, refusal, run
 from onnx import helper, numpy_helper
+from onnx_models import Graph, assert_matches, convert, expected, forward, noise, refusal, run
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from pathlib import Path
 import caffe
 import numpy as np
 import pytest
-from models import Graph, assert_matches, convert, expected, forward, layer_types, noise, run
+from onnx_models import Graph, assert_matches, convert, expected, forward, layer_types, noise, run
 
 EXPORTED, OTHER = (1, 8, 8, 12), (3, 8, 16, 20)
 

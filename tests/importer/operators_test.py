@@ -8,7 +8,7 @@ from collections import defaultdict
 import numpy as np
 import onnx
 import pytest
-from models import Graph, assert_matches, convert, forward, layer_types, noise, refusal
+from onnx_models import Graph, assert_matches, convert, forward, layer_types, noise, refusal
 from operator_cases import cases, variants
 
 # Dropout follows the net's phase and not the model's flag. The maximum of no booleans is not -inf.

@@ -201,10 +201,9 @@ def test_predict_draws_yolos_boxes_with_darknets_names(build, write, shell):
     net.params["Convolution x"][1].data[4:] = [9, 9, -9]
     net.save("net.caffemodel")
     cv2.imwrite("black.png", np.zeros((64, 64, 3), np.uint8))
+    model = "-model net.prototxt -weights net.caffemodel"
     names = write("names.txt", "cat\ndog\n")
-    shell(
-        f"caffe predict -model net.prototxt -weights net.caffemodel -class_names {names} -output out black.png"
-    )
+    shell(f"caffe predict {model} -class_names {names} -output out black.png")
     with open("out/detections.tsv") as table:
         assert "cat" in table.read()
     drawn = cv2.imread("out/black_boxes.png").any(2)

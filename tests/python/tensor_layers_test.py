@@ -237,7 +237,8 @@ def test_bad_settings_name_their_cause(write, kind, settings, others, cause):
 @pytest.mark.parametrize("optimize", [False, True])
 def test_relu6_passes_no_gradient_at_its_bounds(write, optimize):
     text = """force_backward: true input: "x" input_shape { dim: [1, 16, 1, 1] }
-        layer { name: "bn" type: "BatchNorm" bottom: "x" top: "y" batch_norm_param { scale_bias: true } }
+        layer { name: "bn" type: "BatchNorm" bottom: "x" top: "y"
+                batch_norm_param { scale_bias: true } }
         layer { type: "ReLU6" bottom: "y" top: "z" loss_weight: 1 }"""
     net = caffe.Net(write("net.prototxt", text), caffe.TRAIN, optimize=optimize)
     bias = net.params["bn"][4]
