@@ -48,8 +48,14 @@ struct Surroundings {
     if (name == "type" && layer_type.empty()) pb::io::Tokenizer::ParseString(quoted, &layer_type);
   }
 
+  void note_type(const pb::io::Tokenizer::Token& value) {
+    type_line = value.line + 1;
+    if (value.type == pb::io::Tokenizer::TYPE_IDENTIFIER) v1_type = value.text;
+  }
+
   std::vector<Opening> blocks;  ///< the blocks that are open there, outermost first
   std::string layer, layer_type;
+  std::string v1_type;  ///< which stands without quotes
   int type_line = 0;
   std::vector<TypedLayer> all_layers;  ///< of the whole file
   std::string field;                   ///< the last field named before the position
@@ -66,7 +72,6 @@ Surroundings find_surroundings(const std::string& text, Position target) {
   Surroundings here;
   std::optional<Surroundings> found;
   std::string word;
-  std::string v1_type;          // which stands without quotes
   std::size_t layer_depth = 0;  // the depth of the innermost open layer, or 0
   bool in_target_layer = false;
   std::vector<Surroundings::TypedLayer> all_layers;
@@ -76,12 +81,11 @@ Surroundings find_surroundings(const std::string& text, Position target) {
       found = here;
       in_target_layer = layer_depth > 0;
     }
-    const bool is_type = layer_depth > 0 && here.blocks.size() == layer_depth &&
-                         here.field == "type" && tokens.previous().text == ":";
-    if (is_type) here.type_line = token.line + 1;
+    const bool in_layer = layer_depth > 0 && here.blocks.size() == layer_depth;
+    const bool is_type = in_layer && here.field == "type" && tokens.previous().text == ":";
+    if (is_type) here.note_type(token);
     if (token.type == pb::io::Tokenizer::TYPE_IDENTIFIER) {
       word = token.text;
-      if (is_type) v1_type = word;
     } else if (token.text == ":") {
       here.field = word;
       here.field_line = token.line + 1;
@@ -89,15 +93,14 @@ Surroundings find_surroundings(const std::string& text, Position target) {
       here.blocks.push_back({word, token.line + 1});
       if (word == "layer" || word == "layers") layer_depth = here.blocks.size();
     } else if (token.text == "}" && !here.blocks.empty()) {
-      if (here.blocks.size() == layer_depth) {
-        all_layers.push_back({here.layer, here.layer_type + v1_type, here.type_line});
+      if (in_layer) {
+        all_layers.push_back({here.layer, here.layer_type + here.v1_type, here.type_line});
         layer_depth = 0;
-        here.layer = here.layer_type = v1_type = "";
+        here.layer = here.layer_type = here.v1_type = "";
         in_target_layer = false;
       }
       here.blocks.pop_back();
-    } else if (token.type == pb::io::Tokenizer::TYPE_STRING && layer_depth > 0 &&
-               here.blocks.size() == layer_depth) {
+    } else if (token.type == pb::io::Tokenizer::TYPE_STRING && in_layer) {
       here.note(here.field, token.text);
       if (in_target_layer) found->note(here.field, token.text);  // it stands after the target
     }

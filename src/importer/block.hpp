@@ -26,7 +26,7 @@ class Block {
   }
   /// Leaves the field out if it has its default.
   template <class T>
-  Block& operator()(std::string_view field, const T& value, std::type_identity_t<T> usual) {
+  Block& operator()(std::string_view field, const T& value, const std::type_identity_t<T>& usual) {
     return value == usual ? *this : (*this)(field, value);
   }
   Block& operator()(const Block& inner) {

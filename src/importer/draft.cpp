@@ -96,10 +96,10 @@ std::vector<const DraftLayer*> Draft::needed_layers(const std::vector<Blob>& out
   std::vector<bool> is_needed(layers_.size());
   for (const Blob& output : outputs) is_needed[output.layer->position] = true;
   std::vector<const DraftLayer*> needed;
-  for (auto layer = layers_.rbegin(); layer != layers_.rend(); ++layer) {
-    if (!is_needed[layer->position] && layer->type != "Input") continue;
-    needed.push_back(&*layer);
-    for (const Blob& bottom : layer->bottoms) is_needed[bottom.layer->position] = true;
+  for (std::size_t i = layers_.size(); i-- > 0;) {
+    if (!is_needed[i] && layers_[i].type != "Input") continue;
+    needed.push_back(&layers_[i]);
+    for (const Blob& bottom : layers_[i].bottoms) is_needed[bottom.layer->position] = true;
   }
   std::ranges::reverse(needed);
   return needed;

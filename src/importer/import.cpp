@@ -117,10 +117,10 @@ class Importer {
   void generalize() {
     const InputShapes shapes = best_->shapes();
     const InputShapes more_samples =
-        grown_shapes(model_, shapes, [](Index size, int) { return size; });
+        grown_shapes(model_, shapes, [](Index size, Index) { return size; });
     for (const InputShapes& larger :
-         {grown_shapes(model_, shapes, [](Index size, int i) { return size + 128 * (i + 1); }),
-          grown_shapes(model_, shapes, [](Index size, int i) { return size * (i + 2); }),
+         {grown_shapes(model_, shapes, [](Index size, Index i) { return size + 128 * (i + 1); }),
+          grown_shapes(model_, shapes, [](Index size, Index i) { return size * (i + 2); }),
           more_samples}) {
       has_free_sides_ |= larger != more_samples;
       const TranslationPointer first = larger != shapes ? attempt(larger, best_.get()) : nullptr;
@@ -134,8 +134,8 @@ class Importer {
     }
     has_fixed_batch_ = more_samples == shapes && shapes[0].rank() > 1;
     follows_batch_ |= more_samples == shapes && (!has_fixed_batch_ || best_->takes_other_size());
-    for (const auto grow : {+[](Index size, int i) { return size + 1 + 2 * i; },
-                            +[](Index size, int i) { return size + 14 - 8 * i; }}) {
+    for (const auto grow : {+[](Index size, Index i) { return size + 1 + 2 * i; },
+                            +[](Index size, Index i) { return size + 14 - 8 * i; }}) {
       const TranslationPointer odd =
           follows_sides_ ? attempt(grown_shapes(model_, shapes, grow), best_.get()) : nullptr;
       depends_on_remainders_ |= odd && odd->text().layers != best_->text().layers;

@@ -18,7 +18,7 @@ std::optional<Indices> example_of(const OnnxModel& model, const Declaration& inp
 }
 
 bool is_side(const Declaration& input, std::size_t axis) {
-  return input.sizes->size() == 4 && axis != (has_channels_last(input) ? 3 : 1);
+  return input.sizes->size() == 4 && axis != (has_channels_last(input) ? 3U : 1U);
 }
 
 // `like` is the first input's shape, which the others mostly follow.
@@ -67,7 +67,7 @@ std::vector<InputShapes> candidate_shapes(const OnnxModel& model,
   return candidates;
 }
 
-InputShapes grown_shapes(const OnnxModel& model, InputShapes shapes, Index (*grow)(Index, int)) {
+InputShapes grown_shapes(const OnnxModel& model, InputShapes shapes, Index (*grow)(Index, Index)) {
   for (std::size_t i = 0; i < shapes.size(); ++i) {
     const Declaration& input = model.graph.inputs[i];
     Indices sizes = shapes[i].sizes();

@@ -15,6 +15,6 @@ std::vector<InputShapes> candidate_shapes(const OnnxModel& model,
 
 /// `shapes` with a larger batch, where that is free, and each other free size s made `grow(s, i)`
 /// for the i-th of its input.
-InputShapes grown_shapes(const OnnxModel& model, InputShapes shapes, Index (*grow)(Index, int));
+InputShapes grown_shapes(const OnnxModel& model, InputShapes shapes, Index (*grow)(Index, Index));
 
 }  // namespace caffe::importer

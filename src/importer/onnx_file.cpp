@@ -24,7 +24,8 @@ std::vector<std::string> newer_field(const google::protobuf::MessageLite& messag
   std::vector<std::string> values;
   for (int i = 0; i < fields.field_count(); ++i) {
     const auto& field = fields.field(i);
-    if (field.number() == number && field.type() == field.TYPE_LENGTH_DELIMITED)
+    if (field.number() == number &&
+        field.type() == google::protobuf::UnknownField::TYPE_LENGTH_DELIMITED)
       values.emplace_back(field.length_delimited());
   }
   return values;

@@ -78,6 +78,7 @@ Constant decode(const Proto& tensor, const std::string& folder, const auto& list
     } else {
       std::memcpy(&value, &bytes[i * sizeof(Stored)], sizeof(Stored));
     }
+    // NOLINTNEXTLINE(bugprone-signed-char-misuse): int8 is a number here
     values[i] = static_cast<Element>(convert(value));
   }
   return {shape, std::move(values)};

@@ -11,7 +11,7 @@ namespace caffe::ops {
 struct Corner {
   const Tensor& tensor;
   Index offset = 0;
-  std::span<const Index> steps = {};  ///< for each axis, if the box does not take every cell
+  std::span<const Index> steps;  ///< for each axis, if the box does not take every cell
 
   Index stride(int axis) const { return tensor.stride(axis) * (steps.empty() ? 1 : steps[axis]); }
 };

@@ -59,13 +59,13 @@ TEST(Kernels, ElementwiseOperations) {
         float* scaled = y();
         device.run(ops::WeightedSum{.count = count, .alpha = scale, .a = x, .y = scaled});
         harness.run(family, ops::Tanh{{}, count, scaled, y()});
-        for (const Kind kind :
-             {Kind::kAbs, Kind::kClip, Kind::kElu, Kind::kPower, Kind::kSigmoid, Kind::kSwish}) {
-          const ops::Function f{kind,
-                                kind == Kind::kClip    ? -0.3F
-                                : kind == Kind::kPower ? 2
-                                                       : 0.7F,
-                                0.6F};
+        for (const auto& [kind, first] : {std::pair(Kind::kAbs, 0.7F),
+                                          {Kind::kClip, -0.3F},
+                                          {Kind::kElu, 0.7F},
+                                          {Kind::kPower, 2.0F},
+                                          {Kind::kSigmoid, 0.7F},
+                                          {Kind::kSwish, 0.7F}}) {
+          const ops::Function f{kind, first, 0.6F};
           harness.run(family, ops::ApplyFunction{{}, count, f, scaled, a.make(count, 1e-6)});
           harness.run(family, ops::FunctionBackward{{}, count, f, scaled, z, a.make(count, 1e-6)});
         }

@@ -96,7 +96,7 @@ bool backward(const ops::LayerNormBackward& op, Workers& workers) {
   const AxisView view = op.parameters.input.view;
   if (view.inner != 1) return false;
   const float* gamma = or_constant(op.gamma, 1, view.size, workers.scratch());
-  const Index grain = max<Index>(32, kTaskFloats / view.size);
+  const auto grain = max<Index>(32, kTaskFloats / view.size);
   const Index tasks = divide_up(view.outer, grain);
   const Index pitch = round_up(view.size, kLanes);
   const Slabs sums(workers.scratch(), tasks, 2 * pitch);

@@ -228,7 +228,7 @@ Blob as_one_activation(Operation& op, Blob y) {
 }
 
 Operators activation_operators() {
-  const auto applying = [](auto function) -> Translate {
+  const auto applying = [](const auto& function) -> Translate {
     return [=](Operation& op) -> Operands { return {evaluate(op, function(op), op.input(0))}; };
   };
   const auto raising = [](double exponent, double scale, double shift) -> Translate {

@@ -13,7 +13,7 @@ Constant fold_axis(Operation& op, const Constant& x, Reduction how, int axis) {
   const Index inner = x.shape().count(axis + 1, x.shape().rank());
   op.spend(x.count());
   return op.generate(x.shape().with(axis, 1), x.is_integer(), [&](Index i) {
-    constexpr std::array<double, 5> kNeutral{0, 0, -INFINITY, INFINITY, 1};
+    constexpr std::array<double, 5> kNeutral{0, 0, -HUGE_VAL, HUGE_VAL, 1};
     double result = kNeutral[static_cast<int>(how)];
     for (Index k = 0; k < length; ++k) {
       const double value = x[(i / inner * length + k) * inner + i % inner];

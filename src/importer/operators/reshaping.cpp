@@ -248,12 +248,12 @@ Operand reshape(Operation& op, const Operand& x, const Shape& shape,
   if (const auto same = viewed(x.blob, shape)) return {*same, x.is_integer};
   if (const auto grouped = as_grouped_layer(op, x.blob, shape)) return {*grouped, x.is_integer};
 
-  const std::vector<Regrouping> runs =
-      regroupings(extents(x.shape(), has_other ? *other : x.shape()),
-                  extents(shape, has_other ? *other_shape : shape));
+  std::vector<Regrouping> runs = regroupings(extents(x.shape(), has_other ? *other : x.shape()),
+                                             extents(shape, has_other ? *other_shape : shape));
   Operand y = x;
-  for (auto run = runs.rbegin(); run != runs.rend(); ++run)
-    y = replace_axes(op, y, run->first, run->count, written_sizes(*run, has_other, free_axis));
+  std::ranges::reverse(runs);  // so that the earlier axes keep their numbers
+  for (const Regrouping& run : runs)
+    y = replace_axes(op, y, run.first, run.count, written_sizes(run, has_other, free_axis));
   return y;
 }
 

@@ -81,7 +81,7 @@ class LayerNormLayer final : public Layer, public OnnxExportable, public Dialect
   }
 
  private:
-  enum Row { kMean, kInverseDeviation, kSums, kRows = kSums + 2 };
+  enum Row { kMean, kInverseDeviation, kSums, kSecondSums, kRows };
 
   explicit LayerNormLayer(const Settings& settings)
       : Layer({.in_place = true}),

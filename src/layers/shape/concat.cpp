@@ -37,7 +37,7 @@ class ConcatLayer final : public Layer, public Fusable, public OnnxExportable {
     ConstFloats from = dy.floats();
     for (std::size_t i = 0; i < call.bottoms.size(); ++i) {
       const Index width = call.bottoms[i].shape[axis] * whole.inner;
-      if (const Floats dx = call.bottom_gradients[i].floats(); dx && width > 0) {
+      if (const Floats dx = call.bottom_gradients[i].floats(); dx != nullptr && width > 0) {
         call.device.run(ops::FinishGradient{whole.outer, width, whole.size * whole.inner, from,
                                             call.gradient_tail(i), dx});
       }

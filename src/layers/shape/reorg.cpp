@@ -59,13 +59,14 @@ class ReorgLayer final : public Layer, public OnnxExportable {
     const Index width = shape[3];
     const Index sample = shape.count(1, 4);
     const Index part = sample / (s * s);
+    float* const to = y + i * s * part;
     return {.rank = 4,
             .axes = {{shape[0], sample, sample},
                      {s, 1, part},
                      {part / width, width * s * s, width},
                      {width, s, 1}},
             .from = x + i * s * width,
-            .to = y + i * s * part};
+            .to = to};
   }
 
   Index stride_;

@@ -109,7 +109,7 @@ void convolve(const ConvArgs& args, bool may_skip, Workers& workers) {
 
   // The weights are large, so the columns are shared out before the images.
   const Index unit = may_skip ? ZeroSkipping::width() : kernel.panel_width;
-  const Index slices = min<Index>(workers.threads(), Slice::most(1, targets, unit));
+  const auto slices = min<Index>(workers.threads(), Slice::most(1, targets, unit));
   const Index parts = min(g.images, divide_up(workers.threads(), slices));
   workers.for_each(parts * slices, [&](Index task, int thread) {
     const Slice slice = Slice::of(task % slices, slices, 1, targets, unit);
@@ -164,15 +164,14 @@ bool weight_gradient_by_taps(const GradientArgs& op, Workers& workers) {
   });
   const PackedMatrices dys(scratch, kernel, workers.threads(), kGradientDepth, g.outputs);
 
-  const Index slices = min<Index>(workers.threads(), Slice::most(1, g.outputs, kernel.panel_width));
+  const auto slices = min<Index>(workers.threads(), Slice::most(1, g.outputs, kernel.panel_width));
   workers.for_each(slices * g.taps(), [&](Index task, int thread) {
     const Index number = task % g.taps();
     const Tap tap(g, number, false);
     const Slice slice = Slice::of(task / g.taps(), slices, 1, g.outputs, kernel.panel_width);
     const float* dy = op.dy + tap.first_target * g.outputs + slice.first_target;
     const Index count = g.images * tap.per_image();
-    const Index blocks =
-        max<Index>(1, divide_up(count, kGradientDepth));  // none still writes zeros
+    const auto blocks = max<Index>(1, divide_up(count, kGradientDepth));  // none still writes zeros
     for (Index block = 0; block < blocks; ++block) {
       const Index first = block * count / blocks;
       const Index depth = (block + 1) * count / blocks - first;
