@@ -63,6 +63,8 @@ struct Surroundings {
   bool unclosed = false;  ///< whether the file ends inside a block
 };
 
+bool opens_layer(const std::string& word) { return word == "layer" || word == "layers"; }
+
 Surroundings find_surroundings(const std::string& text, Position target) {
   pb::io::ArrayInputStream stream(text.data(), static_cast<int>(text.size()));
   FirstParseError ignored;
@@ -91,7 +93,7 @@ Surroundings find_surroundings(const std::string& text, Position target) {
       here.field_line = token.line + 1;
     } else if (token.text == "{") {
       here.blocks.push_back({word, token.line + 1});
-      if (word == "layer" || word == "layers") layer_depth = here.blocks.size();
+      if (opens_layer(word)) layer_depth = here.blocks.size();
     } else if (token.text == "}" && !here.blocks.empty()) {
       if (in_layer) {
         all_layers.push_back({here.layer, here.layer_type + here.v1_type, here.type_line});
@@ -215,7 +217,7 @@ void check_limits(const std::string& text, const std::string& file) {
     const pb::io::Tokenizer::Token& token = tokens.current();
     if (token.type == pb::io::Tokenizer::TYPE_IDENTIFIER &&
         (layer_depth < 0 || depth <= layer_depth))
-      layer_depth = token.text == "layer" || token.text == "layers" ? depth : -1;
+      layer_depth = opens_layer(token.text) ? depth : -1;
     if (token.text == "}" || token.text == ">") --depth;
     if (token.text != "{" && token.text != "<") continue;
     const SourceLocation location{file, token.line + 1};
