@@ -106,6 +106,14 @@ def test_arithmetic_with_constants_of_any_shape():
     assert_matches(g.shape)
 
 
+def test_pooling_over_regions():
+    g = Graph(2, 3, 9, 8)
+    regions = np.float32([[0, 2, 4, 12, 14], [1, 0, 0, 6, 16]])
+    g.save(g.MaxRoiPool(g.x, regions, pooled_shape=[3, 2], spatial_scale=0.5))
+    convert()
+    assert_matches(g.shape)
+
+
 def test_max_unpooling():
     g = Graph(2, 3, 6, 7)
     window = {"kernel_shape": [2, 2], "strides": [2, 2]}

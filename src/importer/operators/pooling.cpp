@@ -171,11 +171,20 @@ Translate pooling_globally(Reduction how) {
   };
 }
 
+Operands translate_region_pooling(Operation& op) {
+  const Indices bins = read_sizes(op, "pooled_shape", 2, 1);
+  return {op.add({"ROIPooling",
+                  {op.blob(op.input(0)), op.blob(op.input(1))},
+                  Block("roi_pooling_param")("pooled_h", bins[0])("pooled_w", bins[1])(
+                      "spatial_scale", op.real("spatial_scale", 1))})};
+}
+
 }  // namespace
 
 Operators pooling_operators() {
   return {{"MaxPool", translate_pooling},
           {"AveragePool", translate_pooling},
+          {"MaxRoiPool", translate_region_pooling},
           {"GlobalMaxPool", pooling_globally(Reduction::kMaximum)},
           {"GlobalAveragePool", pooling_globally(Reduction::kMean)}};
 }
