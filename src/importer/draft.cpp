@@ -34,7 +34,10 @@ std::vector<Shape> infer_other_shapes(const Layer& layer, const std::vector<Blob
 }  // namespace
 
 Draft::Draft(const NetContext& context, Index stored_values)
-    : context_(context), most_values_(kValuesForAnyModel + kValuesPerStoredValue * stored_values) {}
+    : context_(context),
+      most_values_(kValuesForAnyModel + kValuesPerStoredValue * stored_values),
+      most_uniform_weights_(static_cast<Index>(
+          std::min(kMostUniformWeights, context.device.free_bytes() / sizeof(float)))) {}
 
 void Draft::spend(Index values) {
   spent_ += values;
@@ -61,9 +64,7 @@ Blob Draft::add(LayerPlan plan, const std::string& name, const SourceLocation& o
   check_blobs(plan.blobs, layer->parameters(bottoms));
   for (const Constant& blob : plan.blobs) {
     // A model may be only a structure, whose weights are filled with one number.
-    const auto room = static_cast<Index>(
-        std::min(kMostUniformWeights, context_.device.free_bytes() / sizeof(float)));
-    if (blob.is_uniform() && uniform_weights_ + blob.count() <= room) {
+    if (blob.is_uniform() && uniform_weights_ + blob.count() <= most_uniform_weights_) {
       uniform_weights_ += blob.count();
     } else {
       spend(blob.count());

@@ -85,7 +85,8 @@ class Draft {
 
  private:
   const NetContext& context_;
-  Index most_values_, spent_ = 0, uniform_weights_ = 0;
+  Index most_values_, spent_ = 0;
+  Index most_uniform_weights_, uniform_weights_ = 0;
   std::deque<DraftLayer> layers_;
 };
 

@@ -30,6 +30,8 @@ Operators resizing_operators();
 Operators slicing_operators();
 Operators unpooling_operators();
 
+/// A Pooling layer's mask, or a view of it, standing for ONNX's indices.
+Operand as_indices(Blob x);
 /// The result of a node that only carries a MaxPool's indices on; nothing for any other node.
 std::optional<Operand> follow_pooling_indices(Operation& op);
 /// The result of a ScatterND, if its indices are a MaxPool's.
@@ -68,8 +70,7 @@ void set_weights(LayerPlan& layer, const Constant& weights, const std::optional<
 /// `free_axis` is one whose size the model does not give.
 Operand reshape(Operation& op, const Operand& x, const Shape& shape,
                 const std::optional<Shape>& other_shape = std::nullopt, int free_axis = -1);
-/// The blob of this shape that `x` is just another view of.
-std::optional<Blob> viewed(Blob x, const Shape& shape);
+inline bool is_view(Blob x) { return x.is("Reshape") || x.is("Flatten"); }
 /// Replaces `count` axes from `first` on by `sizes`, of which one may be -1.
 Operand replace_axes(Operation& op, const Operand& x, int first, int count, const Indices& sizes);
 /// Removes axes of size 1.

@@ -154,9 +154,7 @@ Operands translate_pooling(Operation& op) {
   if (x.rank() == 4) {
     const Blob y = pooler.pool(x.blob, {along(0), along(1)});
     if (!op.gives(1)) return {y};
-    Operand indices(Blob{y.layer, 1}, true);
-    indices.stands = Operand::Stand::kForPoolingIndices;
-    return {y, indices};
+    return {y, as_indices({y.layer, 1})};
   }
   return {along_each_axis(op, x, [&](Blob image, int axis) {
     return pooler.pool(image, {along(axis - 2), {}});

@@ -82,6 +82,12 @@ Indices written_sizes(const Regrouping& run, bool knows_what_varies, int free_ax
   return sizes;
 }
 
+// The blob of this shape that `x` is just another view of.
+std::optional<Blob> viewed(Blob x, const Shape& shape) {
+  while (x.shape() != shape && is_view(x)) x = x.bottom();
+  return x.shape() == shape ? std::optional(x) : std::nullopt;
+}
+
 // What `y`, a view of `x`, would be for a larger batch. The samples stay at their place in memory,
 // and go to an axis there that has their number, or else to the axis that starts there.
 std::optional<Shape> with_more_samples(Blob x, const Shape& y, Index samples) {
@@ -207,11 +213,6 @@ Operands translate_tile(Operation& op) {
 }
 
 }  // namespace
-
-std::optional<Blob> viewed(Blob x, const Shape& shape) {
-  while (x.shape() != shape && (x.is("Reshape") || x.is("Flatten"))) x = x.bottom();
-  return x.shape() == shape ? std::optional(x) : std::nullopt;
-}
 
 Operand replace_axes(Operation& op, const Operand& x, int first, int count, const Indices& sizes) {
   const Shape& shape = x.shape();

@@ -124,8 +124,7 @@ std::optional<Blob> find_size_reference(const Operation& op, const Shape& shape,
   };
   for (std::size_t i = op.draft().layers().size(); i-- > 0;) {
     const Blob blob{&op.draft().layers()[i]};
-    const bool is_image =
-        !blob.is("Permute") && !blob.is("Reshape") && !blob.is("Flatten") && !blob.is("Parameter");
+    const bool is_image = !blob.is("Permute") && !is_view(blob) && !blob.is("Parameter");
     if (is_image && has_size(blob.shape(), shape) &&
         has_size(blob.other_shape().value_or(blob.shape()), other_shape))
       return blob;

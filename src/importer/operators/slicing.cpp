@@ -63,10 +63,10 @@ Operands translate_slice(Operation& op) {
 
   std::vector<Range> ranges;
   bool ends_vary = false;
+  const Operand* whole = op.other_input(0);
   for (int i = 0; i < std::ssize(axes); ++i) {
     const auto axis = static_cast<int>(axes[i]);
     const auto position = [&](std::size_t input, Index given) {
-      const Operand* whole = op.other_input(0);
       const Operand* other = op.other_input(input);
       if (whole == nullptr || other == nullptr || !other->constant || other->shape().count() <= i ||
           given < 0)
@@ -77,7 +77,6 @@ Operands translate_slice(Operation& op) {
     };
     Range& range =
         ranges.emplace_back(Range{axis, position(1, begins[i]), position(2, ends[i]), steps[i]});
-    const Operand* whole = op.other_input(0);
     const bool is_bounded =
         range.end < kLargestBound || (range.begin < 0 && range.begin > -kLargestBound);
     range.matters_elsewhere =

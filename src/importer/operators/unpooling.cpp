@@ -11,6 +11,8 @@ using enum Operand::Stand;
 
 bool is_mask(Blob x) { return x.layer != nullptr && x.layer->type == "Pooling" && x.top == 1; }
 
+Index plane_size(Blob mask) { return mask.bottom().shape().count(2, 4); }
+
 Blob unpool(Operation& op, Blob x, Blob mask, Index height) {
   const Index width = mask.bottom().shape()[3];
   const Index rows = divide_up(height, mask.shape()[2]);
@@ -55,19 +57,16 @@ Operands translate_scatter(Operation& op) {
   const Blob mask = images(1);
   if (op.integer("axis", 0) != 2 || !zeros.constant || !zeros.constant->is_all(0) ||
       zeros.rank() != 3 || !is_mask(mask) || images(2).layer == nullptr ||
-      zeros.shape()[2] % mask.bottom().shape()[3] != 0 ||
-      zeros.shape()[2] < mask.bottom().shape().count(2, 4))
+      zeros.shape()[2] % mask.bottom().shape()[3] != 0 || zeros.shape()[2] < plane_size(mask))
     refuse("it is supported only as max unpooling");
   const Blob y = unpool(op, images(2), mask, zeros.shape()[2] / mask.bottom().shape()[3]);
   return {replace_axes(op, y, 2, 2, {-1})};
 }
 
 Blob without_views(Blob x) {
-  while (x.is("Reshape") || x.is("Flatten")) x = x.bottom();
+  while (is_view(x)) x = x.bottom();
   return x;
 }
-
-Index plane_size(Blob mask) { return mask.bottom().shape().count(2, 4); }
 
 // The index at which each plane starts.
 Constant plane_starts(Operation& op, Blob mask) {
@@ -83,13 +82,13 @@ bool takes_plane_starts(Operation& op, Blob mask) {
          op.list("axes", 3) == Indices{2, 3} && !op.has(4);
 }
 
+}  // namespace
+
 Operand as_indices(Blob x) {
   Operand indices(x, true);
   indices.stands = kForPoolingIndices;
   return indices;
 }
-
-}  // namespace
 
 std::optional<Operand> follow_pooling_indices(Operation& op) {
   const Operand* x = op.find_input(0);
