@@ -32,11 +32,22 @@ struct SolverOptions {
   bool sync_batch_norm = false;
   /// Set by `run_program`, in data-parallel training.
   Collective* ranks = nullptr;
+  /// A list of the classes' names or a label map, in place of the net's `class_names_file`.
+  std::string class_names;
+  /// A folder for TensorBoard's event files.
+  std::string tensorboard;
 };
 
 struct TrainingProgress {
   Index iteration, max_iteration;
   Index images_per_iteration;
+};
+
+/// How a run is doing. Whatever is not known is unset.
+struct TrainingStatus {
+  std::optional<double> epochs;      ///< how many are done
+  std::optional<double> loss;        ///< as in the log; on a GPU, the last that was logged
+  std::optional<double> best_score;  ///< of the output that `snapshot_best` names
 };
 
 /// What to do after an iteration. Stopping takes a snapshot first.
@@ -55,14 +66,17 @@ class CAFFE_EXPORT Solver {
   Solver& operator=(Solver&&) noexcept;
   ~Solver();
 
-  /// Runs to `max_iter`, calling `hook` after each iteration.
+  /// Runs to `max_iter`, or until it stops early, calling `hook` after each iteration.
   void solve(const SolverHook& hook = {});
   /// Runs one iteration, with the tests, log lines and snapshot that are due. Returns its loss.
   double step();
 
   /// The number of finished iterations.
   Index iteration() const;
+  /// It never waits for a GPU.
+  TrainingStatus status() const;
   void snapshot();
+  /// With `ema_decay`, these are the weights in training, and a snapshot has their average.
   void save_weights(const std::string& path) const;
 
  private:

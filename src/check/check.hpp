@@ -3,14 +3,16 @@
 
 #include <iosfwd>
 
+#include "check/preview.hpp"
 #include "solver/solver_nets.hpp"
 
 namespace caffe {
 
 class Checker {
  public:
-  /// Class histograms go to `out`.
-  Checker(NetContext context, std::vector<std::string> weights, std::ostream& out);
+  /// Class histograms go to `out`, and samples to the `preview`, if there is one.
+  Checker(NetContext context, std::vector<std::string> weights, std::string class_names_file,
+          Preview* preview, std::ostream& out);
 
   void check_solver(const std::string& path, const NetVariant& variant);
   /// Checks the net in each phase that it has.
@@ -19,18 +21,25 @@ class Checker {
   const std::vector<std::string>& problems() const { return problems_.messages(); }
 
  private:
-  /// Returns the train net.
-  std::unique_ptr<Executor> check_nets(const std::optional<NetDescription>& train,
-                                       const std::vector<SolverNets::Test>& tests, bool needs_loss);
+  struct Nets {
+    std::unique_ptr<Executor> train;
+    std::vector<std::unique_ptr<Executor>> tests;
+  };
+
+  Nets check_nets(const std::optional<NetDescription>& train,
+                  const std::vector<SolverNets::Test>& tests, bool needs_loss);
   std::unique_ptr<Executor> check_net(const NetDescription& description, const char* role,
-                                      const ExecutorOptions& options);
+                                      const NetContext& context, const ExecutorOptions& options);
 
   void print_histogram(const Node& source, const LabelHistogram& histogram, const char* role);
 
   Problems problems_;
-  NetContext context_;
+  NetContext context_, test_context_;
   std::vector<std::string> weights_;
   ShapeMismatch mismatch_ = ShapeMismatch::kFail;
+  std::string class_names_file_;
+  ClassNames names_;
+  Preview* preview_;
   std::ostream& out_;
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <exception>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -24,6 +25,7 @@ struct Exit : std::exception {
   int status;
 };
 
+Command init_command();
 Command train_command();
 Command test_command();
 Command test_segmentation_command();
@@ -37,6 +39,7 @@ Command convert_command();
 Command optimize_command();
 Command threshold_command();
 Command quantize_command();
+Command compress_command();
 Command device_query_command();
 Command convert_imageset_command();
 Command convert_image_labels_command();
@@ -60,5 +63,10 @@ Arguments flags_of(const Command& command);
 
 /// Runs a command from within another, as if from the shell. `words[0]` is its name.
 void run_command(const Arguments& words);
+
+/// Does a command line's `work`, prints any error, and returns the exit status. If the work needs
+/// Python, the process starts afresh there, with these arguments.
+int exit_status_of(const Arguments& arguments, const std::string& program,
+                   const std::function<int()>& work);
 
 }  // namespace caffe::cli

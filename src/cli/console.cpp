@@ -121,7 +121,8 @@ void check_streams() {
 
 ProgressBar::~ProgressBar() { status_line().set(""); }
 
-void ProgressBar::show(Index done, Index total, Index images_each) {
+void ProgressBar::show(Index done, Index total, Index images_each,
+                       const std::function<std::string()>& details) {
   if (!on_terminal()) return;
   const Clock::time_point now = Clock::now();
   if (first_ < 0) {
@@ -134,11 +135,13 @@ void ProgressBar::show(Index done, Index total, Index images_each) {
   const double per_second =
       static_cast<double>(done - first_) / std::chrono::duration<double>(now - started_).count();
   const double images = per_second * static_cast<double>(images_each);
-  const std::string figures = concat(
-      ' ', done, '/', total, "  ", std::fixed, std::setprecision(images < 100 ? 1 : 0), images,
-      " images/s  ", clock_text(static_cast<double>(total - done) / per_second), " left");
+  std::string figures = concat(' ', done, '/', total, "  ", details ? details() : "");
+  const std::string speed =
+      concat(std::fixed, std::setprecision(images < 100 ? 1 : 0), images, " images/s  ");
+  const std::string left = clock_text(static_cast<double>(total - done) / per_second) + " left";
   // A line that wrapped could not be erased.
   const Index max_width = terminal_width() - 1;
+  figures += (2 + std::ssize(figures + speed + left) <= max_width ? speed : "") + left;
   const Index width = std::clamp<Index>(max_width - 2 - std::ssize(figures), 0, 30);
   const Index filled = width * done / total;
   status_line().set(

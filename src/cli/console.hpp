@@ -36,7 +36,9 @@ class ProgressBar {
   ProgressBar& operator=(const ProgressBar&) = delete;
   ~ProgressBar();
 
-  void show(Index done, Index total, Index images_each = 1);
+  /// `details` is called whenever the bar is drawn, for some words to follow the counts.
+  void show(Index done, Index total, Index images_each = 1,
+            const std::function<std::string()>& details = {});
   /// Shows the bar on a terminal, and otherwise logs Caffe's line after every 1000 files.
   Progress for_files();
 

@@ -2,6 +2,7 @@
 
 #include "cli/console.hpp"
 #include "cli/conversion_flags.hpp"
+#include "cli/dataset_flags.hpp"
 #include "cli/flags.hpp"
 #include "data/label_maps.hpp"
 
@@ -20,14 +21,28 @@ Pixels pixels_of(const ImageList& images) {
   return Pixels::kLabels;
 }
 
+ImageList labelled_images(const Arguments& arguments) {
+  const std::string& source = arguments.end()[-2];
+  if (arguments.size() == 3 && !is_folder(source)) {
+    warn_if_set({"split"}, "on a list");
+    return ImageList::read_labelled(source, arguments[0]);
+  }
+  if (!is_folder(source))
+    fail("arguments are missing: ", source,
+         " is not a folder of classes, and a list needs ROOT_FOLDER/ LIST DB");
+  const Dataset data = requested_split(dataset_in(source, Dataset::Task::kClassify));
+  log_classes(data.class_folders);
+  return data.list_of(&Dataset::Item::image);
+}
+
 void convert_imageset(const Arguments& arguments) {
   ProgressBar bar;
   Conversion how = conversion();
   how.progress = bar.for_files();
-  const ImageList images = ImageList::read_labelled(arguments[1], arguments[0]);
+  const ImageList images = labelled_images(arguments);
   LOG(INFO) << "A total of " << images.size() << " images.";
   how.pixels = pixels_of(images);
-  const Index stored = convert_images(images, arguments[2], how);
+  const Index stored = convert_images(images, arguments.back(), how);
   LOG(INFO) << "Processed " << stored << " files.";
 }
 
@@ -35,11 +50,11 @@ void convert_imageset(const Arguments& arguments) {
 
 Command convert_imageset_command() {
   return {"convert_imageset",
-          "Make an LMDB from a list of images and class numbers",
-          "[flags] ROOT_FOLDER/ LIST DB",
+          "Make an LMDB from a list of images and class numbers, or from class folders",
+          "[flags] ROOT_FOLDER/ LIST DB | FOLDER DB",
           "-shuffle photos/ train.txt train_lmdb",
-          with_conversion_flags({"gray", "label_maps"}),
-          3,
+          with_conversion_flags({"gray", "label_maps", "split"}),
+          2,
           3,
           convert_imageset};
 }

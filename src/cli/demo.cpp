@@ -47,7 +47,7 @@ void demo(const Arguments& arguments) {
 
   const TrainedNet trained(read_net("train_val.prototxt"), {weights}, {}, runtime.context());
   std::cout << '\n';
-  for (const auto& [name, values, classes] :
+  for (const auto& [name, values, classes, output] :
        score(trained.net(), solver.integers("test_iter")[0]).figures()) {
     if (name == "accuracy") std::cout << "Pixel accuracy: " << values[0] << '\n';
     if (name == "mean_iou") std::cout << "Mean IoU:       " << values[0] << '\n';

@@ -5,8 +5,10 @@
 #include <cmath>
 #include <numeric>
 
+#include "format/text_lines.hpp"
 #include "runtime/gpu.hpp"
 #include "runtime/runtime.hpp"
+#include "solver/evaluation.hpp"
 #include "transform/synthetic_data.hpp"
 
 DEFINE_int32(threads, 0, "the number of CPU threads (default: all cores)");
@@ -21,7 +23,9 @@ DEFINE_string(trace, "", "write a timeline to this file, in Chrome's trace forma
 DEFINE_string(report, "", "write an HTML report to this file");
 DEFINE_string(avoid_kernels, "", "tuned kernel families to disable, such as winograd,depthwise");
 DEFINE_string(weights, "", "comma-separated caffemodels to load");
-DEFINE_int32(iterations, 50, "the number of batches to run");
+DEFINE_string(json, "", "write the results to this JSON file");
+DEFINE_string(class_names, "", "a file with one class name per line, starting with class 0");
+DEFINE_string(iterations, "50", "the number of batches to run; in a test, all is each sample once");
 DEFINE_string(gpu, "", "the ID of the GPU to run on; train also takes 0,1 or all");
 DEFINE_string(precision, "", "the compute precision on a GPU: fp32, tf32 (the default) or bf16");
 DEFINE_bool(deterministic, false, "on a GPU, use only deterministic (bit-reproducible) algorithms");
@@ -131,8 +135,12 @@ Arguments required_weights() {
 }
 
 Index iterations() {
-  if (FLAGS_iterations < 1) fail("-iterations is ", FLAGS_iterations, "; it must be at least 1");
-  return FLAGS_iterations;
+  const std::optional<int> count = whole_number(trim(FLAGS_iterations));
+  if (!count) fail(quote(FLAGS_iterations), " is not a valid value for -iterations");
+  if (*count < 1) fail("-iterations is ", *count, "; it must be at least 1");
+  return *count;
 }
+
+Index test_iterations() { return FLAGS_iterations == "all" ? kWholeSet : iterations(); }
 
 }  // namespace caffe::cli

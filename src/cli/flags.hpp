@@ -14,6 +14,8 @@ DECLARE_string(output);
 DECLARE_string(blobs);
 DECLARE_string(trace);
 DECLARE_string(report);
+DECLARE_string(json);
+DECLARE_string(class_names);
 DECLARE_string(gpu);
 DECLARE_bool(cpu);
 
@@ -38,5 +40,7 @@ NetPhase phase();
 NetDescription with_requested_data(const NetDescription& net);
 Arguments required_weights();
 Index iterations();
+/// The same, or kWholeSet.
+Index test_iterations();
 
 }  // namespace caffe::cli

@@ -15,7 +15,12 @@ DEFINE_string(input, "",
 DEFINE_double(min_score, 0.5, "the minimum confidence of the detections to show");
 DEFINE_string(scores, "", "the blob with the class scores (default: the net's main output)");
 DEFINE_uint32(top_k, 5, "the number of top classes to print for a classifier");
-DEFINE_string(class_names, "", "a file with one class name per line, starting with class 0");
+DEFINE_uint32(tile, 0,
+              "label in tiles of this side, or with 0 in one pass (default: by the memory needed)");
+DEFINE_uint32(tile_overlap, 0,
+              "the pixels that neighbouring tiles share (default: by the net's receptive field)");
+DEFINE_bool(palette, true, "give label maps a palette of colours; with -nopalette they are grey");
+DEFINE_bool(legend, true, "name the classes along the bottom of each overlay");
 DEFINE_string(mean_value, "",
               "the mean to subtract, B,G,R or one value; overrides the data layer's");
 DEFINE_string(mean_file, "", "a binaryproto whose channel means are subtracted");
@@ -35,6 +40,19 @@ Arguments named_inputs() {
   return entries;
 }
 
+const Arguments kSegmentationFlags = {"tile", "tile_overlap", "palette", "legend"};
+
+TileOptions tile_options() {
+  const auto given = [](const char* flag, std::uint32_t value) {
+    return is_set(flag) ? std::optional(static_cast<int>(within(flag, value, 0, 1 << 28)))
+                        : std::nullopt;
+  };
+  if (FLAGS_blobs.empty())
+    return {given("tile", FLAGS_tile), given("tile_overlap", FLAGS_tile_overlap)};
+  warn_if_set({"tile", "tile_overlap"}, "with -blobs, which needs one pass");
+  return {.side = 0};
+}
+
 void predict_from_arrays(const Arguments& words) {
   Arguments inputs = named_inputs();
   for (const std::string& word : words) {
@@ -46,6 +64,7 @@ void predict_from_arrays(const Arguments& words) {
     if (is_set(flag)) fail("-", flag, " is for images; .npy inputs go to the net as they are");
   }
   warn_if_set({"top_k", "min_score", "class_names", "label_map_file"}, "on .npy inputs");
+  warn_if_set(kSegmentationFlags, "on .npy inputs");
   const Runtime runtime(run_options());
   ImportOptions for_onnx{.blobs = split(FLAGS_blobs, ',')};
   if (is_onnx(FLAGS_model)) for_onnx.input_shapes = shapes_of_inputs(inputs);
@@ -89,16 +108,17 @@ void predict(const Arguments& inputs) {
       resizing.width,
       resizing.height};
   ProgressBar bar;
-  const Predictor::Task task =
-      predict_files(description, runtime.context(),
-                    {weights_of_any_model(), FLAGS_scores, split(FLAGS_blobs, ','), preprocessing},
-                    {inputs, FLAGS_output, FLAGS_top_k, FLAGS_class_names, FLAGS_label_map_file,
-                     static_cast<float>(FLAGS_min_score), bar.for_files()},
-                    std::cout);
+  const Predictor::Task task = predict_files(
+      description, runtime.context(),
+      {weights_of_any_model(), FLAGS_scores, split(FLAGS_blobs, ','), preprocessing,
+       tile_options()},
+      {inputs, FLAGS_output, FLAGS_top_k, FLAGS_class_names, FLAGS_label_map_file,
+       static_cast<float>(FLAGS_min_score), FLAGS_palette, FLAGS_legend, bar.for_files()},
+      std::cout);
   using enum Predictor::Task;
   if (task != kClassify) warn_if_set({"top_k"}, "unless the net is a classifier");
   if (task != kDetect) warn_if_set({"min_score"}, "unless the net is a detector");
-  if (task == kSegment) warn_if_set({"class_names", "label_map_file"}, "on label maps");
+  if (task != kSegment) warn_if_set(kSegmentationFlags, "unless the net labels pixels");
 }
 
 }  // namespace
@@ -111,7 +131,7 @@ Command predict_command() {
           with_net_flags(with_normalization_flags(
               {"model", "weights", "output", "top_k", "class_names", "label_map_file", "mean_value",
                "mean_file", "scale", "resize_width", "resize_height", "scores", "min_score",
-               "input", "blobs"})),
+               "input", "blobs", "tile", "tile_overlap", "palette", "legend"})),
           0,
           SIZE_MAX,
           predict};

@@ -9,6 +9,7 @@
 #include <iostream>
 #include <opencv2/core/utility.hpp>
 
+#include "cli/child_command.hpp"
 #include "cli/command.hpp"
 #include "cli/command_line.hpp"
 #include "cli/console.hpp"
@@ -101,7 +102,8 @@ int dispatch(CommandLine line, const std::string& program) {
 }  // namespace
 
 std::vector<Command> commands() {
-  return {train_command(),
+  return {init_command(),
+          train_command(),
           test_command(),
           test_segmentation_command(),
           test_detection_command(),
@@ -114,6 +116,7 @@ std::vector<Command> commands() {
           optimize_command(),
           threshold_command(),
           quantize_command(),
+          compress_command(),
           device_query_command(),
           convert_imageset_command(),
           convert_image_labels_command(),
@@ -145,6 +148,22 @@ void run_command(const Arguments& words) {
   command.run(line.words);
 }
 
+int exit_status_of(const Arguments& arguments, const std::string& program,
+                   const std::function<int()>& work) {
+  try {
+    const int status = work();
+    check_streams();
+    return status;
+  } catch (const Exit& exit) {
+    return exit.status;
+  } catch (const NeedsPython&) {
+    restart_in_python(arguments, program);
+  } catch (const std::exception& error) {
+    std::cerr << "error: " << explain(error) << '\n';
+  }
+  return 1;
+}
+
 }  // namespace caffe::cli
 
 int caffe_cli_main(int argc, char** argv, const caffe::LayerTypes& layer_types) {
@@ -153,17 +172,8 @@ int caffe_cli_main(int argc, char** argv, const caffe::LayerTypes& layer_types) 
   use_layer_types(with_python_placeholder(layer_types));
   std::signal(SIGXFSZ, SIG_IGN);  // a file size limit then fails the write, which is reported
   cv::setNumThreads(0);           // images are processed in parallel, each by one thread
-  try {
-    const int status =
-        dispatch(parse({argv + 1, argv + argc}), std::filesystem::path(argv[0]).stem());
-    check_streams();
-    return status;
-  } catch (const Exit& exit) {
-    return exit.status;
-  } catch (const NeedsPython&) {
-    restart_in_python({argv + 1, argv + argc}, std::filesystem::path(argv[0]).stem());
-  } catch (const std::exception& error) {
-    std::cerr << "error: " << caffe::explain(error) << '\n';
-  }
-  return 1;
+  remember_unset_flags();
+  const Arguments arguments(argv + 1, argv + argc);
+  const std::string program = std::filesystem::path(argv[0]).stem();
+  return exit_status_of(arguments, program, [&] { return dispatch(parse(arguments), program); });
 }

@@ -37,7 +37,7 @@ Calibration calibration() {
       static_cast<NetPhase>(
           choice("calibration_phase", FLAGS_calibration_phase, {"TRAIN", "TEST"})),
       static_cast<Index>(within("calibration_iterations", FLAGS_calibration_iterations, 1, 1e6)),
-      iterations()};
+      test_iterations()};
 }
 
 void quantize(const Arguments& /*none*/) {

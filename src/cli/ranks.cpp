@@ -68,7 +68,7 @@ void configure_rank(Collective& ranks, const std::vector<int>& ids, SolverOption
       << " hardware threads. To use more, give mpirun --bind-to none, or srun --cpus-per-task.";
   if (ranks.shard.rank == 0) return;
   FLAGS_minloglevel = google::GLOG_ERROR;
-  options.trace = options.report = "";
+  options.trace = options.report = options.tensorboard = "";
 }
 
 // The others may be waiting for this rank, so it cannot ask whether they have failed too. If they

@@ -14,8 +14,6 @@
 #include "runtime/runtime.hpp"
 #include "solver/solver_nets.hpp"
 
-DEFINE_string(json, "", "save all timings to this JSON file, for caffe compare");
-
 namespace caffe::cli {
 namespace {
 

@@ -1,17 +1,20 @@
 #include <array>
 #include <atomic>
 #include <csignal>
+#include <iomanip>
 
 #include "caffe/solver.hpp"
 #include "cli/console.hpp"
 #include "cli/flags.hpp"
 #include "cli/ranks.hpp"
 #include "core/collective.hpp"
+#include "report/document.hpp"
 
 DEFINE_string(snapshot, "",
               "the solverstate to resume from, or latest for the newest intact one, if any");
 DEFINE_string(sigint_effect, "stop", "what Ctrl-C does: stop (with a snapshot), snapshot or none");
 DEFINE_string(sighup_effect, "snapshot", "what SIGHUP does: stop, snapshot or none");
+DEFINE_string(tensorboard, "", "write the curves to this folder, as TensorBoard's event files");
 DEFINE_bool(sync_batch_norm, false,
             "synchronized BatchNorm: use the batch statistics of all ranks together");
 
@@ -31,6 +34,14 @@ Handler handler_for(const std::string& effect, std::string_view flag) {
   return handlers[choice(flag, effect, {"stop", "snapshot", "none"})];
 }
 
+std::string status_text(const TrainingStatus& status) {
+  std::string text;
+  if (status.epochs) text += concat("epoch ", fixed(*status.epochs, 1), "  ");
+  if (status.loss) text += concat("loss ", std::setprecision(3), *status.loss, "  ");
+  if (status.best_score) text += concat("best ", std::setprecision(3), *status.best_score, "  ");
+  return text;
+}
+
 void solve(const SolverOptions& options) {
   const Handler on_interrupt = handler_for(FLAGS_sigint_effect, "sigint_effect");
   const Handler on_hang_up = handler_for(FLAGS_sighup_effect, "sighup_effect");
@@ -47,7 +58,8 @@ void solve(const SolverOptions& options) {
   ProgressBar bar;
   solver.solve([&](const TrainingProgress& progress) {
     if (shard_of(options.ranks).rank == 0)
-      bar.show(progress.iteration, progress.max_iteration, progress.images_per_iteration);
+      bar.show(progress.iteration, progress.max_iteration, progress.images_per_iteration,
+               [&] { return status_text(solver.status()); });
     if (stop_requested) return SolverAction::kStop;
     return snapshot_requested.exchange(false) ? SolverAction::kSnapshot : SolverAction::kContinue;
   });
@@ -57,7 +69,8 @@ void train(const Arguments& /*none*/) {
   required(FLAGS_solver, "solver", "the solver's prototxt");
   const NetVariant requested = variant(NetPhase::kTrain);
   run_as_ranks({options_without_gpu(), split(FLAGS_weights, ','), FLAGS_snapshot, requested.stages,
-                requested.level, FLAGS_cpu, FLAGS_trace, FLAGS_report, FLAGS_sync_batch_norm},
+                requested.level, FLAGS_cpu, FLAGS_trace, FLAGS_report, FLAGS_sync_batch_norm,
+                nullptr, FLAGS_class_names, FLAGS_tensorboard},
                solve);
 }
 
@@ -68,8 +81,8 @@ Command train_command() {
           "Train or fine-tune a net",
           "-solver FILE [-weights FILE | -snapshot FILE|latest]",
           "-solver solver.prototxt -snapshot latest",
-          with_net_flags({"solver", "weights", "snapshot", "report", "trace", "sigint_effect",
-                          "sighup_effect", "sync_batch_norm"}),
+          with_net_flags({"solver", "weights", "snapshot", "class_names", "report", "tensorboard",
+                          "trace", "sigint_effect", "sighup_effect", "sync_batch_norm"}),
           0,
           0,
           train};

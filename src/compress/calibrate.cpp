@@ -247,7 +247,8 @@ class Calibrator {
     ProbedNet integers(
         quantized, quantized.description(), quantized_tops,
         [&](std::size_t i, const Array& blob) { accumulated[ids[i]].add(exact[i], blob); });
-    for (Index batch = 0; batch < min(how_.test_batches, kMaxBatchesCompared); ++batch) {
+    const Index batches = how_.test_batches == kWholeSet ? kMaxBatchesCompared : how_.test_batches;
+    for (Index batch = 0; batch < min(batches, kMaxBatchesCompared); ++batch) {
       floats.run(batch);
       integers.run(batch);
     }
@@ -286,17 +287,12 @@ class Calibrator {
     const auto before = score(*float_net_, how_.test_batches).figures();
     const auto after = score(quantized.net(), how_.test_batches).figures();
     Table table{{"output", ">float", ">quantized", ">change"}};
-    // SegAccuracy has three scores in one output. Elsewhere, several values are one for each class.
-    const std::size_t most_values = before.size() == 1 ? 3 : 1;
     for (std::size_t i = 0; i < before.size(); ++i) {
-      const auto& [name, values, classes] = before[i];
-      if (values.size() > most_values || !classes.empty()) continue;
-      for (std::size_t k = 0; k < values.size(); ++k) {
-        const double change = after[i].values[k] - values[k];
-        table.rows.push_back(
-            {{values.size() > 1 ? concat(name, " #", k) : name, fixed(values[k], 4),
-              fixed(after[i].values[k], 4), (change < 0 ? "" : "+") + fixed(change, 4)}});
-      }
+      if (before[i].values.size() != 1 || !before[i].classes.empty()) continue;
+      const double change = after[i].values[0] - before[i].values[0];
+      table.rows.push_back(
+          {{before[i].name, fixed(before[i].values[0], 4), fixed(after[i].values[0], 4),
+            (change < 0 ? "" : "+") + fixed(change, 4)}});
     }
     return table;
   }

@@ -30,7 +30,6 @@ float fraction_for(const ConvWeights& conv, float fraction) {
 Pruner::Pruner(const Settings& solver)
     : location_(solver.location("sparsity_target")),
       display_(solver.at_least("display_sparsity", 0)),
-      max_iter_(solver.at_least("max_iter", 0)),
       keeps_zeros_(solver.text("sparse_mode") == "SPARSE_UPDATE") {
   if (!keeps_zeros_) return;
   target_ = solver.within("sparsity_target", 0, 1);
@@ -42,15 +41,8 @@ Pruner::Pruner(const Settings& solver)
   // Only caffe-jacinto 0.16 reads this field, so it applies only if it is set explicitly.
   const char* counts_ahead = "sparsity_itr_increment_bfr_applying";
   lead_ = solver.has(counts_ahead) && solver.flag(counts_ahead) ? 1 : 0;
-
-  // Summed in float32, as caffe-jacinto does: that decides which step is the last.
-  const float limit = std::min(target_ + 0.15F, 0.95F);
-  const float step = solver.within("sparsity_step_factor", 0, 1);
-  float fraction = solver.within("sparsity_start_factor", 0, 1);
-  for (Index i = 0; fraction <= limit && i < steps_before(max_iter_ + 1); ++i) {
-    ramp_.push_back(fraction);
-    fraction += step;
-  }
+  fraction_step_ = solver.within("sparsity_step_factor", 0, 1);
+  first_fraction_ = solver.within("sparsity_start_factor", 0, 1);
 }
 
 Index Pruner::steps_before(Index iteration) const {
@@ -68,8 +60,17 @@ bool Pruner::prunes_at(Index iteration) const {
   return steps > steps_before(iteration) && steps <= std::ssize(ramp_);
 }
 
-void Pruner::start(const Executor& net, Index iteration) {
+void Pruner::start(const Executor& net, Index iteration, Index max_iter) {
   net_ = &net;
+  max_iter_ = max_iter;
+  // Summed in float32, as caffe-jacinto does: that decides which step is the last.
+  const float limit = std::min(target_ + 0.15F, 0.95F);
+  const Index steps = target_ > 0 ? steps_before(max_iter + 1) : 0;
+  float fraction = first_fraction_;
+  while (fraction <= limit && std::ssize(ramp_) < steps) {
+    ramp_.push_back(fraction);
+    fraction += fraction_step_;
+  }
   convs_ = conv_weights(net.graph());
   if (!keeps_zeros_) return;
   for (const ConvWeights& conv : convs_) conv.node->params[0]->keeps_zeros = true;

@@ -12,7 +12,7 @@ class Pruner final : public UpdateHook {
  public:
   explicit Pruner(const Settings& solver);
 
-  void start(const Executor& net, Index iteration) override;
+  void start(const Executor& net, Index iteration, Index max_iter) override;
   bool is_due(Index iteration) const override;
   void after_update(Index iteration) override;
   void finish() override;
@@ -31,9 +31,9 @@ class Pruner final : public UpdateHook {
   std::string obstacle(const ConvWeights& conv, double fraction) const;
 
   SourceLocation location_;
-  Index display_, max_iter_;
+  Index display_, max_iter_ = 0;
   bool keeps_zeros_;
-  float target_ = 0;
+  float target_ = 0, first_fraction_ = 0, fraction_step_ = 0;
   Index first_step_ = 0, interval_ = 1;
   Index lead_ = 0;           // 1 if the schedule counts iterations after the increment
   std::vector<float> ramp_;  // the fraction for each step

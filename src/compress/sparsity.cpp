@@ -10,6 +10,8 @@
 namespace caffe {
 namespace {
 
+constexpr double kNextToNothing = 0.02;
+
 bool precedes_softmax(const Graph& graph, const Node& node) {
   const auto next =
       std::find_if(graph.nodes.begin() + node.index + 1, graph.nodes.end(), [](const Node& later) {
@@ -93,9 +95,13 @@ void prune(std::span<float> weights, float fraction, PruningCaps caps) {
 }
 
 void prune_layers(const Executor& net, const Thresholds& thresholds) {
+  const std::vector<ConvWeights> convs = conv_weights(net.graph());
+  const ZeroCount before = count_zeros(net.device(), convs);
   std::vector<std::string> capped;
-  for (const ConvWeights& conv : conv_weights(net.graph())) {
+  bool has_any = false;
+  for (const ConvWeights& conv : convs) {
     if (conv.is_narrow() || conv.is_depthwise()) continue;
+    has_any = true;
     float fraction = conv.is_wide() ? thresholds.mid : thresholds.low;
     if (conv.inputs >= 256 && conv.outputs >= 512) fraction = thresholds.high;
     std::vector<float> weights = read(net.device(), conv.weights()).values;
@@ -107,6 +113,14 @@ void prune_layers(const Executor& net, const Thresholds& thresholds) {
   LOG_IF(WARNING, !capped.empty())
       << "-threshold_value_max and -threshold_value_maxratio keep these layers below their "
       << "fractions: " << quote_some(capped, 5) << "; 0.2 is usual for both";
+  const ZeroCount pruned{count_zeros(net.device(), convs).zeros - before.zeros, before.weights};
+  if (pruned.fraction() >= kNextToNothing) return;
+  const char* cause =
+      "the fractions are low, or reached already, for the layers that can be pruned";
+  if (!capped.empty()) cause = "the two limits on their values keep the rest";
+  if (!has_any) cause = "no convolution has 32 or more inputs or outputs without being depthwise";
+  LOG(WARNING) << "Next to nothing was pruned: " << pruned.zeros << " of " << pruned.weights
+               << " weights, because " << cause;
 }
 
 }  // namespace caffe

@@ -1,6 +1,7 @@
 #include "data/assembler.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <opencv2/core.hpp>
 
 #include "data/image_file.hpp"
@@ -40,19 +41,46 @@ std::vector<ObjectRow> object_rows(const std::vector<Sample>& samples) {
   return rows;
 }
 
+cv::Mat unpack(const Batch::Part& part, Index item) {
+  const Shape shape = part.shape.rank() == 4 ? part.shape : Shape{part.shape[0], 1, 1, 1};
+  if (shape[1] > CV_CN_MAX) return {};
+  cv::Mat values(static_cast<int>(shape[2]), static_cast<int>(shape[3]),
+                 CV_MAKETYPE(part.floats ? CV_32F : CV_8U, static_cast<int>(shape[1])));
+  const std::size_t bytes = values.total() * values.elemSize();
+  std::memcpy(values.data, &part.bytes[item * bytes], bytes);
+  return values;
+}
+
 }  // namespace
 
-void Assembler::set_shapes(const Sample& sample, Batch& batch) const {
+Sample unpack_sample(const Batch& batch, Index item) {
+  Sample sample{unpack(batch.images, item)};
+  if (batch.objects) {
+    sample.objects.emplace();
+    for (const ObjectRow& row : *batch.objects) {
+      if (static_cast<Index>(row.image) == item)
+        sample.objects->push_back({static_cast<int>(row.label), static_cast<int>(row.instance),
+                                   row.box, row.difficult != 0});
+    }
+  } else if (batch.labels.shape.rank() == 4) {
+    sample.label_map = unpack(batch.labels, item);
+  } else if (batch.labels.shape.rank() == 1) {
+    sample.label = cv::Mat_<int>(unpack(batch.labels, item))(0);
+  }
+  return sample;
+}
+
+void Assembler::set_shapes(const Sample& sample, Index count, Batch& batch) const {
   const cv::Mat& image = sample.image;
   const cv::Mat& map = sample.label_map;
-  batch.images.shape = {size_, channels_of(image), size_of(image).height, size_of(image).width};
-  batch.labels.shape = map.empty() ? Shape{size_} : Shape{size_, 1, map.rows, map.cols};
+  batch.images.shape = {count, channels_of(image), size_of(image).height, size_of(image).width};
+  batch.labels.shape = map.empty() ? Shape{count} : Shape{count, 1, map.rows, map.cols};
   if (sample.objects) batch.objects.emplace();
-  if (gives_sizes_) batch.valid_lengths.shape = {size_, 1, 1, 2};
+  if (gives_sizes_) batch.valid_lengths.shape = {count, 1, 1, 2};
   if (!lines_) return;
   batch.images.shape = batch.images.shape.with(3, round_up(image.cols, lines_->width_multiple));
-  batch.labels.shape = {size_, source_.longest_sequence()};
-  batch.valid_lengths.shape = {size_};
+  batch.labels.shape = {count, source_.longest_sequence()};
+  batch.valid_lengths.shape = {count};
 }
 
 // Lines are padded by replicating their last column, so that the padding adds no edge. Each line's
@@ -62,7 +90,7 @@ void Assembler::pad_lines(const LinePadding& padding, std::vector<Sample>& sampl
   const auto widest =
       std::ranges::max_element(samples, {}, [](const Sample& s) { return s.image.cols; });
   const auto width = static_cast<int>(round_up(widest->image.cols, padding.width_multiple));
-  batch.valid_lengths = {{size_}, true, std::vector<std::byte>(size_ * sizeof(float))};
+  batch.valid_lengths.shape = {std::ssize(samples)};
   pack(
       samples,
       [&](const Sample& s) {
@@ -97,7 +125,7 @@ void Assembler::require_alike(const std::vector<Sample>& samples, const Batch& b
 void Assembler::assemble(std::vector<Sample> samples, Batch& batch) const {
   if (lines_) pad_lines(*lines_, samples, batch);
   require_alike(samples, batch);
-  set_shapes(samples[0], batch);
+  set_shapes(samples[0], std::ssize(samples), batch);
   const auto image = [](const Sample& s) { return s.image; };
   const auto truth = [](const Sample& s) {
     return s.label_map.empty() ? cv::Mat(1, 1, CV_32S, cv::Scalar(s.label)) : s.label_map;

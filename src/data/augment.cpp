@@ -1,80 +1,15 @@
 #include "data/augment.hpp"
 
-#include <cmath>
 #include <opencv2/core.hpp>
 #include <opencv2/imgproc.hpp>
 
 #include "data/record_image.hpp"
 #include "data/resample.hpp"
+#include "data/sizes.hpp"
 #include "data/transforms/transforms.hpp"
 
 namespace caffe {
 namespace {
-
-// A sample's random draws. Each has a fixed index, so enabling one step does not change the others.
-enum Draw : Index { kWhetherToScale, kScale, kCropRow, kCropColumn, kMirror };
-
-int rounded_side(double length) {
-  return static_cast<int>(std::clamp(std::round(length), 1.0, 1e9));
-}
-
-cv::Size oriented_like(cv::Size size, int short_side, int long_side) {
-  return size.width < size.height ? cv::Size(short_side, long_side)
-                                  : cv::Size(long_side, short_side);
-}
-
-cv::Size fixed_size(cv::Size size, const Geometry& g) {
-  if (g.line_height > 0)
-    return {rounded_side(1.0 * size.width * g.line_height / size.height), g.line_height};
-  if (g.short_side == 0) return g.width > 0 ? cv::Size(g.width, g.height) : size;
-  const auto [shorter, longer] = std::minmax(size.width, size.height);
-  return oriented_like(size, g.short_side,
-                       rounded_side(std::floor(1.0 * longer * g.short_side / shorter)));
-}
-
-cv::Size bounded_size(cv::Size size, const Geometry& g) {
-  const auto [shorter, longer] = std::minmax(size.width, size.height);
-  const int limit = g.size_max > 0 ? g.size_max : INT_MAX;
-  if (shorter >= g.size_min && longer <= limit) return size;
-  const auto clip = [&](double side) { return std::clamp(rounded_side(side), g.size_min, limit); };
-  const double aspect = 1.0 * longer / shorter;
-  return g.size_min > 0 ? oriented_like(size, clip(shorter), clip(clip(shorter) * aspect))
-                        : oriented_like(size, clip(clip(longer) / aspect), clip(longer));
-}
-
-int interpolation_for(cv::Size from, cv::Size to) {
-  return to.area() > from.area() ? cv::INTER_CUBIC : cv::INTER_AREA;
-}
-
-struct Rescaling {
-  cv::Size size;
-  int interpolation;
-};
-
-Rescaling draw_short_side(cv::Size size, const Geometry& g, Random random) {
-  const ShortSideRange& range = *g.short_side_range;
-  const int shorter = std::min(size.width, size.height);
-  const int side = range.low + static_cast<int>(random.below(kScale, range.high - range.low + 1));
-  const double factor = 1.0 * (range.enlarges ? side : std::min(side, shorter)) / shorter;
-  const cv::Size to(std::max(rounded_side(size.width * factor), g.crop_columns()),
-                    std::max(rounded_side(size.height * factor), g.crop));
-  return {to, to.width > size.width || to.height > size.height ? range.enlarging : range.shrinking};
-}
-
-Rescaling draw_rescaling(cv::Size size, const Geometry& g, Random random) {
-  if (g.short_side_range) return draw_short_side(size, g, random);
-  if (!g.scale_factors.empty()) {
-    const float factor = g.scale_factors[random.below(kScale, std::ssize(g.scale_factors))];
-    const auto side = [&](int length) {
-      return rounded_side(std::floor(static_cast<float>(length) * factor));
-    };
-    return {{side(size.width), side(size.height)}, cv::INTER_LINEAR};
-  }
-  if (!(random.uniform(kWhetherToScale) < g.scale_probability)) return {size, cv::INTER_NEAREST};
-  const double factor = g.scale_min + (g.scale_max - g.scale_min) * random.uniform(kScale);
-  const cv::Size to(rounded_side(size.width * factor), rounded_side(size.height * factor));
-  return {to, interpolation_for(size, to)};
-}
 
 cv::Mat bordered(const cv::Mat& image, int top, int bottom, int left, int right, int border,
                  int value = 0) {
@@ -83,29 +18,45 @@ cv::Mat bordered(const cv::Mat& image, int top, int bottom, int left, int right,
   return result;
 }
 
+struct Flips {
+  bool horizontal, vertical;
+};
+
+// OpenCV's flip takes no image with a channel axis.
+void flip_pixel_by_pixel(const cv::Mat& from, cv::Mat& to, Flips flips) {
+  const auto [width, height] = size_of(from);
+  to.create(from.dims, from.size.p, from.type());
+  for (int y = 0; y < height; ++y) {
+    for (int x = 0; x < width; ++x) {
+      std::copy_n(
+          from.ptr(flips.vertical ? height - 1 - y : y, flips.horizontal ? width - 1 - x : x),
+          to.step[1], to.ptr(y, x));
+    }
+  }
+}
+
 // The result may share the image's pixels, but keeps no larger image alive.
-cv::Mat window(const cv::Mat& image, const cv::Rect& crop, bool mirror) {
-  if (!mirror && crop.size() == size_of(image) && !image.isSubmatrix()) return image;
+cv::Mat window(const cv::Mat& image, const cv::Rect& crop, Flips flips) {
+  const bool is_flipped = flips.horizontal || flips.vertical;
+  if (!is_flipped && crop.size() == size_of(image) && !image.isSubmatrix()) return image;
   cv::Mat result;
   const cv::Mat part = part_of(image, crop);
-  if (!mirror) {
+  if (!is_flipped) {
     part.copyTo(result);
   } else if (has_channel_axis(image)) {
-    result.create(part.dims, part.size.p, part.type());
-    for (int x = 0; x < crop.width; ++x) {
-      part_of(part, {crop.width - 1 - x, 0, 1, crop.height})
-          .copyTo(part_of(result, {x, 0, 1, crop.height}));
-    }
+    flip_pixel_by_pixel(part, result, flips);
   } else {
-    cv::flip(part, result, 1);
+    cv::flip(part, result,
+             flips.horizontal && flips.vertical ? -1 : static_cast<int>(flips.horizontal));
   }
   return result;
 }
 
-void flip(Objects& objects) {
+void flip(Objects& objects, Flips flips) {
   for (Object& object : objects) {
-    const Box box = object.box;
-    object.box = {1 - box.right, box.top, 1 - box.left, box.bottom};
+    Box& box = object.box;
+    if (flips.horizontal) box = {1 - box.right, box.top, 1 - box.left, box.bottom};
+    if (flips.vertical) box = {box.left, 1 - box.bottom, box.right, 1 - box.top};
   }
 }
 
@@ -148,8 +99,17 @@ Augmenter::Augmenter(const TransformConfig& config)
       transforms_(config.transforms),
       interpolation_(config.pixels == Pixels::kLabels ? cv::INTER_NEAREST : cv::INTER_LINEAR),
       normalization_{config.normalization.mean_values} {
-  if (config.pixels == Pixels::kLabels) transforms_.keep_labels_intact();
-  if (const auto& mean = config.normalization.mean_image) {
+  const std::optional<Array>& mean = config.normalization.mean_image;
+  if (std::optional<Rotation>& rotation = transforms_.rotation) {
+    rotation->fill = mean ? channel_averages(*mean) : normalization_.mean_values;
+    rotation->void_label = geometry_.void_label;
+  }
+  if (config.pixels == Pixels::kLabels) {
+    transforms_.keep_labels_intact();
+    if (auto& resize = geometry_.random_resize)
+      resize->shrinking = resize->enlarging = interpolation_;
+  }
+  if (mean) {
     const auto size = [&](int axis) { return static_cast<int>(mean->shape[axis]); };
     mean_ = interleave(mean->values.data(), CV_32F, size(1), {size(3), size(2)});
   }
@@ -199,7 +159,7 @@ cv::Rect Augmenter::choose_crop(cv::Size size, Random random) const {
          geometry_.crop_width > 0 ? "crop of " + size_text(crop)
                                   : concat("crop_size of ", crop.height));
   }
-  const auto start = [&](Draw draw, int slack) {
+  const auto start = [&](GeometryDraw draw, int slack) {
     return geometry_.random_crop ? static_cast<int>(random.below(draw, slack + 1)) : slack / 2;
   };
   return {{start(kCropColumn, size.width - crop.width), start(kCropRow, size.height - crop.height)},
@@ -238,6 +198,13 @@ StoredSample Augmenter::prepare(const StoredSample& stored) const {
 Sample Augmenter::vary(const StoredSample& prepared, Random random) const {
   Sample sample = finish(transform(prepared, random), random);
   sample.original_size = prepared.original_size;
+  if (const Framing& framing = geometry_.framing) {
+    require_resizable(sample.image);
+    const Frame rows = framing(2, sample.image.rows);
+    const Frame columns = framing(3, sample.image.cols);
+    sample.image = bordered(sample.image, rows.before, rows.after, columns.before, columns.after,
+                            cv::BORDER_REFLECT_101);
+  }
   return sample;
 }
 
@@ -250,6 +217,7 @@ StoredSample Augmenter::transform(StoredSample sample, Random random) const {
     sample = sampled(std::move(sample), t.samplers, t.emit, random.derive("sample"));
   if (t.resizing && t.vary()) sample = resized(sample, *t.resizing, random.derive("resize"));
   if (t.noise) sample = with_noise(sample.read(), *t.noise, random.derive("noise"));
+  if (t.rotation) sample = rotated(std::move(sample), *t.rotation, t.emit, random.derive("rotate"));
   return sample;
 }
 
@@ -270,24 +238,25 @@ Sample Augmenter::finish(const StoredSample& transformed, Random random) const {
 
   const cv::Rect crop = choose_crop(whole, random);
   const cv::Rect in_sample = crop - part.tl();
-  const bool mirror = g.mirror && random.uniform(kMirror) < 0.5F;
-  sample.image = window(sample.image, in_sample, mirror);
+  const Flips flips{g.mirror && random.uniform(kMirror) < 0.5F,
+                    g.vertical_flip && random.uniform(kVerticalFlip) < 0.5F};
+  sample.image = window(sample.image, in_sample, flips);
   if (!mean_.empty()) {
     cv::Mat centred;  // the source may be in the cache
     sample.image.convertTo(centred, CV_32F);
     const bool fits_crop = size_of(mean_) == crop.size();
     centred -= window(mean_for(fits_crop ? crop.size() : whole, channels_of(centred)),
-                      fits_crop ? crop - crop.tl() : crop, mirror);
+                      fits_crop ? crop - crop.tl() : crop, flips);
     sample.image = centred;
   }
 
   if (transformed.objects) {
     sample.objects = carried(*transformed.objects, box_of(crop, whole), transforms_.emit);
-    if (mirror) flip(*sample.objects);
+    flip(*sample.objects, flips);
   }
   if (sample.label_map.empty()) return sample;
   const cv::Mat labels = shrunk(sample.label_map(in_sample), g.label_divisor);
-  sample.label_map = window(labels, {{0, 0}, labels.size()}, mirror);
+  sample.label_map = window(labels, {{0, 0}, labels.size()}, flips);
   if (g.classes > 0)
     sample.label_map = sample.label_map.clone().setTo(kVoidLabel, sample.label_map >= g.classes);
   if (g.label_slice) sample.label_map = sliced(sample.label_map, *g.label_slice);

@@ -4,6 +4,7 @@
 
 #include <csetjmp>
 #include <opencv2/core/mat.hpp>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -17,7 +18,8 @@ constexpr std::string_view kCutTo8Bits =
 
 Decoded decode_png(std::string_view bytes, Pixels wanted);
 ImageHeader read_png_header(std::string_view bytes);
-std::string encode_png(const cv::Mat& pixels);
+/// With a `palette` of BGR colours, the pixels are 8-bit indices into it.
+std::string encode_png(const cv::Mat& pixels, std::span<const cv::Vec3b> palette = {});
 
 /// Decodes a part of the image as it is stored, ignoring its EXIF orientation.
 cv::Mat decode_jpeg(std::string_view bytes, bool grey, const cv::Rect& part);

@@ -206,22 +206,17 @@ Index convert_images(const ImageList& images, const std::string& database, const
   return count;
 }
 
-Index convert_image_labels(const ImageList& images, const ImageList& labels,
+Index convert_image_labels(const Source& source, const ImageList& images,
                            const std::string& image_database, const std::string& label_database,
                            const Relabelling& relabelling, const Conversion& how) {
   const std::optional<ImageFormat> format = requested_format(how);
-  const SourcePointer source = open_list_pair(images, labels);
   DatabaseWriter writer({image_database, label_database});
-  if (!how.skip_unreadable) {
-    images.require_files();
-    labels.require_files();
-  }
   std::vector<std::uint16_t> table(kLabelIds);
   for (int id = 0; id < kLabelIds; ++id) table[id] = relabelling.others.value_or(id);
   for (const auto& [from, to] : relabelling.ids) table[from] = to;
 
   const Index count = convert_all(
-      *source, how, cv::INTER_LANCZOS4,
+      source, how, cv::INTER_LANCZOS4,
       [&](const Sample& sample, Index entry) {
         const cv::Mat map = relabelled(sample.label_map, table);
         const bool encoded = how.encoded || format;

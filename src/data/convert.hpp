@@ -41,7 +41,8 @@ struct Relabelling {
 
 /// These return the number of records. A database appears whole or not at all.
 Index convert_images(const ImageList& images, const std::string& database, const Conversion& how);
-Index convert_image_labels(const ImageList& images, const ImageList& labels,
+/// `source` has the `images` with their label maps.
+Index convert_image_labels(const Source& source, const ImageList& images,
                            const std::string& image_database, const std::string& label_database,
                            const Relabelling& relabelling, const Conversion& how);
 /// Writes AnnotatedDatum records of `source`, whose files are the `images`.

@@ -8,6 +8,7 @@
 
 #include "core/error.hpp"
 #include "data/codecs.hpp"
+#include "data/drawing.hpp"
 
 namespace caffe {
 namespace {
@@ -94,6 +95,13 @@ Opened open_image(std::string_view bytes, Pixels wanted, std::shared_ptr<const v
 
 std::string encode_image(const cv::Mat& pixels, ImageFormat format) {
   return format == ImageFormat::kPng ? encode_png(pixels) : encode_jpeg(pixels);
+}
+
+std::string encode_label_map(const cv::Mat& labels, bool with_palette) {
+  const bool is_wide = cv::norm(labels, cv::NORM_INF) > 255;
+  cv::Mat stored;
+  labels.convertTo(stored, is_wide ? CV_16U : CV_8U);
+  return with_palette && !is_wide ? encode_png(stored, class_palette()) : encode_png(stored);
 }
 
 bool has_image_extension(const std::string& path) {

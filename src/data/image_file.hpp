@@ -49,6 +49,8 @@ Opened open_image(std::string_view bytes, Pixels wanted,
                   std::shared_ptr<const void> owner = nullptr);
 
 std::string encode_image(const cv::Mat& pixels, ImageFormat format);
+/// A PNG of class numbers. It has 16 bits if they need that, and otherwise may have a palette.
+std::string encode_label_map(const cv::Mat& labels, bool with_palette = true);
 
 /// Whether the path has the extension of an image file.
 bool has_image_extension(const std::string& path);

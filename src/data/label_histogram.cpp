@@ -70,6 +70,9 @@ TransformConfig at_smallest_scale(TransformConfig config) {
   if (Transforms& t = config.transforms;
       config.geometry.crop > 0 && !t.resizing && !t.samplers.empty())
     keep_smallest_window(t.samplers);
+  if (std::optional<Rotation>& rotation = config.transforms.rotation;
+      rotation && rotation->probability > 0)
+    rotation->probability = 1;  // for the void label in its corners
   Geometry& g = config.geometry;
   if (g.scale_probability > 0 && (g.scale_min < 1 || g.scale_probability >= 1)) {
     g.scale_probability = 1;

@@ -5,6 +5,7 @@
 #include <deque>
 #include <mutex>
 #include <thread>
+#include <utility>
 
 #include "data/assembler.hpp"
 #include "data/augment.hpp"
@@ -70,7 +71,7 @@ class Loader::Pool {
     if (batch_size_ > kLargestBatch) {
       fail("batch_size is ", batch_size_, "; the limit is ", kLargestBatch);
     }
-    assembler_.set_shapes(make_sample(order_.at(0), 0), current->batch);
+    assembler_.set_shapes(make_sample(order_.at(0), 0), batch_size_, current->batch);
   }
 
   void advance_to(Index number) {
@@ -94,21 +95,35 @@ class Loader::Pool {
     current = job;
   }
 
+  void read_in_epochs() {
+    const std::scoped_lock lock(mutex_);
+    if (std::exchange(in_epochs_, true)) return;
+    queue_.clear();
+    current->batch.number = -1;
+  }
+
   std::string describe(Index number, Index item) {
-    return item < batch_size_ ? source->describe(order_.at(number * batch_size_ + item)) : "";
+    const std::vector<Index> samples = samples_of(number);
+    return item < std::ssize(samples) ? source->describe(samples[item]) : "";
   }
 
   const SourcePointer source;
   std::shared_ptr<Job> current = std::make_shared<Job>();
 
  private:
-  std::shared_ptr<Job> plan(Index number) {
-    auto job = std::make_shared<Job>(Job{{number}});
-    for (Index i = 0; i < batch_size_; ++i) {
-      job->batch.samples.push_back(order_.at(number * batch_size_ + i));
+  std::vector<Index> samples_of(Index number) {
+    if (in_epochs_) number %= divide_up(source->size(), batch_size_);
+    std::vector<Index> samples;
+    for (Index i = number * batch_size_; i < (number + 1) * batch_size_; ++i) {
+      if (!in_epochs_ || i < source->size()) samples.push_back(in_epochs_ ? i : order_.at(i));
     }
-    job->samples.resize(batch_size_);
-    job->errors.resize(batch_size_);
+    return samples;
+  }
+
+  std::shared_ptr<Job> plan(Index number) {
+    auto job = std::make_shared<Job>(Job{{.number = number, .samples = samples_of(number)}});
+    job->samples.resize(job->batch.samples.size());
+    job->errors.resize(job->batch.samples.size());
     return job;
   }
 
@@ -159,6 +174,7 @@ class Loader::Pool {
   SampleCache cache_;
   const Index batch_size_;
   Order order_;
+  bool in_epochs_ = false;
   const Random random_;
   const Index thread_count_;
 
@@ -174,6 +190,7 @@ Loader::Loader(SourcePointer source, const TransformConfig& config, Random rando
 
 Loader::~Loader() = default;
 
+void Loader::read_in_epochs() { pool_->read_in_epochs(); }
 void Loader::advance_to(Index number) { pool_->advance_to(number); }
 const Batch& Loader::batch() const { return pool_->current->batch; }
 std::string Loader::describe(Index number, Index item) const {

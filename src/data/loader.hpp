@@ -50,6 +50,9 @@ class Loader {
   Loader& operator=(const Loader&) = delete;
   ~Loader();
 
+  /// From now on, gives the samples in the source's order, and ends a batch with the last of them.
+  void read_in_epochs();
+
   /// Waits for batch `number`, and starts on those that follow. If several of its samples are
   /// bad, the error is the first one's.
   void advance_to(Index number);

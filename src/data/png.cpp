@@ -134,16 +134,20 @@ Decoded decode_png(std::string_view bytes, Pixels wanted) {
   return {.pixels = pixels, .caveat = caveat};
 }
 
-std::string encode_png(const cv::Mat& pixels) {
+std::string encode_png(const cv::Mat& pixels, std::span<const cv::Vec3b> palette) {
+  std::vector<png_color> colours;
+  for (const cv::Vec3b& colour : palette) colours.push_back({colour[2], colour[1], colour[0]});
   Writer writer;
   std::string bytes;
   writer.escape.guard([&, png = writer.png, info = writer.info] {
     png_set_write_fn(png, &bytes, give_bytes, [](png_structp /*png*/) {});
     png_set_compression_level(png, 2);  // most of the saving, in a fraction of the time
     const int type = (pixels.channels() >= 3 ? PNG_COLOR_MASK_COLOR : 0) |
-                     (pixels.channels() == 4 ? PNG_COLOR_MASK_ALPHA : 0);
+                     (pixels.channels() == 4 ? PNG_COLOR_MASK_ALPHA : 0) |
+                     (colours.empty() ? 0 : PNG_COLOR_TYPE_PALETTE);
     png_set_IHDR(png, info, pixels.cols, pixels.rows, pixels.depth() == CV_16U ? 16 : 8, type,
                  PNG_INTERLACE_NONE, PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
+    if (!colours.empty()) png_set_PLTE(png, info, colours.data(), static_cast<int>(colours.size()));
     png_write_info(png, info);
     png_set_bgr(png);
     png_set_swap(png);

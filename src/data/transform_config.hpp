@@ -6,6 +6,7 @@
 #include <string>
 
 #include "caffe/array.hpp"
+#include "core/frame.hpp"
 #include "data/pixels.hpp"
 #include "data/transforms/config.hpp"
 
@@ -16,11 +17,13 @@ struct LabelSlice {
   std::array<int, 2> size, stride, offset;
 };
 
-/// NVCaffe's random resizing, by the short side.
-struct ShortSideRange {
-  int low, high;
-  bool enlarges;             ///< beyond what the crop needs
-  int shrinking, enlarging;  ///< OpenCV's interpolations
+/// NVCaffe's random resizing.
+struct RandomResize {
+  int low = 0, high = 0;          ///< of the short side; 0 keeps it
+  std::optional<Interval> ratio;  ///< of the long side to the short one
+  Interval vertical{1, 1}, horizontal{1, 1};
+  bool enlarges = false;             ///< beyond what the crop needs
+  int shrinking = 0, enlarging = 0;  ///< OpenCV's interpolations
 };
 
 /// The steps that change a sample's geometry, in the order in which they apply. 0 means off.
@@ -29,9 +32,9 @@ struct Geometry {
   int short_side = 0;
   int line_height = 0;  ///< with the width in proportion
   int size_min = 0, size_max = 0;
+  std::optional<RandomResize> random_resize;
   float scale_probability = 0, scale_min = 1, scale_max = 1;
   std::vector<float> scale_factors;  ///< one is drawn for each sample
-  std::optional<ShortSideRange> short_side_range;
 
   /// kMean adds the mean values below and to the right. The others add to all sides.
   enum class Padding { kNone, kZero, kReflect, kMean };
@@ -41,22 +44,24 @@ struct Geometry {
   int crop = 0;
   int crop_width = 0;  ///< if it is not square
   bool random_crop = false;
-  bool mirror = false;
+  bool mirror = false, vertical_flip = false;
   int classes = 0;  ///< labels of this value or more become the void label
   std::optional<LabelSlice> label_slice;
   int label_divisor = 1;  ///< of the label map's sides
+  Framing framing;        ///< if set, it pads the image by reflection, but not its label map
 
   int crop_columns() const { return crop_width > 0 ? crop_width : crop; }
 };
 
 /// The steps of transforms.hpp, in the order in which they apply: after the Geometry's `size_max`,
-/// and before its random scale.
+/// and before its `random_resize`.
 struct Transforms {
   std::optional<Distortion> distortion;
   std::optional<Expansion> expansion;
   std::vector<WindowSampler> samplers;
   std::optional<Resizing> resizing;
   std::optional<Noise> noise;
+  std::optional<Rotation> rotation;
   EmitRule emit;  ///< for the Geometry's crop too
 
   /// Whether a step before the noise makes a random choice.
@@ -64,20 +69,21 @@ struct Transforms {
     return distortion || expansion || !samplers.empty() ||
            (resizing && resizing->interpolations.size() > 1);
   }
-  /// Leaves what a deployed net needs: nothing random.
   void make_repeatable();
   /// Leaves the geometry, for images that are themselves label maps.
   void keep_labels_intact();
 };
 
-/// (pixel - mean) * scale.
+/// (pixel - mean) * scale * channel scale.
 struct PixelNormalization {
   std::vector<float> mean_values;  ///< none, one, or one for each channel
   std::optional<Array> mean_image;
   float scale = 1;
+  std::vector<float> channel_scales;  ///< like the mean values
 
-  /// One value for each channel; fails if the values given fit neither one nor all.
+  /// These give one value for each channel, and fail if the values given fit neither one nor all.
   std::vector<float> channel_means(Index channels) const;
+  std::vector<float> channel_factors(Index channels) const;
 };
 
 /// The mean of each channel of a mean image.
@@ -89,6 +95,9 @@ struct LinePadding {
 };
 
 struct TransformConfig {
+  /// Leaves what a deployed net needs: nothing random, and nothing that only serves the labels.
+  void make_repeatable();
+
   Pixels pixels = Pixels::kAsStored;
   Geometry geometry;
   Transforms transforms;

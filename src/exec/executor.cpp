@@ -40,6 +40,13 @@ bool can_share_arena(const NetContext& context, const Executor* partner) {
          context.access == Access::kNone;
 }
 
+void keep_scored(Graph& graph) {
+  for (const Node& node : graph.nodes) {
+    if (label_bottom(node.spec) != 1) continue;
+    for (const int i : {0, 1}) graph.values[node.bottoms[i]].kept = true;
+  }
+}
+
 void request_half_precision(const SourceLocation& request, Device& device) {
   device.prefer_bfloat16();
   if (device.uses_bfloat16()) {
@@ -74,6 +81,7 @@ Executor::Executor(const NetDescription& description, const NetContext& context,
     if (std::ranges::count(graph_.values, name, &Value::name) > 0)
       graph_.values[find(name)].kept = true;
   }
+  if (context.keeps_scored) keep_scored(graph_);
   for (ValueId id = 0; id < std::ssize(graph_.values); ++id) {
     Value& value = graph_.values[id];
     value.kept |= value.is_output || context.keeps_every_blob();

@@ -17,7 +17,8 @@ namespace {
 
 // Datasets of our own, which other Caffes do not look at.
 const std::string kNvcaffeOrder = "nvcaffe_order/";  // before a layer's name
-const std::string kWholeState = "doppio";            // a .solverstate without the history
+const std::string kWholeState = "doppio";            // a .solverstate without its arrays
+const std::string kRawWeights = "raw_weights/";
 
 constexpr std::size_t kMostBlobs = 64;  // of one layer
 
@@ -109,6 +110,8 @@ Checkpoint read_hdf5_state(const std::string& path) {
   for (const std::string& name : file.names()) {
     if (name.starts_with("history/"))
       state.history.push_back(file.array(concat("history/", state.history.size())));
+    if (name.starts_with(kRawWeights))
+      state.raw_weights.push_back(file.array(concat(kRawWeights, state.raw_weights.size())));
   }
   return state;
 }
@@ -121,7 +124,10 @@ void write_hdf5_state(const std::string& path, Checkpoint checkpoint) {
   file.add_group("history");
   for (std::size_t i = 0; i < checkpoint.history.size(); ++i)
     file.add_array(concat("history/", i), std::exchange(checkpoint.history[i], {}));
+  for (std::size_t i = 0; i < checkpoint.raw_weights.size(); ++i)
+    file.add_array(concat(kRawWeights, i), std::exchange(checkpoint.raw_weights[i], {}));
   checkpoint.history.clear();
+  checkpoint.raw_weights.clear();
   file.add_bytes(kWholeState, serialize_checkpoint(checkpoint));
   file.write();
 }

@@ -1,10 +1,21 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "core/host_device.hpp"
+
 namespace caffe {
+
+/// By label.
+using ClassNames = std::map<Index, std::string>;
+
+/// The class's name, or else "class 3".
+inline std::string name_or_number(const ClassNames& names, Index label) {
+  return names.contains(label) ? names.at(label) : "class " + std::to_string(label);
+}
 
 /// A detector's classes: the `label_map_file`. (`LabelMap` is the generated class of its message.)
 struct LabelMapFile {

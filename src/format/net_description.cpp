@@ -116,6 +116,7 @@ NetDescription describe_net(const Settings& net, NetVariant variant) {
   net.skip("state");
 
   NetDescription description{net.text("name"), net.location(), net.flag("force_backward")};
+  description.class_names_file = net.text("class_names_file");
   read_precision(net, "default_", description);
   const std::vector<Settings> layers = net.blocks("layer");
   if (net.flag("quantize")) description.quantization = read_quantization(net, layers);

@@ -3,6 +3,7 @@
 
 #include "caffe/array.hpp"
 #include "caffe/net_variant.hpp"
+#include "core/frame.hpp"
 #include "format/settings.hpp"
 
 namespace caffe {
@@ -33,6 +34,7 @@ struct LayerSpec {
   NetPhase phase;
   int position = -1;                            ///< its index among all the layers of its file
   std::shared_ptr<const LayerWeights> weights;  ///< those that came with an imported model
+  Framing framing;  ///< if set, an image layer gives whole images, one at a time, padded by this
 };
 
 struct NetDescription {
@@ -44,6 +46,7 @@ struct NetDescription {
   std::optional<Settings> quantization;  ///< `net_quantization_param`, if `quantize` is true
   /// For messages: why the net has no data, if its file has some for another phase or stage.
   std::string data_left_out;
+  std::string class_names_file;
 
   bool lacks_data() const { return !layers[0].bottoms.empty(); }
 };

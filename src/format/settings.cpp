@@ -9,6 +9,7 @@
 #include <set>
 
 #include "format/files.hpp"
+#include "format/named_files.hpp"
 #include "format/prototxt.hpp"
 
 namespace caffe {
@@ -115,6 +116,7 @@ Settings Settings::read(const std::string& path, std::string_view message, TypeC
   const auto document =
       std::make_shared<Document>(parse_prototxt(read_text_file(path), message, path, check_type));
   const Prototxt& parsed = document->parsed;
+  locate_named_files(*parsed.message, path);
   return Settings(
       std::make_shared<Block>(Block{document, *parsed.message, parsed.lines.get(), {path}}));
 }
@@ -126,9 +128,11 @@ Settings Settings::parse(const std::string& text, std::string_view message,
       std::make_shared<Block>(Block{document, *document->parsed.message, nullptr, origin}));
 }
 
-Settings Settings::with(const std::string& fields) const {
+Settings Settings::with(const std::string& fields, const std::vector<std::string>& removed) const {
   const std::unique_ptr<pb::Message> copy(block_->message.New());
   copy->CopyFrom(block_->message);
+  for (const std::string& field : removed)
+    block_->values().ClearField(copy.get(), block_->describe(field));
   CHECK(pb::TextFormat::MergeFromString(fields, copy.get())) << fields;
   std::string text;
   pb::TextFormat::PrintToString(*copy, &text);
@@ -299,6 +303,8 @@ std::string Settings::print() const {
   printer.PrintToString(block_->message, &text);
   return text;
 }
+
+std::string Settings::print_lines() const { return print_prototxt(block_->message); }
 
 std::string Settings::serialize() const { return block_->message.SerializePartialAsString(); }
 

@@ -30,9 +30,9 @@ class Settings {
   static Settings parse(const std::string& text, std::string_view message,
                         const SourceLocation& origin);
 
-  /// A copy of a whole file, in which `fields`, as prototxt, replace its own. It has no line
-  /// numbers.
-  Settings with(const std::string& fields) const;
+  /// A copy without the `removed` fields, in which `fields`, as prototxt, replace its own, or are
+  /// added to them if they repeat. It has no line numbers.
+  Settings with(const std::string& fields, const std::vector<std::string>& removed = {}) const;
 
   /// Whether the file sets the field.
   bool has(std::string_view field) const;
@@ -78,6 +78,8 @@ class Settings {
   std::string print(std::string_view field) const;
   /// All the block's fields as one line of prototxt.
   std::string print() const;
+  /// The same, with a line for each field.
+  std::string print_lines() const;
   /// The block in Protocol Buffers' binary form.
   std::string serialize() const;
 

@@ -106,6 +106,12 @@ SolverState to_state(const Checkpoint& checkpoint) {
   }
   if (!checkpoint.solver_type.empty()) state.set_solver_type(checkpoint.solver_type);
   if (!checkpoint.solver.empty()) state.set_solver(checkpoint.solver);
+  for (const Array& array : checkpoint.raw_weights) to_blob(array, *state.add_raw_weights());
+  if (const std::optional<Checkpoint::Best>& best = checkpoint.best) {
+    state.mutable_best()->set_output(best->output);
+    state.mutable_best()->set_score(best->score);
+    state.mutable_best()->set_iter(static_cast<int>(best->iteration));
+  }
   return state;
 }
 
@@ -260,6 +266,10 @@ Checkpoint parse_checkpoint(const std::string& bytes, const std::string& origin)
         SourceLocation{origin}.with_context([&] { return to_array(carried.state()); });
   checkpoint.solver_type = state.solver_type();
   checkpoint.solver = state.solver();
+  checkpoint.raw_weights =
+      SourceLocation{origin}.with_context([&] { return to_arrays(state.raw_weights()); });
+  if (state.has_best())
+    checkpoint.best = {state.best().output(), state.best().score(), state.best().iter()};
   return checkpoint;
 }
 

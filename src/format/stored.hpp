@@ -70,6 +70,15 @@ struct Checkpoint {
   std::map<std::string, Array> carried;  ///< the states of recurrent layers
   std::string solver_type;               ///< empty if the file does not say
   std::string solver;                    ///< its settings as prototxt; likewise
+
+  /// The weights in training, if the caffemodel holds their moving average.
+  std::vector<Array> raw_weights;
+  struct Best {
+    std::string output;
+    double score;
+    Index iteration;
+  };
+  std::optional<Best> best;  ///< the best test so far
 };
 
 Checkpoint read_solverstate(const std::string& path);

@@ -47,7 +47,8 @@ struct NetContext {
 
   Access access = Access::kNone;
   std::vector<std::string> kept_if_present;  ///< blobs to keep in each net that has them
-  std::function<void()> before_pass;         ///< it may throw, to interrupt the caller
+  bool keeps_scored = false;  ///< keep the predictions and labels that losses and metrics compare
+  std::function<void()> before_pass;  ///< it may throw, to interrupt the caller
 };
 
 }  // namespace caffe

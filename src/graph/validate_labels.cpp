@@ -22,7 +22,12 @@ TransformConfig read_config(const Node& image_layer) {
 
 bool drift_apart(const TransformConfig& a, const TransformConfig& b) {
   const auto randomness = [](const TransformConfig& c) {
-    return std::array{c.shuffle, c.skip_bound > 0, c.geometry.mirror,
+    return std::array{c.shuffle,
+                      c.skip_bound > 0,
+                      c.geometry.mirror,
+                      c.geometry.vertical_flip,
+                      c.geometry.random_resize.has_value(),
+                      c.transforms.rotation.has_value(),
                       c.transforms.expansion.has_value(),
                       c.geometry.random_crop && c.geometry.crop > 0};
   };

@@ -64,6 +64,26 @@ LayerSpec confusion_matrix_layer(const LayerSpec& scorer) {
   return spec;
 }
 
+LayerSpec repeating_layer(std::string name, std::string bottom, std::array<double, 2> factors,
+                          const SourceLocation& origin) {
+  LayerSpec spec = LayerSpec::make(
+      std::move(name), "Resize",
+      concat("resize_param { mode: NEAREST coordinates: ASYMMETRIC rounding: FLOOR scale_h: ",
+             factors[0], " scale_w: ", factors[1], " }"),
+      origin);
+  spec.bottoms = {std::move(bottom)};
+  spec.tops = {spec.name};
+  return spec;
+}
+
+LayerSpec cropping_layer(std::string name, std::string bottom, std::string reference,
+                         const SourceLocation& origin) {
+  LayerSpec spec = LayerSpec::make(std::move(name), "Crop", "crop_param { offset: 0 }", origin);
+  spec.bottoms = {std::move(bottom), std::move(reference)};
+  spec.tops = {spec.name};
+  return spec;
+}
+
 bool is_confusion_matrix_layer(const LayerSpec& layer) {
   return layer.type == kConfusionMatrixType;
 }

@@ -1,6 +1,8 @@
 // The layers that Doppio itself adds to nets. Errors in one point at `origin`.
 #pragma once
 
+#include <array>
+
 #include "layers/layer_type.hpp"
 
 namespace caffe {
@@ -24,5 +26,12 @@ LayerSpec without_image_list(const LayerSpec& layer);
 /// A confusion matrix of the scores and labels that a loss or metric reads.
 LayerSpec confusion_matrix_layer(const LayerSpec& scorer);
 bool is_confusion_matrix_layer(const LayerSpec& layer);
+
+/// Repeats each pixel of `bottom` by these factors, for rows and columns. Its top is its name.
+LayerSpec repeating_layer(std::string name, std::string bottom, std::array<double, 2> factors,
+                          const SourceLocation& origin);
+/// Cuts `bottom`, at its corner, to the image size of `reference`. Its top is its name.
+LayerSpec cropping_layer(std::string name, std::string bottom, std::string reference,
+                         const SourceLocation& origin);
 
 }  // namespace caffe

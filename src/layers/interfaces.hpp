@@ -11,6 +11,7 @@
 namespace caffe {
 
 class DialectExport;
+struct Batch;
 struct LabelHistogram;
 class Source;
 
@@ -26,6 +27,11 @@ class DataSource {
   virtual std::string describe_item(Index /*pass*/, Index /*item*/) const { return {}; }
   /// How many samples it has; nothing if it does not know.
   virtual std::optional<Index> sample_count() const { return std::nullopt; }
+  /// From now on, gives its samples in order, and ends a batch with the last of them. A layer
+  /// that knows its `sample_count` must do this.
+  virtual void read_in_epochs() {}
+  /// What it fetched last, if it loads images.
+  virtual const Batch* last_batch() const { return nullptr; }
   /// Where its samples come from, if it loads images.
   virtual const Source* source() const { return nullptr; }
   /// The labels in top 1, if the layer was built to read all its data.

@@ -83,6 +83,8 @@ struct TypeProperties {
   bool only_rearranges = false;  ///< each top has the values of bottom 0, in some shape or order
   bool only_resizes = false;     ///< its top is bottom 0 at another size, as label maps are shrunk
   bool has_shape_reference = false;  ///< bottom 1 only says how large an image is
+  bool reads_whole_image =
+      false;  ///< it keeps an image's size, but a pixel may depend on any other
   bool stands_in_for_data = false;   ///< a generator whose tops may be the net's images and labels
   bool gives_valid_lengths = false;  ///< top 2 says how much of each sample is not padding
   /// It gives a recurrent layer's `cont`, and takes its sizes from a bottom if it has one.
@@ -93,6 +95,10 @@ struct TypeProperties {
 
   /// For a detector with no background, whose classes count from 1: the block with `num_classes`.
   std::string_view foreground_block;
+
+  /// For a metric with several scores in one top: their names, with commas. The last is the main
+  /// one.
+  std::string_view score_names;
 
   /// For messages: "unpool" says that the fields unpool_h and unpool_w set the size of its top.
   std::string_view size_fields;

@@ -64,9 +64,10 @@ LayerRegistry::LayerRegistry() {
 }
 
 void LayerRegistry::add(const std::string& type, Factory factory) {
-  if (!factories_.emplace(type, std::move(factory)).second) {
+  // A program's own loss keeps working when one of its name comes to be built in.
+  if (factories_.contains(type) && layer_type(type).category != Category::kLoss)
     fail("the layer type ", quote(type), " is already registered");
-  }
+  factories_[type] = std::move(factory);
 }
 
 std::vector<std::string> LayerRegistry::types() const {

@@ -10,6 +10,7 @@
 #include "ops/ctc_decoding.hpp"
 #include "ops/detection.hpp"
 #include "ops/detection_evaluation.hpp"
+#include "ops/dice.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/fill.hpp"
 #include "ops/function.hpp"
@@ -75,8 +76,10 @@ using AllOps = OpList<
     ReverseValid,
     ReadTranscripts, CtcPaths, CtcTotal, CtcGradient, LogSumExp, DecodeGreedily, ScoreReadings,
     Softmax, SoftmaxBackward,
-    SoftmaxLoss, DistanceLoss, SigmoidLoss, ClassLoss, ContrastiveLoss, ScaleByRatio,
-    AccumulateLoss, MoveLoss, SquaredGradientNorm, CopyUnlessFault, UpdateWeights, ChunkNorms, SetLocalRates>;
+    SoftmaxLoss, FocalLoss, DiceSums, DiceLoss, DiceErrors,
+    DistanceLoss, SigmoidLoss, ClassLoss, ContrastiveLoss, ScaleByRatio,
+    AccumulateLoss, MoveLoss, SquaredGradientNorm, CopyUnlessFault, UpdateWeights, ChunkNorms, SetLocalRates,
+    AverageWeights, SwapWithAverage>;
 // clang-format on
 
 }  // namespace caffe::ops

@@ -52,13 +52,13 @@ struct Cast {
   CAFFE_HOST_DEVICE void operator()(Index i) const { to[i] = static_cast<To>(from[i]); }
 };
 
-/// y = (pixel - mean[channel]) * scale, from interleaved pixels into either layout.
+/// y = (pixel - mean[channel]) * scale[channel], from interleaved pixels into either layout.
 template <class Sample>
 struct ConvertPixels {
   AxisView view;  ///< of y, around its channels
   const Sample* pixels;
-  const float* mean;  ///< optional
-  float scale;
+  const float* mean;  ///< these two are optional
+  const float* scale;
   float* y;
 
   CAFFE_HOST_DEVICE Index size() const { return view.positions(); }
@@ -66,7 +66,8 @@ struct ConvertPixels {
     float* out = y + view.offset(position, 0);
     for (Index c = 0; c < view.size; ++c) {
       const auto value = static_cast<float>(pixels[position * view.size + c]);
-      out[c * view.inner] = (mean != nullptr ? value - mean[c] : value) * scale;
+      out[c * view.inner] =
+          (mean != nullptr ? value - mean[c] : value) * (scale != nullptr ? scale[c] : 1);
     }
   }
 };

@@ -78,6 +78,53 @@ struct SoftmaxLoss : LossReduction<SoftmaxLoss> {
   }
 };
 
+/// -sum over c of t[c] w[c] (1 - p[c])^gamma ln p[c]. The target t gives `smoothing` to all classes
+/// alike, and the rest to the label. `sum.errors` must start as p, the softmax of the scores.
+struct FocalLoss : LossReduction<FocalLoss> {
+  LossSum sum;
+  AxisView view;
+  const float* scores;
+  Labels labels;
+  const float* class_weights;  ///< optional
+  float gamma, smoothing;
+  float alpha = 1;  ///< a weight for all classes
+
+  CAFFE_HOST_DEVICE SumPair term(Index /*segment*/, Index position) const {
+    const Index label = labels.at(position);
+    const float* x = scores + view.offset(position, 0);
+    float* p = sum.errors + view.offset(position, 0);
+    if (label < 0) {
+      for (Index c = 0; c < view.size; ++c) p[c * view.inner] = 0;
+      return {};
+    }
+    // The largest probability cannot underflow, so all the logarithms are taken from that one.
+    Index best = 0;
+    for (Index c = 1; c < view.size; ++c)
+      best = x[c * view.inner] > x[best * view.inner] ? c : best;
+    const float log_best = logf(p[best * view.inner]);
+    const auto share = [&](Index c) {
+      return of_class(c, c == label, x[c * view.inner] - x[best * view.inner] + log_best);
+    };
+    SumPair total;
+    for (Index c = 0; c < view.size; ++c) total += share(c);
+    for (Index c = 0; c < view.size; ++c)
+      p[c * view.inner] = static_cast<float>(share(c).second - p[c * view.inner] * total.second);
+    return {total.first, 1};
+  }
+
+  /// A class's part of the loss, and the derivative of that with respect to ln p.
+  CAFFE_HOST_DEVICE SumPair of_class(Index c, bool is_label, float log_p) const {
+    const float target = smoothing / static_cast<float>(view.size) + (is_label ? 1 - smoothing : 0);
+    if (target == 0) return {};
+    const float weight = alpha * target * (class_weights != nullptr ? class_weights[c] : 1);
+    if (gamma == 0) return {-weight * log_p, -weight};
+    const float rest = -expm1f(log_p);
+    if (rest <= 0) return {};
+    const float focused = weight * powf(rest, gamma);
+    return {-focused * log_p, focused * (gamma * (1 - rest) * log_p / rest - 1)};
+  }
+};
+
 /// For each element of d = w (a - b), the loss is d^2 / 2 (squared), |d| (absolute) or smooth L1.
 struct DistanceLoss : LossReduction<DistanceLoss> {
   enum class Kind { kSquared, kAbsolute, kSmooth };

@@ -62,7 +62,7 @@ struct ParameterChunk {
   float* weights;
   float* gradient;
   float* history;
-  float* second_history;  ///< AdaDelta and Adam
+  float* second_history;  ///< AdaDelta, Adam and AdamW
   /// For the first chunk of a parameter with a LARC rate, the parameter's chunk count; else 0.
   Index leads;
   bool keeps_zeros;
@@ -97,7 +97,7 @@ struct SquaredGradientNorm : WholeSum {
 
 /// The settings that are common to all parameters.
 struct UpdateRule {
-  enum class Type { kSgd, kNesterov, kAdaGrad, kRmsProp, kAdaDelta, kAdam };
+  enum class Type { kSgd, kNesterov, kAdaGrad, kRmsProp, kAdaDelta, kAdam, kAdamW };
 
   Type type;
   float momentum;
@@ -118,6 +118,7 @@ struct UpdateWeights {
   float base_rate, base_decay;
   const double* squared_norm;  ///< if null, there is no clipping
   const Fault* fault;
+  float decoupled_decay = 0;  ///< AdamW's: the decay times the rate, without the bias correction
 
   CAFFE_HOST_DEVICE Index size() const { return parameters.cells(); }
   CAFFE_HOST_DEVICE void operator()(Index cell) const {
@@ -134,9 +135,12 @@ struct UpdateWeights {
   CAFFE_HOST_DEVICE void apply(const ParameterChunk& p, Index i, float scale) const {
     const float w = p.weights[i];
     const float sign = (w > 0 ? 1.0F : 0.0F) - (w < 0 ? 1.0F : 0.0F);
-    const float decay = base_decay * p.decay_mult * (rule.l1 ? sign : w);
+    const float penalized = rule.l1 ? sign : w;
     const float gradient = p.gradient[i];
-    const float change = step(p, i, gradient * scale + decay);
+    const float change =
+        rule.type == UpdateRule::Type::kAdamW
+            ? step(p, i, gradient * scale) + decoupled_decay * p.lr_mult * p.decay_mult * penalized
+            : step(p, i, gradient * scale + base_decay * p.decay_mult * penalized);
     p.weights[i] = w - change * (p.keeps_zeros ? fabsf(sign) : 1);
     p.gradient[i] = rule.keeps_gradient ? gradient : 0;
   }
@@ -166,11 +170,43 @@ struct UpdateWeights {
         blend(p.second_history[i], e * e, mu);
         return rate * e;
       }
-      case UpdateRule::Type::kAdam:  // the bias correction is part of `rate`
+      case UpdateRule::Type::kAdam:
+      case UpdateRule::Type::kAdamW:  // the bias correction is part of `rate`
         return rate * blend(h, g, mu) /
                (sqrtf(blend(p.second_history[i], g * g, rule.square_decay)) + rule.delta);
     }
     return 0;
+  }
+};
+
+/// Moves each weight's average, which is its `history`, a fraction of the way to the weight.
+struct AverageWeights {
+  ChunkTable parameters;
+  float fraction;
+  const Fault* fault;
+
+  CAFFE_HOST_DEVICE Index size() const { return parameters.cells(); }
+  CAFFE_HOST_DEVICE void operator()(Index cell) const {
+    if (fault->raised()) return;
+    parameters.at(cell, [&](const ParameterChunk& p, Index i) { apply(p, i); });
+  }
+  CAFFE_HOST_DEVICE void apply(const ParameterChunk& p, Index i) const {
+    const float w = p.weights[i];
+    const float average = p.history[i] + fraction * (w - p.history[i]);
+    p.history[i] = p.keeps_zeros && w == 0 ? 0 : average;
+  }
+};
+
+struct SwapWithAverage {
+  ChunkTable parameters;
+
+  CAFFE_HOST_DEVICE Index size() const { return parameters.cells(); }
+  CAFFE_HOST_DEVICE void operator()(Index cell) const {
+    parameters.at(cell, [](const ParameterChunk& p, Index i) {
+      const float weight = p.weights[i];
+      p.weights[i] = p.history[i];
+      p.history[i] = weight;
+    });
   }
 };
 

@@ -9,10 +9,11 @@
 #include "data/annotations/annotated_list.hpp"
 #include "data/image_file.hpp"
 #include "data/list_file.hpp"
+#include "dataset/dataset.hpp"
 #include "format/files.hpp"
 #include "predict/arrays.hpp"
-#include "predict/class_names.hpp"
 #include "predict/results.hpp"
+#include "transform/class_names.hpp"
 
 namespace caffe {
 namespace {
@@ -45,19 +46,41 @@ ImageList images_listed_in(const std::string& file) {
   return list;
 }
 
-std::vector<std::string> find_images(const std::vector<std::string>& inputs) {
+// A folder's own images, or if it has none, those in the folders below it but for earlier results.
+std::vector<std::string> images_in(const std::string& folder, const std::string& results) {
+  std::vector<std::string> below = find_pictures(folder);
+  std::vector<std::string> own;
+  std::error_code absent;
+  std::ranges::copy_if(below, std::back_inserter(own), [&](const std::string& image) {
+    return fs::equivalent(folder_of(image), folder, absent);
+  });
+  if (own.empty()) {
+    const std::string prefix = fs::weakly_canonical(results, absent) / "";
+    std::erase_if(below, [&](const std::string& image) {
+      return !results.empty() && fs::weakly_canonical(image, absent).string().starts_with(prefix);
+    });
+    if (below.empty()) fail("the folder ", folder, " holds no images");
+    return below;
+  }
+  LOG_IF(INFO, own.size() < below.size())
+      << folder << " has images of its own, so the folders in it are not read.";
+  return own;
+}
+
+std::vector<std::string> find_images(const PredictJob& job) {
   std::vector<std::string> images;
-  for (const std::string& input : inputs) {
+  for (const std::string& input : job.inputs) {
     std::error_code error;
     if (!fs::exists(input, error)) fail_system("read", input, error ? error.value() : ENOENT);
-    const bool is_folder = fs::is_directory(input, error);
-    if (!is_folder && has_image_extension(input)) {
+    if (fs::is_directory(input, error)) {
+      std::ranges::move(images_in(input, job.folder), std::back_inserter(images));
+    } else if (has_image_extension(input)) {
       images.push_back(input);
-      continue;
+    } else {
+      const ImageList list = images_listed_in(input);
+      list.require_files();
+      for (Index i = 0; i < list.size(); ++i) images.push_back(list.path(i));
     }
-    const ImageList list = is_folder ? ImageList::read_folder(input) : images_listed_in(input);
-    list.require_files();
-    for (Index i = 0; i < list.size(); ++i) images.push_back(list.path(i));
   }
   return images;
 }
@@ -67,8 +90,11 @@ std::vector<std::string> find_images(const std::vector<std::string>& inputs) {
 Predictor::Task predict_files(const NetDescription& net, const NetContext& context,
                               const PredictorOptions& options, const PredictJob& job,
                               std::ostream& out) {
-  const std::vector<std::string> images = find_images(job.inputs);
-  Results results(job, class_names(job, net), out);
+  const std::vector<std::string> images = find_images(job);
+  Results results(job,
+                  job.label_map_file.empty() ? any_class_names(net, job.class_names_file)
+                                             : names_in_label_map(job.label_map_file),
+                  out);
   Predictor predictor(net, context, options);
   std::set<std::string_view> caveats;
   for (Index i = 0; i < std::ssize(images); ++i) {

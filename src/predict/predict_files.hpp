@@ -12,7 +12,8 @@ struct PredictJob {
   std::string folder;               ///< for the results; only segmentation needs one
   Index top_k = 5;
   std::string class_names_file, label_map_file;
-  float min_score = 0.5;  ///< of the boxes to show
+  float min_score = 0.5;               ///< of the boxes to show
+  bool palette = true, legend = true;  ///< for label maps and their overlays
   Progress progress;
 };
 

@@ -8,14 +8,14 @@
 
 #include "data/record_image.hpp"
 #include "data/transforms/transforms.hpp"
+#include "graph/framing.hpp"
 #include "graph/parameters.hpp"
+#include "graph/probabilities.hpp"
 #include "graph/weights.hpp"
 #include "layers/ctc/ctc_layer.hpp"
 #include "ops/ctc_decoding.hpp"
-#include "ops/metrics.hpp"
 #include "ops/softmax.hpp"
 #include "predict/detector_view.hpp"
-#include "predict/probabilities.hpp"
 #include "transform/deploy_preprocessing.hpp"
 
 namespace caffe {
@@ -23,21 +23,6 @@ namespace {
 
 constexpr ValueId kInput = 0;  // the net starts with the Input layer made for it
 constexpr std::size_t kMostSizesLogged = 10;
-
-// Sizes to try building a net at: multiples of the usual strides, then those plus one, as nets with
-// centred pooling like.
-std::vector<cv::Size> paddings(cv::Size size) {
-  std::vector<cv::Size> sizes;
-  for (const int extra : {0, 1}) {
-    for (const int stride : {1, 2, 4, 8, 16, 32, 64, 128, 3, 6, 12, 24, 48, 9, 5, 10, 20}) {
-      const auto pad = [&](int side) {
-        return static_cast<int>(round_up(side - extra, stride)) + extra;
-      };
-      sizes.emplace_back(pad(size.width), pad(size.height));
-    }
-  }
-  return sizes;
-}
 
 // The part of a prepared image that is not the padding of a resize_param.
 cv::Rect unpadded(cv::Size original, cv::Size prepared, const TransformConfig& config) {
@@ -81,18 +66,12 @@ Pixels Predictor::pixels() const {
 }
 
 void Predictor::build(cv::Size first_image) {
-  const std::vector<cv::Size> sizes =
-      input_.size.empty() ? paddings(first_image) : std::vector{input_.size};
-  std::exception_ptr first_error;
-  for (auto size = sizes.begin(); !net_; ++size) {
-    if (size == sizes.end()) std::rethrow_exception(first_error);
-    try {
-      net_.emplace(subgraph_.fed_with({input_.shape(*size)}), context_,
-                   ExecutorOptions{.keep = subgraph_.outputs});
-    } catch (const Error&) {
-      if (!first_error) first_error = std::current_exception();
-    }
-  }
+  // A large image may be run in tiles, so no memory is taken for its size yet.
+  const auto build_at = [&](cv::Size size) {
+    net_.emplace(subgraph_.fed_with({input_.shape(size)}), context_,
+                 ExecutorOptions{.keep = subgraph_.outputs, .plan_only = true});
+  };
+  input_.size.empty() ? build_at_some_size(first_image, build_at) : build_at(input_.size);
   built_ = net_->graph();
   output_ = net_->find(subgraph_.outputs[0]);
   if (distinct_parameters(built_).empty()) {
@@ -116,16 +95,21 @@ void Predictor::log_size(cv::Size size) {
             << (sizes_.size() == 1 ? ". The input is " + describe_preprocessing(input_) : "");
 }
 
-Array Predictor::run(const cv::Mat& image) {
+void Predictor::forward(const cv::Mat& image) {
   log_size(image.size());
   Array input{input_.shape(image.size()), nchw_floats(image)};
   const PixelNormalization& normalization = input_.config.normalization;
-  for (std::size_t i = 0; i < input.values.size(); ++i) {
-    input.values[i] =
-        (input.values[i] - normalization.mean_values[i / image.total()]) * normalization.scale;
+  const std::vector<float> factors = normalization.channel_factors(input_.channels);
+  for (Index c = 0; c < input_.channels; ++c) {
+    for (float& value : std::span(input.values).subspan(c * image.total(), image.total()))
+      value = (value - normalization.mean_values[c]) * factors[c];
   }
   net_->set_input(kInput, input);
   net_->forward(0);
+}
+
+Array Predictor::run(const cv::Mat& image) {
+  forward(image);
   Array result = net_->read_blob(output_);
   if (!all_finite(result)) {
     fail("the net's output ", quote(subgraph_.outputs[0]),
@@ -134,39 +118,25 @@ Array Predictor::run(const cv::Mat& image) {
   return result;
 }
 
-std::optional<Frame> Predictor::frame(int axis, int length) {
-  const auto [entry, fresh] = frames_.try_emplace({axis, length});
-  if (fresh) entry->second = choose_frame(built_, kInput, output_, axis, length);
-  return entry->second;
-}
-
 cv::Mat Predictor::segment(const cv::Mat& image) {
+  if (!segmenter_) {
+    segmenter_.emplace(*net_, kInput, output_, options_.tiles, [this](const cv::Mat& tile) {
+      forward(tile);
+      return net_->blob(output_);
+    });
+  }
   TransformConfig whole = input_.config;
   whole.geometry.crop = 0;  // a crop only makes test batches; every pixel gets a label here
-  Sample sample = Augmenter(whole)({image}, Random());
-  std::optional<Frame> rows = frame(2, sample.image.rows);
-  std::optional<Frame> columns = frame(3, sample.image.cols);
-  if (!rows || !columns) {
-    resize(sample, spatial_size(built_.values[kInput].shape), cv::INTER_LINEAR);
-    rows = {0, 0, sample.image.rows};
-    columns = {0, 0, sample.image.cols};
-  }
-  cv::Mat padded;
-  cv::copyMakeBorder(sample.image, padded, rows->before, rows->after, columns->before,
-                     columns->after, cv::BORDER_REFLECT_101);
-  const Array scores = run(padded);
-
-  const AxisView view = TensorType{scores.shape}.around(1);
-  cv::Mat_<std::uint16_t> labels(spatial_size(scores.shape));
-  for (Index i = 0; i < view.inner; ++i) {
-    labels[0][i] = static_cast<std::uint16_t>(ops::next_best(view, scores.values.data(), i, -1));
-  }
-  cv::Mat covered;
-  cv::resize(labels, covered, {columns->covered, rows->covered}, 0, 0, cv::INTER_NEAREST);
-  cv::Mat label_map;
-  cv::resize(covered(unpadded(image.size(), sample.image.size(), whole)), label_map, image.size(),
-             0, 0, cv::INTER_NEAREST);
-  return label_map;
+  const cv::Mat prepared = Augmenter(whole)({image}, Random()).image;
+  cv::Size covered;
+  cv::Mat labels = segmenter_->label(prepared, covered);
+  const auto stretch_to = [&](cv::Size size) {
+    if (size != labels.size()) cv::resize(cv::Mat(labels), labels, size, 0, 0, cv::INTER_NEAREST);
+  };
+  stretch_to(covered);
+  labels = labels(unpadded(image.size(), prepared.size(), whole));
+  stretch_to(image.size());
+  return labels;
 }
 
 std::vector<ClassScore> Predictor::classify(const cv::Mat& image) {

@@ -4,7 +4,7 @@
 
 #include "data/augment.hpp"
 #include "exec/executor.hpp"
-#include "predict/framing.hpp"
+#include "predict/segmenter.hpp"
 #include "transform/image_input.hpp"
 
 namespace caffe {
@@ -14,6 +14,7 @@ struct PredictorOptions {
   std::string scores;              ///< the blob to rank; empty: see main_output
   std::vector<std::string> blobs;  ///< other blobs to keep readable
   Preprocessing preprocessing;
+  TileOptions tiles;
 };
 
 struct ClassScore {
@@ -55,8 +56,8 @@ class Predictor {
   const Value& output() const { return built_.values[output_]; }
 
   void log_size(cv::Size size);
+  void forward(const cv::Mat& image);
   Array run(const cv::Mat& image);
-  std::optional<Frame> frame(int axis, int length);
   cv::Mat segment(const cv::Mat& image);
   std::vector<ClassScore> classify(const cv::Mat& image);
   std::vector<Detection> detect(const cv::Mat& image);
@@ -70,7 +71,7 @@ class Predictor {
   std::optional<Executor> net_;
   Graph built_;  // with the shapes that it was built for
   ValueId output_ = 0;
-  std::map<std::pair<int, int>, std::optional<Frame>> frames_;
+  std::optional<Segmenter> segmenter_;
   std::set<std::pair<int, int>> sizes_;  // those that have been logged
 };
 

@@ -6,9 +6,9 @@
 #include <iomanip>
 #include <opencv2/core.hpp>
 
+#include "data/drawing.hpp"
 #include "data/image_file.hpp"
 #include "format/files.hpp"
-#include "predict/overlay.hpp"
 
 namespace caffe {
 
@@ -27,10 +27,11 @@ std::string Results::claim_stem(const std::string& path) {
 void Results::add_segmentation(const std::string& stem, const cv::Mat& image,
                                const cv::Mat& labels) const {
   if (job_.folder.empty()) fail("a segmentation net writes images; give a folder with -output");
-  cv::Mat stored = labels;
-  if (cv::norm(labels, cv::NORM_INF) < 256) labels.convertTo(stored, CV_8U);
-  save(stem + "_labels.png", encode_image(stored, ImageFormat::kPng));
-  save(stem + "_overlay.png", encode_image(draw_overlay(image, labels), ImageFormat::kPng));
+  save(stem + "_labels.png", encode_label_map(labels, job_.palette));
+  cv::Mat overlay = in_colour(image);
+  const std::vector<Index> classes = tint(overlay, labels);
+  if (job_.legend) draw_legend(overlay, classes, names_);
+  save(stem + "_overlay.png", encode_image(overlay, ImageFormat::kPng));
 }
 
 void Results::add_class_scores(const std::string& path,
@@ -51,13 +52,14 @@ void Results::add_detections(const std::string& path, const std::string& stem, c
   for (const Detection& found : detections) {
     const cv::Rect box(cv::Point(found.box.tl()), cv::Point(found.box.br()));
     add_row(path, std::ssize(boxes), found, {box.x, box.y, box.br().x, box.br().y});
-    const std::string name = class_name(found.label);
-    boxes.push_back({box, static_cast<int>(found.label),
-                     concat(name.empty() ? concat(found.label) : name, ": ", std::fixed,
+    boxes.push_back({box, found.label,
+                     concat(drawable_name(names_, found.label), ": ", std::fixed,
                             std::setprecision(2), found.probability)});
   }
-  if (!job_.folder.empty())
-    save(stem + "_boxes.png", encode_image(draw_boxes(image, boxes), ImageFormat::kPng));
+  if (job_.folder.empty()) return;
+  cv::Mat canvas = in_colour(image);
+  draw_boxes(canvas, boxes);
+  save(stem + "_boxes.png", encode_image(canvas, ImageFormat::kPng));
 }
 
 void Results::add_text(const std::string& path, const std::vector<Index>& labels) {

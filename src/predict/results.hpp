@@ -3,7 +3,8 @@
 #include <iosfwd>
 #include <map>
 
-#include "predict/class_names.hpp"
+#include "format/label_map.hpp"
+#include "predict/predict_files.hpp"
 
 namespace caffe {
 

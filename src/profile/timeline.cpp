@@ -3,7 +3,7 @@
 #include <glog/logging.h>
 
 #include "format/files.hpp"
-#include "profile/json.hpp"
+#include "report/json.hpp"
 
 namespace caffe {
 namespace {

@@ -7,7 +7,7 @@
 #include "core/error.hpp"
 #include "format/files.hpp"
 #include "profile/caffe_log.hpp"
-#include "profile/json.hpp"
+#include "report/json.hpp"
 
 namespace caffe {
 namespace {

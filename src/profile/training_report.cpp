@@ -3,17 +3,40 @@
 #include <algorithm>
 #include <cmath>
 #include <filesystem>
+#include <utility>
 
 #include "format/files.hpp"
-#include "profile/json.hpp"
+#include "judge/judge.hpp"
 #include "profile/training_observers.hpp"
 #include "report/document.hpp"
+#include "report/json.hpp"
+#include "solver/settings_record.hpp"
 
 namespace caffe {
 namespace {
 
 constexpr auto kRefreshInterval = std::chrono::seconds(3);
 constexpr Index kMaxLossPoints = 2000;
+constexpr Index kSamplesShown = 6;
+
+Table settings_table(const TrainingObserver::Run& run) {
+  Table table{{"setting", "value"}};
+  for (const std::string& line : split(settings_record(run.lengths.solver()), '\n')) {
+    const std::size_t gap = line.find(' ');
+    table.rows.push_back({{std::string(trim(line.substr(0, gap), ":")), line.substr(gap + 1)}});
+  }
+  const Graph& graph = run.net.graph();
+  table.rows.push_back({{"(input)", concat(graph.values[0].shape)}});
+  if (const std::optional<Index> epoch = run.lengths.epoch())
+    table.rows.push_back({{"(an epoch)", counted(*epoch, "iteration")}});
+  table.rows.push_back({{"(device)", run.net.device().name()}});
+  for (const Node& node : graph.nodes) {
+    if (node.spec.settings.has("transform_param"))
+      table.rows.push_back(
+          {{"(transform_param)", node.spec.settings.block("transform_param").print()}});
+  }
+  return table;
+}
 
 class TrainingReport final : public TrainingObserver {
  public:
@@ -23,8 +46,9 @@ class TrainingReport final : public TrainingObserver {
     title_ = run.net.graph().name.empty() ? run.net.graph().location.file : run.net.graph().name;
     iteration_ = run.iteration;
     max_iteration_ = run.max_iteration;
-    // Uses the log's display interval if there is one, to avoid extra GPU synchronizations.
-    const Index every = run.display > 0 ? run.display : max<Index>(1, run.max_iteration / 200);
+    names_ = run.class_names;
+    settings_ = settings_table(run);
+    const Index every = loss_interval(run);
     interval_ = every * max<Index>(1, divide_up(run.max_iteration / every, kMaxLossPoints));
     if (run.iteration > 0) resume();
     write_page("");
@@ -38,16 +62,36 @@ class TrainingReport final : public TrainingObserver {
     if (Clock::now() - written_ > kRefreshInterval) refresh();
   }
 
-  void tested(Index iteration, std::size_t net, const Scores& scores) override {
-    for (const auto& [name, values, classes] : scores.figures()) {
-      const std::string title = net == 0 ? "Test: " + name : concat("Test net #", net, ": ", name);
-      for (std::size_t i = 0; i < values.size(); ++i) {
-        const std::string curve = !classes.empty()    ? concat("class ", classes[i])
-                                  : values.size() > 1 ? concat("class ", i)
-                                                      : name;
-        add(title, curve, iteration, values[i]);
-      }
+  // The samples are spread over the test, and are the same in each one that covers its whole set.
+  void ran_test_batch(const Test::Batch& batch) override {
+    if (!judge_) judge_.emplace(batch.net, names_);
+    if (batch.number % divide_up(batch.count, kSamplesShown) != 0) return;
+    const std::vector<Outcome> outcomes = judge_->outcomes(batch);
+    const Index step = divide_up(std::ssize(outcomes), divide_up(kSamplesShown, batch.count));
+    for (Index i = 0; i < std::ssize(outcomes); i += step) {
+      if (auto picture = judge_->picture(outcomes[i])) being_drawn_.push_back(std::move(*picture));
     }
+  }
+
+  void tested(Index iteration, std::size_t net, const Scores& scores) override {
+    for (const Scores::Figure& figure : scores.figures()) {
+      const std::string title =
+          net == 0 ? "Test: " + figure.name : concat("Test net #", net, ": ", figure.name);
+      const bool is_one = figure.values.size() == 1 && figure.classes.empty();
+      for (std::size_t i = 0; i < figure.values.size(); ++i)
+        add(title, is_one ? figure.name : curve_name(figure, i, names_), iteration,
+            figure.values[i]);
+    }
+    if (net == 0 && !being_drawn_.empty()) {
+      samples_.parts = {Heading{concat("Sample predictions, at iteration ", iteration)},
+                        Paragraph{judge_->explain_pictures()},
+                        Gallery{std::exchange(being_drawn_, {}), judge_->legend()}};
+    }
+    refresh();
+  }
+
+  void has_best(const Checkpoint::Best& best) override {
+    best_ = best;
     refresh();
   }
 
@@ -96,6 +140,14 @@ class TrainingReport final : public TrainingObserver {
     return table;
   }
 
+  void mark_best(Chart& chart) const {
+    if (!best_ || chart.curves.size() > 1 || !chart.title.starts_with("Test")) return;
+    const std::pair point(static_cast<double>(best_->iteration), best_->score);
+    const bool has_it = chart.curves[0].name.starts_with(best_->output) &&
+                        std::ranges::count(chart.curves[0].points, point) > 0;
+    chart.best = has_it ? std::optional(point) : std::nullopt;
+  }
+
   // A page that cannot be written is no reason to stop training.
   void refresh() {
     try {
@@ -110,16 +162,25 @@ class TrainingReport final : public TrainingObserver {
                       {Paragraph{outcome.empty() ? concat("Training: iteration ", iteration_,
                                                           " of ", max_iteration_, ".")
                                                  : outcome}}};
+    if (best_) {
+      document.parts.emplace_back(
+          Paragraph{concat("The best ", best_->output, " is ", fixed(best_->score, 4),
+                           ", at iteration ", best_->iteration, "."),
+                    true});
+    }
     Json data = Json::array();
-    for (const Chart& chart : charts_) {
+    for (Chart& chart : charts_) {
+      mark_best(chart);
       document.parts.emplace_back(chart);
       for (const auto& [name, points] : chart.curves)
         data.push_back({{"chart", chart.title}, {"curve", name}, {"points", points}});
     }
+    std::ranges::copy(samples_.parts, std::back_inserter(document.parts));
     for (const Chart& chart : charts_) {
       if (chart.curves.size() > 1)
         document.parts.insert(document.parts.end(), {Heading{chart.title}, latest_by_class(chart)});
     }
+    document.parts.insert(document.parts.end(), {Heading{"Settings"}, settings_});
     written_ = Clock::now();
     write_file(path_, render_html(document, {.reloads = outcome.empty(), .data = to_text(data)}));
   }
@@ -127,7 +188,15 @@ class TrainingReport final : public TrainingObserver {
   std::string path_, title_;
   Index iteration_ = 0, max_iteration_ = 0, interval_ = 1;
   std::vector<Chart> charts_;
+  ClassNames names_;
+  std::optional<Checkpoint::Best> best_;
+  Table settings_;
+  Document samples_;
   Clock::time_point written_;
+
+  // While a test runs, only its thread touches these.
+  std::optional<Judge> judge_;
+  std::vector<Gallery::Picture> being_drawn_;
 };
 
 }  // namespace

@@ -2,6 +2,8 @@
 // are plain text, and may be the user's: each renderer escapes them.
 #pragma once
 
+#include <array>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -20,7 +22,8 @@ struct Paragraph {
 struct Table {
   struct Row {
     std::vector<std::string> cells;
-    std::vector<double> bars;  ///< one length for each name in `legend`
+    std::vector<double> bars;    ///< one length for each name in `legend`
+    std::vector<double> shades;  ///< none, or for each cell how dark it is, from 0 to 1
   };
 
   std::vector<std::string> columns;  ///< a leading '>' aligns one to the right
@@ -37,11 +40,26 @@ struct Chart {
 
   std::string title;
   std::vector<Curve> curves;
+  std::optional<std::pair<double, double>> best;  ///< a point to mark
+};
+
+/// A terminal shows only their captions.
+struct Gallery {
+  struct Picture {
+    std::string jpeg, caption;
+  };
+  struct Key {
+    std::string name;
+    std::array<int, 3> rgb;
+  };
+
+  std::vector<Picture> pictures;
+  std::vector<Key> legend;
 };
 
 struct Document {
   std::string title;
-  std::vector<std::variant<Heading, Paragraph, Table, Chart>> parts;
+  std::vector<std::variant<Heading, Paragraph, Table, Chart, Gallery>> parts;
 };
 
 std::string render_text(const Document& document);

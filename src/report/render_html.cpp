@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <boost/archive/iterators/base64_from_binary.hpp>
+#include <boost/archive/iterators/transform_width.hpp>
 #include <cmath>
 
 #include "core/text.hpp"
@@ -16,7 +18,9 @@ th, td { padding: 3px 9px; text-align: left; border-bottom: 1px solid #e6e6e6; o
 .bar { height: 7px; margin: 1px 0 } .key { display: inline-block; margin-right: .9em; font-weight: normal }
 .key b { display: inline-block; width: .8em; height: .8em; margin-right: .3em }
 figure { display: inline-block; vertical-align: top; width: 540px; max-width: 100%; margin: 1em 1.5em 0 0; font-size: 13px }
-figcaption { font-weight: bold; font-size: 15px } svg { width: 100% } svg text { font-size: 11px; fill: #555 })";
+figcaption { font-weight: bold; font-size: 15px } svg { width: 100% } svg text { font-size: 11px; fill: #555 }
+figure.picture { width: min-content; min-width: 14em; margin-right: 1em } .picture img { display: block; max-width: 90vw }
+.picture figcaption { font-weight: normal; font-size: 13px; overflow-wrap: anywhere })";
 constexpr std::string_view kDataStart = R"(<script type="application/json">)";
 
 std::string escaped(const std::string& text) {
@@ -32,9 +36,33 @@ std::string colour(std::size_t i) {
   return concat("hsl(", (210 + 137 * i) % 360, ",65%,", i / 5 % 2 == 0 ? 45 : 62, "%)");
 }
 
-std::string key(std::size_t i, const std::string& name) {
-  return concat("<span class=key><b style=\"background:", colour(i), "\"></b>", escaped(name),
+std::string key(const std::string& colour, const std::string& name) {
+  return concat("<span class=key><b style=\"background:", colour, "\"></b>", escaped(name),
                 "</span>");
+}
+
+std::string base64(const std::string& bytes) {
+  namespace iterators = boost::archive::iterators;
+  using Digits = iterators::base64_from_binary<iterators::transform_width<const char*, 6, 8>>;
+  return std::string(Digits(bytes.data()), Digits(bytes.data() + bytes.size())) +
+         std::string((3 - bytes.size() % 3) % 3, '=');
+}
+
+std::string as_html(const Gallery& gallery) {
+  std::string html = "<div>";
+  for (const auto& [name, rgb] : gallery.legend) html += key("rgb(" + join(rgb, ",") + ")", name);
+  html += "</div>";
+  for (const auto& [jpeg, caption] : gallery.pictures) {
+    html += concat(R"(<figure class=picture><img alt="" src="data:image/jpeg;base64,)",
+                   base64(jpeg), "\"><figcaption>", escaped(caption), "</figcaption></figure>\n");
+  }
+  return html;
+}
+
+std::string shading(double shade) {
+  if (!(shade > 0)) return "";
+  return concat(" style=\"background:rgba(40,115,190,", fixed(shade, 2), ")",
+                shade > 0.6 ? ";color:#fff" : "", '"');
 }
 
 std::string as_html(const Heading& heading) { return "<h2>" + escaped(heading.text) + "</h2>"; }
@@ -54,9 +82,10 @@ std::string bars_html(const std::vector<double>& bars, double longest) {
 }
 
 std::string as_html(const Table& table) {
-  const auto cell = [&](const char* tag, std::size_t column, const std::string& text) {
-    return concat("<", tag, table.columns[column].starts_with('>') ? " class=number>" : ">",
-                  escaped(text));
+  const auto cell = [&](const char* tag, std::size_t column, const std::string& text,
+                        double shade = 0) {
+    return concat("<", tag, shading(shade),
+                  table.columns[column].starts_with('>') ? " class=number>" : ">", escaped(text));
   };
   double longest = 1e-12;
   for (const Table::Row& row : table.rows) {
@@ -67,12 +96,12 @@ std::string as_html(const Table& table) {
     html += cell("th", i, table.columns[i].substr(table.columns[i].starts_with('>') ? 1 : 0));
     if (i > 0 || table.legend.empty()) continue;
     html += "<th>";
-    for (std::size_t j = 0; j < table.legend.size(); ++j) html += key(j, table.legend[j]);
+    for (std::size_t j = 0; j < table.legend.size(); ++j) html += key(colour(j), table.legend[j]);
   }
   for (const Table::Row& row : table.rows) {
     html += "\n<tr>";
     for (std::size_t i = 0; i < row.cells.size(); ++i) {
-      html += cell("td", i, row.cells[i]);
+      html += cell("td", i, row.cells[i], row.shades.empty() ? 0 : row.shades[i]);
       if (i == 0 && !table.legend.empty()) html += bars_html(row.bars, longest);
     }
   }
@@ -145,7 +174,12 @@ std::string as_html(Chart chart) {
     }
     html += concat("<polyline fill=none stroke-width=1.5 stroke=\"", colour(i), "\" points=\"",
                    points, "\"/>");
-    if (chart.curves.size() > 1) keys += key(i, curve.name);
+    if (chart.curves.size() > 1) keys += key(colour(i), curve.name);
+  }
+  if (const auto& best = chart.best) {
+    html +=
+        concat("<circle r=6 fill=none stroke=\"#d33\" stroke-width=2 cx=", x.pixel(best->first),
+               " cy=", y.pixel(best->second), "><title>best: ", best->second, "</title></circle>");
   }
   return html + "</svg>" + keys + "</figure>";
 }

@@ -22,6 +22,13 @@ std::string as_text(const Heading& heading) { return "\n" + printable(heading.te
 std::string as_text(const Paragraph& paragraph) { return "\n" + printable(paragraph.text) + "\n"; }
 std::string as_text(const Chart& /*chart*/) { return {}; }
 
+std::string as_text(const Gallery& gallery) {
+  std::string text;
+  for (const Gallery::Picture& picture : gallery.pictures)
+    text += "  " + printable(picture.caption) + "\n";
+  return text;
+}
+
 std::string as_text(const Table& table) {
   std::vector<std::vector<std::string>> lines(1);
   for (const std::string& column : table.columns)

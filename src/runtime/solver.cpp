@@ -19,6 +19,7 @@ Solver::~Solver() = default;
 void Solver::solve(const SolverHook& hook) { state_->trainer().solve(hook); }
 double Solver::step() { return state_->trainer().step(); }
 Index Solver::iteration() const { return state_->trainer().iteration(); }
+TrainingStatus Solver::status() const { return state_->trainer().status(); }
 void Solver::snapshot() { state_->trainer().snapshot(); }
 
 void Solver::save_weights(const std::string& path) const {

@@ -7,11 +7,6 @@
 namespace caffe {
 namespace {
 
-Index samples_of(const Node& node) {
-  const auto* source = node.layer->as<DataSource>();
-  return source != nullptr ? source->sample_count().value_or(0) : 0;
-}
-
 bool reads_out_of_order(const LayerSpec& source) {
   const auto read_config = properties_of(source).read_config;
   if (read_config == nullptr) return false;
@@ -21,8 +16,13 @@ bool reads_out_of_order(const LayerSpec& source) {
 
 }  // namespace
 
+Index samples_of(const Node& node) {
+  const auto* source = node.layer->as<DataSource>();
+  return source != nullptr ? source->sample_count().value_or(0) : 0;
+}
+
 void log_coverage(const Executor& net, Index batches, std::string_view setting,
-                  bool skips_repeats) {
+                  std::string_view whole_set, bool skips_repeats) {
   for (const Node& node : net.graph().nodes) {
     const Index samples = samples_of(node);
     if (samples == 0 || batches == 0) continue;
@@ -35,6 +35,7 @@ void log_coverage(const Executor& net, Index batches, std::string_view setting,
               << (seen > samples && seen % samples > 0 && !skips_repeats
                       ? concat(", and counts ", seen % samples, " of them once more than the rest")
                       : "");
+    LOG_IF(INFO, seen != samples && !skips_repeats) << whole_set << " counts each sample once.";
   }
 }
 

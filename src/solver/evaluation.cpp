@@ -2,234 +2,81 @@
 
 #include <glog/logging.h>
 
-#include <algorithm>
-#include <cmath>
-#include <numeric>
-
-#include "layers/metric/confusion_scores.hpp"
 #include "solver/coverage.hpp"
 
 namespace caffe {
-namespace {
 
-// Outputs up to this size are logged in full: enough for per-class scores, but not for a feature
-// map that is an output by accident.
-constexpr Index kMaxListed = 100;
-
-Summary summary_of(const Node& node) {
-  const auto* metric = node.layer->as<Metric>();
-  return metric != nullptr ? metric->summary() : Summary::kMean;
+Test::Test(Executor& net, Index batches, const DetectionScoring& scoring, ClassNames names)
+    : net_(&net),
+      blank_(net, scoring, std::move(names)),
+      batches_(batches),
+      batch_size_(net.batch_size()),
+      is_whole_set_(batches == kWholeSet) {
+  if (is_whole_set_) cover_whole_set();
+  const std::optional<Index> epoch = blank_.whole_epoch(batches_);
+  batches_ = epoch.value_or(batches_);
+  is_epoch_ = is_whole_set_ || epoch;
+  for (const Node& node : net.graph().nodes)
+    samples_ = max(samples_, is_epoch_ ? samples_of(node) : 0);
 }
 
-std::size_t position_of(ValueId top, const Node& node) {
-  return std::ranges::find(node.tops, top) - node.tops.begin();
-}
-
-}  // namespace
-
-Scores::Scores(const Executor& net, const DetectionScoring& scoring)
-    : per_class_(scoring.per_class) {
-  for (const ValueId id : net.outputs()) {
-    if (scoring.applies_to(net.graph(), id)) {
-      detections_.emplace_back(net.graph(), id, scoring.version);
-    } else {
-      ids_.push_back(id);
+// A detector's scores leave out the images that fill its last batch, so that one can stay full.
+void Test::cover_whole_set() {
+  const Graph& graph = net_->graph();
+  for (const Node& node : graph.nodes) {
+    auto* source = node.layer->as<DataSource>();
+    if (source == nullptr || samples_of(node) == 0) continue;
+    const Index batches = divide_up(samples_of(node), graph.values[node.tops[0]].shape[0]);
+    if (batches_ != kWholeSet && batches != batches_) {
+      node.spec.location().fail("its samples make ", batches,
+                                " batches, and those of another layer ", batches_,
+                                ", so no test has each of them once");
     }
+    batches_ = batches;
+    if (!blank_.has_detections()) source->read_in_epochs();
+  }
+  if (batches_ == kWholeSet)
+    graph.location.fail(
+        "no layer knows how many samples it has, so give the test's number of batches");
+}
+
+void Test::log_coverage(std::string_view setting, std::string_view whole_set) const {
+  if (!is_whole_set_) return caffe::log_coverage(*net_, batches_, setting, whole_set, is_epoch_);
+  LOG(INFO) << "A test sees each of the " << samples_ << " samples once.";
+}
+
+void Test::forward(Index pass) const {
+  try {
+    net_->forward(pass);
+  } catch (const LocatedError& error) {
+    if (!is_whole_set_ || pass + 1 < batches_ || samples_ % batch_size_ == 0) throw;
+    throw LocatedError(concat(error.what(), "; that is in the last batch, which has only ",
+                              counted(samples_ % batch_size_, "sample")));
   }
 }
 
-std::optional<Index> Scores::whole_epoch(Index batches) const {
-  Index longest = 0;
-  for (const DetectionScores& each : detections_)
-    longest = max(longest, each.epoch().value_or(INT64_MAX));
-  if (detections_.empty() || longest > batches) return std::nullopt;
-  return ids_.empty() ? longest : batches;
-}
-
-void Scores::Output::keep_only_mean() {
-  sums = {std::reduce(sums.begin(), sums.end()) / static_cast<double>(sums.size())};
-  weights = {std::reduce(weights.begin(), weights.end()) / static_cast<double>(weights.size())};
-  listed = false;
-}
-
-void Scores::Output::merge(Output other) {
-  if (other.sums.size() != sums.size()) {
-    keep_only_mean();
-    other.keep_only_mean();
-  }
-  std::ranges::transform(sums, other.sums, sums.begin(), std::plus());
-  std::ranges::transform(weights, other.weights, weights.begin(), std::plus());
-}
-
-std::vector<double> Scores::Output::values() const {
-  std::vector<double> result;
-  for (std::size_t i = 0; i < sums.size(); ++i) {
-    if (listed || weights[i] > 0)
-      result.push_back(summary == Summary::kMean && weights[i] > 0 ? sums[i] / weights[i]
-                                                                   : sums[i]);
-  }
-  if (listed) return result;
-  return {std::reduce(result.begin(), result.end()) / max(1.0, static_cast<double>(result.size()))};
-}
-
-void Scores::merge(const Executor& net, Collective* ranks) {
-  if (ranks == nullptr) return;
-  for (DetectionScores& each : detections_) each.merge(ranks);
-  for (std::size_t i = 0; i < ids_.size(); ++i) {
-    const Node& node = net.graph().producer(ids_[i]);
-    const Metric* metric =
-        summary_of(node) == Summary::kCumulative ? node.layer->as<Metric>() : nullptr;
-    const Output own = outputs_.empty() ? Output{} : outputs_[i];
-    const std::vector<std::vector<double>> all =
-        all_gather_numbers(ranks, metric != nullptr ? metric->tally(net.device()) : own.sums);
-    const std::vector<std::vector<double>> weights = all_gather_numbers(ranks, own.weights);
-    if (ranks->shard.rank > 0 || outputs_.empty()) continue;
-    if (metric != nullptr) {
-      outputs_[i].sums = metric->tops_for(all).at(position_of(ids_[i], node));
-      continue;
+Test::Result Test::run(const Listener& listener, Index earlier_tests, Collective* ranks,
+                       Executor::NonFinite non_finite) const {
+  const Index first_pass = is_epoch_ ? 0 : earlier_tests * batches_;
+  net_->reset_metrics();
+  Result result{blank_};
+  double weights = 0;
+  run_collectively(ranks, [&] {
+    const Shard shard = shard_of(ranks);
+    for (Index batch = shard.rank; batch < batches_; batch += shard.ranks) {
+      forward(first_pass + batch);
+      const Index size = net_->batch_size();
+      const double weight = is_whole_set_ ? static_cast<double>(size) : 1;
+      result.loss += weight * net_->collect_loss(non_finite);
+      result.scores.add(*net_, batch, weight);
+      weights += weight;
+      const Index left = samples_ > 0 ? max<Index>(samples_ - batch * batch_size_, 0) : size;
+      if (listener) listener({*net_, first_pass + batch, batch, batches_, min(size, left)});
     }
-    for (std::size_t rank = 1; rank < all.size(); ++rank) {
-      if (!all[rank].empty()) outputs_[i].merge({.sums = all[rank], .weights = weights[rank]});
-    }
-  }
-}
-
-Scores::Output Scores::read_output(const Executor& net, ValueId id) {
-  const Value& value = net.graph().values[id];
-  const Node& node = net.graph().producer(id);
-  const Array array = net.read_blob(id);
-  const Summary summary = summary_of(node);
-  Output output{value.name, value.loss_weight, summary, array.shape,
-                summary != Summary::kMean || array.shape.count() <= kMaxListed};
-  const auto* fractions = node.layer->as<GivesFractions>();
-  if (!output.listed && fractions == nullptr) {
-    output.sums = {std::accumulate(array.values.begin(), array.values.end(), 0.0) /
-                   static_cast<double>(array.values.size())};
-    output.weights = {1};
-    return output;
-  }
-  output.weights = fractions != nullptr
-                       ? fractions->denominators(net.device(), position_of(id, node))
-                       : std::vector(array.values.size(), 1.0);
-  std::ranges::transform(array.values, output.weights, std::back_inserter(output.sums),
-                         std::multiplies());
-  return output;
-}
-
-void Scores::add(const Executor& net, Index batch) {
-  for (DetectionScores& each : detections_) each.add(net, batch);
-  for (std::size_t i = 0; i < ids_.size(); ++i) {
-    Output latest = read_output(net, ids_[i]);
-    if (i == outputs_.size()) {
-      outputs_.push_back(std::move(latest));
-    } else if (latest.summary == Summary::kCumulative) {
-      outputs_[i] = std::move(latest);
-    } else {
-      if (latest.shape != outputs_[i].shape)
-        outputs_[i].keep_only_mean();  // elements no longer correspond
-      outputs_[i].merge(std::move(latest));
-    }
-  }
-}
-
-std::vector<std::string> Scores::lines(const Output& output, bool with_loss_weights) {
-  if (!output.listed)
-    return {concat(output.name, " = ", output.values()[0], " (mean of ", output.shape, " values)")};
-  std::vector<std::string> result;
-  for (const double value : output.values()) {
-    result.push_back(concat(output.name, " = ", value));
-    if (with_loss_weights && output.loss_weight != 0) {
-      result.back() +=
-          concat(" (* ", output.loss_weight, " = ", output.loss_weight * value, " loss)");
-    }
-  }
+  });
+  result.scores.merge(*net_, ranks);
+  result.loss = all_reduce_sum(ranks, result.loss) / max(all_reduce_sum(ranks, weights), 1.0);
   return result;
-}
-
-void Scores::log_confusion(const Output& output, const std::string& prefix,
-                           const std::string& number) {
-  const ConfusionScores scores(output.sums, output.shape[3]);
-  for (std::size_t c = 0; c < scores.class_iou.size(); ++c) {
-    LOG(INFO) << prefix << "Class IoU" << number << ": " << output.name << " class " << c << " = "
-              << scores.class_iou[c];
-  }
-  LOG(INFO) << prefix << "Mean IoU" << number << ": " << output.name << " = " << scores.mean_iou;
-  LOG(INFO) << prefix << "Pixel accuracy" << number << ": " << output.name << " = "
-            << scores.accuracy;
-}
-
-void Scores::log_detections(std::string_view net) const {
-  for (std::size_t i = 0; i < detections_.size(); ++i) {
-    if (detections_[i].is_empty()) continue;
-    const DetectionScores::Result result = detections_[i].result();
-    for (const auto& [label, ap] : result.class_ap)
-      LOG_IF(INFO, per_class_) << "class AP " << label << ": " << ap;
-    for (const auto& [name, value] : result.others) LOG(INFO) << name << ": " << value;
-    LOG(INFO) << "    " << net << " net output mAP #" << i << ": " << detections_[i].name() << " = "
-              << result.mean;
-  }
-}
-
-std::vector<Scores::Figure> Scores::figures() const {
-  std::vector<Figure> all;
-  for (const Output& output : outputs_) {
-    if (output.summary == Summary::kConfusionMatrix) {
-      const ConfusionScores scores(output.sums, output.shape[3]);
-      all.insert(all.end(), {{output.name + ", pixel accuracy", {scores.accuracy}},
-                             {output.name + ", mean IoU", {scores.mean_iou}},
-                             {output.name + ", class IoU", scores.class_iou}});
-      continue;
-    }
-    all.push_back({output.name, output.values()});
-  }
-  for (const DetectionScores& each : detections_) {
-    if (each.is_empty()) continue;
-    const DetectionScores::Result result = each.result();
-    const std::string version = ap_version_names()[static_cast<int>(each.version())];
-    all.push_back({concat(each.name(), ", mAP (", version, ")"), {result.mean}});
-    for (const auto& [name, value] : result.others)
-      all.push_back({concat(each.name(), ", ", name), {value}});
-    Figure& by_class = all.emplace_back(Figure{each.name() + ", class AP"});
-    for (const auto& [label, ap] : result.class_ap) {
-      by_class.classes.push_back(label);
-      by_class.values.push_back(ap);
-    }
-  }
-  return all;
-}
-
-void Scores::log_numbered(std::string_view net) const {
-  const std::string prefix = concat("    ", net, " net output ");
-  int number = 0;
-  for (const Output& output : outputs_) {
-    if (output.summary == Summary::kConfusionMatrix) {
-      log_confusion(output, prefix, concat(" #", number++));
-      continue;
-    }
-    for (const std::string& line : lines(output, true))
-      LOG(INFO) << prefix << '#' << number++ << ": " << line;
-  }
-  log_detections(net);
-}
-
-void Scores::log_batch(const Executor& net, Index batch) const {
-  for (const ValueId id : ids_) {
-    const Output output = read_output(net, id);
-    if (output.summary == Summary::kConfusionMatrix) continue;
-    for (const std::string& line : lines(output, false))
-      LOG(INFO) << "Batch " << batch << ", " << line;
-  }
-}
-
-void Scores::log_plain() const {
-  for (const Output& output : outputs_) {
-    if (output.summary == Summary::kConfusionMatrix) {
-      log_confusion(output, "", "");
-      continue;
-    }
-    for (const std::string& line : lines(output, true)) LOG(INFO) << line;
-  }
-  log_detections("Test");
 }
 
 void prepare_tests(Executor& net) {
@@ -246,36 +93,18 @@ void end_test(const Executor& net, Collective* ranks) {
   }
 }
 
-Scores score(Executor& net, Index batches) {
-  net.reset_metrics();
-  Scores scores(net);
-  batches = scores.whole_epoch(batches).value_or(batches);
-  for (Index batch = 0; batch < batches; ++batch) {
-    net.forward(batch);
-    net.collect_loss();
-    scores.add(net, batch);
-  }
-  return scores;
-}
-
-void run_test(Executor& net, Index batches, const DetectionScoring& scoring) {
-  Scores total(net, scoring);
-  prepare_tests(net);
-  const std::optional<Index> epoch = total.whole_epoch(batches);
-  batches = epoch.value_or(batches);
-  LOG(INFO) << "Running for " << batches << " iterations.";
-  net.reset_metrics();
-  double loss = 0;
-  for (Index batch = 0; batch < batches; ++batch) {
-    net.forward(batch);
-    loss += net.collect_loss();
-    total.add(net, batch);
-    total.log_batch(net, batch);
-  }
-  end_test(net, nullptr);
-  log_coverage(net, batches, "-iterations", epoch.has_value());
-  LOG(INFO) << "Loss: " << loss / static_cast<double>(batches);
-  total.log_plain();
+Test::Result run_and_log(const Test& test, const Test::Listener& listener) {
+  prepare_tests(test.net());
+  LOG(INFO) << "Running for " << test.batches() << " iterations.";
+  Test::Result result = test.run([&](const Test::Batch& batch) {
+    test.blank().log_batch(batch.net, batch.number);
+    if (listener) listener(batch);
+  });
+  end_test(test.net(), nullptr);
+  test.log_coverage("-iterations", "-iterations all");
+  LOG(INFO) << "Loss: " << result.loss;
+  result.scores.log_plain();
+  return result;
 }
 
 }  // namespace caffe

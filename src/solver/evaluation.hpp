@@ -1,65 +1,56 @@
-// Gathering a net's outputs over batches, and printing them in Caffe's format.
+// Running a net over its test data.
 #pragma once
 
-#include "solver/detection_scores.hpp"
+#include "solver/scores.hpp"
 
 namespace caffe {
 
-class Scores {
+/// As a number of batches: those that have each sample exactly once.
+constexpr Index kWholeSet = -1;
+
+/// The batches of a test, and what is gathered from them.
+class Test {
  public:
-  /// Fails if the outputs cannot be scored in that way.
-  explicit Scores(const Executor& net, const DetectionScoring& scoring = {});
-
-  /// A test of detectors counts each image once. So if `batches` would see them all, it runs from
-  /// the first image, for the number of batches that this returns.
-  std::optional<Index> whole_epoch(Index batches) const;
-
-  /// Adds the outputs of the net's last forward pass, which is that batch of the test.
-  void add(const Executor& net, Index batch = 0);
-
-  /// Gives rank 0, which runs the first batch, the scores of all the ranks' batches.
-  void merge(const Executor& net, Collective* ranks);
-
-  /// What the log would show: one value, or one for each class.
-  struct Figure {
-    std::string name;
-    std::vector<double> values;
-    std::vector<Index> classes;  ///< their labels, unless those are 0, 1, 2 and so on
+  /// The forward pass that a test has just run.
+  struct Batch {
+    const Executor& net;
+    Index pass;
+    Index number, count;  ///< among the test's batches
+    Index samples;        ///< without those that only fill a detector's last batch
   };
-  std::vector<Figure> figures() const;
+  using Listener = std::function<void(const Batch&)>;
 
-  /// As a solver does: "    Test net output #0: accuracy = 0.9", with `net` "Test" or "Train".
-  void log_numbered(std::string_view net) const;
-  /// As `caffe test` does for the net's last forward pass: "Batch 0, accuracy = 0.9".
-  void log_batch(const Executor& net, Index batch) const;
-  /// As `caffe test` does at its end: "accuracy = 0.9".
-  void log_plain() const;
+  struct Result {
+    Scores scores;
+    double loss = 0;
+  };
+
+  /// For the whole set, it makes the data layers end their last batch with their last sample.
+  Test(Executor& net, Index batches, const DetectionScoring& scoring = {}, ClassNames names = {});
+
+  Executor& net() const { return *net_; }
+  Index batches() const { return batches_; }
+  /// The scores that each run starts from.
+  const Scores& blank() const { return blank_; }
+
+  /// Logs how much of the data it sees. `setting` is what counts its batches, and `whole_set` what
+  /// asks for the whole set.
+  void log_coverage(std::string_view setting, std::string_view whole_set) const;
+
+  /// As in Caffe, it reads on from where the `earlier_tests` stopped, unless it is a whole epoch.
+  /// The ranks take the batches round-robin.
+  Result run(const Listener& listener = {}, Index earlier_tests = 0, Collective* ranks = nullptr,
+             Executor::NonFinite non_finite = Executor::NonFinite::kFail) const;
 
  private:
-  struct Output {
-    std::string name;
-    float loss_weight;
-    Summary summary;
-    Shape shape;
-    bool listed;  ///< if not, only the mean of its elements is shown
-    /// Over the batches: the weighted sum of each element, or of their mean, and the weights' sum.
-    std::vector<double> sums, weights;
+  void cover_whole_set();
+  void forward(Index pass) const;
 
-    std::vector<double> values() const;
-    void keep_only_mean();
-    void merge(Output other);
-  };
-
-  static Output read_output(const Executor& net, ValueId id);
-  static std::vector<std::string> lines(const Output& output, bool with_loss_weights);
-  static void log_confusion(const Output& output, const std::string& prefix,
-                            const std::string& number);
-  void log_detections(std::string_view net) const;
-
-  std::vector<ValueId> ids_;  // of `outputs_`
-  std::vector<Output> outputs_;
-  std::vector<DetectionScores> detections_;
-  bool per_class_;
+  Executor* net_;
+  Scores blank_;
+  Index batches_, batch_size_;
+  Index samples_ = 0;  // of the data set, if the test is a whole epoch
+  bool is_epoch_ = false, is_whole_set_;
 };
 
 /// Lets the net's layers save their results, and reports what would go wrong with their files.
@@ -68,9 +59,9 @@ void prepare_tests(Executor& net);
 void end_test(const Executor& net, Collective* ranks);
 
 /// Tests the net without logging.
-Scores score(Executor& net, Index batches);
+inline Scores score(Executor& net, Index batches) { return Test(net, batches).run().scores; }
 
-/// Tests the net as `caffe test` does, with a line for each batch and then the means.
-void run_test(Executor& net, Index batches, const DetectionScoring& scoring);
+/// Runs the test as `caffe test` does, with a line for each batch and then the means.
+Test::Result run_and_log(const Test& test, const Test::Listener& listener);
 
 }  // namespace caffe

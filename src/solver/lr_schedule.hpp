@@ -1,6 +1,6 @@
 #pragma once
 
-#include "format/settings.hpp"
+#include "solver/lengths.hpp"
 
 namespace caffe {
 
@@ -8,6 +8,8 @@ namespace caffe {
 class LrSchedule {
  public:
   explicit LrSchedule(const Settings& solver);
+  /// Reads the lengths again, once an epoch is known.
+  void read_lengths(const Lengths& lengths);
 
   /// Call it once for each iteration, in order: "multistep" counts the steps that it has passed.
   double rate(Index iteration);
@@ -18,16 +20,16 @@ class LrSchedule {
   void seek(Index iteration);
 
  private:
-  enum class Policy { kFixed, kStep, kExp, kInv, kMultistep, kPoly, kSigmoid };
+  enum class Policy { kFixed, kStep, kExp, kInv, kMultistep, kPoly, kSigmoid, kCosine };
 
   double policy_rate(Index iteration);
 
   Policy policy_;
   double base_, gamma_ = 1, power_ = 1;
-  Index step_size_ = 1, max_iter_;
+  Index step_size_ = 1, max_iter_ = 0;
   std::vector<Index> step_values_;
   double min_, ramp_start_;
-  Index ramp_length_;
+  Index ramp_length_ = 0;
   Index step_ = 0;
 };
 

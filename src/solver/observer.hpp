@@ -1,6 +1,7 @@
 #pragma once
 
 #include "solver/evaluation.hpp"
+#include "solver/lengths.hpp"
 
 namespace caffe {
 
@@ -10,6 +11,8 @@ class TrainingObserver {
   struct Run {
     const Executor& net;
     Index iteration, max_iteration, display;
+    const Lengths& lengths;
+    const ClassNames& class_names;
   };
 
   virtual ~TrainingObserver() = default;
@@ -21,7 +24,11 @@ class TrainingObserver {
   /// Returning true makes the host synchronize with the GPU.
   virtual bool wants_loss(Index /*iteration*/) const { return false; }
   virtual void measured(Index /*iteration*/, double /*loss*/, double /*rate*/) {}
+  /// For each of this rank's batches of the first test net. A test may have a thread of its own.
+  virtual void ran_test_batch(const Test::Batch& /*batch*/) {}
   virtual void tested(Index /*iteration*/, std::size_t /*net*/, const Scores& /*scores*/) {}
+  /// After the test that has set it, and at the start of a resumed run.
+  virtual void has_best(const Checkpoint::Best& /*best*/) {}
   /// `outcome` is a sentence.
   virtual void ended(const std::string& /*outcome*/) {}
 };

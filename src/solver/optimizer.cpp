@@ -10,8 +10,8 @@ namespace {
 
 using Type = ops::UpdateRule::Type;
 
-const std::vector<std::string> kTypeNames{"SGD",     "Nesterov", "AdaGrad",
-                                          "RMSProp", "AdaDelta", "Adam"};
+const std::vector<std::string> kTypeNames{"SGD",      "Nesterov", "AdaGrad", "RMSProp",
+                                          "AdaDelta", "Adam",     "AdamW"};
 
 Type read_type(const Settings& solver) {
   if (!solver.has("solver_type")) {
@@ -37,13 +37,27 @@ float positive(const Settings& solver, std::string_view field) {
   return value;
 }
 
+bool is_adam(Type type) { return type == Type::kAdam || type == Type::kAdamW; }
+
+// Caffe's Adam has no momentum unless it is given one. AdamW has PyTorch's.
+float read_momentum(const Settings& solver) {
+  const Type type = read_type(solver);
+  if (type == Type::kAdamW && !solver.has("momentum")) return 0.9F;
+  return is_adam(type) ? fraction(solver, "momentum") : solver.within("momentum", 0, 1);
+}
+
+// The rules of one family keep the same history.
+std::string family_of(const std::string& name) {
+  if (name == "Nesterov") return "SGD";
+  return name == "AdamW" ? "Adam" : name;
+}
+
 }  // namespace
 
 Optimizer::Rule::Rule(const Settings& solver)
     : name(kTypeNames[static_cast<std::size_t>(read_type(solver))]),
       update{.type = read_type(solver),
-             .momentum = read_type(solver) == Type::kAdam ? fraction(solver, "momentum")
-                                                          : solver.within("momentum", 0, 1),
+             .momentum = read_momentum(solver),
              .l1 = solver.choice("regularization_type", {"L2", "L1"}) == 1,
              .clip = solver.number("clip_gradients"),
              .gradient_scale = 1 / static_cast<float>(solver.at_least("iter_size", 1))},
@@ -52,7 +66,7 @@ Optimizer::Rule::Rule(const Settings& solver)
     solver.location("clip_gradients")
         .warn("clip_gradients is 0, which zeroes every gradient; -1 switches it off");
   if (update.type == Type::kRmsProp) update.square_decay = fraction(solver, "rms_decay");
-  if (update.type == Type::kAdam) update.square_decay = fraction(solver, "momentum2");
+  if (is_adam(update.type)) update.square_decay = fraction(solver, "momentum2");
   if (update.type != Type::kSgd && update.type != Type::kNesterov)
     update.delta = solver.number("delta");
   if ((update.type == Type::kAdaGrad || update.type == Type::kRmsProp) && update.momentum != 0) {
@@ -68,7 +82,7 @@ Optimizer::Rule::Rule(const Settings& solver)
 }
 
 int Optimizer::Rule::history_sets() const {
-  return update.type == Type::kAdaDelta || update.type == Type::kAdam ? 2 : 1;
+  return update.type == Type::kAdaDelta || is_adam(update.type) ? 2 : 1;
 }
 
 Optimizer::Optimizer(Rule rule, const Executor& net)
@@ -92,47 +106,51 @@ Optimizer::Optimizer(Rule rule, const Executor& net)
 }
 
 void Optimizer::tabulate_parameters() {
-  constexpr Index kLongest = ops::ParameterChunk::kLongest;
-  std::vector<ops::ParameterChunk> chunks;
+  std::vector<ops::ParameterChunk> wholes;
   for (std::size_t i = 0; i < parameters_.size(); ++i) {
     const Parameter& p = *parameters_[i];
+    if (!p.gradient) continue;
     const std::size_t second = i + parameters_.size();
-    for (Index first = 0; p.gradient && first < p.values().count(); first += kLongest) {
-      chunks.push_back({min(kLongest, p.values().count() - first), p.lr_mult, p.decay_mult,
-                        p.values().data() + first, p.gradient.data() + first,
-                        history_[i].data() + first,
-                        second < history_.size() ? history_[second].data() + first : nullptr,
-                        first == 0 && p.lr_mult > 0 ? divide_up(p.values().count(), kLongest) : 0,
-                        p.keeps_zeros});
-    }
+    wholes.push_back(
+        {.count = p.values().count(),
+         .lr_mult = p.lr_mult,
+         .decay_mult = p.decay_mult,
+         .weights = p.values().data(),
+         .gradient = p.gradient.data(),
+         .history = history_[i].data(),
+         .second_history = second < history_.size() ? history_[second].data() : nullptr,
+         .leads = p.lr_mult > 0 ? 1 : 0,
+         .keeps_zeros = p.keeps_zeros});
   }
-  if (chunks.empty()) return;
-  const std::size_t bytes = std::span(chunks).size_bytes();
-  chunks_ = device_.allocate(bytes);
-  device_.upload(chunks.data(), chunks_.get(), bytes);
-  table_ = {static_cast<ops::ParameterChunk*>(chunks_.get()), std::ssize(chunks)};
-  if (rule_.local_rates) chunk_norms_ = device_.allocate(chunks.size() * sizeof(ops::SumPair));
+  chunks_ = Chunks(device_, wholes);
+  if (rule_.local_rates && chunks_.memory)
+    chunk_norms_ = device_.allocate(chunks_.table.count * sizeof(ops::SumPair));
 }
 
 void Optimizer::update(Index iteration, double rate) {
-  if (!chunks_) tabulate_parameters();  // only now, since hooks may still change them
-  const ops::UpdateRule& rule = rule_.update;
-  if (rule.type == Type::kAdam) {
-    rate *= std::sqrt(1 - std::pow(rule.square_decay, iteration + 1)) /
-            (1 - std::pow(rule.momentum, iteration + 1));
+  if (!chunks_.memory) tabulate_parameters();  // only now, since hooks may still change them
+  const ops::ChunkTable& table = chunks_.table;
+  ops::UpdateRule rule = rule_.update;
+  const auto decoupled_decay = static_cast<float>(rate * rule_.weight_decay);
+  if (is_adam(rule.type)) {
+    const double correction = std::sqrt(1 - std::pow(rule.square_decay, iteration + 1));
+    rate *= correction / (1 - std::pow(rule.momentum, iteration + 1));
+    // PyTorch adds its epsilon after the correction, and Caffe before.
+    if (rule.type == Type::kAdamW) rule.delta *= static_cast<float>(correction);
   }
   double* squared_norm = rule.clip >= 0 ? squared_norm_.data<double>() : nullptr;
   if (squared_norm != nullptr)
-    device_.run(ops::SquaredGradientNorm{table_.cells(), table_, squared_norm});
-  const ops::UpdateWeights update{.parameters = table_,
+    device_.run(ops::SquaredGradientNorm{table.cells(), table, squared_norm});
+  const ops::UpdateWeights update{.parameters = table,
                                   .rule = rule,
                                   .base_rate = static_cast<float>(rate),
                                   .base_decay = rule_.weight_decay,
                                   .squared_norm = squared_norm,
-                                  .fault = fault_};
-  if (const auto& local = rule_.local_rates; local && table_.count > 0) {
+                                  .fault = fault_,
+                                  .decoupled_decay = decoupled_decay};
+  if (const auto& local = rule_.local_rates; local && table.count > 0) {
     auto* norms = static_cast<ops::SumPair*>(chunk_norms_.get());
-    device_.run(ops::ChunkNorms{{}, table_, norms});
+    device_.run(ops::ChunkNorms{{}, table, norms});
     device_.run(ops::SetLocalRates{update, norms, local->eta, local->decay, local->clips});
   }
   for (const ParameterPointer& parameter : parameters_) {
@@ -158,10 +176,7 @@ std::size_t Optimizer::history_bytes() const {
 }
 
 void Optimizer::restore(std::vector<Array> history, const std::string& type) {
-  const auto keeps_velocity = [](const std::string& name) {
-    return name == "SGD" || name == "Nesterov";
-  };
-  if (!type.empty() && type != rule_.name && !(keeps_velocity(type) && keeps_velocity(rule_.name)))
+  if (!type.empty() && family_of(type) != family_of(rule_.name))
     fail("it was written by ", quote(type), ", whose history is of no use to ", rule_.name,
          "; start from its caffemodel with -weights");
   if (history.size() != history_.size()) {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "exec/executor.hpp"
-#include "ops/update.hpp"
+#include "solver/chunks.hpp"
 
 namespace caffe {
 
@@ -51,8 +51,8 @@ class Optimizer {
   std::vector<ParameterPointer> parameters_;
   std::vector<OwnedTensor> history_;  // with no memory where the parameter is frozen
   OwnedTensor squared_norm_;
-  Buffer chunks_, chunk_norms_;
-  ops::ChunkTable table_{};
+  Chunks chunks_;
+  Buffer chunk_norms_;
 };
 
 }  // namespace caffe

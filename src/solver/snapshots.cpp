@@ -19,9 +19,10 @@ namespace fs = std::filesystem;
 Snapshots::Snapshots(const Settings& solver)
     : location_(solver.location("snapshot_prefix")),
       prefix_(solver.text("snapshot_prefix")),
-      interval_(solver.at_least("snapshot", 0)),
+      interval_(Lengths(solver).at_least("snapshot", 0)),
       keep_(solver.at_least("snapshot_keep", 0)),
       at_end_(solver.flag("snapshot_after_train")),
+      keeps_best_(solver.has("snapshot_best")),
       hdf5_(solver.text("snapshot_format") == "HDF5") {
   if (hdf5_) solver.location("snapshot_format").with_context(require_hdf5);
   const fs::path solver_file(solver.location().file);
@@ -82,7 +83,9 @@ void Snapshots::back_up_overwritten(const std::vector<std::string>& weights, Ind
     const bool written = (at_end_ && iteration == max_iter) ||
                          (iteration > 0 && iteration <= max_iter && due(iteration));
     std::error_code ignored;
-    if (!written || !fs::equivalent(path, weights_path(iteration), ignored)) continue;
+    if (!(written && fs::equivalent(path, weights_path(iteration), ignored)) &&
+        !(keeps_best_ && fs::equivalent(path, best_path(), ignored)))
+      continue;
     write_file(path + ".original", read_file(path, kAnySize));
     location_.warn("a snapshot will replace ", path, ", which this run starts from; a copy is in ",
                    path, ".original");
@@ -104,6 +107,12 @@ void Snapshots::write(const Executor& net, Checkpoint state) {
       .iteration = iteration, .weights_checksum = state.weights_checksum, .earlier = own_};
   write_solverstate(state_path(iteration), std::move(state));
   adopt(written);
+}
+
+void Snapshots::write_best(const Executor& net) {
+  prepare_folder(folder_of(prefix_));
+  lock();
+  save_weights(net.graph(), net.device(), best_path());
 }
 
 void Snapshots::adopt(const Checkpoint& state) {
@@ -160,8 +169,15 @@ std::string Snapshots::latest() const {
       LOG(WARNING) << "Passing over " << path << ": " << damage.what();
     }
   }
-  LOG(INFO) << "There is no intact snapshot " << prefix_ << "_iter_*, so training starts afresh.";
   return {};
+}
+
+std::string Snapshots::trained_weights() const {
+  if (std::error_code absent; keeps_best_ && fs::exists(best_path(), absent)) return best_path();
+  const std::string state = latest();
+  if (state.empty())
+    location_.fail("there is no snapshot ", prefix_, "_iter_* yet; train first, or give -weights");
+  return open_snapshot(state).weights_path;
 }
 
 Checkpoint open_snapshot(const std::string& path) {

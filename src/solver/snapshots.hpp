@@ -1,6 +1,6 @@
 #pragma once
 
-#include "exec/executor.hpp"
+#include "solver/lengths.hpp"
 
 namespace caffe {
 
@@ -8,6 +8,8 @@ namespace caffe {
 class Snapshots {
  public:
   explicit Snapshots(const Settings& solver);
+  /// Reads the interval again, once an epoch is known.
+  void read_lengths(const Lengths& lengths) { interval_ = lengths.at_least("snapshot", 0); }
 
   /// Fails if they could not be written. It creates nothing.
   void check_folder() const;
@@ -24,7 +26,7 @@ class Snapshots {
   bool due(Index iteration) const { return interval_ > 0 && iteration % interval_ == 0; }
   bool are_periodic() const { return interval_ > 0; }
   bool wanted_at_end() const { return at_end_; }
-  bool are_wanted() const { return are_periodic() || at_end_; }
+  bool are_wanted() const { return are_periodic() || at_end_ || keeps_best_; }
 
   /// Whether it has written or adopted one.
   bool has_any() const { return has_any_; }
@@ -32,16 +34,22 @@ class Snapshots {
   /// The weights go first, so that a state under its final name always has them. Old ones go last.
   void write(const Executor& net, Checkpoint state);
 
+  /// Replaces the weights of the best test so far.
+  void write_best(const Executor& net);
+  const std::string& prefix() const { return prefix_; }
+  std::string best_path() const { return prefix_ + "_best" + weights_ending(); }
+
   /// The path of the newest intact solver state, or empty. Warns of damaged ones that it skips.
   std::string latest() const;
+  /// The caffemodel of the best test if that is kept, and otherwise of the newest snapshot.
+  std::string trained_weights() const;
   /// Takes that state, and those that its run still kept, as this run's own.
   void adopt(const Checkpoint& state);
 
  private:
   std::string stem(Index iteration) const { return concat(prefix_, "_iter_", iteration); }
-  std::string weights_path(Index iteration) const {
-    return stem(iteration) + (hdf5_ ? ".caffemodel.h5" : ".caffemodel");
-  }
+  const char* weights_ending() const { return hdf5_ ? ".caffemodel.h5" : ".caffemodel"; }
+  std::string weights_path(Index iteration) const { return stem(iteration) + weights_ending(); }
   std::string state_path(Index iteration) const {
     return stem(iteration) + (hdf5_ ? ".solverstate.h5" : ".solverstate");
   }
@@ -50,7 +58,7 @@ class Snapshots {
   SourceLocation location_;
   std::string prefix_;
   Index interval_, keep_;
-  bool at_end_, hdf5_, has_any_ = false;
+  bool at_end_, keeps_best_, hdf5_, has_any_ = false;
   std::shared_ptr<void> lock_;
   std::vector<Checkpoint::Sibling> own_;  // oldest first
 };

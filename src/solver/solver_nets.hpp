@@ -1,7 +1,7 @@
 #pragma once
 
 #include "graph/weights.hpp"
-#include "solver/detection_scores.hpp"
+#include "solver/evaluation.hpp"
 
 namespace caffe {
 
@@ -9,8 +9,10 @@ namespace caffe {
 struct SolverNets {
   struct Test {
     NetDescription net;
-    Index batches;
+    Index batches;  ///< or kWholeSet
     DetectionScoring scoring;
+    std::optional<Settings> file;  ///< what `net` is a variant of
+    NetVariant variant;
   };
 
   /// `requested` has the level and stages from the command line; its phase is not used.

@@ -12,6 +12,7 @@
 #include "solver/evaluation.hpp"
 #include "solver/replicas.hpp"
 #include "solver/settings_record.hpp"
+#include "transform/class_names.hpp"
 
 namespace caffe {
 namespace {
@@ -34,9 +35,12 @@ Trainer::Trainer(const Settings& solver, const NetContext& context, const NetCon
     : settings_(solver),
       ranks_(context.ranks),
       shows_gradients_(context.access != Access::kNone),
-      intervals_(solver),
+      lengths_(solver),
+      intervals_(lengths_),
       schedule_(solver),
       snapshots_(solver),
+      best_(solver),
+      ema_decay_(WeightAverage::read_decay(solver)),
       losses_(context.device, intervals_.average_loss),
       update_hook_(std::move(update_hook)),
       observers_(std::move(observers)),
@@ -56,13 +60,18 @@ Trainer::Trainer(const Settings& solver, const NetContext& context, const NetCon
     snapshots_.prepare();
     if (latest) snapshots_.lock();
     state_path = latest ? snapshots_.latest() : options.snapshot;
+    LOG_IF(INFO, latest && state_path.empty())
+        << "There is no intact snapshot " << snapshots_.prefix()
+        << "_iter_*, so training starts afresh.";
   }
   const std::optional<Checkpoint> state = from_first_rank(
       ranks_, state_path.empty() ? std::nullopt : std::optional(open_snapshot(state_path)));
   choose_seed(state);
   solver.warn_unread();
 
-  build_nets(nets, context, test_context);
+  build_train_net(nets.train, context);
+  read_lengths();
+  build_test_nets(nets, test_context, options.class_names);
   optimizer_.emplace(rule, *net_);
   if (!weights.empty()) validator_->load_own_weights(*net_, weights, mismatch);
   if (state) {
@@ -73,12 +82,17 @@ Trainer::Trainer(const Settings& solver, const NetContext& context, const NetCon
     LOG(INFO) << "Finetuning from " << join(weights, ", ");
     load_weights(net_->graph(), context.device, weights, MissingWeights::kWarn, mismatch);
   }
-  copy_weights_from_first_rank(*net_);
+  if (!state) start_average();
   validate_initial_weights(net_->graph(), context.device);
-  update_hook_->start(*net_, iteration_);
+  update_hook_->start(*net_, iteration_, intervals_.max_iter);
   if (intervals_.iter_size > 1 || shows_gradients_) backup_.emplace(*net_);
-  for (const auto& observer : observers_)
-    observer->started({*net_, iteration_, intervals_.max_iter, intervals_.display});
+  const ClassNames names =
+      observers_.empty() ? ClassNames() : any_class_names(nets.train, options.class_names);
+  for (const auto& observer : observers_) {
+    observer->started(
+        {*net_, iteration_, intervals_.max_iter, intervals_.display, lengths_, names});
+    if (best_.best()) observer->has_best(*best_.best());
+  }
   displayed_at_ = Clock::now();
 }
 
@@ -91,11 +105,9 @@ void Trainer::choose_seed(const std::optional<Checkpoint>& state) {
   LOG(INFO) << "To repeat this run, set random_seed: " << seed_;
 }
 
-void Trainer::build_nets(const SolverNets& nets, const NetContext& context,
-                         const NetContext& test_context) {
-  const Random random(seed_);
-  net_ = std::make_unique<Executor>(nets.train, context,
-                                    ExecutorOptions{.random = random, .backward = true});
+void Trainer::build_train_net(const NetDescription& net, const NetContext& context) {
+  net_ = std::make_unique<Executor>(net, context,
+                                    ExecutorOptions{.random = Random(seed_), .backward = true});
   require_loss(net_->graph());
   validate_labels(net_->graph());
   log_summary("Train net", *net_);
@@ -107,11 +119,34 @@ void Trainer::build_nets(const SolverNets& nets, const NetContext& context,
               << format_bytes(buckets_->bytes()) << " of gradients per step, in "
               << buckets_->count() << " buckets, by " << ranks_->name();
   }
-  validator_.emplace(nets.tests, test_context, *net_, random.derive("test"), intervals_,
-                     [this](Index iteration, std::size_t net, const Scores& scores) {
-                       for (const auto& observer : observers_)
-                         observer->tested(iteration, net, scores);
-                     });
+}
+
+void Trainer::read_lengths() {
+  lengths_ = Lengths(settings_, *net_);
+  intervals_ = SolverIntervals(lengths_);
+  schedule_.read_lengths(lengths_);
+  snapshots_.read_lengths(lengths_);
+  LOG_IF(INFO, lengths_.is_in_epochs("max_iter"))
+      << "An epoch is " << counted(lengths_.epoch().value(), "iteration") << ", so max_iter is "
+      << intervals_.max_iter << '.';
+}
+
+void Trainer::build_test_nets(const SolverNets& nets, const NetContext& context,
+                              const std::string& class_names_file) {
+  const Validator::Listeners listeners{[this](const Test::Batch& batch) {
+                                         for (const auto& observer : observers_)
+                                           observer->ran_test_batch(batch);
+                                       },
+                                       std::bind_front(&Trainer::take_scores, this)};
+  validator_.emplace(
+      nets.tests, context, *net_, Random(seed_).derive("test"), intervals_,
+      is_first_rank() ? stated_class_names(nets.train, class_names_file) : ClassNames(), listeners);
+  best_.find_output(validator_->nets());
+}
+
+void Trainer::start_average() {
+  copy_weights_from_first_rank(*net_);
+  if (ema_decay_ > 0) average_.emplace(*net_, ema_decay_);
 }
 
 void Trainer::resume(const Checkpoint& state, const std::string& path) {
@@ -122,6 +157,10 @@ void Trainer::resume(const Checkpoint& state, const std::string& path) {
     LOG_IF(WARNING, !weights_match(state))
         << state.weights_path << " has changed since " << path << " was saved";
   }
+  start_average();
+  if (!state.raw_weights.empty())
+    SourceLocation{path}.with_context([&] { write_raw_weights(*net_, state.raw_weights); });
+  best_.restore(state.best);
   LOG_IF(WARNING, state.seed.value_or(seed_) != seed_)
       << path << " is from a run with another random_seed, " << state.seed.value_or(0);
   LOG_IF(WARNING, intervals_.max_iter > 0 && state.iteration > intervals_.max_iter)
@@ -166,10 +205,13 @@ void Trainer::accumulate_gradients() {
   losses_.record(*net_, intervals_.iter_size);
 }
 
-void Trainer::advance() {
+void Trainer::test_if_due() {
   if (shows_gradients_) backup_->save();  // a script may have changed them
   validator_->report_if_done();
   if (tests_due() && (iteration_ > 0 || intervals_.test_initialization)) test();
+}
+
+void Trainer::advance() {
   if (on_start) on_start();
   Tracer* tracer = nullptr;
   for (const auto& observer : observers_) tracer = tracer != nullptr ? tracer : observer->tracer();
@@ -199,6 +241,7 @@ void Trainer::end_iteration() {
     await_device();
     update_hook_->after_update(iteration_);
   }
+  if (average_) average_->update(iteration_);
   ++iteration_;
 }
 
@@ -220,6 +263,7 @@ void Trainer::observe_loss(double rate) {
 double Trainer::step() {
   if (snapshots_.are_periodic()) claim_snapshots();
   try {
+    test_if_due();
     advance();
     await_device();
   } catch (...) {
@@ -238,7 +282,7 @@ void Trainer::abandon_iteration() {
 
 void Trainer::claim_snapshots() {
   if (claimed_snapshots_) return;
-  snapshots_.check_size(net_->graph(), optimizer_->history_sets());
+  snapshots_.check_size(net_->graph(), optimizer_->history_sets() + (average_ ? 1 : 0));
   run_collectively(ranks_, [&] {
     if (is_first_rank() && snapshots_.are_wanted()) snapshots_.lock();
   });
@@ -251,20 +295,55 @@ void Trainer::display() {
   const double seconds =
       std::chrono::duration<double>(now - std::exchange(displayed_at_, now)).count();
   const Index iterations = iteration_ - std::exchange(displayed_iteration_, iteration_);
+  displayed_loss_ = losses_.mean();
   LOG(INFO) << "Iteration " << iteration_ << " (" << static_cast<double>(iterations) / seconds
             << " iter/s, " << seconds << "s/" << intervals_.display
-            << " iters), loss = " << losses_.mean();
+            << " iters), loss = " << *displayed_loss_;
   Scores outputs(*net_);
   outputs.add(*net_);
   outputs.merge(*net_, ranks_);
   outputs.log_numbered("Train");
 }
 
+TrainingStatus Trainer::status() {
+  TrainingStatus status{.loss = net_->device().asynchronous() ? displayed_loss_ : losses_.mean()};
+  if (const std::optional<Index> epoch = lengths_.epoch())
+    status.epochs = static_cast<double>(iteration_) / static_cast<double>(*epoch);
+  if (best_.best()) status.best_score = best_.best()->score;
+  return status;
+}
+
+void Trainer::with_average(const std::function<void()>& work) {
+  if (!average_) return work();
+  average_->swap();
+  try {
+    work();
+  } catch (...) {
+    attempt([&] { average_->swap(); });
+    throw;
+  }
+  average_->swap();
+}
+
 void Trainer::test() {
   const Span span(spans_, "solver", "test");
   await_device();
-  copy_statistics_from_first_rank(*net_);
-  validator_->start(iteration_);
+  with_average([&] {
+    copy_statistics_from_first_rank(*net_);
+    validator_->start(iteration_);
+    if (best_.is_wanted()) validator_->finish();  // while the net still has the tested weights
+  });
+}
+
+void Trainer::take_scores(Index iteration, std::size_t net, const Scores& scores) {
+  for (const auto& observer : observers_) observer->tested(iteration, net, scores);
+  if (!best_.offer(iteration, net, scores, ranks_)) return;
+  LOG(INFO) << "That is the best " << best_.best()->output << " so far; saving "
+            << snapshots_.best_path();
+  run_collectively(ranks_, [&] {
+    if (is_first_rank()) snapshots_.write_best(*net_);
+  });
+  for (const auto& observer : observers_) observer->has_best(*best_.best());
 }
 
 void Trainer::snapshot() {
@@ -275,14 +354,18 @@ void Trainer::snapshot() {
   state.solver_type = optimizer_->type();
   state.solver = settings_record(settings_);
   state.carried = carried_states(*net_, iteration_ * intervals_.iter_size);
+  state.best = best_.best();
+  if (average_ && is_first_rank()) state.raw_weights = read_raw_weights(*net_);
   require_same_weights(*net_);
   run_collectively(ranks_, [&] {
-    if (is_first_rank()) snapshots_.write(*net_, std::move(state));
+    if (is_first_rank()) with_average([&] { snapshots_.write(*net_, std::move(state)); });
   });
 }
 
 void Trainer::run_steps(const SolverHook& hook) {
   while (iteration_ < intervals_.max_iter) {
+    test_if_due();
+    if (tests_due() && best_.has_stalled(iteration_, intervals_.test_interval)) return finish(true);
     advance();
     const Index images = net_->batch_size() * intervals_.iter_size * shard_of(ranks_).ranks;
     const SolverAction requested =
@@ -296,18 +379,32 @@ void Trainer::run_steps(const SolverHook& hook) {
       return;
     }
   }
+  finish(false);
+}
+
+void Trainer::finish(bool has_stalled) {
+  LOG_IF(INFO, has_stalled) << "Early stopping at iteration " << iteration_ << ", after "
+                            << counted(best_.patience(), "test") << " without a better score.";
   await_device();
   const bool has_any = all_reduce_max(ranks_, snapshots_.has_any() ? 1 : 0) > 0;
   if (snapshots_.wanted_at_end() && (saved_iteration_ != iteration_ || !has_any)) snapshot();
-  if (displays()) {
+  if (displays() && !has_stalled) {
     net_->forward(iteration_ * intervals_.iter_size);
     losses_.record(*net_, 1);
     await_device();
     LOG(INFO) << "Iteration " << iteration_ << ", loss = " << losses_.mean();
   }
-  if (tests_due()) test();
+  const bool is_extra =
+      !tests_due() && intervals_.test_interval > 0 && intervals_.always_tests_at_end;
+  if ((tests_due() && !has_stalled) || is_extra) test();
   validator_->finish();
+  const std::optional<Checkpoint::Best>& best = best_.best();
+  // A run that goes on from here would not repeat an extra test, so the state must have its score.
+  if (is_extra && best && best->iteration == iteration_ && saved_iteration_ == iteration_)
+    snapshot();
   update_hook_->finish();
+  LOG_IF(INFO, best) << "The best " << best->output << " is " << best->score << ", from iteration "
+                     << best->iteration << ", in " << snapshots_.best_path();
   LOG(INFO) << "Optimization Done.";
 }
 

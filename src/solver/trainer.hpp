@@ -3,6 +3,7 @@
 #include <chrono>
 
 #include "caffe/solver.hpp"
+#include "solver/best_score.hpp"
 #include "solver/gradient_buckets.hpp"
 #include "solver/intervals.hpp"
 #include "solver/loss_window.hpp"
@@ -14,6 +15,7 @@
 #include "solver/statistics_backup.hpp"
 #include "solver/update_hook.hpp"
 #include "solver/validator.hpp"
+#include "solver/weight_average.hpp"
 
 namespace caffe {
 
@@ -37,8 +39,9 @@ class Trainer {
   void restore(const std::string& state_path);
 
   Index iteration() const { return iteration_; }
+  TrainingStatus status();
   Executor& net() const { return *net_; }
-  std::vector<Executor*> test_nets() const { return validator_->nets(); }
+  const std::vector<std::unique_ptr<Executor>>& test_nets() const { return validator_->nets(); }
 
   /// A Python script's callbacks, called in each step.
   std::function<void()> on_start, on_gradients_ready;
@@ -49,8 +52,11 @@ class Trainer {
   /// Only rank 0 reads and writes weights and snapshots on disk.
   bool is_first_rank() const { return shard_of(ranks_).rank == 0; }
   void choose_seed(const std::optional<Checkpoint>& state);
-  void build_nets(const SolverNets& nets, const NetContext& context,
-                  const NetContext& test_context);
+  void build_train_net(const NetDescription& net, const NetContext& context);
+  void read_lengths();
+  void build_test_nets(const SolverNets& nets, const NetContext& context,
+                       const std::string& class_names_file);
+  void start_average();
   void resume(const Checkpoint& state, const std::string& path);
 
   bool displays() const { return intervals_.display > 0 && iteration_ % intervals_.display == 0; }
@@ -59,6 +65,7 @@ class Trainer {
   }
   /// Fails now if snapshots would later. A script that only steps may never take one.
   void claim_snapshots();
+  void test_if_due();
   void advance();
   void abandon_iteration();
   void accumulate_gradients();
@@ -66,17 +73,24 @@ class Trainer {
   void end_iteration();
   void await_device();
   void display();
+  /// Runs `work` with the weights that are tested and saved: their average, if there is one.
+  void with_average(const std::function<void()>& work);
   void test();
+  void take_scores(Index iteration, std::size_t net, const Scores& scores);
   void run_steps(const SolverHook& hook);
+  void finish(bool has_stalled);
   void run_and_save(const SolverHook& hook);
   void observe_loss(double rate);
 
   Settings settings_;
   Collective* ranks_;
   bool shows_gradients_;
+  Lengths lengths_;
   SolverIntervals intervals_;
   LrSchedule schedule_;
   Snapshots snapshots_;
+  BestScore best_;
+  float ema_decay_;
   LossWindow losses_;
 
   std::uint64_t seed_ = 0;
@@ -84,6 +98,7 @@ class Trainer {
   std::optional<Validator> validator_;
   std::optional<GradientBuckets> buckets_;
   std::optional<Optimizer> optimizer_;
+  std::optional<WeightAverage> average_;
   std::optional<StatisticsBackup> backup_;
   std::unique_ptr<UpdateHook> update_hook_;
   Observers observers_;
@@ -93,6 +108,7 @@ class Trainer {
   Index iteration_ = 0;
   Index saved_iteration_ = 0;  // work up to here is on disk, or was never done
   Index displayed_iteration_ = 0;
+  std::optional<double> displayed_loss_;
   Clock::time_point displayed_at_;
 };
 

@@ -11,7 +11,7 @@ class UpdateHook {
   virtual ~UpdateHook() = default;
 
   /// The net has its weights, and `iteration` is the next to run.
-  virtual void start(const Executor& net, Index iteration) = 0;
+  virtual void start(const Executor& net, Index iteration, Index max_iter) = 0;
   /// Whether it has work after that iteration's update. The host then waits for a GPU.
   virtual bool is_due(Index iteration) const = 0;
   virtual void after_update(Index iteration) = 0;

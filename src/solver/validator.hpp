@@ -15,10 +15,14 @@ namespace caffe {
 /// gives their iteration, as parsers of Caffe's log expect.
 class Validator {
  public:
-  using Listener = std::function<void(Index iteration, std::size_t net, const Scores&)>;
+  struct Listeners {
+    Test::Listener first_net_ran;  ///< after each batch, on the thread that tests
+    std::function<void(Index iteration, std::size_t net, const Scores&)> tested;
+  };
 
   Validator(const std::vector<SolverNets::Test>& tests, const NetContext& context,
-            Executor& trained, Random random, const SolverIntervals& intervals, Listener listener);
+            Executor& trained, Random random, const SolverIntervals& intervals,
+            const ClassNames& names, Listeners listeners);
 
   /// Loads the test nets that have layers with weights which the train net lacks.
   void load_own_weights(const Executor& trained, const std::vector<std::string>& paths,
@@ -30,20 +34,12 @@ class Validator {
   /// Waits for a test that is under way, and reports it.
   void finish();
 
-  std::vector<Executor*> nets() const;
+  const std::vector<std::unique_ptr<Executor>>& nets() const { return nets_; }
 
  private:
-  struct TestNet {
-    std::unique_ptr<Executor> net;
-    Index batches;
-    Scores blank;  // what each test starts from
-  };
-  struct Result {
-    Scores scores;
-    double loss = 0;
-  };
+  using Result = Test::Result;
 
-  Result run(const TestNet& test) const;
+  Result run(std::size_t net) const;
   void announce(std::size_t net) const;
   void report(std::size_t net, const Result& result) const;
 
@@ -51,8 +47,9 @@ class Validator {
   Collective* ranks_;  // the ranks take the batches round-robin
   bool concurrent_;
   SolverIntervals intervals_;
-  Listener listener_;
-  std::vector<TestNet> tests_;
+  Listeners listeners_;
+  std::vector<std::unique_ptr<Executor>> nets_;
+  std::vector<Test> tests_;
   Index iteration_ = 0;
   std::future<std::vector<Result>> running_;  // last, so that it ends before the nets do
 };

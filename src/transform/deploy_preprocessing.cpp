@@ -39,13 +39,14 @@ std::vector<std::string> preprocessing_fields(const ImageInput& input) {
   if (const auto& resizing = config.transforms.resizing)
     fields.push_back(print_resize_param(*resizing));
   if (const auto& noise = config.transforms.noise) fields.push_back(print_noise_param(*noise));
-  const auto& [mean_values, mean_image, scale] = config.normalization;
+  const auto& [mean_values, mean_image, scale, channel_scales] = config.normalization;
   if (mean_image) {
     fields.emplace_back("mean_image: true");
   } else {
     for (const float mean : mean_values) fields.push_back("mean_value: " + exactly(mean));
   }
   fields.push_back("scale: " + exactly(scale));
+  for (const float factor : channel_scales) fields.push_back("channel_scale: " + exactly(factor));
   return fields;
 }
 
@@ -60,9 +61,10 @@ TransformConfig read_preprocessing(const LayerSpec& input, const std::vector<std
   config.transforms.noise = read_noise_param(settings, /*with_random_part=*/false);
   config.transforms.make_repeatable();
   for (const char* block : {"resize_param", "noise_param"}) settings.block(block).warn_unread();
-  auto& [mean_values, mean_image, scale] = config.normalization;
+  auto& [mean_values, mean_image, scale, channel_scales] = config.normalization;
   mean_values = settings.numbers("mean_value");
   scale = settings.number("scale");
+  channel_scales = settings.numbers("channel_scale");
   if (!settings.flag("mean_image") || mean_file == MeanFile::kSkip) return config;
   for (auto path = weights.rbegin(); path != weights.rend() && !mean_image; ++path)
     mean_image = read_caffemodel(*path).mean_image;
@@ -75,11 +77,13 @@ TransformConfig read_preprocessing(const LayerSpec& input, const std::vector<std
 }
 
 std::string describe_preprocessing(const ImageInput& input) {
-  const auto& [mean_values, mean_image, scale] = input.config.normalization;
+  const auto& [mean_values, mean_image, scale, channel_scales] = input.config.normalization;
   const Geometry& g = input.config.geometry;
   std::string text =
-      concat("(pixel - mean) * ", scale, input.channels == 3 ? ", in BGR order" : "",
-             ", with mean ", join(mean_image ? channel_averages(*mean_image) : mean_values, ", "),
+      concat("(pixel - mean) * ", scale,
+             channel_scales.empty() ? "" : concat(" * (", join(channel_scales, ", "), ")"),
+             input.channels == 3 ? ", in BGR order" : "", ", with mean ",
+             join(mean_image ? channel_averages(*mean_image) : mean_values, ", "),
              mean_image ? " (the channel averages of the mean image)" : "");
   if (input.config.pixels == Pixels::kFullDepth) text += "; pixels keep their 16 bits";
   if (g.width > 0) text += concat("; images are first resized to ", g.width, 'x', g.height);

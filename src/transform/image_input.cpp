@@ -1,7 +1,6 @@
 #include "transform/image_input.hpp"
 
 #include <algorithm>
-#include <utility>
 
 #include "data/channels.hpp"
 #include "data/sample.hpp"
@@ -104,7 +103,9 @@ ImageInput::ImageInput(const Subgraph& net, Preprocessing given,
   if (channels == 0) channels = config.pixels == Pixels::kGrey ? 1 : 3;
   PixelNormalization& normalization = config.normalization;
   if (!given.mean_values.empty()) normalization.mean_values = given.mean_values;
+  if (given.scale) normalization.channel_scales.clear();
   normalization.scale = given.scale.value_or(normalization.scale);
+  source.location().with_context([&] { normalization.channel_factors(channels); });
   normalization.mean_values =
       source.location().with_context([&] { return normalization.channel_means(channels); });
 }
@@ -118,14 +119,8 @@ void ImageInput::study_data_layer(const LayerSpec& source, MeanFile mean_file, b
   }
   config = properties_of(source).read_config(source, mean_file);
   Geometry& g = config.geometry;
-  g.random_crop = g.mirror = false;
-  g.scale_probability = 0;
-  g.scale_factors.clear();
-  const std::optional<ShortSideRange> range = std::exchange(g.short_side_range, std::nullopt);
-  if (range) g.short_side = std::max({(range->low + range->high) / 2, g.crop, g.crop_columns()});
-  g.padding = Geometry::Padding::kNone;
-  g.label_slice.reset();
-  config.transforms.make_repeatable();
+  const bool has_random_side = g.random_resize && g.random_resize->low > 0;
+  config.make_repeatable();
   const bool is_resized = config.transforms.resizing.has_value();
   // The published detectors crop to the size that they resize to.
   if (is_resized && final_size(config) == resized_size(config)) g.crop = g.crop_width = 0;
@@ -148,7 +143,7 @@ void ImageInput::study_data_layer(const LayerSpec& source, MeanFile mean_file, b
     channels = mean->shape[1];
     stored = spatial_size(mean->shape);
   }
-  if (is_resized || range) return;
+  if (is_resized || has_random_side) return;
   g.width = stored.width;
   g.height = stored.height;
 }

@@ -255,7 +255,7 @@ TEST(Kernels, OperationsOnClasses) {
       }
       harness.run({"copy"},
                   ops::ConvertPixels<std::uint8_t>{view, reinterpret_cast<const std::uint8_t*>(x),
-                                                   channels(), 0.01F, a.make(view.count())});
+                                                   channels(), channels(), a.make(view.count())});
       harness.run({"softmax"}, ops::Softmax{.view = view, .x = x, .y = a.make(view.count())});
       float* labels = a.make(view.outer);  // some ignored, and some out of range
       device.run(ops::FillLabels{
@@ -514,7 +514,7 @@ TEST(Kernels, FakeQuantization) {
 TEST(Kernels, Update) {
   Harness harness;
   using Rule = ops::UpdateRule;
-  for (int type = 0; type <= static_cast<int>(Rule::Type::kAdam); ++type) {
+  for (int type = 0; type <= static_cast<int>(Rule::Type::kAdamW); ++type) {
     harness.compare([&](Device& device, SeededArrays& a) {
       std::vector<ops::ParameterChunk> chunks;
       for (const Index count : {Index{1}, Index{37}, ops::ParameterChunk::kLongest}) {
@@ -536,7 +536,10 @@ TEST(Kernels, Update) {
                                                  .base_rate = 0.1F,
                                                  .base_decay = 0.01F,
                                                  .squared_norm = norm.data<double>(),
-                                                 .fault = static_cast<Fault*>(no_fault.address)});
+                                                 .fault = static_cast<Fault*>(no_fault.address),
+                                                 .decoupled_decay = 0.02F});
+      harness.run({"update"},
+                  ops::AverageWeights{table, 0.25F, static_cast<Fault*>(no_fault.address)});
     });
   }
 }

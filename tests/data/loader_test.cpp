@@ -37,9 +37,10 @@ std::vector<std::byte> bytes_of(Loader& loader, Index batch) {
 
 TEST_F(Loading, BatchesDependOnNeitherThreadsNorSourceNorOrderOfAsking) {
   write_pairs(7, 20, 16, 5);
-  convert_image_labels(paths("images.txt"), paths("labels.txt"), "a", "b", {}, {});
-  convert_image_labels(paths("images.txt"), paths("labels.txt"), "c", "d", {},
-                       {.encoded = true, .threads = 3});
+  convert_image_labels(*open_list_pair(paths("images.txt"), paths("labels.txt")),
+                       paths("images.txt"), "a", "b", {}, {});
+  convert_image_labels(*open_list_pair(paths("images.txt"), paths("labels.txt")),
+                       paths("images.txt"), "c", "d", {}, {.encoded = true, .threads = 3});
   Loader alone(pairs(), busy_config(), Random(1), {1});
   Loader many(pairs(), busy_config(), Random(1), {5});
   Loader raw(open_database_pair("a", "b", Pixels::kAsStored), busy_config(), Random(1), {2});

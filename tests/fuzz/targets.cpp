@@ -120,7 +120,7 @@ void annotated_datum(std::string_view bytes) {
   if (parse_annotated_record(again).objects.has_value() != record.objects.has_value()) std::abort();
 }
 
-ClassLabels cats_and_dogs() { return {as_file("cat\ndog\n17"), {}}; }
+ClassLabels cats_and_dogs() { return {LabelMapFile::read(as_file("cat\ndog\n17")), {}}; }
 
 void voc(std::string_view bytes) {
   Annotations annotations = read_voc(as_file(bytes));
@@ -129,7 +129,7 @@ void voc(std::string_view bytes) {
 
 void json_annotations(std::string_view bytes) {
   std::variant<Annotations, CocoFile> file = read_json_annotations(as_file(bytes));
-  ClassLabels labels = bytes.size() % 2 == 0 ? cats_and_dogs() : ClassLabels("", {});
+  ClassLabels labels = bytes.size() % 2 == 0 ? cats_and_dogs() : ClassLabels({}, {});
   if (auto* own = std::get_if<Annotations>(&file)) return labels.assign(*own);
   auto& coco = std::get<CocoFile>(file);
   for (CocoFile::Image& image : coco.images) labels.assign(image.annotations, coco);

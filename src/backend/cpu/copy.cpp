@@ -79,14 +79,16 @@ bool convert_bytes(const ops::ConvertPixels<std::uint8_t>& op, Workers& workers)
   const Index period = channels * divide_up(256, channels);
   const float* means = workers.scratch().tabulate(
       period, [&](Index i) { return op.mean != nullptr ? op.mean[i % channels] : 0; });
+  const float* scales = workers.scratch().tabulate(
+      period, [&](Index i) { return op.scale != nullptr ? op.scale[i % channels] : 1; });
   workers.for_ranges(op.view.count(), 64 * period, [&](Index begin, Index end) {
-    const float scale = op.scale;
     for (; begin < end; begin += period) {
       const std::uint8_t* from = op.pixels + begin;
       float* to = op.y + begin;
       const Index count = min(period, end - begin);
 #pragma omp simd
-      for (Index i = 0; i < count; ++i) to[i] = (static_cast<float>(from[i]) - means[i]) * scale;
+      for (Index i = 0; i < count; ++i)
+        to[i] = (static_cast<float>(from[i]) - means[i]) * scales[i];
     }
   });
   return true;

@@ -19,7 +19,8 @@ void update_chunk(ops::UpdateWeights op, const ops::ParameterChunk chunk) {
 bool update(const ops::UpdateWeights& op, Workers& workers) {
   constexpr std::array kRules = {update_chunk<Type::kSgd>,      update_chunk<Type::kNesterov>,
                                  update_chunk<Type::kAdaGrad>,  update_chunk<Type::kRmsProp>,
-                                 update_chunk<Type::kAdaDelta>, update_chunk<Type::kAdam>};
+                                 update_chunk<Type::kAdaDelta>, update_chunk<Type::kAdam>,
+                                 update_chunk<Type::kAdamW>};
   if (op.fault->raised()) return true;
   workers.for_each(op.parameters.count, [&](Index i, int /*thread*/) {
     kRules[static_cast<int>(op.rule.type)](op, op.parameters.chunks[i]);
@@ -27,8 +28,22 @@ bool update(const ops::UpdateWeights& op, Workers& workers) {
   return true;
 }
 
+bool average(const ops::AverageWeights& op, Workers& workers) {
+  if (op.fault->raised()) return true;
+  workers.for_each(op.parameters.count, [&](Index index, int /*thread*/) {
+    const ops::AverageWeights local = op;
+    const ops::ParameterChunk chunk = op.parameters.chunks[index];
+#pragma omp simd
+    for (Index i = 0; i < chunk.count; ++i) local.apply(chunk, i);
+  });
+  return true;
+}
+
 }  // namespace
 
-void install_update(Device& device, Workers& workers) { offer(device, workers, update); }
+void install_update(Device& device, Workers& workers) {
+  offer(device, workers, update);
+  offer(device, workers, average);
+}
 
 }  // namespace caffe::cpu

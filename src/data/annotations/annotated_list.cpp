@@ -48,11 +48,6 @@ std::string find_annotation_file(const std::string& image, const std::string& ty
   fail("its annotation file is missing: there is no ", join(tried, " or "));
 }
 
-fs::path normal_path(std::string path) {
-  std::ranges::replace(path, '\\', '/');
-  return fs::path(path).lexically_normal();
-}
-
 // A COCO file that the lines of a list refer to.
 class CocoIndex {
  public:
@@ -104,22 +99,11 @@ class AnnotationReader {
  private:
   std::variant<Annotations, CocoFile> parse_once(const std::string& path) {
     try {
-      return parse(path);
+      return read_annotation_file(path, type_);
     } catch (const Error& error) {
       failures_.emplace(path, error);
       throw;
     }
-  }
-
-  std::variant<Annotations, CocoFile> parse(const std::string& path) const {
-    const std::string type = type_.empty() ? lower_case(fs::path(path).extension()) : '.' + type_;
-    if (type == ".xml") return read_voc(path);
-    if (type == ".json") return read_json_annotations(path);
-    if (type == ".coco") return read_coco(path);
-    if (type == ".yolo") return read_text_annotations(path, TextForm::kYolo);
-    if (type == ".txt")
-      return read_text_annotations(path, type_.empty() ? TextForm::kEither : TextForm::kSsd);
-    fail("the annotation file ", quote(path), " is not .xml, .json or .txt; give its label_type");
   }
 
   std::string type_;
@@ -146,6 +130,24 @@ AnnotatedList annotate_all(const ImageList& images, Problems* problems, const An
 
 }  // namespace
 
+std::string normal_path(std::string path) {
+  std::ranges::replace(path, '\\', '/');
+  return fs::path(path).lexically_normal();
+}
+
+std::variant<Annotations, CocoFile> read_annotation_file(const std::string& path,
+                                                         const std::string& label_type) {
+  const std::string type =
+      label_type.empty() ? lower_case(fs::path(path).extension()) : '.' + label_type;
+  if (type == ".xml") return read_voc(path);
+  if (type == ".json") return read_json_annotations(path);
+  if (type == ".coco") return read_coco(path);
+  if (type == ".yolo") return read_text_annotations(path, TextForm::kYolo);
+  if (type == ".txt")
+    return read_text_annotations(path, label_type.empty() ? TextForm::kEither : TextForm::kSsd);
+  fail("the annotation file ", quote(path), " is not .xml, .json or .txt; give its label_type");
+}
+
 ImageList images_of(const CocoFile& coco, const std::string& root) {
   std::vector<std::string> names;
   names.reserve(coco.images.size());
@@ -156,10 +158,14 @@ ImageList images_of(const CocoFile& coco, const std::string& root) {
 AnnotatedList AnnotatedList::read(const AnnotatedFiles& files, Problems* problems) {
   const std::string type = lower_case(files.label_type);
   check_label_type(type);
+  const auto label_map = [&] {
+    return files.label_map.empty() ? std::nullopt
+                                   : std::optional(LabelMapFile::read(files.label_map));
+  };
   if (names_coco_file(files.source)) {
     if (!type.empty() && type != "coco" && type != "json")
       fail(files.source, " is a COCO file, but the label_type is ", type);
-    ClassLabels labels(files.label_map, {});
+    ClassLabels labels(label_map(), {});
     CocoFile coco = read_coco(files.source);
     return annotate_all(images_of(coco, files.root), problems, [&](Index i) {
       labels.assign(coco.images[i].annotations, coco);
@@ -168,10 +174,14 @@ AnnotatedList AnnotatedList::read(const AnnotatedFiles& files, Problems* problem
   }
   if (LabelMapFile::is_yaml(files.source))
     fail(files.source, " describes several splits; give the folder of one split's images");
-  const auto lists = ImageList::read_annotated(files.source, files.root, problems);
-  const ImageList& images = lists.first;
-  const ImageList& named = lists.second;
-  ClassLabels labels(files.label_map, {folder_of(files.source), images.root});
+  const auto [images, named] = ImageList::read_annotated(files.source, files.root, problems);
+  ClassLabels labels(label_map(), {folder_of(files.source), images.root});
+  return read(images, named, labels, type, problems);
+}
+
+AnnotatedList AnnotatedList::read(const ImageList& images, const ImageList& named,
+                                  ClassLabels& labels, const std::string& type,
+                                  Problems* problems) {
   AnnotationReader reader(type, labels);
   return annotate_all(images, problems, [&](Index i) {
     const bool alone = named.entries[i].name.empty();

@@ -51,11 +51,6 @@ LabelMapFile label_map_of(const CocoFile& coco) {
   return map;
 }
 
-ClassLabels::ClassLabels(const std::string& label_map, std::vector<std::string> folders)
-    : folders_(std::move(folders)) {
-  if (!label_map.empty()) map_ = LabelMapFile::read(label_map);
-}
-
 void ClassLabels::assign(Annotations& annotations) {
   using Classes = Annotations::Classes;
   for (Annotations::Mark& mark : annotations.marks) {

@@ -15,19 +15,22 @@ LabelMapFile label_map_of(const CocoFile& coco);
 /// Turns the classes of annotations into labels.
 class ClassLabels {
  public:
-  /// `label_map` may be empty. YOLO's list of names is looked for beside each annotation file, and
+  /// YOLO's list of names is looked for beside each annotation file, and
   /// then in `folders`.
-  ClassLabels(const std::string& label_map, std::vector<std::string> folders);
+  ClassLabels(std::optional<LabelMapFile> label_map, std::vector<std::string> folders)
+      : map_(std::move(label_map)), folders_(std::move(folders)) {}
 
   /// Each sets the labels of the marks, or fails at an unknown class.
   void assign(Annotations& annotations);
   void assign(Annotations& annotations, const CocoFile& coco);
 
+  /// YOLO's names for the annotation files in this folder.
+  const std::optional<LabelMapFile>& names_for(const std::string& folder);
+
  private:
   int of_name(const std::string& name) const;
   int of_number(const std::string& text, int first) const;
   int of_position(const std::string& text, const std::string& folder);
-  const std::optional<LabelMapFile>& names_for(const std::string& folder);
   const std::map<std::string, int>& labels_by_id(const CocoFile& coco);
 
   std::optional<LabelMapFile> map_;

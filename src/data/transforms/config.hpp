@@ -68,6 +68,14 @@ struct Resizing {
   int height_unit = 0, width_unit = 0;
 };
 
+/// Turns the image about its centre, within its own bounds.
+struct Rotation {
+  float probability = 1, max_degrees = 0;
+  std::vector<float> fill;  ///< as for an Expansion
+  int void_label = kVoidLabel;
+  bool interpolates = true;
+};
+
 /// In the order in which they apply.
 struct Noise {
   bool grey = false, blur = false, equalize = false, clahe = false;

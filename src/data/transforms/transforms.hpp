@@ -30,6 +30,10 @@ StoredSample expanded(StoredSample sample, const Expansion& expansion, const Emi
 StoredSample sampled(StoredSample sample, std::span<const WindowSampler> samplers,
                      const EmitRule& emit, Random random);
 
+/// A box becomes the one around its turned corners.
+StoredSample rotated(StoredSample sample, const Rotation& rotation, const EmitRule& emit,
+                     Random random);
+
 // ---- Size
 
 Sample resized(const StoredSample& sample, const Resizing& resizing, Random random);

@@ -12,8 +12,8 @@ class DataLayer final : public ImageLayer {
     const Settings data = layer.settings.block("data_param");
     TransformConfig config = read_common_settings(layer, data, mean_file);
     config.pixels = data.flag("force_encoded_color") ? Pixels::kColour : read_forced_colour(layer);
-    read_short_side_range(layer, config);
-    if (!config.geometry.short_side_range) config.database = data.text("source");
+    const std::optional<RandomResize>& resize = config.geometry.random_resize;
+    if (!resize || resize->low == 0) config.database = data.text("source");
     return config;
   }
 

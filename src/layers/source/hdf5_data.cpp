@@ -30,9 +30,16 @@ class Hdf5DataLayer final : public ArrayLayer {
     return label_histogram_ ? &*label_histogram_ : nullptr;
   }
 
+  void read_in_epochs() override { in_epochs_ = true; }
+
   void fetch(Index pass) override {
-    for (Index item = 0; item < batch_size_; ++item) {
-      const Index position = shard_.global_index(pass) * batch_size_ + item;
+    const Index number = shard_.global_index(pass);
+    const Index first =
+        (in_epochs_ ? number % divide_up(rows_, batch_size_) : number) * batch_size_;
+    const Index count = in_epochs_ ? min(batch_size_, rows_ - first) : batch_size_;
+    if (in_epochs_) set_batch_shapes(batch_shapes(files_[0], count));
+    for (Index item = 0; item < count; ++item) {
+      const Index position = first + item;
       if (position < file_begin_ || position >= file_begin_ + std::ssize(row_order_))
         load(position);
       copy_row(arrays_, row_order_[position - file_begin_], item);
@@ -54,9 +61,9 @@ class Hdf5DataLayer final : public ArrayLayer {
     set_batch_shapes(batch_shapes(files_[0]));
   }
 
-  std::vector<Shape> batch_shapes(const File& file) const {
+  std::vector<Shape> batch_shapes(const File& file, std::optional<Index> rows = {}) const {
     std::vector<Shape> shapes = file.shapes;
-    for (Shape& shape : shapes) shape = shape.with(0, batch_size_);
+    for (Shape& shape : shapes) shape = shape.with(0, rows.value_or(batch_size_));
     return shapes;
   }
 
@@ -129,7 +136,7 @@ class Hdf5DataLayer final : public ArrayLayer {
   Random random_;
   Shard shard_;
   Index batch_size_, rows_ = 0;
-  bool shuffle_;
+  bool shuffle_, in_epochs_ = false;
   std::vector<File> files_;
   std::optional<LabelHistogram> label_histogram_;
 

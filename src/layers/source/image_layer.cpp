@@ -7,18 +7,19 @@ namespace caffe {
 namespace {
 
 template <class Sample>
-void convert_from(Device& device, const Batch::Part& part, const float* means, float scale,
+void convert_from(Device& device, const Batch::Part& part, const float* means, const float* scales,
                   const Tensor& top) {
   const AxisView view = top.shape.rank() == 4 ? top.around(1) : AxisView{top.count(), 1, 1};
   const auto* pixels =
       static_cast<const Sample*>(device.stage(part.bytes.data(), part.bytes.size()));
   device.run(ops::ConvertPixels<Sample>{
-      .view = view, .pixels = pixels, .mean = means, .scale = scale, .y = top.data()});
+      .view = view, .pixels = pixels, .mean = means, .scale = scales, .y = top.data()});
 }
 
-void convert(Device& device, const Batch::Part& part, const float* means, float scale,
+void convert(Device& device, const Batch::Part& part, const float* means, const float* scales,
              const Tensor& top) {
-  (part.floats ? convert_from<float> : convert_from<std::uint8_t>)(device, part, means, scale, top);
+  (part.floats ? convert_from<float> : convert_from<std::uint8_t>)(device, part, means, scales,
+                                                                   top);
 }
 
 }  // namespace
@@ -33,12 +34,18 @@ ImageLayer::ImageLayer(const LayerSetup& setup, Opener open, const TransformConf
                setup.spec.name + (setup.spec.phase == NetPhase::kTest ? " (test)" : ""),
                setup.shard.ranks * setup.pass_stride}),
       means_(setup.device, {loader_.batch().images.shape[1]}),
-      scale_(config.normalization.scale) {
-  setup.block("transform_param").location("mean_value").with_context([&] {
+      scales_(setup.device, means_.shape) {
+  const Settings transform = setup.block("transform_param");
+  transform.location("mean_value").with_context([&] {
     write(setup.device, config.normalization.channel_means(means_.count()), means_);
+  });
+  transform.location("channel_scale").with_context([&] {
+    write(setup.device, config.normalization.channel_factors(scales_.count()), scales_);
   });
   const Geometry& geometry = config.geometry;
   for (const auto& [field, varies] : {std::pair("mirror", geometry.mirror),
+                                      {"vertical_flip", geometry.vertical_flip},
+                                      {"max_rotation", config.transforms.rotation.has_value()},
                                       {"scale_prob", geometry.scale_probability > 0},
                                       {"scale_factors", geometry.scale_factors.size() > 1}}) {
     if (varies && setup.spec.phase == NetPhase::kTest)
@@ -47,6 +54,15 @@ ImageLayer::ImageLayer(const LayerSetup& setup, Opener open, const TransformConf
 }
 
 TransformConfig ImageLayer::for_this_net(TransformConfig config, const LayerSetup& setup) {
+  if (setup.spec.framing) {
+    config.make_repeatable();
+    config.geometry.crop = config.geometry.crop_width = 0;
+    config.geometry.framing = setup.spec.framing;
+    config.batch_size = 1;
+    if (const std::optional<Array> mean =
+            std::exchange(config.normalization.mean_image, std::nullopt))
+      config.normalization.mean_values = channel_averages(*mean);
+  }
   const std::optional<Resizing>& resizing = config.transforms.resizing;
   if (resizing && resizing->mode == Resizing::Mode::kCover && config.geometry.crop == 0 &&
       config.batch_size > 1) {
@@ -95,9 +111,10 @@ std::vector<Shape> ImageLayer::infer(Shapes /*bottoms*/) const {
 
 void ImageLayer::forward(const Call& call) {
   const Batch& batch = loader_.batch();
-  convert(call.device, batch.images, means_.data(), scale_, call.tops[0]);
-  if (call.tops.size() > 1) convert(call.device, labels(), nullptr, 1, call.tops[1]);
-  if (call.tops.size() > 2) convert(call.device, batch.valid_lengths, nullptr, 1, call.tops[2]);
+  convert(call.device, batch.images, means_.data(), scales_.data(), call.tops[0]);
+  if (call.tops.size() > 1) convert(call.device, labels(), nullptr, nullptr, call.tops[1]);
+  if (call.tops.size() > 2)
+    convert(call.device, batch.valid_lengths, nullptr, nullptr, call.tops[2]);
 }
 
 }  // namespace caffe

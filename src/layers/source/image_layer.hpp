@@ -18,6 +18,8 @@ class ImageLayer : public Layer, public DataSource {
   }
 
   std::optional<Index> sample_count() const override;
+  void read_in_epochs() override { loader_.read_in_epochs(); }
+  const Batch* last_batch() const override { return &batch(); }
   const Source* source() const override { return source_.get(); }
   const LabelHistogram* label_histogram() const override {
     return label_histogram_ ? &*label_histogram_ : nullptr;
@@ -51,8 +53,7 @@ class ImageLayer : public Layer, public DataSource {
   SourcePointer source_;
   std::optional<LabelHistogram> label_histogram_;
   Loader loader_;
-  OwnedTensor means_;
-  float scale_;
+  OwnedTensor means_, scales_;
 };
 
 template <class L>

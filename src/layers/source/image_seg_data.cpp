@@ -13,15 +13,16 @@ class ImageSegDataLayer final : public ImageLayer {
     const Settings transform = layer.settings.block("transform_param");
     if (transform.has("mean_file"))
       transform.location("mean_file").fail("mean_file does not apply here; use mean_value");
-    TransformConfig config = read_common_settings(layer, data, mean_file, Reframing::kNone);
+    TransformConfig config = read_common_settings(layer, data, mean_file, Reframing::kNoCanvas);
     config.pixels = read_colour(data);
     config.gives_sizes = true;
     Geometry& geometry = config.geometry;
     read_resizing(data, geometry);
+    const char* other_crop = transform.integer("crop_size") > 0 ? "crop_size" : "crop_h";
     if (read_crop(transform, "crop_height", "crop_width", geometry) &&
-        transform.integer("crop_size") > 0)
-      transform.location("crop_size")
-          .fail("give crop_size or crop_height and crop_width, but not both");
+        transform.integer(other_crop) > 0)
+      transform.location(other_crop)
+          .fail("give ", other_crop, " or crop_height and crop_width, but not both");
     geometry.scale_factors = transform.numbers("scale_factors");
     for (const float factor : geometry.scale_factors) {
       if (!(factor > 0))

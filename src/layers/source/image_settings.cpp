@@ -46,10 +46,32 @@ Array centre_of(const Array& image, Index rows, Index columns) {
   return centre;
 }
 
-void read_reframing(const Settings& transform, TransformConfig& config) {
+void read_reframing(const Settings& transform, Reframing reframing, TransformConfig& config) {
+  Geometry& g = config.geometry;
+  g.random_resize = read_random_resize(transform, reframing == Reframing::kOnlyWidth);
+  if (reframing == Reframing::kOnlyWidth) return;
+  g.vertical_flip = transform.flag("vertical_flip");
+  if (g.crop == 0) read_crop(transform, "crop_h", "crop_w", g);
+  if (reframing == Reframing::kNoCanvas) return;
   config.transforms.expansion = read_expand_param(transform);
   config.transforms.resizing = read_resize_param(transform);
-  if (config.geometry.crop == 0) read_crop(transform, "crop_h", "crop_w", config.geometry);
+}
+
+void read_normalization(const Settings& transform, MeanFile mean_file, TransformConfig& config) {
+  PixelNormalization& normalization = config.normalization;
+  normalization.scale = transform.number("scale");
+  normalization.channel_scales = transform.numbers("channel_scale");
+  normalization.mean_values = transform.numbers("mean_value");
+  if (!transform.has("mean_file") || mean_file == MeanFile::kSkip) return;
+  const SourceLocation location = transform.location("mean_file");
+  if (transform.has("mean_value")) location.fail("give mean_file or mean_value, but not both");
+  normalization.mean_image = location.with_context([&] {
+    const Geometry& g = config.geometry;
+    Array mean = read_mean_image(transform.text("mean_file"));
+    // It cannot follow the crop on an image of a random size.
+    return g.random_resize && g.crop > 0 ? centre_of(mean, g.crop, g.crop_columns())
+                                         : std::move(mean);
+  });
 }
 
 }  // namespace
@@ -63,15 +85,9 @@ TransformConfig read_common_settings(const LayerSpec& layer, const Settings& dat
   config.geometry.mirror = transform.flag("mirror");
   config.transforms.distortion = read_distort_param(transform);
   config.transforms.noise = read_noise_param(transform);
-  if (reframing == Reframing::kAllowed) read_reframing(transform, config);
-  config.normalization.scale = transform.number("scale");
-  config.normalization.mean_values = transform.numbers("mean_value");
-  if (transform.has("mean_file") && mean_file == MeanFile::kRead) {
-    const SourceLocation location = transform.location("mean_file");
-    if (transform.has("mean_value")) location.fail("give mean_file or mean_value, but not both");
-    config.normalization.mean_image =
-        location.with_context([&] { return read_mean_image(transform.text("mean_file")); });
-  }
+  config.transforms.rotation = read_rotation(transform);
+  read_reframing(transform, reframing, config);
+  read_normalization(transform, mean_file, config);
   if (transform.integer("random_seed") >= 0) config.seed = transform.integer("random_seed");
   config.batch_size = data.at_least("batch_size", 1);
   config.shuffle = data.flag("shuffle");
@@ -88,30 +104,6 @@ void read_resizing(const Settings& data, Geometry& geometry) {
   geometry.width = read_side(data, "new_width");
   if ((geometry.height == 0) != (geometry.width == 0))
     data.location().fail("give both new_height and new_width, or neither");
-}
-
-void read_short_side_range(const LayerSpec& layer, TransformConfig& config) {
-  const Settings transform = layer.settings.block("transform_param");
-  const int low = read_side(transform, "img_rand_resize_lower");
-  const int high = read_side(transform, "img_rand_resize_upper");
-  if (low == 0 && high == 0) return;
-  if (low == 0 || low > high) {
-    transform.location("img_rand_resize_lower")
-        .fail("img_rand_resize_lower is ", low, "; it must be from 1 to img_rand_resize_upper, ",
-              high);
-  }
-  const auto interpolation = [&](std::string_view field) {  // in OpenCV's order
-    return static_cast<int>(
-        transform.choice(field, {"INTER_NEAREST", "INTER_LINEAR", "INTER_CUBIC", "INTER_AREA"}));
-  };
-  Geometry& g = config.geometry;
-  g.short_side_range = {low, high, transform.flag("allow_upscale"),
-                        interpolation("interpolation_algo_down"),
-                        interpolation("interpolation_algo_up")};
-  if (std::optional<Array>& mean = config.normalization.mean_image; mean && g.crop > 0)
-    mean = transform.location("mean_file").with_context([&] {
-      return centre_of(*mean, g.crop, g.crop_columns());
-    });
 }
 
 bool read_crop(const Settings& settings, std::string_view height, std::string_view width,

@@ -6,8 +6,12 @@
 
 namespace caffe {
 
-/// Whether `expand_param`, `resize_param`, `crop_h` and `crop_w` apply.
-enum class Reframing { kAllowed, kNone };
+/// Which changes of an image's size and shape a layer takes.
+enum class Reframing {
+  kAllowed,
+  kNoCanvas,   ///< all but `expand_param` and `resize_param`
+  kOnlyWidth,  ///< only the horizontal stretch
+};
 
 /// Starts a config from the layer's `transform_param`, and from the `batch_size`, `shuffle` and
 /// `rand_skip` of `data`, which is the layer's own block.
@@ -19,9 +23,6 @@ int read_side(const Settings& settings, std::string_view field);
 
 /// Reads `new_height` and `new_width`.
 void read_resizing(const Settings& data, Geometry& geometry);
-
-/// Reads `img_rand_resize_lower` and `_upper`. With them, only the mean image's centre is kept.
-void read_short_side_range(const LayerSpec& layer, TransformConfig& config);
 
 /// Reads a crop from a pair of fields, and says whether they are set.
 bool read_crop(const Settings& settings, std::string_view height, std::string_view width,

@@ -13,7 +13,7 @@ class TextLineDataLayer final : public ImageLayer {
   static TransformConfig read_config(const LayerSpec& layer, MeanFile mean_file) {
     refuse_crop_and_mirror(layer, "the labels would no longer fit the line");
     const Settings data = layer.settings.block("text_line_data_param");
-    TransformConfig config = read_common_settings(layer, data, mean_file, Reframing::kNone);
+    TransformConfig config = read_common_settings(layer, data, mean_file, Reframing::kOnlyWidth);
     for (const char* field : {"height", "width_multiple"}) data.at_least(field, 1);
     config.pixels = read_colour(data);
     config.geometry.line_height = read_side(data, "height");

@@ -67,6 +67,37 @@ Interval read_positive_interval(const Settings& sampler, const std::string& name
   return interval;
 }
 
+Interval read_stretch(const Settings& transform, const std::string& direction) {
+  const std::string low = direction + "_stretch_lower";
+  const std::string high = direction + "_stretch_upper";
+  const Interval stretch{transform.within(low, 1 / kLargestExpansion, kLargestExpansion),
+                         transform.within(high, 1 / kLargestExpansion, kLargestExpansion)};
+  require_order(transform, low, high);
+  return stretch;
+}
+
+void read_random_sides(const Settings& transform, RandomResize& resize) {
+  resize.low = read_side(transform, "img_rand_resize_lower");
+  resize.high = read_side(transform, "img_rand_resize_upper");
+  if (resize.low > resize.high || (resize.low == 0 && resize.high > 0)) {
+    transform.location("img_rand_resize_lower")
+        .fail("img_rand_resize_lower is ", resize.low,
+              "; it must be from 1 to img_rand_resize_upper, ", resize.high);
+  }
+  const Interval ratio{transform.within("rand_resize_ratio_lower", 0, kLargestExpansion),
+                       transform.within("rand_resize_ratio_upper", 0, kLargestExpansion)};
+  if (ratio.low >= 1 && ratio.high > 1) {
+    require_order(transform, "rand_resize_ratio_lower", "rand_resize_ratio_upper");
+    resize.ratio = ratio;
+  } else if (ratio.low > 0 || ratio.high > 0) {
+    transform.location("rand_resize_ratio_lower")
+        .warn(
+            "rand_resize_ratio_lower and rand_resize_ratio_upper have no effect, unless the first ",
+            "is at least 1 and the second above 1");
+  }
+  resize.vertical = read_stretch(transform, "vertical");
+}
+
 Interval read_bounds(const Settings& constraint, const std::string& name) {
   const std::string low = "min_" + name;
   const std::string high = "max_" + name;
@@ -155,6 +186,31 @@ std::optional<Noise> read_noise_param(const Settings& transform, bool with_rando
     noise.speckle_colour = speckles.numbers("value");
   }
   return noise;
+}
+
+std::optional<Rotation> read_rotation(const Settings& transform) {
+  const float degrees = transform.within("max_rotation", 0, 180);
+  if (degrees == 0) return std::nullopt;
+  return Rotation{transform.within("rotation_prob", 0, 1), degrees};
+}
+
+std::optional<RandomResize> read_random_resize(const Settings& transform, bool only_width) {
+  RandomResize resize{.horizontal = read_stretch(transform, "horizontal")};
+  if (!only_width) read_random_sides(transform, resize);
+  const auto stretches = [](const Interval& factor) { return factor.low != 1 || factor.high != 1; };
+  if (resize.low == 0 && !resize.ratio && !stretches(resize.vertical) &&
+      !stretches(resize.horizontal))
+    return std::nullopt;
+  const auto interpolation = [&](std::string_view field) {  // in OpenCV's order
+    return static_cast<int>(
+        transform.choice(field, {"INTER_NEAREST", "INTER_LINEAR", "INTER_CUBIC", "INTER_AREA"}));
+  };
+  resize.enlarges = transform.flag("allow_upscale");
+  resize.shrinking = interpolation("interpolation_algo_down");
+  resize.enlarging = interpolation("interpolation_algo_up");
+  if (!resize.enlarges && resize.low == 0 && max(resize.vertical.high, resize.horizontal.high) > 1)
+    transform.location().warn("a stretch above 1 needs allow_upscale: true");
+  return resize;
 }
 
 EmitRule read_emit_constraint(const Settings& transform) {

@@ -6,12 +6,14 @@
 
 namespace caffe {
 
-/// Each of these reads its block of a `transform_param`, and gives nothing if that is absent.
+/// Each of these reads its part of a `transform_param`, and gives nothing if that is absent.
 std::optional<Distortion> read_distort_param(const Settings& transform);
 std::optional<Expansion> read_expand_param(const Settings& transform);
 std::optional<Resizing> read_resize_param(const Settings& transform);
 /// Salt and pepper is the random part.
 std::optional<Noise> read_noise_param(const Settings& transform, bool with_random_part = true);
+std::optional<Rotation> read_rotation(const Settings& transform);
+std::optional<RandomResize> read_random_resize(const Settings& transform, bool only_width);
 EmitRule read_emit_constraint(const Settings& transform);
 
 std::vector<WindowSampler> read_batch_samplers(const Settings& annotated_data);

@@ -7,7 +7,8 @@ namespace caffe {
 namespace {
 
 PixelMap centre_of_window(Index extent, Index stride, Index pad) {
-  return {static_cast<double>(stride), static_cast<double>(extent - 1 - 2 * pad) / 2};
+  return {static_cast<double>(stride), static_cast<double>(extent - 1 - 2 * pad) / 2,
+          static_cast<double>(extent - 1) / 2};
 }
 
 }  // namespace
@@ -32,8 +33,9 @@ std::optional<PixelMaps> window_pixel_maps(const LayerSpec& layer) {
   for (const int axis : {0, 1}) {
     const ops::Window window = SlidingWindow(settings).along(axis, 2);
     const PixelMap map = centre_of_window(window.extent(), window.stride, window.pad);
-    maps[axis] =
-        category == Category::kConvolution ? map : PixelMap{1 / map.scale, -map.shift / map.scale};
+    maps[axis] = category == Category::kConvolution
+                     ? map
+                     : PixelMap{1 / map.scale, -map.shift / map.scale, map.reach / map.scale};
   }
   return maps;
 }

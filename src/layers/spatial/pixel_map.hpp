@@ -11,9 +11,11 @@ namespace caffe {
 /// one.
 struct PixelMap {
   double scale = 1, shift = 0;
+  double reach = 0;  ///< how far from there the pixels lie that it depends on
 
   PixelMap after(const PixelMap& earlier) const {
-    return {earlier.scale * scale, earlier.scale * shift + earlier.shift};
+    return {earlier.scale * scale, earlier.scale * shift + earlier.shift,
+            earlier.scale * reach + earlier.reach};
   }
 };
 using PixelMaps = std::array<PixelMap, 2>;  ///< for rows and columns

@@ -25,7 +25,8 @@ class Solver:
         self, path: Path, *, optimize: bool = False, keep: Iterable[str] | None = None
     ) -> None:
         self.param = _read(path)
-        needs_end = self.param.HasField("max_iter") or self.param.lr_policy == "poly"
+        needs_end = self.param.HasField("max_iter") or self.param.lr_policy in ("poly", "cosine")
+        needs_end |= self.param.HasField("max_epochs")
         overrides = "" if needs_end else "max_iter: 0 "  # a script may only ever step
         if self._type and self._type != _type_of(self.param):
             if self.param.HasField("type") or self.param.HasField("solver_type"):
@@ -159,6 +160,10 @@ class AdaDeltaSolver(Solver):
 
 class AdamSolver(Solver):
     _type = "Adam"
+
+
+class AdamWSolver(Solver):
+    _type = "AdamW"
 
 
 _CLASSES = {str(kind._type).upper(): kind for kind in Solver.__subclasses__()}

@@ -40,8 +40,8 @@ void bind_solver(py::module_& module) {
       .def("nets",
            [](const Solver& solver) {
              std::vector<NetHandle> nets{{{solver, &solver->trainer().net()}, true}};
-             for (Executor* test : solver->trainer().test_nets())
-               nets.push_back({{solver, test}, false});
+             for (const auto& test : solver->trainer().test_nets())
+               nets.push_back({{solver, test.get()}, false});
              return nets;
            })
       .def("iteration", [](Training& t) { return t.trainer().iteration(); })

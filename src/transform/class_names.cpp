@@ -1,21 +1,14 @@
-#include "predict/class_names.hpp"
+#include "transform/class_names.hpp"
 
 #include <glog/logging.h>
 
 #include <algorithm>
 
 #include "data/list_file.hpp"
-#include "format/label_map.hpp"
+#include "transform/net_queries.hpp"
 
 namespace caffe {
 namespace {
-
-ClassNames names_in_label_map(const std::string& path) {
-  ClassNames names;
-  const LabelMapFile map = LabelMapFile::read(path);
-  for (const auto& item : map.items) names[item.label] = item.display_name;
-  return names;
-}
 
 ClassNames names_in_list(const std::string& path, const NetDescription& net) {
   ClassNames names;
@@ -32,10 +25,28 @@ ClassNames names_in_list(const std::string& path, const NetDescription& net) {
 
 }  // namespace
 
-ClassNames class_names(const PredictJob& job, const NetDescription& net) {
-  if (!job.label_map_file.empty()) return names_in_label_map(job.label_map_file);
-  if (job.class_names_file.ends_with(".prototxt")) return names_in_label_map(job.class_names_file);
-  if (!job.class_names_file.empty()) return names_in_list(job.class_names_file, net);
+ClassNames names_in_label_map(const std::string& path) {
+  ClassNames names;
+  const LabelMapFile map = LabelMapFile::read(path);
+  for (const auto& item : map.items) names[item.label] = item.display_name;
+  return names;
+}
+
+ClassNames stated_class_names(const NetDescription& net, const std::string& file) {
+  const auto read = [&](const std::string& path) {
+    return path.ends_with(".prototxt") ? names_in_label_map(path) : names_in_list(path, net);
+  };
+  if (!file.empty()) return read(file);
+  try {
+    return net.class_names_file.empty() ? ClassNames() : read(net.class_names_file);
+  } catch (const Error& error) {  // the net may have been copied without it
+    net.location.warn("its class_names_file gives no names: ", error.what());
+    return {};
+  }
+}
+
+ClassNames any_class_names(const NetDescription& net, const std::string& file) {
+  if (!file.empty() || !net.class_names_file.empty()) return stated_class_names(net, file);
   for (const std::string& path : label_map_files(net)) {
     try {
       return names_in_label_map(path);

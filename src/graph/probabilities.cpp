@@ -1,4 +1,4 @@
-#include "predict/probabilities.hpp"
+#include "graph/probabilities.hpp"
 
 #include <algorithm>
 

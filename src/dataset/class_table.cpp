@@ -1,0 +1,77 @@
+#include "dataset/class_table.hpp"
+
+#include <algorithm>
+
+#include "data/image_file.hpp"
+#include "format/text_lines.hpp"
+
+namespace caffe {
+namespace {
+
+ClassTable::Row parse_row(const std::string& line) {
+  std::string spaced = line;
+  std::ranges::replace_if(
+      spaced,
+      [](char c) { return std::string_view("\t,;:\"()[]").find(c) != std::string_view::npos; },
+      ' ');
+  std::vector<std::string> words;
+  std::vector<int> numbers;
+  for (const std::string& word : split(spaced, ' ')) {
+    const std::optional<int> number = whole_number(word);
+    number ? numbers.push_back(*number) : words.push_back(word);
+  }
+  if (numbers.empty() || words.empty()) return {line};
+  ClassTable::Row row{join(words, " ")};
+  if (numbers.size() % 3 == 1) row.number = numbers[0];
+  if (const auto rgb = numbers.rbegin(); numbers.size() >= 3)
+    row.colour = cv::Vec3i(rgb[0], rgb[1], rgb[2]);
+  return row;
+}
+
+bool names_classes(const std::string& file) {
+  const std::string extension = extension_of(file);
+  const std::string stem = stem_of(file);
+  return extension == ".names" ||
+         ((extension == ".txt" || extension == ".csv") && !split_named(stem) &&
+          has_word(stem, {"classes", "class", "names", "labels", "labelmap", "colors", "colours"}));
+}
+
+}  // namespace
+
+ClassTable ClassTable::read(const std::string& path) {
+  ClassTable table{path};
+  std::vector<std::string> lines;
+  for (const TextLine& line : read_text_lines(path)) {
+    if (!line.text.starts_with('#')) table.rows.push_back(parse_row(lines.emplace_back(line.text)));
+  }
+  const auto form_of = [](const Row& row) {
+    return std::pair(row.number.has_value(), row.colour.has_value());
+  };
+  const auto all_alike = [&](auto first) {
+    return std::all_of(first, table.rows.end(),
+                       [&](const Row& row) { return form_of(row) == form_of(*first); });
+  };
+  if (all_alike(table.rows.begin())) return table;
+  if (form_of(table.rows[0]) == form_of({}) && all_alike(table.rows.begin() + 1) &&
+      lines[0].find_first_of(",;\t") != std::string::npos) {
+    table.rows.erase(table.rows.begin());  // a header
+    return table;
+  }
+  for (std::size_t i = 0; i < lines.size(); ++i)
+    table.rows[i] = {lines[i]};  // the numbers are part of the names
+  return table;
+}
+
+ClassTable ClassTable::of(const Dataset& data) {
+  std::vector<std::string> files;
+  std::ranges::copy_if(data.files, std::back_inserter(files), names_classes);
+  std::ranges::stable_sort(files, {},
+                           [](const std::string& file) { return folders_of(file).size(); });
+  for (const std::string& file : files) {
+    ClassTable table = read(data.path(file));
+    if (!table.rows.empty() && !has_image_extension(table.rows.back().name)) return table;
+  }
+  return {};
+}
+
+}  // namespace caffe

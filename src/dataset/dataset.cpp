@@ -1,0 +1,205 @@
+#include "dataset/dataset.hpp"
+
+#include <glog/logging.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <functional>
+#include <set>
+
+#include "data/image_file.hpp"
+#include "dataset/layouts.hpp"
+#include "dataset/masks.hpp"
+#include "dataset/splits.hpp"
+
+namespace caffe {
+namespace {
+
+using Task = Dataset::Task;
+
+std::vector<std::string> images_among(std::vector<std::string> files) {
+  std::erase_if(files, std::not_fn(has_image_extension));
+  return files;
+}
+
+std::vector<std::string> without(const std::vector<std::string>& sorted,
+                                 const std::vector<std::string>& some) {
+  std::vector<std::string> rest;
+  std::ranges::set_difference(sorted, some, std::back_inserter(rest));
+  return rest;
+}
+
+Dataset open_folder(const std::string& folder) {
+  if (std::error_code absent; std::filesystem::is_regular_file(folder, absent))
+    fail(folder, " is a file; give the folder that holds both the images and their labels");
+  Dataset data{std::string(folder.size() > 1 ? trim_right(folder, "/") : folder),
+               files_below(folder)};
+  if (images_among(data.files).empty()) {
+    fail("the folder ", folder, " holds no images",
+         data.files.empty() ? "" : concat(", only such files as ", quote_some(data.files, 3)));
+  }
+  return data;
+}
+
+// Public data sets come with further masks and files, which are not about classes.
+const std::string& only_one(const std::string& image, std::vector<std::string>& labels) {
+  const auto is_secondary = [](const std::string& file) {
+    return has_word(file, {"object", "instance", "color", "colour", "rgb", "keypoints"});
+  };
+  if (!std::ranges::all_of(labels, is_secondary)) std::erase_if(labels, is_secondary);
+  if (labels.size() > 1) {
+    fail("the layout is ambiguous: the labels of ", image, " may be ", labels[0], " or ", labels[1],
+         "; give -labels with a part of the path that only the right files have");
+  }
+  return labels[0];
+}
+
+void take_pairs(Dataset& data, Task task, Pairs pairs, const std::vector<std::string>& images) {
+  std::vector<std::string> alone;
+  for (const std::string& image : images) {
+    if (!pairs.contains(image)) {
+      alone.push_back(image);
+      continue;
+    }
+    const std::string& labels = only_one(image, pairs[image]);
+    std::optional<Split> split = split_by_folder(image);
+    // One COCO file holds many images, and its name may tell their split.
+    if (const bool is_shared = extension_of(labels) == ".json" && stem_of(labels) != stem_of(image);
+        is_shared && split_named(stem_of(labels)))
+      split = split_named(stem_of(labels));
+    data.items.push_back({image, labels, 0, split ? split : split_by_folder(labels)});
+  }
+  data.task = task;
+  warn_of_left_out(
+      alone, task == Task::kSegment
+                 ? "without a mask"
+                 : "without an annotation file (an empty .txt says that an image has no objects)");
+  const std::map<std::string, std::string> forms{
+      {".xml", "VOC annotations"}, {".txt", "YOLO annotations"}, {".json", "COCO annotations"}};
+  data.layout = task == Task::kSegment ? "masks" : forms.at(extension_of(data.items[0].labels));
+}
+
+// Two folders with the same names in them are more likely to be images and masks than two classes.
+void refuse_unnamed_masks(const Dataset& data) {
+  if (data.class_folders.size() != 2) return;
+  std::array<std::map<std::string, std::string>, 2> by_stem;
+  for (const Dataset::Item& item : data.items)
+    by_stem[item.label][stem_of(item.image)] = item.image;
+  const auto shared = std::ranges::count_if(
+      by_stem[0], [&](const auto& each) { return by_stem[1].contains(each.first); });
+  if (2 * shared <= std::ssize(by_stem[0])) return;
+  const auto is_mask = [&](int label) {
+    Problems ignored;
+    bool is = false;
+    tolerate(&ignored, [&] { is = looks_like_mask(data.path(by_stem[label].begin()->second)); });
+    return is;
+  };
+  if (is_mask(0) == is_mask(1)) return;
+  const std::string& folder = data.class_folders[is_mask(0) ? 0 : 1];
+  fail("the layout is ambiguous: ", quote(data.class_folders[0]), " and ",
+       quote(data.class_folders[1]),
+       " may be classes, but their files have the same names, and those in ", quote(folder),
+       " look like masks; give -labels ", folder, "/ or -task classify");
+}
+
+void take_class_folders(Dataset& data, const LayoutHints& hints,
+                        std::vector<std::string> objections) {
+  const bool may_classify =
+      hints.task.value_or(Task::kClassify) == Task::kClassify && hints.labels.empty();
+  const std::string objection =
+      may_classify ? sort_into_classes(data, images_among(data.files)) : "";
+  std::erase(objections, "");
+  if (may_classify && objection.empty()) {
+    data.layout = "class folders";
+    if (!hints.task) refuse_unnamed_masks(data);
+    return;
+  }
+  if (objections.empty() && hints.task != Task::kClassify) {
+    objections.push_back(concat(
+        "no mask, VOC or YOLO file is named after an image, and no COCO file lists any",
+        hints.labels.empty() ? ""
+                             : concat(", among the paths that contain ", quote(hints.labels))));
+  }
+  if (may_classify) objections.push_back(objection);
+  fail("cannot find the labels in ", data.root, ": ", join(objections, "; "));
+}
+
+}  // namespace
+
+Dataset Dataset::part(Split split) const {
+  Dataset some{.root = root, .task = task, .layout = layout, .class_folders = class_folders};
+  std::ranges::copy_if(items, std::back_inserter(some.items),
+                       [&](const Item& item) { return item.split == split; });
+  return some;
+}
+
+ImageList Dataset::list_of(std::string Item::*file) const {
+  ImageList list{root, root + '/'};
+  for (const Item& item : items) list.entries.push_back({item.*file, 0, item.label});
+  return list;
+}
+
+Dataset find_dataset(const std::string& folder, const LayoutHints& hints) {
+  Dataset data = open_folder(folder);
+  std::vector<std::string> images = images_among(data.files);
+  const auto is_wanted = [&](Task task) { return hints.task.value_or(task) == task; };
+  const LabelFiles masks =
+      hints.task == Task::kClassify
+          ? LabelFiles()
+          : find_masks(data, images, hints.task == Task::kDetect ? "" : hints.labels);
+  if (!masks.pairs.empty()) images = without(images, masks.files);
+  const LabelFiles boxes =
+      is_wanted(Task::kDetect) ? find_annotations(data, images, hints.labels) : LabelFiles();
+  const bool has_masks = is_wanted(Task::kSegment) && !masks.pairs.empty();
+  if (has_masks && !boxes.pairs.empty()) {
+    fail("the layout is ambiguous: ", data.root, " has both masks, such as ",
+         masks.pairs.begin()->second[0], ", and boxes, such as ", boxes.pairs.begin()->second[0],
+         "; give -task segment or -task detect");
+  }
+  if (has_masks) {
+    take_pairs(data, Task::kSegment, masks.pairs, images);
+  } else if (!boxes.pairs.empty()) {
+    take_pairs(data, Task::kDetect, boxes.pairs, images);
+  } else {
+    take_class_folders(data, hints,
+                       {is_wanted(Task::kSegment) ? masks.objection : "", boxes.objection});
+  }
+  settle_splits(data);
+  return data;
+}
+
+Dataset pair_folders(const std::string& images, const std::string& masks) {
+  const Dataset of_images = open_folder(images);
+  const Dataset of_masks = open_folder(masks);
+  const std::vector<std::string> names = images_among(of_images.files);
+  Pairs pairs = pair_by_name(names, images_among(of_masks.files));
+  if (pairs.empty())
+    fail("no file in ", masks, " is named after one in ", images, ", such as ", names[0]);
+  Dataset data;
+  take_pairs(data, Task::kSegment, std::move(pairs), names);
+  for (Dataset::Item& item : data.items) {
+    item = {std::filesystem::absolute(of_images.path(item.image)).relative_path(),
+            std::filesystem::absolute(of_masks.path(item.labels)).relative_path(), 0,
+            Split::kTrain};
+  }
+  return data;
+}
+
+std::vector<std::string> find_pictures(const std::string& folder) {
+  const Dataset data = open_folder(folder);
+  std::vector<std::string> images = images_among(data.files);
+  Problems unpaired;
+  tolerate(&unpaired, [&] {
+    if (const LabelFiles masks = find_masks(data, images, ""); !masks.pairs.empty())
+      images = without(images, masks.files);
+  });
+  for (std::string& image : images) image = data.path(image);
+  return images;
+}
+
+void warn_of_left_out(const std::vector<std::string>& images, std::string_view why) {
+  LOG_IF(WARNING, !images.empty()) << "Leaving out " << counted(images.size(), "image") << ' '
+                                   << why << ": " << quote_some(images, 3);
+}
+
+}  // namespace caffe

@@ -1,0 +1,128 @@
+#include "dataset/names.hpp"
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+#include <set>
+
+#include "core/error.hpp"
+
+namespace caffe {
+namespace {
+
+namespace fs = std::filesystem;
+using Words = std::vector<std::string>;
+
+const std::array<Words, 3> kSplitWords{{{"train", "training", "trainval", "trainset"},
+                                        {"val", "valid", "validation", "valset", "dev"},
+                                        {"test", "testing", "testset"}}};
+const Words kImageWords = {"image",  "images",  "img",      "imgs",  "jpegimages", "photo",
+                           "photos", "picture", "pictures", "input", "inputs"};
+const Words kLabelWords = {"mask",        "masks",        "label",         "labels", "annotation",
+                           "annotations", "annot",        "anno",          "ann",    "anns",
+                           "gt",          "gts",          "groundtruth",   "truth",  "seg",
+                           "segs",        "segmentation", "segmentations", "target", "targets",
+                           "trimap",      "trimaps",      "manual"};
+
+enum class Letter { kOther, kDigit, kSmall, kCapital };
+
+Letter kind_of(char c) {
+  if (c >= '0' && c <= '9') return Letter::kDigit;
+  if (c >= 'A' && c <= 'Z') return Letter::kCapital;
+  return (c >= 'a' && c <= 'z') || (c & 0x80) != 0 ? Letter::kSmall : Letter::kOther;
+}
+
+bool is_clutter(const fs::path& path) {
+  const std::string name = path.filename();
+  std::error_code absent;
+  return name.starts_with('.') || name == "__MACOSX" || name == "@eaDir" ||
+         name == "$RECYCLE.BIN" ||
+         (fs::is_directory(path, absent) && fs::exists(path / "solver.prototxt", absent) &&
+          fs::exists(path / "lists", absent));
+}
+
+// `above` has the folders that lead here, so that a link back to one is not followed.
+void gather(const fs::path& folder, const std::string& prefix, std::set<fs::path> above,
+            Words& files) {
+  std::error_code error;
+  if (!above.insert(fs::canonical(folder, error)).second) return;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
+    if (is_clutter(entry.path())) continue;
+    const std::string name = prefix + entry.path().filename().string();
+    std::error_code dangling;
+    entry.is_directory(dangling) ? gather(entry.path(), name + '/', above, files)
+                                 : files.push_back(name);
+  }
+  if (error) fail_system("read the folder", folder, error.value());
+}
+
+}  // namespace
+
+Words words_of(const std::string& name) {
+  Words words;
+  Letter last = Letter::kOther;
+  for (const char c : name) {
+    const Letter kind = kind_of(c);
+    const bool goes_on = kind == last || (kind == Letter::kSmall && last == Letter::kCapital);
+    last = kind;
+    if (kind == Letter::kOther) continue;
+    (goes_on ? words.back() : words.emplace_back()) += c;
+  }
+  std::ranges::transform(words, words.begin(), lower_case);
+  // As in "trainannot".
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    for (const std::string& split : kSplitNames) {
+      const std::string rest = words[i].starts_with(split) ? words[i].substr(split.size()) : "";
+      if (std::ranges::count(kLabelWords, rest) + std::ranges::count(kImageWords, rest) == 0)
+        continue;
+      words[i] = split;
+      words.push_back(rest);
+    }
+  }
+  return words;
+}
+
+bool has_word(const std::string& name, const Words& words) {
+  const Words own = words_of(name);
+  return std::ranges::find_first_of(own, words) != own.end();
+}
+
+Words folders_of(const std::string& path) { return split(fs::path(path).parent_path(), '/'); }
+std::string stem_of(const std::string& path) { return fs::path(path).stem(); }
+std::string extension_of(const std::string& path) { return lower_case(fs::path(path).extension()); }
+
+std::optional<Split> split_named(const std::string& name) {
+  for (const Split split : {Split::kTrain, Split::kVal, Split::kTest}) {
+    if (has_word(name, kSplitWords[static_cast<int>(split)])) return split;
+  }
+  return std::nullopt;
+}
+
+std::optional<Split> split_by_folder(const std::string& path) {
+  std::optional<Split> innermost;
+  for (const std::string& folder : folders_of(path)) {
+    if (const std::optional<Split> split = split_named(folder)) innermost = split;
+  }
+  return innermost;
+}
+
+std::optional<Content> content_named(const std::string& name) {
+  if (has_word(name, kLabelWords)) return Content::kLabels;
+  return has_word(name, kImageWords) ? std::optional(Content::kImages) : std::nullopt;
+}
+
+bool is_named_as_labels(const std::string& path) {
+  Content innermost = Content::kImages;
+  for (const std::string& folder : folders_of(path))
+    innermost = content_named(folder).value_or(innermost);
+  return innermost == Content::kLabels || content_named(stem_of(path)) == Content::kLabels;
+}
+
+Words files_below(const std::string& folder) {
+  Words files;
+  gather(folder, "", {}, files);
+  std::ranges::sort(files);
+  return files;
+}
+
+}  // namespace caffe
