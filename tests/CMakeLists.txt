@@ -83,6 +83,7 @@ add_pytest(Effects test-tools effects)
 add_pytest(Released/Python test-tools released)
 add_pytest(Commands test-tools commands)
 add_pytest(Importer test-tools importer)
+add_pytest(Project test-tools project)
 
 if(NOT HAVE_CUDA)
   add_test(NAME MockCuda COMMAND echo "skipped: ${NO_CUDA_REASON}")

@@ -33,40 +33,45 @@ Segmenter::Segmenter(const Executor& net, ValueId input, ValueId output, TileOpt
   const Index copies = 2 * shape.count() + 4 * built_.values[output].shape.count(2, 4);
   bytes_per_pixel_ = static_cast<double>(net.activation_bytes() + copies * sizeof(float)) /
                      static_cast<double>(shape.count(2, 4));
+  if (!strides_of(built_, input, 2).empty() && !strides_of(built_, input, 3).empty())
+    fields_ = {{built_, input, output, 2}, {built_, input, output, 3}};
 }
 
-std::optional<Frame> Segmenter::frame(int axis, int length) {
-  const auto [entry, fresh] = frames_.try_emplace({axis, length});
-  if (fresh) entry->second = choose_frame(built_, input_, output_, axis, length);
-  return entry->second;
+std::optional<Frame> Segmenter::frame(int axis, int length, bool is_for_tiles) {
+  const bool fills_periods = is_for_tiles && fields_[axis - 2].stretches;
+  const auto filled =
+      static_cast<int>(fills_periods ? round_up(length, fields_[axis - 2].period) : length);
+  const auto [entry, fresh] = frames_.try_emplace({axis, filled});
+  if (fresh) entry->second = choose_frame(built_, input_, output_, axis, filled);
+  std::optional<Frame> found = entry->second;
+  if (found) found->after += filled - length;
+  return found;
 }
 
-std::array<Tiles, 2> Segmenter::choose_tiles(cv::Size padded, cv::Size covered) {
-  const bool is_first = fields_.empty();
-  if (is_first) fields_ = {{built_, input_, output_, 2}, {built_, input_, output_, 3}};
+int Segmenter::tile_side(cv::Size image) const {
   const double most_pixels = (device_.gpu() ? kGpuPassBytes : kCpuPassBytes) / bytes_per_pixel_;
-  const bool is_large = padded.area() > most_pixels;
-  const std::string& global_layer = fields_[0].global_layer;
-  int side = options_.side.value_or(
-      is_large && global_layer.empty() ? cvFloor(std::sqrt(most_pixels)) : 0);
-  if (!global_layer.empty() && (side > 0 || (is_large && !options_.side))) {
-    LOG_FIRST_N(INFO, 1) << "Layer " << quote(global_layer)
-                         << " looks at the whole image, so tiles "
-                         << (side > 0 ? "change its labels."
-                                      : "would change its labels; -tile asks for them anyway.");
+  if (!options_.side && image.area() <= most_pixels) return 0;
+  if (const std::string& layer = fields_[0].global_layer; !layer.empty() && options_.side != 0) {
+    LOG_FIRST_N(INFO, 1) << "Layer " << quote(layer) << " looks at the whole image, so tiles "
+                         << (options_.side
+                                 ? "change its labels."
+                                 : "would change its labels; -tile asks for them anyway.");
+    if (!options_.side) return 0;
   }
-  if (side == 0) side = INT_MAX;
-  const auto along = [&](const ReceptiveField& field, int length, int lost) {
-    const int reach = global_layer.empty() ? field.reach : kUsualOverlap;
-    const int overlap = options_.overlap.value_or(min(2 * reach, lost + kUsualOverlap));
-    // With less than this, tiles would leave gaps, or do many times the work of one pass.
-    const int shortest = options_.side ? 0 : 2 * overlap;
-    return Tiles(field, length, max(side, shortest),
-                 max(options_.overlap ? overlap : min(overlap, max(side, shortest) / 2),
-                     lost + field.period));
-  };
-  return {along(fields_[0], padded.height, padded.height - covered.height),
-          along(fields_[1], padded.width, padded.width - covered.width)};
+  if (options_.side) return *options_.side > 0 ? *options_.side : INT_MAX;
+  // Smaller tiles would do many times the work of one pass.
+  return max(cvFloor(std::sqrt(most_pixels)), 2 * wanted_overlap(fields_[0], 0));
+}
+
+int Segmenter::wanted_overlap(const ReceptiveField& field, int lost) const {
+  const int reach = field.global_layer.empty() ? field.reach : kUsualOverlap;
+  return options_.overlap.value_or(min(2 * reach, lost + kUsualOverlap));
+}
+
+// `lost` is the border that the net's output does not cover.
+Tiles Segmenter::tiles_along(const ReceptiveField& field, int length, int lost, int side) const {
+  const int overlap = min(wanted_overlap(field, lost), options_.overlap.value_or(side / 2));
+  return {field, length, side, max(overlap, lost + field.period)};
 }
 
 cv::Mat Segmenter::best_classes(const cv::Mat& image) const {
@@ -87,8 +92,9 @@ cv::Mat Segmenter::best_classes(const cv::Mat& image) const {
 }
 
 cv::Mat Segmenter::label(const cv::Mat& image, cv::Size& covered) {
-  const std::optional<Frame> rows = frame(2, image.rows);
-  const std::optional<Frame> columns = frame(3, image.cols);
+  const int side = fields_.empty() ? 0 : tile_side(image.size());
+  const std::optional<Frame> rows = frame(2, image.rows, side > 0);
+  const std::optional<Frame> columns = frame(3, image.cols, side > 0);
   if (!rows || !columns) {
     cv::Mat resized;
     cv::resize(image, resized, spatial_size(built_.values[input_].shape));
@@ -101,7 +107,9 @@ cv::Mat Segmenter::label(const cv::Mat& image, cv::Size& covered) {
                        cv::BORDER_REFLECT_101);
   }
   covered = {columns->covered, rows->covered};
-  const auto [down, across] = choose_tiles(padded.size(), covered);
+  if (side == 0) return best_classes(padded);
+  const Tiles down = tiles_along(fields_[0], padded.rows, padded.rows - covered.height, side);
+  const Tiles across = tiles_along(fields_[1], padded.cols, padded.cols - covered.width, side);
   if (down.count() * across.count() == 1) return best_classes(padded);
 
   LOG_FIRST_N(INFO, 1) << "An image of " << size_text(image.size()) << " is labelled in "

@@ -27,8 +27,11 @@ class Segmenter {
   cv::Mat label(const cv::Mat& image, cv::Size& covered);
 
  private:
-  std::optional<Frame> frame(int axis, int length);
-  std::array<Tiles, 2> choose_tiles(cv::Size padded, cv::Size covered);
+  std::optional<Frame> frame(int axis, int length, bool is_for_tiles);
+  /// 0 if the image is labelled as any small one is.
+  int tile_side(cv::Size image) const;
+  int wanted_overlap(const ReceptiveField& field, int lost) const;
+  Tiles tiles_along(const ReceptiveField& field, int length, int lost, int side) const;
   cv::Mat best_classes(const cv::Mat& image) const;
 
   Device& device_;
@@ -38,7 +41,7 @@ class Segmenter {
   Forward forward_;
   double bytes_per_pixel_;
   std::map<std::pair<int, int>, std::optional<Frame>> frames_;
-  std::vector<ReceptiveField> fields_;  // for rows and columns, once they are needed
+  std::vector<ReceptiveField> fields_;  // for rows and columns, unless the net has only one size
 };
 
 }  // namespace caffe

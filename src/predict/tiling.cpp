@@ -31,6 +31,7 @@ ReceptiveField::ReceptiveField(const Graph& graph, ValueId input, ValueId output
   const std::vector<double> strides = strides_of(graph, input, axis);
   std::map<ValueId, double> reaches{{input, 0}};  // of the values that depend on the input's
   for (const Node& node : graph.nodes) {
+    stretches |= properties_of(node.spec).only_resizes && node.bottoms.size() > 1;
     for (std::size_t i = 0; i < node.bottoms.size(); ++i) {
       const ValueId bottom = node.bottoms[i];
       if (!reaches.contains(bottom) || node.layer->role(i) == Role::kShapeOnly) continue;

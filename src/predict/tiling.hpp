@@ -14,6 +14,9 @@ struct ReceptiveField {
   double stride = 1;  ///< of the output
   int period = 1;     ///< a shift of the input by a multiple of this only shifts the output
   int reach = 0;      ///< how far away the pixels may lie that an output depends on
+  /// Some layer resizes to the size of another blob, which shifts features by a varying amount
+  /// unless the period divides the image's side.
+  bool stretches = false;
   /// The first layer by which an output depends on the whole image, if there is one.
   std::string global_layer;
 };

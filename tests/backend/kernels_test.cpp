@@ -270,6 +270,11 @@ TEST(Kernels, OperationsOnClasses) {
                                                   .labels = {labels, view.size, true, 2},
                                                   .class_weights = weights});
       }
+      auto* sums = reinterpret_cast<ops::SumPair*>(a.make_unchecked(4 * view.size));
+      float* scores = a.make(view.count());
+      harness.run({"softmax"},
+                  ops::DiceSums{.dice = {view, {labels, view.size, true, 2}, scores, sums}});
+      device.run(ops::Cast<double, float>{2 * view.size, &sums->first, a.make(2 * view.size)});
       device.run(ops::FillLabels{
           .count = view.outer, .classes = view.size, .random = Random(1), .y = labels});
       for (const bool is_logistic : {false, true}) {

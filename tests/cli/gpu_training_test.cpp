@@ -62,6 +62,13 @@ TEST_F(GpuTraining, DeterministicRunsRepeatAndResumeExactly) {
   EXPECT_TRUE(close(all_weights(), all_weights("first/run_iter_24.caffemodel"), 0));
 }
 
+TEST_F(GpuTraining, TheModernRecipeGivesTheCpusResultAndResumesExactly) {
+  use_modern_recipe();
+  edit("solver.prototxt", "max_epochs: 5 display: 1", "max_epochs: 12 display: 12");
+  expect_the_cpus_result("", 1e-4);
+  expect_exact_resumption("caffe train -solver solver.prototxt -deterministic" + device_flags());
+}
+
 TEST_F(GpuTraining, TheSolverAndTheNetChooseDeviceAndPrecision) {
   edit("solver.prototxt", "display",
        concat("solver_mode: GPU device_id: ", *test_options(1).gpu, " display"));

@@ -66,6 +66,27 @@ random_seed: 5
     return succeed("caffe train --solver=solver.prototxt " + flags);
   }
 
+  /// An epoch is two iterations. The large `delta` keeps Adam from amplifying rounding errors.
+  static void use_modern_recipe() {
+    write_file("net.prototxt", read_file("net.prototxt") + R"(
+layer { name: "dice" type: "DiceLoss" bottom: "up" bottom: "label" top: "dice" loss_param { ignore_label: 255 } }
+layer { name: "focal" type: "FocalLoss" bottom: "up" bottom: "label" top: "focal"
+        loss_param { ignore_label: 255 label_smoothing: 0.1 } })");
+    write_file("solver.prototxt", R"(net: "net.prototxt" type: "AdamW" delta: 0.01 base_lr: 0.02
+weight_decay: 0.1 lr_policy: "cosine" max_epochs: 5 display: 1 ema_decay: 0.8 random_seed: 5
+test_whole_set: true test_interval_epochs: 1 snapshot_best: "loss"
+snapshot_epochs: 2 snapshot_prefix: "out/run")");
+  }
+
+  static void expect_exact_resumption(const std::string& command) {
+    fs::remove_all("out");
+    succeed(command);
+    fs::rename("out", "first");
+    succeed(command + " -snapshot first/run_iter_4.solverstate");
+    for (const std::string name : {"/run_iter_8.caffemodel", "/run_best.caffemodel"})
+      EXPECT_TRUE(close(weights_in("out" + name), weights_in("first" + name), 0)) << name;
+  }
+
   /// All blobs of a caffemodel, or those of one layer, end to end.
   static Array weights_in(const std::string& path, const std::string& only = "") {
     std::vector<float> values;

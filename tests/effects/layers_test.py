@@ -296,6 +296,14 @@ EXAMPLES = {
         "weight_by_label_freqs: true class_weighting: [1, 2, 3, 4]",
         more="softmax_param {}",
     ),
+    "FocalLoss": class_loss("focal_loss_param")
+    + layer(
+        "x maps",
+        "loss_param",
+        "weight_by_label_freqs: true class_weighting: [1, 2, 3, 4]",
+        more="focal_loss_param {}",
+    ),
+    "DiceLoss": layer("x maps", "dice_loss_param", more="loss_param { ignore_label: 1 }"),
     "InfogainLoss": class_loss('infogain_loss_param source: "infogain.binaryproto"'),
     "SigmoidCrossEntropyLoss": layer(
         "rows bits", "loss_param ignore_label: 1", "", "normalization: NONE"

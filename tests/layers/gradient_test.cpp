@@ -217,6 +217,17 @@ TEST(Gradient, SoftmaxWithLoss) {
   }
 }
 
+TEST(Gradient, SmoothedFocalAndDiceLosses) {
+  for (const auto& [type, settings] :
+       {std::pair("SoftmaxWithLoss", "loss_param { label_smoothing: 0.2 ignore_label: 1 }"),
+        {"FocalLoss",
+         "focal_loss_param { gamma: 1.5 alpha: 0.5 } loss_param { label_smoothing: 0.1 }"},
+        {"DiceLoss",
+         "loss_weight: 2.5 dice_loss_param { smooth: 1 } loss_param { ignore_label: 1 }"}}) {
+    check_channels_last(input("label", {2, 1, 3, 5}) + layer(type, "x label", "loss", settings));
+  }
+}
+
 TEST(Gradient, Functions) {
   for (const auto& [type, settings] : {std::pair("AbsVal", ""),
                                        {"BNLL", ""},

@@ -30,6 +30,11 @@ TEST_F(GpuRanks, GiveTheWeightsAndScoresOfOne) {
     expect_the_same(run(mpirun(2) + on("all", "-sync_batch_norm")), one, 1e-4);
 }
 
+TEST_F(GpuRanks, TheModernRecipeResumesExactly) {
+  use_modern_recipe();
+  expect_exact_resumption(on("0,1", "-deterministic"));
+}
+
 TEST_F(GpuRanks, AllMeansEveryOne) {
   remove_batch_norm();
   const int count = std::stoi(succeed("caffe device_query -gpu all 2>&1 | grep -c 'Device id:'"));

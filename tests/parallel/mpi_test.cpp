@@ -32,6 +32,16 @@ TEST_F(Mpi, RanksGiveTheWeightsAndScoresOfOne) {
   expect_any_number_to_agree();
 }
 
+TEST_F(Mpi, TheModernRecipeGivesTheResultOfOneAndResumesExactly) {
+  use_modern_recipe();
+  const Result one = result_of(on(1), 10);
+  expect_the_same(result_of(on(2, "-sync_batch_norm -report page.html -tensorboard board"), 10),
+                  one, 1e-4);
+  expect_exact_resumption(on(2));
+  edit("solver.prototxt", "ema_decay", "best_mode: MAX early_stopping_patience: 1 ema_decay");
+  EXPECT_THAT(succeed(on(2)), HasSubstr("Early stopping at iteration"));
+}
+
 TEST_F(Mpi, ALoneRunInASlurmStepTrainsAlone) {
   EXPECT_TRUE(
       mentions(succeed("env SLURM_STEP_NUM_TASKS=4 " + on(1)), {"trains alone", "--mpi=pmix"}));

@@ -45,6 +45,7 @@ class CpuDevice final : public Device {
                                           {"unpooling", install_unpooling},
                                           {"lstm", install_lstm},
                                           {"softmax", install_softmax},
+                                          {"softmax", install_dice},
                                           {"detection", install_overlaps},
                                           {"detection", install_suppression},
                                           {"copy", install_copy},

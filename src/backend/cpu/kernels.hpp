@@ -28,6 +28,7 @@ void install_pooling(Device& device, Workers& workers);
 void install_unpooling(Device& device, Workers& workers);
 void install_lstm(Device& device, Workers& workers);
 void install_softmax(Device& device, Workers& workers);
+void install_dice(Device& device, Workers& workers);
 void install_overlaps(Device& device, Workers& workers);
 void install_suppression(Device& device, Workers& workers);
 void install_copy(Device& device, Workers& workers);

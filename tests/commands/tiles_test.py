@@ -1,0 +1,72 @@
+"""`predict` on large images, and the pictures that it writes."""
+
+import caffe
+import cv2
+import numpy as np
+import pytest
+from PIL import Image
+from prototxt import conv, feed, layer
+
+DOWN = conv("data", "a", "num_output: 6 kernel_size: 3 stride: 2 pad: 1") + conv(
+    "a", "b", "num_output: 6 kernel_size: 3 stride: 2 pad: 2 dilation: 2"
+)
+LINEAR = "resize_param { mode: LINEAR scale_h: 2 scale_w: 2 }"
+NETS = {
+    "deconvolved": DOWN + conv("b", "scores", "num_output: 5 kernel_size: 8 stride: 4 pad: 2", "Deconvolution"),
+    "coarse": DOWN,
+    "unpadded": conv("data", "a", "num_output: 6 kernel_size: 7")
+    + layer("Pooling", "a", "b", "pooling_param { kernel_size: 2 stride: 2 }")
+    + conv("b", "scores", "num_output: 5 kernel_size: 2 stride: 2", "Deconvolution"),
+    "cropped": DOWN
+    + layer("Resize", "b", "up", LINEAR)
+    + layer("Crop", "up a", "cut")
+    + layer("Eltwise", "cut a", "scores"),
+    "stretched": DOWN
+    + layer("Resize", "b a", "up", "resize_param { mode: LINEAR }")
+    + layer("Eltwise", "up a", "scores"),
+}
+
+
+@pytest.fixture
+def predict(shell, write):
+    noise = np.random.default_rng(1).integers(256, size=(150, 209, 3), dtype=np.uint8)
+    cv2.imwrite("a.png", noise)
+
+    def predict(layers, flags):
+        image = feed("data", 1, 3, 32, 32).replace("} }", "} } preprocessing_param { any_size: true mean_value: 128 }", 1)
+        caffe.set_random_seed(1)
+        caffe.Net(write("net.prototxt", image + layers), caffe.TEST).save("weights")
+        log = shell(f"caffe predict -model net.prototxt -weights weights -output out {flags} a.png")
+        return np.array(Image.open("out/a_labels.png")), log
+
+    return predict
+
+
+@pytest.mark.parametrize("name", NETS)
+def test_tiles_give_the_labels_of_one_pass(name, predict):
+    whole, _ = predict(NETS[name], "-tile 0")
+    assert len(np.unique(whole)) > 3
+    for side in 64, 100, 170:
+        tiled, log = predict(NETS[name], f"-tile {side}")
+        assert "overlapping tiles" in log
+        assert (tiled == whole).mean() > 0.999
+    assert predict(NETS[name], "-tile 1 -tile_overlap 0")[0].shape == whole.shape
+
+
+def test_a_net_that_looks_at_the_whole_image_is_named(predict):
+    assert '"norm" looks at the whole image' in predict(DOWN + layer("MVN", "b", "norm"), "-tile 64")[1]
+
+
+def test_labels_have_a_palette_and_overlays_a_legend(predict, write):
+    labels, _ = predict(NETS["deconvolved"], "-nolegend")
+    colours = cv2.imread("out/a_labels.png")
+    plain = cv2.imread("out/a_overlay.png")
+    np.testing.assert_allclose(plain, 0.55 * cv2.imread("a.png") + 0.45 * colours, atol=0.51)
+    assert len(np.unique(np.reshape(Image.open("out/a_labels.png").getpalette(), (-1, 3)), axis=0)) == 256
+
+    names = write("names.txt", "sky\nroad\ncar\ntree\nsign\n")
+    predict(NETS["deconvolved"], f"-nopalette -class_names {names}")
+    np.testing.assert_array_equal(cv2.imread("out/a_labels.png", cv2.IMREAD_UNCHANGED), labels)
+    changed = (cv2.imread("out/a_overlay.png") != plain).any(axis=(1, 2))
+    assert changed[-1]
+    assert not changed[:-30].any()
