@@ -11,8 +11,8 @@ from pathlib import Path
 
 SOURCES = Path(__file__).resolve().parent.parent / "src"
 # The old prototxt syntaxes are defined by type names, which their upgrade has to write. The
-# importer is an author of prototxt, as a user is, and decides nothing about a user's layers.
-EXEMPT = ("layers/", "format/legacy.cpp", "importer/")
+# importer and `init` are authors of prototxt, as users are, and decide nothing about their layers.
+EXEMPT = ("layers/", "format/legacy.cpp", "importer/", "project/")
 WAIVER = "not a layer type"  # in a comment, for a string that only looks like one
 
 

@@ -28,8 +28,7 @@ ImageList labelled_images(const Arguments& arguments) {
     return ImageList::read_labelled(source, arguments[0]);
   }
   if (!is_folder(source))
-    fail("arguments are missing: ", source,
-         " is not a folder of classes, and a list needs ROOT_FOLDER/ LIST DB");
+    fail(source, " is not a folder; usage: convert_imageset FOLDER DB, or ROOT_FOLDER/ LIST DB");
   const Dataset data = requested_split(dataset_in(source, Dataset::Task::kClassify));
   log_classes(data.class_folders);
   return data.list_of(&Dataset::Item::image);

@@ -44,14 +44,12 @@ cv::Mat_<int> colours_in(const std::string& path, const std::string& bytes) {
 
 // Tools that write a palette for each file number the same colour differently.
 bool have_numbers(const MaskCensus& census) {
-  std::set<int> numbers;
-  std::set<int> colours;
-  for (const auto& [value, count] : census.values) {
-    numbers.insert(value.first);
-    colours.insert(value.second);
-  }
-  return !numbers.contains(MaskCensus::kNoNumber) &&
-         std::max(numbers.size(), colours.size()) == census.values.size();
+  std::set<int> coloured;
+  return std::ranges::all_of(census.values, [&](const auto& each) {
+    const auto [number, colour] = each.first;
+    return number != MaskCensus::kNoNumber &&
+           (colour == grey(number) || coloured.insert(number).second);
+  });
 }
 
 void add_count(MaskCensus::Count& total, const MaskCensus::Count& more) {
@@ -108,7 +106,8 @@ bool looks_like_mask(const std::string& path) {
   const MaskCensus census = MaskCensus::of(path);
   Index inside = 0;
   for (const auto& [value, count] : census.values) inside += count.inside;
-  return 2 * inside > census.size.area() ||
+  // In a JPEG, ripples spread from each edge.
+  return (census.is_lossy ? 4 : 2) * inside > census.size.area() ||
          (!census.is_lossy && have_numbers(census) &&
           largest_class(counts_by(census, false)) <= kLargestPlainNumber);
 }

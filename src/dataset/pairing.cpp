@@ -82,8 +82,9 @@ class ImageIndex {
       if (places == by_name_.end()) continue;
       if (const auto same = places->second.find(place); same != places->second.end())
         return {only_one(same->second, label), true};
-      if (elsewhere.image == nullptr && places->second.size() == 1 && !name.empty())
-        elsewhere.image = only_one(places->second.begin()->second, label);
+      if (elsewhere.image != nullptr || name.empty()) continue;
+      if (const Namesakes* images = nearest(places->second, place))
+        elsewhere.image = only_one(*images, label);
     }
     const std::optional<Split> split = split_by_folder(label);
     const bool is_in_other_split = elsewhere.image != nullptr && split &&
@@ -94,6 +95,22 @@ class ImageIndex {
  private:
   // Each with whether the name is only a shorter form of its own.
   using Namesakes = std::set<std::pair<bool, const std::string*>>;
+
+  // Those in the place that shares the most folders with this one, unless there is a tie.
+  static const Namesakes* nearest(const std::map<std::string, Namesakes>& places,
+                                  const std::string& place) {
+    const std::vector<std::string> own = split(place, '/');
+    const Namesakes* best = nullptr;
+    Index most = -1;
+    for (const auto& [other, images] : places) {
+      const Index shared = std::ranges::count_if(split(other, '/'), [&](const std::string& folder) {
+        return std::ranges::count(own, folder) > 0;
+      });
+      if (shared >= most) best = shared > most ? &images : nullptr;
+      most = max(most, shared);
+    }
+    return best;
+  }
 
   static const std::string* only_one(const Namesakes& images, const std::string& label) {
     const auto first = images.begin();

@@ -64,7 +64,9 @@ int Segmenter::tile_side(cv::Size image) const {
 }
 
 int Segmenter::wanted_overlap(const ReceptiveField& field, int lost) const {
-  const int reach = field.global_layer.empty() ? field.reach : kUsualOverlap;
+  const int reach = field.global_layer.empty()
+                        ? static_cast<int>(round_up(field.reach, field.period))
+                        : kUsualOverlap;
   return options_.overlap.value_or(min(2 * reach, lost + kUsualOverlap));
 }
 

@@ -7,6 +7,7 @@ import caffe
 import cv2
 import numpy as np
 import pytest
+from PIL import Image
 from prototxt import conv, layer
 
 HEIGHT, WIDTH = 90, 120
@@ -430,4 +431,4 @@ def test_predict_cuts_the_padding_off_a_label_map(shell, write):
     text = layer("ImageData", "", "data", settings) + layer("Scale", "data", "scores")
     caffe.Net(write("net", text), caffe.TEST).save("weights")
     shell("caffe predict -model net -weights weights -output out 0.png")
-    np.testing.assert_array_equal(cv2.imread("out/0_labels.png", -1), scene().argmax(axis=2))
+    np.testing.assert_array_equal(Image.open("out/0_labels.png"), scene().argmax(axis=2))

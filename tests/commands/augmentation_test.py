@@ -37,7 +37,9 @@ def samples(write, shell):
     def samples(kind, fields, count=20):
         text = layer(kind, "", "in", f"{SOURCES[kind]} transform_param {{ {fields} }}", "x y")
         net = caffe.Net(write("net.prototxt", text), caffe.TRAIN)
-        return [(out["x"][0].copy(), out["y"].copy()) for out in (net.forward() for _ in range(count))]
+        return [
+            (out["x"][0].copy(), out["y"].copy()) for out in (net.forward() for _ in range(count))
+        ]
 
     return samples
 
@@ -90,7 +92,9 @@ def test_label_maps_follow_their_images(kind, samples):
 
 
 def test_boxes_follow_their_images(samples):
-    for image, rows in samples("AnnotatedData", "max_rotation: 20 vertical_flip: true mirror: true"):
+    for image, rows in samples(
+        "AnnotatedData", "max_rotation: 20 vertical_flip: true mirror: true"
+    ):
         y, x = np.nonzero(image[0] > 150)
         drawn = [x.min(), y.min(), x.max() + 1, y.max() + 1]
         np.testing.assert_allclose(rows[0, 0, 0, 3:7] * [60, 40, 60, 40], drawn, atol=1.3)
@@ -102,7 +106,9 @@ def test_a_deploy_net_keeps_the_channel_scales(project, shell):
     trained = "-model net.prototxt -weights run_iter_4.caffemodel"
     shell(f"caffe convert {trained} -to bvlc -output deploy")
     shell(f"caffe predict {trained} -blobs data -output a 0.png")
-    shell("caffe predict -model deploy.prototxt -weights deploy.caffemodel -blobs data -output b 0.png")
+    shell(
+        "caffe predict -model deploy.prototxt -weights deploy.caffemodel -blobs data -output b 0.png"
+    )
     pixels = cv2.resize(cv2.imread("0.png"), (12, 10))[1:9, 2:10]
     expected = ((pixels - [90, 110, 130.5]) * 0.013 * [1, 2, 3]).transpose(2, 0, 1)
     for folder in "a", "b":
@@ -113,7 +119,9 @@ def test_a_deploy_net_keeps_the_channel_scales(project, shell):
 def test_the_preview_draws_the_labels_on_augmented_samples(kind, samples, shell, write):
     samples(kind, "vertical_flip: true", 1)
     write("names.txt", "<b>ground</b>\nthing\n")
-    assert "out/index.html" in shell("caffe check -model net.prototxt -preview out -class_names names.txt")
+    assert "out/index.html" in shell(
+        "caffe check -model net.prototxt -preview out -class_names names.txt"
+    )
     pictures = [cv2.imread(path) for path in sorted(Path("out").glob("test_*.jpg"))]
     assert len(pictures) == 16
     assert len({picture.tobytes() for picture in pictures}) == 2

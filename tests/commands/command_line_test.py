@@ -56,7 +56,7 @@ def test_cr_line_ends(project, shell):
 @pytest.mark.parametrize(
     ("kind", "meant"),
     [("Relu", "ReLU"), ("Convolutoin", "Convolution"), ("Batch_Norm", "BatchNorm")]
-    + [(kind, None) for kind in ("ReLU1", "SELU", "RReLU", "DiceLoss", "Pooling1D", "LN")],
+    + [(kind, None) for kind in ("ReLU1", "SELU", "RReLU", "TverskyLoss", "Pooling1D", "LN")],
 )
 @pytest.mark.parametrize("settings", ["", "own_param { smooth: 1 }"])
 def test_only_typos_get_a_suggestion(write, shell, kind, meant, settings):
@@ -100,9 +100,9 @@ def test_a_type_that_may_be_the_user_s_own_does_not_excuse_a_typo_elsewhere(writ
 
 
 def test_other_words_get_the_choices(project, shell):
-    edit("solver.prototxt", '"fixed"', '"cosine"')
+    edit("solver.prototxt", '"fixed"', '"cyclic"')
     log = shell("caffe train -solver solver.prototxt", 1)
-    assert '"cosine"; the choices are "exp", "fixed", "inv", "multistep", "poly"' in log
+    assert '"cyclic"; the choices are "cosine", "exp", "fixed", "inv", "multistep", "poly"' in log
 
 
 def test_hole_is_dilation(write, shell):

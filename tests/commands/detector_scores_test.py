@@ -66,7 +66,7 @@ def test_ranks_give_the_scores_and_the_files_of_one(training, shell):
 
 def test_the_page_has_the_mean_and_each_class(training):
     page = Path("page.html").read_text()
-    for words in "eval, mAP (COCO)", "eval, AP75", "eval, class AP", "class 1", "class 2":
+    for words in "eval, mAP (COCO)", "eval, AP75", "eval, class AP", "blue", "green":
         assert words in page
     assert "class 0" not in page
 

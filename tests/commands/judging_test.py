@@ -64,14 +64,18 @@ def test_the_whole_set_of_hdf5_rows(shell, write):
 @pytest.mark.parametrize("kind", SEGMENTERS)
 def test_whole_images_are_scored_as_predict_labels_them(kind, shell, write):
     random = np.random.default_rng(1)
-    truths = [random.integers(3, size=size, dtype=np.uint8) for size in [(29, 35), (42, 25), (9, 30)]]
+    truths = [
+        random.integers(3, size=size, dtype=np.uint8) for size in [(29, 35), (42, 25), (9, 30)]
+    ]
     for i, truth in enumerate(truths):
         cv2.imwrite(f"{i}.png", random.integers(256, size=(*truth.shape, 3), dtype=np.uint8))
         cv2.imwrite(f"map{i}.png", truth)
     write("images.txt", "0.png\n1.png\n2.png")
     write("maps.txt", "map0.png\nmap1.png\nmap2.png")
     data = layer("ImageLabelListData", "", "data", PAIRS, "data label")
-    write("net.prototxt", data + SEGMENTERS[kind] + layer("SoftmaxWithLoss", "scores truth", "loss"))
+    write(
+        "net.prototxt", data + SEGMENTERS[kind] + layer("SoftmaxWithLoss", "scores truth", "loss")
+    )
     caffe.Net("net.prototxt", caffe.TEST).save("weights")
     model = "-model net.prototxt -weights weights"
     shell(f"caffe predict {model} -nopalette -output out images.txt")
@@ -112,9 +116,13 @@ def test_names_stay_text(trained, shell, write):
 def test_a_detectors_report_counts_each_object_once(detector, shell):
     shell("caffe train -solver solver.prototxt")
     counted = shell("caffe check -solver solver.prototxt")
-    objects = {int(label): int(count) for label, count in re.findall(r"^ +(\d) +(\d+) ", counted, re.M)}
+    objects = {
+        int(label): int(count) for label, count in re.findall(r"^ +(\d) +(\d+) ", counted, re.M)
+    }
     whole = results(shell, "-solver solver.prototxt -iterations all -report page.html")
     assert {each["label"]: each["count"] for each in whole["classes"]} == objects
     assert np.sum(whole["confusion_matrix"], axis=1)[:-1].tolist() == list(objects.values())
-    assert np.mean([each["ap"] for each in whole["classes"]]) == pytest.approx(whole["scores"]["eval"])
+    assert np.mean([each["ap"] for each in whole["classes"]]) == pytest.approx(
+        whole["scores"]["eval"]
+    )
     assert Path("page.html").read_text().count("<img") == len(whole["worst"]) > 0

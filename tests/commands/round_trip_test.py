@@ -99,7 +99,7 @@ GENERATORS = {
     "caffe generate_digits -train_images 2 -val_images 2 .": f"caffe predict {TRAINED} val.txt",
 }
 # Their output is for people, or is that of the commands that they run.
-NO_FILES = {"device_query", "completion", "demo"}
+NO_FILES = {"device_query", "completion", "demo", "compress"}
 
 
 def test_every_command_is_here(shell):
@@ -164,6 +164,15 @@ def test_solvers(project, shell):
     for command in ("check", "time -iterations 1", "train"):
         shell(f"caffe {command} -solver solver.prototxt")
     assert isinstance(caffe.get_solver("solver.prototxt"), caffe.AdamSolver)
+
+
+def test_projects(shell):
+    shell("caffe generate_scenes -train_images 2 -val_images 2 scenes")
+    shell("caffe init scenes -task segment -epochs 1 -output p")
+    for command in "check", "time -iterations 1", "train", "test":
+        shell(f"caffe {command} -solver p/solver.prototxt")
+    backbone = "-backbone p/train_val.prototxt -weights p/snapshots/net_best.caffemodel"
+    shell(f"caffe init scenes -task detect -output q {backbone}")
 
 
 @pytest.mark.parametrize("writer", GENERATORS)

@@ -12,7 +12,8 @@ DOWN = conv("data", "a", "num_output: 6 kernel_size: 3 stride: 2 pad: 1") + conv
 )
 LINEAR = "resize_param { mode: LINEAR scale_h: 2 scale_w: 2 }"
 NETS = {
-    "deconvolved": DOWN + conv("b", "scores", "num_output: 5 kernel_size: 8 stride: 4 pad: 2", "Deconvolution"),
+    "deconvolved": DOWN
+    + conv("b", "scores", "num_output: 5 kernel_size: 8 stride: 4 pad: 2", "Deconvolution"),
     "coarse": DOWN,
     "unpadded": conv("data", "a", "num_output: 6 kernel_size: 7")
     + layer("Pooling", "a", "b", "pooling_param { kernel_size: 2 stride: 2 }")
@@ -33,7 +34,9 @@ def predict(shell, write):
     cv2.imwrite("a.png", noise)
 
     def predict(layers, flags):
-        image = feed("data", 1, 3, 32, 32).replace("} }", "} } preprocessing_param { any_size: true mean_value: 128 }", 1)
+        image = feed("data", 1, 3, 32, 32).replace(
+            "} }", "} } preprocessing_param { any_size: true mean_value: 128 }", 1
+        )
         caffe.set_random_seed(1)
         caffe.Net(write("net.prototxt", image + layers), caffe.TEST).save("weights")
         log = shell(f"caffe predict -model net.prototxt -weights weights -output out {flags} a.png")
@@ -54,7 +57,10 @@ def test_tiles_give_the_labels_of_one_pass(name, predict):
 
 
 def test_a_net_that_looks_at_the_whole_image_is_named(predict):
-    assert '"norm" looks at the whole image' in predict(DOWN + layer("MVN", "b", "norm"), "-tile 64")[1]
+    assert (
+        '"norm" looks at the whole image'
+        in predict(DOWN + layer("MVN", "b", "norm"), "-tile 64")[1]
+    )
 
 
 def test_labels_have_a_palette_and_overlays_a_legend(predict, write):
@@ -62,7 +68,10 @@ def test_labels_have_a_palette_and_overlays_a_legend(predict, write):
     colours = cv2.imread("out/a_labels.png")
     plain = cv2.imread("out/a_overlay.png")
     np.testing.assert_allclose(plain, 0.55 * cv2.imread("a.png") + 0.45 * colours, atol=0.51)
-    assert len(np.unique(np.reshape(Image.open("out/a_labels.png").getpalette(), (-1, 3)), axis=0)) == 256
+    assert (
+        len(np.unique(np.reshape(Image.open("out/a_labels.png").getpalette(), (-1, 3)), axis=0))
+        == 256
+    )
 
     names = write("names.txt", "sky\nroad\ncar\ntree\nsign\n")
     predict(NETS["deconvolved"], f"-nopalette -class_names {names}")

@@ -28,7 +28,7 @@ def folder(tmp_path_factory):
 def contents_of(path):
     """Without the time, or a copy of the settings, which would make any of them seem to count."""
     data = path.read_bytes()
-    if path.suffix == ".h5":
+    if path.suffix in (".h5", ".log"):
         return None
     if path.suffix == ".caffemodel":
         net = StoredNet.FromString(data)

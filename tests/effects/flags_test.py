@@ -14,10 +14,13 @@ def trained(net):
 
 CLASSIFIER, SEGMENTER = trained("classifier"), trained("segmenter")
 PICTURE = "-output out -blobs features 0.png"
+SCENE = "-output out -blobs features scenes/val/images/0.png"  # large enough for a legend
 CAPS = "-threshold_value_max 9 -threshold_value_maxratio 1"
 
 # The first word of a mode is its command.
 MODES = {
+    "init": "scenes -output out -task segment",
+    "init with a backbone": "scenes -output out -task detect -backbone strided.onnx -mean 0.5",
     "train": "-solver classifying.prototxt",
     "test": f"{CLASSIFIER} -iterations 2 -output_model out",
     "test_segmentation": f"{SEGMENTER} -iterations 2 -output_model out",
@@ -29,8 +32,8 @@ MODES = {
     "compare": "fast.json slow.json",
     "summary": "-model classifier.prototxt",
     "predict classes": f"{CLASSIFIER} {PICTURE}",
-    "predict label maps": f"{SEGMENTER} {PICTURE}",
-    "predict with ONNX": f"-model segmenter.onnx {PICTURE}",
+    "predict label maps": f"{SEGMENTER} {SCENE}",
+    "predict with ONNX": f"-model segmenter.onnx {SCENE}",
     "predict text": f"{trained('reader')} {PICTURE}",
     "predict boxes": f"{trained('detector')} {PICTURE}",
     "predict arrays": f"{trained('detector')} -output out x.npy",
@@ -40,6 +43,7 @@ MODES = {
     "optimize": f"{CLASSIFIER} -output_model out",
     "threshold": f"{trained('wide')} -output out {CAPS}",
     "quantize": f"{CLASSIFIER} -output out -iterations 1 -calibration_iterations 1",
+    "compress": "-solver tested.prototxt -output out -lengths 1,1,1",
     "convert_imageset": "./ odd_classes.txt out -skip_unreadable -shuffle",
     "convert_image_labels": "odd_images.txt odd_maps.txt out out2 -skip_unreadable",
     "convert_annoset of classes": "./ odd_classes.txt out -skip_unreadable -shuffle",
@@ -59,6 +63,7 @@ MODES = {
 # These train for seconds, or need a GPU.
 NOT_RUN = {"demo": "out", "device_query": ""}
 
+OUTPUTS = "-output -output_model -report -trace -json -dot -preview -tensorboard".split()
 # Switches, and numbers with a default, need no entry. {} is the flag's value in the example.
 VALUES = {
     "-model": "other/{}",
@@ -81,6 +86,18 @@ VALUES = {
     "-input_shape": "1,3,6,6",
     "-max_slowdown": "1.05",
     "-top_k": "1",
+    "-tile": "4",
+    "-tile_overlap": "0",
+    "-task": "classify",
+    "-labels": "val",
+    "-split": "val",
+    "-epochs": "3",
+    "-size": "64",
+    "-backbone": "other/strided.onnx",
+    "-lengths": "1,2,1",
+    "-flags": "-avoid_kernels=all",
+    "-train_flags": "-stage=other",
+    "-quantize_flags": "-per_channel",
     "-class_names": "images.txt",
     "-ap_version": "COCO",
     "predict -label_map_file": "images.txt",
@@ -113,7 +130,7 @@ VALUES = {
     "-max_dim": "5",
     "-delimiter": "/",
     "-name_id_file": "classes.txt",
-} | dict.fromkeys(["-output", "-output_model", "-report", "-trace", "-json", "-dot"], "written")
+} | dict.fromkeys(OUTPUTS, "written")
 
 # What a flag needs beside it.
 NEEDS = {
@@ -121,6 +138,7 @@ NEEDS = {
     "-sigint_effect": "-solver signalled.prototxt",
     "-sighup_effect": "-solver signalled.prototxt",
     "-ranges": "-activation_bits 2",
+    "train -class_names": "-solver tested.prototxt",
 }
 
 # For each command, its flags and their defaults.
@@ -144,9 +162,10 @@ def changed(flag, default, line):
 
 
 def trials(line):
-    for flag, default in FLAGS[line.split()[0]].items():
+    command = line.split()[0]
+    for flag, default in FLAGS[command].items():
         if flag not in HINTS:
-            before = f"{line} {NEEDS[flag]}" if flag in NEEDS else line
+            before = f"{line} {NEEDS.get(f'{command} {flag}', NEEDS.get(flag, ''))}".strip()
             after = f"{before} {changed(flag, default, line)}"
             yield Trial(
                 flag, after, against=before, is_for_log=bool(re.search("display|show", flag))

@@ -67,8 +67,8 @@ def layer(kind, wiring, fields=""):
     return f'layer {{ name: "{name}" type: "{kind}" bottom: {bottoms} top: {tops} {fields} }}\n'
 
 
-def convolution(wiring, outputs, kernel=1):
-    fields = f"num_output: {outputs} kernel_size: {kernel} {WEIGHTS}"
+def convolution(wiring, outputs, kernel=1, stride=1):
+    fields = f"num_output: {outputs} kernel_size: {kernel} stride: {stride} {WEIGHTS}"
     return layer("Convolution", wiring, f"convolution_param {{ {fields} }}")
 
 
@@ -109,6 +109,7 @@ def nets(shift):
             *features,
             convolution("features > scores", 4),
             layer("SoftmaxWithLoss", "scores label > loss"),
+            layer("IOUAccuracy", "scores label > mean_iou class_iou"),
         ],
         "reader": [
             source("TextLineData", LINES),
@@ -136,6 +137,12 @@ def nets(shift):
             layer("PriorBox", "odds data > priors", "prior_box_param { min_size: 6 }"),
             layer("DetectionOutput", "offsets odds priors > boxes", ALL_BOXES),
             layer("DetectionEvaluate", "boxes label > verdicts", VERDICTS),
+        ],
+        "strided": [
+            PICTURE.replace("8, 8", "32, 32"),
+            convolution("data > half", 4, stride=2),
+            convolution("half > quarter", 4, stride=2),
+            convolution("quarter > eighth", 4, stride=2),
         ],
         # With layers of each width that pruning tells apart.
         "wide": [
@@ -168,6 +175,7 @@ def write_runs():
     for name, fields in {
         "classifying": 'net: "classifier.prototxt"',
         "segmenting": 'net: "segmenter.prototxt"',
+        "tested": 'net: "segmenter.prototxt" test_iter: 1 test_interval: 3',
         "signalled": f"net_param {{ {Path('classifier.prototxt').read_text()} {signals} }}",
         "other/run": 'net: "other/classifier.prototxt" snapshot: 1',
     }.items():
@@ -187,7 +195,8 @@ def write_inputs():
         for name, layers in nets(shift=seed).items():
             (folder / f"{name}.prototxt").write_text("".join(layers))
             caffe.Net(folder / f"{name}.prototxt", caffe.TEST).save(folder / f"{name}.caffemodel")
-        stem = folder / "segmenter"
-        trained = f"-model {stem}.prototxt -weights {stem}.caffemodel"
-        assert run_caffe(f"convert {trained} -to onnx -output {stem}") == 0
+        for stem in folder / "segmenter", folder / "strided":
+            trained = f"-model {stem}.prototxt -weights {stem}.caffemodel"
+            assert run_caffe(f"convert {trained} -to onnx -output {stem}") == 0
+    assert run_caffe("generate_scenes scenes -train_images 2 -val_images 1") == 0
     write_runs()

@@ -74,6 +74,7 @@ UPDATE_RULES = {
     "RMSProp": [""],
     "AdaDelta": ["momentum: 0.5"],
     "Adam": ["momentum: 0.5"],
+    "AdamW": [""],
 }
 POLICIES = {
     "fixed": "",
@@ -82,6 +83,7 @@ POLICIES = {
     "inv": "gamma: 0.5 power: 1",
     "multistep": "gamma: 0.5 stepvalue: 2",
     "poly": "power: 1",
+    "cosine": "",
     "sigmoid": "gamma: 0.5 stepsize: 2",
 }
 OF_UPDATE_RULES = r"momentum2?|delta|rms_decay|larc\w*|local_\w+|weight_decay|regularization_type"

@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 import pytest
+from PIL import Image
 from onnx_models import Graph, assert_matches, convert, expected, layer_types, noise, refusal, run
 
 MEAN, STD = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
@@ -58,7 +59,7 @@ def test_predict_finds_the_scores_behind_a_models_last_steps(ending):
     g.save(y)
     run("predict -model model.onnx -output out -norgb picture.png")
     wanted = expected(np.float32(pixels.transpose(2, 0, 1)[None]))[y][0]
-    labels = cv2.imread("out/picture_labels.png", cv2.IMREAD_UNCHANGED)
+    labels = np.array(Image.open("out/picture_labels.png"))
     np.testing.assert_array_equal(labels, wanted.argmax(2) if wanted.ndim == 3 else wanted)
 
 

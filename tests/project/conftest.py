@@ -13,6 +13,8 @@ def init(shell):
 @pytest.fixture
 def listed():
     def listed(name):
-        return [shlex.split(line) for line in Path(f"project/lists/{name}.txt").read_text().splitlines()]
+        return [
+            shlex.split(line) for line in Path(f"project/lists/{name}.txt").read_text().splitlines()
+        ]
 
     return listed

@@ -41,7 +41,9 @@ def test_class_folders(pattern, init, listed):
     assert class_names() == sorted(NAMES)
     train, val = listed("train"), listed("val")
     assert sorted(number_in(path) for path, _ in train + val) == list(range(COUNT))
-    assert all(class_names()[int(label)] == NAMES[number_in(path) % 2] for path, label in train + val)
+    assert all(
+        class_names()[int(label)] == NAMES[number_in(path) % 2] for path, label in train + val
+    )
     assert len(val) == (3 if "{split}" in pattern else 2)
     assert {label for _, label in val} == {"0", "1"}
     assert validation_batches(1)[0][:2].tolist() == [int(label) for _, label in val[:2]]
@@ -66,7 +68,10 @@ MASK_LAYOUTS = [
     ("images/img_{i}.jpg", "gt/mask_{i}.png"),
     ("images/{i}.jpg", "masks/{i}.jpg.png"),
     ("case {i}/image.png", "case {i}/mask.png"),
-    ("leftImg8bit/{split}/town/t_{i}_leftImg8bit.png", "gtFine/{split}/town/t_{i}_gtFine_labelIds.png"),
+    (
+        "leftImg8bit/{split}/town/t_{i}_leftImg8bit.png",
+        "gtFine/{split}/town/t_{i}_gtFine_labelIds.png",
+    ),
     ("VOC/JPEGImages/{i}.jpg", "VOC/SegmentationClass/{i}.png"),
 ]
 
@@ -80,7 +85,10 @@ def test_masks_are_paired_by_name(image, mask, init, listed):
     folders.clutter()
     init()
     for split in "train", "val":
-        numbers = [[number_in(path) for (path,) in listed(f"{split}_{kind}")] for kind in ("images", "labels")]
+        numbers = [
+            [number_in(path) for (path,) in listed(f"{split}_{kind}")]
+            for kind in ("images", "labels")
+        ]
         assert numbers[0] == numbers[1]
     assert len(listed("train_images")) == (7 if "{split}" in image else 8)
     np.testing.assert_array_equal(validation_batches(1)[0][0, 0], folders.labels(numbers[0][0]))
@@ -105,9 +113,17 @@ MASK_FORMS = {
     "jpeg": ("jpg", in_colour, None),
     "bmp": ("bmp", in_colour, None),
     "csv": ("png", in_colour, "name,r,g,b\nground,0,0,0\nred cell,200,30,30\nblue, 30, 30, 220"),
-    "cvat": ("png", in_colour, "# label:color\nground:0,0,0::\nred cell:200,30,30::\nblue:30,30,220::"),
+    "cvat": (
+        "png",
+        in_colour,
+        "# label:color\nground:0,0,0::\nred cell:200,30,30::\nblue:30,30,220::",
+    ),
     "names": ("png", Image.fromarray, "ground\r\nred cell\r\nblue\r\n"),
-    "numbered names": ("png", Image.fromarray, "Pixel Value, Class\n2, blue\n0, ground\n1, red cell"),
+    "numbered names": (
+        "png",
+        Image.fromarray,
+        "Pixel Value, Class\n2, blue\n0, ground\n1, red cell",
+    ),
 }
 
 
@@ -131,7 +147,9 @@ def test_each_value_of_the_masks_becomes_a_class(form, init, listed, shell):
     shell("convert_image_labels -split val data images_lmdb labels_lmdb")
     Path("net.prototxt").write_text("""layer { name: "in" type: "Data" top: "maps"
         data_param { source: "labels_lmdb" batch_size: 3 } }""")
-    np.testing.assert_array_equal(caffe.Net("net.prototxt", caffe.TEST).forward()["maps"][:, 0], found)
+    np.testing.assert_array_equal(
+        caffe.Net("net.prototxt", caffe.TEST).forward()["maps"][:, 0], found
+    )
 
 
 @pytest.mark.parametrize("mode", ["L", "1", "RGB"])
@@ -152,8 +170,16 @@ BOX_LAYOUTS = {
     "voc": ["JPEGImages/{i}.jpg", lambda: voc("Annotations/{i}.xml")],
     "voc beside": ["{split}/a b{i}.JPG", lambda: voc("{split}/a b{i}.XML")],
     "ultralytics": ["images/{split}/{i}.jpg", lambda: yolo("labels/{split}/{i}.txt"), YAML],
-    "other yaml": ["{split}/images/{i}.jpg", lambda: yolo("{split}/labels/{i}.txt"), with_names("cells.yaml", f"names: {NAMES}")],
-    "darknet": ["obj/{i}.jpg", lambda: yolo("obj/{i}.txt"), with_names("obj.names", "\n".join(NAMES))],
+    "other yaml": [
+        "{split}/images/{i}.jpg",
+        lambda: yolo("{split}/labels/{i}.txt"),
+        with_names("cells.yaml", f"names: {NAMES}"),
+    ],
+    "darknet": [
+        "obj/{i}.jpg",
+        lambda: yolo("obj/{i}.txt"),
+        with_names("obj.names", "\n".join(NAMES)),
+    ],
     "labelImg": ["{i}.jpg", lambda: yolo("{i}.txt"), with_names("classes.txt", "\n".join(NAMES))],
     "coco": [
         "{split}2017/{i}.jpg",
@@ -180,7 +206,9 @@ def test_boxes(layout, init, listed, shell):
     assert len(val) == (3 if "{split}" in pattern else 2)
     for (path, _), row in zip(val, validation_batches(1)[0][0, 0], strict=False):
         assert names[int(row[1])] == NAMES[number_in(path) % 2]
-        np.testing.assert_allclose(row[3:7] * [48, 32, 48, 32], folders.box(number_in(path)), atol=0.01)
+        np.testing.assert_allclose(
+            row[3:7] * [48, 32, 48, 32], folders.box(number_in(path)), atol=0.01
+        )
     converted = shell("convert_annoset -split val data lmdb")
     assert f"Processed {len(val)} files" in converted
     assert f'Class 2 is "{names[2]}"' in converted
@@ -189,7 +217,12 @@ def test_boxes(layout, init, listed, shell):
 def test_splits_come_from_lists(init, listed):
     images("JPEGImages/{i}.jpg")
     voc("Annotations/{i}.xml")
-    lists = {"trainval": "0\n1\n2\n3\n4\n5", "val": "4\r\n5\r\n", "test": "6\n7", "blue_val": "0 -1"}
+    lists = {
+        "trainval": "0\n1\n2\n3\n4\n5",
+        "val": "4\r\n5\r\n",
+        "test": "6\n7",
+        "blue_val": "0 -1",
+    }
     for name, text in lists.items():
         place(f"ImageSets/Main/{name}.txt").write_text(text)
     assert "Leaving out 2 images in none of those lists" in init()
@@ -205,7 +238,12 @@ def test_bad_files_are_named_and_left_out(init, listed):
     Image.new("L", (5, 5)).save(place("masks/3.png"))
     place("masks/4.png").write_text("")
     printed = init()
-    for cause in r"1\.png.*cut short", r'without a mask: "images/2\.png', r"3\.png is 5x5", r"4\.png.*empty":
+    for cause in (
+        r"1\.png.*cut short",
+        r'without a mask: "images/2\.png',
+        r"3\.png is 5x5",
+        r"4\.png.*empty",
+    ):
         assert re.search(cause, printed)
     assert len(listed("train_images") + listed("val_images")) == COUNT - 4
 
@@ -214,18 +252,58 @@ def test_bad_files_are_named_and_left_out(init, listed):
 REFUSALS = [
     ([], "holds no images", None),
     ([lambda: images("{i}.jpg")], "no mask, VOC or YOLO file.*two or more class folders", None),
-    ([lambda: images("images/{i}.jpg"), lambda: masks("masks/x{i}y.png")], "no image has its name", None),
-    ([lambda: images("images/{i}.jpg"), lambda: masks("masks/{i}.jpg")], "JPEG does not keep", None),
-    ([lambda: images("images/{i}.jpg"), lambda: coco("a.json", "{i}.png")], "none is in the folder", None),
-    ([lambda: images("images/{i}.jpg"), lambda: images("images/{i}.bmp"), lambda: voc("{i}.xml")], "may belong to", None),
     (
-        [lambda: images("i/{i}.jpg"), lambda: masks("masks/{i}.png", in_colour), with_names("classes.txt", "a 0 0 0\nb 9 200 9")],
+        [lambda: images("images/{i}.jpg"), lambda: masks("masks/x{i}y.png")],
+        "no image has its name",
+        None,
+    ),
+    (
+        [lambda: images("images/{i}.jpg"), lambda: masks("masks/{i}.jpg")],
+        "JPEG does not keep",
+        None,
+    ),
+    (
+        [lambda: images("images/{i}.jpg"), lambda: coco("a.json", "{i}.png")],
+        "none is in the folder",
+        None,
+    ),
+    (
+        [
+            lambda: images("images/{i}.jpg"),
+            lambda: images("images/{i}.bmp"),
+            lambda: voc("{i}.xml"),
+        ],
+        "may belong to",
+        None,
+    ),
+    (
+        [
+            lambda: images("i/{i}.jpg"),
+            lambda: masks("masks/{i}.png", in_colour),
+            with_names("classes.txt", "a 0 0 0\nb 9 200 9"),
+        ],
         "colour 30,30,220",
         None,
     ),
-    ([lambda: images("images/{i}.jpg"), lambda: masks("masks/{i}.png"), lambda: voc("{i}.xml")], "both masks.*and boxes", "-task segment"),
-    ([lambda: images("images/{i}.jpg"), lambda: masks("masks/{i}.png"), lambda: masks("masks_old/{i}.png")], "ambiguous.*-labels", "-labels masks/"),
-    ([lambda: images("{i}.jpg"), lambda: voc("{i}.xml"), lambda: yolo("{i}.txt")], "ambiguous", "-labels .xml"),
+    (
+        [lambda: images("images/{i}.jpg"), lambda: masks("masks/{i}.png"), lambda: voc("{i}.xml")],
+        "both masks.*and boxes",
+        "-task segment",
+    ),
+    (
+        [
+            lambda: images("images/{i}.jpg"),
+            lambda: masks("masks/{i}.png"),
+            lambda: masks("masks_old/{i}.png"),
+        ],
+        "ambiguous.*-labels",
+        "-labels masks/",
+    ),
+    (
+        [lambda: images("{i}.jpg"), lambda: voc("{i}.xml"), lambda: yolo("{i}.txt")],
+        "ambiguous",
+        "-labels .xml",
+    ),
     ([lambda: images("A/{i}.png"), lambda: masks("B/{i}.png")], "look like masks", "-labels B/"),
 ]
 

@@ -208,8 +208,11 @@ std::optional<RandomResize> read_random_resize(const Settings& transform, bool o
   resize.enlarges = transform.flag("allow_upscale");
   resize.shrinking = interpolation("interpolation_algo_down");
   resize.enlarging = interpolation("interpolation_algo_up");
-  if (!resize.enlarges && resize.low == 0 && max(resize.vertical.high, resize.horizontal.high) > 1)
-    transform.location().warn("a stretch above 1 needs allow_upscale: true");
+  for (const auto& [field, factor] : {std::pair{"vertical_stretch_upper", resize.vertical},
+                                      {"horizontal_stretch_upper", resize.horizontal}}) {
+    if (!resize.enlarges && resize.low == 0 && factor.high > 1)
+      transform.location(field).warn(field, " is above 1, which needs allow_upscale: true");
+  }
   return resize;
 }
 

@@ -37,7 +37,8 @@ def record_losses(saved):
         "focal": lambda x: focal(x, labels, 2, 1),
         "focal_weighted": lambda x: focal(x, labels, 0.5, 0.25, weights),
         "dice": lambda x: DiceLoss("multiclass", ignore_index=VOID)(x, labels),
-        "dice_smooth": lambda x: DiceLoss("multiclass", ignore_index=VOID, smooth=1)(x, labels),
+        # That library halves the two sums before it adds its smooth.
+        "dice_smooth": lambda x: DiceLoss("multiclass", ignore_index=VOID, smooth=0.5)(x, labels),
     }
     saved |= {"scores": scores, "labels": labels}
     for name, function in losses.items():
