@@ -71,6 +71,19 @@ TestJob job_of_solver() {
   return job;
 }
 
+TrainedNet load(const TestJob& job, const NetContext& context) {
+  try {
+    return {job.net, job.weights, job.variant, context};
+  } catch (const Error& error) {
+    if (job.whole_images) throw;
+    NetContext padding = context;
+    score_whole_images(padding);
+    Problems other;
+    if (!tolerate(&other, [&] { TrainedNet(job.net, job.weights, job.variant, padding); })) throw;
+    fail(error.what(), "; -whole_images pads the images to a size that the net takes");
+  }
+}
+
 void present(const TestReport& report, const Test::Result& result, bool has_names) {
   LOG_IF(WARNING, FLAGS_confusion_matrix && !report.knows_classes())
       << "-confusion_matrix has no effect, since the net's labels are not classes or objects";
@@ -97,7 +110,7 @@ void run_tests(bool segmentation, const std::function<void(DetectionScoring&)>& 
       has_names || FLAGS_confusion_matrix || !FLAGS_json.empty() || !FLAGS_report.empty();
   if (job.whole_images) score_whole_images(context);
 
-  TrainedNet trained(job.net, job.weights, job.variant, context);
+  TrainedNet trained = load(job, context);
   if (FLAGS_optimize_net) trained = TrainedNet(trained, fold_layers(trained));
   const NetDescription& description = trained.description();
   const std::unique_ptr<Executor> counting =

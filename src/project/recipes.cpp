@@ -53,14 +53,21 @@ void add_backbone(NetWriter& net, const Backbone& backbone) {
   net.append(backbone.layers);
 }
 
+NetWriter::Lines bilinear_deconvolution(Index channels, int factor) {
+  return {"param { lr_mult: 0 decay_mult: 0 }  # fixed bilinear upsampling, which every Caffe has",
+          concat("convolution_param { num_output: ", channels, " group: ", channels,
+                 " kernel_size: ", 2 * factor - factor % 2, " stride: ", factor, " pad: ",
+                 factor / 2, R"( bias_term: false weight_filler { type: "bilinear" } })")};
+}
+
 // Cropping keeps the features in their places at any size, where stretching would shift them.
 std::string enlarged(NetWriter& net, const Backbone& backbone, const std::string& name,
-                     const std::string& x, int factor, const std::string& reference) {
+                     const std::string& x, Index channels, int factor,
+                     const std::string& reference) {
   if (!backbone.rounds_up)
     return net.add(name, "Resize", {x, reference}, {"resize_param { mode: LINEAR }"});
-  const std::string larger = net.add(
-      name + "/enlarged", "Resize", {x},
-      {concat("resize_param { mode: LINEAR scale_h: ", factor, " scale_w: ", factor, " }")});
+  const std::string larger =
+      net.add(name + "/enlarged", "Deconvolution", {x}, bilinear_deconvolution(channels, factor));
   return net.add(name, "Crop", {larger, reference});
 }
 
@@ -81,7 +88,7 @@ FeatureMaps add_pyramid(NetWriter& net, const Backbone& backbone, int finest) {
       if (pyramid_width(above) != width)
         coarse = net.normalized(name + "/narrowed", coarse, width, 1);
       x = net.add(name + "/sum", "Eltwise",
-                  {x, enlarged(net, backbone, name + "/coarse", coarse, above / stride, x)});
+                  {x, enlarged(net, backbone, name + "/coarse", coarse, width, above / stride, x)});
     }
     levels[stride] = net.unit(name, net.relu(x), width, 3);
   }

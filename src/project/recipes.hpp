@@ -54,9 +54,13 @@ std::string add_data_layers(NetWriter& net, const Ingredients& from, std::string
 std::string transform_param(const Ingredients& from, Split split, NetWriter::Lines lines);
 void add_backbone(NetWriter& net, const Backbone& backbone);
 
+/// The settings of a layer that enlarges each channel.
+NetWriter::Lines bilinear_deconvolution(Index channels, int factor);
+
 /// Enlarges `x` by `factor`, to the size of `reference`.
 std::string enlarged(NetWriter& net, const Backbone& backbone, const std::string& name,
-                     const std::string& x, int factor, const std::string& reference);
+                     const std::string& x, Index channels, int factor,
+                     const std::string& reference);
 /// A feature pyramid: from coarse to fine, down to the `finest` stride that the backbone has, each
 /// scale is enlarged and added to the next.
 FeatureMaps add_pyramid(NetWriter& net, const Backbone& backbone, int finest);

@@ -77,17 +77,18 @@ Recipe segmenter_recipe(const Ingredients& from) {
       [&](Split split) { return data_settings(from, sizes, split, recipe.batch_size); });
   if (sizes.enlargement > 1) {
     net.heading("The backbone has learned larger things than these small images show\n");
-    net.write(net.claim("enlarge"), "Resize", {image}, {backbone.input},
-              {"resize_param { mode: LINEAR scale_h: 2 scale_w: 2 }"});
+    net.write(net.claim("enlarge"), "Deconvolution", {image}, {backbone.input},
+              bilinear_deconvolution(3, sizes.enlargement));
   }
   add_backbone(net, backbone);
   const auto [stride, features] =
       *add_pyramid(net, backbone, backbone.is_pretrained() ? 4 : 2).begin();
 
   net.heading("The scores of the classes, for each pixel\n");
-  const std::string coarse = net.predictor("classes", features, std::ssize(from.survey.names), 1);
+  const Index classes = std::ssize(from.survey.names);
+  const std::string coarse = net.predictor("classes", features, classes, 1);
   const std::string scores =
-      enlarged(net, backbone, "scores", coarse, stride / sizes.enlargement, image);
+      enlarged(net, backbone, "scores", coarse, classes, stride / sizes.enlargement, image);
 
   net.heading(
       "Losses and metrics. Label 255 is void, and a class's weight goes by the root of its "

@@ -212,10 +212,10 @@ std::vector<Scores::Figure> Scores::figures() const {
     if (each.is_empty()) continue;
     const DetectionScores::Result result = each.result();
     const std::string version = ap_version_names()[static_cast<int>(each.version())];
-    all.push_back({concat(each.name(), ", mAP (", version, ")"), {result.mean}, {}, each.name()});
-    for (const auto& [name, value] : result.others)
-      all.push_back({concat(each.name(), ", ", name), {value}});
-    Figure& by_class = all.emplace_back(Figure{each.name() + ", class AP"});
+    const std::string prefix = each.name() == "mAP" ? "" : each.name() + ", ";
+    all.push_back({concat(prefix, "mAP (", version, ")"), {result.mean}, {}, each.name()});
+    for (const auto& [name, value] : result.others) all.push_back({prefix + name, {value}});
+    Figure& by_class = all.emplace_back(Figure{prefix + "class AP"});
     for (const auto& [label, ap] : result.class_ap) {
       by_class.classes.push_back(label);
       by_class.values.push_back(ap);
