@@ -106,9 +106,8 @@ def test_a_deploy_net_keeps_the_channel_scales(project, shell):
     trained = "-model net.prototxt -weights run_iter_4.caffemodel"
     shell(f"caffe convert {trained} -to bvlc -output deploy")
     shell(f"caffe predict {trained} -blobs data -output a 0.png")
-    shell(
-        "caffe predict -model deploy.prototxt -weights deploy.caffemodel -blobs data -output b 0.png"
-    )
+    deployed = "-model deploy.prototxt -weights deploy.caffemodel"
+    shell(f"caffe predict {deployed} -blobs data -output b 0.png")
     pixels = cv2.resize(cv2.imread("0.png"), (12, 10))[1:9, 2:10]
     expected = ((pixels - [90, 110, 130.5]) * 0.013 * [1, 2, 3]).transpose(2, 0, 1)
     for folder in "a", "b":

@@ -110,3 +110,13 @@ def test_a_deploy_net_takes_any_size_if_its_data_layer_did(write, shell):
     caffe.Net(write("net.prototxt", text), caffe.TEST).save("net.caffemodel")
     shell(f"caffe convert {files('net')} -to bvlc -output deploy")
     assert "at 9x9" in shell(f"caffe predict {files('deploy')} list.txt")
+
+
+def test_threshold_warns_if_it_prunes_next_to_nothing(write, shell):
+    net = feed("x", 1, 32, 8, 8) + conv("x", "y", "num_output: 32 kernel_size: 3")
+    caffe.Net(write("net.prototxt", net), caffe.TEST).save("net.caffemodel")
+    command = f"caffe threshold {files('net')} -output_model out"
+    assert "Next to nothing was pruned" in shell(f"{command} -threshold_value_max 1e-6")
+    assert "Next to nothing" not in shell(
+        f"{command} -threshold_value_max 9 -threshold_value_maxratio 1"
+    )

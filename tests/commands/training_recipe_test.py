@@ -42,7 +42,8 @@ def test_lengths_in_epochs_are_those_in_iterations(project, shell, write):
         logs = []
         for lengths in [
             f"max_iter: 8 test_interval: 2 snapshot: 4 rampup_interval: 1 {field}: 4",
-            f"max_epochs: 4 test_interval_epochs: 1 snapshot_epochs: 2 rampup_epochs: 0.5 {field}_epochs: 2",
+            f"max_epochs: 4 test_interval_epochs: 1 snapshot_epochs: 2 rampup_epochs: 0.5 "
+            f"{field}_epochs: 2",
         ]:
             write("solver.prototxt", f'{start} iter_size: 2 lr_policy: "{policy}" {lengths}')
             logs.append(re.findall(r"\] (Iteration \d+, .*|Snapshotting.*)", shell(TRAIN)))

@@ -63,7 +63,16 @@ MODES = {
 # These train for seconds, or need a GPU.
 NOT_RUN = {"demo": "out", "device_query": ""}
 
-OUTPUTS = "-output -output_model -report -trace -json -dot -preview -tensorboard".split()
+OUTPUTS = [
+    "-output",
+    "-output_model",
+    "-report",
+    "-trace",
+    "-json",
+    "-dot",
+    "-preview",
+    "-tensorboard",
+]
 # Switches, and numbers with a default, need no entry. {} is the flag's value in the example.
 VALUES = {
     "-model": "other/{}",

@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 import pytest
-from PIL import Image
 from onnx_models import Graph, assert_matches, convert, expected, layer_types, noise, refusal, run
+from PIL import Image
 
 MEAN, STD = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
 IMAGENET = "-mean 0.485,0.456,0.406 -std 0.229,0.224,0.225"

@@ -17,6 +17,9 @@ for name in net net_iter_800 a b; do cp scenes_iter_4.caffemodel $name.caffemode
 cp scenes_iter_2.solverstate net_iter_400.solverstate
 caffe convert -model train_val.prototxt -weights net.caffemodel -to jacinto-0.17 -output deploy
 cp -r val/images photos
+mkdir my_data
+cp -r train/images classes.txt my_data
+cp -r train/labels my_data/masks
 cp photos/0.png a.jpg
 echo a.jpg >list.txt
 echo 0.png 3 >train.txt

@@ -26,13 +26,16 @@ RESULTS = [
     (r"caffe train .*-snapshot latest", r"Resuming from scenes_iter_4", ""),
     (r"caffe train .*-gpu", r"on GPU \d", ""),
     (r"mpirun -n (\d)", r"\b{0} ranks", ""),
+    (r"caffe init .*-output (\S+)", "learns to segment", "{0}/solver.prototxt"),
+    (r"-(?:report|json) (\S+)", "", "{0}"),
+    (r"-preview (\S+)", "", "{0}/index.html"),
+    (r"caffe compress .*-output (\S+)", r"\ntuned +\d+", "{0}/seed_1/final.caffemodel"),
     (r"caffe test\b", rf"\] accuracy = {NUMBER}\n", ""),
     (r"caffe test_detection", rf"mAP #0: detection_eval = {NUMBER}\n", ""),
     (r"caffe test_segmentation", rf"Mean IoU: .* = {NUMBER}\n", ""),
     (r"caffe predict .*-output (\S+) .*photos/", r"\d images to {0}", "{0}/0_overlay.png"),
     (r"caffe predict .*-blobs (\w+),(\w+) -output (\S+)", r"1x7x16x16", "{2}/{0}.npy {2}/{1}.npy"),
     (r"caffe time", rf"Average Forward-Backward: {NUMBER} ms", ""),
-    (r"caffe time .*-json (\S+)", "", "{0}"),
     (r"caffe summary -model \S+\.onnx", r"x7x", ""),
     (r"caffe compare", r"depthwise", ""),
     (r"caffe convert .*-to onnx -output (\S+)", r"Output scores \(batch x 7 x", "{0}.onnx"),
@@ -99,6 +102,8 @@ def pages_with(language):
 def test_commands(page, examples, project, build, shell, monkeypatch, request):
     if page == "docs/detection.md":
         request.getfixturevalue("detector")
+    if page == "docs/tutorial.md":
+        shell("rm *.prototxt *.caffemodel")
     if page == "docs/importing.md":
         shell("caffe convert -model deploy.prototxt -weights net.caffemodel -to onnx -output model")
     mock_cuda = build / "tests/mock_cuda"
@@ -117,7 +122,13 @@ def test_commands(page, examples, project, build, shell, monkeypatch, request):
                 lines.append(line)
         if "convert_image_labels train_images.txt" in example:
             shell("rm -r train_*_lmdb")
-        check_results(lines, shell("\n".join(lines)))
+        if page == "README.md" and "caffe init" in example:  # away from the older project's files
+            with monkeypatch.context() as patch:
+                shell("mkdir new; cp -r my_data new")
+                patch.chdir("new")
+                check_results(lines, shell("\n".join(lines)))
+        else:
+            check_results(lines, shell("\n".join(lines)))
 
 
 @pytest.mark.parametrize("page", pages_with("python"))
