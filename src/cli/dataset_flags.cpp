@@ -20,8 +20,11 @@ bool is_folder(const std::string& path) {
 
 Dataset dataset_in(const std::string& folder, std::optional<Dataset::Task> task) {
   Dataset data = find_dataset(folder, {task, FLAGS_labels});
+  const Dataset::Item& first = data.items.at(0);
   LOG(INFO) << "Found " << counted(data.items.size(), "image") << " with " << data.layout << " in "
-            << folder;
+            << folder
+            << (first.labels.empty() ? ""
+                                     : concat(", such as ", first.image, " with ", first.labels));
   return data;
 }
 

@@ -14,14 +14,21 @@ struct PlacedImage {
   std::vector<std::string> folders;  // without those that name splits
 };
 
-// A class may be called "train". Splits have no other neighbours, or at least are several.
+// A class may be called "train" or "test tube". Splits are named alike, and have few other
+// neighbours.
 bool are_splits(const std::set<std::string>& siblings) {
-  const auto named = std::ranges::count_if(
-      siblings, [](const std::string& name) { return split_named(name).has_value(); });
-  std::set<std::optional<Split>> splits;
-  for (const std::string& name : siblings) splits.insert(split_named(name));
-  splits.erase(std::nullopt);
-  return named == std::ssize(siblings) || (splits.size() > 1 && 2 * named >= std::ssize(siblings));
+  Index named = 0;
+  std::set<Split> splits;
+  std::set<std::vector<std::string>> other_words;
+  for (const std::string& name : siblings) {
+    if (const std::optional<Split> split = split_named(name)) {
+      ++named;
+      splits.insert(*split);
+      other_words.insert(words_beside_split(name));
+    }
+  }
+  if (named == std::ssize(siblings)) return other_words.size() == 1 || splits.size() > 1;
+  return other_words.size() == 1 && splits.size() > 1 && 2 * named >= std::ssize(siblings);
 }
 
 std::vector<PlacedImage> place_images(const std::vector<std::string>& images) {
@@ -59,6 +66,23 @@ std::set<std::string> folders_at(const std::vector<PlacedImage>& images, std::si
   return names;
 }
 
+// As in train/cats and val/Cats.
+void spell_as_in_training(std::vector<PlacedImage>& images) {
+  std::set<std::string> trained;
+  for (const PlacedImage& image : images) {
+    if (image.item.split == Split::kTrain)
+      trained.insert(image.folders.begin(), image.folders.end());
+  }
+  std::map<std::string, std::string> spellings;
+  for (const std::string& name : trained) spellings.emplace(lower_case(name), name);
+  for (PlacedImage& image : images) {
+    for (std::string& name : image.folders) {
+      if (!trained.contains(name) && spellings.contains(lower_case(name)))
+        name = spellings[lower_case(name)];
+    }
+  }
+}
+
 }  // namespace
 
 std::string sort_into_classes(Dataset& data, const std::vector<std::string>& images) {
@@ -71,6 +95,7 @@ std::string sort_into_classes(Dataset& data, const std::vector<std::string>& ima
     }
     std::erase_if(placed, std::not_fn(has_split));
   }
+  spell_as_in_training(placed);
   std::size_t depth = 0;
   while (folders_at(placed, depth).size() == 1) ++depth;
   const std::set<std::string> classes = folders_at(placed, depth);

@@ -1,6 +1,7 @@
 #include "dataset/class_table.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "data/image_file.hpp"
 #include "format/text_lines.hpp"
@@ -8,18 +9,31 @@
 namespace caffe {
 namespace {
 
-ClassTable::Row parse_row(const std::string& line) {
-  std::string spaced = line;
-  std::ranges::replace_if(
-      spaced,
-      [](char c) { return std::string_view("\t,;:\"()[]").find(c) != std::string_view::npos; },
-      ' ');
+struct Fields {
   std::vector<std::string> words;
   std::vector<int> numbers;
-  for (const std::string& word : split(spaced, ' ')) {
-    const std::optional<int> number = whole_number(word);
-    number ? numbers.push_back(*number) : words.push_back(word);
+};
+
+Fields fields_of(std::string line, std::string_view separators) {
+  std::ranges::replace_if(
+      line, [&](char c) { return separators.find(c) != std::string_view::npos; }, '\t');
+  Fields fields;
+  for (const std::string& spaced : split(line, '\t')) {
+    const std::string field(trim(spaced, " "));
+    if (const std::optional<int> number = whole_number(field)) {
+      fields.numbers.push_back(*number);
+    } else if (!field.empty()) {
+      fields.words.push_back(field);
+    }
   }
+  return fields;
+}
+
+// Spaces separate fields only if nothing else does, since a name may be "COVID 19".
+ClassTable::Row parse_row(const std::string& line) {
+  Fields fields = fields_of(line, ",;:\"()[]");
+  if (fields.numbers.empty() || fields.numbers.size() == 2) fields = fields_of(line, " ,;:\"()[]");
+  const auto& [words, numbers] = fields;
   if (numbers.empty() || words.empty()) return {line};
   ClassTable::Row row{join(words, " ")};
   if (numbers.size() % 3 == 1) row.number = numbers[0];
@@ -42,7 +56,8 @@ ClassTable ClassTable::read(const std::string& path) {
   ClassTable table{path};
   std::vector<std::string> lines;
   for (const TextLine& line : read_text_lines(path)) {
-    if (!line.text.starts_with('#')) table.rows.push_back(parse_row(lines.emplace_back(line.text)));
+    if (!line.text.starts_with('#') && line.text != "__ignore__")  // LabelMe's is class -1
+      table.rows.push_back(parse_row(lines.emplace_back(line.text)));
   }
   const auto form_of = [](const Row& row) {
     return std::pair(row.number.has_value(), row.colour.has_value());
@@ -51,7 +66,12 @@ ClassTable ClassTable::read(const std::string& path) {
     return std::all_of(first, table.rows.end(),
                        [&](const Row& row) { return form_of(row) == form_of(*first); });
   };
-  if (all_alike(table.rows.begin())) return table;
+  std::set<std::string> names;
+  for (const Row& row : table.rows) names.insert(row.name);
+  // As in "grade 1" and "grade 2".
+  const bool needs_numbers = names.size() < lines.size() && !table.has_colours() &&
+                             lines[0].starts_with(table.rows[0].name + ' ');
+  if (all_alike(table.rows.begin()) && !needs_numbers) return table;
   if (form_of(table.rows[0]) == form_of({}) && all_alike(table.rows.begin() + 1) &&
       lines[0].find_first_of(",;\t") != std::string::npos) {
     table.rows.erase(table.rows.begin());  // a header

@@ -20,6 +20,10 @@ struct ClassTable {
   static ClassTable of(const Dataset& data);
 
   bool has_colours() const { return !rows.empty() && rows[0].colour; }
+  /// Whether it names the classes up to this one, or states their numbers.
+  bool reaches(int label) const {
+    return std::ssize(rows) > label || (!rows.empty() && rows[0].number);
+  }
 
   std::string path;
   std::vector<Row> rows;

@@ -34,6 +34,12 @@ Dataset open_folder(const std::string& folder) {
     fail(folder, " is a file; give the folder that holds both the images and their labels");
   Dataset data{std::string(folder.size() > 1 ? trim_right(folder, "/") : folder),
                files_below(folder)};
+  std::vector<std::string> foreign;
+  std::ranges::copy_if(data.files, std::back_inserter(foreign), [](const std::string& file) {
+    return has_word(extension_of(file),
+                    {"gif", "heic", "heif", "avif", "jxl", "psd", "dcm", "nii", "npy"});
+  });
+  warn_of_left_out(foreign, "in a format that must first be converted, to PNG for example");
   if (images_among(data.files).empty()) {
     fail("the folder ", folder, " holds no images",
          data.files.empty() ? "" : concat(", only such files as ", quote_some(data.files, 3)));
@@ -79,7 +85,8 @@ void take_pairs(Dataset& data, Task task, Pairs pairs, const std::vector<std::st
   data.layout = task == Task::kSegment ? "masks" : forms.at(extension_of(data.items[0].labels));
 }
 
-// Two folders with the same names in them are more likely to be images and masks than two classes.
+// Two folders may be images and masks rather than two classes, if their own names say so or their
+// files have the same names.
 void refuse_unnamed_masks(const Dataset& data) {
   if (data.class_folders.size() != 2) return;
   std::array<std::map<std::string, std::string>, 2> by_stem;
@@ -87,27 +94,54 @@ void refuse_unnamed_masks(const Dataset& data) {
     by_stem[item.label][stem_of(item.image)] = item.image;
   const auto shared = std::ranges::count_if(
       by_stem[0], [&](const auto& each) { return by_stem[1].contains(each.first); });
-  if (2 * shared <= std::ssize(by_stem[0])) return;
-  const auto is_mask = [&](int label) {
-    Problems ignored;
-    bool is = false;
-    tolerate(&ignored, [&] { is = looks_like_mask(data.path(by_stem[label].begin()->second)); });
-    return is;
-  };
-  if (is_mask(0) == is_mask(1)) return;
-  const std::string& folder = data.class_folders[is_mask(0) ? 0 : 1];
+  if (2 * shared <= std::ssize(by_stem[0]) &&
+      std::ranges::none_of(data.class_folders,
+                           [](const std::string& name) { return content_named(name).has_value(); }))
+    return;
+  constexpr int kTried = 3;
+  std::array<int, 2> masks{};
+  Problems reported_later;
+  for (const int label : {0, 1}) {
+    auto file = by_stem[label].begin();
+    for (int i = 0; i < kTried && file != by_stem[label].end(); ++i, ++file)
+      tolerate(&reported_later,
+               [&] { masks[label] += looks_like_mask(data.path(file->second)) ? 1 : 0; });
+  }
+  if (std::abs(masks[0] - masks[1]) < kTried) return;
+  const std::string& folder = data.class_folders[masks[0] > 0 ? 0 : 1];
   fail("the layout is ambiguous: ", quote(data.class_folders[0]), " and ",
-       quote(data.class_folders[1]),
-       " may be classes, but their files have the same names, and those in ", quote(folder),
-       " look like masks; give -labels ", folder, "/ or -task classify");
+       quote(data.class_folders[1]), " may be classes, but the files in ", quote(folder),
+       " look like masks; give -task classify, or -labels ", folder,
+       "/ if each has its image's name or number");
 }
 
-void take_class_folders(Dataset& data, const LayoutHints& hints,
-                        std::vector<std::string> objections) {
+// The label files that lie beside their images.
+std::vector<std::string> neighbours(const Pairs& pairs) {
+  std::set<std::string> found;
+  for (const auto& [image, labels] : pairs) {
+    for (const std::string& label : labels) {
+      if (folders_of(label) == folders_of(image)) found.insert(label);
+    }
+  }
+  return {found.begin(), found.end()};
+}
+
+// Among class folders, a few files may be named like labels by chance.
+bool are_stray(const Pairs& pairs, const std::vector<std::string>& images) {
+  std::set<std::string> folders;
+  for (const std::string& image : images) {
+    const std::vector<std::string> own = folders_of(image);
+    if (!own.empty() && !split_named(own.back())) folders.insert(own.back());
+  }
+  return folders.size() > 1 && 4 * pairs.size() < images.size() &&
+         neighbours(pairs).size() >= pairs.size();
+}
+
+void take_class_folders(Dataset& data, const std::vector<std::string>& images,
+                        const LayoutHints& hints, std::vector<std::string> objections) {
   const bool may_classify =
       hints.task.value_or(Task::kClassify) == Task::kClassify && hints.labels.empty();
-  const std::string objection =
-      may_classify ? sort_into_classes(data, images_among(data.files)) : "";
+  const std::string objection = may_classify ? sort_into_classes(data, images) : "";
   std::erase(objections, "");
   if (may_classify && objection.empty()) {
     data.layout = "class folders";
@@ -116,7 +150,9 @@ void take_class_folders(Dataset& data, const LayoutHints& hints,
   }
   if (objections.empty() && hints.task != Task::kClassify) {
     objections.push_back(concat(
-        "no mask, VOC or YOLO file is named after an image, and no COCO file lists any",
+        hints.task == Task::kSegment
+            ? "no mask is named after an image (polygons must first be exported as masks)"
+            : "no mask, VOC or YOLO file is named after an image, and no COCO file lists any",
         hints.labels.empty() ? ""
                              : concat(", among the paths that contain ", quote(hints.labels))));
   }
@@ -143,13 +179,17 @@ Dataset find_dataset(const std::string& folder, const LayoutHints& hints) {
   Dataset data = open_folder(folder);
   std::vector<std::string> images = images_among(data.files);
   const auto is_wanted = [&](Task task) { return hints.task.value_or(task) == task; };
-  const LabelFiles masks =
-      hints.task == Task::kClassify
-          ? LabelFiles()
-          : find_masks(data, images, hints.task == Task::kDetect ? "" : hints.labels);
-  if (!masks.pairs.empty()) images = without(images, masks.files);
-  const LabelFiles boxes =
+  const std::vector<std::string> all = images;
+  LabelFiles masks;
+  Problems harmless;  // to a classifier
+  tolerate(hints.task == Task::kClassify ? &harmless : nullptr,
+           [&] { masks = find_masks(data, all, is_wanted(Task::kSegment) ? hints.labels : ""); });
+  if (!masks.pairs.empty()) images = without(all, masks.files);
+  LabelFiles boxes =
       is_wanted(Task::kDetect) ? find_annotations(data, images, hints.labels) : LabelFiles();
+  for (LabelFiles* found : {&masks, &boxes}) {
+    if (!hints.task && hints.labels.empty() && are_stray(found->pairs, all)) found->pairs.clear();
+  }
   const bool has_masks = is_wanted(Task::kSegment) && !masks.pairs.empty();
   if (has_masks && !boxes.pairs.empty()) {
     fail("the layout is ambiguous: ", data.root, " has both masks, such as ",
@@ -161,7 +201,8 @@ Dataset find_dataset(const std::string& folder, const LayoutHints& hints) {
   } else if (!boxes.pairs.empty()) {
     take_pairs(data, Task::kDetect, boxes.pairs, images);
   } else {
-    take_class_folders(data, hints,
+    warn_of_left_out(neighbours(masks.pairs), "taken for masks");
+    take_class_folders(data, without(all, neighbours(masks.pairs)), hints,
                        {is_wanted(Task::kSegment) ? masks.objection : "", boxes.objection});
   }
   settle_splits(data);

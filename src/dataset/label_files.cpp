@@ -37,6 +37,9 @@ Pairs pair_with_coco(const CocoFile& coco, const std::string& file,
   std::multimap<std::string, const std::string*> by_name;
   for (const std::string& image : images)
     by_name.emplace(std::filesystem::path(image).filename(), &image);
+  std::map<std::string, int> listings;
+  for (const CocoFile::Image& listed : coco.images)
+    ++listings[std::filesystem::path(normal_path(listed.file_name)).filename()];
   const std::optional<Split> split = split_named(file);
   Pairs pairs;
   for (const CocoFile::Image& listed : coco.images) {
@@ -46,8 +49,10 @@ Pairs pair_with_coco(const CocoFile& coco, const std::string& file,
       return std::pair(split_by_folder(image) == split,
                        std::ranges::mismatch(image, file).in1 - image.begin());
     };
+    // Some tools state the folders of their own machine.
+    const bool is_unique = by_name.count(name.filename()) == 1 && listings[name.filename()] == 1;
     for (auto [image, end] = by_name.equal_range(name.filename()); image != end; ++image) {
-      if (('/' + *image->second).ends_with('/' + name.string()) &&
+      if ((is_unique || ('/' + *image->second).ends_with('/' + name.string())) &&
           (best == nullptr || nearness(*image->second) > nearness(*best)))
         best = image->second;
     }

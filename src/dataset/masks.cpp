@@ -16,6 +16,7 @@ namespace {
 using ValueCounts = std::map<int, MaskCensus::Count>;
 
 constexpr int kLargestPlainNumber = 63;  // larger ones, unless they are many, are shades of grey
+constexpr int kLargestBesideVoid = 33;   // beside larger ones, 255 is another shade
 constexpr double kSameColour = 48;       // a distance within which blur and JPEG keep a colour
 constexpr double kNegligibleShare = 5e-4;
 
@@ -35,7 +36,32 @@ cv::Mat decode_file(const std::string& path, const std::string& bytes, Pixels pi
   return SourceLocation{path}.with_context([&] { return decode_image(bytes, pixels).pixels; });
 }
 
+// The one channel that says anything: the grey, or the alpha of an image of one colour.
+cv::Mat only_channel(const cv::Mat& stored) {
+  if (stored.channels() != 4) return stored.channels() == 1 ? stored : cv::Mat();
+  std::vector<cv::Mat> planes;
+  cv::split(stored, planes);
+  const auto is_constant = [](const cv::Mat& plane) {
+    double least = 0;
+    double most = 0;
+    cv::minMaxLoc(plane, &least, &most);
+    return least == most;
+  };
+  const bool is_opaque = cv::countNonZero(planes[3] < 255) == 0;
+  return !is_opaque && std::all_of(planes.begin(), planes.end() - 1, is_constant) ? planes[3]
+                                                                                  : cv::Mat();
+}
+
 cv::Mat_<int> colours_in(const std::string& path, const std::string& bytes) {
+  const std::optional<ImageHeader> header =
+      SourceLocation{path}.with_context([&] { return read_image_header(bytes); });
+  if (!header || (header->format == ImageFormat::kPng && header->channels != 3)) {
+    if (cv::Mat_<int> shades = only_channel(decode_file(path, bytes, Pixels::kAsStored));
+        !shades.empty()) {
+      std::transform(shades[0], shades[0] + shades.total(), shades[0], grey);
+      return shades;
+    }
+  }
   const cv::Mat_<cv::Vec3b> bgr = decode_file(path, bytes, Pixels::kColour);
   cv::Mat_<int> colours(bgr.size());
   std::transform(bgr[0], bgr[0] + bgr.total(), colours[0], packed);
@@ -94,6 +120,15 @@ ValueCounts main_colours(const ValueCounts& colours) {
   return main;
 }
 
+bool has_every_colour(const ClassTable& table, const ValueCounts& colours) {
+  return table.has_colours() && !table.rows[0].number &&
+         std::ranges::all_of(colours, [&](const auto& each) {
+           return std::ranges::count(table.rows, each.first, [](const ClassTable::Row& row) {
+                    return packed(row.colour.value());
+                  }) > 0;
+         });
+}
+
 int largest_class(const ValueCounts& numbers) {
   int largest = 0;
   for (const auto& [number, count] : numbers) largest = number != kVoidLabel ? number : largest;
@@ -121,6 +156,9 @@ MaskCensus MaskCensus::of(const std::string& path) {
   tolerate(&has_colours, [&] { numbers = decode_image(bytes, Pixels::kLabels).pixels; });
   const bool is_grey = header && header->channels == 1 && !numbers.empty();
   const cv::Mat_<int> colours = is_grey ? numbers : colours_in(path, bytes);
+  if (!is_grey && !numbers.empty() && cv::countNonZero(numbers != numbers(0)) == 0 &&
+      cv::countNonZero(colours != colours(0)) > 0)
+    numbers.release();  // it is all in the alpha
   MaskCensus census{.is_lossy = header && header->format == ImageFormat::kJpeg,
                     .size = colours.size()};
   auto last = census.values.end();  // values come in long runs
@@ -140,12 +178,15 @@ MaskCensus MaskCensus::of(const std::string& path) {
   if (census.is_lossy)
     std::erase_if(census.values, [](const auto& each) { return each.second.inside == 0; });
   for (auto& [value, count] : census.values) count.example = path;
+  const ValueCounts own = counts_by(census, false);
+  census.shows_void = own.contains(kVoidLabel) && largest_class(own) > 0;
   return census;
 }
 
 void MaskCensus::add(const MaskCensus& other) {
   for (const auto& [value, count] : other.values) add_count(values[value], count);
   is_lossy |= other.is_lossy;
+  shows_void |= other.shows_void;
 }
 
 MaskClasses::MaskClasses(const MaskCensus& census, const ClassTable& table)
@@ -162,17 +203,24 @@ MaskClasses::MaskClasses(const MaskCensus& census, const ClassTable& table)
          " holds class numbers, which a JPEG does not keep; save the masks as PNG");
   const bool is_blurred =
       census.is_lossy || ((by_colour_ || (is_grey && !are_small)) && are_blurred(colours));
-  const bool are_dense =
-      are_small || !is_grey || (largest < 2 * std::ssize(numbers) && !is_black_and_white);
-  by_colour_ |= is_blurred;
+  const bool are_listed = (are_small || !is_grey) && table.reaches(largest);
+  const bool are_dense = are_listed || (largest < 2 * std::ssize(numbers) && !is_black_and_white);
+  by_colour_ |= is_blurred || (!is_grey && has_every_colour(table, colours));
   const ValueCounts& all = by_colour_ ? colours : numbers;
   const ValueCounts values = is_blurred ? main_colours(colours) : all;
-  if (!by_colour_ && are_dense) {
+  // As when the classes start at 1.
+  const bool has_a_name_for_each = !values.contains(0) && !table.reaches(largest) &&
+                                   table.rows.size() == values.size() - values.count(kVoidLabel);
+  if (!by_colour_ && are_dense && !has_a_name_for_each) {
     take_numbers(values, table);
+    if (largest == 1 && !census.shows_void && values.contains(kVoidLabel)) take_white_as_one();
   } else if (table.has_colours() && by_colour_ && !is_grey) {
     take_table_colours(values, table);
   } else {
-    number_in_order(values, table);
+    ValueCounts classes = values;
+    if (!by_colour_ && (are_dense || !is_grey || (are_small && largest <= kLargestBesideVoid)))
+      classes.erase(kVoidLabel);
+    number_in_order(classes, table);
   }
   if (names_.size() < 2 || names_.size() > kVoidLabel) {
     fail("the masks have ", counted(names_.size(), "value"), ", and they need from 2 to ",
@@ -219,6 +267,12 @@ void MaskClasses::take_numbers(const Counts& values, const ClassTable& table) {
   }
 }
 
+void MaskClasses::take_white_as_one() {
+  labels_[kVoidLabel] = 1;
+  are_label_maps_ = false;
+  explanation_ = "Some masks have 1 and others 255, and both are taken for class 1.";
+}
+
 void MaskClasses::take_table_colours(const Counts& values, const ClassTable& table) {
   for (const ClassTable::Row& row : table.rows) {
     const bool is_void = has_word(row.name, {"void", "ignore"});
@@ -242,23 +296,25 @@ void MaskClasses::take_table_colours(const Counts& values, const ClassTable& tab
 
 void MaskClasses::number_in_order(const Counts& values, const ClassTable& table) {
   const bool has_names = table.rows.size() == values.size() && (!by_colour_ || values.size() == 2);
+  const bool names_object = table.rows.size() == 1 && values.size() == 2;
+  const std::string object = names_object ? table.rows[0].name : "foreground";
   for (const auto& [value, count] : values) {
     const std::size_t label = names_.size();
     const auto row = std::ranges::find(table.rows, value, &ClassTable::Row::number);
     if (row != table.rows.end() || has_names) {
       names_.push_back(row != table.rows.end() ? row->name : table.rows[label].name);
     } else if (values.size() == 2) {
-      names_.emplace_back(label == 0 ? "background" : "foreground");
+      names_.push_back(label == 0 ? "background" : object);
     } else {
-      names_.push_back(by_colour_ ? "colour " + colour_text(value) : concat("grey ", value));
+      names_.push_back(by_colour_ ? "colour " + colour_text(value) : concat("value ", value));
     }
     labels_[value] = static_cast<int>(label);
   }
-  LOG_IF(WARNING, !table.rows.empty() && !has_names && !table.rows[0].number)
+  LOG_IF(WARNING, !table.rows.empty() && !has_names && !names_object && !table.rows[0].number)
       << table.path
       << " is not used, since it does not say which of the masks' values each name has";
-  explanation_ = concat("Each of the masks' ", values.size(),
-                        by_colour_ ? " colours" : " shades of grey", " is a class.");
+  explanation_ = concat("Each of the masks' ", values.size(), by_colour_ ? " colours" : " values",
+                        " is a class.");
 }
 
 int MaskClasses::label_of(int value) const {

@@ -28,7 +28,8 @@ struct MaskCensus {
 
   std::map<Value, Count> values;
   bool is_lossy = false;
-  cv::Size size;  ///< of the one mask that `of` has read
+  bool shows_void = false;  ///< some mask has both 255 and a class above 0
+  cv::Size size;            ///< of the one mask that `of` has read
 };
 
 /// Which class each value of a data set's masks stands for.
@@ -52,6 +53,7 @@ class MaskClasses {
   using Counts = std::map<int, MaskCensus::Count>;  // by number or colour
 
   void take_numbers(const Counts& values, const ClassTable& table);
+  void take_white_as_one();
   void take_table_colours(const Counts& values, const ClassTable& table);
   void number_in_order(const Counts& values, const ClassTable& table);
   int label_of(int value) const;

@@ -22,7 +22,7 @@ const Words kLabelWords = {"mask",        "masks",        "label",         "labe
                            "annotations", "annot",        "anno",          "ann",    "anns",
                            "gt",          "gts",          "groundtruth",   "truth",  "seg",
                            "segs",        "segmentation", "segmentations", "target", "targets",
-                           "trimap",      "trimaps",      "manual"};
+                           "trimap",      "trimaps",      "manual",        "lab",    "lbl"};
 
 enum class Letter { kOther, kDigit, kSmall, kCapital };
 
@@ -32,13 +32,15 @@ Letter kind_of(char c) {
   return (c >= 'a' && c <= 'z') || (c & 0x80) != 0 ? Letter::kSmall : Letter::kOther;
 }
 
-bool is_clutter(const fs::path& path) {
-  const std::string name = path.filename();
+// That includes the projects and previews that Doppio has written there.
+bool is_clutter(const fs::directory_entry& entry) {
+  const std::string name = entry.path().filename();
   std::error_code absent;
+  const auto has = [&](const char* file) { return fs::exists(entry.path() / file, absent); };
   return name.starts_with('.') || name == "__MACOSX" || name == "@eaDir" ||
          name == "$RECYCLE.BIN" ||
-         (fs::is_directory(path, absent) && fs::exists(path / "solver.prototxt", absent) &&
-          fs::exists(path / "lists", absent));
+         (entry.is_directory(absent) &&
+          ((has("solver.prototxt") && has("lists")) || (has("index.html") && has("train_00.jpg"))));
 }
 
 // `above` has the folders that lead here, so that a link back to one is not followed.
@@ -47,7 +49,7 @@ void gather(const fs::path& folder, const std::string& prefix, std::set<fs::path
   std::error_code error;
   if (!above.insert(fs::canonical(folder, error)).second) return;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
-    if (is_clutter(entry.path())) continue;
+    if (is_clutter(entry)) continue;
     const std::string name = prefix + entry.path().filename().string();
     std::error_code dangling;
     entry.is_directory(dangling) ? gather(entry.path(), name + '/', above, files)
@@ -96,6 +98,16 @@ std::optional<Split> split_named(const std::string& name) {
     if (has_word(name, kSplitWords[static_cast<int>(split)])) return split;
   }
   return std::nullopt;
+}
+
+Words words_beside_split(const std::string& name) {
+  Words words = words_of(name);
+  std::erase_if(words, [](const std::string& word) {
+    return split_named(word) || content_named(word) == Content::kImages ||
+           kind_of(word[0]) == Letter::kDigit ||
+           has_word(word, {"list", "split", "autosplit", "set", "data", "dataset"});
+  });
+  return words;
 }
 
 std::optional<Split> split_by_folder(const std::string& path) {

@@ -21,6 +21,8 @@ std::string extension_of(const std::string& path);
 
 /// As in "train2017", "valid" or "testannot".
 std::optional<Split> split_named(const std::string& name);
+/// The words that say more than that, such as "dog" in "dog_train_list_2017".
+std::vector<std::string> words_beside_split(const std::string& name);
 /// The innermost folder that names a split decides.
 std::optional<Split> split_by_folder(const std::string& path);
 

@@ -125,6 +125,36 @@ class ImageIndex {
   std::map<std::string, std::map<std::string, Namesakes>> by_name_;  // and then by place
 };
 
+// Each file under its split and the numbers in its name, unless others have the same.
+std::map<std::string, std::string> by_numbers(const std::vector<std::string>& files) {
+  std::map<std::string, std::string> unique;
+  std::set<std::string> repeated;
+  for (const std::string& file : files) {
+    std::string key;
+    for (const std::string& word : words_of(stem_of(file))) {
+      if (std::isdigit(static_cast<unsigned char>(word[0])) != 0)
+        key += '/' + word.substr(min(word.find_first_not_of('0'), word.size()));
+    }
+    if (key.empty()) continue;
+    if (const std::optional<Split> split = split_by_folder(file))
+      key += kSplitNames[static_cast<int>(*split)];
+    if (!unique.emplace(key, file).second) repeated.insert(key);
+  }
+  for (const std::string& key : repeated) unique.erase(key);
+  return unique;
+}
+
+// As in frame_007.jpg and mask_7.png. That must hold for most files, or it is chance.
+Pairs pair_by_number(const std::vector<std::string>& images,
+                     const std::vector<std::string>& labels) {
+  const std::map<std::string, std::string> numbered = by_numbers(labels);
+  Pairs pairs;
+  for (const auto& [key, image] : by_numbers(images)) {
+    if (numbered.contains(key)) pairs[image] = {numbered.at(key)};
+  }
+  return 2 * pairs.size() > max(images.size(), labels.size()) ? pairs : Pairs();
+}
+
 }  // namespace
 
 Pairs pair_by_name(const std::vector<std::string>& images, const std::vector<std::string>& labels) {
@@ -137,7 +167,7 @@ Pairs pair_by_name(const std::vector<std::string>& images, const std::vector<std
       (is_in_same_place ? near : far)[*image].push_back(label);
   }
   near.merge(far);
-  return near;
+  return near.empty() ? pair_by_number(images, labels) : near;
 }
 
 std::vector<std::string> named_after_neighbours(const std::vector<std::string>& images) {

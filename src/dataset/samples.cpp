@@ -1,5 +1,7 @@
 #include "dataset/samples.hpp"
 
+#include <glog/logging.h>
+
 #include <set>
 
 #include "data/annotations/class_labels.hpp"
@@ -114,7 +116,13 @@ MaskClasses find_mask_classes(const Dataset& data, const std::string& names_file
   };
   in_order(std::ssize(data.items), threads, OnError::kStop, count,
            [&](Index /*i*/, const MaskCensus& own) { census.add(own); });
-  return {census, names_file.empty() ? ClassTable::of(data) : ClassTable::read(names_file)};
+  const ClassTable own = ClassTable::of(data);
+  if (names_file.empty()) return {census, own};
+  ClassTable given = ClassTable::read(names_file);
+  if (own.has_colours() && !given.has_colours() && own.rows.size() == given.rows.size()) {
+    for (std::size_t i = 0; i < own.rows.size(); ++i) given.rows[i].colour = own.rows[i].colour;
+  }
+  return {census, given};
 }
 
 SourcePointer open_masked(const Dataset& data, MaskClasses classes) {
@@ -138,7 +146,14 @@ LabelMapFile find_object_classes(const Dataset& data, const std::string& names_f
         std::pair(stated.with_name(name) != nullptr ? stated.with_name(name)->label : INT_MAX,
                   place),
         name);
-  for (const auto& [place, name] : ordered) add(name);
+  std::vector<std::string> unknown;
+  for (const auto& [place, name] : ordered) {
+    add(name);
+    if (!names_file.empty() && place.first == INT_MAX) unknown.push_back(name);
+  }
+  LOG_IF(WARNING, !unknown.empty())
+      << names_file << " does not rename " << quote_some(unknown, 3)
+      << ", which the data set names itself; to do that, edit the label map's display_name";
   if (classes.items.size() == 1) fail("the annotation files in ", data.root, " have no objects");
   return classes;
 }

@@ -8,6 +8,7 @@
 
 #include "core/random.hpp"
 #include "data/image_file.hpp"
+#include "format/label_map.hpp"
 #include "format/text_lines.hpp"
 
 namespace caffe {
@@ -15,12 +16,8 @@ namespace {
 
 // Such as val.txt and train_images.txt, but not VOC's dog_train.txt.
 bool is_split_list(const std::string& file) {
-  const auto belongs = [](const std::string& word) {
-    return split_named(word) || content_named(word) == Content::kImages || whole_number(word) ||
-           word == "list" || word == "split" || word == "set";
-  };
   return extension_of(file) == ".txt" && split_named(stem_of(file)) &&
-         std::ranges::all_of(words_of(stem_of(file)), belongs);
+         words_beside_split(stem_of(file)).empty();
 }
 
 // Each list overrides those before it, so VOC's trainval.txt comes first.
@@ -87,6 +84,7 @@ void read_split_lists(Dataset& data) {
   for (const std::string& list : lists) {
     for (const TextLine& line : read_text_lines(data.path(list))) {
       Dataset::Item* item = index.find(listed_name(line.text));
+      if (item == nullptr) item = index.find(line.text.substr(0, line.text.find_first_of(" \t,;")));
       if (item == nullptr) continue;
       item->split = split_named(stem_of(list));
       if (used.empty() || used.back() != list) used.push_back(list);
@@ -102,9 +100,25 @@ void read_split_lists(Dataset& data) {
   warn_of_left_out(unlisted, "in none of those lists");
 }
 
+// Ultralytics' file may give any folders for the splits.
+void read_yaml_splits(Dataset& data) {
+  const auto file = std::ranges::find_if(data.files, LabelMapFile::is_yaml);
+  if (file == data.files.end()) return;
+  for (const Split split : {Split::kTrain, Split::kVal, Split::kTest}) {
+    for (const std::string& given :
+         yaml_paths(data.path(*file), kSplitNames[static_cast<int>(split)])) {
+      const std::string folder = concat('/', trim(given, "./"), '/');
+      for (Dataset::Item& item : data.items) {
+        if (!item.split && ('/' + item.image).find(folder) != std::string::npos) item.split = split;
+      }
+    }
+  }
+}
+
 }  // namespace
 
 void settle_splits(Dataset& data) {
+  read_yaml_splits(data);
   if (std::ranges::none_of(data.items,
                            [](const Dataset::Item& item) { return item.split.has_value(); }))
     read_split_lists(data);

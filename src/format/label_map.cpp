@@ -101,6 +101,13 @@ LabelMapFile LabelMapFile::read_table(const std::string& path, std::string_view 
   return map;
 }
 
+std::vector<std::string> yaml_paths(const std::string& path, const std::string& split) try {
+  const YAML::Node paths = YAML::Load(read_text_file(path))[split];
+  return paths.IsScalar() ? std::vector{paths.Scalar()} : paths.as<std::vector<std::string>>();
+} catch (const YAML::Exception&) {
+  return {};
+}
+
 LabelMapFile LabelMapFile::read_yaml(const std::string& path, bool with_background) {
   LabelMapFile map{path};
   if (with_background) map.items.push_back(background());

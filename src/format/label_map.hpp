@@ -52,4 +52,7 @@ struct LabelMapFile {
   std::vector<Item> items;
 };
 
+/// The paths that Ultralytics' data.yaml gives for a split; none if it is another kind of file.
+std::vector<std::string> yaml_paths(const std::string& path, const std::string& split);
+
 }  // namespace caffe

@@ -1,5 +1,5 @@
-// As in Caffe, the paths in a prototxt start from the working folder. One that leads nowhere from
-// there is looked for beside the prototxt, so a project can be used from any folder.
+// As in Caffe, the paths in a prototxt start from the working folder, unless it says
+// `paths_from_here`.
 #pragma once
 
 #include <google/protobuf/message.h>
@@ -8,8 +8,8 @@
 
 namespace caffe {
 
-/// Rewrites such paths in a net or solver that was read from `file`. If a solver's net is among
-/// them, its `snapshot_prefix` starts from its own folder too.
+/// If a net or solver that was read from `file` has that field, this puts the file's folder before
+/// its paths and clears the field. So they stay right in any file that is made from it.
 void locate_named_files(google::protobuf::Message& message, const std::string& file);
 
 }  // namespace caffe

@@ -111,6 +111,7 @@ SolverState to_state(const Checkpoint& checkpoint) {
     state.mutable_best()->set_output(best->output);
     state.mutable_best()->set_score(best->score);
     state.mutable_best()->set_iter(static_cast<int>(best->iteration));
+    state.mutable_best()->set_first_iter(static_cast<int>(best->first_iteration));
   }
   return state;
 }
@@ -269,7 +270,8 @@ Checkpoint parse_checkpoint(const std::string& bytes, const std::string& origin)
   checkpoint.raw_weights =
       SourceLocation{origin}.with_context([&] { return to_arrays(state.raw_weights()); });
   if (state.has_best())
-    checkpoint.best = {state.best().output(), state.best().score(), state.best().iter()};
+    checkpoint.best = {state.best().output(), state.best().score(), state.best().iter(),
+                       state.best().first_iter()};
   return checkpoint;
 }
 

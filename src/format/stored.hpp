@@ -76,7 +76,7 @@ struct Checkpoint {
   struct Best {
     std::string output;
     double score;
-    Index iteration;
+    Index iteration, first_iteration;  ///< of the last test with that score, and of the first
   };
   std::optional<Best> best;  ///< the best test so far
 };

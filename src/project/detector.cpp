@@ -21,8 +21,9 @@ cv::Size input_size(const Ingredients& from) {
   const double needed = longer * kSmallObject / quantile(box_sides(from.survey, usual), 0.1);
   const double side =
       from.size > 0 ? from.size : min(std::clamp(needed, 320.0, 640.0), max(longer, 160.0));
+  const int step = from.backbone.takes_any_size ? 16 : 32;
   const auto rounded = [&](double length) {
-    return 16 * std::max(cvRound(length * side / longer / 16), 2);
+    return step * std::max(cvRound(length * side / longer / step), 2);
   };
   return {rounded(usual.width), rounded(usual.height)};
 }

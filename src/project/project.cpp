@@ -9,6 +9,7 @@
 #include "data/in_order.hpp"
 #include "exec/executor.hpp"
 #include "format/files.hpp"
+#include "judge/whole_images.hpp"
 
 namespace caffe {
 namespace {
@@ -16,6 +17,8 @@ namespace {
 namespace fs = std::filesystem;
 using Task = Dataset::Task;
 
+constexpr const char* kPathsFromHere =
+    "paths_from_here: true  # paths start from this file's folder\n";
 constexpr std::array kSplits{Split::kTrain, Split::kVal, Split::kTest};
 
 // As a spreadsheet quotes it.
@@ -77,8 +80,8 @@ class ProjectWriter {
     Recipe recipe = recipes[static_cast<int>(data_.task)](from);
     write_file(path("train_val.prototxt"),
                concat("# Written by caffe init, and yours to edit. It trains on ", recipe.input,
-                      ".\nname: ", prototxt_string(fs::canonical(options_.folder).filename()),
-                      "\nclass_names_file: \"",
+                      ".\nname: ", prototxt_string(fs::canonical(options_.folder).filename()), "\n",
+                      kPathsFromHere, "class_names_file: \"",
                       survey_.label_map ? ProjectFiles::kLabelMap : ProjectFiles::kClassNames,
                       "\"\n", recipe.layers));
     if (backbone.weights) write_caffemodel(path("backbone.caffemodel"), *backbone.weights);
@@ -96,7 +99,8 @@ class ProjectWriter {
     write_file(
         path("solver.prototxt"),
         concat(
-            "# Written by caffe init, and yours to edit.\nnet: \"train_val.prototxt\"\n",
+            "# Written by caffe init, and yours to edit.\n", kPathsFromHere,
+            "net: \"train_val.prototxt\"\n",
             is_pretrained ? "weights: \"backbone.caffemodel\"\n" : "",
             "random_seed: 1\n\nmax_epochs: ", epochs, "\ntype: \"AdamW\"\nbase_lr: ", recipe.rate,
             "\nweight_decay: 0.05\nlr_policy: \"cosine\"\nmin_lr: ", recipe.rate / 100,
@@ -104,9 +108,9 @@ class ProjectWriter {
             "\nema_decay: 0.995  # tests and snapshots have a moving average of the weights\n\n"
             "display: 50\naverage_loss: 50\ntest_whole_set: true\ntest_initialization: "
             "false\ntest_interval_epochs: ",
-            between_tests, '\n', recipe.solver_fields,
-            "\nsnapshot_prefix: \"snapshots/net\"\nsnapshot_epochs: ", between_tests,
-            "\nsnapshot_keep: 2\nsnapshot_best: \"", recipe.score,
+            between_tests, '\n', recipe.pads_test_images ? "test_whole_images: true\n" : "",
+            recipe.solver_fields, "\nsnapshot_prefix: \"snapshots/net\"\nsnapshot_epochs: ",
+            between_tests, "\nsnapshot_keep: 2\nsnapshot_best: \"", recipe.score,
             "\"  # kept as snapshots/net_best.caffemodel\n"
             "# early_stopping_patience: 3  # stops after so many tests without a better score\n"));
     return epochs;
@@ -151,6 +155,17 @@ int deepest_stride(Task task, const Survey& survey, int size) {
   return side > 48 ? 16 : 8;
 }
 
+void try_nets(const Settings& net, const Recipe& recipe, const std::optional<Backbone>& pretrained,
+              NetContext context) try {
+  const Executor train(describe_net(net, {NetPhase::kTrain}), context, {.shapes_only = true});
+  if (recipe.pads_test_images) score_whole_images(context);
+  const Executor test(describe_net(net, {NetPhase::kTest}), context, {.shapes_only = true});
+} catch (const Error& error) {
+  if (!pretrained || pretrained->takes_any_size) throw;
+  fail("the backbone takes only sizes such as ", size_text(pretrained->trained_size),
+       ", which do not suit this data: ", error.what());
+}
+
 }  // namespace
 
 void require_free_folder(const std::string& folder) {
@@ -175,9 +190,7 @@ Document write_project(const Dataset& data, const Survey& survey,
         pretrained ? *pretrained
                    : Backbone::from_scratch(deepest_stride(data.task, survey, options.size)));
     const double epochs = writer.write_solver(recipe, pretrained.has_value());
-    const std::string file = writer.path("train_val.prototxt");
-    for (const NetPhase phase : {NetPhase::kTrain, NetPhase::kTest})
-      const Executor proof(describe_net(read_net(file), {phase}), context, {.shapes_only = true});
+    try_nets(read_net(writer.path("train_val.prototxt")), recipe, pretrained, context);
     return {concat("Wrote a project that learns to ", kTaskNames[static_cast<int>(data.task)],
                    " to ", options.folder),
             {Paragraph{concat("It has ", counted(count(Split::kTrain), "image"), " for training, ",

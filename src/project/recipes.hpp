@@ -32,7 +32,8 @@ struct Recipe {
   std::string solver_fields;
   Index batch_size, iterations;  ///< the latter suits a small data set
   double rate;
-  std::string input;  ///< for people: what the net is shown
+  std::string input;              ///< for people: what the net is shown
+  bool pads_test_images = false;  ///< to a size that the backbone takes
 };
 
 Recipe classifier_recipe(const Ingredients& from);

@@ -69,6 +69,7 @@ Recipe segmenter_recipe(const Ingredients& from) {
                       sizes.shrinks
                           ? concat(" from images that are shrunk to a long side of ", sizes.limit)
                           : "")};
+  recipe.pads_test_images = !backbone.takes_any_size;
   NetWriter net;
   backbone.reserve_names(net);
   const std::string image = sizes.enlargement > 1 ? net.claim("image") : backbone.input;

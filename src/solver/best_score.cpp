@@ -45,10 +45,10 @@ bool BestScore::offer(Index iteration, std::size_t net, const Scores& scores, Co
   // Only the first rank has the scores of all.
   const double score =
       all_reduce_sum(ranks, shard_of(ranks).rank == 0 ? scores.score_of(output_) : 0);
-  const bool is_better =
-      !best_ || (*lower_is_better_ ? score < best_->score : score > best_->score);
-  if (!std::isfinite(score) || !is_better) return false;
-  best_ = {output_, score, iteration};
+  const bool is_worse = best_ && (*lower_is_better_ ? score > best_->score : score < best_->score);
+  if (!std::isfinite(score) || is_worse) return false;
+  const bool ties = best_ && score == best_->score;
+  best_ = {output_, score, iteration, ties ? best_->first_iteration : iteration};
   return true;
 }
 

@@ -15,14 +15,16 @@ class BestScore {
   /// Takes over from a snapshot, unless that followed another output.
   void restore(const std::optional<Checkpoint::Best>& best);
 
-  /// Whether the test is better than all before it. Every rank must call this.
+  /// Whether the test is as good as any before it, since a small set soon gives ties. Every rank
+  /// must call this.
   bool offer(Index iteration, std::size_t net, const Scores& scores, Collective* ranks);
   const std::optional<Checkpoint::Best>& best() const { return best_; }
 
   Index patience() const { return patience_; }
-  /// Whether that many tests have passed since the best one.
+  /// Whether that many tests have passed since the score last improved.
   bool has_stalled(Index iteration, Index test_interval) const {
-    return patience_ > 0 && best_ && iteration - best_->iteration >= patience_ * test_interval;
+    return patience_ > 0 && best_ &&
+           iteration - best_->first_iteration >= patience_ * test_interval;
   }
 
  private:

@@ -78,7 +78,7 @@ def test_the_best_snapshot_has_the_weights_of_the_best_test(fields, choose, reci
     output = fields.split('"')[1]
     scores = scores_in(shell(TRAIN), output)
     assert list(scores) == list(range(3, 25, 3))
-    best = choose(scores, key=scores.get)
+    best = choose(reversed(scores), key=scores.get)
     kept = Path("out/run_best.caffemodel").read_bytes()
     assert kept == Path(f"out/run_iter_{best}.caffemodel").read_bytes()
     assert f"] {output} = {scores[best]:g}" in shell(TEST)
@@ -155,3 +155,12 @@ def test_the_progress_bar_has_the_epoch_the_loss_and_the_best_score(recipe):
         process.kill()
     os.close(screen)
     assert re.search(rb"\d+/300000  epoch [\d.]+  loss \S+  best \S+ ", seen)
+
+
+def test_a_tie_keeps_the_later_weights_but_is_no_improvement(recipe, shell):
+    edit("solver.prototxt", "base_lr: 0.05", "base_lr: 0")
+    edit("solver.prototxt", 'best: "loss"', 'best: "one" early_stopping_patience: 2')
+    append("net.prototxt", layer("DummyData", "", "one", "dummy_data_param { shape { dim: 1 } }"))
+    log = shell(TRAIN)
+    assert "Early stopping at iteration 6" in log
+    assert "The best one is 0, from iteration 6" in log

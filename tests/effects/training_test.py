@@ -101,7 +101,8 @@ def test_solver(train):
                     sparsity_start_factor: 0.1 sparsity_step_factor: 0.1
                     sparsity_threshold_value_max: 9"""
     ]
-    others = f"(?!({OF_UPDATE_RULES}|{OF_POLICIES}|{OF_NETS}|{OF_FINE_TUNING}|{OF_DEVICES})$).*"
+    apart = [OF_UPDATE_RULES, OF_POLICIES, OF_NETS, OF_FINE_TUNING, OF_DEVICES, "paths_from_here"]
+    others = f"(?!({'|'.join(apart)})$).*"
     assert silent_fields(SolverParameter, examples, train, VALUES, others) == []
 
 
@@ -176,7 +177,21 @@ def test_net(train_net):
         f'{V1_NET} input: "unused" input_shape {{ dim: 2 }}',
         f'{V1_NET} input: "unused" input_dim: [1, 1, 1, 1]',
     ]
-    assert silent_fields(NetParameter, examples, train_net, VALUES) == []
+    assert silent_fields(NetParameter, examples, train_net, VALUES, "(?!paths_from_here).*") == []
+
+
+def test_paths_from_here(command):
+    def trained(solver="", net=""):
+        texts = {
+            "other/solver": f'{RUN} net: "other/net.prototxt" snapshot_after_train: false {solver}',
+            "other/net": "".join(nets(shift=1)["segmenter"]) + net,
+        }
+        return command("train -solver other/solver.prototxt", **texts)
+
+    plain = trained()
+    assert not plain.error
+    assert trained(net="paths_from_here: true").log != plain.log
+    assert "other/other/net.prototxt" in trained(solver="paths_from_here: true").error
 
 
 PRODUCT = f"""name: "it" bottom: "x" top: "z" loss_weight: 1

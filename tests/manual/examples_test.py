@@ -102,8 +102,6 @@ def pages_with(language):
 def test_commands(page, examples, project, build, shell, monkeypatch, request):
     if page == "docs/detection.md":
         request.getfixturevalue("detector")
-    if page == "docs/tutorial.md":
-        shell("rm *.prototxt *.caffemodel")
     if page == "docs/importing.md":
         shell("caffe convert -model deploy.prototxt -weights net.caffemodel -to onnx -output model")
     mock_cuda = build / "tests/mock_cuda"
@@ -122,13 +120,7 @@ def test_commands(page, examples, project, build, shell, monkeypatch, request):
                 lines.append(line)
         if "convert_image_labels train_images.txt" in example:
             shell("rm -r train_*_lmdb")
-        if page == "README.md" and "caffe init" in example:  # away from the older project's files
-            with monkeypatch.context() as patch:
-                shell("mkdir new; cp -r my_data new")
-                patch.chdir("new")
-                check_results(lines, shell("\n".join(lines)))
-        else:
-            check_results(lines, shell("\n".join(lines)))
+        check_results(lines, shell("\n".join(lines)))
 
 
 @pytest.mark.parametrize("page", pages_with("python"))

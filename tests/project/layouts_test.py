@@ -49,7 +49,16 @@ def test_class_folders(pattern, init, listed):
     assert validation_batches(1)[0][:2].tolist() == [int(label) for _, label in val[:2]]
 
 
-@pytest.mark.parametrize("names", [("train", "car"), ("mask", "no_mask"), ("with_mask", "bare")])
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("train", "car"),
+        ("mask", "no_mask"),
+        ("with_mask", "bare"),
+        ("toy train", "goods train"),
+        ("car", "train", "test tube"),
+    ],
+)
 def test_classes_with_misleading_names(names, init):
     for name in names:
         images(name + "/{i}.png")
@@ -57,7 +66,23 @@ def test_classes_with_misleading_names(names, init):
     assert class_names() == sorted(names)
 
 
+def test_class_folders_with_oddities(init):
+    images("{split}/{name}/{i}.jpg")
+    place("val/blue").rename(place("val/Blue"))
+    Image.new("L", (9, 9)).save(place("train/blue/1.png"))  # as a mask would lie beside 1.jpg
+    place("train/blue/2.gif").write_text("")
+    assert re.search("must first be converted.*2.gif", init())
+    assert class_names() == sorted(NAMES)
+
+
+def test_a_classifier_leaves_out_the_masks(init):
+    images("{name}/{i}.png")
+    masks("{name}/{i}_mask.png")
+    assert "8 images for training" in init("-task classify")
+
+
 MASK_LAYOUTS = [
+    ("frames/frame_00{i}.jpg", "masks/mask-{i}.png"),
     ("images/{i}.jpg", "masks/{i}.png"),
     ("{split}/Images/a {i}.JPG", "{split}/Labels/A {i}.PNG"),
     ("img_dir/{split}/{i}.jpg", "ann_dir/{split}/{i}_L.png"),
@@ -118,6 +143,15 @@ MASK_FORMS = {
         in_colour,
         "# label:color\nground:0,0,0::\nred cell:200,30,30::\nblue:30,30,220::",
     ),
+    "palette and csv": (
+        "png",
+        with_own_palette,
+        "ground,0,0,0\nred cell,200,30,30\nblue,30,30,220",
+    ),
+    "dark greys": ("png", lambda classes: Image.fromarray(20 * classes), None),
+    "floats": ("tif", lambda classes: Image.fromarray(classes.astype(np.float32)), None),
+    "from 1": ("png", lambda classes: Image.fromarray(classes + 1), "ground\nred cell\nblue"),
+    "labelme": ("png", Image.fromarray, "__ignore__\nground\nred cell\nblue"),
     "names": ("png", Image.fromarray, "ground\r\nred cell\r\nblue\r\n"),
     "numbered names": (
         "png",
@@ -150,6 +184,32 @@ def test_each_value_of_the_masks_becomes_a_class(form, init, listed, shell):
     np.testing.assert_array_equal(
         caffe.Net("net.prototxt", caffe.TEST).forward()["maps"][:, 0], found
     )
+
+
+@pytest.mark.parametrize("table", ["a 1\na 2\na 3", "id,name\n2,a 3\n0,a 1\n1,a 2"])
+def test_names_may_have_numbers(table, init):
+    images("images/{i}.png")
+    masks("masks/{i}.png")
+    place("classes.txt").write_text(table)
+    init()
+    assert class_names() == ["a 1", "a 2", "a 3"]
+
+
+def in_alpha(classes):
+    return Image.fromarray(np.uint8([0, 0, 0, 255]) * (classes > 0)[..., None])
+
+
+def as_1_or_255(classes):
+    return Image.fromarray(np.uint8([0, 1, 255])[classes])
+
+
+@pytest.mark.parametrize("paint", [in_alpha, as_1_or_255])
+def test_other_binary_masks(paint, init):
+    images("{split}/images/{i}.png")
+    masks("{split}/masks/{i}.png", paint)
+    init()
+    expected = [folders.labels(i) > 0 for i in (7, 8)]
+    np.testing.assert_array_equal(np.array(validation_batches(2))[:, 0, 0], expected)
 
 
 @pytest.mark.parametrize("mode", ["L", "1", "RGB"])
@@ -188,6 +248,7 @@ BOX_LAYOUTS = {
         with_names("annotations/captions.json", '{"images": [], "annotations": [{"image_id": 1}]}'),
     ],
     "roboflow": ["{split}/{i}.jpg", lambda: coco("{split}/_annotations.coco.json", "{i}.jpg")],
+    "label studio": ["images/{i}.jpg", lambda: coco("result.json", "../../upload/{i}.jpg")],
     "one coco file": ["images/{i}.jpg", lambda: coco("result.json", "images\\{i}.jpg")],
 }
 
@@ -220,7 +281,7 @@ def test_splits_come_from_lists(init, listed):
     lists = {
         "trainval": "0\n1\n2\n3\n4\n5",
         "val": "4\r\n5\r\n",
-        "test": "6\n7",
+        "test": "6 1 1\n7 2 1",
         "blue_val": "0 -1",
     }
     for name, text in lists.items():
@@ -228,6 +289,14 @@ def test_splits_come_from_lists(init, listed):
     assert "Leaving out 2 images in none of those lists" in init()
     numbers = [[number_in(path) for path, _ in listed(split)] for split in ("train", "val", "test")]
     assert numbers == [[0, 1, 2, 3], [4, 5], [6, 7]]
+
+
+def test_splits_come_from_ultralytics_file(init, listed):
+    images("images/{name}/{i}.jpg")
+    yolo("labels/{name}/{i}.txt")
+    place("data.yaml").write_text(f"train: images/red cell\nval: [./images/blue]\nnames: {NAMES}")
+    init()
+    assert [number_in(path) for path, _ in listed("val")] == [1, 3, 5, 7, 9]
 
 
 def test_bad_files_are_named_and_left_out(init, listed):
@@ -253,7 +322,7 @@ REFUSALS = [
     ([], "holds no images", None),
     ([lambda: images("{i}.jpg")], "no mask, VOC or YOLO file.*two or more class folders", None),
     (
-        [lambda: images("images/{i}.jpg"), lambda: masks("masks/x{i}y.png")],
+        [lambda: images("images/{i}.jpg"), lambda: masks("masks/x9{i}y.png")],
         "no image has its name",
         None,
     ),
@@ -325,6 +394,7 @@ def test_nothing_is_overwritten_and_a_project_is_no_data(init, shell):
     init()
     assert "is in use" in init(status=1)
     shutil.move("project", "data/project")
+    shell("cd data; caffe check -solver project/solver.prototxt -preview preview")
     assert "8 images for training" in init()
 
 

@@ -42,6 +42,7 @@ def test_a_project_learns_with_no_file_edited(score, init, shell):
     TASKS[score]()
     init("-epochs 120 -size 48")
     shutil.move("project", "moved here")
+    Path("train_val.prototxt").write_text("another project's")
     solver = "-solver 'moved here/solver.prototxt'"
     assert "No problems found.\n" in shell(f"caffe check {solver}")
     assert "\nW" not in shell(f"caffe train {solver}")

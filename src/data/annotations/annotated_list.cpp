@@ -55,15 +55,20 @@ class CocoIndex {
     for (const CocoFile::Image& image : file.images) {
       if (!by_name_.emplace(normal_path(image.file_name), &image).second)
         fail(file.path, ": two images have the file_name ", quote(image.file_name));
+      by_last_part_.emplace(fs::path(normal_path(image.file_name)).filename(), &image);
     }
   }
 
-  /// Of the image whose `file_name` is the longest ending of `path`.
+  /// Of the image whose `file_name` is the longest ending of `path`, or else of the only one that
+  /// differs just in its folders.
   const Annotations& annotations(const std::string& path) const {
     std::string name = normal_path(path);
     while (!by_name_.contains(name)) {
       const std::size_t slash = name.find('/');
-      if (slash == std::string::npos) fail(file.path, " has no image of this file_name");
+      if (slash == std::string::npos) {
+        if (by_last_part_.count(name) != 1) fail(file.path, " has no image of this file_name");
+        return by_last_part_.find(name)->second->annotations;
+      }
       name.erase(0, slash + 1);
     }
     return by_name_.at(name)->annotations;
@@ -73,6 +78,7 @@ class CocoIndex {
 
  private:
   std::unordered_map<std::string, const CocoFile::Image*> by_name_;
+  std::unordered_multimap<std::string, const CocoFile::Image*> by_last_part_;
 };
 
 // Reads the annotation file of each line, and a COCO file only once.

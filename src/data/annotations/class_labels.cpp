@@ -14,7 +14,8 @@
 namespace caffe {
 namespace {
 
-constexpr std::array kYoloNameFiles = {"classes.txt", "obj.names", "classes.names"};
+constexpr std::array kYoloNameFiles = {"classes.txt", "obj.names", "classes.names",
+                                       "_darknet.labels"};
 constexpr std::array kYoloYamlFiles = {"data.yaml", "dataset.yaml"};
 
 std::optional<std::string> first_existing(const std::vector<std::string>& folders,

@@ -68,6 +68,7 @@ class JsonReader {
       require_arrays(rest, {"images", "annotations", "categories"});
       return std::move(*this).coco();
     }
+    if (rest.contains("shapes")) fail("it is LabelMe's; export it as VOC, COCO, YOLO or masks");
     // SSD's script leaves "annotation" out for an image without objects.
     if (rest.contains("annotations") || !(rest.contains("annotation") || rest.contains("image")))
       fail(R"(it has neither COCO's "images" and "annotations", nor SSD's "annotation")");

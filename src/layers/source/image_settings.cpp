@@ -51,7 +51,11 @@ void read_reframing(const Settings& transform, Reframing reframing, TransformCon
   g.random_resize = read_random_resize(transform, reframing == Reframing::kOnlyWidth);
   if (reframing == Reframing::kOnlyWidth) return;
   g.vertical_flip = transform.flag("vertical_flip");
-  if (g.crop == 0) read_crop(transform, "crop_h", "crop_w", g);
+  if (g.crop == 0) {
+    read_crop(transform, "crop_h", "crop_w", g);
+  } else if (transform.has("crop_h") || transform.has("crop_w")) {
+    transform.location("crop_h").warn("crop_h and crop_w have no effect beside crop_size");
+  }
   if (reframing == Reframing::kNoCanvas) return;
   config.transforms.expansion = read_expand_param(transform);
   config.transforms.resizing = read_resize_param(transform);
