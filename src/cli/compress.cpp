@@ -24,7 +24,7 @@ namespace {
 // The stages are forked from this process, so it starts no threads of its own.
 Lengths lengths_of(const Settings& solver) {
   const SolverNets nets(solver, {NetPhase::kTrain});
-  const Lengths unresolved(solver);
+  Lengths unresolved(solver);
   if (unresolved.at_least("max_iter", 0) < 1 || nets.tests.empty())
     solver.location().fail("it needs max_iter or max_epochs, and a test net");
   const auto is_in_epochs = [&](const auto& fields) {

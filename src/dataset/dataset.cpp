@@ -9,7 +9,7 @@
 
 #include "data/image_file.hpp"
 #include "dataset/layouts.hpp"
-#include "dataset/masks.hpp"
+#include "dataset/mask_census.hpp"
 #include "dataset/splits.hpp"
 
 namespace caffe {

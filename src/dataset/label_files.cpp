@@ -4,7 +4,7 @@
 
 #include "data/annotations/annotated_list.hpp"
 #include "dataset/layouts.hpp"
-#include "dataset/masks.hpp"
+#include "dataset/mask_census.hpp"
 #include "format/files.hpp"
 
 namespace caffe {

@@ -2,35 +2,10 @@
 // edges.
 #pragma once
 
-#include <map>
-#include <opencv2/core/mat.hpp>
-
 #include "dataset/class_table.hpp"
+#include "dataset/mask_census.hpp"
 
 namespace caffe {
-
-/// Whether an image has small whole numbers, or mostly flat areas.
-bool looks_like_mask(const std::string& path);
-
-/// The values in some masks.
-struct MaskCensus {
-  static constexpr int kNoNumber = -1;
-  /// A pixel's number, if its file has such, and its colour as 0xRRGGBB.
-  using Value = std::pair<int, int>;
-  struct Count {
-    Index pixels = 0;
-    Index inside = 0;  ///< those that equal their neighbours
-    std::string example;
-  };
-
-  static MaskCensus of(const std::string& path);
-  void add(const MaskCensus& other);
-
-  std::map<Value, Count> values;
-  bool is_lossy = false;
-  bool shows_void = false;  ///< some mask has both 255 and a class above 0
-  cv::Size size;            ///< of the one mask that `of` has read
-};
 
 /// Which class each value of a data set's masks stands for.
 class MaskClasses {
@@ -50,15 +25,13 @@ class MaskClasses {
   cv::Mat read(const std::string& path) const;
 
  private:
-  using Counts = std::map<int, MaskCensus::Count>;  // by number or colour
-
-  void take_numbers(const Counts& values, const ClassTable& table);
+  void take_numbers(const ValueCounts& values, const ClassTable& table);
   void take_white_as_one();
-  void take_table_colours(const Counts& values, const ClassTable& table);
-  void number_in_order(const Counts& values, const ClassTable& table);
+  void take_table_colours(const ValueCounts& values, const ClassTable& table);
+  void number_in_order(const ValueCounts& values, const ClassTable& table);
   int label_of(int value) const;
 
-  bool by_colour_;
+  bool by_colour_ = false;
   std::map<int, int> labels_;  // any other value is like the nearest of these
   std::vector<std::string> names_;
   std::vector<Index> counts_;

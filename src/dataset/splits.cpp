@@ -139,8 +139,8 @@ bool ensure_validation(Dataset& data) {
   }
   const double share = min(0.2, kMostImages / static_cast<double>(data.items.size()));
   for (const auto& [label, items] : by_class) {
-    Index wanted = min<Index>(max<Index>(std::lround(share * static_cast<double>(items.size())), 1),
-                              std::ssize(items) - 1);
+    auto wanted = min<Index>(max<Index>(std::lround(share * static_cast<double>(items.size())), 1),
+                             std::ssize(items) - 1);
     for (auto item = items.begin(); wanted-- > 0; ++item) item->second->split = Split::kVal;
   }
   return true;

@@ -31,7 +31,7 @@ std::vector<Row> rows_of(const Array& blob) {
 ConfusionMatrix confusion_of(const cv::Mat_<int>& truth, const cv::Mat_<int>& predicted) {
   ConfusionMatrix matrix;
   auto last = matrix.cells.end();  // neighbouring pixels mostly agree
-  for (int i = 0; i < static_cast<int>(truth.total()); ++i) {
+  for (int i = 0; i < truth.rows * truth.cols; ++i) {
     const std::pair<Index, Index> cell(truth[0][i], predicted[0][i]);
     if (cell.first < 0) continue;
     if (last == matrix.cells.end() || last->first != cell)

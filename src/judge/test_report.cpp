@@ -40,7 +40,8 @@ void TestReport::add(const Test::Batch& batch) {
     const auto place =
         std::ranges::upper_bound(worst_, outcome.error, std::greater(), &Mistake::error);
     const bool is_listed = std::ranges::count(worst_, outcome.name, &Mistake::name) > 0;
-    if (!(outcome.error > 0) || is_listed || place - worst_.begin() == kWorstSamples) continue;
+    if (!(outcome.error > 0) || is_listed || std::cmp_equal(place - worst_.begin(), kWorstSamples))
+      continue;
     worst_.insert(place, {outcome.name, outcome.remark, outcome.error,
                           with_pictures_ ? judge_.picture(outcome) : std::nullopt});
     if (worst_.size() > kWorstSamples) worst_.pop_back();

@@ -109,11 +109,11 @@ NetDescription with_whole_images(NetDescription net, const NetContext& context) 
       const std::array<double, 2> strides = probe->strides(scores);
       layer.bottoms[0] += " (whole)";
       if (fitted.insert(scores).second) {
-        if (strides != std::array{1.0, 1.0})
-          scores = layers
-                       .emplace_back(repeating_layer(scores + " (enlarged)", scores, strides,
-                                                     layer.location()))
-                       .name;
+        if (strides != std::array{1.0, 1.0}) {
+          layers.push_back(
+              repeating_layer(concat(scores, " (enlarged)"), scores, strides, layer.location()));
+          scores = layers.back().name;
+        }
         layers.push_back(
             cropping_layer(layer.bottoms[0], scores, layer.bottoms[1], layer.location()));
       }

@@ -92,7 +92,8 @@ NetWriter::Lines add_heads(NetWriter& net, const Ingredients& from, const Priors
     for (const auto& [part, values] :
          {std::pair<std::string, Index>{"loc", 4}, {"conf", std::ssize(from.survey.names)}}) {
       std::string x = net.predictor(concat(name, '/', part), levels.at(stride), kinds * values, 3);
-      x = net.add(x + "/permuted", "Permute", {x}, {"permute_param { order: [0, 2, 3, 1] }"});
+      x = net.add(concat(x, "/permuted"), "Permute", {x},
+                  {"permute_param { order: [0, 2, 3, 1] }"});
       parts[part].push_back(net.add(concat(name, '/', part, "/flat"), "Flatten", {x}));
     }
     parts["priors"].push_back(

@@ -198,7 +198,7 @@ Document write_project(const Dataset& data, const Survey& survey,
                               count(Split::kTest) > 0
                                   ? concat(", and ", count(Split::kTest), " for a final test")
                                   : "",
-                              ". ", survey.masks ? survey.masks->explanation() : "")},
+                              '.', survey.masks ? ' ' + survey.masks->explanation() : "")},
              class_table(data, survey),
              Paragraph{concat("It trains for ", epochs, " epochs, on ", recipe.input, '.')}}};
   } catch (...) {

@@ -86,9 +86,10 @@ FeatureMaps add_pyramid(NetWriter& net, const Backbone& backbone, int finest) {
     if (!levels.empty()) {
       auto [above, coarse] = *levels.begin();
       if (pyramid_width(above) != width)
-        coarse = net.normalized(name + "/narrowed", coarse, width, 1);
-      x = net.add(name + "/sum", "Eltwise",
-                  {x, enlarged(net, backbone, name + "/coarse", coarse, width, above / stride, x)});
+        coarse = net.normalized(concat(name, "/narrowed"), coarse, width, 1);
+      x = net.add(
+          concat(name, "/sum"), "Eltwise",
+          {x, enlarged(net, backbone, concat(name, "/coarse"), coarse, width, above / stride, x)});
     }
     levels[stride] = net.unit(name, net.relu(x), width, 3);
   }

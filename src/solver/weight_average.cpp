@@ -38,7 +38,7 @@ const ops::ChunkTable& WeightAverage::table() {
 // The decay starts low, so that the first weights are soon forgotten.
 void WeightAverage::update(Index iteration) {
   const auto t = static_cast<double>(iteration);
-  const double decay = min<double>(decay_, (1 + t) / (10 + t));
+  const auto decay = min<double>(decay_, (1 + t) / (10 + t));
   device_.run(ops::AverageWeights{table(), static_cast<float>(1 - decay), fault_});
 }
 
