@@ -227,12 +227,16 @@ Dataset pair_folders(const std::string& images, const std::string& masks) {
 }
 
 std::vector<std::string> find_pictures(const std::string& folder) {
-  const Dataset data = open_folder(folder);
+  Dataset data{std::string(trim_right(folder, "/")), files_in(folder)};
+  if (images_among(data.files).empty()) data = open_folder(folder);
   std::vector<std::string> images = images_among(data.files);
   Problems unpaired;
   tolerate(&unpaired, [&] {
-    if (const LabelFiles masks = find_masks(data, images, ""); !masks.pairs.empty())
-      images = without(images, masks.files);
+    const LabelFiles masks = find_masks(data, images, "");
+    if (masks.pairs.empty()) return;
+    LOG(INFO) << "Passing over " << counted(masks.files.size(), "mask") << ": "
+              << quote_some(masks.files, 3);
+    images = without(images, masks.files);
   });
   for (std::string& image : images) image = data.path(image);
   return images;

@@ -44,7 +44,7 @@ Dataset find_dataset(const std::string& folder, const LayoutHints& hints);
 /// A folder of images and one of their masks. The root is the file system's.
 Dataset pair_folders(const std::string& images, const std::string& masks);
 
-/// The images below a folder, without their masks.
+/// A folder's own images, or if it has none, those below it; without their masks.
 std::vector<std::string> find_pictures(const std::string& folder);
 
 /// Warns that the images are left out, and why: "without a mask", for example.

@@ -43,19 +43,26 @@ bool is_clutter(const fs::directory_entry& entry) {
           ((has("solver.prototxt") && has("lists")) || (has("index.html") && has("train_00.jpg"))));
 }
 
+std::vector<fs::directory_entry> entries_of(const fs::path& folder) {
+  std::vector<fs::directory_entry> entries;
+  std::error_code error;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
+    if (!is_clutter(entry)) entries.push_back(entry);
+  }
+  if (error) fail_system("read the folder", folder, error.value());
+  return entries;
+}
+
 // `above` has the folders that lead here, so that a link back to one is not followed.
 void gather(const fs::path& folder, const std::string& prefix, std::set<fs::path> above,
             Words& files) {
-  std::error_code error;
-  if (!above.insert(fs::canonical(folder, error)).second) return;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
-    if (is_clutter(entry)) continue;
+  std::error_code dangling;
+  if (!above.insert(fs::canonical(folder, dangling)).second) return;
+  for (const fs::directory_entry& entry : entries_of(folder)) {
     const std::string name = prefix + entry.path().filename().string();
-    std::error_code dangling;
     entry.is_directory(dangling) ? gather(entry.path(), name + '/', above, files)
                                  : files.push_back(name);
   }
-  if (error) fail_system("read the folder", folder, error.value());
 }
 
 }  // namespace
@@ -128,6 +135,16 @@ bool is_named_as_labels(const std::string& path) {
   for (const std::string& folder : folders_of(path))
     innermost = content_named(folder).value_or(innermost);
   return innermost == Content::kLabels || content_named(stem_of(path)) == Content::kLabels;
+}
+
+Words files_in(const std::string& folder) {
+  Words files;
+  for (const fs::directory_entry& entry : entries_of(folder)) {
+    if (std::error_code dangling; !entry.is_directory(dangling))
+      files.push_back(entry.path().filename());
+  }
+  std::ranges::sort(files);
+  return files;
 }
 
 Words files_below(const std::string& folder) {

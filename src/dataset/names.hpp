@@ -35,5 +35,7 @@ bool is_named_as_labels(const std::string& path);
 /// All files below the folder, sorted. It leaves out what is hidden, what archivers and file
 /// servers add, and the projects that `caffe init` has written there.
 std::vector<std::string> files_below(const std::string& folder);
+/// Likewise, but only the folder's own.
+std::vector<std::string> files_in(const std::string& folder);
 
 }  // namespace caffe

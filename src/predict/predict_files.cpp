@@ -46,25 +46,19 @@ ImageList images_listed_in(const std::string& file) {
   return list;
 }
 
-// A folder's own images, or if it has none, those in the folders below it but for earlier results.
+// The results of an earlier run may lie below the folder.
 std::vector<std::string> images_in(const std::string& folder, const std::string& results) {
-  std::vector<std::string> below = find_pictures(folder);
-  std::vector<std::string> own;
+  std::vector<std::string> images = find_pictures(folder);
   std::error_code absent;
-  std::ranges::copy_if(below, std::back_inserter(own), [&](const std::string& image) {
-    return fs::equivalent(folder_of(image), folder, absent);
-  });
-  if (own.empty()) {
-    const std::string prefix = fs::weakly_canonical(results, absent) / "";
-    std::erase_if(below, [&](const std::string& image) {
-      return !results.empty() && fs::weakly_canonical(image, absent).string().starts_with(prefix);
+  const std::string prefix = fs::weakly_canonical(results, absent) / "";
+  const std::string own = fs::weakly_canonical(folder, absent) / "";
+  if (!results.empty() && !own.starts_with(prefix)) {
+    std::erase_if(images, [&](const std::string& image) {
+      return fs::weakly_canonical(image, absent).string().starts_with(prefix);
     });
-    if (below.empty()) fail("the folder ", folder, " holds no images");
-    return below;
   }
-  LOG_IF(INFO, own.size() < below.size())
-      << folder << " has images of its own, so the folders in it are not read.";
-  return own;
+  if (images.empty()) fail("the folder ", folder, " holds no images");
+  return images;
 }
 
 std::vector<std::string> find_images(const PredictJob& job) {

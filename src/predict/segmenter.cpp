@@ -7,6 +7,7 @@
 
 #include "data/image_file.hpp"
 #include "graph/framing.hpp"
+#include "graph/parameters.hpp"
 #include "ops/metrics.hpp"
 #include "transform/image_input.hpp"
 
@@ -18,6 +19,10 @@ constexpr double kCpuPassBytes = 250e6;
 constexpr double kGpuPassBytes = 2e9;
 // Far pixels matter little, so tiles need not share all of a wide receptive field.
 constexpr int kUsualOverlap = 384;
+// Smaller tiles, or more overlap, would do many times the work of one pass.
+constexpr int kSmallTile = 512;
+constexpr double kLargestOverlapShare = 0.375;
+constexpr double kCopiesOfWeights = 3;  // that the kernels may keep, in their own layouts
 
 }  // namespace
 
@@ -49,8 +54,8 @@ std::optional<Frame> Segmenter::frame(int axis, int length, bool is_for_tiles) {
 }
 
 int Segmenter::tile_side(cv::Size image) const {
-  const double most_pixels = (device_.gpu() ? kGpuPassBytes : kCpuPassBytes) / bytes_per_pixel_;
-  if (!options_.side && image.area() <= most_pixels) return 0;
+  double bytes = device_.gpu() ? kGpuPassBytes : kCpuPassBytes;
+  if (!options_.side && image.area() * bytes_per_pixel_ <= bytes) return 0;
   if (const std::string& layer = fields_[0].global_layer; !layer.empty() && options_.side != 0) {
     LOG_FIRST_N(INFO, 1) << "Layer " << quote(layer) << " looks at the whole image, so tiles "
                          << (options_.side
@@ -59,8 +64,10 @@ int Segmenter::tile_side(cv::Size image) const {
     if (!options_.side) return 0;
   }
   if (options_.side) return *options_.side > 0 ? *options_.side : INT_MAX;
-  // Smaller tiles would do many times the work of one pass.
-  return max(cvFloor(std::sqrt(most_pixels)), 2 * wanted_overlap(fields_[0], 0));
+  for (const ParameterPointer& parameter : distinct_parameters(built_))
+    bytes -= kCopiesOfWeights * static_cast<double>(parameter->values().count() * sizeof(float));
+  return max(cvFloor(std::sqrt(max(bytes, 0.0) / bytes_per_pixel_)),
+             min(kSmallTile, cvCeil(wanted_overlap(fields_[0], 0) / kLargestOverlapShare)));
 }
 
 int Segmenter::wanted_overlap(const ReceptiveField& field, int lost) const {
@@ -72,7 +79,8 @@ int Segmenter::wanted_overlap(const ReceptiveField& field, int lost) const {
 
 // `lost` is the border that the net's output does not cover.
 Tiles Segmenter::tiles_along(const ReceptiveField& field, int length, int lost, int side) const {
-  const int overlap = min(wanted_overlap(field, lost), options_.overlap.value_or(side / 2));
+  const int most = options_.side ? side / 2 : cvCeil(side * kLargestOverlapShare);
+  const int overlap = min(wanted_overlap(field, lost), options_.overlap.value_or(most));
   return {field, length, side, max(overlap, lost + field.period)};
 }
 

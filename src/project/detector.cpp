@@ -91,7 +91,10 @@ NetWriter::Lines add_heads(NetWriter& net, const Ingredients& from, const Priors
                        " of each cell at stride ", stride, '\n'));
     for (const auto& [part, values] :
          {std::pair<std::string, Index>{"loc", 4}, {"conf", std::ssize(from.survey.names)}}) {
-      std::string x = net.predictor(concat(name, '/', part), levels.at(stride), kinds * values, 3);
+      std::string x = net.add(
+          concat(name, '/', part), "Convolution", {levels.at(stride)},
+          {concat("convolution_param { num_output: ", kinds * values,
+                  R"( kernel_size: 3 pad: 1 weight_filler { type: "gaussian" std: 0.01 } })")});
       x = net.add(concat(x, "/permuted"), "Permute", {x},
                   {"permute_param { order: [0, 2, 3, 1] }"});
       parts[part].push_back(net.add(concat(name, '/', part, "/flat"), "Flatten", {x}));

@@ -3,15 +3,6 @@
 #include "format/settings.hpp"
 
 namespace caffe {
-namespace {
-
-std::string window(Index outputs, int kernel, int stride) {
-  return concat("num_output: ", outputs, " kernel_size: ", kernel,
-                kernel > 1 ? concat(" pad: ", kernel / 2) : "",
-                stride > 1 ? concat(" stride: ", stride) : "");
-}
-
-}  // namespace
 
 std::string NetWriter::claim(std::string name) {
   while (!taken_.insert(name).second) name += '_';
@@ -36,18 +27,14 @@ std::string NetWriter::add(const std::string& name, std::string_view type, const
   return own;
 }
 
-std::string NetWriter::predictor(const std::string& name, const std::string& x, Index outputs,
-                                 int kernel) {
-  return add(name, "Convolution", {x},
-             {concat("convolution_param { ", window(outputs, kernel, 1),
-                     R"( weight_filler { type: "gaussian" std: 0.01 } })")});
-}
-
 std::string NetWriter::normalized(const std::string& name, const std::string& x, int outputs,
                                   int kernel, int stride) {
-  const std::string y = add(name, "Convolution", {x},
-                            {concat("convolution_param { ", window(outputs, kernel, stride),
-                                    R"( bias_term: false weight_filler { type: "msra" } })")});
+  const std::string y =
+      add(name, "Convolution", {x},
+          {concat("convolution_param { num_output: ", outputs, " kernel_size: ", kernel,
+                  kernel > 1 ? concat(" pad: ", kernel / 2) : "",
+                  stride > 1 ? concat(" stride: ", stride) : "",
+                  R"( bias_term: false weight_filler { type: "msra" } })")});
   write(claim(y + "/bn"), "BatchNorm", {y}, {y},
         {"batch_norm_param { scale_bias: true moving_average_fraction: 0.95 }"});
   return y;

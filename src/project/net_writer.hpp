@@ -28,8 +28,6 @@ class NetWriter {
   std::string add(const std::string& name, std::string_view type, const Lines& bottoms,
                   const Lines& settings = {});
 
-  /// A convolution with a bias, whose weights start small.
-  std::string predictor(const std::string& name, const std::string& x, Index outputs, int kernel);
   /// A convolution and BatchNorm.
   std::string normalized(const std::string& name, const std::string& x, int outputs, int kernel,
                          int stride = 1);

@@ -92,8 +92,9 @@ class ProjectWriter {
   double write_solver(const Recipe& recipe, bool is_pretrained) const {
     const auto epoch = static_cast<double>(
         divide_up(std::ssize(data_.part(Split::kTrain).items), recipe.batch_size));
-    const double suitable = std::clamp(
-        10 * std::round(static_cast<double>(recipe.iterations) / epoch / 10), 10.0, 300.0);
+    const double exact = static_cast<double>(recipe.iterations) / epoch;
+    const double suitable = std::clamp(exact < 10 ? std::round(exact) : 10 * std::round(exact / 10),
+                                       is_pretrained ? 3.0 : 10.0, 300.0);
     const double epochs = options_.epochs > 0 ? options_.epochs : suitable;
     const double between_tests = max(std::round(epochs / 10), 1.0);
     write_file(

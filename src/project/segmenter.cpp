@@ -64,7 +64,7 @@ Recipe segmenter_recipe(const Ingredients& from) {
   Recipe recipe{
       .batch_size = 8,
       .iterations = backbone.is_pretrained() ? 1000 : 4000,
-      .rate = backbone.is_pretrained() ? 0.001 : 0.004,
+      .rate = backbone.is_pretrained() ? 0.002 : 0.004,
       .input = concat("crops of ", sizes.crop, 'x', sizes.crop,
                       sizes.shrinks
                           ? concat(" from images that are shrunk to a long side of ", sizes.limit)
@@ -87,7 +87,11 @@ Recipe segmenter_recipe(const Ingredients& from) {
 
   net.heading("The scores of the classes, for each pixel\n");
   const Index classes = std::ssize(from.survey.names);
-  const std::string coarse = net.predictor("classes", features, classes, 1);
+  // If these weights started small, the rare classes would take long to differ from one another.
+  const std::string coarse =
+      net.add("classes", "Convolution", {features},
+              {concat("convolution_param { num_output: ", classes,
+                      R"( kernel_size: 1 weight_filler { type: "msra" } })")});
   const std::string scores =
       enlarged(net, backbone, "scores", coarse, classes, stride / sizes.enlargement, image);
 
