@@ -139,6 +139,7 @@ std::string encode_png(const cv::Mat& pixels, std::span<const cv::Vec3b> palette
   for (const cv::Vec3b& colour : palette) colours.push_back({colour[2], colour[1], colour[0]});
   Writer writer;
   std::string bytes;
+  bytes.reserve(pixels.total() * pixels.elemSize());  // growing would hold two copies at once
   writer.escape.guard([&, png = writer.png, info = writer.info] {
     png_set_write_fn(png, &bytes, give_bytes, [](png_structp /*png*/) {});
     png_set_compression_level(png, 2);  // most of the saving, in a fraction of the time

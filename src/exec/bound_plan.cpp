@@ -90,6 +90,7 @@ BoundPlan::Bound BoundPlan::bind(const Step& step, const Node& node) const {
 Call BoundPlan::call_for(const Step& step, const Bound& t, const PassSettings& settings) const {
   const Node& node = *t.node;
   const bool is_placed = !t.wholes.empty();
+  const TilePlaces* tile = settings.tile;
   return {
       .device = device_,
       .bottoms = t.bottoms,
@@ -109,7 +110,8 @@ Call BoundPlan::call_for(const Step& step, const Bound& t, const PassSettings& s
       .params_version = params_version(node),
       .whole = is_placed ? t.wholes[0] : Tensor(),
       .first_channel = is_placed ? plan_->graph.values[node.tops[0]].placement->first_channel : 0,
-      .gradient_tails = t.gradient_tails};
+      .gradient_tails = t.gradient_tails,
+      .tile = tile != nullptr && tile->contains(node.index) ? &tile->at(node.index) : nullptr};
 }
 
 std::size_t BoundPlan::forward_step(int layer) const {

@@ -12,11 +12,15 @@ struct PassStatus {
   double packed[2] = {};  ///< a buffer for the all-reduce of the loss and the fault flag
 };
 
+/// By layer, for those whose bottom 0 and top 0 grow with the image.
+using TilePlaces = std::map<int, TilePlace>;
+
 struct PassSettings {
   Index pass;
   Tracer* tracer = nullptr;
   Collective* ranks = nullptr;
   bool is_replay = false;  ///< the steps are being run again, so losses and scores are not counted
+  const TilePlaces* tile = nullptr;
 };
 
 /// A plan with addresses: every tensor of every step, ready to run.

@@ -205,7 +205,7 @@ void Executor::forward(Index pass, LayerSpan layers, const std::function<void()>
   progress_ = Progress::kNothing;
   run_collectively(ranks(), [&] { fetch_data(pass, layers); });
 
-  const PassSettings settings{pass, tracer_, ranks()};
+  const PassSettings settings{pass, tracer_, ranks(), false, tile_ ? &*tile_ : nullptr};
   std::optional<int> halted_at;
   const auto run_until = [&](std::optional<int> halt) {
     choose_plan(halt);
@@ -214,7 +214,7 @@ void Executor::forward(Index pass, LayerSpan layers, const std::function<void()>
     const std::size_t reached = halted_at ? bound_->forward_step(*halted_at) : begin;
     if (!halted_at || all_reduce_max(ranks(), moved ? 1 : 0) > 0) {
       if (prepare) prepare();
-      bound_->run(begin, reached, {pass, tracer_, ranks(), true});
+      bound_->run(begin, reached, {pass, tracer_, ranks(), true, settings.tile});
     }
     bound_->run(reached, halt ? bound_->forward_step(*halt) : end, settings);
     halted_at = halt;

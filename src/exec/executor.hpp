@@ -61,6 +61,8 @@ class Executor {
   void set_output_gradient(ValueId output, const Array& array);
   /// Gives the first layer that can be fed, such as MemoryData, its samples.
   void feed(const Array& data, const Array& labels);
+  /// Says that the input is a tile of a larger image, or with nothing that it is whole.
+  void set_tile(std::optional<TilePlaces> tile) { tile_ = std::move(tile); }
 
   /// The tensor of a kept value. It is valid until the next forward or backward pass.
   Tensor blob(ValueId id) const;
@@ -151,6 +153,7 @@ class Executor {
   Index forward_count_ = 0, faulty_pass_ = 0;
   Progress progress_ = Progress::kNothing;
   Tracer* tracer_ = nullptr;
+  std::optional<TilePlaces> tile_;
 };
 
 }  // namespace caffe

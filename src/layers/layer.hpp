@@ -45,6 +45,16 @@ struct LayerSetup {
   Settings block(std::string_view field) const { return spec.settings.block(field); }
 };
 
+/// Along one axis, for a pass over a tile of a larger image: how long a blob would be for the whole
+/// image, and where the tile's part of it starts.
+struct TileSpan {
+  Index whole = 0, start = 0;
+};
+/// For bottom 0 and top 0 of a layer, along the rows and the columns.
+struct TilePlace {
+  std::array<TileSpan, 2> bottom, top;
+};
+
 /// The tensors of one forward or backward pass. A gradient that is not needed has no address. In
 /// the backward pass, only the bottoms and tops that `backward_reads` asked for have one.
 /// Bottom gradients are overwritten, and parameter gradients are added to.
@@ -68,9 +78,11 @@ struct Call {
   Index first_channel = 0;
   /// For each bottom, if the layer `finishes_gradients`.
   std::span<const ops::GradientTail> gradient_tails;
+  const TilePlace* tile = nullptr;  ///< if the forward pass is over a tile
 
+  /// Packed weights take several times the memory, which tiles spend better on being larger.
   PackedWeights* packed(std::size_t i) const {
-    return i < packed_params.size() ? packed_params[i] : nullptr;
+    return i < packed_params.size() && tile == nullptr ? packed_params[i] : nullptr;
   }
   ops::GradientTail gradient_tail(std::size_t i) const {
     return i < gradient_tails.size() ? gradient_tails[i] : ops::GradientTail();

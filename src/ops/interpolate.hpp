@@ -22,12 +22,15 @@ struct Stretch {
   Index first, length, outputs;
   Sampling sampling = {};
   float scale = 0;  ///< maps the coordinates; if 0, the ratio of the sizes does
+  /// In a forward pass over a tile, the sizes above are the whole image's. The tensors then lack
+  /// so many cells at their starts, and the source holds `held` after `first`.
+  Index absent_sources = 0, absent_outputs = 0, held = length;
 
   /// Where an output lies in the source, counted from `first`.
   template <class Real>
   CAFFE_HOST_DEVICE Real position(Index out) const {
     using Coordinates = Sampling::Coordinates;
-    const auto x = static_cast<Real>(out);
+    const auto x = static_cast<Real>(absent_outputs + out);
     const Real ratio = scale != 0 ? scale : static_cast<Real>(outputs) / static_cast<Real>(length);
     if (sampling.coordinates == Coordinates::kAsymmetric) return x / ratio;
     if (sampling.coordinates != Coordinates::kHalfPixel && outputs == 1) return 0;
@@ -71,7 +74,7 @@ struct Stretch {
     return sampling.filter == Sampling::Filter::kCubic ? 2 : 1;
   }
   CAFFE_HOST_DEVICE Index inside(Index cell) const {
-    return first + min(max<Index>(cell, 0), length - 1);
+    return first + min(max<Index>(cell - absent_sources, 0), held - 1);
   }
   /// Positions often lie on a boundary, so they get the rounding errors of onnxruntime's floats.
   CAFFE_HOST_DEVICE Index nearest(Index out) const {

@@ -120,10 +120,12 @@ Array Predictor::run(const cv::Mat& image) {
 
 cv::Mat Predictor::segment(const cv::Mat& image) {
   if (!segmenter_) {
-    segmenter_.emplace(*net_, kInput, output_, options_.tiles, [this](const cv::Mat& tile) {
-      forward(tile);
-      return net_->blob(output_);
-    });
+    segmenter_.emplace(*net_, kInput, output_, options_.tiles,
+                       [this](const cv::Mat& part, std::optional<TilePlaces> tile) {
+                         net_->set_tile(std::move(tile));
+                         forward(part);
+                         return net_->blob(output_);
+                       });
   }
   TransformConfig whole = input_.config;
   whole.geometry.crop = 0;  // a crop only makes test batches; every pixel gets a label here

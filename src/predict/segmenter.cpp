@@ -22,7 +22,18 @@ constexpr int kUsualOverlap = 384;
 // Smaller tiles, or more overlap, would do many times the work of one pass.
 constexpr int kSmallTile = 512;
 constexpr double kLargestOverlapShare = 0.375;
-constexpr double kCopiesOfWeights = 3;  // that the kernels may keep, in their own layouts
+
+// The rectangle may reach beyond the image, which is then reflected.
+cv::Mat cut_out(const cv::Mat& image, cv::Rect wanted) {
+  const cv::Rect inside = wanted & cv::Rect({}, image.size());
+  if (inside == wanted) return image(inside);
+  const cv::Point before = inside.tl() - wanted.tl();
+  const cv::Point after = wanted.br() - inside.br();
+  cv::Mat part;
+  cv::copyMakeBorder(image(inside), part, before.y, after.y, before.x, after.x,
+                     cv::BORDER_REFLECT_101);
+  return part;
+}
 
 }  // namespace
 
@@ -42,15 +53,10 @@ Segmenter::Segmenter(const Executor& net, ValueId input, ValueId output, TileOpt
     fields_ = {{built_, input, output, 2}, {built_, input, output, 3}};
 }
 
-std::optional<Frame> Segmenter::frame(int axis, int length, bool is_for_tiles) {
-  const bool fills_periods = is_for_tiles && fields_[axis - 2].stretches;
-  const auto filled =
-      static_cast<int>(fills_periods ? round_up(length, fields_[axis - 2].period) : length);
-  const auto [entry, fresh] = frames_.try_emplace({axis, filled});
-  if (fresh) entry->second = choose_frame(built_, input_, output_, axis, filled);
-  std::optional<Frame> found = entry->second;
-  if (found) found->after += filled - length;
-  return found;
+std::optional<Frame> Segmenter::frame(int axis, int length) {
+  const auto [entry, fresh] = frames_.try_emplace({axis, length});
+  if (fresh) entry->second = choose_frame(built_, input_, output_, axis, length);
+  return entry->second;
 }
 
 int Segmenter::tile_side(cv::Size image) const {
@@ -63,9 +69,9 @@ int Segmenter::tile_side(cv::Size image) const {
                                  : "would change its labels; -tile asks for them anyway.");
     if (!options_.side) return 0;
   }
-  if (options_.side) return *options_.side > 0 ? *options_.side : INT_MAX;
+  if (options_.side) return *options_.side;
   for (const ParameterPointer& parameter : distinct_parameters(built_))
-    bytes -= kCopiesOfWeights * static_cast<double>(parameter->values().count() * sizeof(float));
+    bytes -= static_cast<double>(parameter->values().count() * sizeof(float));
   return max(cvFloor(std::sqrt(max(bytes, 0.0) / bytes_per_pixel_)),
              min(kSmallTile, cvCeil(wanted_overlap(fields_[0], 0) / kLargestOverlapShare)));
 }
@@ -84,8 +90,8 @@ Tiles Segmenter::tiles_along(const ReceptiveField& field, int length, int lost, 
   return {field, length, side, max(overlap, lost + field.period)};
 }
 
-cv::Mat Segmenter::best_classes(const cv::Mat& image) const {
-  const Tensor scores = forward_(image);
+cv::Mat Segmenter::best_classes(const cv::Mat& image, std::optional<TilePlaces> tile) const {
+  const Tensor scores = forward_(image, std::move(tile));
   const AxisView view = scores.around(1);
   const OwnedTensor best(device_, {2, view.positions()});
   device_.run(ops::TopK{.view = view,
@@ -103,33 +109,33 @@ cv::Mat Segmenter::best_classes(const cv::Mat& image) const {
 
 cv::Mat Segmenter::label(const cv::Mat& image, cv::Size& covered) {
   const int side = fields_.empty() ? 0 : tile_side(image.size());
-  const std::optional<Frame> rows = frame(2, image.rows, side > 0);
-  const std::optional<Frame> columns = frame(3, image.cols, side > 0);
+  const std::optional<Frame> rows = frame(2, image.rows);
+  const std::optional<Frame> columns = frame(3, image.cols);
   if (!rows || !columns) {
     cv::Mat resized;
     cv::resize(image, resized, spatial_size(built_.values[input_].shape));
     covered = image.size();
     return best_classes(resized);
   }
-  cv::Mat padded = image;
-  if (rows->before + rows->after + columns->before + columns->after > 0) {
-    cv::copyMakeBorder(image, padded, rows->before, rows->after, columns->before, columns->after,
-                       cv::BORDER_REFLECT_101);
-  }
+  const cv::Rect padded(-columns->before, -rows->before,
+                        columns->before + image.cols + columns->after,
+                        rows->before + image.rows + rows->after);
   covered = {columns->covered, rows->covered};
-  if (side == 0) return best_classes(padded);
-  const Tiles down = tiles_along(fields_[0], padded.rows, padded.rows - covered.height, side);
-  const Tiles across = tiles_along(fields_[1], padded.cols, padded.cols - covered.width, side);
-  if (down.count() * across.count() == 1) return best_classes(padded);
+  if (side == 0) return best_classes(cut_out(image, padded));
+  const Tiles down = tiles_along(fields_[0], padded.height, padded.height - covered.height, side);
+  const Tiles across = tiles_along(fields_[1], padded.width, padded.width - covered.width, side);
+  if (down.count() * across.count() == 1) return best_classes(cut_out(image, padded));
 
   LOG_FIRST_N(INFO, 1) << "An image of " << size_text(image.size()) << " is labelled in "
                        << across.count() << 'x' << down.count()
                        << " overlapping tiles (see -tile).";
+  const TileLocator locator(built_, input_, fields_, padded.size());
   cv::Mat labels;
   for (int y = 0; y < down.count(); ++y) {
     for (int x = 0; x < across.count(); ++x) {
+      const cv::Rect area(across.start(x), down.start(y), across.length(), down.length());
       const cv::Mat tile =
-          best_classes(padded({across.start(x), down.start(y), across.length(), down.length()}));
+          best_classes(cut_out(image, area + padded.tl()), locator.locate(area.tl()));
       labels.create(down.output_start(down.count() - 1) + tile.rows,
                     across.output_start(across.count() - 1) + tile.cols, tile.type());
       const cv::Range core_rows = down.core(y, tile.rows);

@@ -15,8 +15,8 @@ struct TileOptions {
 /// Gives a class to each pixel of a prepared image, which it pads to a size that the net takes.
 class Segmenter {
  public:
-  /// Runs the net on an image, and returns its scores, on the device.
-  using Forward = std::function<Tensor(const cv::Mat& image)>;
+  /// Runs the net on an image, or on a tile of one, and returns its scores, on the device.
+  using Forward = std::function<Tensor(const cv::Mat& image, std::optional<TilePlaces> tile)>;
 
   /// The net must still have the plan that it was built with.
   Segmenter(const Executor& net, ValueId input, ValueId output, TileOptions options,
@@ -27,12 +27,12 @@ class Segmenter {
   cv::Mat label(const cv::Mat& image, cv::Size& covered);
 
  private:
-  std::optional<Frame> frame(int axis, int length, bool is_for_tiles);
-  /// 0 if the image is labelled as any small one is.
+  std::optional<Frame> frame(int axis, int length);
+  /// 0 for one pass.
   int tile_side(cv::Size image) const;
   int wanted_overlap(const ReceptiveField& field, int lost) const;
   Tiles tiles_along(const ReceptiveField& field, int length, int lost, int side) const;
-  cv::Mat best_classes(const cv::Mat& image) const;
+  cv::Mat best_classes(const cv::Mat& image, std::optional<TilePlaces> tile = {}) const;
 
   Device& device_;
   Graph built_;

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "graph/framing.hpp"
+#include "graph/shapes.hpp"
 #include "layers/spatial/pixel_map.hpp"
 
 namespace caffe {
@@ -27,11 +28,10 @@ double reach_of(const Node& node, int axis) {
 
 }  // namespace
 
-ReceptiveField::ReceptiveField(const Graph& graph, ValueId input, ValueId output, int axis) {
-  const std::vector<double> strides = strides_of(graph, input, axis);
+ReceptiveField::ReceptiveField(const Graph& graph, ValueId input, ValueId output, int axis)
+    : strides(strides_of(graph, input, axis)) {
   std::map<ValueId, double> reaches{{input, 0}};  // of the values that depend on the input's
   for (const Node& node : graph.nodes) {
-    stretches |= properties_of(node.spec).only_resizes && node.bottoms.size() > 1;
     for (std::size_t i = 0; i < node.bottoms.size(); ++i) {
       const ValueId bottom = node.bottoms[i];
       if (!reaches.contains(bottom) || node.layer->role(i) == Role::kShapeOnly) continue;
@@ -69,6 +69,38 @@ cv::Range Tiles::core(int i, int outputs) const {
   };
   return {i == 0 ? 0 : seam_before(i),
           i + 1 == count() ? output_start(i) + outputs : seam_before(i + 1)};
+}
+
+// One axis at a time, since the blobs of a whole image may be more than a net can hold.
+TileLocator::TileLocator(const Graph& graph, ValueId input, std::span<const ReceptiveField> fields,
+                         cv::Size image)
+    : graph_(graph), fields_(fields) {
+  for (const int i : {0, 1}) {
+    Graph whole = graph;
+    Shape& shape = whole.values[input].shape;
+    shape = shape.with(2 + i, i == 0 ? image.height : image.width);
+    infer_shapes(whole);
+    wholes_[i] = std::move(whole.values);
+  }
+}
+
+TilePlaces TileLocator::locate(cv::Point corner) const {
+  const auto grows = [&](ValueId id) {
+    return fields_[0].strides[id] > 0 && fields_[1].strides[id] > 0;
+  };
+  const auto span_of = [&](ValueId id, int i) {
+    return TileSpan{wholes_[i][id].shape[2 + i],
+                    std::lround((i == 0 ? corner.y : corner.x) / fields_[i].strides[id])};
+  };
+  TilePlaces places;
+  for (const Node& node : graph_.nodes) {
+    if (node.bottoms.empty() || node.tops.empty()) continue;
+    const ValueId x = node.bottoms[0];
+    const ValueId y = node.tops[0];
+    if (grows(x) && grows(y))
+      places[node.index] = {{span_of(x, 0), span_of(x, 1)}, {span_of(y, 0), span_of(y, 1)}};
+  }
+  return places;
 }
 
 }  // namespace caffe

@@ -3,7 +3,7 @@
 
 #include <opencv2/core/types.hpp>
 
-#include "graph/graph.hpp"
+#include "exec/bound_plan.hpp"
 
 namespace caffe {
 
@@ -11,12 +11,10 @@ namespace caffe {
 struct ReceptiveField {
   ReceptiveField(const Graph& graph, ValueId input, ValueId output, int axis);
 
-  double stride = 1;  ///< of the output
-  int period = 1;     ///< a shift of the input by a multiple of this only shifts the output
-  int reach = 0;      ///< how far away the pixels may lie that an output depends on
-  /// Some layer resizes to the size of another blob, which shifts features by a varying amount
-  /// unless the period divides the image's side.
-  bool stretches = false;
+  std::vector<double> strides;  ///< of each value
+  double stride = 1;            ///< of the output
+  int period = 1;  ///< a shift of the input by a multiple of this only shifts the output
+  int reach = 0;   ///< how far away the pixels may lie that an output depends on
   /// The first layer by which an output depends on the whole image, if there is one.
   std::string global_layer;
 };
@@ -39,6 +37,21 @@ class Tiles {
   double stride_;
   int length_;
   std::vector<int> starts_{0};
+};
+
+/// Says where a tile lies in the blobs that an image of this size would give in one pass.
+class TileLocator {
+ public:
+  /// `fields` are for the rows and the columns.
+  TileLocator(const Graph& graph, ValueId input, std::span<const ReceptiveField> fields,
+              cv::Size image);
+
+  TilePlaces locate(cv::Point corner) const;
+
+ private:
+  const Graph& graph_;
+  std::span<const ReceptiveField> fields_;
+  std::array<std::vector<Value>, 2> wholes_;
 };
 
 }  // namespace caffe

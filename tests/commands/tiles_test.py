@@ -25,6 +25,12 @@ NETS = {
     "stretched": DOWN
     + layer("Resize", "b a", "up", "resize_param { mode: LINEAR }")
     + layer("Eltwise", "up a", "scores"),
+    "corners aligned": DOWN
+    + layer("Resize", "b", "scores", LINEAR.replace("LINEAR", "CUBIC coordinates: ALIGN_CORNERS")),
+    "unpadded, then stretched": conv("data", "a", "num_output: 6 kernel_size: 5 stride: 3")
+    + layer("Resize", "a data", "scores", "resize_param { mode: NEAREST }"),
+    "interpolated": DOWN
+    + layer("Interp", "b data", "scores", "interp_param { use_blob_size: true pad_beg: -1 }"),
 }
 
 
@@ -49,6 +55,7 @@ def predict(shell, write):
 def test_tiles_give_the_labels_of_one_pass(name, predict):
     whole, _ = predict(NETS[name], "-tile 0")
     assert len(np.unique(whole)) > 3
+    np.testing.assert_array_equal(predict(NETS[name], "")[0], whole)
     for side in 64, 100, 170:
         tiled, log = predict(NETS[name], f"-tile {side}")
         assert "overlapping tiles" in log
