@@ -94,8 +94,9 @@ cv::Mat imdecode(std::string_view bytes, Pixels wanted, bool any_depth) {
     fail("the image is damaged or too large (", error.err, ")");
   }
   if (pixels.empty()) {
-    fail(any_depth ? "not an image in a known format, or damaged or cut short"
-                   : "the image holds numbers that cannot be turned into 8 bits");
+    fail(any_depth
+             ? "not an image in a known format, or damaged or cut short"
+             : "the image holds floats or 32-bit integers; save it with 8 or 16 bits a channel");
   }
   check_image_size(pixels.cols, pixels.rows);
   return pixels;

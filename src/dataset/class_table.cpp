@@ -1,6 +1,7 @@
 #include "dataset/class_table.hpp"
 
 #include <algorithm>
+#include <boost/tokenizer.hpp>
 #include <set>
 
 #include "data/image_file.hpp"
@@ -8,6 +9,8 @@
 
 namespace caffe {
 namespace {
+
+constexpr std::string_view kCellSeparators = ",;\t";
 
 struct Fields {
   std::vector<std::string> words;
@@ -42,6 +45,26 @@ ClassTable::Row parse_row(const std::string& line) {
   return row;
 }
 
+std::vector<std::string> cells_of(const std::string& line, char separator) {
+  const boost::tokenizer cells(line, boost::escaped_list_separator<char>("", {separator}, "\""));
+  return {cells.begin(), cells.end()};
+}
+
+// Other columns of text, such as a category, are no part of the name. Line 0 is the header.
+void take_names_from_their_column(const std::vector<std::string>& lines,
+                                  std::vector<ClassTable::Row>& rows) {
+  const char separator = lines[0][lines[0].find_first_of(kCellSeparators)];
+  const std::vector<std::string> headings = cells_of(lines[0], separator);
+  const auto heading = std::ranges::find_if(
+      headings, [](const std::string& text) { return has_word(text, {"name"}); });
+  for (std::size_t i = 1; heading != headings.end() && i < lines.size(); ++i) {
+    const std::vector<std::string> cells = cells_of(lines[i], separator);
+    const bool lists_an_image = has_image_extension(rows[i].name);  // `of` looks for that
+    if (cells.size() == headings.size() && !lists_an_image)
+      rows[i].name = trim(cells[heading - headings.begin()], " ");
+  }
+}
+
 bool names_classes(const std::string& file) {
   const std::string extension = extension_of(file);
   const std::string stem = stem_of(file);
@@ -73,7 +96,8 @@ ClassTable ClassTable::read(const std::string& path) {
                              lines[0].starts_with(table.rows[0].name + ' ');
   if (all_alike(table.rows.begin()) && !needs_numbers) return table;
   if (form_of(table.rows[0]) == form_of({}) && all_alike(table.rows.begin() + 1) &&
-      lines[0].find_first_of(",;\t") != std::string::npos) {
+      lines[0].find_first_of(kCellSeparators) != std::string::npos) {
+    take_names_from_their_column(lines, table.rows);
     table.rows.erase(table.rows.begin());  // a header
     return table;
   }

@@ -7,7 +7,8 @@
 namespace caffe {
 namespace {
 
-constexpr Index kMultipleOfAllStrides = Index{128} * 3 * 5;
+// The second is for nets with a layer that refuses so large an image.
+constexpr std::array<Index, 2> kMultiplesOfStrides = {Index{128} * 27 * 5 * 7, Index{128} * 3 * 5};
 constexpr int kMaxPadding = 512;
 
 // Sizes to try building a net at: multiples of the usual strides, then those plus one, as nets with
@@ -41,14 +42,17 @@ void build_at_some_size(cv::Size size, const std::function<void(cv::Size)>& buil
 
 std::vector<double> strides_of(Graph graph, ValueId input, int axis) {
   const std::vector<Value> before = graph.values;
-  Shape& shape = graph.values[input].shape;
-  shape = shape.with(axis, shape[axis] + kMultipleOfAllStrides);
-  if (!accepts_shapes(graph)) return {};
+  const Shape& built = before[input].shape;
+  const auto* added = std::ranges::find_if(kMultiplesOfStrides, [&](Index multiple) {
+    graph.values[input].shape = built.with(axis, built[axis] + multiple);
+    return accepts_shapes(graph);
+  });
+  if (added == kMultiplesOfStrides.end()) return {};
   std::vector<double> strides(before.size());
   for (std::size_t id = 0; id < before.size(); ++id) {
     if (before[id].shape.rank() != 4) continue;
     const Index growth = graph.values[id].shape[axis] - before[id].shape[axis];
-    if (growth > 0) strides[id] = double{kMultipleOfAllStrides} / static_cast<double>(growth);
+    if (growth > 0) strides[id] = static_cast<double>(*added) / static_cast<double>(growth);
   }
   return strides;
 }

@@ -71,17 +71,12 @@ cv::Range Tiles::core(int i, int outputs) const {
           i + 1 == count() ? output_start(i) + outputs : seam_before(i + 1)};
 }
 
-// One axis at a time, since the blobs of a whole image may be more than a net can hold.
-TileLocator::TileLocator(const Graph& graph, ValueId input, std::span<const ReceptiveField> fields,
+TileLocator::TileLocator(Graph graph, ValueId input, std::span<const ReceptiveField> fields,
                          cv::Size image)
-    : graph_(graph), fields_(fields) {
-  for (const int i : {0, 1}) {
-    Graph whole = graph;
-    Shape& shape = whole.values[input].shape;
-    shape = shape.with(2 + i, i == 0 ? image.height : image.width);
-    infer_shapes(whole);
-    wholes_[i] = std::move(whole.values);
-  }
+    : whole_(std::move(graph)), fields_(fields) {
+  Shape& shape = whole_.values[input].shape;
+  shape = shape.with(2, image.height).with(3, image.width);
+  infer_shapes(whole_);
 }
 
 TilePlaces TileLocator::locate(cv::Point corner) const {
@@ -89,11 +84,11 @@ TilePlaces TileLocator::locate(cv::Point corner) const {
     return fields_[0].strides[id] > 0 && fields_[1].strides[id] > 0;
   };
   const auto span_of = [&](ValueId id, int i) {
-    return TileSpan{wholes_[i][id].shape[2 + i],
+    return TileSpan{whole_.values[id].shape[2 + i],
                     std::lround((i == 0 ? corner.y : corner.x) / fields_[i].strides[id])};
   };
   TilePlaces places;
-  for (const Node& node : graph_.nodes) {
+  for (const Node& node : whole_.nodes) {
     if (node.bottoms.empty() || node.tops.empty()) continue;
     const ValueId x = node.bottoms[0];
     const ValueId y = node.tops[0];

@@ -43,15 +43,13 @@ class Tiles {
 class TileLocator {
  public:
   /// `fields` are for the rows and the columns.
-  TileLocator(const Graph& graph, ValueId input, std::span<const ReceptiveField> fields,
-              cv::Size image);
+  TileLocator(Graph graph, ValueId input, std::span<const ReceptiveField> fields, cv::Size image);
 
   TilePlaces locate(cv::Point corner) const;
 
  private:
-  const Graph& graph_;
+  Graph whole_;
   std::span<const ReceptiveField> fields_;
-  std::array<std::vector<Value>, 2> wholes_;
 };
 
 }  // namespace caffe

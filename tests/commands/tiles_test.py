@@ -29,6 +29,9 @@ NETS = {
     + layer("Resize", "b", "scores", LINEAR.replace("LINEAR", "CUBIC coordinates: ALIGN_CORNERS")),
     "unpadded, then stretched": conv("data", "a", "num_output: 6 kernel_size: 5 stride: 3")
     + layer("Resize", "a data", "scores", "resize_param { mode: NEAREST }"),
+    "stride 9": conv("data", "a", "num_output: 6 kernel_size: 3 stride: 3")
+    + layer("Pooling", "a", "b", "pooling_param { kernel_size: 3 stride: 3 }")
+    + conv("b", "scores", "num_output: 5 kernel_size: 9 stride: 9", "Deconvolution"),
     "interpolated": DOWN
     + layer("Interp", "b data", "scores", "interp_param { use_blob_size: true pad_beg: -1 }"),
 }

@@ -158,6 +158,11 @@ MASK_FORMS = {
         Image.fromarray,
         "Pixel Value, Class\n2, blue\n0, ground\n1, red cell",
     ),
+    "more columns": (
+        "png",
+        Image.fromarray,
+        'id,kind,Class Name\n0,none,ground\n1,"cell, round",red cell\n2,cell, blue',
+    ),
 }
 
 
@@ -306,15 +311,18 @@ def test_bad_files_are_named_and_left_out(init, listed):
     place("masks/2.png").unlink()
     Image.new("L", (5, 5)).save(place("masks/3.png"))
     place("masks/4.png").write_text("")
+    place("images/5.png").unlink()
+    Image.new("F", Image.open(place("masks/5.png")).size).save(place("images/5.tif"))
     printed = init()
     for cause in (
         r"1\.png.*cut short",
         r'without a mask: "images/2\.png',
         r"3\.png is 5x5",
         r"4\.png.*empty",
+        r"5\.tif.*holds floats",
     ):
         assert re.search(cause, printed)
-    assert len(listed("train_images") + listed("val_images")) == COUNT - 4
+    assert len(listed("train_images") + listed("val_images")) == COUNT - 5
 
 
 # What is in the folder, the message, and the flags that settle it.

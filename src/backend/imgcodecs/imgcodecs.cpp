@@ -7,7 +7,8 @@
 extern "C" CAFFE_EXPORT void caffe_imdecode(std::string_view bytes, caffe::Pixels wanted,
                                             bool any_depth, cv::Mat& pixels) {
   int flags = cv::IMREAD_ANYCOLOR;
-  if (wanted == caffe::Pixels::kColour) flags = cv::IMREAD_COLOR;
+  // The TIFF codec cannot make colour of grey floats, so the caller does.
+  if (wanted == caffe::Pixels::kColour && !any_depth) flags = cv::IMREAD_COLOR;
   if (wanted == caffe::Pixels::kGrey) flags = cv::IMREAD_GRAYSCALE;
   if (any_depth) flags |= cv::IMREAD_ANYDEPTH;
   if (keeps_alpha(wanted)) flags = cv::IMREAD_UNCHANGED;
