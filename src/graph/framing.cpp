@@ -7,7 +7,7 @@
 namespace caffe {
 namespace {
 
-// The second is for nets with a layer that refuses so large an image.
+// The second is for nets that refuse so large an image, as those with pooling masks do.
 constexpr std::array<Index, 2> kMultiplesOfStrides = {Index{128} * 27 * 5 * 7, Index{128} * 3 * 5};
 constexpr int kMaxPadding = 512;
 

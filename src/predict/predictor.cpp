@@ -23,6 +23,7 @@ namespace {
 
 constexpr ValueId kInput = 0;  // the net starts with the Input layer made for it
 constexpr std::size_t kMostSizesLogged = 10;
+constexpr int kModestSide = 1024;
 
 // The part of a prepared image that is not the padding of a resize_param.
 cv::Rect unpadded(cv::Size original, cv::Size prepared, const TransformConfig& config) {
@@ -66,12 +67,24 @@ Pixels Predictor::pixels() const {
 }
 
 void Predictor::build(cv::Size first_image) {
-  // A large image may be run in tiles, so no memory is taken for its size yet.
   const auto build_at = [&](cv::Size size) {
     net_.emplace(subgraph_.fed_with({input_.shape(size)}), context_,
                  ExecutorOptions{.keep = subgraph_.outputs, .plan_only = true});
   };
-  input_.size.empty() ? build_at_some_size(first_image, build_at) : build_at(input_.size);
+  // A large image may be run in tiles, and a layer may refuse it whole.
+  const auto serves_when_built_smaller = [&] {
+    const cv::Size size(min(first_image.width, kModestSide), min(first_image.height, kModestSide));
+    Problems refusal;
+    if (size == first_image || !tolerate(&refusal, [&] { build_at_some_size(size, build_at); }))
+      return false;
+    const std::vector<double> strides = strides_of(net_->graph(), kInput, 2);
+    return !strides.empty() && strides[net_->find(subgraph_.outputs[0])] > 0;
+  };
+  if (!input_.size.empty()) {
+    build_at(input_.size);
+  } else if (!serves_when_built_smaller()) {
+    build_at_some_size(first_image, build_at);
+  }
   built_ = net_->graph();
   output_ = net_->find(subgraph_.outputs[0]);
   if (distinct_parameters(built_).empty()) {

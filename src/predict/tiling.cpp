@@ -71,12 +71,15 @@ cv::Range Tiles::core(int i, int outputs) const {
           i + 1 == count() ? output_start(i) + outputs : seam_before(i + 1)};
 }
 
-TileLocator::TileLocator(Graph graph, ValueId input, std::span<const ReceptiveField> fields,
+// One axis at a time, since a layer may refuse the whole image: pooling masks number its pixels.
+TileLocator::TileLocator(const Graph& graph, ValueId input, std::span<const ReceptiveField> fields,
                          cv::Size image)
-    : whole_(std::move(graph)), fields_(fields) {
-  Shape& shape = whole_.values[input].shape;
-  shape = shape.with(2, image.height).with(3, image.width);
-  infer_shapes(whole_);
+    : wholes_(2, graph), fields_(fields) {
+  for (const int i : {0, 1}) {
+    Shape& shape = wholes_[i].values[input].shape;
+    shape = shape.with(2 + i, i == 0 ? image.height : image.width);
+    infer_shapes(wholes_[i]);
+  }
 }
 
 TilePlaces TileLocator::locate(cv::Point corner) const {
@@ -84,11 +87,11 @@ TilePlaces TileLocator::locate(cv::Point corner) const {
     return fields_[0].strides[id] > 0 && fields_[1].strides[id] > 0;
   };
   const auto span_of = [&](ValueId id, int i) {
-    return TileSpan{whole_.values[id].shape[2 + i],
+    return TileSpan{wholes_[i].values[id].shape[2 + i],
                     std::lround((i == 0 ? corner.y : corner.x) / fields_[i].strides[id])};
   };
   TilePlaces places;
-  for (const Node& node : whole_.nodes) {
+  for (const Node& node : wholes_[0].nodes) {
     if (node.bottoms.empty() || node.tops.empty()) continue;
     const ValueId x = node.bottoms[0];
     const ValueId y = node.tops[0];

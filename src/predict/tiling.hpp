@@ -43,12 +43,13 @@ class Tiles {
 class TileLocator {
  public:
   /// `fields` are for the rows and the columns.
-  TileLocator(Graph graph, ValueId input, std::span<const ReceptiveField> fields, cv::Size image);
+  TileLocator(const Graph& graph, ValueId input, std::span<const ReceptiveField> fields,
+              cv::Size image);
 
   TilePlaces locate(cv::Point corner) const;
 
  private:
-  Graph whole_;
+  std::vector<Graph> wholes_;  // with the shapes for all rows, and for all columns
   std::span<const ReceptiveField> fields_;
 };
 

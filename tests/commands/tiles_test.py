@@ -66,6 +66,26 @@ def test_tiles_give_the_labels_of_one_pass(name, predict):
     assert predict(NETS[name], "-tile 1 -tile_overlap 0")[0].shape == whole.shape
 
 
+def test_a_photo_may_have_more_pixels_than_a_pooling_mask_can_number(predict, shell, write):
+    net = (
+        conv("data", "a", "num_output: 2 kernel_size: 1")
+        + layer("Pooling", "a", "b mask", "pooling_param { kernel_size: 2 stride: 2 }")
+        + layer("Upsample", "b mask", "scores", "upsample_param { scale: 2 }")
+    )
+    small, _ = predict(net, "")
+    times = 29, 20
+    cv2.imwrite("b.ppm", np.tile(cv2.imread("a.png")[:, :208], (*times, 1)))
+    data = """layer { name: "data" type: "ImageLabelListData" top: "data" top: "label"
+        transform_param { mean_value: 128 }
+        image_label_data_param { image_list_path: "x" label_list_path: "y" batch_size: 1 } }"""
+    write("train.prototxt", data + net)
+    log = shell("caffe predict -model train.prototxt -weights weights -output out b.ppm")
+    assert "overlapping tiles" in log
+    labels = np.array(Image.open("out/b_labels.png"))
+    assert labels.size > 2**24
+    assert (labels == np.tile(small[:, :208], times)).mean() > 0.9999
+
+
 def test_a_net_that_looks_at_the_whole_image_is_named(predict):
     assert (
         '"norm" looks at the whole image'
