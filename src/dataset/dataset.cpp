@@ -177,14 +177,13 @@ ImageList Dataset::list_of(std::string Item::*file) const {
 
 Dataset find_dataset(const std::string& folder, const LayoutHints& hints) {
   Dataset data = open_folder(folder);
-  std::vector<std::string> images = images_among(data.files);
+  const std::vector<std::string> all = images_among(data.files);
   const auto is_wanted = [&](Task task) { return hints.task.value_or(task) == task; };
-  const std::vector<std::string> all = images;
   LabelFiles masks;
   Problems harmless;  // to a classifier
   tolerate(hints.task == Task::kClassify ? &harmless : nullptr,
            [&] { masks = find_masks(data, all, is_wanted(Task::kSegment) ? hints.labels : ""); });
-  if (!masks.pairs.empty()) images = without(all, masks.files);
+  const std::vector<std::string> images = masks.pairs.empty() ? all : without(all, masks.files);
   LabelFiles boxes =
       is_wanted(Task::kDetect) ? find_annotations(data, images, hints.labels) : LabelFiles();
   for (LabelFiles* found : {&masks, &boxes}) {
@@ -201,8 +200,9 @@ Dataset find_dataset(const std::string& folder, const LayoutHints& hints) {
   } else if (!boxes.pairs.empty()) {
     take_pairs(data, Task::kDetect, boxes.pairs, images);
   } else {
-    warn_of_left_out(neighbours(masks.pairs), "taken for masks");
-    take_class_folders(data, without(all, neighbours(masks.pairs)), hints,
+    const std::vector<std::string> beside_images = neighbours(masks.pairs);
+    warn_of_left_out(beside_images, "taken for masks");
+    take_class_folders(data, without(all, beside_images), hints,
                        {is_wanted(Task::kSegment) ? masks.objection : "", boxes.objection});
   }
   settle_splits(data);

@@ -11,6 +11,10 @@
 namespace caffe {
 namespace {
 
+std::optional<ImageHeader> header_of(const std::string& path, const std::string& bytes) {
+  return SourceLocation{path}.with_context([&] { return read_image_header(bytes); });
+}
+
 cv::Mat decode_file(const std::string& path, const std::string& bytes, Pixels pixels) {
   return SourceLocation{path}.with_context([&] { return decode_image(bytes, pixels).pixels; });
 }
@@ -40,8 +44,7 @@ void add_count(MaskCensus::Count& total, const MaskCensus::Count& more) {
 }  // namespace
 
 cv::Mat_<int> colours_in(const std::string& path, const std::string& bytes) {
-  const std::optional<ImageHeader> header =
-      SourceLocation{path}.with_context([&] { return read_image_header(bytes); });
+  const std::optional<ImageHeader> header = header_of(path, bytes);
   if (!header || (header->format == ImageFormat::kPng && header->channels != 3)) {
     if (cv::Mat_<int> shades = only_channel(decode_file(path, bytes, Pixels::kAsStored));
         !shades.empty()) {
@@ -93,8 +96,7 @@ bool looks_like_mask(const std::string& path) {
 
 MaskCensus MaskCensus::of(const std::string& path) {
   const std::string bytes = read_file(path);
-  const std::optional<ImageHeader> header =
-      SourceLocation{path}.with_context([&] { return read_image_header(bytes); });
+  const std::optional<ImageHeader> header = header_of(path, bytes);
   cv::Mat_<int> numbers;
   Problems has_colours;
   tolerate(&has_colours, [&] { numbers = numbers_in(path, bytes); });

@@ -49,8 +49,10 @@ Segmenter::Segmenter(const Executor& net, ValueId input, ValueId output, TileOpt
   const Index copies = 2 * shape.count() + 4 * built_.values[output].shape.count(2, 4);
   bytes_per_pixel_ = static_cast<double>(net.activation_bytes() + copies * sizeof(float)) /
                      static_cast<double>(shape.count(2, 4));
-  if (!strides_of(built_, input, 2).empty() && !strides_of(built_, input, 3).empty())
-    fields_ = {{built_, input, output, 2}, {built_, input, output, 3}};
+  const std::vector<double> down = strides_of(built_, input, 2);
+  const std::vector<double> across = strides_of(built_, input, 3);
+  if (!down.empty() && !across.empty())
+    fields_ = {{built_, input, output, 2, down}, {built_, input, output, 3, across}};
 }
 
 std::optional<Frame> Segmenter::frame(int axis, int length) {

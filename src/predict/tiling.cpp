@@ -3,7 +3,6 @@
 #include <cmath>
 #include <numeric>
 
-#include "graph/framing.hpp"
 #include "graph/shapes.hpp"
 #include "layers/spatial/pixel_map.hpp"
 
@@ -28,8 +27,9 @@ double reach_of(const Node& node, int axis) {
 
 }  // namespace
 
-ReceptiveField::ReceptiveField(const Graph& graph, ValueId input, ValueId output, int axis)
-    : strides(strides_of(graph, input, axis)) {
+ReceptiveField::ReceptiveField(const Graph& graph, ValueId input, ValueId output, int axis,
+                               std::vector<double> value_strides)
+    : strides(std::move(value_strides)) {
   std::map<ValueId, double> reaches{{input, 0}};  // of the values that depend on the input's
   for (const Node& node : graph.nodes) {
     for (std::size_t i = 0; i < node.bottoms.size(); ++i) {

@@ -9,7 +9,9 @@ namespace caffe {
 
 /// Along one axis: how a net's output depends on its input.
 struct ReceptiveField {
-  ReceptiveField(const Graph& graph, ValueId input, ValueId output, int axis);
+  /// `value_strides` is what `strides_of` gives for this axis.
+  ReceptiveField(const Graph& graph, ValueId input, ValueId output, int axis,
+                 std::vector<double> value_strides);
 
   std::vector<double> strides;  ///< of each value
   double stride = 1;            ///< of the output
