@@ -11,18 +11,25 @@ macro(account_for library package found)
   endif()
 endmacro()
 
-# A library that ships no usable CMake package, as the target `deps::<name>`.
-macro(find_plain_library name header package)
-  find_path(${name}_INCLUDE_DIR ${header} PATH_SUFFIXES opencv4 hdf5/serial)
+# A library that ships no usable CMake package, as the target `deps::<name>` if it is there. Its
+# header is looked for beside it, since another release may be installed elsewhere.
+function(look_for_plain_library name header)
   find_library(${name}_LIBRARY ${name} PATH_SUFFIXES hdf5/serial)
+  string(REGEX REPLACE "(.*)/lib(64)?/.*" "\\1" prefix "${${name}_LIBRARY}")
+  find_path(${name}_INCLUDE_DIR ${header} HINTS ${prefix}/include NO_CMAKE_PATH
+            PATH_SUFFIXES opencv5 opencv4 hdf5/serial)
   if(${name}_INCLUDE_DIR AND ${name}_LIBRARY)
-    set(${name}_FOUND ON)
+    set(${name}_FOUND ON PARENT_SCOPE)
+    add_library(deps::${name} UNKNOWN IMPORTED)
+    set_target_properties(deps::${name} PROPERTIES
+      IMPORTED_LOCATION ${${name}_LIBRARY}
+      INTERFACE_INCLUDE_DIRECTORIES ${${name}_INCLUDE_DIR})
   endif()
+endfunction()
+
+macro(find_plain_library name header package)
+  look_for_plain_library(${name} ${header})
   account_for(lib${name} ${package} ${name}_FOUND)
-  add_library(deps::${name} UNKNOWN IMPORTED)
-  set_target_properties(deps::${name} PROPERTIES
-    IMPORTED_LOCATION ${${name}_LIBRARY}
-    INTERFACE_INCLUDE_DIRECTORIES ${${name}_INCLUDE_DIR})
 endmacro()
 
 # A library that is only headers, as the target `deps::<name>`.
@@ -55,8 +62,16 @@ find_header_library(rapidjson rapidjson/encodedstream.h rapidjson-dev)
 
 find_package(Threads REQUIRED)
 find_library_package(libtbb libtbb-dev TBB 2021.6)
-find_library_package(libprotobuf libprotobuf-dev Protobuf)
-account_for(protoc protobuf-compiler Protobuf_PROTOC_EXECUTABLE)
+# Since release 22, only its own package knows what it links with. Debian 12 has just CMake's module.
+find_package(Protobuf CONFIG QUIET)
+if(NOT Protobuf_FOUND)
+  find_package(Protobuf MODULE QUIET)
+endif()
+account_for(libprotobuf libprotobuf-dev Protobuf_FOUND)
+if(TARGET protobuf::protoc)
+  set(protoc_FOUND ON)
+endif()
+account_for(protoc protobuf-compiler protoc_FOUND)
 find_library_package(libgflags libgflags-dev gflags)
 find_library_package(libglog libgoogle-glog-dev glog 0.6)
 find_library_package(libhwy libhwy-dev hwy 1.0)
@@ -69,11 +84,8 @@ find_library_package(libz zlib1g-dev ZLIB)
 
 # These are built if they can be, but a wheel is nothing without its module.
 if(USE_IMGCODECS)
-  find_path(opencv_imgcodecs_INCLUDE_DIR opencv2/imgcodecs.hpp PATH_SUFFIXES opencv4)
-  find_library(opencv_imgcodecs_LIBRARY opencv_imgcodecs)
-  if(opencv_imgcodecs_INCLUDE_DIR AND opencv_imgcodecs_LIBRARY)
-    set(HAVE_IMGCODECS ON)
-  else()
+  look_for_plain_library(opencv_imgcodecs opencv2/imgcodecs.hpp)
+  if(NOT opencv_imgcodecs_FOUND)
     message(WARNING "Only PNG and JPEG will be read. For other formats, install libopencv-imgcodecs-dev.")
   endif()
 endif()

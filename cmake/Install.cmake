@@ -8,15 +8,20 @@ install(TARGETS caffe_library EXPORT Caffe LIBRARY ${main})
 install(TARGETS caffe_cli_library caffe_proto_library LIBRARY ${main})
 install(TARGETS caffe RUNTIME ${main})
 install(DIRECTORY ${PROJECT_BINARY_DIR}/tools/ TYPE BIN ${main} REGEX "/caffe$" EXCLUDE)
-install(DIRECTORY include/caffe TYPE INCLUDE ${main})
+install(DIRECTORY include/caffe include/caffe-classic TYPE INCLUDE ${main} PATTERN .clang-tidy EXCLUDE)
+install(FILES ${PROJECT_BINARY_DIR}/src/caffe.pb.h
+        DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/caffe-classic/caffe/proto ${main})
 install(DIRECTORY models DESTINATION ${CMAKE_INSTALL_DATADIR}/caffe-doppio ${main} USE_SOURCE_PERMISSIONS
         FILES_MATCHING PATTERN *.prototxt PATTERN *.py PATTERN __pycache__ EXCLUDE)
 install(FILES README.md LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/caffe-doppio ${main})
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/caffe-doppio ${main})
 
-install(EXPORT Caffe NAMESPACE Caffe:: FILE CaffeConfig.cmake DESTINATION ${package_folder} ${main})
+install(EXPORT Caffe NAMESPACE Caffe:: FILE CaffeTargets.cmake DESTINATION ${package_folder} ${main})
+configure_package_config_file(cmake/CaffeConfig.cmake.in package/CaffeConfig.cmake
+  INSTALL_DESTINATION ${package_folder} PATH_VARS CMAKE_INSTALL_INCLUDEDIR CMAKE_INSTALL_LIBDIR)
 write_basic_package_version_file(CaffeConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
-install(FILES ${PROJECT_BINARY_DIR}/CaffeConfigVersion.cmake DESTINATION ${package_folder} ${main})
+install(FILES ${PROJECT_BINARY_DIR}/package/CaffeConfig.cmake ${PROJECT_BINARY_DIR}/CaffeConfigVersion.cmake
+              cmake/Classic.cmake DESTINATION ${package_folder} ${main})
 
 if(NOT CMAKE_CROSSCOMPILING AND NOT SANITIZE)
   add_custom_command(OUTPUT caffe.bash COMMAND caffe completion > caffe.bash DEPENDS caffe)

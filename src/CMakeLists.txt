@@ -123,6 +123,14 @@ target_include_directories(caffe_library INTERFACE $<BUILD_INTERFACE:${PROJECT_S
                                                    $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_features(caffe_library INTERFACE cxx_std_17)
 set_target_properties(caffe_library PROPERTIES EXPORT_NAME caffe)
+add_library(Caffe::caffe ALIAS caffe_library)
+
+# Old programs include the generated header as caffe/proto/caffe.pb.h.
+set(classic_schema ${PROJECT_BINARY_DIR}/include_paths/classic)
+file(MAKE_DIRECTORY ${classic_schema}/caffe/proto)
+file(CREATE_LINK ${CMAKE_CURRENT_BINARY_DIR}/caffe.pb.h ${classic_schema}/caffe/proto/caffe.pb.h SYMBOLIC)
+include(${PROJECT_SOURCE_DIR}/cmake/Classic.cmake)
+add_classic_target("${PROJECT_SOURCE_DIR}/include/caffe-classic;${classic_schema}" caffe_proto_library ${HAVE_CUDA})
 
 # The command line, which the program links and caffe::run_program loads. It uses the engine's
 # internals, and so holds its own copy of the modules.
@@ -132,11 +140,10 @@ limit_exports(caffe_cli_library plugin)
 # Libraries outside the system's folders, as CUDA's often are, stay where they were found.
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 
-if(HAVE_IMGCODECS)
+if(opencv_imgcodecs_FOUND)
   add_library(caffe_imgcodecs MODULE backend/imgcodecs/imgcodecs.cpp)
   add_include_path(caffe_imgcodecs data)
-  target_include_directories(caffe_imgcodecs SYSTEM PRIVATE ${opencv_imgcodecs_INCLUDE_DIR})
-  target_link_libraries(caffe_imgcodecs PRIVATE ${opencv_imgcodecs_LIBRARY} deps::opencv_core)
+  target_link_libraries(caffe_imgcodecs PRIVATE deps::opencv_imgcodecs deps::opencv_core)
   set_target_properties(caffe_imgcodecs PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
   limit_exports(caffe_imgcodecs plugin)
   list(APPEND PLUGINS caffe_imgcodecs)

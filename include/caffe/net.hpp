@@ -9,6 +9,7 @@
 #include "caffe/export.hpp"
 #include "caffe/net_variant.hpp"
 #include "caffe/options.hpp"
+#include "caffe/view.hpp"
 
 namespace caffe {
 
@@ -55,12 +56,19 @@ class CAFFE_EXPORT Net {
 
   /// The net adapts to the array's shape.
   void set_input(const std::string& name, const Array& array);
+  /// The input's own memory, for the program to fill in place of calling `set_input`. It is valid,
+  /// and keeps its values, until the input changes shape.
+  View<float> input(const std::string& name);
+  View<float> input(const std::string& name, const Shape& shape);
   /// Gives the MemoryData layer its samples, a whole number of batches, which it copies.
   void set_input_arrays(const Array& data, const Array& labels);
   /// Returns the loss. Data layers move on by one batch.
   double forward();
   /// If layers work in place on the blob, this returns the last layer's result.
   Array blob(const std::string& name) const;
+  /// The same values where they lie, valid until the next pass or change of an input's shape. Those
+  /// on a GPU or in another layout are brought to memory that the net keeps for the purpose.
+  View<const float> view(const std::string& name) const;
 
   /// Sets the gradient of an output, in a net with `force_backward`. Call it after `forward`.
   void set_gradient(const std::string& output, const Array& array);

@@ -85,7 +85,7 @@ class Console::Sink final : public google::LogSink {
         concat(prefix.data(), file, ':', line, "] ", std::string_view(message, length), '\n'));
   }
 
-  const int least_shown = FLAGS_minloglevel;
+  std::atomic<int> least_shown = FLAGS_minloglevel;
 };
 
 Console::Console(const char* program) : sink_(std::make_unique<Sink>()) {
@@ -107,6 +107,11 @@ Console::~Console() {
   google::RemoveLogSink(sink_.get());
   google::ShutdownGoogleLogging();
   FLAGS_minloglevel = sink_->least_shown;
+}
+
+void Console::show_from(int severity) {
+  sink_->least_shown = severity;
+  FLAGS_minloglevel = std::min(severity, int{google::GLOG_WARNING});
 }
 
 std::size_t warnings_logged() { return warning_count; }

@@ -18,6 +18,9 @@ class Console {
   Console& operator=(const Console&) = delete;
   ~Console();
 
+  /// Hides the messages below that severity, as -minloglevel does.
+  void show_from(int severity);
+
  private:
   class Sink;
   std::unique_ptr<Sink> sink_;

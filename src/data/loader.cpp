@@ -1,5 +1,7 @@
 #include "data/loader.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <condition_variable>
 #include <deque>
@@ -108,6 +110,7 @@ class Loader::Pool {
   }
 
   const SourcePointer source;
+  const pid_t process = getpid();
   std::shared_ptr<Job> current = std::make_shared<Job>();
 
  private:
@@ -188,7 +191,10 @@ Loader::Loader(SourcePointer source, const TransformConfig& config, Random rando
                const LoaderResources& resources)
     : pool_(std::make_unique<Pool>(std::move(source), config, random, resources)) {}
 
-Loader::~Loader() = default;
+// A forked child has none of the threads, and would wait for them for ever.
+Loader::~Loader() {
+  if (pool_->process != getpid()) std::ignore = pool_.release();
+}
 
 void Loader::read_in_epochs() { pool_->read_in_epochs(); }
 void Loader::advance_to(Index number) { pool_->advance_to(number); }

@@ -171,8 +171,9 @@ cv::Mat resampled(const LazyImage& image, cv::Size size, int interpolation) {
     cv::resize(pixels, result, size, 0, 0, interpolation);
     return result;
   }
-  const cv::Point blank =
-      content.contains({0, 0}) ? cv::Point(from.width - 1, from.height - 1) : cv::Point(0, 0);
+  const cv::Point blank = content.contains(cv::Point(0, 0))
+                              ? cv::Point(from.width - 1, from.height - 1)
+                              : cv::Point(0, 0);
   cv::repeat(image.read({blank, cv::Size(1, 1)}), size.height, size.width, result);
   if (content.empty()) return result;
   const cv::Range columns = reached_by(content.x, content.br().x, from.width, size.width);

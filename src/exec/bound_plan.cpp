@@ -40,7 +40,8 @@ std::optional<std::uint64_t> params_version(const Node& node) {
 BoundPlan::BoundPlan(std::shared_ptr<const Plan> plan, NetMemory& memory, Device& device,
                      PassStatus* status)
     : plan_(std::move(plan)), device_(device), arena_(memory.arena()), status_(status) {
-  for (const Slot& slot : plan_->slots) slots_.push_back({slot.type, memory.address_of(slot)});
+  for (const Slot& slot : plan_->slots)
+    slots_.push_back({slot.type, memory.address_of(*plan_, slot)});
   has_backward_.resize(plan_->graph.nodes.size());
   for (const Step& step : plan_->steps) {
     steps_.push_back(bind(step, plan_->graph.nodes[step.node]));

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "exec/kept_results.hpp"
 #include "exec/memory_need.hpp"
 #include "graph/build.hpp"
 #include "graph/gradients.hpp"
@@ -14,6 +15,8 @@
 
 namespace caffe {
 namespace {
+
+constexpr LayerSpan kNoLayers{0, -1};
 
 void check_count(const Array& array, const std::string& name) {
   if (std::ssize(array.values) != array.shape.count()) {
@@ -26,8 +29,7 @@ void check_count(const Array& array, const std::string& name) {
 std::pair<std::size_t, std::size_t> steps_of(const Plan& plan, std::size_t begin, std::size_t end,
                                              LayerSpan layers) {
   const auto is_outside = [&](std::size_t step) {
-    const int layer = plan.graph.nodes[plan.steps[step].node].index;
-    return layer < layers.first || layer > layers.last;
+    return !layers.contains(plan.graph.nodes[plan.steps[step].node].index);
   };
   while (begin < end && is_outside(begin)) ++begin;
   while (begin < end && is_outside(end - 1)) --end;
@@ -75,6 +77,7 @@ Executor::Executor(const NetDescription& description, const NetContext& context,
   device().zero(status(), sizeof(PassStatus));
   if (description.half_precision && options.partner == nullptr)
     request_half_precision(*description.half_precision, device());
+  graph_.shows_everything = shows_everything();
   if (options.backward) mark_gradients(graph_, description.force_backward);
   for (const std::string& name : options.keep) graph_.values[find(name)].kept = true;
   for (const std::string& name : context.kept_if_present) {
@@ -87,7 +90,6 @@ Executor::Executor(const NetDescription& description, const NetContext& context,
     value.kept |= value.is_output || context.keeps_every_blob();
     if (value.is_output) outputs_.push_back(id);
   }
-  graph_.shows_everything = shows_everything();
   for (const Node& node : graph_.nodes) {
     if (node.layer->as<DynamicShape>() != nullptr) dynamic_layers_.push_back(node.index);
   }
@@ -120,24 +122,36 @@ std::optional<ValueId> Executor::find_input(const std::string& name) const {
   return std::nullopt;
 }
 
-void Executor::reshape_input(ValueId input, const Shape& shape) {
-  graph_.values[input].shape = shape;
-  if (memory_.resize_input(input, shape)) bound_.reset();
+void Executor::reshape_value(ValueId id, const Shape& shape) {
+  Value& value = graph_.values[id];
+  shapes_are_settled_ &= std::exchange(value.shape, shape) == shape;
+  if (value.is_input) inputs_moved_ |= memory_.resize_input(id, shape);
   progress_ = Progress::kNothing;
 }
 
 void Executor::set_input(ValueId input, const Array& array) {
   check_count(array, graph_.values[input].name);
-  reshape_input(input, array.shape);
+  reshape_value(input, array.shape);
   ops::copy_from_host(device(), array.values.data(), memory_.inputs().at(input));
 }
 
-void Executor::feed(const Array& data, const Array& labels) {
+const Node& Executor::feedable(const std::string& name) const {
   for (const Node& node : graph_.nodes) {
-    if (auto* layer = node.layer->as<Feedable>())
-      return node.spec.location().with_context([&] { layer->feed(data, labels); });
+    if (node.layer->as<Feedable>() != nullptr && (name.empty() || node.spec.name == name))
+      return node;
   }
   graph_.location.fail("the net has no MemoryData layer");
+}
+
+void Executor::keep(const std::vector<ValueId>& ids) {
+  if (std::ranges::all_of(ids, [&](ValueId id) { return graph_.values[id].kept; })) return;
+  for (const ValueId id : ids) graph_.values[id].kept = true;
+  planner_.forget();
+  shapes_are_settled_ = false;
+  if (!has_results()) return reshape();
+  compute(passes_[0], {}, {});
+  collect_loss(NonFinite::kAllow);  // it has been counted
+  progress_ = Progress::kForward;
 }
 
 void Executor::set_output_gradient(ValueId output, const Array& array) {
@@ -154,34 +168,40 @@ void Executor::set_output_gradient(ValueId output, const Array& array) {
 
 void Executor::fetch_data(Index pass, LayerSpan layers) {
   for (const Node& node : graph_.nodes) {
-    if (node.index < layers.first || node.index > layers.last) continue;
+    if (!layers.contains(node.index)) continue;
     auto* source = node.bottoms.empty() ? node.layer->as<DataSource>() : nullptr;
     if (source == nullptr) continue;
     if (tracer_ != nullptr) tracer_->begin(node.index, Activity::kDataWait);
     node.spec.location().with_context([&] { source->fetch(pass); });
     if (tracer_ != nullptr) tracer_->end();
     infer_tops(graph_, node);
+    shapes_are_settled_ = false;
   }
 }
 
-// Until the layer at `halt` has measured its bottoms, the shapes of its tops are a guess. If the
-// layers after it do not accept that guess, the plan ends there.
-void Executor::choose_plan(std::optional<int> halt) {
-  if (halt) {
-    plan_ = accepts_shapes(graph_) ? planner_.plan(graph_) : planner_.plan_through(graph_, *halt);
-    return;
-  }
-  if (!dynamic_layers_.empty()) infer_shapes(graph_);
-  plan_ = planner_.plan(graph_);
+// Layers outside the span need not accept the shapes: a script may never run them, and until a
+// layer has measured its bottoms, the shapes after it are only a guess.
+void Executor::choose_plan(LayerSpan layers) {
+  if (dynamic_layers_.empty() && shapes_are_settled_) return;
+  shapes_are_settled_ = false;
+  const std::vector<int> idle = dynamic_layers_.empty() && !shows_everything()
+                                    ? std::vector<int>()
+                                    : settle_shapes(graph_, layers);
+  plan_ = planner_.plan(graph_, idle);
+  shapes_are_settled_ = idle.empty();
 }
 
 // Returns whether the blobs have moved. In a pass that has halted, only those before the halt
 // count.
-bool Executor::bind(std::optional<int> halted_at) {
+bool Executor::bind(LayerSpan running, std::optional<int> halted_at) {
   Arena& arena = memory_.arena();
-  if (bound_ && &bound_->plan() == plan_.get() && bound_arena_bytes_ == arena.bytes()) return false;
+  const bool is_same_plan = bound_ && &bound_->plan() == plan_.get();
+  if (!std::exchange(inputs_moved_, false) && is_same_plan && bound_arena_bytes_ == arena.bytes())
+    return false;
   const std::optional<BoundPlan> earlier = std::move(bound_);
   bound_.reset();
+  std::optional<KeptResults> results;
+  if (earlier && shows_everything()) results.emplace(device(), *earlier, *plan_, running);
   graph_.location.with_context([&] {
     arena.reserve(plan_->arena_bytes);
     bound_.emplace(plan_, memory_, device(), status());
@@ -190,47 +210,62 @@ bool Executor::bind(std::optional<int> halted_at) {
   if (halted_at && !has_grown && bound_->begins_like(*earlier, *halted_at)) return false;
   // A script may run layers whose operands nothing has written.
   if (shows_everything() && plan_->arena_bytes > 0) device().zero(arena.at(0), plan_->arena_bytes);
+  if (results) results->restore(*bound_);
   return true;
 }
 
 void Executor::reshape() {
+  for (const Node& node : graph_.nodes) {  // a program may have changed a source's batch size
+    if (node.layer->as<Feedable>() == nullptr) continue;
+    infer_tops(graph_, node);
+    shapes_are_settled_ = false;
+  }
   choose_plan();
-  bind();
+  bind(kNoLayers);
 }
 
-// The pass halts at each layer with dynamic shapes. If they are not as planned, it goes on under a
-// new plan. The steps so far are replayed only if that plan stores their results elsewhere.
 void Executor::forward(Index pass, LayerSpan layers, const std::function<void()>& prepare) {
   if (context_.before_pass) context_.before_pass();
   progress_ = Progress::kNothing;
   run_collectively(ranks(), [&] { fetch_data(pass, layers); });
+  compute(pass, layers, prepare);
+  if (ranks() != nullptr) all_reduce_status(pass);
+  std::fill(passes_.begin() + layers.first, passes_.begin() + last_of(layers) + 1, pass);
+  ++forward_count_;
+  progress_ = Progress::kForward;
+}
 
+// The pass halts at each layer with dynamic shapes. If they are not as planned, it goes on under a
+// new plan. The steps so far are replayed only if that plan stores their results elsewhere.
+void Executor::compute(Index pass, LayerSpan layers, const std::function<void()>& prepare) {
   const PassSettings settings{pass, tracer_, ranks(), false, tile_ ? &*tile_ : nullptr};
+  LayerWalk walk(layer_hook_, /*backward=*/false, layers.first);
   std::optional<int> halted_at;
   const auto run_until = [&](std::optional<int> halt) {
-    choose_plan(halt);
-    const bool moved = bind(halted_at);
-    const auto [begin, end] = steps_of(*plan_, 0, plan_->statistics_begin, layers);
-    const std::size_t reached = halted_at ? bound_->forward_step(*halted_at) : begin;
+    choose_plan({layers.first, halt.value_or(layers.last)});
+    const bool moved = bind(layers, halted_at);
+    const auto [begin, last] = steps_of(*plan_, 0, plan_->statistics_begin, layers);
+    std::size_t reached = halted_at ? bound_->forward_step(*halted_at) : begin;
     if (!halted_at || all_reduce_max(ranks(), moved ? 1 : 0) > 0) {
       if (prepare) prepare();
       bound_->run(begin, reached, {pass, tracer_, ranks(), true, settings.tile});
     }
-    bound_->run(reached, halt ? bound_->forward_step(*halt) : end, settings);
+    const std::size_t end = halt ? bound_->forward_step(*halt) : last;
+    for (; layer_hook_ && reached < end; ++reached) {
+      walk.enter(plan_->graph.nodes[plan_->steps[reached].node].index);
+      bound_->run(reached, reached + 1, settings);
+    }
+    bound_->run(reached, end, settings);
     halted_at = halt;
   };
   for (const int layer : dynamic_layers_) {
-    if (layer < layers.first || layer > layers.last) continue;
+    if (!layers.contains(layer)) continue;
     run_until(layer);
+    walk.enter(layer);
     run_collectively(ranks(), [&] { bound_->measure(bound_->forward_step(layer), settings); });
   }
   run_until(std::nullopt);
-
-  if (ranks() != nullptr) all_reduce_status(pass);
-  std::fill(passes_.begin() + layers.first,
-            passes_.begin() + min<Index>(layers.last + 1, std::ssize(passes_)), pass);
-  ++forward_count_;
-  progress_ = Progress::kForward;
+  walk.end_with(last_of(layers));
 }
 
 void Executor::update_statistics(LayerSpan layers) {
@@ -241,16 +276,28 @@ void Executor::update_statistics(LayerSpan layers) {
 }
 
 void Executor::backward(LayerSpan layers, const std::function<void(const Node&)>& after_each) {
-  if (progress_ != Progress::kForward && !(progress_ == Progress::kBackward && shows_everything()))
+  if (!shows_everything() && progress_ != Progress::kForward)
     fail("each backward pass needs a forward pass before it");
+  if (progress_ == Progress::kNothing) {  // as in Caffe, it works on whatever the blobs hold
+    choose_plan(layers);
+    bind(kNoLayers);
+  }
+  LayerWalk walk(layer_hook_, /*backward=*/true, last_of(layers));
   const auto [begin, end] = steps_of(*plan_, plan_->backward_begin, plan_->steps.size(), layers);
   for (std::size_t i = begin; i < end; ++i) {
     const Step& step = plan_->steps[i];
     const Node& node = plan_->graph.nodes[step.node];
-    bound_->run(i, i + 1, {passes_[node.index], tracer_, ranks()});
+    walk.enter(node.index);
+    bound_->run(i, i + 1, {max<Index>(passes_[node.index], 0), tracer_, ranks()});
     if (after_each && step.kind == Step::Kind::kBackward) after_each(node);
   }
+  walk.end_with(layers.first);
   progress_ = Progress::kBackward;
+}
+
+const Shape& Executor::shape(ValueId id) const {
+  const Value& value = graph_.values[id];
+  return (value.is_input || shows_everything() ? value : plan_->unoptimized.values[id]).shape;
 }
 
 void Executor::require_kept(ValueId id) const {
@@ -270,13 +317,19 @@ Tensor Executor::gradient(ValueId id) const {
 }
 
 Array Executor::read_blob(ValueId id) const {
+  Array array;
+  read_blob(id, array);
+  return array;
+}
+
+void Executor::read_blob(ValueId id, Array& array) const {
   if (progress_ == Progress::kNothing && !graph_.values[id].is_input)
     fail("blobs can be read only after a forward pass");
   const Tensor tensor = blob(id);
-  Array array{tensor.shape, std::vector<float>(tensor.count())};
+  array.shape = tensor.shape;
+  array.values.resize(tensor.count());
   ops::copy_to_host(device(), tensor, array.values.data());
   if (const auto* padded = graph_.padding_of(id)) padded->drop_unused_rows(array);
-  return array;
 }
 
 Array Executor::read_gradient(ValueId id) const {

@@ -1,10 +1,9 @@
 #pragma once
 
-#include <climits>
-
 #include <optional>
 
 #include "exec/bound_plan.hpp"
+#include "exec/layer_hooks.hpp"
 #include "exec/planner.hpp"
 #include "graph/parameters.hpp"
 
@@ -26,12 +25,8 @@ struct ExecutorOptions {
   bool shapes_only = false;  ///< like `plan_only`, and the weights have no values either
 };
 
-/// Layers `first` to `last`, both included. Running only some layers needs Access::kEverything.
-struct LayerSpan {
-  int first = 0, last = INT_MAX - 1;
-};
-
-/// Runs a net. It asks the planner for a new plan whenever the inputs change shape.
+/// Runs a net. It asks the planner for a new plan whenever the inputs change shape. Running
+/// only some layers, or hooking them, needs Access::kEverything.
 class Executor {
  public:
   Executor(const NetDescription& description, const NetContext& context,
@@ -55,20 +50,27 @@ class Executor {
 
   // ---- Values
 
-  void reshape_input(ValueId input, const Shape& shape);
+  /// For an input, or with Access::kEverything for any value, until its layer next runs.
+  void reshape_value(ValueId id, const Shape& shape);
   void set_input(ValueId input, const Array& array);
   /// Sets the gradient of an output, in a net with `force_backward`.
   void set_output_gradient(ValueId output, const Array& array);
-  /// Gives the first layer that can be fed, such as MemoryData, its samples.
-  void feed(const Array& data, const Array& labels);
+  /// The layer of that name, or else the first one, that a program can give samples to.
+  const Node& feedable(const std::string& name = {}) const;
+  /// Makes a value readable from now on. If there has been a forward pass, that runs again.
+  void keep(const std::vector<ValueId>& ids);
   /// Says that the input is a tile of a larger image, or with nothing that it is whole.
   void set_tile(std::optional<TilePlaces> tile) { tile_ = std::move(tile); }
 
+  const Shape& shape(ValueId id) const;
+  bool has_results() const { return progress_ != Progress::kNothing; }
   /// The tensor of a kept value. It is valid until the next forward or backward pass.
   Tensor blob(ValueId id) const;
   /// The gradient of a kept value. It has no address if nothing needs it.
   Tensor gradient(ValueId id) const;
   Array read_blob(ValueId id) const;
+  /// The same, reusing the array's memory.
+  void read_blob(ValueId id, Array& array) const;
   Array read_gradient(ValueId id) const;
 
   // ---- Forward and backward
@@ -110,12 +112,13 @@ class Executor {
   void copy_weights_from(Device& owner);
   /// Rebinds the plan. Call it after a parameter's values or gradient have moved to other memory.
   void parameters_moved() {
-    if (bound_) bound_.emplace(plan_, memory_, device(), status());
+    if (bound_ && !inputs_moved_) bound_.emplace(plan_, memory_, device(), status());
   }
   /// Lets layers write the files of results that their settings ask for: see SavesResults.
   void start_saving_results();
   /// Makes the metrics forget earlier batches.
   void reset_metrics();
+  void set_layer_hook(LayerHook hook) { layer_hook_ = std::move(hook); }
   void set_tracer(Tracer* tracer) {
     tracer_ = tracer;
     device().set_tracer(tracer);
@@ -127,8 +130,10 @@ class Executor {
   bool shows_everything() const { return context_.access == Access::kEverything; }
   PassStatus* status() const { return static_cast<PassStatus*>(status_.get()); }
   void fetch_data(Index pass, LayerSpan layers);
-  void choose_plan(std::optional<int> halt = std::nullopt);
-  bool bind(std::optional<int> halted_at = std::nullopt);
+  void choose_plan(LayerSpan layers = {});
+  bool bind(LayerSpan running = {}, std::optional<int> halted_at = std::nullopt);
+  void compute(Index pass, LayerSpan layers, const std::function<void()>& prepare);
+  int last_of(LayerSpan layers) const { return min<Index>(layers.last, std::ssize(passes_) - 1); }
   void require_kept(ValueId id) const;
 
   void all_reduce_status(Index pass);
@@ -148,11 +153,15 @@ class Executor {
   NetMemory memory_;
   std::optional<BoundPlan> bound_;
   std::size_t bound_arena_bytes_ = 0;  // the arena moves only when it grows
+  bool inputs_moved_ = false;          // `bound_` still has its results, but cannot run
+  bool shapes_are_settled_ =
+      false;  // those of `graph_` follow from one another, and are the plan's
 
   std::vector<Index> passes_;  // each layer's last forward pass
   Index forward_count_ = 0, faulty_pass_ = 0;
   Progress progress_ = Progress::kNothing;
   Tracer* tracer_ = nullptr;
+  LayerHook layer_hook_;
   std::optional<TilePlaces> tile_;
 };
 

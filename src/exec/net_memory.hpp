@@ -23,12 +23,14 @@ class NetMemory {
   /// Returns whether the input has moved.
   bool resize_input(ValueId input, const Shape& shape) { return resize(inputs_[input], shape); }
 
-  /// The arena must be large enough for the slot's plan.
-  void* address_of(const Slot& slot) {
+  /// The arena must be large enough for the plan.
+  void* address_of(const Plan& plan, const Slot& slot) {
     if (slot.home == Slot::Home::kArena) return arena_->at(slot.offset);
-    OwnedTensor& tensor =
-        (slot.home == Slot::Home::kInput ? inputs_ : output_gradients_)[slot.value];
-    resize(tensor, slot.type.shape);
+    const bool is_input = slot.home == Slot::Home::kInput;
+    OwnedTensor& tensor = (is_input ? inputs_ : output_gradients_)[slot.value];
+    const float weight = is_input ? 0 : plan.graph.values[slot.value].loss_weight;
+    if (resize(tensor, slot.type.shape) && weight != 0)
+      write(device_, std::vector(tensor.count(), weight), tensor);
     return tensor.address;
   }
 

@@ -15,10 +15,10 @@ constexpr std::size_t kMaxCachedPlans = 64;
 // The shapes from which all others follow.
 using PlanKey = std::vector<std::vector<Index>>;
 
-PlanKey key_of(const Graph& graph) {
-  PlanKey key;
+PlanKey key_of(const Graph& graph, const std::vector<int>& idle) {
+  PlanKey key{{idle.begin(), idle.end()}};
   for (const Value& value : graph.values) {
-    if (value.has_dynamic_shape || graph.nodes[value.producer].bottoms.empty())
+    if (value.has_dynamic_shape || graph.nodes[value.producer].bottoms.empty() || !idle.empty())
       key.push_back(value.shape.sizes());
   }
   return key;
@@ -35,10 +35,6 @@ bool lacks_work(const Graph& graph, const Node& node) {
   return false;
 }
 
-void make_idle(const Graph& graph, Node& node) {
-  node.layer = std::make_shared<IdleLayer>(node.layer, graph.shapes(node.tops));
-}
-
 }  // namespace
 
 struct Planner::Cache {
@@ -49,20 +45,18 @@ Planner::Planner(const NetContext& context)
     : context_(context), cache_(std::make_unique<Cache>()) {}
 Planner::~Planner() = default;
 
-PlanPointer Planner::plan(const Graph& graph) {
-  return cache_->plans.get_or_create(key_of(graph), [&] { return compile(graph); });
+PlanPointer Planner::plan(const Graph& graph, const std::vector<int>& idle) {
+  return cache_->plans.get_or_create(key_of(graph, idle), [&] { return compile(graph, idle); });
 }
 
-PlanPointer Planner::plan_through(Graph graph, int layer) const {
-  for (Node& node : std::span(graph.nodes).subspan(layer + 1)) make_idle(graph, node);
-  return compile(std::move(graph));
-}
+void Planner::forget() { cache_->plans.clear(); }
 
-PlanPointer Planner::compile(Graph unoptimized) const {
-  infer_shapes(unoptimized);
+PlanPointer Planner::compile(Graph unoptimized, const std::vector<int>& idle) const {
+  if (idle.empty()) infer_shapes(unoptimized);
   Graph graph = unoptimized;
   for (Node& node : graph.nodes) {
-    if (lacks_work(graph, node)) make_idle(graph, node);
+    if (std::ranges::binary_search(idle, node.index) || lacks_work(graph, node))
+      node.layer = std::make_shared<IdleLayer>(node.layer, graph.shapes(node.tops));
   }
   for (const GraphPass& pass : context_.passes) pass(graph);
   Plan plan = schedule(std::move(graph));

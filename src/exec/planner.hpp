@@ -15,15 +15,15 @@ class Planner {
   ~Planner();
 
   /// The plan for the current shapes of the graph's sources and of its layers with dynamic shapes.
-  PlanPointer plan(const Graph& graph);
-  /// A plan for the forward pass up to and including `layer`. Later layers are idle, so they need
-  /// not accept the shapes.
-  PlanPointer plan_through(Graph graph, int layer) const;
+  /// `idle` is the result of `settle_shapes`: those layers will compute nothing.
+  PlanPointer plan(const Graph& graph, const std::vector<int>& idle = {});
+  /// Drops the plans, after a change of the graph other than of shapes.
+  void forget();
 
  private:
   struct Cache;
 
-  PlanPointer compile(Graph unoptimized) const;
+  PlanPointer compile(Graph unoptimized, const std::vector<int>& idle) const;
 
   const NetContext& context_;
   std::unique_ptr<Cache> cache_;

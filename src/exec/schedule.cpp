@@ -185,7 +185,7 @@ class Scheduler {
   void complete_gradient(ValueId id) {
     const Value& value = values()[id];
     if (value.gradient_is_given)
-      add_gradient(id, fresh({value.shape}, Slot::Home::kOutputGradient, id).slot);
+      return add_gradient(id, fresh({value.shape}, Slot::Home::kOutputGradient, id).slot);
     if (value.loss_weight == 0 && plan_.gradients[id] != kNoSlot) return;
     const Operand constant = fresh(typed(value.shape, plan_.slots[plan_.data[id]].type.layout));
     plan_.steps.push_back({.kind = Step::Kind::kFill,

@@ -1,5 +1,6 @@
 #include "format/event_file.hpp"
 
+#include <glog/logging.h>
 #include <google/protobuf/unknown_field_set.h>
 #include <unistd.h>
 
@@ -28,7 +29,7 @@ double seconds_since_1970() {
 
 std::string serialized(const Fields& message) {
   std::string bytes;
-  message.SerializeToString(&bytes);
+  CHECK(message.SerializeToString(&bytes));
   return bytes;
 }
 

@@ -20,7 +20,11 @@ constexpr std::size_t kMostFieldsListed = 30;  // all of a block's, but not a la
 using Position = std::pair<int, int>;  // line and column, from 0
 
 struct FirstParseError : pb::io::ErrorCollector {
+#if GOOGLE_PROTOBUF_VERSION >= 4022000
+  void RecordError(int line, int column, absl::string_view text) override {
+#else
   void AddError(int line, int column, const std::string& text) override {
+#endif
     if (!message.empty()) return;
     position = {line, column};
     message = text;
@@ -179,7 +183,8 @@ void blame_layer_types(const Surroundings& around, const SourceLocation& locatio
   if (const auto name = quoted_after(error.message, "has no field named")) {
     blame_layer_types(around, location, "field", *name, check_type);
     for (int i = 0; i < type->field_count(); ++i) valid.emplace_back(type->field(i)->name());
-    const std::string owner = around.blocks.empty() ? type->name() : around.blocks.back().name;
+    const std::string owner =
+        around.blocks.empty() ? concat(type->name()) : around.blocks.back().name;
     location.fail("unknown field ", quote(*name), " in ", owner,
                   did_you_mean(*name, valid, kMostFieldsListed));
   }
@@ -250,15 +255,22 @@ Prototxt parse_prototxt(const std::string& written, std::string_view message,
     explain(error, text, type, file, check_type);
   result.origins = upgrade_nets(*result.message, [&](const WrittenAs& origin) {
     const pb::FieldDescriptor* field = type->FindFieldByName(origin.field);
-    return SourceLocation{
-        file, field != nullptr ? result.lines->GetLocation(field, origin.index).line + 1 : 0};
+    return SourceLocation{file, field != nullptr ? line_of(*result.lines, field, origin.index) : 0};
   });
   return result;
 }
 
+int line_of(const pb::TextFormat::ParseInfoTree& lines, const pb::FieldDescriptor* field,
+            int index) {
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"  // its successor is in few releases
+  return lines.GetLocation(field, index).line + 1;
+#pragma GCC diagnostic pop
+}
+
 std::string print_prototxt(const pb::Message& message) {
   std::string text;
-  pb::TextFormat::PrintToString(message, &text);
+  CHECK(pb::TextFormat::PrintToString(message, &text));
   return hide_own_settings(text);
 }
 

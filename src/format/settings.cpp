@@ -135,7 +135,7 @@ Settings Settings::with(const std::string& fields, const std::vector<std::string
     block_->values().ClearField(copy.get(), block_->describe(field));
   CHECK(pb::TextFormat::MergeFromString(fields, copy.get())) << fields;
   std::string text;
-  pb::TextFormat::PrintToString(*copy, &text);
+  CHECK(pb::TextFormat::PrintToString(*copy, &text));
   return parse(text, copy->GetDescriptor()->name(), location());
 }
 
@@ -252,8 +252,8 @@ SourceLocation Settings::location(std::string_view field, int index) const {
   SourceLocation result = block_->location;
   const Field* f = block_->written->FindFieldByName(std::string(field));
   if (block_->lines == nullptr || f == nullptr) return result;
-  const int line = block_->lines->GetLocation(f, f->is_repeated() ? index : kSingle).line;
-  if (line >= 0) result.line = line + 1;
+  if (const int line = line_of(*block_->lines, f, f->is_repeated() ? index : kSingle))
+    result.line = line;
   return result;
 }
 
@@ -300,7 +300,7 @@ std::string Settings::print() const {
   pb::TextFormat::Printer printer;
   printer.SetSingleLineMode(true);
   std::string text;
-  printer.PrintToString(block_->message, &text);
+  CHECK(printer.PrintToString(block_->message, &text));
   return text;
 }
 

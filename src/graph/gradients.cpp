@@ -49,7 +49,8 @@ void mark_dependents(Graph& graph, bool forced) {
   }
   for (std::size_t id = 0; id < depends.size(); ++id) {
     Value& value = graph.values[id];
-    value.gradient_is_given = forced && depends[id] && value.is_output && value.loss_weight == 0;
+    value.gradient_is_given = depends[id] && value.is_output &&
+                              (value.loss_weight == 0 ? forced : graph.shows_everything);
     value.has_gradient = value.gradient_is_given || (depends[id] && value.loss_weight != 0);
   }
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <climits>
 
 #include "graph/parameter.hpp"
 #include "layers/layer_type.hpp"
@@ -10,6 +11,13 @@
 namespace caffe {
 
 using ValueId = int;
+
+/// Layers `first` to `last`, both included.
+struct LayerSpan {
+  bool contains(int layer) const { return first <= layer && layer <= last; }
+
+  int first = 0, last = INT_MAX - 1;
+};
 
 /// Where a value is stored, if that is among the channels of another.
 struct Placement {
@@ -25,7 +33,7 @@ struct Value {
   float loss_weight = 0;
   bool is_input = false;           ///< the caller supplies it
   bool is_output = false;          ///< named, and read by no layer
-  bool gradient_is_given = false;  ///< the caller supplies its gradient
+  bool gradient_is_given = false;  ///< by the caller; until then it is the loss weight
   bool kept = false;               ///< it and its gradient can be read after a pass
   bool has_gradient = false;
   bool has_dynamic_shape = false;  ///< its shape depends on the values that it is computed from

@@ -35,29 +35,57 @@ void infer_tops(Graph& graph, const Node& node) {
   check_mask(graph, node);
 }
 
-void infer_shapes(Graph& graph) {
-  for (const Node& node : graph.nodes) {
-    if (node.is_input()) continue;
-    infer_tops(graph, node);
-    const std::vector<Shape> bottoms = graph.shapes(node.bottoms);
-    const std::vector<ParameterSpec> specs =
-        node.spec.location().with_context([&] { return node.layer->parameters(bottoms); });
-    for (std::size_t i = 0; i < specs.size(); ++i) {
-      if (specs[i].shape == node.param_shapes[i]) continue;
-      node.spec.location().fail("its weights are ", node.param_shapes[i],
-                                ", but a bottom of shape ", bottoms[0], " needs ", specs[i].shape);
-    }
+namespace {
+
+void infer_layer(Graph& graph, const Node& node) {
+  if (node.is_input()) return;
+  infer_tops(graph, node);
+  const std::vector<Shape> bottoms = graph.shapes(node.bottoms);
+  const std::vector<ParameterSpec> specs =
+      node.spec.location().with_context([&] { return node.layer->parameters(bottoms); });
+  for (std::size_t i = 0; i < specs.size(); ++i) {
+    if (specs[i].shape == node.param_shapes[i]) continue;
+    node.spec.location().fail("its weights are ", node.param_shapes[i], ", but a bottom of shape ",
+                              bottoms[0], " needs ", specs[i].shape);
   }
 }
 
 // A layer can refuse a shape only by throwing, and a user's own may throw anything.
-bool accepts_shapes(Graph& graph) {
+bool accepts_bottoms(Graph& graph, const Node& node) {
   try {
-    infer_shapes(graph);
+    infer_layer(graph, node);
     return true;
   } catch (const std::exception&) {
     return false;
   }
+}
+
+}  // namespace
+
+void infer_shapes(Graph& graph) {
+  for (const Node& node : graph.nodes) infer_layer(graph, node);
+}
+
+bool accepts_shapes(Graph& graph) {
+  return std::ranges::all_of(graph.nodes,
+                             [&](const Node& node) { return accepts_bottoms(graph, node); });
+}
+
+std::vector<int> settle_shapes(Graph& graph, LayerSpan layers) {
+  std::vector<int> unsettled;
+  for (const Node& node : graph.nodes) {
+    if (layers.contains(node.index)) {
+      infer_layer(graph, node);
+      continue;
+    }
+    const std::vector<Shape> tops = graph.shapes(node.tops);
+    if (accepts_bottoms(graph, node) &&
+        (node.index > layers.last || graph.shapes(node.tops) == tops))
+      continue;
+    for (std::size_t i = 0; i < tops.size(); ++i) graph.values[node.tops[i]].shape = tops[i];
+    unsettled.push_back(node.index);
+  }
+  return unsettled;
 }
 
 }  // namespace caffe

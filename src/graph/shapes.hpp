@@ -16,4 +16,9 @@ void infer_shapes(Graph& graph);
 /// net accepts them.
 bool accepts_shapes(Graph& graph);
 
+/// Like `infer_shapes`, for a pass over some layers. The tops of earlier layers keep their shapes,
+/// and so do those of later layers that refuse their bottoms. Returns the layers whose tops are
+/// then not what their bottoms would give.
+std::vector<int> settle_shapes(Graph& graph, LayerSpan layers);
+
 }  // namespace caffe

@@ -8,6 +8,8 @@
 #include <unordered_set>
 #include <utility>
 
+#include "format/hdf5_snapshots.hpp"
+
 namespace caffe {
 namespace {
 
@@ -188,7 +190,8 @@ Caffemodel stored_weights(const Graph& graph, Device& device) {
   return model;
 }
 
-std::uint32_t save_weights(const Graph& graph, Device& device, const std::string& path) {
+std::uint32_t save_weights(const Graph& graph, Device& device, const std::string& path,
+                           bool as_hdf5) {
   Caffemodel model = stored_weights(graph, device);
   // Other Caffes can match one layer without a name, though not several.
   const auto is_nameless = [](const LayerWeights& layer) {
@@ -203,7 +206,7 @@ std::uint32_t save_weights(const Graph& graph, Device& device, const std::string
     if (!node.is_inserted && !std::ranges::all_of(layer++->blobs, all_finite))
       node.spec.location().fail("its weights are no longer finite, so ", path, " is not written");
   }
-  return write_caffemodel(path, model);
+  return as_hdf5 ? write_hdf5_weights(path, model) : write_caffemodel(path, model);
 }
 
 void validate_initial_weights(const Graph& graph, Device& device) {

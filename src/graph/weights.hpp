@@ -22,8 +22,10 @@ void load_weights(const Graph& graph, Device& device, const Caffemodel& model);
 /// The net's weights, with an entry for each layer of the prototxt, in order.
 Caffemodel stored_weights(const Graph& graph, Device& device);
 
-/// Refuses weights that are not finite. Returns the file's checksum.
-std::uint32_t save_weights(const Graph& graph, Device& device, const std::string& path);
+/// Refuses weights that are not finite. The format follows from the name, unless `as_hdf5` is set.
+/// Returns the file's checksum.
+std::uint32_t save_weights(const Graph& graph, Device& device, const std::string& path,
+                           bool as_hdf5 = false);
 
 /// Warns of initial values with which a layer cannot work, such as weights that are all zero.
 void validate_initial_weights(const Graph& graph, Device& device);

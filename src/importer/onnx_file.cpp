@@ -1,5 +1,6 @@
 #include "importer/onnx_file.hpp"
 
+#include <glog/logging.h>
 #include <google/protobuf/unknown_field_set.h>
 
 #include <filesystem>
@@ -20,7 +21,7 @@ std::string full_type(const std::string& domain, const std::string& type) {
 // The values of a field that the system's ONNX may be too old to know.
 std::vector<std::string> newer_field(const google::protobuf::MessageLite& message, int number) {
   google::protobuf::UnknownFieldSet fields;
-  fields.ParseFromString(message.SerializeAsString());
+  CHECK(fields.ParseFromString(message.SerializeAsString()));
   std::vector<std::string> values;
   for (int i = 0; i < fields.field_count(); ++i) {
     const auto& field = fields.field(i);

@@ -2,6 +2,7 @@
 // ask for one with `layer->as<Interface>()`. Fusion has a header of its own, fusion.hpp.
 #pragma once
 
+#include "caffe/view.hpp"
 #include "core/bounding_box.hpp"
 #include "format/stored.hpp"
 #include "layers/layer.hpp"
@@ -50,7 +51,10 @@ class GivesObjects {
 class Feedable {
  public:
   virtual ~Feedable() = default;
-  virtual void feed(const Array& data, const Array& labels) = 0;
+  /// It reads them in each later pass, so they must last.
+  virtual void feed(const View<const float>& data, const View<const float>& labels) = 0;
+  /// Forgets the samples.
+  virtual void set_batch_size(Index size) = 0;
 };
 
 /// A loss or metric whose bottom 1 may be class labels, which can be validated before training.

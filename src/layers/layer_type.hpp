@@ -82,6 +82,8 @@ struct TypeProperties {
   bool picks_classes = false;    ///< it picks classes from the scores in bottom 0
   bool only_rearranges = false;  ///< each top has the values of bottom 0, in some shape or order
   bool only_resizes = false;     ///< its top is bottom 0 at another size, as label maps are shrunk
+  /// Each pixel of its top lies where that of its bottoms does. Its category may say so already.
+  bool keeps_positions = false;
   bool has_shape_reference = false;  ///< bottom 1 only says how large an image is
   bool reads_whole_image =
       false;  ///< it keeps an image's size, but a pixel may depend on any other

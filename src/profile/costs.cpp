@@ -3,6 +3,7 @@
 #include <set>
 
 #include "graph/parameters.hpp"
+#include "report/diagram.hpp"
 
 namespace caffe {
 namespace {
@@ -16,17 +17,6 @@ std::string grouped(double count) {
   std::string digits = count > 0 ? fixed(count, 0) : "";
   for (auto end = std::ssize(digits) - 3; end > 0; end -= 3) digits.insert(end, ",");
   return digits;
-}
-
-// Graphviz reads entities as well as backslashes in a label.
-std::string dot_label(const std::vector<std::string>& lines) {
-  std::string label;
-  for (const std::string& line : lines) {
-    label += label.empty() ? "\"" : "\\n";
-    for (const char c : printable(line))
-      label += c == '&' ? "&amp;" : concat(c == '"' || c == '\\' ? "\\" : "", c);
-  }
-  return label + '"';
 }
 
 const char* colour_of(const Node& node) {
@@ -96,22 +86,18 @@ Document summarize(const Executor& net) {
 }
 
 std::string draw(const Graph& graph) {
-  std::string dot =
-      "digraph {\n  node [shape=box, style=\"filled,rounded\", fontname=Helvetica, fontsize=11]\n  "
-      "edge [fontname=Helvetica, fontsize=9]\n";
+  Diagram diagram;
   for (const Node& node : graph.nodes) {
     std::vector<std::string> lines{node.spec.name, node.spec.type};
     if (!node.param_shapes.empty()) lines[1] += concat(" ", node.param_shapes[0]);
-    dot += concat("  n", node.index, " [label=", dot_label(lines), ", fillcolor=\"",
-                  colour_of(node), "\"]\n");
+    diagram.boxes.push_back({lines, colour_of(node)});
     for (const ValueId id : node.bottoms) {
       const Value& value = graph.values[id];
-      dot +=
-          concat("  n", value.producer, " -> n", node.index,
-                 " [label=", dot_label({concat(" ", value.name), concat(" ", value.shape)}), "]\n");
+      diagram.arrows.push_back(
+          {value.producer, node.index, {concat(" ", value.name), concat(" ", value.shape)}});
     }
   }
-  return dot + "}\n";
+  return render_dot(diagram);
 }
 
 }  // namespace caffe

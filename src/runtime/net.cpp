@@ -1,25 +1,26 @@
 #include "caffe/net.hpp"
 
-#include "exec/executor.hpp"
 #include "graph/parameters.hpp"
 #include "graph/weights.hpp"
-#include "runtime/runtime.hpp"
+#include "ops/transfer.hpp"
+#include "runtime/open_net.hpp"
 
 namespace caffe {
 
-struct Net::State {
-  State(NetDescription described, NetOptions given, const State* original = nullptr)
-      : description(std::move(described)),
-        options(std::move(given)),
-        training(options.variant.phase == NetPhase::kTrain),
-        runtime(std::make_shared<Runtime>(options.run)),
-        weights_runtime(original != nullptr ? original->weights_runtime : runtime),
-        net(description, runtime->context(),
-            {.random = Random(options.seed),
-             .backward = training || description.force_backward,
-             .keep = options.keep,
-             .weights_owner = original != nullptr ? &original->net.graph() : nullptr}) {
-    net.start_saving_results();
+struct Net::State : OpenNet {
+  using OpenNet::OpenNet;
+
+  ValueId input(const std::string& name) const {
+    if (const std::optional<ValueId> id = net.find_input(name)) return *id;
+    fail("the net has no input ", quote(name), did_you_mean(name, inputs()));
+  }
+
+  std::vector<std::string> inputs() const {
+    std::vector<std::string> names;
+    for (const Value& value : net.graph().values) {
+      if (value.is_input) names.push_back(value.name);
+    }
+    return names;
   }
 
   const Node& layer(const std::string& name) const {
@@ -45,12 +46,9 @@ struct Net::State {
     return arrays;
   }
 
-  NetDescription description;
-  NetOptions options;
-  bool training;
-  std::shared_ptr<Runtime> runtime, weights_runtime;  // the second's device holds the weights
-  Executor net;
-  Index passes = 0;
+  Array samples, labels;                              // of a MemoryData layer
+  std::map<ValueId, std::vector<float>> host_inputs;  // on a GPU, those that `input` has shown
+  std::map<ValueId, Array> host_blobs;  // those that `view` cannot show where they lie
 };
 
 Net::Net(const std::string& path, const NetOptions& options)
@@ -74,13 +72,7 @@ void Net::save_weights(const std::string& path) const {
   caffe::save_weights(state_->net.graph(), state_->net.device(), path);
 }
 
-std::vector<std::string> Net::inputs() const {
-  std::vector<std::string> names;
-  for (const Value& value : state_->net.graph().values) {
-    if (value.is_input) names.push_back(value.name);
-  }
-  return names;
-}
+std::vector<std::string> Net::inputs() const { return state_->inputs(); }
 
 std::vector<std::string> Net::outputs() const {
   std::vector<std::string> names;
@@ -98,24 +90,60 @@ std::vector<std::string> Net::layers_with_parameters() const {
 }
 
 void Net::set_input(const std::string& name, const Array& array) {
-  const std::optional<ValueId> input = state_->net.find_input(name);
-  if (!input) fail("the net has no input ", quote(name), did_you_mean(name, inputs()));
-  state_->net.set_input(*input, array);
+  const ValueId id = state_->input(name);
+  state_->net.set_input(id, array);
+  if (state_->host_inputs.contains(id)) state_->host_inputs[id] = array.values;
+}
+
+View<float> Net::input(const std::string& name, const Shape& shape) {
+  state_->net.reshape_value(state_->input(name), shape);
+  return input(name);
+}
+
+View<float> Net::input(const std::string& name) {
+  const ValueId id = state_->input(name);
+  const Tensor tensor = state_->net.blob(id);
+  if (state_->net.device().has_host_memory()) return {tensor.shape, tensor.data()};
+  std::vector<float>& values = state_->host_inputs[id];
+  if (std::ssize(values) != tensor.count()) values = read(state_->net.device(), tensor).values;
+  return {tensor.shape, values.data()};
 }
 
 void Net::set_input_arrays(const Array& data, const Array& labels) {
-  state_->net.feed(data, labels);
+  const Node& node = state_->net.feedable();
+  Array samples = data;
+  Array their_labels{{std::ssize(labels.values)}, labels.values};
+  node.spec.location().with_context([&] {
+    if (std::ssize(data.values) != data.shape.count())
+      fail("the samples have shape ", data.shape, " and ", data.values.size(), " values");
+    node.layer->as<Feedable>()->feed({samples.shape, samples.values.data()},
+                                     {their_labels.shape, their_labels.values.data()});
+  });
+  state_->samples = std::move(samples);
+  state_->labels = std::move(their_labels);
 }
 
 double Net::forward() {
-  state_->net.forward(state_->passes++);
-  const double loss = state_->net.collect_loss();
-  state_->net.update_statistics();
-  return loss;
+  for (const auto& [id, values] : state_->host_inputs)
+    write(state_->net.device(), values, state_->net.blob(id));
+  return state_->forward(Executor::NonFinite::kFail);
 }
 
 Array Net::blob(const std::string& name) const {
   return state_->net.read_blob(state_->net.find(name));
+}
+
+View<const float> Net::view(const std::string& name) const {
+  const Executor& net = state_->net;
+  const ValueId id = net.find(name);
+  const Tensor tensor = net.blob(id);
+  const bool is_row_major = tensor.layout == Layout::kNchw || layouts_coincide(tensor.shape);
+  if (net.has_results() && net.device().has_host_memory() && is_row_major &&
+      net.graph().padding_of(id) == nullptr)
+    return {tensor.shape, tensor.data()};
+  Array& array = state_->host_blobs[id];
+  net.read_blob(id, array);
+  return {array.shape, array.values.data()};
 }
 
 void Net::set_gradient(const std::string& output, const Array& array) {

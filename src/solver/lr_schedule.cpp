@@ -49,6 +49,7 @@ void LrSchedule::read_lengths(const Lengths& lengths) {
 
 // As in Caffe, an iteration passes at most one stepvalue.
 void LrSchedule::seek(Index iteration) {
+  stepped_at_ = -1;
   step_ = policy_ == Policy::kStep ? max<Index>(iteration - 1, 0) / step_size_ : 0;
   for (Index passed_at = -1; policy_ == Policy::kMultistep && step_ < std::ssize(step_values_);
        ++step_) {
@@ -77,7 +78,9 @@ double LrSchedule::policy_rate(Index iteration) {
     case Policy::kInv:
       return base_ * std::pow(1 + gamma_ * t, -power_);
     case Policy::kMultistep:
-      if (step_ < std::ssize(step_values_) && iteration >= step_values_[step_]) {
+      if (step_ < std::ssize(step_values_) && iteration >= step_values_[step_] &&
+          iteration != stepped_at_) {
+        stepped_at_ = iteration;
         LOG(INFO) << "MultiStep Status: Iteration " << iteration << ", step = " << step_ + 1;
         ++step_;
       }

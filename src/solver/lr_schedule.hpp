@@ -11,7 +11,7 @@ class LrSchedule {
   /// Reads the lengths again, once an epoch is known.
   void read_lengths(const Lengths& lengths);
 
-  /// Call it once for each iteration, in order: "multistep" counts the steps that it has passed.
+  /// Call it for each iteration, in order: "multistep" counts the steps that it has passed.
   double rate(Index iteration);
 
   /// The solver state's `current_step`.
@@ -30,7 +30,7 @@ class LrSchedule {
   std::vector<Index> step_values_;
   double min_, ramp_start_;
   Index ramp_length_ = 0;
-  Index step_ = 0;
+  Index step_ = 0, stepped_at_ = -1;
 };
 
 }  // namespace caffe

@@ -87,14 +87,11 @@ int Optimizer::Rule::history_sets() const {
 
 Optimizer::Optimizer(Rule rule, const Executor& net)
     : rule_(std::move(rule)),
+      ranks_(static_cast<float>(shard_of(net.ranks()).ranks)),
       device_(net.device()),
       fault_(net.fault()),
       parameters_(distinct_parameters(net.graph())),
       squared_norm_(device_, {}, Element::kFloat64) {
-  // The all-reduce sums the ranks' gradients, and the update needs their mean.
-  const auto ranks = static_cast<float>(shard_of(net.ranks()).ranks);
-  rule_.update.gradient_scale /= ranks;
-  rule_.update.clip *= ranks;
   history_.resize(parameters_.size() * rule_.history_sets());
   for (std::size_t i = 0; i < history_.size(); ++i) {
     Parameter& parameter = *parameters_[i % parameters_.size()];
@@ -131,6 +128,9 @@ void Optimizer::update(Index iteration, double rate) {
   if (!chunks_.memory) tabulate_parameters();  // only now, since hooks may still change them
   const ops::ChunkTable& table = chunks_.table;
   ops::UpdateRule rule = rule_.update;
+  // The all-reduce sums the ranks' gradients, and the update needs their mean.
+  rule.gradient_scale /= ranks_;
+  rule.clip *= ranks_;
   const auto decoupled_decay = static_cast<float>(rate * rule_.weight_decay);
   if (is_adam(rule.type)) {
     const double correction = std::sqrt(1 - std::pow(rule.square_decay, iteration + 1));

@@ -28,6 +28,9 @@ class Optimizer {
 
   Optimizer(Rule rule, const Executor& net);
 
+  /// It must be of the same type, and have local rates only if the first one had.
+  void set_rule(Rule rule) { rule_ = std::move(rule); }
+
   /// Also clears the gradients, unless the rule keeps them.
   void update(Index iteration, double rate);
 
@@ -46,6 +49,7 @@ class Optimizer {
   }
 
   Rule rule_;
+  float ranks_;
   Device& device_;
   const Fault* fault_;
   std::vector<ParameterPointer> parameters_;

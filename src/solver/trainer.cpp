@@ -108,7 +108,7 @@ void Trainer::choose_seed(const std::optional<Checkpoint>& state) {
 void Trainer::build_train_net(const NetDescription& net, const NetContext& context) {
   net_ = std::make_unique<Executor>(net, context,
                                     ExecutorOptions{.random = Random(seed_), .backward = true});
-  require_loss(net_->graph());
+  if (!shows_gradients_) require_loss(net_->graph());  // a script can give them itself
   validate_labels(net_->graph());
   log_summary("Train net", *net_);
   if (std::ranges::none_of(net_->graph().values, &Value::has_gradient))
@@ -173,8 +173,27 @@ void Trainer::resume(const Checkpoint& state, const std::string& path) {
 
 void Trainer::restore(const std::string& state_path) {
   resume(open_snapshot(state_path), state_path);
+  scripts_pass_ = skipped_passes_ = 0;
   losses_.clear();
   if (backup_) backup_->save();
+}
+
+void Trainer::change_settings(const std::string& fields, const std::vector<std::string>& removed) {
+  const Settings changed = settings_.with(fields, removed);
+  const Lengths lengths(changed, *net_);
+  const SolverIntervals intervals(lengths);
+  LrSchedule schedule(changed);
+  schedule.read_lengths(lengths);
+  schedule.seek(iteration_);
+  Optimizer::Rule rule(changed);
+  rule.update.keeps_gradient = shows_gradients_;
+  if (lengths.at_least("snapshot", 0) > 0 && !snapshots_.are_periodic()) claimed_snapshots_ = false;
+  snapshots_.read_lengths(lengths);
+  settings_ = changed;
+  lengths_ = lengths;
+  intervals_ = intervals;
+  schedule_ = schedule;
+  optimizer_->set_rule(rule);
 }
 
 // A fault blocks every update after it, so the state to go back to is the one on the device.
@@ -182,7 +201,7 @@ void Trainer::await_device() {
   try {
     net_->check_faults();
   } catch (const LocatedError&) {
-    iteration_ = net_->faulty_pass() / intervals_.iter_size;
+    iteration_ = (net_->faulty_pass() - skipped_passes_) / intervals_.iter_size;
     schedule_.seek(iteration_);
     losses_.clear();
     throw;
@@ -193,7 +212,7 @@ void Trainer::accumulate_gradients() {
   if (shows_gradients_) clear_gradients(net_->graph(), net_->device());
   for (Index part = 0; part < intervals_.iter_size; ++part) {
     if (part > 0) net_->device().submit();
-    net_->forward(iteration_ * intervals_.iter_size + part);
+    net_->forward(first_pass() + part);
     if (!net_->device().asynchronous()) await_device();
     net_->update_statistics();
     if (buckets_ && part + 1 == intervals_.iter_size) {
@@ -213,25 +232,26 @@ void Trainer::test_if_due() {
 
 void Trainer::advance() {
   if (on_start) on_start();
+  skipped_passes_ += max<Index>(std::exchange(scripts_pass_, 0) - first_pass(), 0);
   Tracer* tracer = nullptr;
   for (const auto& observer : observers_) tracer = tracer != nullptr ? tracer : observer->tracer();
   net_->set_tracer(tracer);
   accumulate_gradients();
   if (displays()) display();
-  const double rate = schedule_.rate(iteration_);
+  const double rate = learning_rate();
   if (displays()) LOG(INFO) << "Iteration " << iteration_ << ", lr = " << rate;
   observe_loss(rate);
   if (on_gradients_ready) on_gradients_ready();
   if (tracer != nullptr) tracer->begin(Tracer::kNoLayer, Activity::kUpdate);
-  update(rate);
+  update();
   for (const auto& observer : observers_) observer->stepped();
   net_->set_tracer(nullptr);
   end_iteration();
   if (snapshots_.due(iteration_)) snapshot();
 }
 
-void Trainer::update(double rate) {
-  optimizer_->update(iteration_, rate);
+void Trainer::update() {
+  optimizer_->update(iteration_, learning_rate());
   if (backup_) backup_->save();
   net_->device().submit();
 }
@@ -246,7 +266,7 @@ void Trainer::end_iteration() {
 }
 
 void Trainer::apply_update() {
-  update(schedule_.rate(iteration_));
+  update();
   end_iteration();
 }
 
@@ -353,7 +373,7 @@ void Trainer::snapshot() {
   Checkpoint state{iteration_, schedule_.step(), {}, optimizer_->history(), seed_};
   state.solver_type = optimizer_->type();
   state.solver = settings_record(settings_);
-  state.carried = carried_states(*net_, iteration_ * intervals_.iter_size);
+  state.carried = carried_states(*net_, first_pass());
   state.best = best_.best();
   if (average_ && is_first_rank()) state.raw_weights = read_raw_weights(*net_);
   require_same_weights(*net_);
@@ -389,7 +409,7 @@ void Trainer::finish(bool has_stalled) {
   const bool has_any = all_reduce_max(ranks_, snapshots_.has_any() ? 1 : 0) > 0;
   if (snapshots_.wanted_at_end() && (saved_iteration_ != iteration_ || !has_any)) snapshot();
   if (displays() && !has_stalled) {
-    net_->forward(iteration_ * intervals_.iter_size);
+    net_->forward(first_pass());
     losses_.record(*net_, 1);
     await_device();
     LOG(INFO) << "Iteration " << iteration_ << ", loss = " << losses_.mean();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <chrono>
 
 #include "caffe/solver.hpp"
@@ -38,6 +39,17 @@ class Trainer {
   void snapshot();
   void restore(const std::string& state_path);
 
+  /// Takes new values of the fields in kChangeable. If one is refused, nothing changes.
+  void change_settings(const std::string& fields, const std::vector<std::string>& removed);
+  static constexpr std::array kChangeable{
+      "base_lr",        "lr_policy", "gamma",     "power",           "stepsize",
+      "stepvalue",      "min_lr",    "rampup_lr", "rampup_interval", "momentum",
+      "momentum2",      "rms_decay", "delta",     "weight_decay",    "regularization_type",
+      "clip_gradients", "max_iter",  "display",   "test_interval",   "snapshot"};
+  /// A script has run the train net, so the next step must not repeat those batches.
+  void go_on_from_pass(Index pass) { scripts_pass_ = pass; }
+
+  double learning_rate() { return schedule_.rate(iteration_); }
   Index iteration() const { return iteration_; }
   TrainingStatus status();
   Executor& net() const { return *net_; }
@@ -59,6 +71,7 @@ class Trainer {
   void start_average();
   void resume(const Checkpoint& state, const std::string& path);
 
+  Index first_pass() const { return iteration_ * intervals_.iter_size + skipped_passes_; }
   bool displays() const { return intervals_.display > 0 && iteration_ % intervals_.display == 0; }
   bool tests_due() const {
     return intervals_.test_interval > 0 && iteration_ % intervals_.test_interval == 0;
@@ -69,7 +82,7 @@ class Trainer {
   void advance();
   void abandon_iteration();
   void accumulate_gradients();
-  void update(double rate);
+  void update();
   void end_iteration();
   void await_device();
   void display();
@@ -106,6 +119,7 @@ class Trainer {
 
   bool claimed_snapshots_ = false;
   Index iteration_ = 0;
+  Index scripts_pass_ = 0, skipped_passes_ = 0;
   Index saved_iteration_ = 0;  // work up to here is on disk, or was never done
   Index displayed_iteration_ = 0;
   std::optional<double> displayed_loss_;

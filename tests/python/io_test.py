@@ -1,5 +1,3 @@
-import struct
-import zlib
 from pathlib import Path
 
 import caffe
@@ -7,21 +5,9 @@ import numpy as np
 import pytest
 from caffe import io
 from numpy.testing import assert_allclose, assert_array_equal
+from pycaffe_clients import png
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (6, 8, 4), np.uint8)
-
-
-def png(pixels):
-    def chunk(body):
-        return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
-
-    rows, columns, channels = pixels.shape
-    kind = {1: 0, 3: 2, 4: 6}[channels]
-    header = struct.pack(">IIBB3x", columns, rows, 8 * pixels.itemsize, kind)
-    data = zlib.compress(b"".join(b"\0" + row.byteswap().tobytes() for row in pixels))
-    chunks = map(chunk, [b"IHDR" + header, b"IDAT" + data, b"IEND"])
-    Path("image.png").write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(chunks))
-    return "image.png"
 
 
 def test_messages():
@@ -51,7 +37,7 @@ def test_loading_images():
 def test_loading_keeps_16_bits():
     for channels in 1, 3:
         deep = PIXELS[:, :, :channels].astype(np.uint16) * 201
-        assert_allclose(io.load_image(png(deep), color=False), deep / 65535, 1e-6)
+        assert_allclose(io.load_image(png(deep))[:, :, :channels], deep / 65535, 1e-6)
 
 
 @pytest.mark.parametrize("kind", ["bmp", "ppm", "tif", "webp"])
@@ -64,7 +50,9 @@ def test_loading_other_formats(kind):
 
 
 def test_resizing_and_cropping():
-    assert_allclose(io.resize_image(PIXELS, (3, 4)), PIXELS.reshape(3, 2, 4, 2, 4).mean((1, 3)))
+    assert_array_equal(io.resize_image(PIXELS[:1, :1, :3], (2, 1)), PIXELS[[0, 0], :1, :3])
+    with pytest.raises(ValueError, match="0 to 5"):
+        io.resize_image(PIXELS, (3, 4), 6)
     crops = io.oversample([PIXELS], (2, 4))
     assert_array_equal(crops[1], PIXELS[:2, 4:])
     assert_array_equal(crops[9], PIXELS[2:4, 5:1:-1])

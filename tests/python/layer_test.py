@@ -1,5 +1,7 @@
+import gc
 import os
 import sys
+import weakref
 from pathlib import Path
 
 import caffe
@@ -39,6 +41,37 @@ def test_both_passes(write):
     assert_array_equal(net.forward()["y"], 5 * X)
     assert_array_equal(net.backward(y=X)["x"], 5 * X)
     assert net.params["Gain"][0].diff == (X * X).sum()
+
+
+class Counter(caffe.Layer):
+    def __init__(self, settings):
+        super().__init__(settings)
+        self.name = settings.name
+
+    def setup(self, bottom, top):
+        self.blobs.add_blob(1)
+        self.size = self.blobs[0]
+
+    def forward(self, bottom, top):  # only here does it give its top a shape
+        top[0].reshape(1, int(self.size.data[0]))
+        top[0].data[...] = np.arange(top[0].count)
+
+
+def test_a_net_shows_the_layer_itself(write):
+    text = python("Counter", 'top: "y"').replace("user_layers", __name__)
+    text += 'layer { name: "z" type: "Power" bottom: "y" top: "z" power_param { shift: 1 } }'
+    net = caffe.Net(write("net.prototxt", text), caffe.TEST)
+    layer = net.layers[0]
+    assert isinstance(layer, Counter) and (layer.type, layer.name) == ("Python", "Counter")
+    for size, blob in (3, layer.size), (2, net.params["Counter"][0]):
+        blob.data[0] = size
+        assert_array_equal(net.forward()["z"], [np.arange(size) + 1])
+        assert layer.blobs[0].data == size
+    with pytest.raises(RuntimeError, match="setup"):
+        layer.blobs.add_blob(1)
+    net, blob, layer = None, None, weakref.ref(layer)
+    gc.collect()
+    assert layer() is None
 
 
 def test_shapes_that_follow_values_and_exceptions_that_keep_their_type(write):

@@ -87,8 +87,9 @@ def test_reshaping(net, close):
     assert net.blobs["sum"].data.shape == (1, 3, 7, 2)
     x = random(1, 3, 7, 2)
     close(net.forward(data=x)["sum"], expected(net, x))
-    with pytest.raises(RuntimeError, match="only inputs"):
-        net.blobs["sum"].reshape(4)
+    net.blobs["sum"].reshape(4)  # until its layer runs again
+    assert net.blobs["sum"].data.shape == (4,)
+    close(net.forward()["sum"], expected(net, x))
     net.blobs["data"].reshape(1, 4, 7, 2)
     with pytest.raises(RuntimeError, match="conv"):
         net.forward()
@@ -178,6 +179,61 @@ def test_an_optimized_net_shows_what_is_kept(write, close):
         net.blobs["twice"]
     with pytest.raises(ValueError, match="optimize"):
         net.forward(end="conv")
+    with pytest.raises(RuntimeError, match="only inputs"):
+        net.blobs["sum"].reshape(4)
+
+
+def test_a_backward_pass_needs_no_forward_pass(write, close):
+    net = caffe.Net(write("net.prototxt", NET), caffe.TEST)
+    net.blobs["data"].reshape(1, 3, 2, 2)
+    net.reshape()
+    net.blobs["conv"].diff[...] = seed = random(1, 3, 2, 2)
+    close(net.backward(start="conv")["data"], np.einsum("oi,nohw->nihw", weights(net), seed))
+
+
+def test_a_backward_pass_reaches_layers_that_ran_under_an_earlier_plan(write):
+    text = (
+        NET
+        + """layer { name: "pool" type: "Pooling" bottom: "sum" top: "pool"
+                            pooling_param { kernel_size: 2 stride: 2 } }
+      layer { name: "i" type: "Input" top: "i" input_param { shape { dim: 1 } } }
+      layer { name: "y" type: "BatchReindex" bottom: "pool" bottom: "i" top: "y" }"""
+    )
+    net = caffe.Net(write("net.prototxt", text), caffe.TEST)
+    net.blobs["data"].data[...] = random(2, 3, 5, 4)
+    net.forward(end="pool")
+    net.blobs["i"].reshape(3)
+    net.blobs["i"].data[...] = 1, 0, 1
+    seed = net.forward(start="y")["y"].copy()
+    in_parts = net.backward(y=seed)["data"].copy()
+    net.forward()
+    assert in_parts.any()
+    assert_array_equal(in_parts, net.backward(y=seed)["data"])
+
+
+def test_a_change_that_could_have_no_effect_raises(net):
+    blob = net.params["conv"][0]
+    for container, key in [
+        (net.blobs, "data"),
+        (net.params, "conv"),
+        (net.params["conv"], 1),
+        (net.layers[1].blobs, 1),
+        (net.layers, 0),
+        (net.blob_loss_weights, "sum"),
+    ]:
+        with pytest.raises(TypeError, match="write into a blob"):
+            container[key] = blob
+    with pytest.raises(AttributeError, match="built-in"):
+        net.layers[1].blobs = []
+    with pytest.raises(RuntimeError, match="weights"):
+        blob.reshape(9)
+
+
+def test_hooks_can_change_a_pass(net, close):
+    net.after_forward(lambda layer: layer == 2 and net.blobs["conv"].data.fill(1))
+    net.before_backward(lambda layer: layer == 1 and net.blobs["conv"].diff.fill(0))
+    close(net.forward(data=random(2, 3, 5, 4))["sum"], 3)
+    assert not net.backward(sum=random(2, 3, 5, 4))["data"].any()
 
 
 def test_memory_data(write):
@@ -198,7 +254,7 @@ def test_errors_are_exceptions(net, write):
     with pytest.raises(TypeError, match="phase"):
         caffe.Net("net.prototxt")
     with pytest.raises(RuntimeError, match="needs a forward pass"):
-        net.backward()
+        caffe.Net("net.prototxt", caffe.TEST, optimize=True).backward()
     with pytest.raises(ValueError, match="forward_all"):
         net.forward(data=random(3, 3, 5, 4))
     with pytest.raises(ValueError, match="no layer 'cnov'"):
@@ -252,8 +308,12 @@ def test_what_is_written_to_dummy_data_stays_and_a_loss_has_its_weight(write):
     net.blobs["x"].data[...] = 5
     net.backward()
     assert_array_equal(net.params["y"][0].diff, 10)
+    net.backward(y=[[1]])
+    assert_array_equal(net.params["y"][0].diff, 15)
+    fast = caffe.Net("net.prototxt", caffe.TEST, optimize=True)
+    fast.forward()
     with pytest.raises(RuntimeError, match="loss_weight"):
-        net.backward(y=[[1]])
+        fast.backward(y=[[1]])
 
 
 def test_quantized_weights_follow_a_view_that_is_edited_later(write):

@@ -72,8 +72,10 @@ def test_solving_and_resuming(solver_file):
 def test_classes_and_types(solver_file):
     assert type(caffe.get_solver(solver_file("type: 'Adam'"))) is caffe.AdamSolver
     assert type(caffe.get_solver(solver_file("solver_type: RMSPROP"))) is caffe.RMSPropSolver
-    with pytest.raises(RuntimeError, match="asks for RMSProp"):
-        caffe.SGDSolver("solver.prototxt")
+    with pytest.warns(UserWarning, match="asks for RMSProp"):
+        solver = fed(caffe.SGDSolver("solver.prototxt"))
+    solver.step(1)
+    assert_allclose(weights(solver), 0.5 * T.T @ X / 4)
     solver = fed(caffe.AdaGradSolver(solver_file()))
     solver.step(1)
     assert_allclose(weights(solver), [[0.5, 0.5, 0.5]], atol=1e-5)
@@ -97,6 +99,43 @@ def test_callbacks_and_updates_by_hand(solver_file):
     manual.net.backward()
     manual.apply_update()
     assert_allclose(weights(manual), 0.5 * T.T @ X / 4)
+
+
+def test_settings_change_between_and_within_steps(solver_file):
+    solver = fed(caffe.SGDSolver(solver_file()))
+    solver.param.base_lr = 0.25
+    assert solver.lr == 0.25
+    solver.step(1)
+    assert_allclose(weights(solver), 0.25 * T.T @ X / 4)
+    solver.param.lr_policy, solver.param.gamma, solver.param.weight_decay = "multistep", 0.5, 1
+    solver.param.stepvalue.extend([1, 1, 9])
+    assert solver.lr == solver.lr == 0.125
+    before = weights(solver).copy()
+    solver.net.clear_param_diffs()
+    solver.apply_update()
+    assert_allclose(weights(solver), 0.875 * before)
+
+    def stop_learning():
+        solver.param.base_lr, solver.param.max_iter = 0, 4
+
+    solver.add_callback(lambda: None, stop_learning)
+    solver.solve()
+    assert solver.iter == 4
+    assert_allclose(weights(solver), 0.875 * before)
+
+
+def test_a_setting_that_cannot_change_is_refused_and_put_back(solver_file):
+    solver = fed(caffe.SGDSolver(solver_file()))
+    for name, value in ("iter_size", 2), ("momentum", 7), ("lr_policy", "fast"):
+        setattr(solver.param, name, value)
+        with pytest.raises(RuntimeError, match=name):
+            solver.step(1)
+        assert getattr(solver.param, name) != value
+    solver.step(1)
+    assert_allclose(weights(solver), 0.5 * T.T @ X / 4)
+    other = caffe.Net("net.prototxt", caffe.TEST)
+    solver.share_weights(other)
+    assert_array_equal(other.params["y"][0].data, weights(solver))
 
 
 def test_other_threads_run_and_ctrl_c_leaves_a_snapshot(solver_file):

@@ -6,6 +6,14 @@
 namespace caffe {
 namespace {
 
+// The map that turns points about the centre, anticlockwise as seen in the image.
+cv::Matx23d turn(const cv::Point2d& centre, double degrees) {
+  const double cos = std::cos(degrees * (CV_PI / 180));
+  const double sin = std::sin(degrees * (CV_PI / 180));
+  return {cos,  sin, (1 - cos) * centre.x - sin * centre.y,
+          -sin, cos, sin * centre.x + (1 - cos) * centre.y};
+}
+
 // The bounds of a rectangle's corners, after a map of coordinates.
 Box mapped(const Box& box, const cv::Matx23d& map) {
   Box bounds{INFINITY, INFINITY, -INFINITY, -INFINITY};
@@ -57,8 +65,7 @@ StoredSample rotated(StoredSample sample, const Rotation& rotation, const EmitRu
   const float degrees = Interval{-rotation.max_degrees, rotation.max_degrees}.draw(random, 1);
   const cv::Size2f size = sample.image.size();
   const cv::Point2f centre(size.width / 2, size.height / 2);
-  const cv::Matx23d to_source =
-      cv::getRotationMatrix2D_(centre - cv::Point2f(0.5, 0.5), -degrees, 1);
+  const cv::Matx23d to_source = turn(centre - cv::Point2f(0.5, 0.5), -degrees);
   sample.image =
       warped(sample.image, to_source, rotation.interpolates ? cv::INTER_LINEAR : cv::INTER_NEAREST,
              rotation.fill);
@@ -67,7 +74,7 @@ StoredSample rotated(StoredSample sample, const Rotation& rotation, const EmitRu
                             {static_cast<float>(rotation.void_label)});
   if (!sample.objects) return sample;
   const Box pixels{0, 0, size.width, size.height};
-  const cv::Matx23d to_result = cv::getRotationMatrix2D_(centre, degrees, 1);
+  const cv::Matx23d to_result = turn(centre, degrees);
   std::erase_if(*sample.objects, [](const Object& object) { return object.box.area() == 0; });
   for (Object& object : *sample.objects)
     object.box = mapped(object.box.placed_in(pixels), to_result);

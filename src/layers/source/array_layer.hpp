@@ -31,13 +31,12 @@ class ArrayLayer : public Layer, public DataSource {
     for (const Shape& shape : shapes) batch_.push_back({shape});
   }
 
-  /// The arrays' rows must be as long as the batch's.
-  void copy_row(const std::vector<Array>& arrays, Index row, Index item) {
-    for (std::size_t i = 0; i < batch_.size(); ++i) {
-      const Index width = batch_[i].shape.count() / batch_[i].shape[0];
-      batch_[i].values.resize(batch_[i].shape.count());
-      std::copy_n(&arrays[i].values[row * width], width, &batch_[i].values[item * width]);
-    }
+  /// The rows must be as long as those of that top.
+  void copy_row(std::size_t top, const float* rows, Index row, Index item) {
+    Array& batch = batch_[top];
+    const Index width = batch.shape.count() / batch.shape[0];
+    batch.values.resize(batch.shape.count());
+    std::copy_n(rows + row * width, width, &batch.values[item * width]);
   }
 
  private:

@@ -42,7 +42,8 @@ class Hdf5DataLayer final : public ArrayLayer {
       const Index position = first + item;
       if (position < file_begin_ || position >= file_begin_ + std::ssize(row_order_))
         load(position);
-      copy_row(arrays_, row_order_[position - file_begin_], item);
+      for (std::size_t top = 0; top < arrays_.size(); ++top)
+        copy_row(top, arrays_[top].values.data(), row_order_[position - file_begin_], item);
     }
   }
 

@@ -7,23 +7,27 @@ from dataclasses import dataclass
 import numpy as np
 
 from . import _caffe
-from ._host_copy import HostCopy, NetLock
+from ._host_copy import HostCopy
+from ._lock import NetLock
 from .blob import Blob, Floats
 
 
 class ValueCopy(HostCopy):
-    def __init__(self, net: _caffe.Net, value: int, diff: bool, loss_weight: float = 0) -> None:
+    def __init__(
+        self, net: _caffe.NetHandle, value: int, diff: bool, loss_weight: float = 0
+    ) -> None:
         super().__init__()
         self.net = net
         self.diff = diff
         self.loss_weight = loss_weight
-        self.newest = value  # the latest of the engine values that this copy serves
+        self.values: list[int] = []  # the engine values that this copy serves
+        self.newest = value  # the one of them that was written last
 
     def shape(self) -> tuple[int, ...]:
         return tuple(self.net.shape(self.newest))
 
     def _read(self, into: Floats) -> None:
-        if self.loss_weight or not self.net.read(self.newest, self.diff, into):
+        if not self.net.read(self.newest, self.diff, into):
             into.fill(self.loss_weight)
 
     def edits(self) -> Floats | None:
@@ -44,10 +48,13 @@ class ValueCopy(HostCopy):
 
 
 class Activation(Blob):
-    def __init__(self, data: ValueCopy, diff: ValueCopy, net_lock: NetLock, fed: int | None):
+    def __init__(
+        self, data: ValueCopy, diff: ValueCopy, net_lock: NetLock, fed: int | None, is_fixed: bool
+    ) -> None:
         self._host_copies = data, diff
         self._net_lock = net_lock
         self._input = fed
+        self._is_fixed = is_fixed
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -57,6 +64,9 @@ class Activation(Blob):
     def _view(self, diff: bool) -> Floats:
         with self._net_lock.lock:
             return self._host_copies[diff].view()
+
+    def detach_views(self) -> None:
+        self._host_copies[0].detach()
 
     def feed(self, array: object) -> bool:
         """Gives an input's values straight to the engine, if they need no conversion."""
@@ -71,13 +81,15 @@ class Activation(Blob):
         return True
 
     def _resize(self, shape: tuple[int, ...]) -> None:
-        if self._input is None:
-            return super()._resize(shape)
+        if self._is_fixed:
+            raise RuntimeError("with optimize=True, only inputs can be reshaped")
         with self._net_lock:
             data, diff = self._host_copies
             before = data.pull() if data.newest == self._input else data.last_seen()
-            data.net.reshape_input(self._input, shape)
-            data.newest = diff.newest = self._input
+            for id in data.values:
+                data.net.reshape_value(id, shape)
+            if self._input is not None:
+                data.newest = diff.newest = self._input
             if before is not None and before.size >= self.count:  # as in Caffe, what fits stays
                 data.view()[...] = before.ravel()[: self.count].reshape(shape)
 
@@ -91,7 +103,8 @@ class Node:
 
     @property
     def is_split(self) -> bool:
-        return _caffe.LayerType(self.type).is_split and self.name.endswith("_split")
+        category = _caffe.LayerType(self.type).category
+        return category == _caffe.Category.SPLIT and self.name.endswith("_split")
 
 
 @dataclass(frozen=True)
@@ -105,7 +118,9 @@ class Crossing:
 class Activations:
     """The host copies of a net's values, and their transfers before and after a pass."""
 
-    def __init__(self, net: _caffe.Net, nodes: list[Node], net_lock: NetLock) -> None:
+    def __init__(
+        self, net: _caffe.NetHandle, nodes: list[Node], net_lock: NetLock, is_optimized: bool
+    ) -> None:
         self.net = net
         self.nodes = nodes
         self.values = net.values()
@@ -117,6 +132,10 @@ class Activations:
         dummies = [node for node in nodes if _caffe.LayerType(node.type).stands_in_for_data]
         self._dummies = [id for node in dummies for id in node.tops]
         self._overrides: dict[int, Floats] = {}  # what scripts have written to those
+        self._losses = [
+            id for id, value in enumerate(self.values) if value.is_output and value.loss_weight
+        ]
+        self._is_optimized = is_optimized
         self._forward_count = net.forward_count()
         for id, value in enumerate(self.values):
             if value.name not in self.blobs:
@@ -125,8 +144,12 @@ class Activations:
                 data = shared or ValueCopy(net, id, diff=False)
                 diff = ValueCopy(net, id, True, value.loss_weight * value.is_output)
                 fed = id if value.is_input else None
-                self.blobs[value.name] = Activation(data, diff, net_lock, fed)
+                self.blobs[value.name] = Activation(
+                    data, diff, net_lock, fed, is_optimized and fed is None
+                )
             data, diff = self.blobs[value.name]._host_copies
+            if value.is_input or not is_optimized:
+                data.values.append(id)
             self.data.append(data)
             self.diffs.append(diff)
             if value.kept and not self._is_shown(data.newest):
@@ -164,27 +187,46 @@ class Activations:
 
     def send_inputs(self) -> None:
         self._send(self.inputs, self.data)
+        self._send_loss_diffs()
+
+    def _send_loss_diffs(self) -> None:
+        for id in self._losses:
+            if self._is_optimized and self.diffs[id].edits() is not None:
+                self.diffs[id].outdate()
+                name = self.values[id].name
+                raise RuntimeError(f"with optimize=True, the diff of {name!r} is its loss_weight")
+        self._send([id for id in self._losses if self.values[id].gradient_is_given], self.diffs)
 
     def _receive(self, crossing: Crossing) -> None:
         for host_copy, id in crossing.written.items():
             host_copy.track(id)
 
-    def forward(self, first: int, last: int) -> None:
+    def receive_layer(self, layer: int, backward: bool) -> None:
+        """For a callback within a pass, after that layer."""
+        self._receive(self._crossing(layer, layer, backward))
+
+    def send_layer(self, layer: int, backward: bool) -> None:
+        """After a callback within a pass, before that layer."""
+        copies = self.diffs if backward else self.data
+        entering = self._crossing(layer, layer, backward).entering
+        self._send([id for id in entering if copies[id].may_be_edited()], copies)
+
+    def forward(self, first: int, last: int) -> float:
         """Scripts use DummyData as an input, so what they have written there is put back."""
+        loss = 0.0
         for id in self._dummies:
             if (edits := self.data[id].edits()) is not None:
                 self._overrides[id] = edits
         for id, values in sorted(self._overrides.items()):
             layer = self.values[id].producer
             if first <= layer <= last:
-                self._forward(first, layer)
+                loss += self._forward(first, layer)
                 first = layer + 1
             if first == layer + 1:
                 self.data[id].view()[...] = values
-        if first <= last:
-            self._forward(first, last)
+        return loss + (self._forward(first, last) if first <= last else 0)
 
-    def _forward(self, first: int, last: int) -> None:
+    def _forward(self, first: int, last: int) -> float:
         crossing = self._crossing(first, last, backward=False)
         # New shapes mean a new plan, which moves all but the inputs, so these go through the host.
         inner = [id for id in crossing.entering if not self.values[id].is_input]
@@ -196,18 +238,14 @@ class Activations:
 
         self._send([id for id in crossing.entering if id not in held], self.data)
         try:
-            self.net.forward(first, last, prepare if held else None)
+            return self.net.forward(first, last, prepare if held else None)
         finally:
             self._receive(crossing)
             self._forward_count = self.net.forward_count()
 
     def backward(self, first: int, last: int) -> None:
         crossing = self._crossing(first, last, backward=True)
-        for id in crossing.entering:
-            if self.diffs[id].loss_weight and self.diffs[id].edits() is not None:
-                self.diffs[id].outdate()
-                name = self.values[id].name
-                raise RuntimeError(f"the diff of {name!r} is its loss_weight, and cannot be set")
+        self._send_loss_diffs()
         self._send_edited_data()
         self._send([id for id in crossing.entering if not self.values[id].loss_weight], self.diffs)
         self.net.backward(first, last)

@@ -1,11 +1,7 @@
 """Host copies of the engine's tensors, which may be channels-last, on a GPU, or about to move."""
 
-import os
-import threading
 import weakref
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 import numpy as np
 
@@ -60,43 +56,13 @@ class HostCopy(ABC):
     def pushed(self) -> None:
         self._was_viewed = False
 
+    def detach(self) -> None:
+        """Leaves the present views their values for good."""
+        if self._memory is not None and self._live_window() is not None:
+            self._memory, self._window = self._memory.copy(), None
+
     def outdate(self) -> None:
         """The engine has newer values."""
         self._is_stale, self._was_viewed = True, False
         if self._live_window() is not None:
             self.pull()
-
-
-class NetLock:
-    """Lets only one thread at a time use a net, or the nets of a solver."""
-
-    def __init__(self) -> None:
-        self.lock = threading.RLock()
-        self._is_running = False
-        self._process: int | None = None
-
-    def forbid_fork(self) -> None:
-        """A child has neither its parent's GPU nor the threads of its data layers."""
-        self._process = os.getpid()
-
-    def __enter__(self) -> None:
-        with self.lock:
-            if self._is_running:
-                raise RuntimeError("a net cannot be run or changed from within its own pass")
-            if self._process and self._process != os.getpid():
-                raise RuntimeError("a net with a GPU or data layers must be opened after the fork")
-            self._is_running = True
-            self.lock.acquire()
-
-    def __exit__(self, *exception: object) -> None:
-        self._is_running = False
-        self.lock.release()
-
-    @contextmanager
-    def paused(self) -> Iterator[None]:
-        """For a solver's callbacks, which come between passes."""
-        self._is_running = False
-        try:
-            yield
-        finally:
-            self._is_running = True

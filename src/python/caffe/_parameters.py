@@ -3,7 +3,8 @@
 import weakref
 
 from . import _caffe
-from ._host_copy import HostCopy, NetLock
+from ._host_copy import HostCopy
+from ._lock import NetLock
 from .blob import Blob, Floats, view_of
 
 

@@ -30,10 +30,7 @@ class Blob(ABC):
     def _view(self, diff: bool) -> Floats: ...
 
     def _resize(self, shape: tuple[int, ...]) -> None:
-        raise RuntimeError(
-            f"this blob cannot go from {self.shape} to {shape}: only inputs can be reshaped, "
-            "and the others follow at the next reshape() or forward()"
-        )
+        raise RuntimeError(f"a layer's weights cannot go from the shape {self.shape} to {shape}")
 
     def reshape(self, *dims: SupportsIndex) -> None:
         """Earlier views stay safe to use, but may no longer show this blob."""

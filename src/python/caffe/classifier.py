@@ -1,5 +1,6 @@
 """Nets that take images as `caffe.io.load_image` gives them."""
 
+import importlib
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -75,47 +76,8 @@ class Classifier(_ImageNet):
         return means
 
 
-class Detector(_ImageNet):
-    """Classifies windows of images. `context_pad` is a border, in pixels of the net's input, that
-    shows each window's surroundings, or the mean where the image ends."""
-
-    def __init__(
-        self,
-        model_file: Path,
-        pretrained_file: Path,
-        mean: io.Array | None = None,
-        input_scale: float | None = None,
-        raw_scale: float | None = None,
-        channel_swap: Sequence[int] | None = None,
-        context_pad: int | None = None,
-        **options: Any,
-    ) -> None:
-        preparation = mean, input_scale, raw_scale, channel_swap
-        super().__init__(model_file, pretrained_file, *preparation, **options)
-        self.context_pad = context_pad or 0
-
-    def _window(self, image: Floats, window: Sequence[int]) -> Floats:
-        start, end = np.array(window[:2]), np.array(window[2:])
-        border = self.context_pad * (end - start) / (self.crop_dims - 2 * self.context_pad)
-        start, end = np.rint(start - border).astype(int), np.rint(end + border).astype(int)
-        rows, columns = np.ogrid[start[0] : end[0], start[1] : end[1]]
-        height, width = image.shape[:2]
-        crop = image[rows.clip(0, height - 1), columns.clip(0, width - 1)]
-        inside = (rows >= 0) & (rows < height) & (columns >= 0) & (columns < width)
-        mask = io.resize_image(inside[:, :, None], list(self.crop_dims), interp_order=0)
-        return self._prepared(crop) * mask[:, :, 0]
-
-    def detect_windows(
-        self, images_windows: Iterable[tuple[str, Iterable[Sequence[int]]]]
-    ) -> list[dict[str, Any]]:
-        """Takes file names, each with its windows as (top, left, bottom, right)."""
-        found: list[dict[str, Any]] = []
-        items = []
-        for filename, windows in images_windows:
-            image = io.load_image(filename)
-            for window in windows:
-                found.append({"filename": filename, "window": window})
-                items.append(self._window(image, window))
-        for entry, scores in zip(found, self._first_output(items) if items else [], strict=True):
-            entry["prediction"] = scores.ravel()
-        return found
+def __getattr__(name: str) -> Any:
+    """Release 0.1 had the Detector here."""
+    if name != "Detector":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return importlib.import_module("caffe.detector").Detector

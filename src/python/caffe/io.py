@@ -1,13 +1,13 @@
 """Arrays to and from Caffe's messages, and images on their way into a net."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 
-from . import _caffe
+from . import _caffe, _resize
 from .blob import Floats, view_of
 from .proto import caffe_pb2 as caffe_pb2
 
@@ -61,23 +61,37 @@ def array_to_blobproto(arr: Array, diff: Array | None = None) -> caffe_pb2.BlobP
     return blob
 
 
+def arraylist_to_blobprotovector_str(arraylist: Iterable[Array]) -> bytes:
+    return caffe_pb2.BlobProtoVector(blobs=map(array_to_blobproto, arraylist)).SerializeToString()
+
+
+def blobprotovector_str_to_arraylist(str: bytes) -> list[Array]:
+    return [*map(blobproto_to_array, caffe_pb2.BlobProtoVector.FromString(str).blobs)]
+
+
 def load_image(filename: str | os.PathLike[str], color: bool = True) -> Floats:
-    """Rows, columns and RGB, from 0 to 1. Without `color`, a grey image keeps its one channel."""
-    rows, columns, memory = _caffe.load_image(os.fsencode(filename), color)
-    return view_of(memory, (rows, columns, -1))[:, :, ::-1].copy()
+    """Rows, columns and RGB, from 0 to 1. Without `color`, the one channel is the luminance."""
+    rows, columns, memory = _caffe.load_image(os.fsencode(filename))
+    image = view_of(memory, (rows, columns, -1))[:, :, ::-1]
+    if color:
+        return image.repeat(3 // image.shape[2], axis=2)
+    weights = np.array([0.2125, 0.7154, 0.0721] if image.shape[2] == 3 else [1], np.float32)
+    return np.array((image * weights).sum(axis=2, keepdims=True))
 
 
 def resize_image(im: Array, new_dims: Sequence[int], interp_order: int = 1) -> Floats:
-    """Rows, columns and any channels. Order 0 is nearest, 1 bilinear, and any higher bicubic."""
-    rows, columns = map(int, new_dims)
+    """Rows, columns and any channels. Order 0 is nearest, 1 bilinear, and up to 5 are splines.
+
+    As in pycaffe, an image of one or three channels is smoothed before it shrinks, in any order,
+    and one of other channels is not, and has its corner pixels aligned."""
+    rows, columns = map(int, new_dims[:2])
     if im.ndim != 3 or im.size == 0 or min(rows, columns) < 1:
         raise ValueError(f"an image of shape {im.shape} cannot be resized to {rows} x {columns}")
-    resized = np.empty((im.shape[2], rows, columns), np.float32)
-    planes = np.ascontiguousarray(im.transpose(2, 0, 1), np.float32)
-    for source, target in zip(planes, resized, strict=True):
-        _caffe.resize_plane(source, target, interp_order)
-    resized.clip(planes.min(), planes.max(), out=resized)  # bicubic overshoots
-    return np.ascontiguousarray(resized.transpose(1, 2, 0))
+    if interp_order not in range(6):
+        raise ValueError(f"the order of interpolation is from 0 to 5, not {interp_order}")
+    if im.shape[2] in (1, 3):
+        return _resize.smoothly(np.ascontiguousarray(im, np.float32), (rows, columns), interp_order)
+    return _resize.by_corners(im, (rows, columns), interp_order)
 
 
 def oversample(images: Sequence[Array] | Array, crop_dims: Sequence[int]) -> Floats:
@@ -135,15 +149,19 @@ class Transformer:
         if in_ in self.channel_swap:
             item = item[np.argsort(self.channel_swap[in_])]
         if in_ in self.transpose:
-            item = item.transpose(np.argsort(self.transpose[in_]))
-        return item
+            return item.transpose(np.argsort(self.transpose[in_]))
+        return item.squeeze()
 
     def set_transpose(self, in_: str, order: Sequence[int]) -> None:
-        _require_permutation(order, len(self._item_shape(in_)), "axes")
+        axes = len(self._item_shape(in_))
+        if sorted(order) != list(range(axes)):
+            raise ValueError(f"{tuple(order)} is not an order of {axes} axes")
         self.transpose[in_] = order
 
     def set_channel_swap(self, in_: str, order: Sequence[int]) -> None:
-        _require_permutation(order, self._item_shape(in_)[0], "channels")
+        channels = self._item_shape(in_)[0]
+        if len(order) != channels or not set(order) <= set(range(channels)):
+            raise ValueError(f"{tuple(order)} is not an order of {channels} channels")
         self.channel_swap[in_] = order
 
     def set_raw_scale(self, in_: str, scale: float) -> None:
@@ -166,8 +184,3 @@ class Transformer:
         elif list(planes.shape[1:]) != size:
             planes = resize_image(planes.transpose(1, 2, 0), size).transpose(2, 0, 1)
         self.mean[in_] = planes
-
-
-def _require_permutation(order: Sequence[int], count: int, of: str) -> None:
-    if sorted(order) != list(range(count)):
-        raise ValueError(f"{tuple(order)} is not an order of {count} {of}")

@@ -15,6 +15,8 @@ class _Mode(threading.local):
     threads = 0
     seed: int | None = None
     avoided_kernels: tuple[str, ...] = ()
+    solver_count = 1
+    solver_rank = 0
 
 
 _mode = _Mode()
@@ -52,6 +54,44 @@ def set_random_seed(seed: int) -> None:
 def avoid_kernels(families: Iterable[str] | None) -> None:
     """Turns these families of tuned kernels off, and the others on, as `-avoid_kernels` does."""
     _mode.avoided_kernels = tuple(name for item in listed(families) for name in item.split(","))
+
+
+def solver_count() -> int:
+    """The number of ranks in data-parallel training, by which data layers divide their samples."""
+    return _mode.solver_count
+
+
+def solver_rank() -> int:
+    return _mode.solver_rank
+
+
+def set_solver_count(count: int) -> None:
+    _mode.solver_count = count
+
+
+def set_solver_rank(rank: int) -> None:
+    _mode.solver_rank = rank
+
+
+def set_multiprocess(value: bool) -> None:
+    """Ranks are always processes of their own, so there is nothing to choose."""
+
+
+def has_nccl() -> bool:
+    """Whether a script can join its own solvers with `NCCL`."""
+    return False
+
+
+class NCCL:
+    def __init__(self, *_: object) -> None:
+        self.new_uid()
+
+    @staticmethod
+    def new_uid() -> bytes:
+        raise RuntimeError(
+            "a script cannot join solvers itself; to train on several GPUs, run "
+            "`mpirun -n 2 python3 -m caffe train -solver solver.prototxt -gpu all`"
+        )
 
 
 def is_gpu() -> bool:

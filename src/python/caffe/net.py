@@ -1,54 +1,27 @@
 """A net, its blobs and its passes."""
 
 import os
+import threading
 import warnings
-from collections import OrderedDict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from . import _caffe, mode
-from ._activations import Activations, Node
-from ._host_copy import NetLock
-from ._parameters import Parameter
-from .blob import Blob, Floats
+from ._activations import Activation
+from ._hooks import LayerHooks, Moment
+from ._lock import NetLock
+from ._outline import Outline
+from .blob import Floats
 
 Path = str | bytes | os.PathLike[str]
 Arrays = dict[str, Floats]
 
 
-@dataclass(frozen=True)
-class NetLayer:
-    type: str
-    blobs: list[Blob]
-
-
-class PythonNetLayer(NetLayer):
-    """Has the attributes of the script's own layer too, as in `net.layers[0].set_roidb(...)`."""
-
-    def __init__(self, type: str, blobs: list[Blob], layer: object) -> None:
-        vars(self).update(type=type, blobs=blobs, _layer=layer)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(vars(self).get("_layer"), name)
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        setattr(self._layer, name, value)
-
-
-class _Blobs(OrderedDict[str, Blob]):
-    hidden: frozenset[str] = frozenset()
-
-    def __missing__(self, name: str) -> Blob:
-        advice = "; with optimize=True, name it in `keep`" if name in self.hidden else ""
-        raise KeyError(f"the net shows no blob {name!r}{advice}")
-
-
-class Net:
-    """`Net(model, phase)` or `Net(model, weights, phase)`; both may also be keywords.
+class Net(Outline):
+    """`Net(model, weights, phase)` or `Net(model, phase, level, stages, weights)`, or by keyword.
 
     Every blob can be read and written, and layers can be run one by one. `optimize=True` gives that
     up for the speed and memory of `caffe time`: only inputs, outputs and `keep` are shown.
@@ -57,7 +30,7 @@ class Net:
     def __init__(
         self,
         network_file: Path,
-        *weights_and_phase: Path | int | None,
+        *positional: Any,
         weights: Path | None = None,
         phase: int | None = None,
         level: int | None = None,
@@ -65,59 +38,27 @@ class Net:
         optimize: bool = False,
         keep: Iterable[str] | None = None,
     ) -> None:
-        for argument in weights_and_phase:
-            if isinstance(argument, int | np.integer) and phase is None:
-                phase = int(argument)
-            elif not isinstance(argument, int | np.integer) and weights is None:
-                weights = argument
-            else:
-                raise TypeError(f"Net takes one phase and one weights file, not also {argument!r}")
+        given = {"phase": phase, "level": level, "stages": stages, "weights": weights}
+        phase, level, stages, weights = _with_positional(given, positional).values()
         if phase not in (mode.TRAIN, mode.TEST):
             raise TypeError(f"Net needs a phase, caffe.TRAIN or caffe.TEST, and got {phase}")
         how = mode.opening(optimize, keep, level, stages)
-        native = _caffe.Net(os.fsencode(network_file), phase == mode.TRAIN, how)
+        native = _caffe.NetHandle(os.fsencode(network_file), phase == mode.TRAIN, how)
         self._adopt(native, NetLock(), how)
         if weights is not None:
             self.copy_from(weights)
 
-    def _adopt(self, native: _caffe.Net, net_lock: NetLock, how: _caffe.Opening) -> None:
+    def _adopt(self, native: _caffe.NetHandle, net_lock: NetLock, how: _caffe.Opening) -> None:
         self._native, self._net_lock, self._how = native, net_lock, how
         self._is_optimized, self._is_on_gpu = how.optimize, how.gpu is not None
-        self._layer_names: list[str] = []
-        self._parameters: list[Parameter] = []
-        self.layers: list[NetLayer] = []
-        nodes: list[Node] = []
-        for name, kind, bottoms, tops, parameters in native.nodes():
-            blobs = [Parameter(parameter, net_lock) for parameter in parameters]
-            self._parameters += blobs
-            self._layer_names.append(name)
-            own = native.python_layer(len(nodes))
-            self.layers.append(
-                NetLayer(kind, [*blobs]) if own is None else PythonNetLayer(kind, [*blobs], own)
-            )
-            nodes.append(Node(name, kind, bottoms, tops))
-            if _caffe.LayerType(kind).loads_images or self._is_on_gpu:
-                net_lock.forbid_fork()
+        self._read_outline(native, net_lock, how.optimize)
+        nodes = self._activations.nodes
+        if self._is_on_gpu or any(_caffe.LayerType(node.type).loads_images for node in nodes):
+            net_lock.forbid_fork()
         self._list_host_copies()
-        self._activations = Activations(native, nodes, net_lock)
-        values = self._activations.values
-
-        def by_layer(ids: Iterable[list[int]]) -> OrderedDict[str, list[str]]:
-            names = ([values[id].name for id in row] for row in ids)
-            return OrderedDict(zip(self._layer_names, names, strict=True))
-
-        self.name = native.name()
-        self.blobs = _Blobs(self._activations.shown())
-        self.blobs.hidden = frozenset(self._activations.blobs)
-        self._blob_names = list(self._activations.blobs)
-        self.layer_dict = OrderedDict(zip(self._layer_names, self.layers, strict=True))
-        named = zip(self._layer_names, self.layers, strict=True)  # names may repeat
-        self.params = OrderedDict((name, layer.blobs) for name, layer in named if layer.blobs)
-        self.inputs = [value.name for value in values if value.is_input]
-        self.outputs = sorted(value.name for value in values if value.is_output)
-        self.top_names = by_layer(node.tops for node in nodes)
-        self.bottom_names = by_layer(node.bottoms for node in nodes)
-        self.blob_loss_weights = OrderedDict((value.name, value.loss_weight) for value in values)
+        self._hooks = LayerHooks(native, self._activations)
+        self._input_arrays: list[Floats] = []
+        self._last_request: tuple[int, list[Activation]] = 0, []
 
     def clone(self) -> "Net":
         """Another net on the same weights, for another thread to run at the same time. It has its
@@ -129,15 +70,6 @@ class Net:
             if name in self.blobs:
                 twin.blobs[name].reshape(*self.blobs[name].shape)
         return twin
-
-    def _ids(self, values: list[int]) -> list[int]:
-        return [self._blob_names.index(self._activations.values[id].name) for id in values]
-
-    def _top_ids(self, layer: int) -> list[int]:
-        return self._ids(self._activations.nodes[layer].tops)
-
-    def _bottom_ids(self, layer: int) -> list[int]:
-        return self._ids(self._activations.nodes[layer].bottoms)
 
     # ---- Synchronizing the parameters' host copies
 
@@ -154,7 +86,7 @@ class Net:
             host_copy.outdate()
 
     @contextmanager
-    def _engine(self) -> Iterator[_caffe.Net]:
+    def _engine(self) -> Iterator[_caffe.NetHandle]:
         with self._net_lock:
             self._send_parameters()
             try:
@@ -205,7 +137,10 @@ class Net:
         **inputs: Any,
     ) -> Arrays:
         """Runs layers `start` to `end`. Returns views of the outputs (or of the tops of `end`) and
-        of `blobs`, which the next pass overwrites."""
+        of `blobs`, which the next pass overwrites.
+
+        Several threads may call it at once if they give the inputs as keywords. No thread's pass
+        then overwrites what another was given."""
         if mode.is_gpu() and not self._is_on_gpu:
             warnings.warn(
                 "this net was opened before set_mode_gpu, and is on the CPU", stacklevel=2
@@ -214,9 +149,55 @@ class Net:
         names = [*(self.outputs if end is None else self.top_names[end]), *mode.listed(blobs)]
         wanted = {name: self.blobs[name] for name in names}
         with self._engine():
+            if inputs:
+                self._begin_request([self._activations.blobs[name] for name in wanted])
             self._fill(inputs, self.inputs, diff=False)
             self._activations.forward(first, last)
             return {name: blob.data for name, blob in wanted.items()}
+
+    def _begin_request(self, results: list[Activation]) -> None:
+        thread, earlier_results = self._last_request
+        if thread != threading.get_ident():
+            for blob in earlier_results:
+                blob.detach_views()
+        else:
+            results = list({*results, *earlier_results})
+        self._last_request = threading.get_ident(), results
+
+    def _layer_range(self, first: int, last: int) -> tuple[int, int]:
+        if not 0 <= first <= last < len(self.layers):
+            raise IndexError(f"the net has no layers {first} to {last}")
+        if self._is_optimized and (first, last) != (0, len(self.layers) - 1):
+            raise ValueError("with optimize=True layers are fused, so there is no `start` or `end`")
+        return first, last
+
+    def _forward(self, start: int, end: int) -> float:
+        """By the layers' positions. Returns the loss."""
+        with self._engine():
+            return self._activations.forward(*self._layer_range(start, end))
+
+    def _backward(self, start: int, end: int) -> None:
+        with self._engine():
+            self._activations.backward(*self._layer_range(end, start))
+
+    def _add_hook(self, moment: Moment, callback: Callable[[int], object]) -> None:
+        if self._is_optimized:
+            raise ValueError("with optimize=True layers are fused, so they have no callbacks")
+        with self._net_lock:
+            self._hooks.add(moment, callback)
+
+    def before_forward(self, callback: Callable[[int], object]) -> None:
+        """It is called with each layer's position, in a solver's passes too."""
+        self._add_hook(Moment.BEFORE_FORWARD, callback)
+
+    def after_forward(self, callback: Callable[[int], object]) -> None:
+        self._add_hook(Moment.AFTER_FORWARD, callback)
+
+    def before_backward(self, callback: Callable[[int], object]) -> None:
+        self._add_hook(Moment.BEFORE_BACKWARD, callback)
+
+    def after_backward(self, callback: Callable[[int], object]) -> None:
+        self._add_hook(Moment.AFTER_BACKWARD, callback)
 
     def backward(
         self,
@@ -235,9 +216,13 @@ class Net:
             self._activations.backward(first, last)
             return {name: blob.diff for name, blob in wanted.items()}
 
-    def _batches(self, arrays: Mapping[str, Any], count: int) -> Iterator[Arrays]:
-        size = self.blobs[self.inputs[0]].shape[0]
-        for start in range(0, count, size):
+    def _batch_size(self) -> int:
+        return self.blobs[self.inputs[0]].shape[0]
+
+    def _batch(self, arrays: Mapping[str, Any]) -> Iterator[Arrays]:
+        """Cuts the arrays into batches, and fills the last one up with zeros."""
+        size = self._batch_size()
+        for start in range(0, self._count_items(arrays), size):
             batch = {}
             for name, array in arrays.items():
                 items = np.asarray(array[start : start + size], np.float32)
@@ -252,7 +237,7 @@ class Net:
         return max(counts.values())
 
     def _joined(self, batches: list[Arrays], count: int) -> Arrays:
-        size = self.blobs[self.inputs[0]].shape[0]
+        size = self._batch_size()
         joined = {}
         for name, first in batches[0].items():
             if any(batch[name].shape != first.shape for batch in batches):
@@ -266,7 +251,7 @@ class Net:
         for each item, such as a loss, comes once for each batch."""
         count, blobs = self._count_items(inputs), mode.listed(blobs)
         with self._net_lock.lock:
-            batches = self._batches(inputs, count)
+            batches = self._batch(inputs)
             outputs = [_copies(self.forward(blobs, None, None, **batch)) for batch in batches]
         return self._joined(outputs, count)
 
@@ -277,7 +262,7 @@ class Net:
         count, blobs, diffs = self._count_items(arrays), mode.listed(blobs), mode.listed(diffs)
         outputs, gradients = [], []
         with self._net_lock.lock:
-            for batch in self._batches(arrays, count):
+            for batch in self._batch(arrays):
                 inputs = {name: batch.pop(name) for name in self.inputs if name in batch}
                 outputs.append(_copies(self.forward(blobs, None, None, **inputs)))
                 gradients.append(_copies(self.backward(diffs, None, None, **batch)))
@@ -289,9 +274,14 @@ class Net:
             self._native.reshape()
 
     def set_input_arrays(self, data: Any, labels: Any) -> None:
-        """Gives a MemoryData layer a copy of its samples."""
+        """Gives a MemoryData layer its samples. It reads contiguous float32 arrays where they lie,
+        and so sees later changes. Of others it takes a copy."""
+        arrays = [np.require(x, np.float32, ["C", "A"]) for x in (data, labels)]
         with self._net_lock:
-            self._native.feed(*(np.ascontiguousarray(x, np.float32) for x in (data, labels)))
+            self._native.feed(*arrays)
+            self._input_arrays = arrays
+
+    _set_input_arrays = set_input_arrays
 
     # ---- Parameters
 
@@ -304,9 +294,15 @@ class Net:
         with self._engine() as net:
             net.load(os.fsencode(path))
 
+    load_hdf5 = copy_from  # the file's contents tell its format
+
     def save(self, path: Path) -> None:
         with self._engine() as net:
-            net.save(os.fsencode(path))
+            net.save(os.fsencode(path), False)
+
+    def save_hdf5(self, path: Path) -> None:
+        with self._engine() as net:
+            net.save(os.fsencode(path), True)
 
     def share_with(self, other: "Net") -> None:
         """From now on, layers share the weights of the layers of the same name in `other`.
@@ -318,6 +314,19 @@ class Net:
             for parameter in self._parameters:
                 parameter.find_host_copies()
             self._list_host_copies()
+
+
+def _with_positional(given: dict[str, Any], positional: tuple[Any, ...]) -> dict[str, Any]:
+    """Files are the weights, and numbers are the phase and then the level."""
+    for argument in positional:
+        if isinstance(argument, int | np.integer):
+            name, argument = "phase" if given["phase"] is None else "level", int(argument)
+        else:
+            name = "weights" if isinstance(argument, str | bytes | os.PathLike) else "stages"
+        if argument is not None and given[name] is not None:
+            raise TypeError(f"Net has its {name} already, and got {argument!r} too")
+        given[name] = given[name] if argument is None else argument
+    return given
 
 
 def _copies(arrays: Arrays) -> Arrays:

@@ -4,6 +4,7 @@ from collections import Counter, OrderedDict
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+import numpy as np
 from google.protobuf.message import Message
 
 from .proto import caffe_pb2
@@ -22,11 +23,18 @@ _BLOCKS.update(
 )
 
 
+def param_name_dict() -> dict[str, str]:
+    """For each layer type, the name of its block of settings without the `_param`."""
+    return {kind: block.removesuffix("_param") for kind, block in _BLOCKS.items()}
+
+
 def assign_proto(message: Message, name: str, value: Any) -> None:
     """A dict fills a message, a list a repeated field, and a single value becomes a list of one."""
     if name not in message.DESCRIPTOR.fields_by_name:
         raise AttributeError(f"{message.DESCRIPTOR.name} has no field {name!r}")
     field = getattr(message, name)
+    if isinstance(value, np.ndarray | np.generic | range):
+        value = np.asarray(value).tolist()
     if hasattr(field, "extend"):
         for item in value if isinstance(value, list | tuple | type(field)) else [value]:
             if hasattr(field, "add"):
@@ -69,6 +77,10 @@ class Function:
         self.params = params
         self.in_place = params.pop("in_place", False)
         self.tops = tuple(Top(self, n) for n in range(params.pop("ntop", 1)))
+
+    @property
+    def ntop(self) -> int:
+        return len(self.tops)
 
     def settle(self, layer: caffe_pb2.LayerParameter) -> None:
         block = getattr(layer, _BLOCKS[self.type_name]) if self.type_name in _BLOCKS else None

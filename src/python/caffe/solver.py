@@ -1,6 +1,8 @@
 """Training, step by step or to the end."""
 
+import copy
 import os
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -9,7 +11,8 @@ from typing import ClassVar
 from google.protobuf import text_format
 
 from . import _caffe, mode
-from ._host_copy import NetLock
+from ._fixed import FixedList
+from ._lock import NetLock
 from .net import Net, Path
 from .proto import caffe_pb2
 
@@ -17,47 +20,93 @@ Callback = Callable[[], object]
 
 
 class Solver:
-    """Of the type that the file names. `optimize` and `keep` are as for `Net`."""
+    """Of the type that the file names. `optimize` and `keep` are as for `Net`.
+
+    `param` holds the file's settings. A change of the learning rate and its schedule, the update's
+    constants, `max_iter` or an interval takes effect with the next update; any other raises then.
+    """
 
     _type: ClassVar[str | None] = None
 
     def __init__(
         self, path: Path, *, optimize: bool = False, keep: Iterable[str] | None = None
     ) -> None:
-        self.param = _read(path)
+        self._param = _read(path)
         needs_end = self.param.HasField("max_iter") or self.param.lr_policy in ("poly", "cosine")
         needs_end |= self.param.HasField("max_epochs")
-        overrides = "" if needs_end else "max_iter: 0 "  # a script may only ever step
+        fields = "" if needs_end else "max_iter: 0 "  # a script may only ever step
         if self._type and self._type != _type_of(self.param):
             if self.param.HasField("type") or self.param.HasField("solver_type"):
-                raise RuntimeError(f"{path!s} asks for {_type_of(self.param)}, not {self._type}")
-            overrides += f'type: "{self._type}"'
+                warnings.warn(
+                    f"{path!s} asks for {_type_of(self.param)}, but this class is {self._type}, "
+                    "and so is the update; caffe.get_solver follows the file",
+                    stacklevel=2,
+                )
+            fields += f'type: "{self._type}"'
+            self.param.ClearField("solver_type")
             self.param.type = self._type
+        removed = [] if self.param.HasField("solver_type") else ["solver_type"]
         how = mode.opening(optimize, keep, None, None)
-        self._native = _caffe.Solver(os.fsencode(path), overrides, how)
+        self._native = _caffe.SolverHandle(os.fsencode(path), fields, removed, how)
         self._net_lock = NetLock()
         self._nets = []
         for native in self._native.nets():
             self._nets.append(Net.__new__(Net))
             self._nets[-1]._adopt(native, self._net_lock, how)
-        self.net, *self.test_nets = self._nets
         if unknown := set(how.keep).difference(*(net.blobs for net in self._nets)):
             raise RuntimeError(f"none of the solver's nets has the blob {unknown.pop()!r}")
-        self._param_as_read = self.param.SerializeToString()
+        self._in_effect = copy.deepcopy(self.param)
         self._on_start: list[Callback] = []
         self._on_gradients_ready: list[Callback] = []
         self._is_stepping = False
 
     @property
+    def param(self) -> caffe_pb2.SolverParameter:
+        return self._param
+
+    @property
+    def net(self) -> Net:
+        return self._nets[0]
+
+    @property
+    def test_nets(self) -> list[Net]:
+        return FixedList(self._nets[1:])
+
+    @property
     def iter(self) -> int:
         return self._native.iteration()
+
+    @property
+    def lr(self) -> float:
+        """The learning rate of the next update."""
+        with self._net_lock.lock:
+            self._send_settings()
+            return self._native.learning_rate()
+
+    def share_weights(self, net: Net) -> None:
+        """From now on, that net uses the train net's weights."""
+        net.share_with(self.net)
 
     def add_callback(self, on_start: Callback, on_gradients_ready: Callback) -> None:
         """They are called in each iteration: before its passes, and before its update."""
         self._on_start.append(on_start)
         self._on_gradients_ready.append(on_gradients_ready)
 
+    def _send_settings(self) -> None:
+        if self.param == self._in_effect:
+            return
+        now, before = _entries(self.param), _entries(self._in_effect)
+        changed = [name for name in {**before, **now} if now.get(name) != before.get(name)]
+        try:
+            if fixed := [name for name in changed if name not in _caffe.CHANGEABLE_SETTINGS]:
+                raise RuntimeError(f"{fixed[0]} cannot change once a solver is open")
+            self._native.change_settings("".join(now.get(name, "") for name in changed), changed)
+            self._in_effect.CopyFrom(self.param)
+        finally:
+            self.param.CopyFrom(self._in_effect)
+
     def _send(self) -> None:
+        self._send_settings()
         for net in self._nets:
             net._send_parameters()
 
@@ -66,7 +115,7 @@ class Solver:
             net._receive_parameters()
 
     @contextmanager
-    def _engine(self) -> Iterator[_caffe.Solver]:
+    def _engine(self) -> Iterator[_caffe.SolverHandle]:
         with self._net_lock:
             self._send()
             try:
@@ -95,8 +144,6 @@ class Solver:
             self._send()
             send_inputs()
 
-        if self.param.SerializeToString() != self._param_as_read:
-            raise RuntimeError("`param` only shows the solver's file; changing it has no effect")
         with self._engine():
             if self._is_stepping:
                 raise RuntimeError("a solver cannot step from within one of its own callbacks")
@@ -172,6 +219,12 @@ _CLASSES = {str(kind._type).upper(): kind for kind in Solver.__subclasses__()}
 def _read(path: Path) -> caffe_pb2.SolverParameter:
     text = _caffe.solver_text(os.fsencode(path))
     return text_format.Parse(text, caffe_pb2.SolverParameter())
+
+
+def _entries(solver: caffe_pb2.SolverParameter) -> dict[str, str]:
+    """The prototxt of each field that is set."""
+    kind = caffe_pb2.SolverParameter
+    return {field.name: str(kind(**{field.name: value})) for field, value in solver.ListFields()}
 
 
 def _type_of(solver: caffe_pb2.SolverParameter) -> str:

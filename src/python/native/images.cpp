@@ -9,11 +9,10 @@ namespace caffe::python {
 namespace {
 
 // Rows, columns, and that many interleaved pixels from 0 to 1: BGR, or grey if the file is.
-std::tuple<int, int, Memory> load_image(const std::string& path, bool colour) {
+std::tuple<int, int, Memory> load_image(const std::string& path) {
   const std::string bytes = read_file(path);
-  cv::Mat pixels = SourceLocation{path}.with_context(
+  const cv::Mat pixels = SourceLocation{path}.with_context(
       [&] { return decode_image(bytes, Pixels::kFullDepth).pixels; });
-  if (colour && pixels.channels() == 1) cv::cvtColor(pixels, pixels, cv::COLOR_GRAY2BGR);
   const auto floats = std::make_shared<cv::Mat>();
   pixels.convertTo(*floats, CV_32F);
   const auto count = static_cast<Index>(floats->total()) * floats->channels();
@@ -24,25 +23,26 @@ std::tuple<int, int, Memory> load_image(const std::string& path, bool colour) {
   return {pixels.rows, pixels.cols, {floats, floats->ptr<float>(), count}};
 }
 
-void resize_plane(const py::buffer& from, const py::buffer& to, int order) {
-  const auto as_image = [](const Floats& plane) {
-    return cv::Mat(static_cast<int>(plane.shape()[0]), static_cast<int>(plane.shape()[1]), CV_32F,
-                   plane.data());
+// A Gaussian filter of rows, columns and channels, which mirrors them at the borders.
+void blur(const py::buffer& from, const py::buffer& to, double sigma_y, double sigma_x) {
+  const auto as_image = [](const Floats& array) {
+    const Shape shape = array.shape();
+    return cv::Mat(static_cast<int>(shape[0]), static_cast<int>(shape[1]),
+                   CV_32FC(static_cast<int>(shape[2])), array.data());
   };
+  const auto width = [](double sigma) { return 2 * static_cast<int>(std::lround(4 * sigma)) + 1; };
   const Floats source(from);
   const Floats target(to, true);
-  const py::gil_scoped_release others_may_run;
-  cv::Mat result = as_image(target);
-  const int smooth = order == 1 ? cv::INTER_LINEAR : cv::INTER_CUBIC;
-  cv::resize(as_image(source), result, result.size(), 0, 0,
-             order == 0 ? cv::INTER_NEAREST_EXACT : smooth);
+  const OthersMayRun others_may_run;
+  cv::GaussianBlur(as_image(source), as_image(target), {width(sigma_x), width(sigma_y)}, sigma_x,
+                   sigma_y, cv::BORDER_REFLECT_101);
 }
 
 }  // namespace
 
 void bind_images(py::module_& module) {
   module.def("load_image", load_image, WithoutGil());
-  module.def("resize_plane", resize_plane);
+  module.def("blur", blur);
 }
 
 }  // namespace caffe::python

@@ -11,36 +11,36 @@ class PythonLayer final : public CustomLayer {
  public:
   PythonLayer(const LayerInfo& info, bool as_errors) : as_errors_(as_errors) {
     with_gil([&] {
-      adapter_ = py::module_::import("caffe.layer")
-                     .attr("Adapter")(info.name, info.module, info.layer, info.param_str,
-                                      static_cast<int>(info.phase), info.rank, info.ranks);
+      adapter_ = call(py::module_::import("caffe.layer").attr("Adapter"),
+                      py::make_tuple(info.name, info.module, info.layer, info.param_str,
+                                     static_cast<int>(info.phase), info.rank, info.ranks));
     });
   }
   ~PythonLayer() override {
-    const PyGILState_STATE state = PyGILState_Ensure();
+    const WithGil gil;
     Py_XDECREF(adapter_.release().ptr());
-    PyGILState_Release(state);
   }
 
-  py::object object() const { return adapter_.attr("layer"); }
+  const py::object& adapter() const { return adapter_; }
 
   void setup(const Blobs& bottom, const Blobs& top) override {
-    with_gil([&] { blobs = adapter_.attr("setup")(bottom, top).cast<Blobs>(); });
+    with_gil(
+        [&] { blobs = call(adapter_.attr("setup"), py::make_tuple(bottom, top)).cast<Blobs>(); });
   }
   void reshape(const Blobs& /*bottom*/, const Blobs& /*top*/) override {
-    with_gil([&] { adapter_.attr("reshape")(); });
+    with_gil([&] { call(adapter_.attr("reshape")); });
   }
   void forward(const Blobs& /*bottom*/, const Blobs& /*top*/) override {
-    with_gil([&] { adapter_.attr("forward")(); });
+    with_gil([&] { call(adapter_.attr("forward")); });
   }
   void backward(const Blobs& /*top*/, const std::vector<bool>& propagate_down,
                 const Blobs& /*bottom*/) override {
-    with_gil([&] { adapter_.attr("backward")(propagate_down); });
+    with_gil([&] { call(adapter_.attr("backward"), py::make_tuple(propagate_down)); });
   }
 
  private:
   void with_gil(const std::function<void()>& work) const {
-    const py::gil_scoped_acquire gil;
+    const WithGil gil;
     try {
       work();
     } catch (const py::error_already_set& error) {
@@ -63,17 +63,30 @@ LayerTypes python_layer_types(bool as_errors) {
            }}};
 }
 
-py::object python_object_of(Layer& layer) {
+py::object adapter_of(Layer& layer) {
   const auto* host = layer.as<HostLayer>();
   const auto* python = host != nullptr ? dynamic_cast<PythonLayer*>(&host->custom()) : nullptr;
-  return python != nullptr ? python->object() : py::none();
+  return python != nullptr ? python->adapter() : py::none();
 }
 
 void bind_layers(py::module_& module) {
+  py::enum_<Category>(module, "Category")
+      .value("DATA", Category::kData)
+      .value("CONVOLUTION", Category::kConvolution)
+      .value("DECONVOLUTION", Category::kDeconvolution)
+      .value("INNER_PRODUCT", Category::kInnerProduct)
+      .value("BATCH_NORM", Category::kBatchNorm)
+      .value("SCALE", Category::kScale)
+      .value("ACTIVATION", Category::kActivation)
+      .value("DROPOUT", Category::kDropout)
+      .value("POOLING", Category::kPooling)
+      .value("SPLIT", Category::kSplit)
+      .value("LOSS", Category::kLoss);
   py::class_<LayerType>(module, "LayerType")
       .def(py::init([](const std::string& name) { return layer_type(name); }))
-      .def_property_readonly(
-          "is_split", [](const LayerType& type) { return type.category == Category::kSplit; })
+      .def_readonly("category", &LayerType::category)
+      .def_property_readonly("keeps_positions",
+                             [](const LayerType& type) { return type.properties.keeps_positions; })
       .def_property_readonly(
           "stands_in_for_data",
           [](const LayerType& type) { return type.properties.stands_in_for_data; })

@@ -20,10 +20,6 @@ RunOptions Opening::run_options() const {
 }
 
 Script Opening::script() const {
-  const auto check_for_interrupt = [] {
-    const py::gil_scoped_acquire gil;
-    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
-  };
   return {optimize ? Access::kKept : Access::kEverything, keep, check_for_interrupt};
 }
 
@@ -59,11 +55,16 @@ PYBIND11_MODULE(_caffe, module) {
   using namespace caffe;
   using namespace caffe::python;
   if (!google::IsGoogleLoggingInitialized()) console = new cli::Console("caffe");
+  await_threads_at_exit();
   py::register_local_exception_translator(translate);
 
   module.attr("version") = CAFFE_VERSION;
   module.def("layer_types", [] { return LayerRegistry().types(); });
   module.def("run_command_line", run_command_line, WithoutGil());
+  module.def("log", [](const std::string& message) { LOG(INFO) << message; });
+  module.def("show_log_from", [](int severity) {
+    console != nullptr ? console->show_from(severity) : void(FLAGS_minloglevel = severity);
+  });
 
   py::class_<Memory>(module, "Memory", py::buffer_protocol()).def_buffer([](const Memory& memory) {
     return py::buffer_info(memory.values, memory.count);
@@ -82,4 +83,5 @@ PYBIND11_MODULE(_caffe, module) {
   bind_net(module);
   bind_solver(module);
   bind_images(module);
+  bind_drawing(module);
 }

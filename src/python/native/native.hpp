@@ -1,17 +1,21 @@
 // The module caffe._caffe. It deals in the buffer protocol, and so works with any NumPy.
 #pragma once
 
-#include <pybind11/functional.h>
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
 #include "exec/executor.hpp"
+#include "python/native/gil.hpp"
 #include "runtime/runtime.hpp"
+
+namespace caffe {
+class Trainer;
+}  // namespace caffe
 
 namespace caffe::python {
 
 namespace py = pybind11;
-using WithoutGil = py::call_guard<py::gil_scoped_release>;
+using WithoutGil = py::call_guard<OthersMayRun>;
 using Sizes = std::vector<Index>;
 
 /// Floats that Python may look at for as long as it likes.
@@ -28,7 +32,7 @@ class Floats {
 
   float* data() const { return static_cast<float*>(info_.ptr); }
   Shape shape() const { return Shape(Sizes(info_.shape.begin(), info_.shape.end())); }
-  Array copy() const { return {shape(), {data(), data() + info_.size}}; }
+  View<const float> view() const { return {shape(), data()}; }
 
  private:
   py::buffer_info info_;
@@ -49,24 +53,26 @@ struct Opening {
 };
 
 /// A net that a script has opened itself.
-struct OpenNet;
+struct ScriptNet;
 
 /// An executor, whose pointer also keeps its net or solver alive.
 struct NetHandle {
   std::shared_ptr<Executor> net;
   bool updates_statistics;
-  OpenNet* opened = nullptr;  ///< absent in a solver's net
+  ScriptNet* opened = nullptr;  ///< absent in a solver's net
+  Trainer* trainer = nullptr;   ///< for a solver's train net
 };
 
 /// With `as_errors`, a layer's exception becomes an Error with its traceback.
 LayerTypes python_layer_types(bool as_errors);
 
-/// The caffe.Layer that a layer runs; None if it is not a Python layer.
-py::object python_object_of(Layer& layer);
+/// The caffe.layer.Adapter that a layer calls; None if it is not a Python layer.
+py::object adapter_of(Layer& layer);
 
 void bind_layers(py::module_& module);
 void bind_net(py::module_& module);
 void bind_solver(py::module_& module);
 void bind_images(py::module_& module);
+void bind_drawing(py::module_& module);
 
 }  // namespace caffe::python

@@ -3,13 +3,14 @@
 #include "graph/weights.hpp"
 #include "ops/transfer.hpp"
 #include "python/native/native.hpp"
+#include "solver/trainer.hpp"
 
 namespace caffe::python {
 
-struct OpenNet {
+struct ScriptNet {
   /// With an `original`, it is a clone.
-  OpenNet(NetDescription described, NetPhase in_phase, Opening opening,
-          const std::shared_ptr<Executor>& original)
+  ScriptNet(NetDescription described, NetPhase in_phase, Opening opening,
+            const std::shared_ptr<Executor>& original)
       : description(std::move(described)),
         phase(in_phase),
         how(std::move(opening)),
@@ -36,22 +37,23 @@ struct OpenNet {
 
 namespace {
 
-NetHandle handle_of(const std::shared_ptr<OpenNet>& open) {
+NetHandle handle_of(const std::shared_ptr<ScriptNet>& open) {
   return {{open, &open->net}, true, open.get()};
 }
 
 NetHandle open_net(const std::string& path, bool training, const Opening& how) {
+  const OthersMayRun others_may_run;
   const NetPhase phase = training ? NetPhase::kTrain : NetPhase::kTest;
-  return handle_of(std::make_shared<OpenNet>(
+  return handle_of(std::make_shared<ScriptNet>(
       describe_net(read_net(path), {phase, how.level, how.stages}), phase, how, nullptr));
 }
 
 NetHandle clone_net(const NetHandle& original) {
-  const OpenNet* open = original.opened;
+  const ScriptNet* open = original.opened;
   if (open == nullptr) fail("a solver's net cannot be cloned; open a Net, and call its share_with");
   const std::scoped_lock lock(shared_description_mutex());
   return handle_of(
-      std::make_shared<OpenNet>(open->description, open->phase, open->how, original.net));
+      std::make_shared<ScriptNet>(open->description, open->phase, open->how, original.net));
 }
 
 // A parameter, with the net that keeps its device alive.
@@ -72,7 +74,7 @@ struct ParameterHandle {
 bool exchange(Device& device, const Tensor& tensor, const py::buffer& array, bool to_host) {
   const Floats host(array, to_host);
   if (!tensor || tensor.count() != host.shape().count()) return false;
-  const py::gil_scoped_release others_may_run;
+  const OthersMayRun others_may_run;
   to_host ? ops::copy_to_host(device, tensor, host.data())
           : ops::copy_from_host(device, host.data(), tensor);
   return true;
@@ -81,7 +83,7 @@ bool exchange(Device& device, const Tensor& tensor, const py::buffer& array, boo
 // Of a detector's boxes, only the rows in use are shown.
 Array without_unused_rows(const Executor& net, ValueId id) {
   const Tensor tensor = net.blob(id);
-  if (!tensor) return {net.plan().unoptimized.values[id].shape};
+  if (!tensor || tensor.shape != net.shape(id)) return {net.shape(id)};
   Array array = read(net.device(), tensor);
   net.graph().padding_of(id)->drop_unused_rows(array);
   return array;
@@ -90,8 +92,7 @@ Array without_unused_rows(const Executor& net, ValueId id) {
 Sizes shape_of(const NetHandle& handle, ValueId id) {
   const Executor& net = *handle.net;
   if (net.graph().padding_of(id) != nullptr) return without_unused_rows(net, id).shape.sizes();
-  const Value& value = net.graph().values[id];
-  return (value.is_input ? value : net.plan().unoptimized.values[id]).shape.sizes();
+  return net.shape(id).sizes();
 }
 
 bool read_value(const NetHandle& handle, ValueId id, bool diff, const py::buffer& array) {
@@ -110,19 +111,38 @@ bool write_value(const NetHandle& handle, ValueId id, bool diff, const py::buffe
   const Tensor tensor = diff ? net.gradient(id) : net.blob(id);
   if (diff || net.graph().padding_of(id) == nullptr)
     return exchange(net.device(), tensor, array, false);
-  std::vector<float> rows = Floats(array).copy().values;
+  const Floats given(array);
+  std::vector<float> rows(given.view().begin(), given.view().end());
   if (!tensor || std::ssize(rows) > tensor.count()) return false;
   rows.resize(tensor.count(), -1);
   ops::copy_from_host(net.device(), rows.data(), tensor);
   return true;
 }
 
-double forward(const NetHandle& handle, int first, int last, const std::function<void()>& prepare) {
+double forward(const NetHandle& handle, int first, int last, py::handle prepare) {
+  const OthersMayRun others_may_run;
   Executor& net = *handle.net;
-  net.forward(net.next_pass(first), {first, last}, prepare);
+  net.forward(net.next_pass(first), {first, last}, callback(prepare));
+  if (handle.trainer != nullptr && first == 0) handle.trainer->go_on_from_pass(net.next_pass(0));
   const double loss = net.collect_loss(Executor::NonFinite::kAllow);
   if (handle.updates_statistics) net.update_statistics({first, last});
   return loss;
+}
+
+// The script keeps the function alive, since a reference from here would never be collected.
+void set_layer_hook(const NetHandle& handle, py::handle hook) {
+  if (hook.is_none()) return handle.net->set_layer_hook({});
+  handle.net->set_layer_hook([hook](Moment moment, int layer) {
+    const WithGil gil;
+    call(hook, py::make_tuple(static_cast<int>(moment), layer));
+  });
+}
+
+// The script keeps the arrays alive.
+void feed(const NetHandle& handle, const py::buffer& data, const py::buffer& labels) {
+  const Node& node = handle.net->feedable();
+  node.spec.location().with_context(
+      [&] { node.layer->as<Feedable>()->feed(Floats(data).view(), Floats(labels).view()); });
 }
 
 void share_weights(const NetHandle& handle, const NetHandle& owner) {
@@ -142,6 +162,7 @@ void bind_graph(py::module_& module) {
       .def_readonly("loss_weight", &Value::loss_weight)
       .def_readonly("is_input", &Value::is_input)
       .def_readonly("is_output", &Value::is_output)
+      .def_readonly("gradient_is_given", &Value::gradient_is_given)
       .def_readonly("kept", &Value::kept);
   py::class_<ParameterHandle>(module, "ParameterHandle")
       .def("shape", [](const ParameterHandle& p) { return p.shape.sizes(); })
@@ -192,23 +213,24 @@ auto describe_nodes(const NetHandle& handle) {
 void bind_net(py::module_& module) {
   bind_graph(module);
   using Net = const NetHandle&;
-  py::class_<NetHandle>(module, "Net")
-      .def(py::init(&open_net), WithoutGil())
+  py::class_<NetHandle>(module, "NetHandle")
+      .def(py::init(&open_net))
       .def("clone", clone_net, WithoutGil())
       .def("name", [](Net h) { return h.net->graph().name; })
       .def("values", [](Net h) { return h.net->graph().values; })
       .def("forward_count", [](Net h) { return h.net->forward_count(); })
       .def("nodes", describe_nodes)
-      .def("python_layer",
-           [](Net h, int layer) { return python_object_of(*h.net->graph().nodes.at(layer).layer); })
+      .def("adapter",
+           [](Net h, int layer) { return adapter_of(*h.net->graph().nodes.at(layer).layer); })
       .def("shape", shape_of)
       .def("read", read_value)
       .def("write", write_value)
-      .def("reshape_input",
-           [](Net h, ValueId id, const Sizes& sizes) { h.net->reshape_input(id, Shape(sizes)); })
+      .def("reshape_value",
+           [](Net h, ValueId id, const Sizes& sizes) { h.net->reshape_value(id, Shape(sizes)); })
       .def(
           "reshape", [](Net h) { h.net->reshape(); }, WithoutGil())
-      .def("forward", forward, WithoutGil())
+      .def("forward", forward)
+      .def("set_layer_hook", set_layer_hook)
       .def(
           "backward",
           [](Net h, int first, int last) {
@@ -217,10 +239,7 @@ void bind_net(py::module_& module) {
           },
           WithoutGil())
       .def("clear_gradients", [](Net h) { clear_gradients(h.net->graph(), h.net->device()); })
-      .def("feed",
-           [](Net h, const py::buffer& data, const py::buffer& labels) {
-             h.net->feed(Floats(data).copy(), Floats(labels).copy());
-           })
+      .def("feed", feed)
       .def(
           "load",
           [](Net h, const std::string& path) {
@@ -229,8 +248,8 @@ void bind_net(py::module_& module) {
           WithoutGil())
       .def(
           "save",
-          [](Net h, const std::string& path) {
-            save_weights(h.net->graph(), h.net->device(), path);
+          [](Net h, const std::string& path, bool as_hdf5) {
+            save_weights(h.net->graph(), h.net->device(), path, as_hdf5);
           },
           WithoutGil())
       .def("share_with", share_weights);

@@ -5,28 +5,32 @@ namespace caffe::python {
 namespace {
 
 using Solver = std::shared_ptr<Training>;
-using Callback = std::function<void()>;
 
-Solver open_solver(const std::string& path, const std::string& overrides, const Opening& how) {
+Solver open_solver(const std::string& path, const std::string& overrides,
+                   const std::vector<std::string>& removed, const Opening& how) {
+  const OthersMayRun others_may_run;
   Settings settings = read_solver(path);
-  if (!overrides.empty()) settings = settings.with(overrides);
+  if (!overrides.empty()) settings = settings.with(overrides, removed);
   if (how.seed && settings.integer("random_seed") < 0)
     settings = settings.with(concat("random_seed: ", *how.seed));
   const SolverOptions options{
       .run = how.run_options(), .stages = how.stages, .level = how.level, .force_cpu = !how.gpu};
-  // A test that runs beside the training may need the GIL to end.
-  return {new Training(settings, options, how.script()), [](Training* training) {
-            std::optional<py::gil_scoped_release> others_may_run;
-            if (PyGILState_Check() != 0) others_may_run.emplace();
-            delete training;
-          }};
+  // A test that runs beside the training may need the GIL to end, and cannot get it during exit.
+  const auto close = [has_test_thread = settings.has("test_device")](Training* training) {
+    if (has_test_thread && Py_IsInitialized() == 0) return;
+    const WithGil gil;
+    const OthersMayRun test_may_end;
+    delete training;
+  };
+  return {new Training(settings, options, how.script()), close};
 }
 
 // Holds the callbacks only during `work`: they refer to the solver, so keeping them would leak it.
-void with_callbacks(Trainer& trainer, const Callback& on_start, const Callback& on_gradients_ready,
-                    const Callback& work) {
-  trainer.on_start = on_start;
-  trainer.on_gradients_ready = on_gradients_ready;
+void with_callbacks(Trainer& trainer, py::handle on_start, py::handle on_gradients_ready,
+                    const std::function<void()>& work) {
+  const OthersMayRun others_may_run;
+  trainer.on_start = callback(on_start);
+  trainer.on_gradients_ready = callback(on_gradients_ready);
   const std::shared_ptr<void> forget(
       nullptr, [&](void* /*nothing*/) { trainer.on_start = trainer.on_gradients_ready = {}; });
   work();
@@ -35,32 +39,33 @@ void with_callbacks(Trainer& trainer, const Callback& on_start, const Callback& 
 }  // namespace
 
 void bind_solver(py::module_& module) {
-  py::class_<Training, Solver>(module, "Solver")
-      .def(py::init(&open_solver), WithoutGil())
+  py::class_<Training, Solver>(module, "SolverHandle")
+      .def(py::init(&open_solver))
       .def("nets",
            [](const Solver& solver) {
-             std::vector<NetHandle> nets{{{solver, &solver->trainer().net()}, true}};
+             std::vector<NetHandle> nets{
+                 {{solver, &solver->trainer().net()}, true, nullptr, &solver->trainer()}};
              for (const auto& test : solver->trainer().test_nets())
                nets.push_back({{solver, test.get()}, false});
              return nets;
            })
       .def("iteration", [](Training& t) { return t.trainer().iteration(); })
-      .def(
-          "step",
-          [](Training& t, Index count, const Callback& on_start,
-             const Callback& on_gradients_ready) {
-            with_callbacks(t.trainer(), on_start, on_gradients_ready, [&] {
-              for (Index i = 0; i < count; ++i) t.trainer().step();
-            });
-          },
-          WithoutGil())
-      .def(
-          "solve",
-          [](Training& t, const Callback& on_start, const Callback& on_gradients_ready) {
-            with_callbacks(t.trainer(), on_start, on_gradients_ready,
-                           [&] { t.trainer().solve({}); });
-          },
-          WithoutGil())
+      .def("learning_rate", [](Training& t) { return t.trainer().learning_rate(); })
+      .def("change_settings",
+           [](Training& t, const std::string& fields, const std::vector<std::string>& removed) {
+             t.trainer().change_settings(fields, removed);
+           })
+      .def("step",
+           [](Training& t, Index count, py::handle on_start, py::handle on_gradients_ready) {
+             with_callbacks(t.trainer(), on_start, on_gradients_ready, [&] {
+               for (Index i = 0; i < count; ++i) t.trainer().step();
+             });
+           })
+      .def("solve",
+           [](Training& t, py::handle on_start, py::handle on_gradients_ready) {
+             with_callbacks(t.trainer(), on_start, on_gradients_ready,
+                            [&] { t.trainer().solve({}); });
+           })
       .def(
           "apply_update", [](Training& t) { t.trainer().apply_update(); }, WithoutGil())
       .def(
@@ -68,6 +73,7 @@ void bind_solver(py::module_& module) {
       .def(
           "restore", [](Training& t, const std::string& path) { t.trainer().restore(path); },
           WithoutGil());
+  module.attr("CHANGEABLE_SETTINGS") = Trainer::kChangeable;
   module.def("solver_text",
              [](const std::string& path) { return py::bytes(read_solver(path).print()); });
 }

@@ -1,0 +1,42 @@
+# Defines Caffe::classic, both in this build and in the installed package. Caffe's headers bring
+# those of several libraries to a program, so the target does too. Without them, it is not defined.
+function(add_classic_target include_folders proto_library has_cuda)
+  if(NOT TARGET protobuf::libprotobuf)
+    find_package(Protobuf CONFIG QUIET)
+  endif()
+  if(NOT TARGET protobuf::libprotobuf)
+    find_package(Protobuf MODULE QUIET)
+  endif()
+  find_package(gflags QUIET)
+  find_package(glog QUIET)
+  find_path(boost_INCLUDE_DIR boost/shared_ptr.hpp)
+  if(NOT TARGET protobuf::libprotobuf OR NOT gflags_FOUND OR NOT glog_FOUND OR NOT boost_INCLUDE_DIR)
+    return()
+  endif()
+
+  add_library(Caffe::classic INTERFACE IMPORTED GLOBAL)
+  target_include_directories(Caffe::classic INTERFACE ${include_folders} ${boost_INCLUDE_DIR})
+  # The modern headers have the same names, so their folder stays out.
+  target_link_libraries(Caffe::classic INTERFACE $<LINK_ONLY:Caffe::caffe> ${proto_library}
+                        protobuf::libprotobuf glog::glog ${GFLAGS_LIBRARIES})
+  target_compile_features(Caffe::classic INTERFACE cxx_std_11)
+  if(NOT has_cuda)
+    target_compile_definitions(Caffe::classic INTERFACE CPU_ONLY)
+  endif()
+
+  find_library(opencv_core_LIBRARY opencv_core)
+  string(REGEX REPLACE "(.*)/lib(64)?/.*" "\\1" prefix "${opencv_core_LIBRARY}")
+  find_path(opencv_core_INCLUDE_DIR opencv2/core.hpp HINTS ${prefix}/include NO_CMAKE_PATH
+            PATH_SUFFIXES opencv5 opencv4)
+  if(NOT opencv_core_LIBRARY OR NOT opencv_core_INCLUDE_DIR)
+    return()
+  endif()
+  target_compile_definitions(Caffe::classic INTERFACE USE_OPENCV)
+  target_include_directories(Caffe::classic INTERFACE ${opencv_core_INCLUDE_DIR})
+  get_filename_component(folder ${opencv_core_LIBRARY} DIRECTORY)
+  foreach(module highgui videoio imgcodecs imgproc core)
+    if(EXISTS ${folder}/libopencv_${module}.so)
+      target_link_libraries(Caffe::classic INTERFACE ${folder}/libopencv_${module}.so)
+    endif()
+  endforeach()
+endfunction()

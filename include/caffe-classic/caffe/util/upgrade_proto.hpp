@@ -1,0 +1,4 @@
+// Where programs look for ReadNetParamsFromTextFileOrDie.
+#pragma once
+
+#include "io.hpp"
