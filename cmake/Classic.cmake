@@ -1,6 +1,6 @@
 # Defines Caffe::classic, both in this build and in the installed package. Caffe's headers bring
 # those of several libraries to a program, so the target does too. Without them, it is not defined.
-function(add_classic_target include_folders proto_library has_cuda)
+function(add_classic_target include_folder proto_library has_cuda)
   if(NOT TARGET protobuf::libprotobuf)
     find_package(Protobuf CONFIG QUIET)
   endif()
@@ -15,7 +15,7 @@ function(add_classic_target include_folders proto_library has_cuda)
   endif()
 
   add_library(Caffe::classic INTERFACE IMPORTED GLOBAL)
-  target_include_directories(Caffe::classic INTERFACE ${include_folders} ${boost_INCLUDE_DIR})
+  target_include_directories(Caffe::classic INTERFACE ${include_folder} ${boost_INCLUDE_DIR})
   # The modern headers have the same names, so their folder stays out.
   target_link_libraries(Caffe::classic INTERFACE $<LINK_ONLY:Caffe::caffe> ${proto_library}
                         protobuf::libprotobuf glog::glog ${GFLAGS_LIBRARIES})

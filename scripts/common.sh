@@ -36,6 +36,11 @@ python_environment() {
     echo "$*" >"$folder/packages"
 }
 
+test_environment() {
+  python_environment test-tools pytest numpy protobuf 'onnx==1.24.*' onnxruntime 'opencv-python-headless<5' \
+    tensorboard pillow nvidia-cuda-cuobjdump nvidia-cuda-nvdisasm
+}
+
 # Runs Python with the package that has been built here, and with what that imports.
 run_python() {
   python_environment python-tools numpy protobuf >&2

@@ -1,20 +1,27 @@
 #!/usr/bin/env bash
 # Installs the Debian packages that are missing, for the groups named: build (the default), test,
-# lint, fuzz, benchmark.
+# lint, fuzz, benchmark, arm. With --list, it prints the packages of one group instead.
 set -euo pipefail
 
+tools="make cmake ninja-build ccache protobuf-compiler"
+libraries="libprotobuf-dev liblmdb-dev libgoogle-glog-dev libgflags-dev libopencv-core-dev
+  libopencv-imgproc-dev libjpeg-dev libpng-dev zlib1g-dev libtbb-dev libhwy-dev nlohmann-json3-dev
+  libonnx-dev libhdf5-dev libboost-dev rapidjson-dev libexpat1-dev libyaml-cpp-dev"
 declare -A groups=(
-  [build]="g++ make cmake ninja-build ccache protobuf-compiler libprotobuf-dev liblmdb-dev
-    libgoogle-glog-dev libgflags-dev libopencv-core-dev libopencv-imgproc-dev libjpeg-dev
-    libpng-dev libopencv-imgcodecs-dev zlib1g-dev libtbb-dev libhwy-dev nlohmann-json3-dev
-    libonnx-dev libhdf5-dev libboost-dev rapidjson-dev libopenmpi-dev openmpi-bin pybind11-dev
-    libexpat1-dev libyaml-cpp-dev python3-dev python3-venv"
+  [libraries]=$libraries
+  [build]="g++ $tools $libraries libopencv-imgcodecs-dev libopenmpi-dev openmpi-bin pybind11-dev
+    python3-dev python3-venv"
   [test]="libgtest-dev libgmock-dev libboost-context-dev procps dpkg-dev file xz-utils"
   [lint]="git clang-format clang-tidy-22 shellcheck"
   [fuzz]="clang libclang-rt-dev"
   [benchmark]="python3-venv"
+  [arm]="g++-aarch64-linux-gnu $tools mmdebstrap qemu-user"
 )
 
+if [[ ${1:-} == --list ]]; then
+  xargs <<<"${groups[${2:-}]:?unknown group}"
+  exit
+fi
 if ! command -v apt-get >/dev/null; then
   echo "This is not Debian or Ubuntu: install the libraries in docs/building.md yourself." >&2
   exit 0

@@ -23,9 +23,7 @@ if [[ ${1:-} == --sanitized ]]; then
 fi
 
 {
-  python_environment test-tools pytest numpy protobuf 'onnx==1.24.*' onnxruntime 'opencv-python-headless<5' \
-    tensorboard pillow nvidia-cuda-cuobjdump nvidia-cuda-nvdisasm &&
-    python_environment oldest-python-tools pytest 'numpy<2' 'protobuf==4.21.*'
+  test_environment && python_environment oldest-python-tools pytest 'numpy<2' 'protobuf==4.21.*'
 } || echo "Python packages could not be installed, so the tests that need them are skipped." >&2
 if [[ ${1:-} == --full ]]; then
   sanitized build-asan address,undefined tests

@@ -27,9 +27,11 @@ for way in "$@"; do
     pip) with_pip pip ./source ;;
     git) with_pip git "git+file://$work/source" ;;
     wheel)
-      python3 -m venv wheel
-      wheel/bin/pip wheel --quiet --disable-pip-version-check --no-deps -w dist ./source
-      with_pip wheel dist/*.whl
+      with_pip wheel "$(source/scripts/wheel.sh)"
+      # Whatever this system has, the wheel may use only the C and C++ runtimes of it.
+      find wheel -name '*.so' -path '*/caffe/*' -exec ldd {} + | grep -F '=>' |
+        grep -Ev "=> $work/|lib(c|m|mvec|dl|rt|resolv|pthread|gcc_s|stdc\+\+)\.so" &&
+        die "the wheel lacks those libraries"
       ;;
     cmake) build_clone && cmake --install source/build --prefix cmake >install.log ;;
     deb) # unpacked, so as to leave the system alone; apt only confirms the dependencies

@@ -130,7 +130,11 @@ set(classic_schema ${PROJECT_BINARY_DIR}/include_paths/classic)
 file(MAKE_DIRECTORY ${classic_schema}/caffe/proto)
 file(CREATE_LINK ${CMAKE_CURRENT_BINARY_DIR}/caffe.pb.h ${classic_schema}/caffe/proto/caffe.pb.h SYMBOLIC)
 include(${PROJECT_SOURCE_DIR}/cmake/Classic.cmake)
-add_classic_target("${PROJECT_SOURCE_DIR}/include/caffe-classic;${classic_schema}" caffe_proto_library ${HAVE_CUDA})
+add_classic_target(${classic_schema} caffe_proto_library ${HAVE_CUDA})
+# Through a target of this build, so that the headers are not the system's, and get its warnings.
+add_library(classic_headers INTERFACE)
+target_include_directories(classic_headers INTERFACE ${PROJECT_SOURCE_DIR}/include/caffe-classic)
+target_link_libraries(Caffe::classic INTERFACE classic_headers)
 
 # The command line, which the program links and caffe::run_program loads. It uses the engine's
 # internals, and so holds its own copy of the modules.

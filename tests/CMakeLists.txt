@@ -48,12 +48,18 @@ target_link_libraries(tests PRIVATE caffe_convert)
 add_dependencies(tests foundation_tests failing_disk fuzzer_entry)
 run_tests_of(tests)
 
-# The kernels, the planner and the layers, for a sanitized run that needs no programs.
-if(SANITIZE)
+# The kernels, the planner and the layers, for a sanitized or emulated run that needs no programs.
+if(SANITIZE OR CMAKE_CROSSCOMPILING)
   file(GLOB sources CONFIGURE_DEPENDS backend/*_test.cpp graph/*_test.cpp exec/*_test.cpp layers/*_test.cpp)
+  if(CMAKE_CROSSCOMPILING)
+    list(APPEND sources runtime/golden_test.cpp)
+  endif()
   add_executable(engine_tests EXCLUDE_FROM_ALL ${sources})
   target_link_libraries(engine_tests PRIVATE test_support)
   add_dependencies(engine_tests foundation_tests)
+endif()
+if(CMAKE_CROSSCOMPILING)
+  gtest_discover_tests(engine_tests DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 3600 LABELS emulated)
 endif()
 
 add_subdirectory(guide)
@@ -63,6 +69,13 @@ add_executable(released_client EXCLUDE_FROM_ALL released/0.1/client.cpp)
 target_link_libraries(released_client PRIVATE caffe_library)
 set_target_properties(released_client PROPERTIES CXX_STANDARD 17 UNITY_BUILD OFF)
 add_dependencies(tests released_client)
+
+# And one for BVLC Caffe, in the oldest C++ that the libraries' headers allow.
+add_executable(classic_client EXCLUDE_FROM_ALL classic/client.cpp)
+target_link_libraries(classic_client PRIVATE Caffe::classic)
+target_compile_options(classic_client PRIVATE -O0)
+set_target_properties(classic_client PROPERTIES CXX_STANDARD 11 UNITY_BUILD OFF)
+add_dependencies(tests classic_client)
 
 # pytest on a folder, in one of the environments that scripts/test.sh makes. The rest are variables.
 function(add_pytest name environment folder)
@@ -81,6 +94,7 @@ add_pytest(Python/OldestLibraries oldest-python-tools python)
 add_pytest(Manual test-tools manual)
 add_pytest(Effects test-tools effects)
 add_pytest(Released/Python test-tools released)
+add_pytest(Classic test-tools classic)
 add_pytest(Commands test-tools commands)
 add_pytest(Importer test-tools importer)
 add_pytest(Project test-tools project)

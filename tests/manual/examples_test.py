@@ -67,6 +67,8 @@ change = edited.params["classes"][1].data - original.params["classes"][1].data
 np.testing.assert_allclose(change, [-1, 0, 0, 0, 0, 0, 0], atol=1e-6)
 
 assert list(fast.blobs) == ["data", "mix", "scores"]
+np.testing.assert_allclose(answers[7], answer(net.blobs["data"].data))
+assert "Convolution" in open("net.dot").read()
 assert solver.iter == len(losses) == 4 and all(0 < loss < 10 for loss in losses)
 
 squares = caffe.Net("square.prototxt", caffe.TEST)

@@ -5,6 +5,7 @@ import shutil
 import sys
 from pathlib import Path
 
+import caffe
 import pytest
 
 PREDICT = "predict -model train_val.prototxt -weights scenes_iter_4.caffemodel -output out a.jpg"
@@ -56,11 +57,17 @@ def paths(monkeypatch, build, root):
     monkeypatch.setenv("PYTHON", sys.executable)
 
 
-def test_an_outside_project_trains_with_a_layer_of_its_own(project, shell, examples, write):
+def test_an_outside_project_builds_the_programs_of_the_manual(project, shell, examples, write):
     shell('cmake --install "$BUILD" --prefix prefix && mv prefix "moved prefix" && mkdir mine')
-    write("mine/CMakeLists.txt", *examples("docs/installing.md", "cmake"))
-    write("mine/mine.cpp", *examples("docs/installing.md", "cpp"))
+    for text in examples("docs/cpp.md", "cmake") + examples("docs/cpp.md", "cpp"):
+        write(f"mine/{text.split()[1]}", text)
     shell('cmake -S mine -B mine -DCMAKE_PREFIX_PATH="$PWD/moved prefix" && cmake --build mine')
+    deployed = caffe.Net("deploy.prototxt", "net.caffemodel", caffe.TEST)
+    deployed.blobs["data"].reshape(1, 3, 48, 64)
+    deployed.blobs["data"].data[...] = 100
+    for program in "modern", "classic":
+        score = float(shell(f"mine/{program}").split()[-1])
+        assert score == pytest.approx(deployed.forward()["scores"].flat[0], rel=1e-3)
 
     def losses(program, layer):
         write("train_val.prototxt", net.replace('"ReLU"', layer))
@@ -115,7 +122,7 @@ def test_the_library_exports_only_the_api(shell):
     names = [line.split(maxsplit=2)[2] for line in table.splitlines()]
     api = re.compile(
         r"((typeinfo|typeinfo name|vtable) for caffe::(Error|CustomLayer)$)"
-        r"|caffe::((Shape|Blob|Net|Solver)::[^:(]+(\[abi:cxx11])?|run_program|operator<<)\("
+        r"|caffe::((Shape|Blob|Net|Solver|doppio::Engine)::[^:(]+(\[abi:cxx11])?|run_program|operator<<)\("
     )
     assert [name for name in names if not api.match(name)] == []
     assert any(name.startswith("caffe::Net::forward") for name in names)
