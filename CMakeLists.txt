@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.24)
-project(Doppio VERSION 0.1.0 LANGUAGES CXX)
+project(Doppio VERSION 0.2.0 LANGUAGES CXX)
 
 option(CPU_ONLY "Do not look for CUDA" OFF)
 option(USE_IMGCODECS "Read BMP, TIFF, WebP, PNM and more, if OpenCV's imgcodecs is found" ON)

@@ -20,10 +20,9 @@ function(look_for_plain_library name header)
             PATH_SUFFIXES opencv5 opencv4 hdf5/serial)
   if(${name}_INCLUDE_DIR AND ${name}_LIBRARY)
     set(${name}_FOUND ON PARENT_SCOPE)
-    add_library(deps::${name} UNKNOWN IMPORTED)
-    set_target_properties(deps::${name} PROPERTIES
-      IMPORTED_LOCATION ${${name}_LIBRARY}
-      INTERFACE_INCLUDE_DIRECTORIES ${${name}_INCLUDE_DIR})
+    add_library(deps::${name} INTERFACE IMPORTED)
+    target_include_directories(deps::${name} INTERFACE ${${name}_INCLUDE_DIR})
+    target_link_libraries(deps::${name} INTERFACE ${${name}_LIBRARY})
   endif()
 endfunction()
 

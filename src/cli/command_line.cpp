@@ -30,8 +30,9 @@ std::optional<gflags::CommandLineFlagInfo> look_up(const std::string& name) {
 
 bool is_log_flag(const std::string& name) {
   const auto info = look_up(name);
-  return info &&
-         (info->filename.ends_with("logging.cc") || info->filename.ends_with("vlog_is_on.cc"));
+  // glog defines most of its flags in one file, whose name differs between its releases.
+  return info && (info->filename == gflags::GetCommandLineFlagInfoOrDie("minloglevel").filename ||
+                  info->filename.ends_with("vlog_is_on.cc"));
 }
 
 Flag parse_flag(const std::string& word) {

@@ -66,10 +66,14 @@ void compress(const Arguments& /*none*/) {
       {FLAGS_sparsity, within("l1_decay", FLAGS_l1_decay, 0, 1e6),
        is_set("sparse_rate") ? std::optional(within("sparse_rate", FLAGS_sparse_rate, 0, 1e6))
                              : std::nullopt});
-  std::vector<std::vector<StageResult>> runs;
-  for (const double seed : numbers(required(FLAGS_seeds, "seeds", "at least one seed"), "seeds"))
-    runs.push_back(
-        run_pipeline(solvers, options, static_cast<int>(within("seeds", seed, 0, INT32_MAX))));
+  const std::vector<double> seeds = numbers(FLAGS_seeds, "seeds");
+  const auto is_seed = [](double x) { return x >= 0 && x <= INT32_MAX && x == std::floor(x); };
+  if (seeds.empty() || !std::ranges::all_of(seeds, is_seed))
+    fail("-seeds takes whole numbers from 0 on, as in 1,2,3, not ", quote(FLAGS_seeds));
+  std::vector<std::vector<StageResult>> runs(seeds.size());
+  std::ranges::transform(seeds, runs.begin(), [&](double seed) {
+    return run_pipeline(solvers, options, static_cast<int>(seed));
+  });
   std::cout << stage_table(runs) << "The models to ship are " << options.folder
             << "/seed_*/final.prototxt and final.caffemodel.\n";
 }

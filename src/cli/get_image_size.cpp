@@ -64,7 +64,7 @@ void get_image_size(const Arguments& arguments) {
       },
       [&](Index i, cv::Size size) {
         sizes.push_back({names[i], size.height, size.width});
-        if (progress) progress(i + 1, images.size());
+        progress(i + 1, images.size());
       });
   write_image_sizes(arguments[2], sizes);
   LOG(INFO) << "Processed " << sizes.size() << " files.";

@@ -105,7 +105,7 @@ void run_as_ranks(SolverOptions options, const std::function<void(const SolverOp
     ranks->all_gather("");
     throw Exit(1);
   } catch (const std::exception& error) {
-    fail_alone(*ranks, error.what());
+    fail_alone(*ranks, explain(error));
   }
 }
 

@@ -67,6 +67,10 @@ TestJob job_of_solver() {
   if (requested.level) job.variant.level = requested.level;
   std::ranges::copy(requested.stages, std::back_inserter(job.variant.stages));
   if (job.weights.empty()) job.weights = {Snapshots(solver).trained_weights()};
+  if (FLAGS_whole_images && !is_set("iterations")) job.batches = kWholeSet;
+  // These are the files that -output_model must not overwrite.
+  FLAGS_model = job.net.location().file;
+  FLAGS_weights = join(job.weights, ",");
   LOG(INFO) << "Testing " << join(job.weights, ", ");
   return job;
 }
@@ -96,8 +100,8 @@ void present(const TestReport& report, const Test::Result& result, bool has_name
 
 void run_tests(bool segmentation, const std::function<void(DetectionScoring&)>& adjust = {}) {
   const Runtime runtime(run_options());
-  const std::string stem = FLAGS_output_model.empty() ? "" : output_model();
   TestJob job = FLAGS_model.empty() && !FLAGS_solver.empty() ? job_of_solver() : job_of_model();
+  const std::string stem = FLAGS_output_model.empty() ? "" : output_model();
   if (adjust) adjust(job.scoring);
   for (const std::string& path : {FLAGS_json, FLAGS_report}) {
     if (!path.empty()) prepare_file(path);

@@ -122,7 +122,9 @@ class Calibrator {
     return {std::move(model),
             {"Quantization of " + graph_.location.file,
              {Heading{"Errors, relative to the float values"}, error_table(quantized, per_layer),
-              Heading{concat("Scores on ", how_.test_batches, " test batches")},
+              Heading{how_.test_batches == kWholeSet
+                          ? "Scores on the whole test set"
+                          : concat("Scores on ", how_.test_batches, " test batches")},
               score_table(quantized)}}};
   }
 
@@ -288,7 +290,7 @@ class Calibrator {
     const auto after = score(quantized.net(), how_.test_batches).figures();
     Table table{{"output", ">float", ">quantized", ">change"}};
     for (std::size_t i = 0; i < before.size(); ++i) {
-      if (before[i].values.size() != 1 || !before[i].classes.empty()) continue;
+      if (!before[i].is_one()) continue;
       const double change = after[i].values[0] - before[i].values[0];
       table.rows.push_back(
           {{before[i].name, fixed(before[i].values[0], 4), fixed(after[i].values[0], 4),

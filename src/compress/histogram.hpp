@@ -13,7 +13,6 @@ class Histogram {
  public:
   void add(std::span<const float> values);
 
-  ops::MinMax range() const { return range_; }
   /// The range that leaves out the fraction `tail` of the values at each end.
   ops::MinMax central_range(double tail) const;
   /// The range that minimizes the mean squared quantization error.

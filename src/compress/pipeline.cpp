@@ -202,12 +202,6 @@ class Pipeline {
   std::string net_;
 };
 
-std::string with_commas(double value) {
-  std::string digits = fixed(value, 0);
-  for (Index at = std::ssize(digits) - 3; at > 0; at -= 3) digits.insert(at, ",");
-  return digits;
-}
-
 }  // namespace
 
 std::vector<StageResult> run_pipeline(const StageSolvers& solvers, const PipelineOptions& options,

@@ -23,7 +23,7 @@ struct Conversion {
   std::uint64_t seed = 1;
   bool encoded = false;
   std::string encode_type;          ///< "png" or "jpg"; if empty, the file's own format
-  Pixels pixels = Pixels::kColour;  ///< not used by `convert_image_labels`
+  Pixels pixels = Pixels::kColour;  ///< only for `convert_images`
   bool check_size = false;
   bool skip_unreadable = false;
   int threads = 1;

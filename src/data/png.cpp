@@ -90,7 +90,7 @@ std::string_view request(const Reader& reader, Pixels wanted) {
     return {};
   }
   png_set_expand(png);
-  // A colour key is not a channel, and our databases have always held such files as they are.
+  // A colour key is not a channel, so it gives no alpha.
   const bool alpha = (type & PNG_COLOR_MASK_ALPHA) != 0 || (palette && has_transparency(reader));
   (alpha && keeps_alpha(wanted) ? png_set_gray_to_rgb : png_set_strip_alpha)(png);
   (is_8_bit(wanted) ? png_set_strip_16 : png_set_swap)(png);

@@ -5,7 +5,6 @@
 #include "data/annotations/annotated_list.hpp"
 #include "dataset/layouts.hpp"
 #include "dataset/mask_census.hpp"
-#include "format/files.hpp"
 
 namespace caffe {
 namespace {

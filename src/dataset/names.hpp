@@ -10,7 +10,7 @@ namespace caffe {
 enum class Split { kTrain, kVal, kTest };
 inline const std::vector<std::string> kSplitNames = {"train", "val", "test"};
 
-/// The runs of letters and of digits, in lower case. A capital starts a new word.
+/// The runs of letters and of digits, in lower case. A capital after a small letter starts a word.
 std::vector<std::string> words_of(const std::string& name);
 bool has_word(const std::string& name, const std::vector<std::string>& words);
 

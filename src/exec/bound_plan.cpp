@@ -101,7 +101,7 @@ Call BoundPlan::call_for(const Step& step, const Bound& t, const PassSettings& s
       .top_gradients = t.top_gradients,
       .bottom_gradients = t.bottom_gradients,
       .param_gradients = t.param_gradients,
-      .pass = settings.pass,
+      .pass = settings.passes != nullptr ? settings.passes[node.index] : settings.pass,
       .batch_size = plan_->batch_size(),
       .fault = {&status_->fault, node.index, settings.pass},
       .ranks = settings.ranks,

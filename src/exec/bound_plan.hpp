@@ -21,6 +21,7 @@ struct PassSettings {
   Collective* ranks = nullptr;
   bool is_replay = false;  ///< the steps are being run again, so losses and scores are not counted
   const TilePlaces* tile = nullptr;
+  const Index* passes = nullptr;  ///< if set, each layer has its own `pass`
 };
 
 /// A plan with addresses: every tensor of every step, ready to run.

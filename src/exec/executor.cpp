@@ -70,7 +70,8 @@ Executor::Executor(const NetDescription& description, const NetContext& context,
       planner_(context),
       memory_(device(),
               can_share_arena(context, options.partner) ? &options.partner->memory_ : nullptr),
-      passes_(graph_.nodes.size(), -1) {
+      passes_(graph_.nodes.size(), -1),
+      leads_(graph_.nodes.size()) {
   if (options.partner != nullptr && &options.partner->device() != &device())
     copies_ = copy_shared_parameters(graph_);
   if (options.weights_owner != nullptr) share_values(graph_, *options.weights_owner);
@@ -124,14 +125,17 @@ std::optional<ValueId> Executor::find_input(const std::string& name) const {
 
 void Executor::reshape_value(ValueId id, const Shape& shape) {
   Value& value = graph_.values[id];
-  shapes_are_settled_ &= std::exchange(value.shape, shape) == shape;
+  const bool has_changed = std::exchange(value.shape, shape) != shape;
   if (value.is_input) inputs_moved_ |= memory_.resize_input(id, shape);
+  if (!has_changed) return;
+  shapes_are_settled_ = false;
   progress_ = Progress::kNothing;
 }
 
 void Executor::set_input(ValueId input, const Array& array) {
   check_count(array, graph_.values[input].name);
   reshape_value(input, array.shape);
+  progress_ = Progress::kNothing;
   ops::copy_from_host(device(), array.values.data(), memory_.inputs().at(input));
 }
 
@@ -143,13 +147,19 @@ const Node& Executor::feedable(const std::string& name) const {
   graph_.location.fail("the net has no MemoryData layer");
 }
 
+void Executor::set_held_top(ValueId id, const View<const float>& values) {
+  const Node& node = graph_.producer(id);
+  node.layer->as<HoldsTops>()->set_top(id - node.tops[0], values);
+  reshape_value(id, values.shape);
+}
+
 void Executor::keep(const std::vector<ValueId>& ids) {
   if (std::ranges::all_of(ids, [&](ValueId id) { return graph_.values[id].kept; })) return;
   for (const ValueId id : ids) graph_.values[id].kept = true;
   planner_.forget();
   shapes_are_settled_ = false;
   if (!has_results()) return reshape();
-  compute(passes_[0], {}, {});
+  compute({}, {});
   collect_loss(NonFinite::kAllow);  // it has been counted
   progress_ = Progress::kForward;
 }
@@ -172,7 +182,8 @@ void Executor::fetch_data(Index pass, LayerSpan layers) {
     auto* source = node.bottoms.empty() ? node.layer->as<DataSource>() : nullptr;
     if (source == nullptr) continue;
     if (tracer_ != nullptr) tracer_->begin(node.index, Activity::kDataWait);
-    node.spec.location().with_context([&] { source->fetch(pass); });
+    node.spec.location().with_context(
+        [&] { source->fetch(max<Index>(pass + leads_[node.index], 0)); });
     if (tracer_ != nullptr) tracer_->end();
     infer_tops(graph_, node);
     shapes_are_settled_ = false;
@@ -215,7 +226,9 @@ bool Executor::bind(LayerSpan running, std::optional<int> halted_at) {
 }
 
 void Executor::reshape() {
-  for (const Node& node : graph_.nodes) {  // a program may have changed a source's batch size
+  // A program may have changed the settings of a source, or of a layer of its own.
+  for (const Node& node : graph_.nodes) {
+    if (auto* layer = node.layer->as<DynamicShape>()) layer->forget_shapes();
     if (node.layer->as<Feedable>() == nullptr) continue;
     infer_tops(graph_, node);
     shapes_are_settled_ = false;
@@ -228,27 +241,59 @@ void Executor::forward(Index pass, LayerSpan layers, const std::function<void()>
   if (context_.before_pass) context_.before_pass();
   progress_ = Progress::kNothing;
   run_collectively(ranks(), [&] { fetch_data(pass, layers); });
-  compute(pass, layers, prepare);
+  for (int i = layers.first; i <= last_of(layers); ++i)
+    passes_[i] = max<Index>(pass + leads_[i], 0);
+  compute(layers, prepare);
   if (ranks() != nullptr) all_reduce_status(pass);
-  std::fill(passes_.begin() + layers.first, passes_.begin() + last_of(layers) + 1, pass);
   ++forward_count_;
   progress_ = Progress::kForward;
 }
 
+void Executor::forward_next(LayerSpan layers, const std::function<void()>& prepare) {
+  const Index pass = passes_[0] + (layers.contains(0) ? 1 : 0);
+  for (int i = 0; i < std::ssize(passes_); ++i)
+    leads_[i] = passes_[i] + (layers.contains(i) ? 1 : 0) - pass;
+  forward(pass, layers, prepare);
+}
+
+// In Caffe, the readers of a blob share its memory, so they all see what one of them writes there.
+void Executor::write_back_bottoms(const Node& node) {
+  if (!shows_everything()) return;
+  for (std::size_t i = 0; i < node.bottoms.size(); ++i) {
+    const View<const float> values = node.layer->as<DynamicShape>()->bottom_as_left(i);
+    std::vector<ValueId> sharers{node.bottoms[i]};
+    if (values.values == nullptr || values.shape != shape(sharers[0])) continue;
+    if (const Node& split = graph_.producer(sharers[0]);
+        category_of(split.spec) == Category::kSplit) {
+      sharers = split.tops;
+      sharers.push_back(split.bottoms[0]);
+    }
+    for (const ValueId id : sharers) {
+      if (blob(id).shape == values.shape && graph_.padding_of(id) == nullptr)
+        ops::copy_from_host(device(), values.values, blob(id));
+    }
+  }
+}
+
 // The pass halts at each layer with dynamic shapes. If they are not as planned, it goes on under a
 // new plan. The steps so far are replayed only if that plan stores their results elsewhere.
-void Executor::compute(Index pass, LayerSpan layers, const std::function<void()>& prepare) {
-  const PassSettings settings{pass, tracer_, ranks(), false, tile_ ? &*tile_ : nullptr};
+void Executor::compute(LayerSpan layers, const std::function<void()>& prepare) {
+  const PassSettings settings{passes_[layers.first],     tracer_,       ranks(), false,
+                              tile_ ? &*tile_ : nullptr, passes_.data()};
+  PassSettings replay = settings;
+  replay.is_replay = true;
   LayerWalk walk(layer_hook_, /*backward=*/false, layers.first);
-  std::optional<int> halted_at;
+  std::vector<int> halts;  // so far
   const auto run_until = [&](std::optional<int> halt) {
     choose_plan({layers.first, halt.value_or(layers.last)});
-    const bool moved = bind(layers, halted_at);
-    const auto [begin, last] = steps_of(*plan_, 0, plan_->statistics_begin, layers);
-    std::size_t reached = halted_at ? bound_->forward_step(*halted_at) : begin;
-    if (!halted_at || all_reduce_max(ranks(), moved ? 1 : 0) > 0) {
-      if (prepare) prepare();
-      bound_->run(begin, reached, {pass, tracer_, ranks(), true, settings.tile});
+    const bool moved = bind(layers, halts.empty() ? std::nullopt : std::optional(halts.back()));
+    auto [reached, last] = steps_of(*plan_, 0, plan_->statistics_begin, layers);
+    const bool starts_over = halts.empty() || all_reduce_max(ranks(), moved ? 1 : 0) > 0;
+    if (starts_over && prepare) prepare();
+    for (const int layer : std::span(halts).last(starts_over ? halts.size() : 1)) {
+      const std::size_t begin = std::exchange(reached, bound_->forward_step(layer));
+      if (starts_over) bound_->run(begin, reached, replay);
+      write_back_bottoms(graph_.nodes[layer]);
     }
     const std::size_t end = halt ? bound_->forward_step(*halt) : last;
     for (; layer_hook_ && reached < end; ++reached) {
@@ -256,11 +301,11 @@ void Executor::compute(Index pass, LayerSpan layers, const std::function<void()>
       bound_->run(reached, reached + 1, settings);
     }
     bound_->run(reached, end, settings);
-    halted_at = halt;
   };
   for (const int layer : dynamic_layers_) {
     if (!layers.contains(layer)) continue;
     run_until(layer);
+    halts.push_back(layer);
     walk.enter(layer);
     run_collectively(ranks(), [&] { bound_->measure(bound_->forward_step(layer), settings); });
   }
@@ -272,7 +317,8 @@ void Executor::update_statistics(LayerSpan layers) {
   if (progress_ != Progress::kForward) fail("statistics are updated right after a forward pass");
   const auto [begin, end] =
       steps_of(*plan_, plan_->statistics_begin, plan_->backward_begin, layers);
-  bound_->run(begin, end, {passes_[layers.first], tracer_, ranks()});
+  bound_->run(begin, end,
+              {passes_[layers.first], tracer_, ranks(), false, nullptr, passes_.data()});
 }
 
 void Executor::backward(LayerSpan layers, const std::function<void(const Node&)>& after_each) {

@@ -19,10 +19,10 @@ struct ExecutorOptions {
   /// either net then invalidates the other's blobs. If it is on another device, nothing is
   /// shared: see `copy_weights_from`.
   Executor* partner = nullptr;
-  bool plan_only = false;  ///< allocate no activations, because the net will not be run
+  bool plan_only = false;  ///< allocate no activations until the first pass, if there is one
   /// A net on the same kind of device whose values of the weights to use, by layer name.
   const Graph* weights_owner = nullptr;
-  bool shapes_only = false;  ///< like `plan_only`, and the weights have no values either
+  bool shapes_only = false;  ///< allocate no weights either, so the net cannot run
 };
 
 /// Runs a net. It asks the planner for a new plan whenever the inputs change shape. Running
@@ -32,7 +32,7 @@ class Executor {
   Executor(const NetDescription& description, const NetContext& context,
            const ExecutorOptions& options);
 
-  /// The graph as written, before any graph pass: node i is layer i.
+  /// The graph before any graph pass: the layers in order, with any that a rewrite has inserted.
   const Graph& graph() const { return graph_; }
   /// The plan for the current shapes of the inputs.
   const Plan& plan() const { return *plan_; }
@@ -57,6 +57,8 @@ class Executor {
   void set_output_gradient(ValueId output, const Array& array);
   /// The layer of that name, or else the first one, that a program can give samples to.
   const Node& feedable(const std::string& name = {}) const;
+  /// Gives a top to the layer that holds it: see HoldsTops.
+  void set_held_top(ValueId id, const View<const float>& values);
   /// Makes a value readable from now on. If there has been a forward pass, that runs again.
   void keep(const std::vector<ValueId>& ids);
   /// Says that the input is a tile of a larger image, or with nothing that it is whole.
@@ -80,9 +82,11 @@ class Executor {
   /// `pass` selects the batch of the data layers, and the random numbers of the other layers.
   /// `prepare` is called when blobs may be written, and again if the net restarts with a new plan.
   void forward(Index pass, LayerSpan layers = {}, const std::function<void()>& prepare = {});
-  /// The number of this layer's next forward pass. It is counted for each layer, so that a script
-  /// which runs the net a few layers at a time gives them all the same number.
-  Index next_pass(int layer) const { return passes_[layer] + 1; }
+  /// For a script: each of these layers runs the pass after its own last one, as if it kept its own
+  /// place in its data and random numbers. Later calls of `forward` keep the differences.
+  void forward_next(LayerSpan layers, const std::function<void()>& prepare);
+  /// The number that the first layer's next pass would have.
+  Index next_pass() const { return passes_[0] + 1; }
   Index forward_count() const { return forward_count_; }
   /// Adds the last forward pass to the running statistics.
   void update_statistics(LayerSpan layers = {});
@@ -132,7 +136,8 @@ class Executor {
   void fetch_data(Index pass, LayerSpan layers);
   void choose_plan(LayerSpan layers = {});
   bool bind(LayerSpan running = {}, std::optional<int> halted_at = std::nullopt);
-  void compute(Index pass, LayerSpan layers, const std::function<void()>& prepare);
+  void write_back_bottoms(const Node& node);
+  void compute(LayerSpan layers, const std::function<void()>& prepare);
   int last_of(LayerSpan layers) const { return min<Index>(layers.last, std::ssize(passes_) - 1); }
   void require_kept(ValueId id) const;
 
@@ -158,6 +163,7 @@ class Executor {
       false;  // those of `graph_` follow from one another, and are the plan's
 
   std::vector<Index> passes_;  // each layer's last forward pass
+  std::vector<Index> leads_;   // how far a script has run each layer ahead of the first
   Index forward_count_ = 0, faulty_pass_ = 0;
   Progress progress_ = Progress::kNothing;
   Tracer* tracer_ = nullptr;

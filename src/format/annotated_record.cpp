@@ -63,7 +63,7 @@ std::string serialize_annotated_record(Record image, const std::optional<Objects
   AnnotatedDatum record;
   CHECK(record.mutable_datum()->ParseFromString(serialize_record(std::move(image))));
   if (objects) add_objects(*objects, record);
-  if (record.ByteSizeLong() > kLargestMessage) fail("the record is larger than the limit of 2 GB");
+  check_record_size(record.ByteSizeLong());
   return record.SerializeAsString();
 }
 

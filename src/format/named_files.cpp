@@ -8,11 +8,11 @@ namespace caffe {
 namespace {
 
 // Of any block.
-constexpr std::array<std::string_view, 18> kPathFields = {
+constexpr std::array<std::string_view, 19> kPathFields = {
     "net",       "train_net",        "test_net",       "weights",         "class_names_file",
     "source",    "mean_file",        "root_folder",    "image_list_path", "label_list_path",
     "image_dir", "label_dir",        "label_map_file", "name_size_file",  "snapshot_prefix",
-    "file_name", "output_directory", "save_file"};
+    "file_name", "output_directory", "save_file",      "data_dir"};
 
 void prefix_paths(google::protobuf::Message& message, const std::filesystem::path& folder) {
   const google::protobuf::Reflection& values = *message.GetReflection();

@@ -33,8 +33,8 @@ struct NetEditor::State {
     std::set<std::string> all;
     for (const int position : with_twins.at(layer.position)) {
       std::string text;
-      for (const auto& rule : net.layer(position).include()) text += "+" + rule.ShortDebugString();
-      for (const auto& rule : net.layer(position).exclude()) text += "-" + rule.ShortDebugString();
+      for (const auto& rule : net.layer(position).include()) text += "+" + print_prototxt(rule);
+      for (const auto& rule : net.layer(position).exclude()) text += "-" + print_prototxt(rule);
       all.insert(text);
     }
     return all == std::set<std::string>{"+phase: TRAIN", "+phase: TEST"} ? std::set{std::string()}

@@ -338,7 +338,7 @@ std::string serialize_record(Record record) {
   datum.mutable_float_data()->Add(record.floats.begin(), record.floats.end());
   if (record.label) datum.set_label(*record.label);
   datum.set_encoded(record.encoded);
-  if (datum.ByteSizeLong() > kLargestMessage) fail("the record is larger than the limit of 2 GB");
+  check_record_size(datum.ByteSizeLong());
   return datum.SerializeAsString();
 }
 

@@ -12,7 +12,7 @@ namespace caffe {
 std::optional<std::string_view> parse_all_but(int field, std::string_view value,
                                               google::protobuf::Message& message) {
   using Wire = google::protobuf::internal::WireFormatLite;
-  if (value.size() > kLargestMessage) fail("the record is larger than the limit of 2 GB");
+  check_record_size(value.size());
   google::protobuf::io::CodedInputStream in(reinterpret_cast<const std::uint8_t*>(value.data()),
                                             static_cast<int>(value.size()));
   std::string rest;
@@ -29,6 +29,10 @@ std::optional<std::string_view> parse_all_but(int field, std::string_view value,
     }
   }
   return message.ParseFromString(rest) ? std::optional(data) : std::nullopt;
+}
+
+void check_record_size(std::size_t bytes) {
+  if (bytes > kLargestMessage) fail("the record is larger than the limit of 2 GB");
 }
 
 }  // namespace caffe

@@ -15,4 +15,7 @@ namespace caffe {
 std::optional<std::string_view> parse_all_but(int field, std::string_view value,
                                               google::protobuf::Message& message);
 
+/// Fails if a record of that many bytes could not be read back.
+void check_record_size(std::size_t bytes);
+
 }  // namespace caffe

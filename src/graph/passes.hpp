@@ -29,8 +29,8 @@ void move_biases_to_means(Graph& graph);
 /// convolutional net never changes layout between layers.
 void choose_layouts(Graph& graph);
 
-/// Convolutions store their results as bfloat16, and the layers that can follow their bottoms in
-/// that. What a user reads, and the scores that it is computed from, stay float32.
+/// Convolutions store their results as bfloat16, and so do the layers that can, if a bottom is
+/// stored so. What a user reads, and the scores that it is computed from, stay float32.
 void choose_bfloat16(Graph& graph);
 
 /// Lets the producers of a channels-last Concat's bottoms store them in its top.

@@ -7,7 +7,7 @@ namespace {
 // as that input.
 void check_mask(const Graph& graph, const Node& node) {
   if (node.bottoms.size() < 2 || node.layer->role(1) != Role::kPositions) return;
-  const Node& pooling = graph.nodes[graph.values[node.bottoms[1]].producer];
+  const Node& pooling = graph.producer(node.bottoms[1]);
   if (category_of(pooling.spec) != Category::kPooling) return;
   if (pooling.tops[0] == node.bottoms[1])
     node.spec.location().fail("its second bottom must be the mask, the second top of layer ",

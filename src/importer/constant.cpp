@@ -9,8 +9,8 @@
 namespace caffe::importer {
 
 Index to_index(double value) {
-  constexpr double kLimit = 0x1p62;  // a sum of two cannot overflow
-  return std::isnan(value) ? 0 : static_cast<Index>(std::clamp(value, -kLimit / 2, kLimit / 2));
+  constexpr double kLimit = 0x1p61;  // a sum of two cannot overflow
+  return std::isnan(value) ? 0 : static_cast<Index>(std::clamp(value, -kLimit, kLimit));
 }
 
 Index checked_index(Index index, Index size) {

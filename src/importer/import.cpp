@@ -216,8 +216,8 @@ ImportedNet import_onnx(const std::string& path, const NetContext& context,
 }
 
 NetDescription ImportedNet::describe(const NetVariant& variant) && {
-  NetDescription net = describe_net(
-      Settings::parse(reveal_own_settings(model.prototxt), "NetParameter", {path}), variant);
+  NetDescription net =
+      describe_net(Settings::parse(model.prototxt, "NetParameter", {path}), variant);
   for (std::size_t i = 0; i < net.layers.size(); ++i) {
     if (LayerWeights& weights = model.weights.layers[i]; !weights.blobs.empty())
       net.layers[i].weights = std::make_shared<LayerWeights>(std::move(weights));

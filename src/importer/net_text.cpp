@@ -51,24 +51,24 @@ class TextWriter {
  private:
   void name_blobs(const std::vector<NamedBlob>& outputs, const std::vector<NamedBlob>& known) {
     for (const auto& [name, blob] : known) {
-      if (blob.is("Input") && names_.emplace(blob, name).second) blob_names_.claim(name);
+      if (blob.is("Input") && blob_names_.emplace(blob, name).second) unique_blobs_.claim(name);
     }
     std::multimap<Blob, std::string> wanted;
     for (const auto& [name, blob] : outputs) {
       outputs_.insert(blob);
-      if (blob_names_.claim(name)) wanted.emplace(blob, name);
+      if (unique_blobs_.claim(name)) wanted.emplace(blob, name);
     }
     for (const auto& [blob, name] : wanted) {
       const bool is_free =
           wanted.count(blob) == 1 && !readers_.contains(blob) && !blob.layer->bottoms.empty();
       if (is_free) {
-        names_.emplace(blob, name);
+        blob_names_.emplace(blob, name);
       } else {
         copies_.emplace(blob, name);
       }
     }
     for (const auto& [name, blob] : known) {
-      if (!names_.contains(blob) && blob_names_.claim(name)) names_[blob] = name;
+      if (!blob_names_.contains(blob) && unique_blobs_.claim(name)) blob_names_[blob] = name;
     }
   }
 
@@ -79,8 +79,8 @@ class TextWriter {
   }
 
   const std::string& name_of(Blob blob) {
-    const auto [entry, fresh] = names_.try_emplace(blob);
-    if (fresh) entry->second = blob_names_.claim_like(name_of(*blob.layer), blob.layer->type);
+    const auto [entry, fresh] = blob_names_.try_emplace(blob);
+    if (fresh) entry->second = unique_blobs_.claim_like(name_of(*blob.layer), blob.layer->type);
     return entry->second;
   }
 
@@ -138,8 +138,8 @@ class TextWriter {
   std::set<Blob> outputs_;
   std::multimap<Blob, std::string> copies_;  // outputs that cannot be the blob itself
   std::map<std::string, std::vector<const DraftLayer*>> sharers_;
-  UniqueNames blob_names_, unique_layers_;
-  std::map<Blob, std::string> names_;
+  UniqueNames unique_blobs_, unique_layers_;
+  std::map<Blob, std::string> blob_names_;
   std::map<const DraftLayer*, std::string> layer_names_;
   std::vector<NetText::Layer> written_;
 };

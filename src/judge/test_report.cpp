@@ -123,8 +123,7 @@ Document TestReport::summary(const Scores& scores, bool with_matrix) const {
   Document document{concat(weights_, " on ", counted(samples_, "sample"), " of ", model_)};
   Table table{{"output", ">score"}};
   for (const Scores::Figure& figure : scores.figures()) {
-    if (figure.values.size() == 1 && figure.classes.empty())
-      table.rows.push_back({{figure.name, fixed(figure.values[0], 4)}});
+    if (figure.is_one()) table.rows.push_back({{figure.name, fixed(figure.values[0], 4)}});
   }
   document.parts = {Heading{"Scores"}, table};
   if (!knows_classes()) return document;

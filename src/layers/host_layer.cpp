@@ -78,6 +78,21 @@ void HostLayer::measure(const Call& call) {
   }
 }
 
+View<const float> HostLayer::bottom_as_left(std::size_t bottom) const {
+  if (std::ranges::count(tops_, bottoms_[bottom]) > 0) return {};  // it works in place
+  return {bottoms_[bottom]->shape(), bottoms_[bottom]->data()};
+}
+
+std::optional<Array> HostLayer::top(std::size_t index) const {
+  const Blob& blob = *tops_[index];
+  return Array{blob.shape(), {blob.data(), blob.data() + blob.count()}};
+}
+
+void HostLayer::set_top(std::size_t index, const View<const float>& values) {
+  tops_[index]->reshape(values.shape);
+  std::ranges::copy(values, tops_[index]->data());
+}
+
 void HostLayer::forward(const Call& call) {
   for (std::size_t i = 0; i < tops_.size(); ++i) {
     require_shape(*tops_[i], call.tops[i]);

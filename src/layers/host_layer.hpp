@@ -7,7 +7,7 @@ namespace caffe {
 
 /// Runs a CustomLayer. Since that may reshape its tops at any time, it computes in `measure`, and
 /// `forward` only hands over the results.
-class HostLayer final : public Layer, public DynamicShape {
+class HostLayer final : public Layer, public DynamicShape, public HoldsTops {
  public:
   HostLayer(const LayerSetup& setup, const LayerTypes::mapped_type& make);
 
@@ -16,6 +16,10 @@ class HostLayer final : public Layer, public DynamicShape {
   std::vector<Shape> infer(Shapes bottoms) const override;
   std::vector<ParameterSpec> parameters(Shapes bottoms) const override;
   void measure(const Call& call) override;
+  void forget_shapes() override { reshaped_for_.reset(); }
+  View<const float> bottom_as_left(std::size_t bottom) const override;
+  std::optional<Array> top(std::size_t index) const override;
+  void set_top(std::size_t index, const View<const float>& values) override;
   void forward(const Call& call) override;
   void backward(const Call& call) override;
 

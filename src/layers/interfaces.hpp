@@ -53,8 +53,18 @@ class Feedable {
   virtual ~Feedable() = default;
   /// It reads them in each later pass, so they must last.
   virtual void feed(const View<const float>& data, const View<const float>& labels) = 0;
-  /// Forgets the samples.
+  /// Forgets the samples, unless they make whole batches of that size.
   virtual void set_batch_size(Index size) = 0;
+};
+
+/// A layer without bottoms that, in Caffe, may leave its tops as they are. Scripts use it as an
+/// input.
+class HoldsTops {
+ public:
+  virtual ~HoldsTops() = default;
+  /// Nothing, if the layer makes that top anew in each pass.
+  virtual std::optional<Array> top(std::size_t index) const = 0;
+  virtual void set_top(std::size_t index, const View<const float>& values) = 0;
 };
 
 /// A loss or metric whose bottom 1 may be class labels, which can be validated before training.
@@ -75,7 +85,7 @@ enum class Summary {
 /// A metric that accumulates over the batches of a test.
 class Metric {
  public:
-  /// Whatever the metric has gathered on one rank: counts, or a list of scored detections.
+  /// The counts that the metric has gathered on one rank.
   using Tally = std::vector<double>;
 
   virtual ~Metric() = default;
@@ -164,6 +174,10 @@ class DynamicShape {
   virtual ~DynamicShape() = default;
   /// Reads the bottoms' values, after which `infer` gives the shapes for them.
   virtual void measure(const Call& call) = 0;
+  /// For a user's own layer: its settings may have changed, so `infer` must ask it again.
+  virtual void forget_shapes() {}
+  /// For a user's own layer, which may write to a bottom: the values that `measure` left there.
+  virtual View<const float> bottom_as_left(std::size_t /*bottom*/) const { return {}; }
 };
 
 /// A layer with a top whose number of rows changes with each batch. It is planned for more rows

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "format/onnx_metadata.hpp"
+#include "layers/inserted_layers.hpp"
 
 namespace caffe {
 namespace {
@@ -49,7 +50,7 @@ std::string refusal_of(const std::string& type, const std::vector<std::string>& 
 }
 
 std::string check_built_in(const std::string& type, bool is_same_layer) {
-  const bool known = layer_type(type).create != nullptr || type == "Python";
+  const bool known = layer_type(type).create != nullptr || type == kPythonType;
   return known || (!is_same_layer && advice_for(type).empty())
              ? ""
              : refusal_of(type, LayerRegistry().types());

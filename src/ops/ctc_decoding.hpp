@@ -59,6 +59,7 @@ struct ScoreReadings {
   Transcripts truth;
   const std::int32_t* distances;
   bool afresh;
+  bool is_counted;  ///< the totals have this batch already
   ReadingTotals* totals;
   float* accuracies;  ///< character accuracy, then line accuracy
   float* error_rate;  ///< optional
@@ -66,7 +67,7 @@ struct ScoreReadings {
   CAFFE_HOST_DEVICE static Index size() { return 1; }
   CAFFE_HOST_DEVICE void operator()(Index /*only*/) const {
     ReadingTotals sum = afresh ? ReadingTotals{} : *totals;
-    for (Index item = 0; item < truth.items; ++item) {
+    for (Index item = 0; !is_counted && item < truth.items; ++item) {
       const double edits = distances[item * (truth.longest + 1) + truth.length_of(item)];
       sum = {sum.edits + edits, sum.characters + static_cast<double>(truth.length_of(item)),
              sum.right_lines + (edits == 0 ? 1 : 0), sum.lines + 1};

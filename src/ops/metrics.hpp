@@ -1,4 +1,4 @@
-// Ranking class scores and comparing them with labels. Equal scores rank the higher index first.
+// Ranking class scores and comparing them with labels.
 #pragma once
 
 #include "ops/labels.hpp"

@@ -19,7 +19,7 @@ struct PredictJob {
 
 /// A segmentation net gives NAME_labels.png and NAME_overlay.png for each image. A classifier's
 /// best classes go to `out`, and to predictions.tsv; a detector's boxes to `out`, detections.tsv
-/// and NAME_boxes.png. Returns what kind of net it is.
+/// and NAME_boxes.png; a text reader's lines to `out` and readings.tsv. Returns the kind of net.
 Predictor::Task predict_files(const NetDescription& net, const NetContext& context,
                               const PredictorOptions& options, const PredictJob& job,
                               std::ostream& out);

@@ -77,7 +77,8 @@ void Results::finish(Predictor::Task task) const {
     save("detections.tsv", concat(columns, "\tleft\ttop\tright\tbottom\n", table_));
   if (task == Predictor::Task::kRead) save("readings.tsv", "image\tclasses\ttext\n" + table_);
   if (task == Predictor::Task::kSegment)
-    LOG(INFO) << "Wrote labels and overlays for " << copies_.size() << " images to " << job_.folder;
+    LOG(INFO) << "Wrote labels and overlays for " << counted(std::ssize(copies_), "image") << " to "
+              << job_.folder;
 }
 
 std::string Results::class_name(Index label) const {

@@ -12,12 +12,7 @@ double forward_multiply_adds(const Graph& graph, const Node& node) {
   return node.layer->multiply_adds(graph.shapes(node.bottoms));
 }
 
-// 1234567 as "1,234,567", and 0 as nothing.
-std::string grouped(double count) {
-  std::string digits = count > 0 ? fixed(count, 0) : "";
-  for (auto end = std::ssize(digits) - 3; end > 0; end -= 3) digits.insert(end, ",");
-  return digits;
-}
+std::string grouped(double count) { return count > 0 ? with_commas(count) : ""; }
 
 const char* colour_of(const Node& node) {
   if (node.bottoms.empty()) return "#d9ead3";

@@ -31,7 +31,7 @@ class TensorBoardWriter final : public TrainingObserver {
   void tested(Index iteration, std::size_t net, const Scores& scores) override {
     const std::string group = net == 0 ? "test" : concat("test_", net);
     for (const Scores::Figure& figure : scores.figures()) {
-      const bool is_one = figure.values.size() == 1 && figure.classes.empty();
+      const bool is_one = figure.is_one();
       for (std::size_t i = 0; i < figure.values.size(); ++i) {
         // TensorBoard gives a section to each first part of a tag.
         const std::string tag =

@@ -77,7 +77,7 @@ class TrainingReport final : public TrainingObserver {
     for (const Scores::Figure& figure : scores.figures()) {
       const std::string title =
           net == 0 ? "Test: " + figure.name : concat("Test net #", net, ": ", figure.name);
-      const bool is_one = figure.values.size() == 1 && figure.classes.empty();
+      const bool is_one = figure.is_one();
       for (std::size_t i = 0; i < figure.values.size(); ++i)
         add(title, is_one ? figure.name : curve_name(figure, i, names_), iteration,
             figure.values[i]);

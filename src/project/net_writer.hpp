@@ -7,7 +7,7 @@
 
 namespace caffe {
 
-/// Writes a net's prototxt, for people to read and edit. Each method returns the new layer's top.
+/// Writes a net's prototxt, for people to read and edit. Methods that add a layer return its top.
 class NetWriter {
  public:
   using Lines = std::vector<std::string>;
@@ -32,7 +32,7 @@ class NetWriter {
   std::string normalized(const std::string& name, const std::string& x, int outputs, int kernel,
                          int stride = 1);
   std::string relu(const std::string& x);
-  /// The same, and then ReLU.
+  /// A convolution, BatchNorm and ReLU.
   std::string unit(const std::string& name, const std::string& x, int outputs, int kernel,
                    int stride = 1) {
     return relu(normalized(name, x, outputs, kernel, stride));

@@ -79,6 +79,8 @@ inline std::string milliseconds_text(double milliseconds) {
   return fixed(milliseconds, decimals_for(milliseconds));
 }
 std::string percent(double fraction);
+/// As in "1,234,567".
+std::string with_commas(double value);
 /// With control characters and broken UTF-8 replaced, so that a name cannot send terminal escapes.
 std::string printable(std::string text);
 

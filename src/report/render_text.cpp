@@ -73,6 +73,12 @@ int decimals_for(double milliseconds) {
   return size >= 0.1 || size == 0 ? 2 : 3;
 }
 
+std::string with_commas(double value) {
+  std::string digits = fixed(value, 0);
+  for (auto at = std::ssize(digits) - 3; at > 0; at -= 3) digits.insert(at, ",");
+  return digits;
+}
+
 std::string percent(double fraction) {
   return fixed(std::abs(fraction) < 0.0005 ? 0 : 100 * fraction,
                std::abs(fraction) < 0.0995 ? 1 : 0) +

@@ -22,7 +22,7 @@ std::optional<int> usable_gpu(int gpu) {
     return gpu;
   } catch (const Error& error) {
     const std::string_view message = error.what();
-    LOG(WARNING) << message.substr(0, message.rfind(';')) << "; the net runs on the CPU";
+    LOG(WARNING) << message.substr(0, message.rfind(';')) << "; nets run on the CPU";
     return std::nullopt;
   }
 }
@@ -32,6 +32,10 @@ NetOptions net_options(const EngineOptions& options) {
                       options.stages},
           .run = {.gpu = usable_gpu(options.gpu)},
           .seed = options.seed};
+}
+
+Settings parsed(const std::string& prototxt) {
+  return Settings::parse(prototxt, "NetParameter", {"the NetParameter"});
 }
 
 NetDescription described(const Settings& prototxt, const NetVariant& variant) {
@@ -102,10 +106,8 @@ struct Engine::State : OpenNet {
 };
 
 Engine::Engine(const std::string& prototxt, bool is_text, const EngineOptions& options)
-    : state_(std::make_unique<State>(
-          is_text ? Settings::parse(prototxt, "NetParameter", {"the NetParameter"})
-                  : read_net(prototxt),
-          net_options(options))) {
+    : state_(std::make_unique<State>(is_text ? parsed(prototxt) : read_net(prototxt),
+                                     net_options(options))) {
   // The number of rows in use is part of such a blob's shape, which a program may ask for first.
   for (const ValueId id : state_->values) {
     if (state_->net.graph().padding_of(id) != nullptr) state_->net.keep({id});
@@ -181,6 +183,14 @@ void Engine::read_blob(int blob, float* values) {
   } else if (net.has_results()) {
     ops::copy_to_host(net.device(), net.blob(id), values);
   }
+}
+
+std::string Engine::upgrade(const std::string& prototxt) { return parsed(prototxt).serialize(); }
+
+bool Engine::query_gpu(int id) {
+  if (!usable_gpu(id) || id >= count_gpus()) return false;
+  for (const std::string& line : describe_gpu(id)) LOG(INFO) << line;
+  return true;
 }
 
 }  // namespace caffe::doppio

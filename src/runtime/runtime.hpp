@@ -33,7 +33,6 @@ class Runtime {
   NetContext context(const Script& script) const;
   /// Returns a collective over the same ranks whose all-reduce works on this device's memory.
   Collective& join(Collective& hosts);
-  LayerRegistry& layers() { return layers_; }
 
  private:
   std::unique_ptr<Device> device_;

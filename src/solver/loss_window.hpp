@@ -13,6 +13,7 @@ class LossWindow {
   void record(Executor& net, Index passes);
   void clear();
 
+  bool is_empty() const { return recorded_ == 0; }
   double latest() const;
   /// It reads only the losses that have come since the last call.
   double mean();

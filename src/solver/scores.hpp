@@ -26,6 +26,8 @@ class Scores {
 
   /// What the log would show: one value, or one for each class.
   struct Figure {
+    bool is_one() const { return values.size() == 1 && classes.empty(); }
+
     std::string name;
     std::vector<double> values;
     std::vector<Index> classes;  ///< their labels, if it has a value for each class

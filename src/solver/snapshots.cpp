@@ -48,7 +48,7 @@ void Snapshots::check_folder() const {
 
 void Snapshots::prepare() const {
   if (are_wanted()) location_.with_context([&] { prepare_folder(folder_of(prefix_)); });
-  AtomicFile::sweep(prefix_ + "_iter_");
+  for (const char* kind : {"_iter_", "_best"}) AtomicFile::sweep(prefix_ + kind);
 }
 
 void Snapshots::lock() {

@@ -326,7 +326,8 @@ void Trainer::display() {
 }
 
 TrainingStatus Trainer::status() {
-  TrainingStatus status{.loss = net_->device().asynchronous() ? displayed_loss_ : losses_.mean()};
+  TrainingStatus status{.loss = displayed_loss_};
+  if (!net_->device().asynchronous() && !losses_.is_empty()) status.loss = losses_.mean();
   if (const std::optional<Index> epoch = lengths_.epoch())
     status.epochs = static_cast<double>(iteration_) / static_cast<double>(*epoch);
   if (best_.best()) status.best_score = best_.best()->score;

@@ -22,12 +22,12 @@ namespace caffe {
 
 /// The training loop. What it does at iteration t depends only on t, the seed, the weights and the
 /// optimizer's history, so a resumed run continues exactly. It waits for a GPU only to display,
-/// test or snapshot.
+/// test, snapshot or prune, or to give an observer the loss.
 class Trainer {
  public:
   using Observers = std::vector<std::unique_ptr<TrainingObserver>>;
 
-  /// With a `test_context` of their own, tests run concurrently with training.
+  /// If `test_context` has another device, tests run concurrently with training.
   Trainer(const Settings& solver, const NetContext& context, const NetContext& test_context,
           const SolverOptions& options, std::unique_ptr<UpdateHook> update_hook,
           Observers observers);

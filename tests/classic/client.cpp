@@ -4,6 +4,7 @@
 #include <caffe/caffe.hpp>
 #include <caffe/layers/memory_data_layer.hpp>
 #include <opencv2/core/core.hpp>
+#include <thread>
 
 using namespace caffe;  // NOLINT(google-build-using-namespace)
 
@@ -44,10 +45,13 @@ void run_with_inputs(const string& model) {
   fill(wrapped.ptr<float>(), input->count(), 0);
   net->Forward();
   fill(wrapped.ptr<float>(), input->count(), 1);  // too late for this pass
+  net->Reshape();
   for (int i = 0; i < net->num_outputs(); ++i)
     print("output " + std::to_string(i), *net->output_blobs()[i]);
   const shared_ptr<Blob<float>> conv = net->blob_by_name("conv");
+  std::thread other([&] { conv->cpu_data(); });
   print("conv", *conv);
+  other.join();
 
   const float* held = conv->cpu_data();
   net->layer_by_name("conv")->blobs()[1]->mutable_cpu_data()[0] += 3;
@@ -55,11 +59,19 @@ void run_with_inputs(const string& model) {
   print("held", vector<float>{held[conv->offset(1, 0, 2, 3)], conv->data_at(1, 0, 2, 3)});
   for (const string& name : net->blob_names()) print("edited " + name, *net->blob_by_name(name));
 
-  Net<float> twin(model, TEST);
-  twin.ShareTrainedLayersWith(net.get());
-  twin.input_blobs()[0]->ReshapeLike(*input);
-  caffe_copy(input->count(), input->cpu_data(), twin.input_blobs()[0]->mutable_cpu_data());
-  print("twin", *twin.Forward().back());
+  NetParameter stored;
+  net->ToProto(&stored);
+  for (const string& way : vector<string>{"shared", "assigned", "copied"}) {
+    Net<float> twin(model, TEST);
+    if (way == "shared") twin.ShareTrainedLayersWith(net.get());
+    if (way == "copied") twin.CopyTrainedLayersFrom(stored);
+    for (std::size_t i = 0; way == "assigned" && i < twin.layers().size(); ++i)
+      twin.layers()[i]->blobs() = net->layers()[i]->blobs();
+    twin.input_blobs()[0]->ReshapeLike(*input);
+    caffe_copy(input->count(), input->cpu_data(), twin.input_blobs()[0]->mutable_cpu_data());
+    twin.ForwardFrom(1);
+    print(way, *twin.output_blobs().back());
+  }
 }
 
 void run_from_memory(const string& model) {
@@ -80,9 +92,16 @@ void run_from_memory(const string& model) {
   cv::Mat image(source->height() + 2, source->width() + 2, CV_8UC3);
   for (int i = 0; i < 3 * image.rows * image.cols; ++i) image.data[i] = static_cast<uchar>(i);
   source->set_batch_size(1);
-  source->AddMatVector(vector<cv::Mat>{image}, {9});
+  source->AddMatVector({image}, {9});
   net.Forward();
   print("image", *net.blob_by_name("data"));
+#ifdef CAFFE_READS_IMAGES
+  Datum datum;
+  CVMatToDatum(image, &datum);
+  source->AddDatumVector({datum});
+  net.Forward();
+  print("datum", *net.blob_by_name("data"));
+#endif
 }
 
 }  // namespace

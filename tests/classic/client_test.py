@@ -61,7 +61,8 @@ def test_an_old_program_gets_pythons_results(shell, write, head):
         check(f"output {i}", output)
     check("conv", net.blobs["conv"].data)
     net.params["conv"][1].data[0] += 3
-    check("twin", net.forward(data=filled(1, 2, 3, 6, 7))[net.outputs[-1]])
+    for way in "shared", "assigned", "copied":
+        check(way, net.forward(data=filled(1, 2, 3, 6, 7))[net.outputs[-1]])
     for name, blob in net.blobs.items():
         check(f"edited {name}", blob.data)
     assert_allclose(np.array(printed["held"], float), net.blobs["conv"].data[1, 0, 2, 3], 1e-4)
@@ -69,7 +70,8 @@ def test_an_old_program_gets_pythons_results(shell, write, head):
     check("labels", np.array([4, 5]).reshape(2, 1, 1, 1))
     check("samples", filled(2, 4, 3, 2, 2)[2:])
     image = np.arange(48).reshape(4, 4, 3)[1:3, 1:3]
-    check("image", (image - [1, 2, 3]).transpose(2, 0, 1)[None] / 2)
+    for name in {"image", "datum"} & {"image", *printed}:
+        check(name, (image - [1, 2, 3]).transpose(2, 0, 1)[None] / 2)
     check("mean", np.array([1, 2, 3, 4]).reshape(1, 2, 1, 2))
     assert "no effect" not in Path("log.txt").read_text()
 

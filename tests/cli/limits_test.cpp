@@ -67,9 +67,11 @@ TEST_F(Limits, ALimitOfTheShellIsNamed) {
   expect_net_refused(input("x", {256, 1, 1024, 1024}) + layer("TanH", "x", "y"),
                      {"out of memory", "ulimit -v 1000000", "raise"});
   expect_refusal("ulimit -d 500000; caffe time -model big.prototxt", {"ulimit -d 500000"});
-  // The stack of each thread is as large as ulimit -s.
-  expect_refusal(capped("ulimit -s 1000000; caffe train -solver solver.prototxt"),
-                 {"cannot start a thread", "ulimit -v 1000000", "-threads"});
+  // The stack of each thread is as large as ulimit -s. OpenCV may load an OpenBLAS that starts its
+  // own.
+  expect_refusal(
+      capped("ulimit -s 1000000; OPENBLAS_NUM_THREADS=1 caffe train -solver solver.prototxt"),
+      {"cannot start a thread", "ulimit -v 1000000", "-threads"});
 }
 #endif
 

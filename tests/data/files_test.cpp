@@ -67,7 +67,11 @@ TEST_F(DataFiles, PathsMayBeRelativeToTheList) {
   EXPECT_EQ(ImageList::read_labelled("set/labelled", "images").path(1), "images/a.png");
 }
 
-cv::Mat row_of(std::initializer_list<uchar> bytes) { return cv::Mat(bytes).t(); }
+cv::Mat row_of(std::initializer_list<uchar> bytes) {
+  cv::Mat row(1, static_cast<int>(bytes.size()), CV_8U);
+  std::ranges::copy(bytes, row.data);
+  return row;
+}
 
 TEST(ImageFile, OptimizedLabelMapsGiveTheirGreys) {
   const auto labels = [](const std::string& file) {

@@ -1,5 +1,6 @@
 """What a build installs, used away from it. scripts/test_install.sh adds pip and the whole demo."""
 
+import os
 import re
 import shutil
 import sys
@@ -47,7 +48,8 @@ int main(int argc, char** argv) {
 }
 """
 
-COMPILE = 'c++ -std=c++17 -I "$SOURCE/include" -L "$BUILD/lib" -Wl,-rpath,"$BUILD/lib"'
+COMPILE = '${CXX:-c++} $CXXFLAGS $LDFLAGS -std=c++17 -I "$SOURCE/include" '
+COMPILE += '-L "$BUILD/lib" -Wl,-rpath,"$BUILD/lib"'
 
 
 @pytest.fixture(autouse=True)
@@ -136,8 +138,8 @@ def test_only_the_command_line_defines_flags(shell, library):
 
 
 def test_the_debian_package(project, shell):
-    if not shutil.which("dpkg-shlibdeps"):
-        pytest.skip("this is not Debian")
+    if not shutil.which("dpkg-shlibdeps") or "CONDA_PREFIX" in os.environ:
+        pytest.skip("the libraries are not Debian's")
     shell('cpack --config "$BUILD/CPackConfig.cmake" -B dist -D CPACK_COMPONENTS_ALL=main')
     needs = shell("dpkg-deb --field dist/caffe-doppio_*.deb Depends")
     assert all(library in needs for library in ("liblmdb", "libtbb", "libprotobuf"))
@@ -161,5 +163,5 @@ def test_what_a_wheel_holds_and_how_it_names_a_missing_library(project, shell, m
     shell(f'"$PYTHON" -m caffe {PREDICT}')
     assert Path("out/a_overlay.png").exists()
     (library,) = Path("site/caffe").glob("_caffe.*so")
-    library.write_bytes(library.read_bytes().replace(b"liblmdb.so.0", b"liblmdb.so.X"))
+    library.write_bytes(library.read_bytes().replace(b"liblmdb.so", b"liblmdb.sX"))
     assert "sudo apt-get install liblmdb-dev" in shell('"$PYTHON" -c "import caffe"', status=1)

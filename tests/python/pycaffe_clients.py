@@ -204,6 +204,53 @@ def hooks_and_batches():
     return {"calls": np.array(calls), "seen": np.array(seen), "loss": np.array(loss)}
 
 
+class Mask(caffe.Layer):
+    """Gives the labels that it is to ignore another value, where they lie."""
+
+    def setup(self, bottom, top):
+        self.size = 1
+
+    def reshape(self, bottom, top):
+        top[0].reshape(self.size)
+
+    def forward(self, bottom, top):
+        bottom[0].data[bottom[0].data == 1] = 9
+
+    def backward(self, top, propagate_down, bottom):
+        pass
+
+
+def writes():
+    """Scripts write where Caffe happens to leave a blob alone, and solvers take the gradient."""
+    n = caffe.NetSpec()
+    n.x = L.DummyData(shape={"dim": [2, 3]}, data_filler={"value": 2})
+    n.noise = L.DummyData(shape={"dim": [4]}, data_filler={"type": "gaussian"})
+    n.label = source(3)
+    n.mask = L.Python(n.label, module=__name__, layer="Mask")
+    n.seen = L.Power(n.label, shift=1)
+    n.y = L.InnerProduct(n.x, num_output=2)
+    written("net.prototxt", "force_backward: true\n" + str(n.to_proto()))
+    settings = "net: 'net.prototxt' base_lr: 0.1 lr_policy: 'fixed' solver_mode: CPU"
+    solver = caffe.SGDSolver(written("solver.prototxt", settings))
+    net, results = seeded(solver.net), {}
+    results["constant"] = net.blobs["x"].data.copy()
+    net.blobs["x"].reshape(4, 3)
+    net.blobs["x"].data[...] = noise(0, 4, 3)
+    net.blobs["label"].data[...] = 0, 1, 2
+    results["seen"] = net.forward()["seen"].copy()
+    net.blobs["x"].data[0] = 0
+    net.blobs["y"].diff[...] = noise(1, 4, 2)
+    solver.step(2)
+    results["weights"] = net.params["y"][0].data.copy()
+    starts = [None, "noise", "noise", None, None, "noise"]
+    draws = {net.forward(start=start)["noise"].tobytes() for start in starts}
+    results["draws"] = np.array(len(draws))
+    net.layer_dict["mask"].size = 5
+    net.reshape()
+    results["size"] = np.array(net.blobs["mask"].count)
+    return results
+
+
 def maps():
     data = source(1, 1, 50, 50)
     wide = L.Convolution(data, kernel_size=[3, 5], stride=[1, 2], pad=[4, 7], dilation=2)
@@ -259,4 +306,4 @@ def images():
     return results
 
 
-CLIENTS = [fcn, gan, partial_passes, hooks_and_batches, maps, images]
+CLIENTS = [fcn, gan, partial_passes, hooks_and_batches, writes, maps, images]

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
+#include <mutex>
 
 #include "caffe/proto/caffe.pb.h"
 #include "common.hpp"
@@ -91,15 +93,18 @@ class Blob {
   }
 
   const Dtype* cpu_data() const {
-    if (watch_) take(watch_)();
+    if (is_pending_) fetch();
     return memory();
   }
   /// Call it again for each change of a layer's weights, so that the net learns of the change.
   Dtype* mutable_cpu_data() {
     cpu_data();
-    is_edited_ = true;
+    ++version_;
     return memory();
   }
+  /// These are host memory too, and suit `caffe_copy`.
+  const Dtype* gpu_data() const { return cpu_data(); }
+  Dtype* mutable_gpu_data() { return mutable_cpu_data(); }
   /// The blob's values are now the program's own memory, which must last.
   void set_cpu_data(Dtype* values) {
     CHECK(values != nullptr);
@@ -109,6 +114,13 @@ class Blob {
   }
   Dtype data_at(int n, int c, int h, int w) const { return cpu_data()[offset(n, c, h, w)]; }
   Dtype data_at(const vector<int>& indices) const { return cpu_data()[offset(indices)]; }
+
+  Dtype asum_data() const {
+    Dtype sum = 0;
+    for (const Dtype *value = cpu_data(), *end = value + count_; value < end; ++value)
+      sum += std::abs(*value);
+    return sum;
+  }
 
   void CopyFrom(const Blob& source, bool copy_diff = false, bool reshape = false) {
     CHECK(!copy_diff) << "these blobs have no gradients";
@@ -149,10 +161,11 @@ class Blob {
     return outer * size + index;
   }
 
-  static std::function<void()> take(std::function<void()>& function) {
-    std::function<void()> taken;
-    taken.swap(function);
-    return taken;
+  // Several threads may read a net's blobs at once.
+  void fetch() const {
+    const std::lock_guard<std::mutex> lock(*mutex_);
+    if (is_pending_) fetch_();
+    is_pending_ = false;
   }
 
   Dtype* memory() const {
@@ -171,9 +184,12 @@ class Blob {
   int count_ = 0, external_count_ = 0;
   mutable vector<Dtype> values_;
   Dtype* external_ = nullptr;
-  // In a net's blob: fetches the values at their first use. The net then keeps them current.
-  mutable std::function<void()> watch_;
-  bool is_edited_ = false;
+  std::atomic<unsigned> version_{0};  // it grows whenever the program may change the values
+
+  // A net's blob gets its values at their first use. From then on, the net keeps them current.
+  mutable std::atomic<bool> is_pending_{false};
+  std::function<void()> fetch_;
+  std::shared_ptr<std::mutex> mutex_;
 };
 
 }  // namespace caffe

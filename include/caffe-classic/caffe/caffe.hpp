@@ -9,3 +9,4 @@
 #include "util/benchmark.hpp"
 #include "util/io.hpp"
 #include "util/math_functions.hpp"
+#include "util/upgrade_proto.hpp"

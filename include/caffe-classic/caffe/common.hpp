@@ -22,6 +22,17 @@
 #include <utility>
 #include <vector>
 
+#include "doppio/engine.hpp"
+
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type
+#define DISABLE_COPY_AND_ASSIGN(Class) \
+ private:                              \
+  Class(const Class&) = delete;        \
+  Class& operator=(const Class&) = delete
+// NOLINTEND(bugprone-macro-parentheses)
+#define NOT_IMPLEMENTED LOG(FATAL) << "this is not implemented"
+#define NO_GPU LOG(FATAL) << "this program was built without GPU code"
+
 namespace cv {
 class Mat;
 }  // namespace cv
@@ -59,6 +70,8 @@ class Caffe {
     CHECK_GE(id, 0) << "GPUs are numbered from 0";
     Get().device_ = id;
   }
+  static bool CheckDevice(int id) { return doppio::Engine::query_gpu(id); }
+  static void DeviceQuery() { CheckDevice(Get().device_); }
   static void set_random_seed(unsigned seed) { Get().seed_ = seed; }
 
   static Caffe& Get() {

@@ -254,7 +254,9 @@ Operators slicing_operators() {
           {"SplitToSequence", translate_split_to_sequence},
           {"SequenceAt", translate_sequence_item},
           {"Concat", [](Operation& op) -> Operands {
-             return {concatenate(op, op.inputs(), op.input(0).shape().axis(op.integer("axis", 1)))};
+             Operands parts = op.inputs();
+             while (parts.size() > 1 && parts[0].shape() == Shape{0}) parts.erase(parts.begin());
+             return {concatenate(op, parts, parts.at(0).shape().axis(op.integer("axis", 1)))};
            }}};
 }
 

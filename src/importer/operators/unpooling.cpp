@@ -2,7 +2,6 @@
 // anew in each.
 #include "importer/operators/operators.hpp"
 #include "importer/operators/window.hpp"
-#include "layers/implement.hpp"
 
 namespace caffe::importer {
 namespace {

@@ -26,17 +26,19 @@ class CtcGreedyDecoderLayer final : public CtcLayer, public CountingMetric {
 
   void forward(const Call& call) override {
     const ops::Transcripts truth = read_transcripts(call);
-    const bool scores = call.bottoms.size() > 1;
-    auto* distances = scores ? call.saved[2].data<std::int32_t>() : nullptr;
-    call.device.run(ops::DecodeGreedily{.truth = truth,
-                                        .merges_repeats = merges_repeats_,
-                                        .scores = call.bottoms[0].data(),
-                                        .readings = (scores ? call.saved[1] : call.tops[0]).data(),
-                                        .distances = distances});
-    if (!scores) return;
+    const bool has_labels = call.bottoms.size() > 1;
+    auto* distances = has_labels ? call.saved[2].data<std::int32_t>() : nullptr;
+    call.device.run(
+        ops::DecodeGreedily{.truth = truth,
+                            .merges_repeats = merges_repeats_,
+                            .scores = call.bottoms[0].data(),
+                            .readings = (has_labels ? call.saved[1] : call.tops[0]).data(),
+                            .distances = distances});
+    if (!has_labels) return;
     call.device.run(ops::ScoreReadings{.truth = truth,
                                        .distances = distances,
                                        .afresh = std::exchange(afresh_, training_),
+                                       .is_counted = call.is_replay && !training_,
                                        .totals = static_cast<ops::ReadingTotals*>(totals_.get()),
                                        .accuracies = call.tops[0].data(),
                                        .error_rate = data_or_null(call.tops, 1)});
@@ -56,10 +58,10 @@ class CtcGreedyDecoderLayer final : public CtcLayer, public CountingMetric {
   }
 
  private:
-  CtcGreedyDecoderLayer(const LayerSetup& setup, bool scores)
-      : CtcLayer({.bottoms = {1, 3}, .tops = {1, scores ? 2U : 1U}, .differentiable = false},
+  CtcGreedyDecoderLayer(const LayerSetup& setup, bool has_labels)
+      : CtcLayer({.bottoms = {1, 3}, .tops = {1, has_labels ? 2U : 1U}, .differentiable = false},
                  setup.spec),
-        summary_(scores ? Summary::kCumulative : Summary::kMean),
+        summary_(has_labels ? Summary::kCumulative : Summary::kMean),
         merges_repeats_(setup.block("ctc_decoder_param").flag("ctc_merge_repeated")),
         training_(setup.spec.phase == NetPhase::kTrain),
         totals_(setup.device.allocate(sizeof(ops::ReadingTotals))) {}

@@ -25,10 +25,10 @@ class MultiBoxLossLayer final : public Layer, public ReadsClassLabels {
                  .is_smooth = settings.text("loc_loss_type") == "SMOOTH_L1",
                  .only_inside = settings.flag("bp_inside")};
     // As in SSD, a bottom that is denied its gradient adds nothing to the loss either.
-    std::vector<bool> counts = setup.spec.settings.flags("propagate_down");
-    counts.resize(2, true);
-    location_weight_ = settings.within("loc_weight", 0) * (counts[0] ? 1.0F : 0.0F);
-    confidence_weight_ = counts[1] ? 1 : 0;
+    std::vector<bool> propagates = setup.spec.settings.flags("propagate_down");
+    propagates.resize(2, true);
+    location_weight_ = settings.within("loc_weight", 0) * (propagates[0] ? 1.0F : 0.0F);
+    confidence_weight_ = propagates[1] ? 1 : 0;
   }
 
   std::vector<Shape> infer(Shapes bottoms) const override {

@@ -48,7 +48,7 @@ class ConfusionLayer : public ScoringLayer, public CountingMetric {
       classes_ = classes;
     }
     auto* matrix = static_cast<AtomicCount*>(matrix_.get());
-    if (!call.is_replay || summary_ != Summary::kCumulative)
+    if (!call.is_replay || keep == 0)
       call.device.run(ops::CountConfusion{.view = view(call),
                                           .scores = call.bottoms[0].data(),
                                           .labels = checked_labels(call),

@@ -17,7 +17,7 @@ class IouAccuracyLayer final : public ConfusionLayer {
 
   void forward(const Call& call) override {
     double keep = 1;
-    images_ += call.bottoms[0].shape[0];
+    if (!call.is_replay) images_ += call.bottoms[0].shape[0];
     if (fades_ && images_ >= history_) {
       keep = history_ == 0 ? 0 : 0.5;
       images_ = 0;

@@ -1,9 +1,10 @@
 #include "layers/source/per_top.hpp"
+#include "ops/transfer.hpp"
 
 namespace caffe {
 
 /// Blobs made by fillers, with new draws for each pass.
-class DummyDataLayer final : public Layer, public OnnxExportable {
+class DummyDataLayer final : public Layer, public HoldsTops, public OnnxExportable {
  public:
   explicit DummyDataLayer(const LayerSetup& setup)
       : Layer({.bottoms = {0, 0}, .tops = {1, Arity::kAny}}),
@@ -16,15 +17,32 @@ class DummyDataLayer final : public Layer, public OnnxExportable {
     for (const Settings& filler : settings.blocks("data_filler")) fillers_.emplace_back(filler);
     if (fillers_.empty()) fillers_.emplace_back();
     fillers_ = per_top(fillers_, setup, settings, "data_filler");
+    given_.resize(shapes_.size());
   }
 
   std::vector<Shape> infer(Shapes /*bottoms*/) const override { return shapes_; }
 
   void forward(const Call& call) override {
     for (Index top = 0; top < std::ssize(call.tops); ++top) {
+      if (!given_[top].empty()) {
+        ops::copy_from_host(call.device, given_[top].data(), call.tops[top]);
+        continue;
+      }
       fillers_[top].fill(call.device, call.tops[top],
                          random_.derive(shard_.global_index(call.pass)).derive(top));
     }
+  }
+
+  std::optional<Array> top(std::size_t index) const override {
+    const std::optional<float> value = fillers_[index].constant();
+    if (!value) return std::nullopt;
+    const Shape& shape = shapes_[index];
+    return Array{shape, given_[index].empty() ? std::vector(shape.count(), *value) : given_[index]};
+  }
+
+  void set_top(std::size_t index, const View<const float>& values) override {
+    shapes_[index] = values.shape;
+    if (fillers_[index].constant()) given_[index].assign(values.begin(), values.end());
   }
 
   Names to_onnx(OnnxBuilder& onnx) const override {
@@ -57,6 +75,7 @@ class DummyDataLayer final : public Layer, public OnnxExportable {
 
   std::vector<Shape> shapes_;
   std::vector<Filler> fillers_;
+  std::vector<std::vector<float>> given_;  // by a script, in place of a constant
   Random random_;
   Shard shard_;
 };

@@ -17,7 +17,7 @@ class MemoryDataLayer final : public ArrayLayer, public Feedable {
     if (size < 1) fail("a batch cannot have ", size, " samples");
     shape_ = shape_.with(0, size);
     set_batch_shapes({shape_, {size, 1, 1, 1}});
-    data_ = labels_ = {};
+    if (labels_.shape.count() % size != 0) data_ = labels_ = {};
   }
 
   void feed(const View<const float>& data, const View<const float>& labels) override {
@@ -34,8 +34,9 @@ class MemoryDataLayer final : public ArrayLayer, public Feedable {
   void fetch(Index pass) override {
     if (data_.values == nullptr)
       fail(
-          "it has no data: a program must call Net::set_input_arrays; with the caffe command, use "
-          "an Input or data layer");
+          "it has no data: a program must give it samples, as with set_input_arrays; with the "
+          "caffe "
+          "command, use an Input or data layer");
     first_pass_ = min(first_pass_.value_or(pass), pass);
     for (Index item = 0; item < shape_[0]; ++item) {
       const Index row = ((pass - *first_pass_) * shape_[0] + item) % data_.shape[0];

@@ -31,12 +31,13 @@ void PoolOp::forward(const Call& call, const ops::PoolingGeometry& g, ConstFloat
     call.device.run(ops::MaxPool{.geometry = g, .x = x, .y = y, .winner = winner});
   if (method_ == Method::kAverage) call.device.run(ops::AveragePool{.geometry = g, .x = x, .y = y});
   if (method_ == Method::kStochastic)
-    call.device.run(ops::StochasticPool{.geometry = g,
-                                        .x = x,
-                                        .y = y,
-                                        .winner = winner,
-                                        .training = training_,
-                                        .random = random_.derive(call.pass)});
+    call.device.run(ops::StochasticPool{
+        .geometry = g,
+        .x = x,
+        .y = y,
+        .winner = winner,
+        .training = training_,
+        .random = random_.derive(call.pass).from(rank_ * g.images * g.channels)});
 }
 
 void PoolOp::backward(const Call& call, const ops::PoolingGeometry& g, ConstFloats dy,

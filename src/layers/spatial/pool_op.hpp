@@ -22,7 +22,8 @@ class PoolOp {
   PoolOp(const LayerSetup& setup, const Settings& settings)
       : method_(static_cast<Method>(settings.choice("pool", {"MAX", "AVE", "STOCHASTIC"}))),
         training_(setup.spec.phase == NetPhase::kTrain),
-        random_(setup.random) {}
+        random_(setup.random),
+        rank_(setup.shard.rank) {}
 
   /// Whether each output comes from one input, whose position is saved as the winner.
   bool picks() const { return method_ != Method::kAverage; }
@@ -48,6 +49,7 @@ class PoolOp {
   Method method_;
   bool training_;
   Random random_;
+  int rank_;
 };
 
 }  // namespace caffe

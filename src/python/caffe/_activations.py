@@ -1,7 +1,7 @@
 """A net's blobs. In the engine each top is a value of its own; here, as in Caffe, those of one name
 are one blob, and the tops of an inserted Split share the data of its bottom."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -90,6 +90,8 @@ class Activation(Blob):
                 data.net.reshape_value(id, shape)
             if self._input is not None:
                 data.newest = diff.newest = self._input
+            if data.net.is_held(data.values[0]):
+                data.view()  # so that its layer learns of the change
             if before is not None and before.size >= self.count:  # as in Caffe, what fits stays
                 data.view()[...] = before.ravel()[: self.count].reshape(shape)
 
@@ -129,12 +131,12 @@ class Activations:
         self.diffs: list[ValueCopy] = []
         self.blobs: dict[str, Activation] = {}
         self._crossings: dict[tuple[int, int, bool], Crossing] = {}
-        dummies = [node for node in nodes if _caffe.LayerType(node.type).stands_in_for_data]
-        self._dummies = [id for node in dummies for id in node.tops]
-        self._overrides: dict[int, Floats] = {}  # what scripts have written to those
+        self._held = [id for id in range(len(self.values)) if net.is_held(id)]
+        self._samples: dict[int, Floats] = {}  # the arrays behind a MemoryData layer's tops
         self._losses = [
             id for id, value in enumerate(self.values) if value.is_output and value.loss_weight
         ]
+        self._given_diffs = [id for id, value in enumerate(self.values) if value.gradient_is_given]
         self._is_optimized = is_optimized
         self._forward_count = net.forward_count()
         for id, value in enumerate(self.values):
@@ -186,66 +188,81 @@ class Activations:
             host_copies[id].pushed()
 
     def send_inputs(self) -> None:
+        """All that a solver's step reads."""
+        self._send_to_sources()
         self._send(self.inputs, self.data)
-        self._send_loss_diffs()
+        self._send_output_diffs()
 
-    def _send_loss_diffs(self) -> None:
+    def feed(self, data: Floats, labels: Floats) -> None:
+        self.net.feed(data, labels)
+        self._samples = dict(zip(self.net.fed_tops(), (data, labels), strict=True))
+        for id in self._samples:
+            self.data[id].outdate()
+
+    def _send_to_sources(self) -> None:
+        """Scripts use the tops of these layers as inputs, because Caffe's may not rewrite them."""
+        for id in self._held:
+            if self.data[id].may_be_edited() and self._is_shown(id):
+                self.net.set_held(id, self.data[id].pull())
+        for id, samples in self._samples.items():
+            edits = self.data[id].edits() if self._is_shown(id) else None
+            if edits is not None and edits.size == samples.size and samples.flags.writeable:
+                samples[...] = edits.reshape(samples.shape)
+
+    def _send_output_diffs(self) -> None:
         for id in self._losses:
             if self._is_optimized and self.diffs[id].edits() is not None:
                 self.diffs[id].outdate()
                 name = self.values[id].name
                 raise RuntimeError(f"with optimize=True, the diff of {name!r} is its loss_weight")
-        self._send([id for id in self._losses if self.values[id].gradient_is_given], self.diffs)
+        self._send(self._given_diffs, self.diffs)
 
     def _receive(self, crossing: Crossing) -> None:
         for host_copy, id in crossing.written.items():
             host_copy.track(id)
 
-    def receive_layer(self, layer: int, backward: bool) -> None:
-        """For a callback within a pass, after that layer."""
-        self._receive(self._crossing(layer, layer, backward))
-
-    def send_layer(self, layer: int, backward: bool) -> None:
-        """After a callback within a pass, before that layer."""
+    def call_within_pass(
+        self, callback: Callable[[], None], layer: int, backward: bool, is_after: bool
+    ) -> None:
+        """The callback sees the blobs as the pass has left them so far, and may change them."""
+        crossing = self._crossing(layer, layer, backward)
+        if is_after:
+            self._receive(crossing)
+        callback()
         copies = self.diffs if backward else self.data
-        entering = self._crossing(layer, layer, backward).entering
-        self._send([id for id in entering if copies[id].may_be_edited()], copies)
+        ids = crossing.written.values() if is_after else crossing.entering
+        self._send([id for id in ids if copies[id].may_be_edited()], copies)
+        if backward:
+            self._send_edited_data()
+
+    def _with_split_sources(self, id: int) -> list[int]:
+        """The value, and those that it is only a Split's copy of."""
+        node = self.nodes[self.values[id].producer]
+        return [id, *(self._with_split_sources(node.bottoms[0]) if node.is_split else [])]
 
     def forward(self, first: int, last: int) -> float:
-        """Scripts use DummyData as an input, so what they have written there is put back."""
-        loss = 0.0
-        for id in self._dummies:
-            if (edits := self.data[id].edits()) is not None:
-                self._overrides[id] = edits
-        for id, values in sorted(self._overrides.items()):
-            layer = self.values[id].producer
-            if first <= layer <= last:
-                loss += self._forward(first, layer)
-                first = layer + 1
-            if first == layer + 1:
-                self.data[id].view()[...] = values
-        return loss + (self._forward(first, last) if first <= last else 0)
-
-    def _forward(self, first: int, last: int) -> float:
+        self._send_to_sources()
         crossing = self._crossing(first, last, backward=False)
         # New shapes mean a new plan, which moves all but the inputs, so these go through the host.
         inner = [id for id in crossing.entering if not self.values[id].is_input]
-        held = {id: self.data[id].pull() for id in inner}
+        carried = {
+            id: self.data[id].pull() for top in inner for id in self._with_split_sources(top)
+        }
 
         def prepare() -> None:
-            for id, array in held.items():
+            for id, array in carried.items():
                 self.net.write(id, False, array)
 
-        self._send([id for id in crossing.entering if id not in held], self.data)
+        self._send([id for id in crossing.entering if id not in carried], self.data)
         try:
-            return self.net.forward(first, last, prepare if held else None)
+            return self.net.forward(first, last, prepare if carried else None)
         finally:
             self._receive(crossing)
             self._forward_count = self.net.forward_count()
 
     def backward(self, first: int, last: int) -> None:
         crossing = self._crossing(first, last, backward=True)
-        self._send_loss_diffs()
+        self._send_output_diffs()
         self._send_edited_data()
         self._send([id for id in crossing.entering if not self.values[id].loss_weight], self.diffs)
         self.net.backward(first, last)

@@ -7,7 +7,7 @@ from typing import Any, NoReturn, TypeVar
 Item = TypeVar("Item")
 
 
-def _refuse(*_: Any) -> NoReturn:
+def _refuse(*_: Any, **__: Any) -> NoReturn:
     raise TypeError(
         "a net's layers, blobs and loss weights cannot be replaced; "
         "write into a blob instead, as in `blob.data[...] = values`"
@@ -15,7 +15,8 @@ def _refuse(*_: Any) -> NoReturn:
 
 
 class FixedList(list[Item]):
-    __setitem__ = __delitem__ = __iadd__ = append = extend = insert = _refuse
+    __setitem__ = __delitem__ = __iadd__ = _refuse
+    append = extend = insert = pop = remove = clear = reverse = sort = _refuse
 
     def __reduce__(self) -> tuple[Any, ...]:
         return list, (list(self),)

@@ -21,19 +21,15 @@ Callbacks = dict[int, list[Callable[[int], object]]]
 
 
 def _call(callbacks: Callbacks, activations: Activations, moment: int, layer: int) -> None:
-    backward = moment >= Moment.BEFORE_BACKWARD
+    def call_all() -> None:
+        for callback in callbacks.get(moment, []):
+            callback(layer)
+
     is_after = moment in (Moment.AFTER_FORWARD, Moment.AFTER_BACKWARD)
-    if is_after:
-        activations.receive_layer(layer, backward)
-    for callback in callbacks.get(moment, []):
-        callback(layer)
-    if not is_after:
-        activations.send_layer(layer, backward)
+    activations.call_within_pass(call_all, layer, moment >= Moment.BEFORE_BACKWARD, is_after)
 
 
 class LayerHooks:
-    """Callbacks see the blobs as the pass has left them so far, and may change them."""
-
     def __init__(self, net: _caffe.NetHandle, activations: Activations) -> None:
         self._net = net
         self._callbacks: Callbacks = {}

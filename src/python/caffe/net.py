@@ -57,7 +57,6 @@ class Net(Outline):
             net_lock.forbid_fork()
         self._list_host_copies()
         self._hooks = LayerHooks(native, self._activations)
-        self._input_arrays: list[Floats] = []
         self._last_request: tuple[int, list[Activation]] = 0, []
 
     def clone(self) -> "Net":
@@ -278,8 +277,7 @@ class Net(Outline):
         and so sees later changes. Of others it takes a copy."""
         arrays = [np.require(x, np.float32, ["C", "A"]) for x in (data, labels)]
         with self._net_lock:
-            self._native.feed(*arrays)
-            self._input_arrays = arrays
+            self._activations.feed(*arrays)
 
     _set_input_arrays = set_input_arrays
 

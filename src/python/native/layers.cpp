@@ -87,9 +87,6 @@ void bind_layers(py::module_& module) {
       .def_readonly("category", &LayerType::category)
       .def_property_readonly("keeps_positions",
                              [](const LayerType& type) { return type.properties.keeps_positions; })
-      .def_property_readonly(
-          "stands_in_for_data",
-          [](const LayerType& type) { return type.properties.stands_in_for_data; })
       .def_property_readonly("loads_images", [](const LayerType& type) {
         return type.properties.read_config != nullptr;
       });

@@ -95,8 +95,21 @@ Sizes shape_of(const NetHandle& handle, ValueId id) {
   return net.shape(id).sizes();
 }
 
+const HoldsTops* holder_of(const Executor& net, ValueId id) {
+  const Node& node = net.graph().producer(id);
+  return node.bottoms.empty() ? node.layer->as<HoldsTops>() : nullptr;
+}
+
 bool read_value(const NetHandle& handle, ValueId id, bool diff, const py::buffer& array) {
   const Executor& net = *handle.net;
+  if (const HoldsTops* holder = diff ? nullptr : holder_of(net, id)) {
+    const Floats host(array, true);
+    const std::optional<Array> top = holder->top(id - net.graph().producer(id).tops[0]);
+    if (top && top->shape == host.shape()) {
+      std::ranges::copy(top->values, host.data());
+      return true;
+    }
+  }
   if (diff || net.graph().padding_of(id) == nullptr)
     return exchange(net.device(), diff ? net.gradient(id) : net.blob(id), array, true);
   const Floats host(array, true);
@@ -122,8 +135,8 @@ bool write_value(const NetHandle& handle, ValueId id, bool diff, const py::buffe
 double forward(const NetHandle& handle, int first, int last, py::handle prepare) {
   const OthersMayRun others_may_run;
   Executor& net = *handle.net;
-  net.forward(net.next_pass(first), {first, last}, callback(prepare));
-  if (handle.trainer != nullptr && first == 0) handle.trainer->go_on_from_pass(net.next_pass(0));
+  net.forward_next({first, last}, callback(prepare));
+  if (handle.trainer != nullptr) handle.trainer->go_on_from_pass(net.next_pass());
   const double loss = net.collect_loss(Executor::NonFinite::kAllow);
   if (handle.updates_statistics) net.update_statistics({first, last});
   return loss;
@@ -150,7 +163,8 @@ void share_weights(const NetHandle& handle, const NetHandle& owner) {
     fail("a solver's net can give its weights to another net, but not take another's");
   if (!handle.net->device().shares_memory_with(owner.net->device()))
     fail("only nets on the same device can share their weights");
-  handle.opened->owners.push_back(owner.net);
+  auto& owners = handle.opened->owners;
+  if (std::ranges::count(owners, owner.net) == 0) owners.push_back(owner.net);
   share_values(handle.net->graph(), owner.net->graph());
   handle.net->parameters_moved();
 }
@@ -225,6 +239,11 @@ void bind_net(py::module_& module) {
       .def("shape", shape_of)
       .def("read", read_value)
       .def("write", write_value)
+      .def("is_held", [](Net h, ValueId id) { return holder_of(*h.net, id) != nullptr; })
+      .def("set_held",
+           [](Net h, ValueId id, const py::buffer& array) {
+             h.net->set_held_top(id, Floats(array).view());
+           })
       .def("reshape_value",
            [](Net h, ValueId id, const Sizes& sizes) { h.net->reshape_value(id, Shape(sizes)); })
       .def(
@@ -240,6 +259,7 @@ void bind_net(py::module_& module) {
           WithoutGil())
       .def("clear_gradients", [](Net h) { clear_gradients(h.net->graph(), h.net->device()); })
       .def("feed", feed)
+      .def("fed_tops", [](Net h) { return h.net->feedable().tops; })
       .def(
           "load",
           [](Net h, const std::string& path) {

@@ -62,6 +62,11 @@ class __attribute__((visibility("default"))) Engine {
   /// The first call for an inner blob makes the net keep it, and repeats the last pass.
   void read_blob(int blob, float* values);
 
+  /// A NetParameter's text, as a serialized message in today's syntax.
+  static std::string upgrade(const std::string& prototxt);
+  /// Logs what `caffe device_query` does. Returns whether there is such a GPU.
+  static bool query_gpu(int id);
+
  private:
   struct State;
   std::unique_ptr<State> state_;

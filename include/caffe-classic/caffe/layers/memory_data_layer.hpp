@@ -1,8 +1,7 @@
 #pragma once
 
-#include "../doppio/engine.hpp"
+#include "../data_transformer.hpp"
 #include "../layer.hpp"
-#include "../util/io.hpp"
 
 namespace caffe {
 
@@ -29,74 +28,34 @@ class MemoryDataLayer : public Layer<Dtype> {
   /// `count` is a whole number of batches. The net reads this memory in each later pass.
   void Reset(Dtype* data, Dtype* labels, int count) { engine_->feed(index_, data, labels, count); }
 
-  /// Copies 8-bit OpenCV images, with the mean, scale and central crop of `transform_param`.
-  template <typename Mat>
+  /// These two copy the images, prepared by the layer's `transform_param`.
+  template <typename Mat = cv::Mat>
   void AddMatVector(const vector<Mat>& images, const vector<int>& labels) {
     CHECK_EQ(images.size(), labels.size()) << "each image needs a label";
-    samples_.clear();
-    for (const Mat& image : images) {
-      CHECK_EQ(image.depth(), 0) << "the images must have 8 bits a channel";
-      add(image.channels(), image.rows, image.cols,
-          [&](int c, int y, int x) { return image.ptr(y)[x * image.channels() + c]; });
-    }
     labels_.assign(labels.begin(), labels.end());
-    Reset(samples_.data(), labels_.data(), static_cast<int>(labels_.size()));
+    add(images);
   }
-
-  /// The same for Datums, which must not be encoded.
   void AddDatumVector(const vector<Datum>& datums) {
-    samples_.clear();
     labels_.clear();
-    for (const Datum& datum : datums) {
-      const string& bytes = datum.data();
-      const std::size_t count = bytes.empty() ? datum.float_data_size() : bytes.size();
-      CHECK(!datum.encoded() &&
-            count == static_cast<std::size_t>(datum.channels()) * datum.height() * datum.width())
-          << "a Datum must hold a value for each channel of each pixel";
-      add(datum.channels(), datum.height(), datum.width(), [&](int c, int y, int x) -> Dtype {
-        const int i = (c * datum.height() + y) * datum.width() + x;
-        return bytes.empty() ? datum.float_data(i) : static_cast<unsigned char>(bytes[i]);
-      });
-      labels_.push_back(datum.label());
-    }
-    Reset(samples_.data(), labels_.data(), static_cast<int>(labels_.size()));
+    for (const Datum& datum : datums) labels_.push_back(datum.label());
+    add(datums);
   }
 
  private:
-  template <typename Pixel>
-  void add(int planes, int rows, int columns, const Pixel& pixel) {
-    const TransformationParameter& transform = this->layer_param().transform_param();
-    const bool fits = transform.crop_size() > 0 ? rows >= height() && columns >= width()
-                                                : rows == height() && columns == width();
-    CHECK(fits && planes == channels())
-        << "the layer cannot take an image of " << planes << " x " << rows << " x " << columns;
-    if (transform.has_mean_file() && mean_.count() == 0) {
-      BlobProto mean;
-      ReadProtoFromBinaryFileOrDie(transform.mean_file(), &mean);
-      mean_.FromProto(mean);
-    }
-    CHECK(mean_.count() == 0 || mean_.count() == planes * rows * columns)
-        << "the mean is " << mean_.shape_string() << ", and the image is of another size";
-    const int means = transform.mean_value_size();
-    CHECK(means <= 1 || means == planes) << "give one mean_value, or one for each channel";
-    const Dtype* mean_image = mean_.count() > 0 ? mean_.cpu_data() : nullptr;
-    const int top = (rows - height()) / 2;
-    const int left = (columns - width()) / 2;
-    for (int c = 0; c < planes; ++c) {
-      const Dtype mean_value = means > 0 ? transform.mean_value(c % means) : 0;
-      for (int y = top; y < top + height(); ++y) {
-        for (int x = left; x < left + width(); ++x) {
-          const Dtype mean = mean_image ? mean_image[(c * rows + y) * columns + x] : mean_value;
-          samples_.push_back((pixel(c, y, x) - mean) * transform.scale());
-        }
-      }
-    }
+  template <typename Image>
+  void add(const vector<Image>& images) {
+    if (!transformer_)
+      transformer_.reset(new DataTransformer<Dtype>(this->layer_param().transform_param(), TEST));
+    samples_.Reshape(static_cast<int>(images.size()), channels(), height(), width());
+    transformer_->Transform(images, &samples_);
+    Reset(samples_.mutable_cpu_data(), labels_.data(), samples_.num());
   }
 
   std::shared_ptr<doppio::Engine> engine_;
   int index_, batch_size_;
-  Blob<Dtype> mean_;
-  vector<Dtype> samples_, labels_;
+  std::unique_ptr<DataTransformer<Dtype>> transformer_;
+  Blob<Dtype> samples_;
+  vector<Dtype> labels_;
 };
 
 }  // namespace caffe
