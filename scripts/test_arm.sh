@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Cross-compiles for 64-bit Arm, into build-arm/, and runs under qemu the tests that start no program.
+# Cross-compiles for 64-bit Arm, into build-arm/, and tests the kernels and layers under qemu.
 # Debian's Arm libraries are unpacked into that folder, so the system gains only the tools.
 # usage: scripts/test_arm.sh [CTEST ARGUMENT...]
 set -euo pipefail

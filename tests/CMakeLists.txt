@@ -51,7 +51,8 @@ run_tests_of(tests)
 # The kernels, the planner and the layers, for a sanitized or emulated run that needs no programs.
 if(SANITIZE OR CMAKE_CROSSCOMPILING)
   file(GLOB sources CONFIGURE_DEPENDS backend/*_test.cpp graph/*_test.cpp exec/*_test.cpp layers/*_test.cpp)
-  if(CMAKE_CROSSCOMPILING)
+  if(CMAKE_CROSSCOMPILING)  # the planner is the same on any processor, and its tests are slow there
+    list(FILTER sources EXCLUDE REGEX "/(graph|exec)/[^/]*$")
     list(APPEND sources runtime/golden_test.cpp)
   endif()
   add_executable(engine_tests EXCLUDE_FROM_ALL ${sources})

@@ -138,7 +138,9 @@ class Executor {
   bool bind(LayerSpan running = {}, std::optional<int> halted_at = std::nullopt);
   void write_back_bottoms(const Node& node);
   void compute(LayerSpan layers, const std::function<void()>& prepare);
-  int last_of(LayerSpan layers) const { return min<Index>(layers.last, std::ssize(passes_) - 1); }
+  int last_of(LayerSpan layers) const {
+    return min(layers.last, static_cast<int>(passes_.size()) - 1);
+  }
   void require_kept(ValueId id) const;
 
   void all_reduce_status(Index pass);

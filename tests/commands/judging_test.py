@@ -96,6 +96,11 @@ def test_whole_images_are_scored_as_predict_labels_them(kind, shell, write):
            test_interval: 1 test_whole_set: true test_whole_images: true""",
     )
     assert f"loss = {whole['loss']:g}" in shell("caffe train -solver solver.prototxt")
+    write("solver.prototxt", 'net: "net.prototxt" test_interval: 1 test_iter: 1')
+    of_solver = "-solver solver.prototxt -weights weights"
+    assert results(shell, f"{of_solver} -whole_images")["confusion_matrix"] == expected.tolist()
+    refusal = shell(f"caffe test {of_solver} -optimize_net -output_model net", status=1)
+    assert "net.prototxt" in refusal.splitlines()[-1]
 
 
 def test_a_classifier_has_no_whole_images(trained, shell):

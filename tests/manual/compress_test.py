@@ -32,6 +32,9 @@ def test_a_solver_with_two_nets_and_a_target_out_of_reach(project, root, shell, 
     write("solver.prototxt", solver + 'train_net: "train.prototxt"')
     script = str(root / "scripts/compress.py")
     command = shlex.join([sys.executable, script, "solver.prototxt", "out", "--sparsity=0.99"])
+    for seeds in ",", "1,-1":
+        compress = f"caffe compress -solver solver.prototxt -output out -seeds {seeds}"
+        assert "whole numbers" in shell(compress, status=1)
     assert "unknown flag" in shell(f"{command} --quantize-flags=-perchannel", status=1)
     assert "fall furthest short" in shell(command)
     assert "Dropout" in Path("out/seed_1/final.prototxt").read_text()

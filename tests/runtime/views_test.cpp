@@ -10,11 +10,12 @@ using Views = InFolder;
 Array copy_of(const View<const float>& view) { return {view.shape, {view.begin(), view.end()}}; }
 
 TEST_F(Views, ShowWhatTheCopyingCallsGiveAndStayInPlace) {
-  write_file("net.prototxt",
-             input("x", {1, 3, 4, 4}) +
-                 layer("Convolution", "x", "map",
-                       "convolution_param { num_output: 16 kernel_size: 3 weight_filler { type: 'msra' } }") +
-                 layer("Pooling", "map", "means", "pooling_param { pool: AVE global_pooling: true }"));
+  write_file("net.prototxt", input("x", {1, 3, 4, 4}) +
+                                 layer("Convolution", "x", "map",
+                                       "convolution_param { num_output: 16 kernel_size: 3 "
+                                       "weight_filler { type: 'msra' } }") +
+                                 layer("Pooling", "map", "means",
+                                       "pooling_param { pool: AVE global_pooling: true }"));
   Net net("net.prototxt", {.run = test_options(2), .keep = {"map"}});
   Net reference = net.clone();
   EXPECT_TRUE(mentions(error_of([&] { net.view("means"); }), {"after a forward pass"}));

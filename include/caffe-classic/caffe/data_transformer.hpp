@@ -38,7 +38,7 @@ class DataTransformer {
         << "a Datum must hold a value for each channel of each pixel";
     const auto pixel = [&](int c, int y, int x) -> Dtype {
       const int i = (c * datum.height() + y) * datum.width() + x;
-      return bytes.empty() ? datum.float_data(i) : static_cast<unsigned char>(bytes[i]);
+      return bytes.empty() ? datum.float_data(i) : Dtype(static_cast<unsigned char>(bytes[i]));
     };
     write(pixel, datum.channels(), datum.height(), datum.width(), item, blob);
   }

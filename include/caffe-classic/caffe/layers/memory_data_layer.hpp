@@ -13,7 +13,7 @@ class MemoryDataLayer : public Layer<Dtype> {
       : Layer<Dtype>(settings),
         engine_(std::move(engine)),
         index_(index),
-        batch_size_(settings.memory_data_param().batch_size()) {}
+        batch_size_(static_cast<int>(settings.memory_data_param().batch_size())) {}
 
   int batch_size() const { return batch_size_; }
   int channels() const { return this->layer_param().memory_data_param().channels(); }
