@@ -1,11 +1,22 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
+set(tools ${PROJECT_BINARY_DIR}/tools)
+if(CMAKE_CROSSCOMPILING)  # the tests start each program through a script of its name
+  file(GLOB programs RELATIVE ${tools} ${tools}/*)
+  list(JOIN CMAKE_CROSSCOMPILING_EMULATOR "' '" emulator)
+  foreach(program caffe ${programs})
+    file(CONFIGURE OUTPUT emulated/${program} @ONLY CONTENT "#!/bin/sh\nexec '@emulator@' '@tools@/@program@' \"$@\"\n")
+    file(CHMOD ${CMAKE_CURRENT_BINARY_DIR}/emulated/${program} PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
+  endforeach()
+  set(tools ${CMAKE_CURRENT_BINARY_DIR}/emulated)
+endif()
+
 # Apart, so that the checkout's path does not keep ccache from sharing the other objects.
 add_library(test_paths STATIC EXCLUDE_FROM_ALL support/paths.cpp)
 target_include_directories(test_paths PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(test_paths PRIVATE CAFFE_SOURCE="${PROJECT_SOURCE_DIR}"
-                                              CAFFE_TOOLS="${PROJECT_BINARY_DIR}/tools")
+                                              CAFFE_TOOLS="${tools}")
 
 add_library(test_basics STATIC EXCLUDE_FROM_ALL support/support.cpp)
 target_link_libraries(test_basics PUBLIC caffe_data test_paths GTest::gmock_main)
