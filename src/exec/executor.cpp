@@ -139,10 +139,9 @@ void Executor::set_input(ValueId input, const Array& array) {
   ops::copy_from_host(device(), array.values.data(), memory_.inputs().at(input));
 }
 
-const Node& Executor::feedable(const std::string& name) const {
+const Node& Executor::feedable() const {
   for (const Node& node : graph_.nodes) {
-    if (node.layer->as<Feedable>() != nullptr && (name.empty() || node.spec.name == name))
-      return node;
+    if (node.layer->as<Feedable>() != nullptr) return node;
   }
   graph_.location.fail("the net has no MemoryData layer");
 }
@@ -263,6 +262,7 @@ void Executor::write_back_bottoms(const Node& node) {
     const View<const float> values = node.layer->as<DynamicShape>()->bottom_as_left(i);
     std::vector<ValueId> sharers{node.bottoms[i]};
     if (values.values == nullptr || values.shape != shape(sharers[0])) continue;
+    if (std::ranges::equal(values, read(device(), blob(sharers[0])).values)) continue;
     if (const Node& split = graph_.producer(sharers[0]);
         category_of(split.spec) == Category::kSplit) {
       sharers = split.tops;

@@ -55,8 +55,8 @@ class Executor {
   void set_input(ValueId input, const Array& array);
   /// Sets the gradient of an output, in a net with `force_backward`.
   void set_output_gradient(ValueId output, const Array& array);
-  /// The layer of that name, or else the first one, that a program can give samples to.
-  const Node& feedable(const std::string& name = {}) const;
+  /// The first layer that a program can give samples to, such as MemoryData.
+  const Node& feedable() const;
   /// Gives a top to the layer that holds it: see HoldsTops.
   void set_held_top(ValueId id, const View<const float>& values);
   /// Makes a value readable from now on. If there has been a forward pass, that runs again.

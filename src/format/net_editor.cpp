@@ -37,8 +37,9 @@ struct NetEditor::State {
       for (const auto& rule : net.layer(position).exclude()) text += "-" + print_prototxt(rule);
       all.insert(text);
     }
-    return all == std::set<std::string>{"+phase: TRAIN", "+phase: TEST"} ? std::set{std::string()}
-                                                                         : all;
+    return all == std::set<std::string>{"+phase: TRAIN\n", "+phase: TEST\n"}
+               ? std::set{std::string()}
+               : all;
   }
 
   NetParameter net;
