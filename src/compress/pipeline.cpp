@@ -211,10 +211,12 @@ std::vector<StageResult> run_pipeline(const StageSolvers& solvers, const Pipelin
 
 std::string stage_table(const std::vector<std::vector<StageResult>>& runs) {
   using Score = std::pair<std::string, std::optional<double> StageResult::*>;
-  const std::vector<Score> scores =
-      runs[0][0].mean_ap ? std::vector<Score>{{"mAP, %", &StageResult::mean_ap}}
-                         : std::vector<Score>{{"pixel accuracy, %", &StageResult::accuracy},
-                                              {"mean IoU, %", &StageResult::mean_iou}};
+  std::vector<Score> scores{{"accuracy, %", &StageResult::accuracy}};
+  if (runs[0][0].mean_iou) {
+    scores = {{"pixel accuracy, %", &StageResult::accuracy},
+              {"mean IoU, %", &StageResult::mean_iou}};
+  }
+  if (runs[0][0].mean_ap) scores = {{"mAP, %", &StageResult::mean_ap}};
   Table table{{"stage", "steps"}};
   for (const auto& [heading, member] : scores) table.columns.push_back(heading);
   table.columns.insert(table.columns.end(), {"zeros, %", "non-zero multiply-adds"});

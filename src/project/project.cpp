@@ -201,7 +201,8 @@ Document write_project(const Dataset& data, const Survey& survey,
                                   : "",
                               '.', survey.masks ? ' ' + survey.masks->explanation() : "")},
              class_table(data, survey),
-             Paragraph{concat("It trains for ", epochs, " epochs, on ", recipe.input, '.')}}};
+             Paragraph{concat("It trains for ", epochs, epochs == 1 ? " epoch" : " epochs", ", on ",
+                              recipe.input, '.')}}};
   } catch (...) {
     std::error_code ignored;
     for (const char* own : {"lists", ProjectFiles::kMasks, "train_val.prototxt", "solver.prototxt",
