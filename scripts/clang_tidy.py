@@ -63,7 +63,7 @@ def main(build: Path) -> int:
         if not entry["file"].endswith(".pb.cc") and "nvcc" not in entry["command"]
     }
     common = subprocess.check_output([CLANG_TIDY, "--version"]).split(b"Host CPU")[0]
-    for configuration in sorted([ROOT / ".clang-tidy", *ROOT.glob("[st]*/**/.clang-tidy")]):
+    for configuration in sorted([ROOT / ".clang-tidy", *ROOT.glob("[ist]*/**/.clang-tidy")]):
         common += configuration.read_bytes()
     CACHE.mkdir(parents=True, exist_ok=True)
     cores = len(os.sched_getaffinity(0))

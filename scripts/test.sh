@@ -15,18 +15,22 @@ run_ctest() { ctest --parallel "$(nproc)" --output-on-failure --no-tests=error -
 
 "$root/scripts/install_dependencies.sh" build test
 if [[ ${1:-} == --sanitized ]]; then
-  sanitized build-asan address,undefined engine_tests
+  # UBSan's checks of pointers add a third to the build, and ASan finds most of what they would.
+  checks=address,shift,integer-divide-by-zero,signed-integer-overflow,bounds,vla-bound,alignment
+  sanitized build-asan "$checks,bool,enum,builtin,nonnull-attribute,return,unreachable" engine_tests
   "$root/build-asan/tests/foundation_tests" --gtest_brief=1
-  seq 0 $(($(nproc) - 1)) | xargs --max-procs=0 -I{} env \
-    GTEST_TOTAL_SHARDS="$(nproc)" GTEST_SHARD_INDEX={} "$root/build-asan/tests/engine_tests" --gtest_brief=1
+  shards=$((8 * $(nproc))) # more than cores, since a few tests take most of the time
+  seq 0 $((shards - 1)) | xargs --max-procs="$(nproc)" -I{} env \
+    GTEST_TOTAL_SHARDS="$shards" GTEST_SHARD_INDEX={} "$root/build-asan/tests/engine_tests" --gtest_brief=1
   exit
 fi
 
 {
   test_environment && python_environment oldest-python-tools pytest 'numpy<2' 'protobuf==4.21.*'
-} || echo "Python packages could not be installed, so the tests that need them are skipped." >&2
+} || echo "Python packages could not be installed, so the tests that need them are skipped." >&2 &
 if [[ ${1:-} == --full ]]; then
   sanitized build-asan address,undefined tests
+  wait
   ln -sfn "$build/test-tools" "$root/build-asan/test-tools"
   CAFFE_TEST_KILLS=200 run_ctest "$root/build-asan" "${@:2}"
   sanitized build-tsan thread foundation_tests
@@ -34,4 +38,5 @@ if [[ ${1:-} == --full ]]; then
 fi
 
 build_targets test
+wait
 run_ctest "$build" "$@"

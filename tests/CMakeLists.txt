@@ -21,8 +21,8 @@ target_compile_definitions(test_paths PRIVATE CAFFE_SOURCE="${PROJECT_SOURCE_DIR
 add_library(test_basics STATIC EXCLUDE_FROM_ALL support/support.cpp)
 target_link_libraries(test_basics PUBLIC caffe_data test_paths GTest::gmock_main)
 target_compile_options(test_basics PUBLIC -O0)
-add_library(test_support STATIC EXCLUDE_FROM_ALL support/test_net.cpp fuzz/targets.cpp)
-target_link_libraries(test_support PUBLIC caffe_runtime caffe_importer test_basics)
+add_library(test_support STATIC EXCLUDE_FROM_ALL support/test_net.cpp)
+target_link_libraries(test_support PUBLIC caffe_runtime test_basics)
 
 add_library(failing_disk SHARED EXCLUDE_FROM_ALL crash/failing_disk.cpp)
 target_link_libraries(failing_disk PRIVATE ${CMAKE_DL_LIBS})
@@ -54,8 +54,9 @@ run_tests_of(foundation_tests)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp)
 list(FILTER sources EXCLUDE REGEX "/(core|format|data|mock_cuda|cudnn|guide)/[^/]*$")
-add_test_program(tests ${sources})
-target_link_libraries(tests PRIVATE caffe_convert)
+add_test_program(tests ${sources} fuzz/targets.cpp)
+target_link_libraries(tests PRIVATE caffe_convert caffe_importer)
+set_source_files_properties(fuzz/targets.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 add_dependencies(tests foundation_tests failing_disk fuzzer_entry)
 run_tests_of(tests)
 
