@@ -9,6 +9,7 @@
 #include "exec/log_summary.hpp"
 #include "format/files.hpp"
 #include "graph/validate_labels.hpp"
+#include "judge/judge.hpp"
 #include "judge/test_report.hpp"
 #include "judge/whole_images.hpp"
 #include "runtime/runtime.hpp"
@@ -123,6 +124,8 @@ void run_tests(bool segmentation, const std::function<void(DetectionScoring&)>& 
   Executor& net = counting ? *counting : trained.net();
   validate_labels(net.graph());
   log_summary("Net", net);
+  LOG_IF(INFO, segmentation && Judge(net, {}).task() == Judge::Task::kClassify)
+      << "Labels for each sample = 1, so each sample counts as one pixel.";
 
   const ClassNames names =
       context.keeps_scored ? any_class_names(description, FLAGS_class_names) : ClassNames();

@@ -185,10 +185,11 @@ class Pipeline {
     const std::string total = last_value(log, "Total Sparsity");  // (ZEROS/WEIGHTS) FRACTION
     const Words counts = split(total.substr(0, total.find(')')), '/');
     const std::optional<double> accuracy = last_figure(log, "Pixel accuracy: ");
+    const bool classifies = !last_value(log, "Labels for each sample").empty();
     return {stage,
             steps,
             accuracy ? accuracy : last_figure(log, "accuracy = "),
-            last_figure(log, "Mean IoU: "),
+            classifies ? std::nullopt : last_figure(log, "Mean IoU: "),
             last_figure(log, "Test net output mAP #0: "),
             std::stod(counts.at(0).substr(1)) / max(std::stod(counts.at(1)), 1.0),
             last_figure(log, "Non-zero multiply-adds for each sample").value_or(0)};

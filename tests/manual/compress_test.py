@@ -38,3 +38,26 @@ def test_a_solver_with_two_nets_and_a_target_out_of_reach(project, root, shell, 
     assert "unknown flag" in shell(f"{command} --quantize-flags=-perchannel", status=1)
     assert "fall furthest short" in shell(command)
     assert "Dropout" in Path("out/seed_1/final.prototxt").read_text()
+
+
+def test_a_classifier_is_scored_by_its_accuracy(shell, write):
+    write(
+        "net.prototxt",
+        """layer { name: "data" type: "DummyData" top: "data" top: "label" dummy_data_param {
+          shape { dim: [4, 32, 3, 3] } data_filler { type: "gaussian" mean: 1 }
+          shape { dim: 4 } data_filler { value: 1 } } }
+        layer { name: "scores" type: "Convolution" bottom: "data" top: "scores"
+          convolution_param { num_output: 2 kernel_size: 3 weight_filler { type: "xavier" } } }
+        layer { name: "loss" type: "SoftmaxWithLoss" bottom: "scores" bottom: "label" top: "loss" }
+        layer { name: "accuracy" type: "Accuracy" bottom: "scores" bottom: "label" top: "accuracy"
+          include { phase: TEST } }""",
+    )
+    write(
+        "solver.prototxt",
+        """net: "net.prototxt" base_lr: 0.1 lr_policy: "fixed" max_iter: 20 solver_mode: CPU
+        test_iter: 1 test_interval: 20 snapshot_prefix: "net" """,
+    )
+    log = shell("caffe compress -solver solver.prototxt -output out")
+    heading, initial = log[log.index("stage  ") :].splitlines()[:2]
+    assert heading.split()[:4] == ["stage", "steps", "accuracy,", "%"]
+    assert initial.split()[:3] == ["initial", "20", "100.00"]
