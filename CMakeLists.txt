@@ -13,7 +13,7 @@ option(CMAKE_UNITY_BUILD "Compile several sources at once, parsing shared header
 set(CUDA_DIR "" CACHE PATH "The CUDA toolkit, if it is not found by itself")
 set(CUDNN_DIR "" CACHE PATH "cuDNN 9, if it is not with the toolkit")
 set(CUDA_ARCH "" CACHE STRING "GPU architectures to compile for, such as 86;90")
-set(SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+set(SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined; or quick")
 
 include(GNUInstallDirs)
 include(cmake/Compiler.cmake)

@@ -8,7 +8,7 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)  # the modules end up in shared libraries
-set(CMAKE_UNITY_BUILD_BATCH_SIZE 24)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 48)
 
 # Only kernels repay the compiler's full effort, and their module asks for it.
 string(REPLACE "-O3" "-O1" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
@@ -20,6 +20,13 @@ if(CMAKE_UNITY_BUILD AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
 endif()
 if(WARNINGS_AS_ERRORS)
   list(APPEND options -Werror)
+endif()
+# CI has time for only some of the checks. UBSan's checks of pointers add a third to the build, and
+# ASan finds most of what they would. The kernels have one source for all instruction sets.
+if(SANITIZE STREQUAL quick)
+  string(JOIN , SANITIZE address shift integer-divide-by-zero signed-integer-overflow bounds vla-bound
+         alignment bool enum builtin nonnull-attribute return unreachable)
+  set(OMITTED_TARGETS |HWY_SSE4|HWY_AVX3)
 endif()
 if(SANITIZE)
   list(APPEND options -fsanitize=${SANITIZE} -fno-sanitize-recover=all -g1)

@@ -15,13 +15,12 @@ run_ctest() { ctest --parallel "$(nproc)" --output-on-failure --no-tests=error -
 
 "$root/scripts/install_dependencies.sh" build test
 if [[ ${1:-} == --sanitized ]]; then
-  # UBSan's checks of pointers add a third to the build, and ASan finds most of what they would.
-  checks=address,shift,integer-divide-by-zero,signed-integer-overflow,bounds,vla-bound,alignment
-  sanitized build-asan "$checks,bool,enum,builtin,nonnull-attribute,return,unreachable" engine_tests
-  "$root/build-asan/tests/foundation_tests" --gtest_brief=1
+  sanitized build-quick-asan quick engine_tests
+  tests=$root/build-quick-asan/tests
+  "$tests/foundation_tests" --gtest_brief=1
   shards=$((8 * $(nproc))) # more than cores, since a few tests take most of the time
   seq 0 $((shards - 1)) | xargs --max-procs="$(nproc)" -I{} env \
-    GTEST_TOTAL_SHARDS="$shards" GTEST_SHARD_INDEX={} "$root/build-asan/tests/engine_tests" --gtest_brief=1
+    GTEST_TOTAL_SHARDS="$shards" GTEST_SHARD_INDEX={} "$tests/engine_tests" --gtest_brief=1
   exit
 fi
 

@@ -98,7 +98,7 @@ set_target_properties(caffe_proto PROPERTIES UNITY_BUILD OFF)
 # Kernels keep vectors in arrays, which those of run-time length (SVE, RISC-V) do not allow.
 # The other omissions only save build time.
 target_compile_definitions(caffe_backend_cpu PUBLIC
-  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)")
+  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV${OMITTED_TARGETS})")
 target_compile_options(caffe_backend_cpu PRIVATE -fno-math-errno -fno-trapping-math -fopenmp-simd)
 set_source_files_properties(backend/cpu/overlaps.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 # On x86, GCC interleaves independent chains of instructions only when told to.

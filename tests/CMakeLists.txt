@@ -38,7 +38,7 @@ endif()
 function(add_test_program name)
   add_executable(${name} EXCLUDE_FROM_ALL ${ARGN})
   target_link_libraries(${name} PRIVATE test_support)
-  set_target_properties(${name} PROPERTIES UNITY_BUILD_BATCH_SIZE 12 BUILD_RPATH "$ORIGIN/../lib")
+  set_target_properties(${name} PROPERTIES UNITY_BUILD_BATCH_SIZE 20 BUILD_RPATH "$ORIGIN/../lib")
   add_dependencies(${name} caffe ${PLUGINS})
 endfunction()
 
