@@ -106,8 +106,13 @@ void with_checks(const Check& check) {
   in_hook = false;
 }
 
-void hook(const void* address, std::size_t size, bool writes) {
+[[gnu::noinline]] void check_access(const void* address, std::size_t size, bool writes) {
   with_checks([&](Checks& c) { c.access(address, size, writes); });
+}
+
+// Every access of a kernel comes here, so it does as little as it can when there are no checks.
+[[gnu::always_inline]] inline void hook(const void* address, std::size_t size, bool writes) {
+  if (checks != nullptr) check_access(address, size, writes);
 }
 
 }  // namespace

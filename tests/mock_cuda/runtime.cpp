@@ -82,8 +82,9 @@ struct Machine {
     return first + bytes <= found->first + found->second.bytes ? &found->second : nullptr;
   }
 
-  // Long freed stretches are skipped: the kernel would walk their page tables every time.
   void protect(int access) const {
+    if (pkey_set(key, access == PROT_NONE ? PKEY_DISABLE_ACCESS : 0) == 0) return;
+    // Long freed stretches are skipped: the kernel would walk their page tables every time.
     constexpr std::ptrdiff_t kLongGap = 8 << 20;
     for (auto next = allocations.begin(); next != allocations.end();) {
       const char* start = next->first;
@@ -111,11 +112,14 @@ struct Machine {
   // Addresses are never reused, so that a dangling one is always caught.
   char* const base = static_cast<char*>(
       mmap(nullptr, kAddressSpace, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
+  // A protection key locks all of it without a system call. It is -1 on processors that have none.
+  const int key = pkey_alloc(0, PKEY_DISABLE_ACCESS);
   std::size_t used = 0, live = 0;
   std::map<const char*, Allocation> allocations;
   std::map<const char*, std::size_t> pinned;
   std::vector<CopyInFlight> copies;
   std::vector<std::unique_ptr<CUstream_st>> streams;
+  std::vector<cudaStream_t> spare_streams;
   Clock host;
   cudaStream_t running = nullptr, capturing = nullptr;
   std::unique_ptr<CUgraph_st> captured;
@@ -266,7 +270,7 @@ cudaError_t cudaMalloc(void** memory, std::size_t bytes) {
   // NaNs, but not all through a workspace: every page in use makes each change of protection
   // slower.
   std::memset(start, 0xff, bytes < mock_cuda::kLargestPoisoned ? bytes : mock_cuda::kPage);
-  mprotect(start, bytes, PROT_NONE);
+  pkey_mprotect(start, bytes, m.key < 0 ? PROT_NONE : PROT_READ | PROT_WRITE, m.key);
   *memory = start;
   return cudaSuccess;
 }
@@ -278,6 +282,7 @@ cudaError_t cudaFree(void* memory) {
   machine().allocations.erase(static_cast<char*>(memory));
   machine().live -= bytes;
   madvise(memory, bytes, MADV_DONTNEED);
+  mprotect(memory, bytes, PROT_NONE);
   return cudaSuccess;
 }
 
@@ -325,11 +330,21 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t bytes, cudaM
 }
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned /*flags*/) {
-  *stream = machine().streams.emplace_back(std::make_unique<CUstream_st>()).get();
+  auto& m = machine();
+  if (m.spare_streams.empty())
+    m.spare_streams.push_back(m.streams.emplace_back(std::make_unique<CUstream_st>()).get());
+  *stream = m.spare_streams.back();
+  m.spare_streams.pop_back();
+  **stream = {};
   return cudaSuccess;
 }
 
-cudaError_t cudaStreamDestroy(cudaStream_t /*still named in clocks*/) { return cudaSuccess; }
+// Clocks go on naming it. So that they stay short, it serves again if all its work is known to be
+// over.
+cudaError_t cudaStreamDestroy(cudaStream_t stream) {
+  if (machine().host[stream] >= stream->clock[stream]) machine().spare_streams.push_back(stream);
+  return cudaSuccess;
+}
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
   mock_cuda::wait_for(stream);
