@@ -111,6 +111,8 @@ Hdf5Writer::Hdf5Writer(std::string path) : path_(std::move(path)) {
   require_hdf5();
   const hid_t in_memory = H5Pcreate(H5P_FILE_ACCESS);
   H5Pset_fapl_core(in_memory, std::size_t{1} << 20, false);
+  // HDF5 2's default format stamps each group with the time, and equal runs must write equal files.
+  H5Pset_libver_bounds(in_memory, H5F_LIBVER_EARLIEST, H5F_LIBVER_LATEST);
   file_ = H5Fcreate((path_ + " (in memory)").c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, in_memory);
   H5Pclose(in_memory);
   check(file_);

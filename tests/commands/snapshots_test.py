@@ -61,6 +61,7 @@ def test_hdf5_snapshots_resume_exactly(project, shell):
     assert whole.startswith(b"\x89HDF")
     shell("mkdir moved; mv run_iter_2.* moved; rm run_iter_4.*")
     append("solver.prototxt", "snapshot_keep: 1")
+    shell("sleep 1")  # or a time stamp in the file might be the same
     shell(f"{TRAIN} -snapshot moved/run_iter_2.solverstate.h5")
     assert Path("run_iter_4.caffemodel.h5").read_bytes() == whole
     edit("solver.prototxt", "max_iter: 4", "max_iter: 6")
