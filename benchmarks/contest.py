@@ -1,5 +1,6 @@
 """Runs the contenders interleaved, each in a fresh process, so that noise affects them alike."""
 
+import itertools
 import os
 import re
 import statistics
@@ -90,7 +91,7 @@ def spread(values: list[float], digits: int) -> str:
 
 def print_table(title: str, columns: list[str], rows: Iterable[list[str]]) -> None:
     print(f"\n{title}\n")
-    for cells in [columns, ["---"] * len(columns), *rows]:
+    for cells in itertools.chain([columns, ["---"] * len(columns)], rows):
         print(f"| {' | '.join(cells)} |", flush=True)
 
 
